@@ -1,0 +1,1 @@
+"""Files in, a Dataset out. Knows no model."""

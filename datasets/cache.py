@@ -1,0 +1,127 @@
+"""Parsed datasets on disk, laid out so that every process maps the numbers instead of copying them.
+
+A file holds each number column as a raw array, the other columns as Arrow, a JSON index with every
+block's checksum, and last the index's length and checksum.
+"""
+
+import io
+import json
+import mmap
+import struct
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import polars as pl
+from xxhash import xxh3_64_intdigest as checksum
+
+from baserate.datasets.dataset import Dataset, File
+from baserate.datasets.digests import reader_version
+from baserate.datasets.home import cache_folder, replacing
+
+_TRAILER = struct.Struct("<QQ")
+_ALIGNMENT = 64
+_AS_JSON = ("roles", "benign", "content", "time_column", "skipped", "decisions", "name", "provenance")
+_DAMAGE = (OSError, ValueError, struct.error)
+
+
+@dataclass(frozen=True)
+class CacheEntry:
+    name: str
+    rows: int | None
+    size: int
+    path: Path
+
+
+def slot(key: str) -> Path:
+    return cache_folder() / f"{key}.columns"
+
+
+def write(dataset: Dataset, path: Path) -> None:
+    numbers = [name for name, dtype in dataset.table.schema.items() if dtype.is_numeric()]
+    others = io.BytesIO()
+    dataset.table.drop(numbers).write_ipc(others)
+    index: dict[str, Any] = {name: getattr(dataset, name) for name in _AS_JSON}
+    index |= {"version": reader_version(), "fingerprint": dataset.fingerprint, "classes": dataset.classes}
+    index["files"] = [asdict(file) for file in dataset.files]
+    with replacing(path) as file:
+        index["numbers"] = {name: _append(file, dataset.table[name].to_numpy()) for name in numbers}
+        index["labels"] = _append(file, dataset.labels)
+        index["others"] = _append(file, np.frombuffer(others.getbuffer(), np.uint8))
+        text = json.dumps(index).encode()
+        file.write(text + _TRAILER.pack(len(text), checksum(text)))
+
+
+def _append(file: BinaryIO, values: np.ndarray) -> dict[str, Any]:
+    file.write(bytes(-file.tell() % _ALIGNMENT))
+    block = {"at": file.tell(), "count": len(values), "dtype": values.dtype.str, "sum": checksum(values.data)}
+    file.write(values.data)
+    return block
+
+
+def read(path: Path, fingerprint: str, *, verify: bool = True) -> Dataset | None:
+    """The dataset, or None if the file is missing, damaged, or made from other data or by other code."""
+    try:
+        memory, index = _open(path)
+        if (index["fingerprint"], index["version"]) != (fingerprint, reader_version()):
+            return None
+
+        def array(block: dict[str, Any]) -> np.ndarray:
+            return np.frombuffer(memory, block["dtype"], block["count"], block["at"])
+
+        if verify:
+            blocks = [*index["numbers"].values(), index["labels"], index["others"]]
+            with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
+                if not all(threads.map(lambda block: checksum(array(block).data) == block["sum"], blocks)):
+                    return None
+    except _DAMAGE:
+        return None
+    columns = {name: pl.Series(name, array(block)) for name, block in index["numbers"].items()}
+    columns |= pl.read_ipc(array(index["others"]).tobytes()).to_dict()
+    return Dataset(
+        table=pl.DataFrame([columns[name] for name in index["roles"]]),
+        labels=array(index["labels"]),
+        classes=tuple(index["classes"]),
+        files=tuple(File(**file) for file in index["files"]),
+        fingerprint=fingerprint,
+        cache_file=path,
+        **{name: index[name] for name in _AS_JSON},
+    )
+
+
+def holds(path: Path, fingerprint: str) -> bool:
+    try:
+        return bool(_open(path)[1]["fingerprint"] == fingerprint)
+    except _DAMAGE:
+        return False
+
+
+def _open(path: Path) -> tuple[mmap.mmap, dict[str, Any]]:
+    with path.open("rb") as file:
+        memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    length, expected = _TRAILER.unpack(memory[-_TRAILER.size :])
+    text = memory[-_TRAILER.size - min(length, len(memory)) : -_TRAILER.size]
+    if checksum(text) != expected:
+        raise ValueError("the index is damaged")
+    return memory, json.loads(text)
+
+
+def entries() -> list[CacheEntry]:
+    found = []
+    for path in sorted([*cache_folder().glob("*.columns"), *cache_folder().glob(".*.draft")]):
+        try:
+            index = _open(path)[1]
+            name, rows = index["name"], index["labels"]["count"]
+        except _DAMAGE:
+            name, rows = "(damaged or unfinished)", None
+        found.append(CacheEntry(name, rows, path.stat().st_size, path))
+    return found
+
+
+def clear() -> list[CacheEntry]:
+    removed = entries()
+    for entry in removed:
+        entry.path.unlink(missing_ok=True)
+    return removed

@@ -1,0 +1,145 @@
+"""The datasets that can be opened by name, and where their files come from."""
+
+from dataclasses import dataclass
+
+from baserate.datasets.cicids2017 import DAYS
+
+DEFAULT = "demo/wednesday"
+
+
+@dataclass(frozen=True)
+class Download:
+    url: str
+    size: int
+    sha256: str
+
+    @property
+    def file(self) -> str:
+        return self.url.rpartition("/")[2]
+
+
+@dataclass(frozen=True)
+class Published:
+    """A file as its publisher gives it. Label counts, where known, are a finer check than rows."""
+
+    file: str
+    rows: int
+    counts: dict[str, int] | None = None
+
+
+@dataclass(frozen=True)
+class Release:
+    title: str
+    citation: str
+    homepage: str = ""
+    downloads: tuple[Download, ...] = ()
+    simulated: bool = False
+    any_file_will_do: bool = False
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    release: Release
+    files: tuple[tuple[Published, ...], ...] = ()  # for each file, its forms from best to worst
+
+
+_CIC_CITATION = "Sharafaldin, Lashkari and Ghorbani, ICISSP 2018"
+_CIC_MIRROR = "https://huggingface.co/datasets/bencorn/CICIDS2017/resolve/811c007f08d693a8a8b4226c197c138391806ce6"
+_NSL_MIRROR = "https://raw.githubusercontent.com/jmnwong/NSL-KDD-Dataset/9d544d0eb9b87d7e2f43ff65733bdb644631d12f"
+
+DEMO = Release("Demo (simulated)", "Simulated by baserate, after CICIDS2017", simulated=True)
+CICIDS2017 = Release(
+    "CICIDS2017",
+    _CIC_CITATION,
+    "https://www.unb.ca/cic/datasets/ids-2017.html",
+    (
+        Download(
+            f"{_CIC_MIRROR}/csvs/GeneratedLabelledFlows.zip",
+            283_876_488,
+            "7bdbef286f8893f31c6db12105fa097fa5c2dcc6733179037a08129d150ea27a",
+        ),
+    ),
+)
+IMPROVED = Release(
+    "CICIDS2017, corrected",
+    f"Liu, Engelen, Lynar, Essam and Joosen, IEEE CNS 2022; {_CIC_CITATION}",
+    "https://intrusion-detection.distrinet-research.be/CNS2022/",
+    (
+        Download(
+            "https://intrusion-detection.distrinet-research.be/CNS2022/Datasets/CICIDS2017_improved.zip",
+            343_549_013,
+            "97fdb91d339e2d8cf5627f981b831e5e7e400b981c58181c451a38fd03c48883",
+        ),
+    ),
+)
+NSL_KDD = Release(
+    "NSL-KDD",
+    "Tavallaee, Bagheri, Lu and Ghorbani, CISDA 2009",
+    "https://www.unb.ca/cic/datasets/nsl.html",
+    (
+        Download(
+            f"{_NSL_MIRROR}/KDDTrain+_20Percent.txt",
+            3_822_033,
+            "7ea86479faab5ca2190b7f18b4982fb058ce5bf2b46e0e1017d0d9ef90f9c16e",
+        ),
+        Download(
+            f"{_NSL_MIRROR}/KDDTest+.txt",
+            3_441_513,
+            "fa46b0935342616aa83b7c2578db355b6a7aaabbc492248172c7a1e8b7ab8f84",
+        ),
+    ),
+)
+UNSW_NB15 = Release(
+    "UNSW-NB15",
+    "Moustafa and Slay, MilCIS 2015",
+    "https://research.unsw.edu.au/projects/unsw-nb15-dataset",
+    any_file_will_do=True,
+)
+
+_IMPROVED_ROWS = {
+    "monday": 371_624,
+    "tuesday": 322_078,
+    "wednesday": 496_641,
+    "thursday": 362_076,
+    "friday": 547_557,
+}
+
+
+def _week(prefix: str, release: Release, days: dict[str, Published]) -> list[Entry]:
+    entries = [Entry(f"{prefix}/{day}", release, ((file,),)) for day, file in days.items()]
+    return [*entries, Entry(f"{prefix}/all", release, tuple((file,) for file in days.values()))]
+
+
+def _unsw(part: str) -> tuple[Published, ...]:
+    # Copies in circulation disagree on which of the two partitions has which name.
+    return tuple(Published(f"UNSW_NB15_{part}-set.csv", rows) for rows in (175_341, 82_332))
+
+
+_ENTRIES = [
+    *_week(
+        "cicids2017",
+        CICIDS2017,
+        {name: Published(day.file, sum(day.counts.values()), day.counts) for name, day in DAYS.items()},
+    ),
+    *_week(
+        "cicids2017-improved",
+        IMPROVED,
+        {day: Published(f"{day}.csv", rows) for day, rows in _IMPROVED_ROWS.items()},
+    ),
+    Entry(
+        "nsl-kdd",
+        NSL_KDD,
+        (
+            (Published("KDDTrain+.txt", 125_973), Published("KDDTrain+_20Percent.txt", 25_192)),
+            (Published("KDDTest+.txt", 22_544),),
+        ),
+    ),
+    Entry("unsw-nb15", UNSW_NB15, (_unsw("training"), _unsw("testing"))),
+    *(Entry(f"demo/{day}", DEMO) for day in [*DAYS, "all"]),
+]
+CATALOGUE = {entry.name: entry for entry in _ENTRIES}
+
+
+def lookup(name: str) -> Entry | None:
+    return CATALOGUE.get(name.casefold())

@@ -1,0 +1,67 @@
+"""The Dataset: labelled rows, and what each column is for."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+Role = Literal["feature", "identifier", "label", "metadata"]
+Provenance = Literal["real", "partial", "simulated"]
+Content = Literal["flows", "rows", "scores"]
+
+
+@dataclass(frozen=True)
+class File:
+    """One of the files that were read. Its rows follow those of the file before."""
+
+    name: str
+    rows: int
+    is_test: bool = False  # the publisher set it aside for testing
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    table: pl.DataFrame  # numbers (missing ones are NaN), text and at most one time
+    roles: dict[str, Role]
+    labels: np.ndarray  # for each row, an index into `classes`
+    classes: tuple[str, ...]  # the benign class comes first
+    benign: str | None
+    files: tuple[File, ...]
+    content: Content = "rows"
+    time_column: str | None = None
+    skipped: dict[str, int] = field(default_factory=dict)  # lines: empty, header, unlabelled
+    decisions: dict[str, str] = field(default_factory=dict)  # what was worked out, to show the user
+    name: str = ""
+    fingerprint: str = ""
+    provenance: Provenance = "real"
+    cache_file: Path | None = None
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def columns(self, *roles: Role) -> list[str]:
+        return [name for name, role in self.roles.items() if role in roles]
+
+    @property
+    def class_counts(self) -> dict[str, int]:
+        counts = np.bincount(self.labels, minlength=len(self.classes))
+        return dict(zip(self.classes, counts.tolist(), strict=True))
+
+    @property
+    def attack_rows(self) -> int:
+        return int(np.count_nonzero(self.labels)) if self.benign else len(self)
+
+    @property
+    def times(self) -> np.ndarray | None:
+        """As datetime64, with NaT for a row that has none."""
+        return self.table[self.time_column].to_numpy() if self.time_column else None
+
+    @property
+    def file_of_row(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.files)), [file.rows for file in self.files])
+
+    @property
+    def has_given_split(self) -> bool:
+        return {file.is_test for file in self.files} == {True, False}

@@ -1,0 +1,28 @@
+"""Fingerprints of values, files and our own code. They detect change, not forgery."""
+
+import hashlib
+import json
+from functools import cache
+from pathlib import Path
+
+import xxhash
+
+
+def digest(*values: object) -> str:
+    return xxhash.xxh3_64_hexdigest(json.dumps(values, sort_keys=True).encode())
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+
+
+@cache
+def code_digest(folder: Path, *, without: str = "") -> str:
+    """Changes with any edit to the code below `folder`, so nothing stale outlives a fix."""
+    files = sorted(path for path in folder.rglob("*.py") if path.parent.name != without)
+    return digest([xxhash.xxh3_64_hexdigest(path.read_bytes()) for path in files])
+
+
+def reader_version() -> str:
+    return code_digest(Path(__file__).parent)

@@ -1,0 +1,112 @@
+"""Downloading a release: whole and checked, or not at all."""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from baserate.datasets.catalogue import Download, Release
+from baserate.datasets.errors import InputError
+from baserate.datasets.home import downloads_folder
+from baserate.datasets.limits import size_text
+
+TIMEOUT_SECONDS = 30
+
+Progress = Callable[[int, int], None]  # bytes so far, bytes in all; may raise to cancel
+
+
+def address(download: Download, mirror: str | None) -> str:
+    return f"{mirror.rstrip('/')}/{download.file}" if mirror else download.url
+
+
+def announcement(release: Release, mirror: str | None = None) -> str:
+    """What to tell the user before anything is downloaded."""
+    if release.simulated:
+        raise InputError("The demo is built in; there is nothing to download.")
+    if not release.downloads:
+        raise InputError(
+            f"{release.title} has no stable address. Get it from {release.homepage} "
+            f"and put it in {downloads_folder()}, or name its folder with --data-dir."
+        )
+    size = size_text(sum(download.size for download in release.downloads))
+    host = urlsplit(address(release.downloads[0], mirror)).netloc.rpartition("@")[2]
+    return f"{release.title}: {size} from {host} into {downloads_folder()}. Please cite {release.citation}."
+
+
+def fetch(release: Release, progress: Progress, mirror: str | None = None) -> list[Path]:
+    return [_fetch_one(download, address(download, mirror), progress) for download in release.downloads]
+
+
+def _fetch_one(download: Download, url: str, progress: Progress) -> Path:
+    import filelock
+    import pooch
+
+    pooch.get_logger().disabled = True
+    target = downloads_folder() / download.file
+    # Hidden from the search for data, so that even kill -9 leaves nothing that could be read.
+    staging = target.with_name(f".{download.file}.partial")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(target.with_name(f".{download.file}.lock"), mode=0o666).acquire(
+            cancel_check=lambda: bool(progress(0, download.size))
+        ):
+            if target.exists() and pooch.file_hash(target) == download.sha256:
+                return target
+            try:
+                shutil.rmtree(staging, ignore_errors=True)
+                downloader = pooch.HTTPDownloader(
+                    progressbar=_Meter(download.size, progress), chunk_size=1 << 16, timeout=TIMEOUT_SECONDS
+                )
+                pooch.retrieve(url, f"sha256:{download.sha256}", download.file, staging, downloader=downloader)
+                (staging / download.file).chmod(0o644)  # public data, perhaps in a home that a lab shares
+                (staging / download.file).replace(target)
+            finally:
+                shutil.rmtree(staging, ignore_errors=True)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Could not download {download.file}: {_cause(error)}. "
+            f"To do it by hand, save {download.url} as {target}, or anywhere under --data-dir."
+        ) from error
+    return target
+
+
+def _cause(error: Exception) -> str:
+    from requests import exceptions
+
+    match error:
+        case exceptions.HTTPError(response=response) if response is not None:
+            return f"the server answered {response.status_code} {response.reason}"
+        case exceptions.ChunkedEncodingError():
+            return "the connection closed before the file was complete"
+        case exceptions.SSLError():
+            return "the server's certificate could not be verified"
+        case exceptions.ConnectionError() | exceptions.Timeout():
+            return "the server cannot be reached (is this machine offline?)"
+        case exceptions.RequestException():
+            return str(error)
+        case OSError():
+            return f"it cannot be written ({error.strerror})"
+    return "what arrived does not match the checksum, so it was discarded"
+
+
+@dataclass
+class _Meter:
+    """The part of tqdm's interface that pooch drives."""
+
+    size: int
+    progress: Progress
+    total: int = 0
+    received: int = 0
+
+    def update(self, count: int) -> None:
+        self.received += count
+        if self.received > 2 * self.size + (1 << 20):
+            raise ValueError("far more bytes than the file has")
+        self.progress(min(self.received, self.size), self.size)
+
+    def reset(self) -> None:
+        self.received = 0
+
+    def close(self) -> None:
+        pass

@@ -1,0 +1,114 @@
+"""From a Source to a Dataset, through the cache."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from baserate.datasets import cache
+from baserate.datasets.catalogue import CATALOGUE, IMPROVED, Entry, lookup
+from baserate.datasets.dataset import Dataset
+from baserate.datasets.digests import digest, file_digest, reader_version
+from baserate.datasets.errors import InputError, unknown
+from baserate.datasets.locate import Shelf
+from baserate.datasets.readers.files import Member, members_at
+from baserate.datasets.readers.table import assemble, read_members
+from baserate.datasets.source import Source
+
+
+def load(source: Source | str | Path) -> Dataset:
+    source = source if isinstance(source, Source) else Source(str(source))
+    entry = lookup(source.name)
+    try:
+        if entry and entry.release.simulated:
+            return _simulated(entry, source)
+        return _from_files(_members(source, entry), source)
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename or source.name}: {error.strerror or error}.") from error
+
+
+def _members(source: Source, entry: Entry | None) -> list[Member]:
+    path = Path(source.name).expanduser()
+    if entry:
+        try:
+            return Shelf(source.data_dir).members(entry)
+        except InputError:
+            if not path.exists():  # a folder called nsl-kdd is a path as much as a name
+                raise
+    if source.name and path.exists():
+        return members_at(path)
+    family = source.name.casefold().partition("/")[0]
+    if not path.suffix and (known := [name for name in CATALOGUE if name.partition("/")[0] == family]):
+        raise unknown("dataset", source.name, known)
+    raise InputError(f"{source.name!r} is not a file, a folder or a name that `baserate datasets` lists.")
+
+
+def _options(source: Source) -> dict[str, object]:
+    return asdict(replace(source, name="", data_dir=None))
+
+
+def _simulated(entry: Entry, source: Source) -> Dataset:
+    def simulate() -> Dataset:
+        from baserate.datasets.simulator.week import simulate_files
+
+        sheets = simulate_files(entry.name.removeprefix("demo/"))
+        return replace(assemble(sheets, source), provenance="simulated")
+
+    key = digest(entry.name, _options(source))
+    return _cached(key, digest(key, reader_version()), entry.name, simulate)
+
+
+def _from_files(members: list[Member], source: Source) -> Dataset:
+    def fingerprint() -> str:
+        with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
+            contents = list(threads.map(file_digest, dict.fromkeys(member.path for member in members)))
+        return digest(contents, [member.name for member in members], _options(source))
+
+    def parse() -> Dataset:
+        dataset = _checked_against_published(assemble(read_members(members, source), source))
+        if [member.changed_at() for member in members] != changed_at:
+            raise InputError(f"{source.name} changed while it was being read. Try again.")
+        return replace(dataset, provenance="partial") if source.read_every > 1 else dataset
+
+    changed_at = [member.changed_at() for member in members]
+    key = digest([(str(member.path.resolve()), member.inner) for member in members], _options(source))
+    name = source.name.casefold() if lookup(source.name) else Path(source.name).resolve().name
+    return _cached(key, fingerprint(), name, parse)
+
+
+def _cached(key: str, fingerprint: str, name: str, make: Callable[[], Dataset]) -> Dataset:
+    path = cache.slot(key)
+    if (dataset := cache.read(path, fingerprint)) is not None:
+        return replace(dataset, name=name)
+    dataset = replace(make(), name=name, fingerprint=fingerprint)
+    try:
+        cache.write(dataset, path)
+    except OSError as error:
+        return replace(dataset, decisions=dataset.decisions | {"cache": f"not written: {error.strerror}"})
+    return cache.read(path, fingerprint, verify=False) or dataset
+
+
+def _checked_against_published(dataset: Dataset) -> Dataset:
+    """Mark a copy as partial when a file has a published name but other counts."""
+    published = [
+        form
+        for entry in CATALOGUE.values()
+        if entry.release is not IMPROVED or "Attempted Category" in dataset.roles
+        for forms in entry.files
+        for form in forms
+    ]
+    start = 0
+    for file in dataset.files:
+        tally = np.bincount(dataset.labels[start : start + file.rows])
+        counts = {dataset.classes[code]: int(tally[code]) for code in np.flatnonzero(tally)}
+        start += file.rows
+        forms = [form for form in published if form.file.casefold() == file.name.casefold()]
+        if forms and not any(form.rows == file.rows and form.counts in (None, counts) for form in forms):
+            same_rows = file.rows == forms[0].rows
+            found = "other class counts than" if same_rows else f"{file.rows:,} rows, not"
+            why = f"{file.name} has {found} the published {forms[0].rows:,}"
+            return replace(dataset, provenance="partial", decisions=dataset.decisions | {"partial": why})
+    return dataset

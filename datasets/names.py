@@ -1,0 +1,26 @@
+"""Matching names of columns and classes however they were typed."""
+
+import re
+from collections.abc import Iterable
+
+from baserate.datasets.errors import unknown
+
+
+def key(name: str) -> str:
+    """'Dst_Port' and ' dst port' have the same key."""
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def keys(names: str) -> tuple[str, ...]:
+    return tuple(key(name) for name in names.split(","))
+
+
+def pick(kind: str, wanted: str, names: Iterable[str]) -> str:
+    """The name that the user means: an exact match, or else the only loose one."""
+    names = list(names)
+    if wanted in names:
+        return wanted
+    loose = [name for name in names if key(name) == key(wanted)]
+    if len(loose) == 1:
+        return loose[0]
+    raise unknown(kind, wanted, names)

@@ -1,0 +1,83 @@
+"""The published layouts that are recognised by their columns, and what is known about each."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import polars as pl
+
+from baserate.datasets.cicids2017 import BENIGN
+from baserate.datasets.dataset import Content
+from baserate.datasets.names import key
+from baserate.datasets.readers import cicflowmeter
+from baserate.datasets.readers.times import Span
+
+NSL_KDD_COLUMNS = (
+    "duration", "protocol_type", "service", "flag", "src_bytes", "dst_bytes", "land", "wrong_fragment",
+    "urgent", "hot", "num_failed_logins", "logged_in", "num_compromised", "root_shell", "su_attempted",
+    "num_root", "num_file_creations", "num_shells", "num_access_files", "num_outbound_cmds",
+    "is_host_login", "is_guest_login", "count", "srv_count", "serror_rate", "srv_serror_rate",
+    "rerror_rate", "srv_rerror_rate", "same_srv_rate", "diff_srv_rate", "srv_diff_host_rate",
+    "dst_host_count", "dst_host_srv_count", "dst_host_same_srv_rate", "dst_host_diff_srv_rate",
+    "dst_host_same_src_port_rate", "dst_host_srv_diff_host_rate", "dst_host_serror_rate",
+    "dst_host_srv_serror_rate", "dst_host_rerror_rate", "dst_host_srv_rerror_rate", "label", "difficulty",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Layout:
+    title: str
+    matches: Callable[[list[str]], bool]
+    content: Content = "flows"
+    column_name: Callable[[str], str | None] = lambda name: None  # None for a column it does not know
+    class_name: Callable[[str], str] = lambda name: name
+    benign: str | None = None
+    restating: tuple[str, ...] = ()  # columns that give the label away
+    repeated: tuple[str, ...] = ()  # columns that are in the file twice
+    captures: tuple[Span, ...] = ()
+    mend_times: Callable[[pl.Series], pl.Series] = lambda times: times
+    test_file: str | None = None  # found in the name of the publisher's test file
+
+
+def _has(*names: str) -> Callable[[list[str]], bool]:
+    return lambda columns: set(map(key, names)) <= set(map(key, columns))
+
+
+_NSL_KDD_NAMES = {key(name): name for name in NSL_KDD_COLUMNS} | dict.fromkeys(
+    ("level", "difficultylevel", "lastflag"), "difficulty"
+)
+
+LAYOUTS = (
+    Layout(
+        "CICFlowMeter",
+        cicflowmeter.is_cicflowmeter,
+        column_name=cicflowmeter.column_name,
+        class_name=cicflowmeter.class_name,
+        benign=BENIGN,
+        restating=("Attempted Category",),
+        repeated=(cicflowmeter.REPEATED_COLUMN,),
+        captures=cicflowmeter.CAPTURES,
+        mend_times=cicflowmeter.mend_clock,
+    ),
+    Layout(
+        "NSL-KDD",
+        _has("protocol_type", "src_bytes", "dst_host_count"),
+        column_name=lambda name: _NSL_KDD_NAMES.get(key(name)),
+        class_name=lambda name: name.lower().removesuffix("."),
+        benign="normal",
+        restating=("difficulty",),
+        test_file="kddtest",
+    ),
+    Layout("UNSW-NB15", _has("sbytes", "dbytes", "sttl"), test_file="testingset"),
+    Layout("labelled table", lambda columns: True, content="rows"),
+)
+
+
+def recognise(columns: list[str]) -> Layout:
+    return next(layout for layout in LAYOUTS if layout.matches(columns))
+
+
+def implied_header(first_row: list[str]) -> list[str] | None:
+    """NSL-KDD's files have no header."""
+    if len(first_row) in (42, 43) and first_row[1].strip().lower() in ("tcp", "udp", "icmp"):
+        return list(NSL_KDD_COLUMNS[: len(first_row)])
+    return None

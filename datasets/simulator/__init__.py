@@ -1,0 +1,1 @@
+"""A seeded stand-in for the CICIDS2017 week, built from simulated packets."""

@@ -1,0 +1,1 @@
+"""A Dataset and an Experiment in, a Result out. Knows no terminal."""

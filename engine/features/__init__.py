@@ -1,0 +1,1 @@
+"""Columns to a numeric matrix. Everything here is fitted on training rows only."""

@@ -1,0 +1,1 @@
+"""What is read off labels, scores and predictions."""

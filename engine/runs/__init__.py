@@ -1,0 +1,1 @@
+"""Where fits run and where their results are kept."""

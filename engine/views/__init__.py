@@ -1,0 +1,1 @@
+"""Results as plain tables and plots, for every front end to draw."""
