@@ -1,0 +1,58 @@
+"""The Experiment: every choice that decides a result. Light to import."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+from baserate.datasets.source import Source
+
+TASKS = {"binary": "benign against attack", "multiclass": "name the class"}
+PROTOCOLS = {
+    "sound": "no identifiers; thresholds set on validation rows",
+    "paper": "as D'hooge et al.: random split, identifiers kept",
+}
+SPLITS = {
+    "time": "per class: every attack seen in training",
+    "forward": "one cut in time for all rows",
+    "grouped": "rows with equal features stay together",
+    "random": "stratified; repeats may cross",
+    "given": "the publisher's test file",
+}
+SCALERS = {
+    "none": "values as they are",
+    "minmax": "training range to 0..1",
+    "standard": "mean 0, deviation 1",
+    "robust": "median 0, quartile range 1",
+    "log": "sign(x) log(1 + |x|)",
+    "quantile": "rank among training values, 0..1",
+}
+PAPER_SCALERS = ("none", "minmax", "standard")
+ANY_SCALER = "any"  # stands for every scaler where a model ignores scale
+
+Value = bool | int | float | str | None
+
+
+@dataclass(frozen=True)
+class Experiment:
+    data: Source
+    model: str = "lightgbm"
+    scaler: str = "standard"
+    task: str = "binary"
+    protocol: str = "sound"
+    split: str | None = None  # None takes the protocol's own
+    hold_out: tuple[str, ...] = ()
+    test_on: Source | None = None
+    keep: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
+    params: tuple[tuple[str, Value], ...] = ()
+    rows: int | None = None
+    seed: int = 0
+    preview: bool = False  # samples the validation and test rows too
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        restored: dict[str, Any] = {name: tuple(fields[name]) for name in ("hold_out", "keep", "drop")}
+        restored |= {name: Source.from_json(fields[name]) for name in ("data", "test_on") if fields[name]}
+        return cls(**fields | restored | {"params": tuple(map(tuple, fields["params"]))})

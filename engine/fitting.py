@@ -1,0 +1,103 @@
+"""Fitting one estimator on some rows of a trial, and asking it about others."""
+
+import sys
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import has_fit_parameter
+
+from baserate.datasets.errors import InputError
+from baserate.engine.experiment import Value
+from baserate.engine.features.encoding import Encoder
+from baserate.engine.models.base import per_class
+from baserate.engine.models.binning import Bins, bin_columns
+from baserate.engine.models.registry import Model
+from baserate.engine.models.trees import TreeModel
+from baserate.engine.trial import Trial
+
+
+class TrainingSet:
+    """Training rows as a model takes them. Models that share a scaler share one of these."""
+
+    def __init__(self, trial: Trial, rows: np.ndarray, weights: np.ndarray, scaler: str, collapse: bool):
+        self.encoder = Encoder(trial.table, rows, scaler, trial.identifiers)
+        self.rows, self.weights = trial.collapsed(rows, weights) if collapse else (rows, weights)
+        self.labels = trial.labels[self.rows]
+
+    @cached_property
+    def matrix(self) -> np.ndarray:
+        return self.encoder.matrix(self.rows)
+
+    @cached_property
+    def bins(self) -> Bins:
+        return bin_columns(self.matrix, self.labels)
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    scores: np.ndarray
+    predicted: np.ndarray
+    suspected: np.ndarray
+
+
+def targets(labels: np.ndarray, task: str) -> np.ndarray:
+    return np.minimum(labels, 1) if task == "binary" else labels
+
+
+def build(model: Model, params: dict[str, Value], seed: int) -> Any:
+    module, _, name = model.estimator.partition(":")
+    if model.is_own and str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))  # last, so that nothing there can stand in for a library
+    try:
+        estimator = getattr(import_module(module), name)(**params)
+    except (ImportError, AttributeError, TypeError) as error:
+        raise InputError(f"Cannot make {model.estimator}: {error}") from error
+    if not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
+        raise InputError(f"{model.estimator} is not a classifier: it lacks fit or predict.")
+    if "random_state" not in params and "random_state" in getattr(estimator, "get_params", dict)():
+        estimator.set_params(random_state=seed % 2**31)
+    return estimator
+
+
+def fit(estimator: Any, training: TrainingSet, task: str) -> Any:
+    extras: dict[str, Any] = {"bins": training.bins} if isinstance(estimator, TreeModel) else {}
+    if (training.weights != 1).any() and has_fit_parameter(estimator, "sample_weight"):
+        extras["sample_weight"] = training.weights
+    estimator.fit(training.matrix, targets(training.labels, task).astype(np.int64), **extras)
+    return estimator
+
+
+def judge(estimator: Any, classes: np.ndarray, X: np.ndarray, *, is_own: bool) -> Verdicts:
+    """`classes` are those that the estimator was fitted on, in order."""
+    has_shares = hasattr(estimator, "predict_proba")
+    if hasattr(estimator, "decision_function") and (len(classes) == 2 or not has_shares):
+        evidence, has_shares = per_class(np.asarray(estimator.decision_function(X), np.float64)), False
+    elif has_shares:
+        evidence = np.asarray(estimator.predict_proba(X), np.float64)
+    else:
+        evidence, has_shares = (np.asarray(estimator.predict(X))[:, None] == classes).astype(np.float64), True
+    if evidence.shape != (len(X), len(classes)) or np.isnan(evidence).any():
+        raise ValueError("The model did not give one valid score for every row and class.")
+    verdicts = read_evidence(evidence, classes, has_shares)
+    if not is_own:
+        return verdicts
+    predicted = np.asarray(estimator.predict(X)).ravel()
+    if len(predicted) != len(X) or not np.isin(predicted, classes).all():
+        raise InputError("The model predicts values that are not classes. Is it a classifier?")
+    return Verdicts(verdicts.scores, predicted.astype(np.int16), verdicts.suspected)
+
+
+def read_evidence(evidence: np.ndarray, classes: np.ndarray, has_shares: bool) -> Verdicts:
+    attacks = evidence[:, 1:] if classes[0] == 0 else evidence
+    if classes[0] != 0:  # no benign row was trained on, so everything is an attack
+        scores = np.ones(len(evidence))
+    elif has_shares:
+        scores = attacks.sum(axis=1)  # 1 - P(benign), without the rounding near 0
+    else:
+        scores = attacks.max(axis=1) - evidence[:, 0]
+    suspected = classes[-attacks.shape[1] :][attacks.argmax(axis=1)]
+    return Verdicts(scores, classes[evidence.argmax(axis=1)].astype(np.int16), suspected.astype(np.int16))

@@ -1,0 +1,62 @@
+"""Finding equal rows. Rows are compared by a 64-bit hash of their exact values."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+
+from baserate.engine.effort import blocks, in_parallel
+from baserate.engine.kernels import kernel
+
+
+@kernel
+def _mix_in(hashes: np.ndarray, bits: np.ndarray) -> None:
+    for row in range(len(hashes)):
+        mixed = hashes[row] ^ bits[row]
+        mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
+        mixed = (mixed ^ (mixed >> np.uint64(29))) * np.uint64(0x94D049BB133111EB)
+        hashes[row] = (mixed ^ (mixed >> np.uint64(32))) + np.uint64(1)
+
+
+def _hashes(columns: Iterable[np.ndarray], rows: int) -> np.ndarray:
+    hashes = np.zeros(rows, np.uint64)
+    for column in columns:
+        if column.dtype != np.uint64:
+            values = np.add(column, 0.0, dtype=np.float64)  # -0 becomes 0
+            if column.dtype.kind == "f":
+                values[np.isnan(values)] = np.nan  # NaN has many bit patterns
+            column = values.view(np.uint64)
+        _mix_in(hashes, column)
+    return hashes
+
+
+def _numbered(hashes: list[np.ndarray]) -> np.ndarray:
+    """Groups are numbered by their first row, so the numbers owe nothing to the hash."""
+    rows = pl.DataFrame({"hash": np.concatenate(hashes)}).with_row_index()
+    first = rows.select(pl.col("index").min().over("hash")).to_series().to_numpy()
+    return (np.cumsum(first == np.arange(len(first)), dtype=np.int32) - 1)[first]
+
+
+def table_groups(table: pl.DataFrame) -> np.ndarray:
+    """For each row, the number of its group of equal rows."""
+
+    def hash_block(block: slice) -> np.ndarray:
+        columns = (c.to_numpy() if c.dtype.is_numeric() else c.hash().to_numpy(writable=True) for c in table[block])
+        return _hashes(columns, block.stop - block.start)
+
+    return _numbered(in_parallel(hash_block, blocks(len(table), 1 << 16)))
+
+
+def matrix_groups(matrix: np.ndarray) -> np.ndarray:
+    def hash_block(block: slice) -> np.ndarray:
+        return _hashes(matrix[block].T, block.stop - block.start)
+
+    return _numbered(in_parallel(hash_block, blocks(len(matrix), 1 << 12)))
+
+
+def distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For small whole keys: where each first stands, and for every key its place among those."""
+    first = np.full(int(keys.max(initial=0)) + 1, len(keys))
+    np.minimum.at(first, keys, np.arange(len(keys)))
+    is_first = first[keys] == np.arange(len(keys))
+    return np.flatnonzero(is_first), (np.cumsum(is_first) - 1)[first[keys]]

@@ -1,0 +1,77 @@
+"""Metrics of hard decisions. They work on one confusion matrix or on many resamples at once."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+POOLED = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "mcc")
+
+
+def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    """NaN where it is undefined."""
+    return np.divide(above, below, out=np.full(np.shape(above), np.nan), where=below > 0)
+
+
+def _mean(values: np.ndarray) -> np.ndarray:
+    return _ratio(np.nansum(values, axis=-1), (~np.isnan(values)).sum(axis=-1))
+
+
+def defined(value: float | np.ndarray) -> float | None:
+    return None if np.isnan(value) else float(value)
+
+
+def cells_of(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
+    return truth.astype(np.int64) * classes + predicted
+
+
+def confusion_matrix(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
+    return np.bincount(cells_of(truth, predicted, classes), minlength=classes**2).reshape(classes, classes)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """By class, along the last axis: rows rightly given it, rows that have it, and rows given it."""
+
+    right: np.ndarray
+    support: np.ndarray
+    called: np.ndarray
+
+    @classmethod
+    def of_matrix(cls, matrix: np.ndarray) -> Self:
+        matrix = matrix.astype(np.float64)
+        return cls(np.diag(matrix), matrix.sum(axis=1), matrix.sum(axis=0))
+
+    @classmethod
+    def of_cells(cls, cells: np.ndarray, counts: np.ndarray, classes: int) -> Self:
+        truth, predicted = (side[:, None] == np.arange(classes) for side in np.divmod(cells, classes))
+        return cls(counts @ (truth & predicted), counts @ truth, counts @ predicted)
+
+    @property
+    def precision(self) -> np.ndarray:
+        return _ratio(self.right, self.called)
+
+    @property
+    def recall(self) -> np.ndarray:
+        return _ratio(self.right, self.support)
+
+    @property
+    def f1(self) -> np.ndarray:
+        return _ratio(2 * self.right, self.support + self.called)
+
+    def metrics(self, binary: bool) -> dict[str, np.ndarray]:
+        """Precision, recall and F1 are the attack class's in a binary task, else macro averages."""
+        total, right = self.support.sum(axis=-1), self.right.sum(axis=-1)
+        accuracy = _ratio(right, total)
+        spread = (total**2 - (self.support**2).sum(axis=-1)) * (total**2 - (self.called**2).sum(axis=-1))
+        by_class = {"precision": self.precision, "recall": self.recall, "f1": self.f1}
+        macro = {name: _mean(values) for name, values in by_class.items()}
+        attack = {name: np.where(self.support[..., 1] > 0, values[..., 1], np.nan) for name, values in by_class.items()}
+        return {
+            "accuracy": accuracy,
+            "balanced_accuracy": np.where((self.support > 0).sum(axis=-1) > 1, macro["recall"], np.nan),
+            **(attack if binary else macro),
+            "mcc": _ratio(right * total - (self.support * self.called).sum(axis=-1), np.sqrt(spread.clip(0))),
+            **{f"macro_{name}": value for name, value in macro.items()},
+            **{f"micro_{name}": accuracy for name in macro},  # the same, as each row has one class
+        }

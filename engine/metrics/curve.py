@@ -1,0 +1,63 @@
+"""What the threshold sweep found, and all that can be read from it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """For each distinct score, highest first: the attacks and benign rows that score at least that."""
+
+    thresholds: np.ndarray
+    caught: np.ndarray
+    false: np.ndarray
+    areas: np.ndarray  # under the ROC and precision-recall curves, in counts
+
+    @property
+    def attacks(self) -> float:
+        return float(self.caught[-1]) if len(self.caught) else 0.0
+
+    @property
+    def benign(self) -> float:
+        return float(self.false[-1]) if len(self.false) else 0.0
+
+    @property
+    def has_both_classes(self) -> bool:
+        return bool(self.attacks and self.benign)
+
+    @property
+    def roc_auc(self) -> float | None:
+        return float(self.areas[0] / self.attacks / self.benign) if self.has_both_classes else None
+
+    @property
+    def average_precision(self) -> float | None:
+        return float(self.areas[1] / self.attacks) if self.has_both_classes else None
+
+    def roc(self, points: slice | np.ndarray = slice(None)) -> tuple[np.ndarray, np.ndarray]:
+        """False-positive rates and recalls."""
+        return self.false[points] / self.benign, self.caught[points] / self.attacks
+
+    def precision(self, points: slice | np.ndarray = slice(None)) -> np.ndarray:
+        return self.caught[points] / (self.caught[points] + self.false[points])
+
+    def bounded_auc(self, bound: float) -> float | None:
+        """The raw area up to an FPR of `bound`, over `bound`: the mean recall there."""
+        if not self.has_both_classes:
+            return None
+        inside = int(np.searchsorted(self.false, bound * self.benign, side="right"))
+        fpr, recall = (np.r_[0.0, rates] for rates in self.roc(slice(inside + 1)))
+        if fpr[-1] > bound:
+            recall[-1], fpr[-1] = np.interp(bound, fpr[-2:], recall[-2:]), bound
+        return float(np.trapezoid(recall, fpr) / bound)
+
+    def threshold_within(self, target_fpr: float) -> float | None:
+        """The lowest observed score that keeps the FPR within the target. Ties are never split."""
+        allowed = target_fpr * self.benign * (1 + 1e-12)
+        point = int(np.searchsorted(self.false, allowed, side="right")) - 1
+        return float(self.thresholds[point]) if point >= 0 and self.benign else None
+
+    def flagged_at(self, threshold: float) -> tuple[int, int]:
+        """Attacks and benign rows that score `threshold` or more."""
+        points = len(self.thresholds) - int(np.searchsorted(self.thresholds[::-1], threshold))
+        return (int(self.caught[points - 1]), int(self.false[points - 1])) if points else (0, 0)

@@ -1,0 +1,70 @@
+"""The one pass over sorted scores from which every curve, area and operating point is read."""
+
+import numpy as np
+
+from baserate.engine.kernels import kernel
+from baserate.engine.metrics.curve import Curve
+
+
+def sweep(scores: np.ndarray, is_attack: np.ndarray, weights: np.ndarray | None = None) -> Curve:
+    scores, is_attack = np.array(scores, np.float64, copy=None), np.asarray(is_attack, bool)
+    if np.isnan(scores).any():
+        raise ValueError("A score is NaN.")
+    if weights is None:  # sorting values is several times faster than sorting indices
+        ordered, benign = _benign_first(scores, is_attack)
+        ordered[:benign].sort()
+        ordered[benign:].sort()
+        weights = np.empty(0)
+    else:
+        order = np.lexsort((scores, is_attack))
+        order = order[weights[order] > 0]
+        ordered, weights = scores[order], weights[order].astype(np.float64)
+        benign = len(order) - int(is_attack[order].sum())
+    counts = np.empty((3, len(ordered)))
+    points, roc_area, precision_area = _merge(ordered, weights, benign, counts)
+    thresholds, caught, false = counts[:, :points]
+    return Curve(thresholds, caught, false, np.array([roc_area, precision_area]))
+
+
+@kernel
+def _benign_first(scores: np.ndarray, is_attack: np.ndarray) -> tuple[np.ndarray, int]:
+    ordered = np.empty(len(scores))
+    low, high = 0, len(scores) - 1
+    for row in range(len(scores)):
+        ordered[low] = ordered[high] = scores[row]
+        low += 1 - is_attack[row]
+        high -= is_attack[row]
+    return ordered, low
+
+
+@kernel
+def _merge(ordered: np.ndarray, weights: np.ndarray, benign: int, counts: np.ndarray) -> tuple[int, float, float]:
+    """Walk down both classes at once. Tied scores make one point. No weights means all 1."""
+    next_benign, next_attack = benign - 1, len(ordered) - 1
+    caught = false = caught_before = false_before = roc_area = precision_area = 0.0
+    points = 0
+    for left in range(len(ordered) - 1, -1, -1):
+        takes_attack = _attack_is_next(ordered, benign, next_benign, next_attack)
+        row = next_attack if takes_attack else next_benign
+        weight = weights[row] if len(weights) else 1.0
+        caught += weight * takes_attack
+        false += weight * (1 - takes_attack)
+        next_attack -= takes_attack
+        next_benign -= 1 - takes_attack
+        score = ordered[row]
+        if left and (
+            (next_benign >= 0 and ordered[next_benign] == score)
+            or (next_attack >= benign and ordered[next_attack] == score)
+        ):
+            continue
+        roc_area += (false - false_before) * (caught + caught_before) / 2
+        precision_area += (caught - caught_before) * caught / (caught + false)
+        counts[0, points], counts[1, points], counts[2, points] = score, caught, false
+        caught_before, false_before = caught, false
+        points += 1
+    return points, roc_area, precision_area
+
+
+@kernel
+def _attack_is_next(ordered: np.ndarray, benign: int, next_benign: int, next_attack: int) -> bool:
+    return (next_attack >= benign) & ((next_benign < 0) | (ordered[next_attack] >= ordered[next_benign]))

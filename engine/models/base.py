@@ -1,0 +1,69 @@
+"""What our estimators share: scikit-learn's input checks, and weights that count as repeats."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, validate_data
+
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    """Subclasses give `_fit` and `_evidence`: one column a class, highest for the predicted one."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **shared: Any) -> Self:
+        X, y = validate_data(self, X, y, dtype=np.float64, order="C")
+        check_classification_targets(y)
+        weights = np.ones(len(y))
+        if sample_weight is not None:
+            weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, order="C", copy=True)
+            check_consistent_length(y, weights)
+            if weights.ndim != 1 or (weights < 0).any() or not weights.any():
+                raise ValueError("sample_weight needs one number a row, none negative and not all zero.")
+            if not weights.all():
+                X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+        self.classes_ = np.unique(y)
+        if len(self.classes_) < 2:
+            raise ValueError("A classifier cannot learn from one class.")
+        self._fit(X, np.searchsorted(self.classes_, y), weights, **shared)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        evidence = self._checked_evidence(X)
+        return self.classes_[evidence.argmax(axis=1)]
+
+    def _checked_evidence(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self._evidence(validate_data(self, X, reset=False, dtype=np.float64, order="C"))
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
+        raise NotImplementedError
+
+    def _evidence(self, X: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+
+class Voter(Classifier):
+    """Its evidence sums to 1."""
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self._checked_evidence(X)
+
+
+class MarginClassifier(Classifier):
+    def decision_function(self, X: Any) -> np.ndarray:
+        margins = self._checked_evidence(X)
+        return margins[:, 1] - margins[:, 0] if len(self.classes_) == 2 else margins
+
+
+def per_class(margins: np.ndarray) -> np.ndarray:
+    """A binary model has one margin, which is the second class's."""
+    margins = margins.reshape(len(margins), -1)
+    return np.hstack([np.zeros_like(margins), margins]) if margins.shape[1] == 1 else margins
+
+
+def class_weighted(y: np.ndarray, weights: np.ndarray, class_weight: str | None) -> np.ndarray:
+    if class_weight != "balanced":
+        return weights
+    totals = np.bincount(y, weights)
+    return weights * (totals.mean() / totals)[y]

@@ -1,0 +1,51 @@
+"""LightGBM, set up to be repeatable and to cope with rare classes."""
+
+import numpy as np
+
+from baserate.engine.effort import report, threads
+from baserate.engine.models.base import Voter
+
+try:
+    import lightgbm
+except OSError as error:
+    raise ImportError(
+        f"LightGBM needs the system's OpenMP library ({error}). "
+        "Install libgomp1 (Debian, Ubuntu), libgomp (Fedora) or libomp (Homebrew)."
+    ) from error
+
+
+class LightGBM(Voter):
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        learning_rate: float = 0.1,
+        num_leaves: int = 31,
+        min_child_samples: int = 20,
+        reg_lambda: float = 1.0,  # with LightGBM's own default of 0, rare classes make it diverge
+        random_state: int | None = 0,
+    ):
+        self.n_estimators = n_estimators
+        self.learning_rate = learning_rate
+        self.num_leaves = num_leaves
+        self.min_child_samples = min_child_samples
+        self.reg_lambda = reg_lambda
+        self.random_state = random_state
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
+        classes = len(self.classes_)
+        params = self.get_params() | {"deterministic": True, "force_col_wise": True, "verbose": -1}
+        params |= {"objective": "binary"} if classes == 2 else {"objective": "multiclass", "num_class": classes}
+        rounds = params.pop("n_estimators")
+        self.booster_ = lightgbm.train(
+            params | {"num_threads": threads()},
+            lightgbm.Dataset(X, y, weight=weights),
+            rounds,
+            callbacks=[lambda state: report("fitting", state.iteration / rounds)],
+        )
+
+    def _evidence(self, X: np.ndarray) -> np.ndarray:
+        return self.after_rounds(X, self.n_estimators)
+
+    def after_rounds(self, X: np.ndarray, rounds: int) -> np.ndarray:
+        shares = np.asarray(self.booster_.predict(X, num_iteration=rounds, num_threads=threads()))
+        return np.column_stack([1 - shares, shares]) if shares.ndim == 1 else shares

@@ -1,0 +1,219 @@
+"""One Gini tree on binned columns. Every tree model is built from this."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from baserate.engine.kernels import kernel
+from baserate.engine.models.binning import BINS, Bins
+
+LEAF = 0  # no node's child is the root
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    column: np.ndarray
+    threshold: np.ndarray  # values above it go to child + 1
+    child: np.ndarray
+    shares: np.ndarray  # nodes x classes
+
+    def add_votes(self, X: np.ndarray, votes: np.ndarray, max_depth: int = 1 << 30) -> None:
+        _add_votes(X, self.column, self.threshold, self.child, self.shares, max_depth, votes)
+
+
+def grow(
+    bins: Bins,
+    y: np.ndarray,
+    weights: np.ndarray,
+    classes: int,
+    *,
+    max_depth: int | None,
+    rng: np.random.Generator,
+    columns: np.ndarray | None = None,
+    per_split: int | None = None,
+) -> tuple[Tree, np.ndarray]:
+    """The tree, and the leaf of each row that has weight. Each split tries `per_split` of `columns`."""
+    columns = np.arange(len(bins.columns)) if columns is None else columns
+    leaves = np.zeros(len(y), np.int32)
+    column, threshold, child, shares = _grow(
+        bins.codes,
+        bins.edges,
+        y,
+        weights,
+        classes,
+        columns.astype(np.uint32),
+        min(per_split or len(columns), len(columns)),
+        min(max_depth or len(y), len(y)),
+        rng.integers(1 << 63, dtype=np.uint64),
+        leaves,
+    )
+    return Tree(bins.columns[column].astype(np.uint32), threshold, child, shares), leaves
+
+
+@kernel
+def _scramble(state: np.uint64) -> np.uint64:
+    state = (state ^ (state >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
+    return (state ^ (state >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
+
+
+@kernel
+def _grow(
+    codes: np.ndarray,
+    edges: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    classes: int,
+    columns: np.ndarray,
+    per_split: int,
+    max_depth: int,
+    seed: np.uint64,
+    leaves: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    rows = np.flatnonzero(weights).astype(np.uint32)
+    spill = np.empty_like(rows)
+    capacity = min(2 * len(rows), 2 << min(max_depth, 40)) + 1
+    column, threshold = np.zeros(capacity, np.uint32), np.empty(capacity)
+    child, totals = np.empty(capacity, np.uint32), np.empty((capacity, classes))
+    # Padded, or every column's commonest bin would fight for the same few cache lines.
+    histogram = np.zeros((per_split, BINS + 5, classes))
+    occupied = np.zeros((per_split, BINS + 8), np.uint8)
+    left = np.empty(classes)
+
+    # A node's draws hang on its path alone, so a shallow tree is the top of a deep one.
+    pending = [(0, 0, len(rows), 0, seed)]
+    nodes = 1
+    while pending:
+        node, start, stop, depth, state = pending.pop()
+        here = rows[start:stop]
+        totals[node] = 0.0
+        for row in here:
+            totals[node, y[row]] += weights[row]
+        best, best_column, below, above = -1.0, 0, 0, 0
+        if depth < max_depth and np.count_nonzero(totals[node]) > 1:
+            order = columns.copy()
+            for first in range(0, len(order), per_split):  # draw again only if no drawn column varies
+                last = min(first + per_split, len(order))
+                for place in range(first, last):
+                    state = _scramble(state)
+                    other = place + np.int64((state >> np.uint64(33)) % np.uint64(len(order) - place))
+                    order[place], order[other] = order[other], order[place]
+                _fill(codes, y, weights, here, order[first:last], histogram, occupied)
+                for slot in range(last - first):
+                    purity, low, high = _best_cut(histogram[slot], occupied[slot], totals[node], left)
+                    if purity > best:
+                        best, best_column, below, above = purity, order[first + slot], low, high
+                if best >= 0:
+                    break
+        if best < 0:
+            child[node], threshold[node] = LEAF, np.inf
+            for row in here:
+                leaves[row] = node
+            continue
+        middle = start + _partition(codes, best_column, below, here, spill)
+        column[node], child[node] = best_column, nodes
+        threshold[node] = edges[best_column, below] / 2 + edges[best_column, above - 1] / 2
+        pending.append((nodes + 1, middle, stop, depth + 1, _scramble(state + np.uint64(1))))
+        pending.append((nodes, start, middle, depth + 1, _scramble(state + np.uint64(2))))
+        nodes += 2
+    shares = totals[:nodes].copy()
+    for node in range(nodes):
+        shares[node] /= totals[node].sum()
+    return column[:nodes].copy(), threshold[:nodes].copy(), child[:nodes].copy(), shares
+
+
+@kernel
+def _fill(
+    codes: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    histogram: np.ndarray,
+    occupied: np.ndarray,
+) -> None:
+    is_small = len(rows) < 2 * BINS  # in a large node it is cheaper to look at the bins afterwards
+    for row in rows:
+        label, weight = np.uint64(y[row]), weights[row]
+        for slot in range(len(columns)):
+            code = codes[row, columns[slot]]
+            histogram[slot, code, label] += weight
+            if is_small:
+                occupied[slot, code] = 1
+    for slot in range(0 if is_small else len(columns)):
+        for code in range(BINS):
+            for label in range(histogram.shape[2]):
+                occupied[slot, code] |= histogram[slot, code, label] > 0
+
+
+@kernel
+def _best_cut(
+    histogram: np.ndarray, occupied: np.ndarray, totals: np.ndarray, left: np.ndarray
+) -> tuple[float, int, int]:
+    """The purest cut, and the occupied bins on either side of it. Leaves the histogram empty."""
+    best, below, above, previous = -1.0, 0, 0, -1
+    left[:] = 0.0
+    words = occupied.view(np.uint64)
+    for word in range(len(words)):
+        if words[word] == 0:  # deep nodes fill few bins, so skip eight at a time
+            continue
+        for code in range(8 * word, 8 * word + 8):
+            if not occupied[code]:
+                continue
+            left_weight = right_weight = left_squares = right_squares = 0.0
+            for label in range(len(totals)):
+                right = totals[label] - left[label]
+                left_weight += left[label]
+                right_weight += right
+                left_squares += left[label] * left[label]
+                right_squares += right * right
+                left[label] += histogram[code, label]
+                histogram[code, label] = 0.0
+            if previous >= 0 and right_weight > 0:
+                purity = left_squares / left_weight + right_squares / right_weight
+                if purity > best:
+                    best, below, above = purity, previous, code
+            previous = code
+        words[word] = 0
+    return best, below, above
+
+
+@kernel
+def _partition(codes: np.ndarray, column: int, last_left: int, rows: np.ndarray, spill: np.ndarray) -> int:
+    """Stable, so that every node reads its rows in memory order."""
+    kept = moved = 0
+    for row in rows:
+        goes_left = codes[row, column] <= last_left
+        rows[kept] = spill[moved] = row
+        kept += goes_left
+        moved += 1 - goes_left
+    for place in range(moved):
+        rows[kept + place] = spill[place]
+    return kept
+
+
+@kernel
+def _add_votes(
+    X: np.ndarray,
+    column: np.ndarray,
+    threshold: np.ndarray,
+    child: np.ndarray,
+    shares: np.ndarray,
+    max_depth: int,
+    votes: np.ndarray,
+) -> None:
+    # All rows go down a level together: their memory reads overlap, where one row's would queue.
+    nodes = np.zeros(len(X), np.uint32)
+    moving = np.arange(len(X)).astype(np.uint32)
+    count, depth = len(X) * (child[0] != LEAF), 0
+    while count and depth < max_depth:
+        still = np.uint32(0)
+        for place in range(count):
+            row = moving[place]
+            node = nodes[row]
+            nodes[row] = node = child[node] + np.uint32(X[row, column[node]] > threshold[node])
+            moving[still] = row
+            still += np.uint32(child[node] != LEAF)
+        count, depth = np.int64(still), depth + 1
+    for row in range(len(X)):
+        for label in range(shares.shape[1]):
+            votes[row, label] += shares[nodes[row], label]

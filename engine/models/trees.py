@@ -1,0 +1,146 @@
+"""The decision tree, the random forest, bagging and AdaBoost, on one grower."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from baserate.engine.effort import blocks, in_parallel, report
+from baserate.engine.models.base import Voter
+from baserate.engine.models.binning import Bins, bin_columns
+from baserate.engine.models.grower import Tree, grow
+
+Amount = int | float | str | None  # a count, a share, "sqrt", or None for all
+
+
+def _count(amount: Amount, total: int) -> int:
+    if amount is None:
+        return total
+    if isinstance(amount, str):
+        return math.isqrt(total)
+    return min(amount, total) if isinstance(amount, int) else max(1, int(amount * total))
+
+
+def _bootstrap(weights: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
+    """How often each row is drawn. A row that stands for many is drawn as often as they would be."""
+    drawn = rng.poisson(weights * share).astype(np.float64)
+    return drawn if drawn.any() else weights
+
+
+class TreeModel(Voter):
+    """`fit` takes `bins=` so that several models can share one binning."""
+
+    random_state: int | None
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray, bins: Bins | None = None) -> None:
+        rng = np.random.default_rng(self.random_state)
+        self.trees_ = self._grow(bins or bin_columns(X, y), y, weights, len(self.classes_), rng)
+
+    def _grow(self, bins: Bins, y: np.ndarray, weights: np.ndarray, classes: int, rng: np.random.Generator) -> list[Tree]:
+        raise NotImplementedError
+
+    def _evidence(self, X: np.ndarray) -> np.ndarray:
+        return self.votes(X, self.trees_)
+
+    def votes(self, X: np.ndarray, trees: list[Tree], max_depth: int = 1 << 30) -> np.ndarray:
+        votes = np.zeros((len(X), len(self.classes_)))
+
+        def vote(block: slice) -> None:
+            for tree in trees:
+                tree.add_votes(X[block], votes[block], max_depth)
+
+        in_parallel(vote, blocks(len(X), 1 << 11))
+        return votes / votes.sum(axis=1, keepdims=True)
+
+
+class DecisionTree(TreeModel):
+    def __init__(self, max_depth: int | None = None, max_features: Amount = None, random_state: int | None = 0):
+        self.max_depth = max_depth
+        self.max_features = max_features
+        self.random_state = random_state
+
+    def _grow(self, bins: Bins, y: np.ndarray, weights: np.ndarray, classes: int, rng: np.random.Generator) -> list[Tree]:
+        per_split = _count(self.max_features, self.n_features_in_)
+        return [grow(bins, y, weights, classes, max_depth=self.max_depth, per_split=per_split, rng=rng)[0]]
+
+
+class Stump(DecisionTree):
+    def __init__(self, random_state: int | None = 0):
+        super().__init__(max_depth=1, random_state=random_state)
+
+
+class RandomForest(TreeModel):
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        max_depth: int | None = None,
+        max_features: Amount = "sqrt",
+        random_state: int | None = 0,
+    ):
+        self.n_estimators = n_estimators
+        self.max_depth = max_depth
+        self.max_features = max_features
+        self.random_state = random_state
+
+    def _grow(self, bins: Bins, y: np.ndarray, weights: np.ndarray, classes: int, rng: np.random.Generator) -> list[Tree]:
+        per_split = _count(self.max_features, self.n_features_in_)
+
+        def one_tree(rng: np.random.Generator) -> Tree:
+            drawn = _bootstrap(weights, 1.0, rng)
+            return grow(bins, y, drawn, classes, max_depth=self.max_depth, per_split=per_split, rng=rng)[0]
+
+        return in_parallel(one_tree, rng.spawn(self.n_estimators), "fitting")
+
+
+class Bagging(TreeModel):
+    def __init__(
+        self,
+        n_estimators: int = 10,
+        max_features: Amount = 1.0,
+        max_samples: float = 1.0,
+        random_state: int | None = 0,
+    ):
+        self.n_estimators = n_estimators
+        self.max_features = max_features
+        self.max_samples = max_samples
+        self.random_state = random_state
+
+    def _grow(self, bins: Bins, y: np.ndarray, weights: np.ndarray, classes: int, rng: np.random.Generator) -> list[Tree]:
+        useful = len(bins.columns)
+
+        def one_tree(rng: np.random.Generator) -> Tree:
+            columns = rng.choice(useful, _count(self.max_features, useful), replace=False)
+            drawn = _bootstrap(weights, self.max_samples, rng)
+            return grow(bins, y, drawn, classes, max_depth=None, columns=columns, rng=rng)[0]
+
+        return in_parallel(one_tree, rng.spawn(self.n_estimators), "fitting")
+
+
+class AdaBoost(TreeModel):
+    """SAMME (Zhu, Zou, Rosset and Hastie, 2009). Its probabilities are shares of the weighted vote."""
+
+    def __init__(
+        self, n_estimators: int = 50, learning_rate: float = 1.0, max_depth: int = 3, random_state: int | None = 0
+    ):
+        self.n_estimators = n_estimators
+        self.learning_rate = learning_rate
+        self.max_depth = max_depth
+        self.random_state = random_state
+
+    def _grow(self, bins: Bins, y: np.ndarray, weights: np.ndarray, classes: int, rng: np.random.Generator) -> list[Tree]:
+        trees: list[Tree] = []
+        while len(trees) < self.n_estimators:
+            weights = np.maximum(weights / weights.sum(), 1e-30)
+            tree, leaves = grow(bins, y, weights, classes, max_depth=self.max_depth, rng=rng)
+            verdicts = tree.shares.argmax(axis=1)
+            wrong = verdicts[leaves] != y
+            error = float((weights * wrong).sum())
+            can_go_on = 0 < error < 1 - 1 / classes
+            say = self.learning_rate * math.log((1 - error) / error * (classes - 1)) if can_go_on else 1.0
+            if can_go_on or error == 0 or not trees:
+                trees.append(replace(tree, shares=say * np.eye(classes)[verdicts]))
+            if not can_go_on:
+                break
+            weights = np.where(wrong, weights, weights * math.exp(-say))
+            report("fitting", len(trees) / self.n_estimators)
+        return trees

@@ -1,0 +1,122 @@
+"""The Result. Every metric and plot derives from it, so nothing but a new experiment refits."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from baserate.datasets.dataset import Dataset, Provenance
+from baserate.engine.experiment import Experiment
+from baserate.engine.metrics.curve import Curve
+
+Status = Literal["done", "failed", "cancelled", "unsuitable"]
+
+
+class Part(IntEnum):
+    TRAIN = 0
+    VALIDATION = 1
+    TEST = 2
+    SPARE = 3  # a training row that the row budget left out
+    UNUSED = 4  # outside a preview's sample, or a test row when testing elsewhere
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a result remembers of its data."""
+
+    name: str
+    fingerprint: str
+    provenance: Provenance
+    rows: int
+    noun: str
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> Self:
+        noun = "flows" if dataset.content == "flows" else "rows"
+        return cls(dataset.name, dataset.fingerprint, dataset.provenance, len(dataset), noun)
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """What the model said of the rows of one part, in the order of the data."""
+
+    labels: np.ndarray  # indices into Result.classes, in a binary task too
+    scores: np.ndarray  # higher for a likelier attack
+    predicted: np.ndarray  # 0 or 1 in a binary task, else a class
+    suspected: np.ndarray  # the likeliest attack, for when a threshold overrules `predicted`
+    groups: np.ndarray  # equal rows share a number
+    seen: np.ndarray  # an equal row was trained on
+    curve: Curve
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @cached_property
+    def distinct_by_class(self) -> np.ndarray:
+        pairs = np.unique(self.groups.astype(np.int64) << 16 | self.labels)
+        return np.bincount(pairs & 0xFFFF)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """The rows of a finished run. With test data from elsewhere, its rows follow the source's."""
+
+    classes: tuple[str, ...]
+    has_benign: bool  # if so, it is class 0
+    parts: np.ndarray
+    labels: np.ndarray
+    validation: Scored
+    test: Scored
+
+    def rows(self, part: Part) -> np.ndarray:
+        return np.flatnonzero(self.parts == part)
+
+    @cached_property
+    def trained_by_class(self) -> np.ndarray:
+        return np.bincount(self.labels[self.parts == Part.TRAIN], minlength=len(self.classes))
+
+    @property
+    def calibration(self) -> Scored:
+        """The rows that thresholds are set on: the test rows only where there is nothing else."""
+        return self.validation if len(self.validation) else self.test
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    id: str
+    experiment: Experiment
+    origin: Origin
+    test_origin: Origin | None
+    status: Status
+    outcome: Outcome | None = None
+    reason: str = ""  # why there is no outcome
+    features: tuple[str, ...] = ()
+    params: dict[str, Any] = field(default_factory=dict)
+    seconds: dict[str, float] = field(default_factory=dict)  # prepare, fit, predict
+    notes: tuple[str, ...] = ()
+    approximate: bool = False
+    versions: dict[str, str] = field(default_factory=dict)
+    finished: str = ""  # ISO 8601, UTC
+
+    @property
+    def done(self) -> Outcome:
+        if self.outcome is None:
+            raise ValueError(f"The run is {self.status}: {self.reason}")
+        return self.outcome
+
+    @property
+    def is_binary(self) -> bool:
+        return self.experiment.task == "binary"
+
+    @property
+    def marks(self) -> list[str]:
+        """What must be said wherever the result shows."""
+        origins = {origin.provenance for origin in (self.origin, self.test_origin) if origin}
+        sampled = self.outcome is not None and self.experiment.rows and (self.outcome.parts == Part.SPARE).any()
+        return [
+            *sorted(origins - {"real"}),
+            *(["preview"] if self.experiment.preview else ["sampled"] if sampled else []),
+            *(["approximate"] if self.approximate else []),
+        ]

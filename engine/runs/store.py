@@ -1,0 +1,133 @@
+"""Results on disk: one NumPy .npz file each, with a JSON header and plain arrays. Nothing is pickled."""
+
+import json
+import zipfile
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from baserate.datasets.errors import InputError
+from baserate.datasets.home import replacing, results_folder
+from baserate.engine.evaluation import evaluate
+from baserate.engine.experiment import Experiment
+from baserate.engine.job import Job
+from baserate.engine.metrics.curve import Curve
+from baserate.engine.result import Origin, Outcome, Result, Scored, Status
+
+FORMAT = 1
+_PLAIN = ("id", "status", "params", "seconds", "approximate", "versions", "finished")
+_ROW_ARRAYS = [field.name for field in fields(Scored) if field.name != "curve"]
+_DAMAGE = (OSError, EOFError, ValueError, KeyError, TypeError, NotImplementedError, zipfile.BadZipFile)
+
+
+class Unreadable(InputError):
+    """A stored result that is damaged, or newer than this release."""
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A stored result without its rows."""
+
+    result: Result
+    marks: list[str]
+    metrics: dict[str, float | None]
+
+
+def unfinished(job: Job, status: Status, reason: str = "") -> Result:
+    test_origin = Origin.of(job.test_dataset) if job.test_dataset else None
+    return Result(job.id, job.experiment, Origin.of(job.dataset), test_origin, status, reason=reason)
+
+
+def _path(result_id: str) -> Path:
+    return results_folder() / f"{result_id}.npz"
+
+
+def save(result: Result) -> Result:
+    """Store a finished run. If that cannot be done, the result says so and is not lost."""
+    if result.outcome is None or result.experiment.preview:
+        return result
+    outcome = result.outcome
+    header = {name: getattr(result, name) for name in (*_PLAIN, "features", "notes", "marks")} | {
+        "format": FORMAT,
+        "experiment": result.experiment.to_json(),
+        "origins": [asdict(origin) if origin else None for origin in (result.origin, result.test_origin)],
+        "classes": outcome.classes,
+        "has_benign": outcome.has_benign,
+        "metrics": evaluate(result).metrics,
+    }
+    arrays: dict[str, Any] = {"parts": outcome.parts, "labels": outcome.labels}
+    for name, part in (("validation", outcome.validation), ("test", outcome.test)):
+        arrays |= {f"{name}.{array}": getattr(part, array) for array in _ROW_ARRAYS}
+        arrays |= {f"{name}.curve.{array}": values for array, values in vars(part.curve).items()}
+    try:
+        with replacing(_path(result.id)) as file:
+            np.savez(file, allow_pickle=False, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+    except OSError as error:
+        return replace(result, notes=(*result.notes, f"Not stored in {results_folder()}: {error.strerror}."))
+    return result
+
+
+def _read(path: Path, with_rows: bool) -> Listed:
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+            header = json.loads(arrays["header"].tobytes())
+            if header["format"] > FORMAT:
+                raise Unreadable(f"The result {path.stem} was stored by a newer baserate. Upgrade to open it.")
+            origin, test_origin = header["origins"]
+            result = Result(
+                experiment=Experiment.from_json(header["experiment"]),
+                origin=Origin(**origin),
+                test_origin=test_origin and Origin(**test_origin),
+                outcome=_outcome(header, arrays) if with_rows else None,
+                features=tuple(header["features"]),
+                notes=tuple(header["notes"]),
+                **{name: header[name] for name in _PLAIN},
+            )
+            return Listed(result, header["marks"], header["metrics"])
+    except _DAMAGE as error:
+        raise Unreadable(f"The stored result {path} is damaged. Running it again replaces it.") from error
+
+
+def _outcome(header: dict[str, Any], arrays: Any) -> Outcome:
+    def scored(part: str) -> Scored:
+        curve = Curve(**{field.name: arrays[f"{part}.curve.{field.name}"] for field in fields(Curve)})
+        return Scored(curve=curve, **{name: arrays[f"{part}.{name}"] for name in _ROW_ARRAYS})
+
+    classes = tuple(header["classes"])
+    return Outcome(classes, header["has_benign"], arrays["parts"], arrays["labels"], scored("validation"), scored("test"))
+
+
+def recall(job: Job) -> Result | None:
+    """The job's stored result. The user's own estimator may have changed since, so it has none."""
+    if job.model.is_own:
+        return None
+    try:
+        stored = _read(_path(job.id), with_rows=True).result
+    except Unreadable:
+        return None
+    now = unfinished(job, "done")  # the same data may go by another name today
+    return replace(stored, experiment=now.experiment, origin=now.origin, test_origin=now.test_origin)
+
+
+def find(prefix: str) -> Path:
+    paths = [path for path in results_folder().glob("*.npz") if prefix and path.stem.startswith(prefix.lower())]
+    if len(paths) != 1:
+        problem = "More than one stored result begins with" if paths else "No stored result has the id"
+        raise InputError(f"{problem} {prefix!r}. `baserate runs` lists them.")
+    return paths[0]
+
+
+def load(prefix: str) -> Result:
+    return _read(find(prefix), with_rows=True).result
+
+
+def listing() -> Iterator[Listed | Unreadable]:
+    """Newest first."""
+    for path in sorted(results_folder().glob("*.npz"), key=lambda path: -path.stat().st_mtime_ns):
+        try:
+            yield _read(path, with_rows=False)
+        except Unreadable as error:
+            yield error

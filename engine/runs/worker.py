@@ -1,0 +1,60 @@
+"""A worker's life: import the heavy libraries once, then run one job after another."""
+
+import os
+import pickle
+import queue
+import sys
+import threading
+import time
+from typing import IO, Any
+
+from baserate.engine.runs.process import send
+
+_SECONDS_BETWEEN_REPORTS = 0.25
+
+
+def _listen(pipe: IO[bytes], inbox: queue.SimpleQueue[bytes]) -> None:
+    """The pipe closes however the parent ends, even by kill -9, and then so do we."""
+    try:
+        while True:
+            inbox.put(pickle.load(pipe))
+    finally:
+        os._exit(0)
+
+
+class _Reporter:
+    def __init__(self, pipe: IO[bytes]) -> None:
+        self._pipe, self._lock = pipe, threading.Lock()
+        self._stage, self._at = "", 0.0
+
+    def __call__(self, stage: str, share: float) -> None:
+        with self._lock:
+            if stage != self._stage or time.monotonic() - self._at > _SECONDS_BETWEEN_REPORTS:
+                self._stage, self._at = stage, time.monotonic()
+                send(self._pipe, (stage, share))
+
+
+def main() -> None:
+    # Libraries print whatever they are told, so only private copies of the pipes carry messages.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(sys.stderr.fileno(), 1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
+
+    from baserate.engine.effort import effort
+    from baserate.engine.execute import execute
+    from baserate.engine.kernels import announcing_compilation
+    from baserate.engine.runs import store
+    from baserate.engine.runs.parcel import Parcel
+
+    held: dict[str, Any] = {}
+    while True:
+        parcel: Parcel = pickle.loads(inbox.get())  # only now, as unpacking imports numpy and polars
+        reporter = _Reporter(replies)
+        with effort(parcel.threads, reporter), announcing_compilation(reporter):
+            send(replies, store.save(execute(parcel.unpack(held))))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,165 @@
+"""Results and datasets as strict JSON, and predictions as a table."""
+
+import math
+import sys
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from baserate.datasets.dataset import Dataset
+from baserate.engine.evaluation import AUC_BOUND, Evaluation, evaluate
+from baserate.engine.features.encoding import gaps_in
+from baserate.engine.metrics.confusion import POOLED
+from baserate.engine.metrics.intervals import clopper_pearson
+from baserate.engine.metrics.operating import Counts, OperatingPoint
+from baserate.engine.reading import Reading
+from baserate.engine.result import Part, Result
+
+
+def dataset_summary(dataset: Dataset) -> dict[str, Any]:
+    time = None
+    if dataset.time_column and (times := dataset.table[dataset.time_column].drop_nulls()).len():
+        time = {"first": times.min().isoformat(), "last": times.max().isoformat()}  # type: ignore[union-attr]
+    features = dataset.columns("feature")
+    numbers = [dataset.table[name] for name in features if dataset.table[name].dtype.is_numeric()]
+    return {
+        "name": dataset.name,
+        "fingerprint": dataset.fingerprint,
+        "rows": len(dataset),
+        "labels": {name: count for name, count in dataset.class_counts.items() if count},
+        "benign": dataset.benign,
+        "features": features,
+        "categories": [name for name in features if dataset.table[name].dtype == pl.String],
+        "identifiers": dataset.columns("identifier"),
+        "restate_label": dataset.columns("label"),
+        "time": time,
+        "skipped": dataset.skipped,
+        "imputed": {column.name: gaps for column in numbers if (gaps := gaps_in(column))},
+        "files": [asdict(file) for file in dataset.files],
+        "decisions": dataset.decisions,
+        "simulated": dataset.provenance == "simulated",
+        "partial": dataset.provenance == "partial",
+    }
+
+
+def identity(result: Result, marks: list[str]) -> dict[str, Any]:
+    experiment = result.experiment
+    return {
+        "id": result.id,
+        "dataset": result.origin.name,
+        "test_on": result.test_origin and result.test_origin.name,
+        **{name: getattr(experiment, name) for name in ("model", "scaler", "split", "task", "protocol", "seed")},
+        "status": result.status,
+        "reason": result.reason or None,
+        **{mark: mark in marks for mark in ("simulated", "partial", "sampled", "approximate")},
+        "params": result.params or dict(experiment.params),
+        "seconds": {name: result.seconds.get(name) for name in ("prepare", "fit", "predict")},
+        "finished": result.finished or None,
+    }
+
+
+def result_summary(result: Result, reading: Reading) -> dict[str, Any]:
+    summary = identity(result, result.marks) | {"features": list(result.features), "notes": list(result.notes)}
+    if result.outcome is None:
+        return summary | {
+            "rows": dict.fromkeys(("train", "validation", "test")),
+            "metrics": dict.fromkeys((*POOLED, "roc_auc", "average_precision")),
+            "classes": {},
+            "confusion": {"labels": [], "matrix": []},
+            "operating_points": [],
+        }
+    outcome, evaluation = result.outcome, evaluate(result, reading.target_fpr)
+    knows_rows = bool(result.features)
+    return summary | {
+        "rows": {
+            "train": int(outcome.trained_by_class.sum()),
+            "validation": len(outcome.validation),
+            "test": len(outcome.test),
+        },
+        "metrics": evaluation.metrics,
+        "auc_bound": AUC_BOUND,
+        "intervals": evaluation.intervals,
+        "undefined_because": evaluation.why_undefined(),
+        "validation_metrics": evaluation.validation_metrics if len(outcome.validation) else None,
+        "seen_in_training": evaluation.seen_share if knows_rows else None,
+        "recall_on_unseen_rows": evaluation.novel_recall if knows_rows else None,
+        "classes": _classes(evaluation, knows_rows),
+        "confusion": {"labels": list(evaluation.names), "matrix": evaluation.matrix.tolist()},
+        "base_rate": reading.base_rate,
+        "flows_per_day": reading.flows_per_day,
+        "thresholds_set_on": "validation" if len(outcome.validation) else "test",
+        "decision": {
+            "target_fpr": reading.target_fpr,
+            **_rates(evaluation.counts if outcome.has_benign else None, reading),
+        },
+        "operating_points": [_point(point, reading) for point in evaluation.points],
+    }
+
+
+def _classes(evaluation: Evaluation, knows_rows: bool) -> dict[str, Any]:
+    return {
+        figures.name: {
+            "support": figures.support,
+            "distinct": figures.distinct if knows_rows else None,
+            "recall": figures.recall,
+            "recall_interval": clopper_pearson(figures.right, figures.support) if figures.support else None,
+            "precision": figures.precision,
+            "f1": figures.f1,
+            "unseen": not figures.trained if knows_rows else None,
+        }
+        for figures in evaluation.classes
+        if figures.support or figures.trained
+    }
+
+
+def _point(point: OperatingPoint, reading: Reading) -> dict[str, Any]:
+    threshold = point.threshold
+    if threshold is not None and math.isinf(threshold):
+        threshold = math.copysign(sys.float_info.max, threshold)
+    return {
+        "target_fpr": point.target_fpr,
+        "resolvable": point.resolvable,
+        "threshold": threshold,
+        "lowest_reachable_fpr": point.lowest_fpr,
+        **_rates(point.counts, reading),
+    }
+
+
+def _rates(counts: Counts | None, reading: Reading) -> dict[str, Any]:
+    known = counts or Counts(0, 0, 0, 0)
+    benign_a_day = (1 - reading.base_rate) * reading.flows_per_day
+    precision = known.precision_at(reading.base_rate)
+    return {
+        "fpr": known.fpr,
+        "fpr_interval": known.fpr_interval if known.benign else None,
+        "recall": known.recall,
+        "recall_interval": known.recall_interval if known.attacks else None,
+        "precision": known.precision,
+        "precision_at_base_rate": precision,
+        "precision_at_base_rate_interval": known.precision_interval(reading.base_rate),
+        "precision_at_base_rate_is_lower_bound": precision is not None and not known.false,
+        "false_alarms_per_day": None if known.fpr is None else known.fpr * benign_a_day,
+        "counts": counts and asdict(counts),
+    }
+
+
+def predictions(result: Result) -> pl.DataFrame:
+    """One row for each row read. With test data from elsewhere, its rows replace the source's test rows."""
+    outcome = result.done
+    rows = np.arange(len(outcome.parts))
+    scores, predicted = np.full(len(rows), np.nan), np.zeros(len(rows), np.int16)
+    for part, scored in ((Part.VALIDATION, outcome.validation), (Part.TEST, outcome.test)):
+        scores[outcome.parts == part], predicted[outcome.parts == part] = scored.scores, scored.predicted
+    classes = pl.Series(outcome.classes)
+    table = pl.DataFrame(
+        {
+            "row": np.where(rows < result.origin.rows, rows, rows - result.origin.rows),
+            "part": pl.Series(["train", "validation", "test", "train", None]).gather(outcome.parts),
+            "label": classes.gather(outcome.labels),
+            "score": pl.Series(scores).fill_nan(None),
+            "predicted": predicted if result.is_binary else classes.gather(predicted),
+        }
+    )
+    return table.drop_nulls("part").with_columns(pl.when(pl.col("score").is_not_null()).then("predicted"))
