@@ -1,5 +1,6 @@
 """Downloading a release: whole and checked, or not at all."""
 
+import os
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,11 +17,12 @@ TIMEOUT_SECONDS = 30
 Progress = Callable[[int, int], None]  # bytes so far, bytes in all; may raise to cancel
 
 
-def address(download: Download, mirror: str | None) -> str:
+def address(download: Download) -> str:
+    mirror = os.environ.get("BASERATE_MIRROR")
     return f"{mirror.rstrip('/')}/{download.file}" if mirror else download.url
 
 
-def announcement(release: Release, mirror: str | None = None) -> str:
+def announcement(release: Release) -> str:
     """What to tell the user before anything is downloaded."""
     if release.simulated:
         raise InputError("The demo is built in; there is nothing to download.")
@@ -30,12 +32,12 @@ def announcement(release: Release, mirror: str | None = None) -> str:
             f"and put it in {downloads_folder()}, or name its folder with --data-dir."
         )
     size = size_text(sum(download.size for download in release.downloads))
-    host = urlsplit(address(release.downloads[0], mirror)).netloc.rpartition("@")[2]
+    host = urlsplit(address(release.downloads[0])).netloc.rpartition("@")[2]
     return f"{release.title}: {size} from {host} into {downloads_folder()}. Please cite {release.citation}."
 
 
-def fetch(release: Release, progress: Progress, mirror: str | None = None) -> list[Path]:
-    return [_fetch_one(download, address(download, mirror), progress) for download in release.downloads]
+def fetch(release: Release, progress: Progress) -> list[Path]:
+    return [_fetch_one(download, address(download), progress) for download in release.downloads]
 
 
 def _fetch_one(download: Download, url: str, progress: Progress) -> Path:

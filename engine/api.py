@@ -39,7 +39,9 @@ def run(
     for name in {"hold_out", "keep", "drop"} & set(choices):
         choices[name] = (choices[name],) if isinstance(choices[name], str) else tuple(choices[name])
     other = _source(test_on) if test_on else None
-    experiment = Experiment(_source(data), model, scaler, params=tuple((params or {}).items()), test_on=other, **choices)
+    experiment = Experiment(
+        _source(data), model, scaler, params=tuple((params or {}).items()), test_on=other, **choices
+    )
     job = plan(experiment, load(experiment.data), load(other) if other else None)
     if stored := store.recall(job):
         return stored
@@ -50,7 +52,11 @@ def run(
 
 
 def summary(
-    result: Result, *, base_rate: float = 1e-3, flows_per_day: int = 1_000_000, target_fpr: float | None = None
+    result: Result,
+    *,
+    base_rate: float = 1e-3,
+    flows_per_day: int = 1_000_000,
+    target_fpr: float | None = None,
 ) -> dict[str, Any]:
     """What `baserate run --json` prints for the result."""
     return result_summary(result, Reading(base_rate, flows_per_day, target_fpr))

@@ -163,7 +163,9 @@ def _notes(job: Job, trial: Trial, estimator: Any) -> list[str]:
     notes = []
     if gaps := sum(gaps_in(column) for column in trial.table if column.dtype.is_numeric()):
         notes.append(f"{gaps:,} missing or infinite values were imputed from the training rows.")
-    trained, tested = (set(np.flatnonzero(np.bincount(trial.labels[trial.parts == part]))) for part in (Part.TRAIN, Part.TEST))
+    trained, tested = (
+        set(np.flatnonzero(np.bincount(trial.labels[trial.parts == part]))) for part in (Part.TRAIN, Part.TEST)
+    )
     if unseen := sorted(tested - trained):
         notes.append(f"Unseen in training: {listing(trial.classes[label] for label in unseen)}.")
     if job.model.is_own and (trial.weights != 1).any() and not has_fit_parameter(estimator, "sample_weight"):

@@ -26,7 +26,16 @@ def read_scores(dataset: Dataset) -> tuple[Trial, np.ndarray, np.ndarray]:
         notes.append(f"The file holds no decisions, so a row counts as flagged from a score of {why}.")
     rows = np.arange(len(dataset), dtype=np.int32)
     trial = Trial(
-        pl.DataFrame(), frozenset(), dataset.classes, True, dataset.labels, parts, rows, rows, np.ones(0), tuple(notes)
+        pl.DataFrame(),
+        frozenset(),
+        dataset.classes,
+        True,
+        dataset.labels,
+        parts,
+        rows,
+        rows,
+        np.ones(0),
+        tuple(notes),
     )
     return trial, scores, flagged.astype(np.int16)
 

@@ -94,9 +94,7 @@ def _forward(dataset: Dataset, groups: np.ndarray, rng: np.random.Generator) -> 
     return _rest_grouped(parts, dataset, groups, rng, "no time, or under three distinct times in all")
 
 
-def _rest_grouped(
-    parts: np.ndarray, dataset: Dataset, groups: np.ndarray, rng: np.random.Generator, why: str
-) -> Split:
+def _rest_grouped(parts: np.ndarray, dataset: Dataset, groups: np.ndarray, rng: np.random.Generator, why: str) -> Split:
     rest = np.flatnonzero(parts < 0)
     if not len(rest):
         return Split(parts)

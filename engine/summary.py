@@ -61,7 +61,10 @@ def identity(result: Result, marks: list[str]) -> dict[str, Any]:
 
 
 def result_summary(result: Result, reading: Reading) -> dict[str, Any]:
-    summary = identity(result, result.marks) | {"features": list(result.features), "notes": list(result.notes)}
+    summary = identity(result, result.marks) | {
+        "features": list(result.features),
+        "notes": list(result.notes),
+    }
     if result.outcome is None:
         return summary | {
             "rows": dict.fromkeys(("train", "validation", "test")),

@@ -1,5 +1,6 @@
 """Which column is the label, what its classes are called, and which of them is benign."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -19,7 +20,16 @@ LABEL_KEYS = keys(
 # These often name an ordinary feature, so they count only when nothing better is there.
 _WEAK_LABEL_KEYS = keys("category, type, family, verdict, result, status")
 _BENIGN_KEYS = keys("benign, normal, benign traffic, normal traffic, legit, legitimate, clean, goodware, good, ham")
-_BENIGN_OF_A_PAIR = (("0", "1"), ("false", "true"), ("no", "yes"), ("negative", "positive"), ("b", "s"), ("b", "m"))
+_BENIGN_OF_A_PAIR = (
+    ("0", "1"),
+    ("false", "true"),
+    ("no", "yes"),
+    ("negative", "positive"),
+    ("b", "s"),
+    ("b", "m"),
+)
+# How text starts that a spreadsheet would run. Exports put an apostrophe before it, and reading drops that.
+FORMULA = r"[=+@\t\r]|-.*[^\d.]"
 _UNLABELLED = ("", "na", "n/a", "nan", "null", "?", "#n/a")
 
 
@@ -69,13 +79,16 @@ def read_labels(
 ) -> Labels:
     counted = column.rename("cell").drop_nulls().value_counts(parallel=True)
     limits.refuse_past(
-        limits.MAX_CLASSES, len(counted), f"Classes in column {column.name!r}", "Is it the label? See --label."
+        limits.MAX_CLASSES,
+        len(counted),
+        f"Classes in column {column.name!r}",
+        "Is it the label? See --label.",
     )
     counted = counted.sort(["count", "cell"], descending=[True, False])
     names: dict[str, str] = {}  # the commonest spelling names the class
     name_of_cell = []
     for text in as_text(counted["cell"]).fill_null(""):
-        text = " ".join(text.split())
+        text = re.sub(f"^'(?={FORMULA})", "", " ".join(text.split()))
         labelled = text.casefold() not in _UNLABELLED
         name_of_cell.append(names.setdefault(rename(text).casefold(), rename(text)) if labelled else None)
     if not names:

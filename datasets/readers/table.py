@@ -131,18 +131,14 @@ def assemble(sheets: Iterable[Sheet], source: Source) -> Dataset:
 
 def _attempts(labels: pl.Series, layout: Layout) -> int:
     counts = labels.drop_nulls().value_counts(name="\0count").rows() if layout.benign else []
-    return sum(
-        count for name, count in counts if "attempt" in key(name) and layout.class_name(name) == layout.benign
-    )
+    return sum(count for name, count in counts if "attempt" in key(name) and layout.class_name(name) == layout.benign)
 
 
 def _join(files: list[Tidied], decisions: dict[str, str]) -> pl.DataFrame:
     """Files may differ in letter case, order and identifiers, but not in what they measure."""
     first = files[0]
     spelling = {name.casefold(): name for name in first.table.columns}
-    tables = [first.table] + [
-        file.table.rename(lambda name: spelling.get(name.casefold(), name)) for file in files[1:]
-    ]
+    tables = [first.table] + [file.table.rename(lambda name: spelling.get(name.casefold(), name)) for file in files[1:]]
     shared = [name for name in first.table.columns if all(name in table for table in tables)]
     for file, table in zip(files, tables, strict=True):
         extra = [name for name in table.columns if name not in shared]

@@ -61,7 +61,12 @@ def tidy(sheet: Sheet, source: Source) -> Tidied:
 
     cells = cells.with_columns(as_text(cells[name]) for name in text if cells[name].dtype != pl.String)
     cells = parse_numbers(
-        cells, text=text, either=either, decimal=source.decimal, semicolons=sheet.separator == ";", place=place
+        cells,
+        text=text,
+        either=either,
+        decimal=source.decimal,
+        semicolons=sheet.separator == ";",
+        place=place,
     )
     with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
         cells = cells.with_columns(threads.map(narrowed, cells.select(cs.numeric())))

@@ -41,9 +41,7 @@ def _activity(packets: Packets, flows: int) -> dict[str, np.ndarray]:
     return {f"{state} {stat}": periods[state][stat] for state in periods for stat in _SPREAD}
 
 
-def flow_features(
-    packets: Packets, profile: Profile, flows: int, rng: np.random.Generator
-) -> dict[str, np.ndarray]:
+def flow_features(packets: Packets, profile: Profile, flows: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
     sizes = _summary(packets.flow, packets.size, flows)
     gaps = _summary(*_gaps(packets.flow, packets.micros), flows)
     seconds = gaps["Total"] / 1e6

@@ -60,7 +60,8 @@ class KernelSVM(MarginClassifier):
         whiten = directions[:, strong] / np.sqrt(strengths[strong])
         features = np.empty((len(X), whiten.shape[1]), np.float32)
         in_parallel(
-            lambda block: np.copyto(features[block], self._kernel(X[block]) @ whiten), blocks(len(X), _BLOCK_ROWS)
+            lambda block: np.copyto(features[block], self._kernel(X[block]) @ whiten),
+            blocks(len(X), _BLOCK_ROWS),
         )
         solutions = fit_against_rest(features, y, self.C * costs, squared_hinge, max_iter=100, tol=1e-4)
         self.dual_coef_ = whiten @ np.array([solution.coef for solution in solutions]).T

@@ -36,7 +36,9 @@ class TreeModel(Voter):
         rng = np.random.default_rng(self.random_state)
         self.trees_ = self._grow(bins or bin_columns(X, y), y, weights, len(self.classes_), rng)
 
-    def _grow(self, bins: Bins, y: np.ndarray, weights: np.ndarray, classes: int, rng: np.random.Generator) -> list[Tree]:
+    def _grow(
+        self, bins: Bins, y: np.ndarray, weights: np.ndarray, classes: int, rng: np.random.Generator
+    ) -> list[Tree]:
         raise NotImplementedError
 
     def _evidence(self, X: np.ndarray) -> np.ndarray:
@@ -59,7 +61,9 @@ class DecisionTree(TreeModel):
         self.max_features = max_features
         self.random_state = random_state
 
-    def _grow(self, bins: Bins, y: np.ndarray, weights: np.ndarray, classes: int, rng: np.random.Generator) -> list[Tree]:
+    def _grow(
+        self, bins: Bins, y: np.ndarray, weights: np.ndarray, classes: int, rng: np.random.Generator
+    ) -> list[Tree]:
         per_split = _count(self.max_features, self.n_features_in_)
         return [grow(bins, y, weights, classes, max_depth=self.max_depth, per_split=per_split, rng=rng)[0]]
 
@@ -82,7 +86,9 @@ class RandomForest(TreeModel):
         self.max_features = max_features
         self.random_state = random_state
 
-    def _grow(self, bins: Bins, y: np.ndarray, weights: np.ndarray, classes: int, rng: np.random.Generator) -> list[Tree]:
+    def _grow(
+        self, bins: Bins, y: np.ndarray, weights: np.ndarray, classes: int, rng: np.random.Generator
+    ) -> list[Tree]:
         per_split = _count(self.max_features, self.n_features_in_)
 
         def one_tree(rng: np.random.Generator) -> Tree:
@@ -105,7 +111,9 @@ class Bagging(TreeModel):
         self.max_samples = max_samples
         self.random_state = random_state
 
-    def _grow(self, bins: Bins, y: np.ndarray, weights: np.ndarray, classes: int, rng: np.random.Generator) -> list[Tree]:
+    def _grow(
+        self, bins: Bins, y: np.ndarray, weights: np.ndarray, classes: int, rng: np.random.Generator
+    ) -> list[Tree]:
         useful = len(bins.columns)
 
         def one_tree(rng: np.random.Generator) -> Tree:
@@ -120,14 +128,20 @@ class AdaBoost(TreeModel):
     """SAMME (Zhu, Zou, Rosset and Hastie, 2009). Its probabilities are shares of the weighted vote."""
 
     def __init__(
-        self, n_estimators: int = 50, learning_rate: float = 1.0, max_depth: int = 3, random_state: int | None = 0
+        self,
+        n_estimators: int = 50,
+        learning_rate: float = 1.0,
+        max_depth: int = 3,
+        random_state: int | None = 0,
     ):
         self.n_estimators = n_estimators
         self.learning_rate = learning_rate
         self.max_depth = max_depth
         self.random_state = random_state
 
-    def _grow(self, bins: Bins, y: np.ndarray, weights: np.ndarray, classes: int, rng: np.random.Generator) -> list[Tree]:
+    def _grow(
+        self, bins: Bins, y: np.ndarray, weights: np.ndarray, classes: int, rng: np.random.Generator
+    ) -> list[Tree]:
         trees: list[Tree] = []
         while len(trees) < self.n_estimators:
             weights = np.maximum(weights / weights.sum(), 1e-30)

@@ -64,7 +64,12 @@ def save(result: Result) -> Result:
         arrays |= {f"{name}.curve.{array}": values for array, values in vars(part.curve).items()}
     try:
         with replacing(_path(result.id)) as file:
-            np.savez(file, allow_pickle=False, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+            np.savez(
+                file,
+                allow_pickle=False,
+                header=np.frombuffer(json.dumps(header).encode(), np.uint8),
+                **arrays,
+            )
     except OSError as error:
         return replace(result, notes=(*result.notes, f"Not stored in {results_folder()}: {error.strerror}."))
     return result
@@ -97,7 +102,9 @@ def _outcome(header: dict[str, Any], arrays: Any) -> Outcome:
         return Scored(curve=curve, **{name: arrays[f"{part}.{name}"] for name in _ROW_ARRAYS})
 
     classes = tuple(header["classes"])
-    return Outcome(classes, header["has_benign"], arrays["parts"], arrays["labels"], scored("validation"), scored("test"))
+    return Outcome(
+        classes, header["has_benign"], arrays["parts"], arrays["labels"], scored("validation"), scored("test")
+    )
 
 
 def recall(job: Job) -> Result | None:

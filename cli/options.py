@@ -1,0 +1,118 @@
+"""Options that several commands share, each declared once, and the values that they make."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import fields
+from typing import Any
+
+import click
+
+from baserate.datasets.errors import InputError
+from baserate.datasets.source import COLUMN_KINDS, DATE_ORDERS, DECIMAL_MARKS, Source
+from baserate.engine.experiment import PAPER_SCALERS, PROTOCOLS, SCALERS, SPLITS, TASKS, Experiment, Value
+from baserate.engine.models.registry import ALL_MODELS, MODELS, find_model, parse_value
+from baserate.engine.reading import Reading
+from baserate.tui.choices import Choices
+
+Decorator = Callable[[Any], Any]
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def apply(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def _one_of(names: Any) -> click.Choice[str]:
+    return click.Choice(list(names), case_sensitive=False)
+
+
+def _rate(text: str) -> float:
+    """0.001, 1e-3, 0.1%, 1:1000, 1/1000 or '1 in 1,000'."""
+    above, _, below = str(text).replace(" in ", ":").replace("/", ":").replace("%", ":100").partition(":")
+    try:
+        return float(above) / float(below.replace(",", "") or 1)
+    except (ValueError, ZeroDivisionError):
+        raise click.BadParameter(f"{text!r} is not a rate such as 0.001 or 1:1000.") from None
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+data_dir_option = click.option("--data-dir", metavar="DIR", help="Where named datasets are. [default: BASERATE_DATA]")
+jobs_option = click.option("--jobs", type=click.IntRange(1), help="Use at most this many cores.")
+data_options = together(
+    data_dir_option,
+    click.option("--label", metavar="COL", help="The column of classes."),
+    click.option("--benign", metavar="VALUE", help="The benign class, or '(none)'."),
+    click.option("--dates", type=_one_of(DATE_ORDERS), help="How to read 6/7/2017."),
+    click.option("--decimal", type=_one_of(DECIMAL_MARKS), help="The decimal mark."),
+    click.option("--column", "columns", multiple=True, metavar="COL=KIND", help=f"KIND: {', '.join(COLUMN_KINDS)}."),
+    click.option("--read-every", type=click.IntRange(1), default=1, metavar="N", help="Read one row in N."),
+)
+reading_options = together(
+    click.option("--base-rate", type=_rate, default="1:1000", metavar="R", help="Share of attacks. [default: 1:1000]"),
+    click.option("--flows-per-day", type=int, default=Reading.flows_per_day, show_default=True),
+    click.option("--target-fpr", type=_rate, metavar="R", help="Decide by the threshold for this FPR."),
+)
+experiment_options = together(
+    click.option("--model", multiple=True, metavar="A,B", help=f"all, {', '.join(MODELS)}, or package.module:Class."),
+    click.option("--scaler", multiple=True, metavar="A,B", help=f"all, {', '.join(SCALERS)}."),
+    click.option("--task", type=_one_of(TASKS), default="binary", show_default=True),
+    click.option("--protocol", type=_one_of(PROTOCOLS), default="sound", show_default=True),
+    click.option("--split", type=_one_of(SPLITS), help="[default: the protocol's]"),
+    click.option("--hold-out", multiple=True, metavar="CLASS", help="Keep an attack out of training."),
+    click.option("--test-on", metavar="DATA", help="Test on other data, with this data's thresholds."),
+    click.option("--keep", multiple=True, metavar="COL", help="Use an identifier as a feature."),
+    click.option("--drop", multiple=True, metavar="COL", help="Leave a column out."),
+    click.option("--param", multiple=True, metavar="MODEL.K=V", help="Set a model's parameter."),
+    click.option("--rows", type=click.IntRange(2), help="Train on a weighted sample of this size."),
+    click.option("--seed", type=click.IntRange(0), default=0, show_default=True),
+    jobs_option,
+)
+
+
+def source_of(name: str, options: dict[str, Any]) -> Source:
+    columns = [setting.rpartition("=")[::2] for setting in options["columns"]]
+    if not all(column for column, _ in columns):
+        raise InputError(f"--column takes COL=KIND, where KIND is one of {', '.join(COLUMN_KINDS)}.")
+    given = {field.name: options[field.name] for field in fields(Source) if field.name in options}
+    return Source(**given | {"name": name, "columns": tuple((column, kind.lower()) for column, kind in columns)})
+
+
+def reading_of(options: dict[str, Any]) -> Reading:
+    return Reading(options["base_rate"], options["flows_per_day"], options["target_fpr"])
+
+
+def names_of(given: Sequence[str], everything: Sequence[str], default: Sequence[str]) -> tuple[str, ...]:
+    names = [name.strip() if ":" in name else name.strip().lower() for text in given for name in text.split(",")]
+    spelt_out = (each for name in names if name for each in (everything if name == "all" else [name]))
+    return tuple(dict.fromkeys(spelt_out)) or tuple(default)
+
+
+def choices_of(name: str, options: dict[str, Any], models: Sequence[str], scalers: Sequence[str]) -> Choices:
+    """`models` and `scalers` stand in where the options name none."""
+    models = names_of(options["model"], ALL_MODELS, models)
+    for model in models:
+        find_model(model)
+    same_name = ("task", "protocol", "split", "hold_out", "keep", "drop", "rows", "seed")
+    base = Experiment(
+        source_of(name, options),
+        test_on=source_of(options["test_on"], options) if options["test_on"] else None,
+        **{option: options[option] for option in same_name},
+    )
+    return Choices(base, models, names_of(options["scaler"], PAPER_SCALERS, scalers), _params(options["param"], models))
+
+
+def _params(settings: Sequence[str], models: Sequence[str]) -> dict[str, dict[str, Value]]:
+    params: dict[str, dict[str, Value]] = {}
+    for setting in settings:
+        path, equals, text = setting.partition("=")
+        model, _, param = path.strip().rpartition(".")
+        meant = [name for name in models if model in (name, name.partition(":")[2])]
+        if not (equals and model and meant):
+            raise InputError(
+                f"--param takes MODEL.KEY=VALUE for a chosen model ({', '.join(models)}), not {setting!r}."
+            )
+        params.setdefault(meant[0], {})[param] = parse_value(text)
+    return params

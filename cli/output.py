@@ -1,0 +1,39 @@
+"""Results go to stdout; progress and messages go to stderr."""
+
+import json
+import sys
+from collections.abc import Iterable
+
+from rich.console import Console
+
+from baserate.engine.views.values import Plot, Table, View
+from baserate.tui import render
+
+_PIPED_WIDTH = 160
+
+
+def say(message: str) -> None:
+    print(render.harmless(message), file=sys.stderr)
+
+
+def show_progress(line: str) -> None:
+    """One line that rewrites itself, and only on a terminal. An empty line clears it."""
+    if sys.stderr.isatty():
+        width = Console(stderr=True).width - 1
+        print(f"\r{render.harmless(line)[:width]}\x1b[K", end="", file=sys.stderr, flush=True)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def print_views(views: Iterable[View]) -> None:
+    console = Console(highlight=False, width=None if sys.stdout.isatty() else _PIPED_WIDTH)
+    for place, view in enumerate(views):
+        console.print(render.plain("\n" * bool(place) + view.title, "bold"))
+        if isinstance(view, Table) and view.rows:
+            console.print(render.table_text(view, console.width), soft_wrap=True)
+        elif isinstance(view, Plot) and view.series:
+            console.print(render.plot_text(view, min(console.width, 100), 16))
+        if view.notes:
+            console.print(render.notes_text(view.notes, "dim" if isinstance(view, Table) else ""), soft_wrap=True)

@@ -1,0 +1,38 @@
+"""`baserate score FILE`"""
+
+from typing import Any
+
+import click
+
+from baserate.cli import options as shared
+from baserate.cli.waiting import wait_for
+from baserate.datasets.errors import InputError
+from baserate.engine.experiment import Experiment
+
+
+@click.command()
+@click.argument("file")
+@click.option("--score", default="", metavar="COL", help="The column of scores, higher for a likelier attack.")
+@shared.reading_options
+@shared.data_options
+@shared.json_option
+def score(file: str, as_json: bool, **options: Any) -> None:
+    """Judge another tool's labels and scores.
+
+    Optional columns: `part` (train, validation or test) and `predicted`.
+    """
+    from baserate.cli.output import print_json, print_views
+    from baserate.datasets.load import load
+    from baserate.engine.job import plan
+    from baserate.engine.summary import result_summary
+    from baserate.engine.views.overview import result_views
+
+    source, reading = shared.source_of(file, options), shared.reading_of(options)
+    job = plan(Experiment(source), load(source))
+    result = wait_for([job], 1)[job.id]
+    if result.outcome is None:
+        raise InputError(result.reason)
+    if as_json:
+        print_json([result_summary(result, reading)])
+    else:
+        print_views(result_views(result, reading, plots=True))

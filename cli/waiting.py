@@ -1,0 +1,36 @@
+"""Waiting for jobs at the command line."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from baserate.engine.runs.process import WorkerProcess
+
+if TYPE_CHECKING:
+    from baserate.engine.job import Job
+    from baserate.engine.result import Result
+
+
+def wait_for(jobs: "Sequence[Job]", most_cores: int | None, warm: Sequence[WorkerProcess] = ()) -> "dict[str, Result]":
+    """Results by id. After Ctrl+C the unfinished ones are there too, as cancelled."""
+    from baserate.cli.output import say, show_progress
+    from baserate.engine.effort import usable_cores
+    from baserate.engine.runs.batch import run_all
+    from baserate.engine.runs.pool import Progress
+    from baserate.engine.runs.store import unfinished
+
+    by_id, results, told = {job.id: job for job in jobs}, {}, False
+    try:
+        for event in run_all(jobs, usable_cores(most_cores), warm):
+            if not isinstance(event, Progress):
+                results[event.id] = event
+            elif event.stage.startswith("compiling") and not told:
+                told = True
+                show_progress("")
+                say("Compiling kernels; later runs take them from a cache.")
+            else:
+                model, share = by_id[event.id].experiment.model, f" {event.share:.0%}" * bool(event.share)
+                show_progress(f"{len(results)} of {len(by_id)} done · {model}: {event.stage}{share}")
+    except KeyboardInterrupt:
+        results = {job.id: results.get(job.id) or unfinished(job, "cancelled", "Cancelled.") for job in jobs}
+    show_progress("")
+    return results

@@ -1,0 +1,42 @@
+"""The datasets that have names."""
+
+from typing import Any
+
+from baserate.datasets.catalogue import Entry
+from baserate.datasets.download import address
+from baserate.datasets.limits import size_text
+from baserate.datasets.locate import Shelf
+from baserate.engine.views.values import Cell, Column, Table
+
+
+def describe(entry: Entry, shelf: Shelf) -> dict[str, Any]:
+    release = entry.release
+    members = shelf.members(entry) if shelf.has(entry) else []
+    absent = "fetch" if release.downloads else "by hand"
+    return {
+        "name": entry.name,
+        "state": "built in" if release.simulated else "here" if members else absent,
+        "here": release.simulated or bool(members),
+        "simulated": release.simulated,
+        "files": list(dict.fromkeys(str(member.path) for member in members)),
+        "bytes": sum(member.size() for member in members) or None,
+        "download_bytes": sum(download.size for download in release.downloads) or None,
+        "downloads": [address(download) for download in release.downloads],
+        "title": release.title,
+        "source": release.homepage or None,
+        "citation": release.citation,
+    }
+
+
+def catalogue_table(entries: list[dict[str, Any]]) -> Table:
+    rows = [
+        [
+            Cell(entry["name"], tone="strong"),
+            Cell(entry["state"] + ", simulated" * entry["simulated"], tone="" if entry["here"] else "dim"),
+            *(Cell(size_text(entry[size]) if entry[size] else "") for size in ("bytes", "download_bytes")),
+        ]
+        for entry in entries
+    ]
+    credits = (f"{entry['title']}: {entry['citation']}. {entry['source']}" for entry in entries if entry["source"])
+    columns = [Column("name", left=True), Column("state", left=True), Column("size here"), Column("download")]
+    return Table("Datasets", columns, rows, notes=list(dict.fromkeys(credits)))

@@ -1,0 +1,70 @@
+"""The confusion matrix, in whatever width there is."""
+
+import numpy as np
+
+from baserate.engine.evaluation import evaluate
+from baserate.engine.reading import Reading
+from baserate.engine.result import Result
+from baserate.engine.views import wording
+from baserate.engine.views.classes import decision
+from baserate.engine.views.flows import Selection
+from baserate.engine.views.values import Cell, Column, Table
+
+_LONGEST_NAME = 26
+
+
+def confusion_table(result: Result, reading: Reading, *, shares: bool = False, width: int = 200) -> Table:
+    """A row's key holds the Selection behind each of its cells."""
+    evaluation, classes = evaluate(result, reading.target_fpr), result.done.classes
+    matrix, names = evaluation.by_class, evaluation.names
+    present = matrix.sum(axis=1) > 0
+    if result.is_binary:
+        lines = [((int(label),), classes[label], matrix[label]) for label in np.flatnonzero(present)]
+        if present[1:].sum() > 1:  # the plain two by two first, then the attacks one by one
+            lines = [(labels, "  " * bool(labels[0]) + name, counts) for labels, name, counts in lines]
+            lines.insert(int(present[0]), (tuple(range(1, len(classes))), "all attacks", evaluation.matrix[1]))
+        called = [0, 1]
+    else:
+        called = np.flatnonzero(present | (matrix.sum(axis=0) > 0)).tolist()
+        lines = [((label,), classes[label], matrix[label]) for label in called]
+
+    name_width = min(max(len(name) for _, name, _ in lines), _LONGEST_NAME)
+    spelt_out = name_width + sum(max(len(names[label]), 7) + 2 for label in called) + 2 <= width
+    count_width = max(len(f"{matrix.max():,}"), 5)
+    compact = not spelt_out and name_width + 5 + len(called) * (count_width + 2) > width
+    if compact:
+        name_width = max(10, min(name_width, width - 4 * len(called) - 3))
+    rows = []
+    for place, (labels, name, counts) in enumerate(lines, 1):
+        heading = name if spelt_out else f"{place:>2} {_shortened(name, name_width)}"
+        rights = {min(label, 1) for label in labels} if result.is_binary else labels
+        cells = [_cell(int(counts[label]), int(counts.sum()), label in rights, shares, compact) for label in called]
+        rows.append([Cell(heading), *cells])
+    headings = [names[label] if spelt_out or result.is_binary else str(place) for place, label in enumerate(called, 1)]
+    unit = "Percent of each row" if shares else "Counts"
+    return Table(
+        wording.titled("Confusion", result),
+        [Column("true ↓ called →", left=True), *(Column(f"{name:>4}" if compact else name) for name in headings)],
+        rows,
+        keys=[(Selection(labels), *(Selection(labels, label) for label in called)) for labels, _, _ in lines],
+        notes=[f"{unit}, by {decision(evaluation)}."],
+        padded=not compact,
+    )
+
+
+def _shortened(name: str, width: int) -> str:
+    """Cut in the middle, as kindred classes differ at the end."""
+    return name if len(name) <= width else f"{name[: width // 3]}…{name[width // 3 + 1 - width :]}"
+
+
+def _cell(count: int, total: int, is_right: bool, shares: bool, compact: bool) -> Cell:
+    if not count:
+        return Cell("·", 0, "dim")
+    share = count / total
+    if not shares:
+        text = wording.brief(count) if compact else f"{count:,}"
+    elif compact:
+        text = "<1" if share < 0.01 else f"{min(round(100 * share), 99 + (count == total))}"
+    else:
+        text = wording.percent(share)
+    return Cell(text, share if shares else count, "strong" if is_right else "warn", shade=share)

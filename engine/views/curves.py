@@ -1,0 +1,75 @@
+"""ROC and precision-recall curves of several runs, and one run's scores."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from baserate.engine.evaluation import evaluate
+from baserate.engine.reading import Reading
+from baserate.engine.result import Result
+from baserate.engine.views import wording
+from baserate.engine.views.low_fpr import recall_by_fpr
+from baserate.engine.views.values import Axis, Plot, Series, empty_plot
+
+_POINTS = 120
+_BINS = 40
+
+
+def _without_curve(title: str, result: Result) -> Plot:
+    return empty_plot(title, f"No curve: {evaluate(result).why_undefined()}.")
+
+
+def roc_plot(results: Sequence[Result]) -> Plot:
+    title = wording.marked("ROC", results)
+    series = []
+    for result in results:
+        curve = result.done.test.curve
+        if curve.has_both_classes:
+            fpr, recall = recall_by_fpr(curve)
+            name = f"{wording.run_name(result)} {wording.share(curve.roc_auc, 3)}"
+            series.append(Series(name, np.log10(fpr).tolist(), recall.tolist()))
+    if not series:
+        return _without_curve(title, results[0])
+    x = wording.decade_axis("FPR", min(line.x[0] for line in series), 0)
+    return Plot(title, x, wording.share_axis("ROC: recall"), series)
+
+
+def precision_recall_plot(results: Sequence[Result]) -> Plot:
+    title = wording.marked("Precision and recall at the test rows' share of attacks", results)
+    recall = np.linspace(0, 1, _POINTS)
+    series = []
+    for result in results:
+        curve = result.done.test.curve
+        if curve.has_both_classes:
+            first_reaching = np.searchsorted(curve.caught, np.maximum(recall * curve.attacks, 1))
+            name = f"{wording.run_name(result)} {wording.share(curve.average_precision, 3)}"
+            series.append(Series(name, recall.tolist(), curve.precision(first_reaching).tolist()))
+    if not series:
+        return _without_curve(title, results[0])
+    return Plot(title, wording.share_axis("recall"), wording.share_axis("test precision"), series)
+
+
+def score_histogram(result: Result, reading: Reading) -> Plot:
+    title, test = wording.titled("Scores", result), result.done.test
+    finite = test.scores[np.isfinite(test.scores)]
+    if not result.done.has_benign or not len(finite):
+        return _without_curve(title, result)
+    # Margins have far outliers, which would squeeze everything else into one bin.
+    low, high = map(float, np.quantile(finite[:: 1 + len(finite) // 20_000], [0.005, 0.995]))
+    low, high = (0.0, 1.0) if finite.min() >= 0 and finite.max() <= 1 else (low, max(high, low + 1e-6))
+    bins = ((test.scores.clip(low, high) - low) / (high - low) * _BINS).astype(int).clip(0, _BINS - 1)
+    counts = np.bincount(bins + _BINS * (test.labels > 0), minlength=2 * _BINS).reshape(2, _BINS)
+    steps = np.repeat(np.linspace(low, high, _BINS + 1), 2)[1:-1].tolist()
+    heights = np.log10(np.maximum(counts, 0.1))
+    y = wording.decade_axis("rows", 0, heights.max())
+    threshold = evaluate(result, reading.target_fpr).leading_point.threshold
+    return Plot(
+        title,
+        Axis("score", (low, high), {tick: f"{tick:.3g}" for tick in np.linspace(low, high, 5).tolist()}),
+        Axis(y.label, (-1, y.limits[1]), {-1: "0", **y.ticks}),
+        [
+            Series(name, steps, np.repeat(line, 2).tolist())
+            for name, line in zip((result.done.classes[0], "attacks"), heights, strict=True)
+        ],
+        cursor=None if threshold is None else min(max(threshold, low), high),
+    )

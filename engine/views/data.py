@@ -1,0 +1,82 @@
+"""What was read."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from baserate.datasets.dataset import Dataset
+from baserate.datasets.errors import listing
+from baserate.engine.result import Origin
+from baserate.engine.summary import dataset_summary
+from baserate.engine.views import wording
+from baserate.engine.views.values import Cell, Column, Prose, Table
+
+_SKIPPED = {"empty": "empty lines", "header": "repeated headers", "unlabelled": "rows without a label"}
+
+
+def _titled(title: str, dataset: Dataset) -> str:
+    return f"{title}: {dataset.name}" + ("" if dataset.provenance == "real" else f" ({dataset.provenance})")
+
+
+@lru_cache(maxsize=2)
+def headline(dataset: Dataset) -> str:
+    attacks = f" · {wording.percent(dataset.attack_rows / len(dataset))} attacks" if dataset.benign else ""
+    return f"{len(dataset):,} {Origin.of(dataset).noun}{attacks}"
+
+
+@lru_cache(maxsize=2)
+def balance_table(dataset: Dataset, timeline_width: int = 36) -> Table:
+    heading, timelines = _timelines(dataset, timeline_width)
+    rows = []
+    for label, (name, count) in enumerate(dataset.class_counts.items()):
+        share = count / len(dataset)
+        cells = [Cell(name), wording.count_cell(count), Cell(wording.percent(share), share)]
+        rows.append(
+            [
+                *cells,
+                Cell(wording.bar(share), tone="dim"),
+                *(Cell(line) for line in timelines[label : label + 1]),
+            ]
+        )
+    columns = [Column("class", left=True), Column("rows"), Column("share"), Column("", left=True, optional=1)]
+    return Table(_titled("Classes", dataset), columns + [Column(heading, left=True)] * bool(timelines), rows)
+
+
+def _timelines(dataset: Dataset, width: int) -> tuple[str, list[str]]:
+    times = dataset.times
+    if times is None or np.isnat(times).all():
+        return "", []
+    known = ~np.isnat(times)
+    micros = times[known].view(np.int64)
+    first, last = micros.min(), micros.max()
+    bins = ((micros - first) / (last - first + 1) * width).astype(np.int64).clip(0, width - 1)
+    counts = np.bincount(dataset.labels[known].astype(np.int64) * width + bins, minlength=len(dataset.classes) * width)
+    start, end = (np.datetime64(int(moment), "us").item() for moment in (first, last))
+    form = "%H:%M" if start.date() == end.date() else "%d %b %H:%M"
+    heading = f"{start:{form}}".ljust(width - len(f"{end:{form}}")) + f"{end:{form}}"
+    return heading, [wording.sparkline(line) for line in counts.reshape(-1, width)]
+
+
+@lru_cache(maxsize=2)
+def reading_notes(dataset: Dataset) -> Prose:
+    summary, decisions = dataset_summary(dataset), dict(dataset.decisions)
+    time = summary["time"]
+    span = f"; {time['first'][:19]} to {time['last'][:19]}".replace("T", " ") if time else ""
+    categories = summary["categories"]
+    facts = {
+        "simulated": "these rows come from a simulator, not from a network" * summary["simulated"],
+        "read": f"{listing((file.name for file in dataset.files), 3)} as {decisions.pop('layout')}",
+        "label": f"{decisions.pop('label')}; benign: {decisions.pop('benign')}",
+        "time": decisions.pop("time", "none, so rows cannot be split in time") + span,
+        "features": f"{len(summary['features'])}" + (f"; categories: {listing(categories)}" * bool(categories)),
+        "identifiers": listing(summary["identifiers"]),
+        "restate the label, never used": listing(summary["restate_label"]),
+        "skipped": listing(
+            f"{dataset.skipped[kind]:,} {text}" for kind, text in _SKIPPED.items() if dataset.skipped[kind]
+        )
+        or "nothing",
+        "missing or infinite, imputed": listing(f"{count:,} in {name}" for name, count in summary["imputed"].items())
+        or "nothing",
+        **decisions,
+    }
+    return Prose(_titled("Read", dataset), [f"{name.capitalize()}: {fact}." for name, fact in facts.items() if fact])

@@ -1,0 +1,67 @@
+"""The test rows behind a number."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from baserate.datasets.dataset import Dataset
+from baserate.engine.evaluation import evaluate
+from baserate.engine.reading import Reading
+from baserate.engine.result import Part, Result
+from baserate.engine.views import wording
+from baserate.engine.views.values import Cell, Column, Table
+
+PAGE_ROWS = 50
+_MOST_COLUMNS = 100
+
+
+@dataclass(frozen=True)
+class Selection:
+    labels: tuple[int, ...]
+    called: int | None = None
+
+    def describe(self, result: Result, reading: Reading) -> str:
+        evaluation, classes = evaluate(result, reading.target_fpr), result.done.classes
+        counts = evaluation.by_class[list(self.labels)].sum(axis=0)
+        name = classes[self.labels[0]] if len(self.labels) == 1 else "attack"
+        rows = f"{counts.sum():,} {name} {result.origin.noun}"
+        if self.called is None:
+            return rows
+        return f"{counts[self.called]:,} of {rows} called {evaluation.names[self.called]}"
+
+    def places(self, result: Result, reading: Reading) -> np.ndarray:
+        """Positions among the test rows: mistakes first, and the worst of them first."""
+        evaluation, test = evaluate(result, reading.target_fpr), result.done.test
+        chosen = np.isin(test.labels, self.labels)
+        if self.called is not None:
+            chosen &= evaluation.predicted == self.called
+        places = np.flatnonzero(chosen)
+        is_right = (evaluation.predicted == evaluation.truth(test))[places]
+        return places[np.lexsort((test.scores[places] * (1 if self.labels[0] else -1), is_right))]
+
+
+def flow_table(result: Result, reading: Reading, dataset: Dataset, places: np.ndarray) -> Table:
+    """`dataset` is the one that the test rows come from."""
+    evaluation, outcome = evaluate(result, reading.target_fpr), result.done
+    rows = outcome.rows(Part.TEST)[places] - (result.origin.rows if result.test_origin else 0)
+    names = [name for name in dataset.columns("identifier", "feature") if name != "Flow ID"][:_MOST_COLUMNS]
+    values = [dataset.table[name].gather(rows).to_list() for name in names]
+    lines = [
+        [
+            Cell(str(row), int(row)),
+            Cell(outcome.classes[outcome.test.labels[place]]),
+            Cell(evaluation.names[evaluation.predicted[place]]),
+            Cell(f"{outcome.test.scores[place]:.4g}", float(outcome.test.scores[place]), "strong"),
+            Cell("yes" if outcome.test.seen[place] else "no"),
+            *(_cell(column[line]) for column in values),
+        ]
+        for line, (row, place) in enumerate(zip(rows, places, strict=True))
+    ]
+    columns = [Column("row"), Column("class", True), Column("called", True), Column("score"), Column("seen")]
+    return Table(wording.titled("Rows", result), [*columns, *map(Column, names)], lines)
+
+
+def _cell(value: object) -> Cell:
+    if isinstance(value, int):
+        return Cell(str(value), value)
+    return Cell(wording.number(value), value) if isinstance(value, float) else Cell(str(value or wording.DASH))

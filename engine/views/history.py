@@ -1,0 +1,41 @@
+"""Stored results."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from baserate.engine.runs.store import Listed
+from baserate.engine.views import wording
+from baserate.engine.views.values import Cell, Column, Table
+
+
+def history_table(stored: Sequence[Listed]) -> Table:
+    rows = []
+    for listed in stored:
+        result, experiment = listed.result, listed.result.experiment
+        tested_on = f" → {result.test_origin.name}" if result.test_origin else ""
+        rows.append(
+            [
+                Cell(result.id),
+                Cell(f"{datetime.fromisoformat(result.finished).astimezone():%Y-%m-%d %H:%M}", tone="dim"),
+                Cell(result.origin.name + tested_on),
+                Cell(wording.run_name(result), tone="strong"),
+                Cell(f"{experiment.protocol} {experiment.split}"),
+                Cell(f"{experiment.task}, seed {experiment.seed}"),
+                wording.share_cell(listed.metrics["f1"]),
+                wording.share_cell(listed.metrics["mcc"]),
+                Cell(", ".join(listed.marks), tone="warn"),
+            ]
+        )
+    columns = [
+        Column("id", True),
+        Column("finished", True, optional=3),
+        Column("data", True),
+        Column("model", True),
+        Column("protocol", True, optional=1),
+        Column("task", True, optional=2),
+        Column("F1"),
+        Column("MCC", optional=4),
+        Column("", True),
+    ]
+    notes = [] if stored else ["Nothing is stored yet."]
+    return Table("Stored results", columns, rows, [listed.result.id for listed in stored], notes)

@@ -1,0 +1,73 @@
+"""Views: tables, plots and prose as plain data. Text in them is never markup."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+Tone = Literal["", "dim", "strong", "warn"]
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    value: float | None = None  # the exact figure, to sort by
+    tone: Tone = ""
+    shade: float = 0.0  # 0..1; in the warning colour if the tone is "warn"
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    left: bool = False
+    optional: int = 0  # where room is short, the highest numbers go first
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: Sequence[Column]
+    rows: Sequence[Sequence[Cell]]
+    keys: Sequence[Hashable] = ()  # what each row stands for
+    notes: Sequence[str] = ()
+    padded: bool = True
+
+
+@dataclass(frozen=True)
+class Prose:
+    title: str
+    notes: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Positions are linear; a logarithmic axis has them transformed and says so in its ticks."""
+
+    label: str
+    limits: tuple[float, float]
+    ticks: dict[float, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    x: Sequence[float]
+    y: Sequence[float]
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    x: Axis
+    y: Axis
+    series: Sequence[Series] = ()
+    cursor: float | None = None  # a vertical line
+    notes: Sequence[str] = ()  # with no series, the reason why
+
+
+View = Table | Plot | Prose
+
+SHARE_TICKS = {0.0: "0", 0.25: ".25", 0.5: ".5", 0.75: ".75", 1.0: "1"}
+
+
+def empty_plot(title: str, why: str) -> Plot:
+    return Plot(title, Axis("", (0, 1)), Axis("", (0, 1)), notes=[why])

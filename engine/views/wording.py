@@ -1,0 +1,122 @@
+"""Numbers and names as every view writes them."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from baserate.datasets.limits import size_text
+from baserate.engine.metrics.intervals import Interval
+from baserate.engine.metrics.operating import Counts
+from baserate.engine.result import Result
+from baserate.engine.views.values import SHARE_TICKS, Axis, Cell, Tone
+
+DASH = "–"
+_SPARKS = " ▁▂▃▄▅▆▇█"
+
+
+def share(value: float | None, digits: int = 4) -> str:
+    """Never rounds up to a perfect score, nor down to nothing."""
+    if value is None:
+        return DASH
+    step = 10.0**-digits
+    if 0 < value < step:
+        return rate(value)
+    return f"{min(value, 1 - step) if value < 1 - 1e-12 else value:.{digits}f}"
+
+
+def percent(value: float | None) -> str:
+    if value is None:
+        return DASH
+    if 0 < value < 0.001:
+        return f"{100 * value:.1g}%" if value >= 1e-6 else "<0.0001%"
+    return f"{min(value, 0.999):.1%}" if value < 1 else "100%"
+
+
+def rate(value: float | None) -> str:
+    if not value:
+        return DASH if value is None else "0"
+    digits, power = f"{value:.1e}".split("e")
+    return digits.removesuffix(".0") + (f"e{int(power)}" if int(power) else "")
+
+
+def number(value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return DASH
+    return f"{value:,.0f}" if abs(value) < 1e10 and (abs(value) >= 1_000 or value == int(value)) else f"{value:.4g}"
+
+
+def brief(count: int) -> str:
+    """At most three characters."""
+    if count < 1_000:
+        return str(count)
+    if count < 99_500:
+        return f"{count / 1e3:.0f}k"
+    return f"{count / 1e6:.1f}M".lstrip("0") if count < 950_000 else f"{count / 1e6:.0f}M"
+
+
+def seconds(value: float) -> str:
+    return f"{value:.2f} s" if value < 10 else f"{value:.0f} s" if value < 600 else f"{value / 60:.0f} min"
+
+
+def one_in(base_rate: float) -> str:
+    return f"1 in {1 / base_rate:,.0f}" if base_rate <= 0.1 else f"1 in {1 / base_rate:.3g}"
+
+
+def between(interval: Interval | None, digits: int = 3) -> str:
+    return DASH if interval is None else f"{share(interval[0], digits)}–{share(interval[1], digits)}"
+
+
+def share_cell(value: float | None, tone: Tone = "") -> Cell:
+    return Cell(share(value), value, "dim" if value is None else tone)
+
+
+def count_cell(count: int, tone: Tone = "") -> Cell:
+    return Cell(f"{count:,}", count, tone)
+
+
+def precision_cell(counts: Counts | None, base_rate: float, tone: Tone = "") -> Cell:
+    precision = counts and counts.precision_at(base_rate)
+    if counts is None or precision is None:
+        return share_cell(None)
+    return Cell(("" if counts.false else "≥") + share(precision, 3), precision, tone)
+
+
+def sparkline(counts: np.ndarray) -> str:
+    """On a logarithmic scale, so that a single row shows beside a million."""
+    heights = np.log1p(counts) / max(np.log1p(counts.max()), 1e-9)
+    return "".join(_SPARKS[level] for level in np.ceil(heights * 8 - 1e-9).astype(int))
+
+
+def bar(fraction: float, width: int = 10) -> str:
+    filled = round(fraction * width)
+    return "█" * filled + "░" * (width - filled)
+
+
+def share_axis(label: str) -> Axis:
+    return Axis(label, (0, 1), SHARE_TICKS)
+
+
+def decade_axis(label: str, low: float, high: float) -> Axis:
+    """For values that have been put through log10."""
+    first, last = math.floor(low + 1e-9), math.ceil(high - 1e-9)
+    last = max(last, first + 1)
+    return Axis(label, (first, last), {power: rate(10.0**power) for power in range(first, last + 1)})
+
+
+def run_name(result: Result) -> str:
+    scaler = result.experiment.scaler
+    return result.experiment.model + ("" if scaler == "any" else f"/{scaler}")
+
+
+def marked(title: str, results: Iterable[Result]) -> str:
+    marks = dict.fromkeys(mark for result in results for mark in result.marks)
+    return f"{title} ({', '.join(marks)})" if marks else title
+
+
+def titled(title: str, result: Result) -> str:
+    return marked(f"{title}: {run_name(result)}", [result])
+
+
+def transfer(received: int, size: int) -> str:
+    return f"{bar(received / size, 20)} {size_text(received)} of {size_text(size)}"

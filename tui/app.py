@@ -1,0 +1,24 @@
+"""The app: it opens the explorer and little else."""
+
+from typing import ClassVar
+
+from textual.app import App
+
+from baserate.engine.reading import Reading
+from baserate.tui.choices import Choices
+from baserate.tui.screens.explorer import Explorer
+
+
+class Baserate(App[None]):
+    TITLE = "baserate"
+    CSS_PATH: ClassVar = ["explorer.tcss", "dialogs.tcss"]
+    HORIZONTAL_BREAKPOINTS: ClassVar = [(0, "narrow"), (120, "wide")]  # type: ignore[misc]
+    VERTICAL_BREAKPOINTS: ClassVar = [(0, "short"), (36, "tall")]  # type: ignore[misc]
+
+    def __init__(self, choices: Choices, reading: Reading | None = None, jobs: int | None = None) -> None:
+        super().__init__()
+        self.animation_level = "none"  # every frame costs bytes over SSH
+        self.explorer = Explorer(choices, reading or Reading(), jobs)
+
+    def get_default_screen(self) -> Explorer:
+        return self.explorer

@@ -1,0 +1,120 @@
+"""Views as Rich text, for the app and the commands alike. Data never becomes markup or a control code."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from baserate.engine.views.values import Axis, Cell, Plot, Table
+
+_CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_LONGEST_CELL = 80
+_TONES = {"": "", "dim": "dim", "strong": "bold", "warn": "yellow"}
+# Each shade sets both colours, so it reads on a light or a dark terminal.
+_SHADES = {
+    "right": ("#ffffff on #1d3550", "#ffffff on #1f4e79", "#ffffff on #1f66a8", "#ffffff on #1976d2"),
+    "wrong": ("#ffffff on #54341a", "#ffffff on #854614", "#ffffff on #b3540c", "#ffffff on #d84315"),
+}
+# Series differ in their marks as well as their colours: plotext's name, the legend's sample, the colour.
+_MARKS = (("braille", "⠒⠒", "cyan"), ("•", "••", "orange"), ("+", "++", "magenta"), ("x", "xx", "green"))
+MOST_SERIES = len(_MARKS)
+
+
+def harmless(text: str) -> str:
+    return _CONTROLS.sub("\ufffd", text)
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text(harmless(text), style)
+
+
+def one_line(text: str, style: str = "") -> Text:
+    line = Text(harmless(text[: 2 * _LONGEST_CELL].replace("\n", " ")), style, no_wrap=True, end="")
+    line.truncate(_LONGEST_CELL, overflow="ellipsis")
+    return line
+
+
+def cell_text(cell: Cell, width: int, left: bool) -> Text:
+    style = _TONES[cell.tone]
+    if cell.shade:
+        style = _SHADES["wrong" if cell.tone == "warn" else "right"][min(int(cell.shade**0.5 * 4), 3)]
+    text = one_line(cell.text, style)
+    text.align("left" if left else "right", width)
+    return text
+
+
+def fitted_columns(table: Table, width: int) -> dict[int, int]:
+    """The place and width of each column that there is room for."""
+    gap = 2 if table.padded else 0
+    widths = {
+        place: min(max([cell_len(column.title), *(cell_len(row[place].text) for row in table.rows)]), _LONGEST_CELL)
+        for place, column in enumerate(table.columns)
+    }
+    widths = {place: size for place, size in widths.items() if size}
+    for place in sorted(widths, key=lambda place: -table.columns[place].optional):
+        if table.columns[place].optional and sum(widths.values()) + gap * len(widths) > width:
+            del widths[place]
+    return widths
+
+
+def table_text(table: Table, width: int) -> Text:
+    widths = fitted_columns(table, width + 2)
+    heading = [Cell(column.title, tone="dim") for column in table.columns]
+    lines = []
+    for row in (heading, *table.rows):
+        cells = (cell_text(row[place], size, table.columns[place].left) for place, size in widths.items())
+        lines.append(Text("  " * table.padded).join(cells))
+        lines[-1].rstrip()
+    return Text("\n", no_wrap=True, overflow="ellipsis").join(lines)
+
+
+def notes_text(notes: Sequence[str], style: str = "") -> Text:
+    return Text("\n").join(plain(note, style) for note in notes)
+
+
+def plot_text(plot: Plot, width: int, height: int) -> Text:
+    if not plot.series:
+        return notes_text(plot.notes, "dim")
+    legend = _legend(plot, width)
+    if width < 20 or height - len(legend) < 5:
+        return plain("Too small for the plot. Press z for more room.", "dim")
+    import plotext
+
+    plotext.terminal.limit(False, False)
+    figure = plotext.figure.clear()
+    figure.theme("colorless")
+    figure.plot_size(width, height - len(legend))
+    figure.axes(False, side=1)
+    _rule(figure.ruler("x"), plot.x, room=width // 7)
+    _rule(figure.ruler("y"), plot.y, room=(height - len(legend) - 1) // 2)
+    if plot.cursor is not None:
+        figure.draw(figure.signal([plot.cursor] * 2, list(plot.y.limits), marker="┊").lines())
+    for series, (mark, _, colour) in reversed(list(zip(plot.series, _MARKS, strict=False))):
+        figure.draw(figure.signal(list(series.x), list(series.y), marker=plotext.marker(mark, colour)).lines())
+    canvas = Text.from_ansi(str(figure.build()).rstrip("\n"))
+    return Text("\n", no_wrap=True, overflow="crop").join([*legend, canvas])
+
+
+def _rule(ruler: Any, axis: Axis, room: int) -> None:
+    ticks = list(axis.ticks.items())
+    ticks = ticks[:: -max(1, -(-(len(ticks) - 1) // max(room - 1, 1)))]
+    ruler.lim(*axis.limits)
+    ruler.ticks([place for place, _ in ticks], [label for _, label in ticks])
+
+
+def _legend(plot: Plot, width: int) -> list[Text]:
+    items = [plain(f"{plot.y.label} by {plot.x.label}", "bold")] if plot.y.label else []
+    items += [
+        Text.assemble((sample, colour.replace("orange", "yellow")), " ", one_line(series.name))
+        for series, (_, sample, colour) in zip(plot.series, _MARKS, strict=False)
+    ]
+    items += [] if plot.y.label else [plain(f"by {plot.x.label}", "dim")]
+    lines = [items[0]]
+    for item in items[1:]:
+        if lines[-1].cell_len + 2 + item.cell_len <= width:
+            lines[-1] = Text("  ").join([lines[-1], item])
+        else:
+            lines.append(item)
+    return lines

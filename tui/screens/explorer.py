@@ -1,0 +1,252 @@
+"""The main screen: it turns keys into choices, and tells the results what came of them."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Horizontal, Vertical
+from textual.message import Message
+from textual.screen import Screen
+from textual.widgets import Footer, Static
+
+from baserate.datasets.source import Source
+from baserate.engine.experiment import SCALERS, Experiment
+from baserate.engine.models.registry import MODELS, find_model
+from baserate.engine.reading import Reading
+from baserate.tui.choices import Choices
+from baserate.tui.keys import KEYS
+from baserate.tui.render import harmless, plain
+from baserate.tui.screens.dialogs import Pick, PickData, PickFile, PickMany
+from baserate.tui.session import Event, Opened, Refused, RunsChanged, Session
+from baserate.tui.widgets.pickers import OPEN_A_FILE, Checklist, DataTree
+from baserate.tui.widgets.results import Results
+
+_OPTIONS = {"scalers": SCALERS, "models": {name: model.title for name, model in MODELS.items()}}
+_SECONDS_BETWEEN_REDRAWS = 0.25
+
+
+class Explorer(Screen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = list(KEYS)
+    AUTO_FOCUS = "#board"
+
+    class Told(Message):
+        def __init__(self, event: Event) -> None:
+            super().__init__()
+            self.event = event
+
+    def __init__(self, choices: Choices, reading: Reading, jobs: int | None) -> None:
+        super().__init__()
+        self.choices = choices  # asked for; `opened` has those that took effect
+        self.opened: Opened | None = None
+        self.is_opening = True
+        self.results = Results(reading)
+        self.session = Session(lambda event: self.post_message(self.Told(event)), jobs)
+        self._redraw_due = False
+
+    def compose(self) -> ComposeResult:
+        data = self.choices.base.data
+        yield Horizontal(Static(id="headline"), Static(id="set-up"), classes="bar")
+        with Horizontal():
+            with Vertical(id="sidebar"):
+                yield DataTree(data.data_dir, data.name)
+                for kind, options in _OPTIONS.items():
+                    yield Checklist(options, getattr(self.choices, kind), explain=False, id=kind)
+            yield self.results
+        yield Footer(compact=True, show_command_palette=False)
+
+    def on_mount(self) -> None:
+        for widget, title in zip(self.query("#sidebar > *"), ("Data", "Scalers", "Models"), strict=True):
+            widget.border_title = title
+        self.query_one("#headline", Static).update(Text("baserate", "bold"))
+        self.results.set_notice(f"Reading {self.choices.base.data.name}…")
+        self.call_after_refresh(self.choose, self.choices)
+
+    def on_unmount(self) -> None:
+        self.session.close()
+
+    def choose(self, choices: Choices, *, reread: bool = False) -> None:
+        if reread:
+            self.results.set_notice(f"Reading {choices.base.data.name}…")
+        self.choices, self.is_opening = choices, True
+        self.session.choose(choices, reread=reread)
+
+    def change(self, **fields: Any) -> None:
+        self.choose(replace(self.choices, base=replace(self.choices.base, **fields)))
+
+    def open_data(self, name: str | None) -> None:
+        if name == OPEN_A_FILE:
+            self.action_open_file()
+        elif name:
+            base = self.choices.base  # splits, classes and columns belong to the data that they were chosen for
+            fresh = Experiment(Source(name, base.data.data_dir), task=base.task, protocol=base.protocol, seed=base.seed)
+            self.choose(replace(self.choices, base=fresh), reread=True)
+            self.results.focus_pane()
+
+    def on_explorer_told(self, message: Told) -> None:
+        match message.event:
+            case Opened() as opened:
+                self.opened, self.is_opening = opened, opened.choices != self.choices
+                self.results.set_data(opened.dataset, opened.test_dataset, opened.choices.scalers)
+                self._show_choices()
+                self._redraw(finished=True)
+                self.results.set_notice("")
+            case Refused() as refused:
+                self._refused(refused)
+            case RunsChanged(finished=True):
+                self._redraw(finished=True)
+            case RunsChanged() if not self._redraw_due:
+                self._redraw_due = True
+                self.set_timer(_SECONDS_BETWEEN_REDRAWS, partial(self._redraw, finished=False))
+
+    def _redraw(self, *, finished: bool) -> None:
+        self._redraw_due &= finished
+        runs = self.session.runs
+        # Runs of new data arrive just before the data does; they must never be drawn against the old.
+        if self.opened and all(run.experiment.data == self.opened.choices.base.data for run in runs):
+            self.results.set_runs(runs, finished=finished)
+
+    def _refused(self, refused: Refused) -> None:
+        from baserate.tui.screens.remedies import remedy_for
+
+        self.is_opening = False
+        if self.opened:
+            self.choices = self.opened.choices
+            self._show_choices()
+            self.results.set_notice("")
+        else:
+            self.results.set_data(refused.dataset, None, ())
+            self.results.set_notice(f"{refused.error}\n\nPress d to choose data, or o to open a file.")
+        if remedy := remedy_for(refused):
+            self.app.push_screen(remedy.dialog, lambda answer: answer and self.choose(remedy.then(answer), reread=True))
+        elif self.opened:
+            self.notify(harmless(str(refused.error)), severity="error", timeout=15, markup=False)
+
+    def _show_choices(self) -> None:
+        from baserate.engine.views.data import headline
+
+        assert self.opened
+        dataset, other, base = self.opened.dataset, self.opened.test_dataset, self.opened.choices.base
+        marks = sorted({data.provenance for data in (dataset, other) if data} - {"real"})
+        name = dataset.name + (f" → {other.name}" if other else "")
+        badges = [Text.assemble((f" {mark.upper()} ", "reverse"), " ") for mark in marks]
+        self.query_one("#headline", Static).update(
+            Text.assemble(*badges, plain(name, "bold"), f" · {headline(dataset)}")
+        )
+        split = next((run.experiment.split for run in self.session.runs), base.split)
+        what_if = " · what-if" if base.hold_out or base.keep or base.drop or self.opened.choices.params else ""
+        protocol = Text(" PAPER ", "reverse") if base.protocol == "paper" else Text(base.protocol)
+        set_up = Text.assemble(protocol, f" · {split} · {base.task}{what_if}")
+        self.query_one("#set-up", Static).update("" if dataset.content == "scores" else set_up)
+        tree = self.query_one(DataTree)
+        tree.mark(dataset.name)
+        for kind in _OPTIONS:
+            self.query_one(f"#{kind}", Checklist).tick(getattr(self.choices, kind))
+
+    def on_data_tree_chosen(self, event: DataTree.Chosen) -> None:
+        self.open_data(event.name)
+
+    def on_selection_list_selected_changed(self, event: Checklist.SelectedChanged[str]) -> None:
+        checklist = event.selection_list
+        assert isinstance(checklist, Checklist) and checklist.id
+        if checklist.ticked:
+            self._pick(checklist.id, checklist.ticked)
+        else:
+            self.notify(f"Keep at least one of the {checklist.id}.")
+            checklist.tick(getattr(self.choices, checklist.id))
+
+    def _pick(self, kind: str, names: Any) -> None:
+        if names and set(names) != set(getattr(self.choices, kind)):
+            self.choose(replace(self.choices, **{kind: names}))
+
+    def action_pick(self, kind: str) -> None:
+        dialog = PickMany(kind.capitalize(), _OPTIONS[kind], getattr(self.choices, kind))
+        self.app.push_screen(dialog, partial(self._pick, kind))
+
+    def action_pick_data(self) -> None:
+        data = self.choices.base.data
+        self.app.push_screen(PickData(data.data_dir, data.name), self.open_data)
+
+    def action_open_file(self) -> None:
+        self.app.push_screen(PickFile(), self.open_data)
+
+    def action_flip(self, field: str, one: str, other: str) -> None:
+        self.change(**{field: other if getattr(self.choices.base, field) == one else one})
+
+    def action_set_up(self) -> None:
+        from baserate.tui.screens.forms import SetUp
+
+        self.app.push_screen(
+            SetUp(self.choices.base), lambda base: base and self.choose(replace(self.choices, base=base))
+        )
+
+    def action_parameters(self) -> None:
+        from baserate.tui.screens.forms import Parameters
+
+        model = self.results.run.experiment.model if self.results.run else None
+        if not model or not (find_model(model).params or self.choices.params.get(model)):
+            self.notify(f"{model} has no parameters to set." if model else "There is no run yet.", markup=False)
+            return
+
+        def adjusted(chosen: dict[str, Any] | None) -> None:
+            if chosen is not None:
+                params = {name: values for name, values in (self.choices.params | {model: chosen}).items() if values}
+                self.choose(replace(self.choices, params=params))
+
+        self.app.push_screen(
+            Parameters(model, self.choices.base.protocol, self.choices.params.get(model, {})), adjusted
+        )
+
+    def action_sort(self) -> None:
+        if not (table := self.results.board.table):
+            self.notify("There is nothing to sort yet.")
+            return
+        places = {column.title: place for place, column in enumerate(table.columns) if column.title}
+        dialog = Pick("Sort by (the same again turns the order)", list(places))
+        self.app.push_screen(dialog, lambda title: title and self.results.sort_by(places[title]))
+
+    def action_cancel(self) -> None:
+        stopped = self.session.cancel()
+        self.notify(f"Cancelled {stopped}. Press r to start again." if stopped else "Nothing is running.")
+
+    def action_retry(self) -> None:
+        if self.opened and all(run.result is None or run.result.outcome for run in self.session.runs):
+            self.notify("No run has failed or been cancelled.")
+        else:
+            self.choose(self.choices)
+
+    async def action_tab(self, place: int) -> None:
+        await self.results.show_tab(place)
+
+    def action_step_run(self, step: int) -> None:
+        self.results.step_run(step)
+
+    def action_threshold(self, direction: int) -> None:
+        self.results.move_threshold(direction)
+
+    def action_base_rate(self, direction: int) -> None:
+        self.results.move_base_rate(direction)
+
+    def action_switch_view(self) -> None:
+        self.results.pane.switch_view()
+
+    def action_pin(self) -> None:
+        self.results.toggle_pin()
+
+    def action_zoom(self) -> None:
+        self.toggle_class("zoomed")
+        self.results.focus_pane()
+
+    def action_help(self) -> None:
+        from baserate.tui.screens.help import Help
+
+        self.app.push_screen(Help(KEYS))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """In a matrix the arrows move the cursor; comma and full stop move the threshold anywhere."""
+        return action != "arrow" or getattr(self.focused, "cursor_type", "") != "cell"
+
+    def action_arrow(self, direction: int) -> None:
+        self.results.move_threshold(direction)

@@ -1,0 +1,44 @@
+"""Every key, from the bindings themselves, and what the figures mean."""
+
+from collections.abc import Iterable
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+from textual.widgets import Static
+
+from baserate.tui.screens.dialogs import Dialog
+
+TERMS = {
+    "FPR": "the share of benign rows that are flagged",
+    "recall": "the share of attacks that are flagged",
+    "base rate": "the share of attacks in the traffic that you expect",
+    "prec@1:N": "the share of alarms that are real, with 1 attack in N rows",
+    "val F1": "F1 on the validation rows: choose by this, not by the test rows",
+    "seen": "test rows that have an equal among the training rows",
+    "own": "the model's own decision, rather than a threshold of ours",
+    "*": "a target that too few benign rows cannot resolve",
+    "≥": "a lower bound; under FPR, the lowest rate that the model can reach",
+    "–": "undefined; Classes gives the reason",
+}
+
+
+class Help(Dialog[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("question_mark,q", "leave")]
+    HINT = "↑↓: scroll · Esc: back"
+
+    def __init__(self, bindings: Iterable[BindingType]) -> None:
+        super().__init__("Keys and terms")
+        self._keys = {
+            binding.key_display or binding.key: binding.tooltip
+            for binding in bindings
+            if isinstance(binding, Binding) and binding.tooltip
+        }
+
+    def body(self) -> ComposeResult:
+        with VerticalScroll():
+            for entries in (self._keys, TERMS):
+                lines = [Text.assemble((f"{name:>9}  ", "bold"), meaning) for name, meaning in entries.items()]
+                yield Static(Text("\n").join([*lines, Text()]))

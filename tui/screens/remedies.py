@@ -1,0 +1,50 @@
+"""Refusals that a question to the user can mend."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from baserate.datasets.catalogue import CATALOGUE, lookup
+from baserate.datasets.errors import Ambiguous
+from baserate.datasets.locate import Missing
+from baserate.datasets.source import Source
+from baserate.engine.job import OneClass
+from baserate.tui.choices import Choices
+from baserate.tui.screens.dialogs import Dialog, Pick, PickFile
+from baserate.tui.screens.download import Download
+from baserate.tui.session import Refused
+
+
+@dataclass(frozen=True)
+class Remedy:
+    dialog: Dialog[Any]
+    then: Callable[[Any], Choices]
+
+
+def remedy_for(refused: Refused) -> Remedy | None:
+    choices, base = refused.choices, refused.choices.base
+
+    def with_base(**fields: Any) -> Choices:
+        return replace(choices, base=replace(base, **fields))
+
+    match refused.error:
+        case Ambiguous() as doubt if refused.source:
+            field, source = "data" if refused.source == base.data else "test_on", refused.source
+            dialog: Dialog[Any] = Pick(doubt.question, doubt.choices)
+            return Remedy(dialog, lambda answer: with_base(**{field: replace(source, **{doubt.option: answer})}))
+        case Missing() as missing if missing.entry.release.downloads:
+            return Remedy(Download(missing.entry.release), lambda _: choices)
+        case OneClass() if refused.dataset:
+            question = (
+                f"{refused.dataset.name} has no attacks, so there is nothing to learn from it. "
+                "It makes a good false-alarm test: train on"
+            )
+            entry = lookup(base.data.name)
+            days = [name for name, other in CATALOGUE.items() if entry and other.release == entry.release]
+            days = [name for name in days if not name.endswith(("/monday", "/all"))]
+            dialog = Pick(question, days) if days else PickFile(question)
+            return Remedy(dialog, lambda name: with_base(data=Source(name, base.data.data_dir), test_on=base.data))
+    if refused.dataset and not refused.dataset.benign and base.task == "binary":
+        dialog = Pick(f"{refused.dataset.name} has no benign class to set attacks against.", ["Tell its classes apart"])
+        return Remedy(dialog, lambda _: with_base(task="multiclass"))
+    return None

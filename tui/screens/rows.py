@@ -1,0 +1,49 @@
+"""The rows behind a number, a page at a time."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.screen import ModalScreen
+from textual.widgets import Footer, Static
+
+from baserate.datasets.dataset import Dataset
+from baserate.engine.reading import Reading
+from baserate.engine.result import Result
+from baserate.engine.views.flows import PAGE_ROWS, Selection, flow_table
+from baserate.tui.render import plain
+from baserate.tui.widgets.drawn import Grid
+
+
+class Rows(ModalScreen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape,q", "dismiss", "back", key_display="esc"),
+        Binding("n", "turn(1)", "next page"),
+        Binding("p", "turn(-1)", "previous page"),
+    ]
+
+    def __init__(self, result: Result, reading: Reading, dataset: Dataset, selection: Selection) -> None:
+        super().__init__(classes="full")
+        self._result, self._reading, self._dataset = result, reading, dataset
+        self._what = selection.describe(result, reading)
+        self._places = selection.places(result, reading)
+        self._start = 0
+
+    def compose(self) -> ComposeResult:
+        yield Static(classes="bar")
+        yield Grid(cursor_type="cell", fixed_columns=1)
+        yield Footer(compact=True, show_command_palette=False)
+
+    def on_mount(self) -> None:
+        self.action_turn(0)
+
+    def action_turn(self, pages: int) -> None:
+        start = self._start + pages * PAGE_ROWS
+        if pages and not 0 <= start < len(self._places):
+            self.notify(f"This is the {'last' if pages > 0 else 'first'} page.")
+            return
+        self._start, page = start, self._places[start : start + PAGE_ROWS]
+        table = flow_table(self._result, self._reading, self._dataset, page)
+        self.query_one(Grid).show(table)
+        shown = f"{start + 1:,}–{start + len(page):,}, worst first"
+        self.query_one(Static).update(plain(f"{self._what} · {shown}\n{table.title}"))

@@ -1,0 +1,104 @@
+"""The app's data and runs, kept in step with the user's choices off the UI thread. Knows no widget."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from baserate.datasets.errors import InputError
+from baserate.engine.runs.process import WorkerProcess
+from baserate.tui.choices import Choices
+
+if TYPE_CHECKING:
+    from baserate.datasets.dataset import Dataset
+    from baserate.datasets.source import Source
+    from baserate.engine.runs.comparison import Comparison, Run
+
+
+@dataclass(frozen=True)
+class Opened:
+    choices: Choices
+    dataset: "Dataset"
+    test_dataset: "Dataset | None"
+
+
+@dataclass(frozen=True)
+class Refused:
+    choices: Choices
+    error: Exception
+    source: "Source | None" = None  # the one that could not be read
+    dataset: "Dataset | None" = None  # read, though nothing can be run on it
+
+
+@dataclass(frozen=True)
+class RunsChanged:
+    finished: bool
+
+
+Event = Opened | Refused | RunsChanged
+
+
+class Session:
+    def __init__(self, tell: Callable[[Event], object], jobs: int | None) -> None:
+        self._tell, self._jobs = tell, jobs
+        self._warm: list[WorkerProcess] = []
+        self._comparison: Comparison | None = None
+        self._lock = threading.Lock()
+        self._latest: object = None
+        self._loaded: dict[Source, Dataset] = {}
+
+    @property
+    def runs(self) -> "list[Run]":
+        return self._comparison.runs if self._comparison else []
+
+    def choose(self, choices: Choices, *, reread: bool = False) -> None:
+        """Returns at once. A later choice overtakes this one."""
+        self._latest = ticket = object()
+        if reread:
+            self._loaded = {}
+        # A daemon, so that quitting never waits for a large file.
+        threading.Thread(target=self._open, args=(choices, ticket), daemon=True).start()
+
+    def cancel(self) -> int:
+        return self._comparison.cancel() if self._comparison else 0
+
+    def close(self) -> None:
+        self._latest = None
+        if self._comparison:
+            self._comparison.close()
+        for worker in self._warm:
+            worker.bury()
+
+    def _open(self, choices: Choices, ticket: object) -> None:
+        if self._comparison is None and not self._warm:
+            self._warm.append(WorkerProcess())
+        # Imported here, after the first frame is on screen.
+        from baserate.datasets.load import load
+        from baserate.engine.effort import usable_cores
+        from baserate.engine.job import combinations, plan
+        from baserate.engine.runs.comparison import Comparison
+
+        base, loaded, reading = choices.base, {}, None
+        try:
+            for reading in filter(None, (base.data, base.test_on)):
+                loaded[reading] = self._loaded.get(reading) or load(reading)
+            reading = None
+            dataset, other = loaded[base.data], loaded[base.test_on] if base.test_on else None
+            experiments = combinations(base, choices.models, choices.scalers, choices.params)
+            jobs = [plan(experiment, dataset, other) for experiment in experiments]
+        except (InputError, MemoryError) as error:
+            if ticket is self._latest:
+                self._tell(Refused(choices, error, reading, None if reading else loaded[base.data]))
+            return
+        with self._lock:
+            if ticket is not self._latest:
+                return
+            if self._comparison is None:
+                warm, self._warm = self._warm, []
+                self._comparison = Comparison(usable_cores(self._jobs), self._runs_changed, warm)
+            self._loaded = loaded
+            self._comparison.want(jobs)
+            self._tell(Opened(choices, dataset, other))
+
+    def _runs_changed(self, finished: bool) -> None:
+        self._tell(RunsChanged(finished))

@@ -1,0 +1,106 @@
+"""Choosing data, scalers and models. The same widgets serve the sidebar and, in a small window, dialogs."""
+
+import threading
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from typing import Any
+
+from rich.text import Text
+from textual.message import Message
+from textual.widgets import SelectionList, Tree
+from textual.widgets.tree import TreeNode
+
+from baserate.datasets.catalogue import CATALOGUE, Release
+from baserate.datasets.errors import InputError
+from baserate.tui.render import plain
+
+OPEN_A_FILE = ""
+_STATE_MARKS = {"fetch": " ↓", "by hand": " ?"}
+
+
+class DataTree(Tree[str]):
+    """● marks the open dataset, ↓ one to download, and ? one to place by hand."""
+
+    class Chosen(Message):
+        def __init__(self, name: str) -> None:
+            super().__init__()
+            self.name = name
+
+    class _Surveyed(Message):
+        def __init__(self, states: dict[str, str]) -> None:
+            super().__init__()
+            self.states = states
+
+    def __init__(self, data_dir: str | None, current: str) -> None:
+        super().__init__("Data")
+        self.show_root, self.guide_depth, self.show_guides = False, 2, False
+        self._data_dir, self._current = data_dir, current
+        self._states: dict[str, str] = {}
+        self._leaves: dict[str, TreeNode[str]] = {}
+        self.root.add_leaf("Open a file…", OPEN_A_FILE)
+        families: dict[Release, TreeNode[str]] = {}
+        for name, entry in CATALOGUE.items():
+            if "/" in name and entry.release not in families:
+                families[entry.release] = self.root.add(entry.release.title)
+            self._leaves[name] = families.get(entry.release, self.root).add_leaf("", name)
+
+    def on_mount(self) -> None:
+        self.mark(self._current)
+        self.call_after_refresh(self.survey)
+
+    def survey(self) -> None:
+        def look() -> None:
+            from baserate.datasets.locate import Shelf
+            from baserate.engine.views.catalogue import describe
+
+            with suppress(InputError):  # reported when a dataset is opened
+                shelf = Shelf(self._data_dir)
+                self.post_message(
+                    self._Surveyed({name: describe(entry, shelf)["state"] for name, entry in CATALOGUE.items()})
+                )
+
+        threading.Thread(target=look, daemon=True).start()
+
+    def on_data_tree__surveyed(self, event: _Surveyed) -> None:
+        event.stop()
+        self._states = event.states
+        self._label()
+
+    def mark(self, current: str) -> None:
+        self._current = current
+        self._label()
+        if (leaf := self._leaves.get(current)) and leaf.parent:
+            leaf.parent.expand()
+            self.call_after_refresh(self.move_cursor, leaf)
+
+    def _label(self) -> None:
+        for name, leaf in self._leaves.items():
+            state = _STATE_MARKS.get(self._states.get(name, ""), "")
+            label = ("● " if name == self._current else "  ") + name.rpartition("/")[2] + state
+            leaf.set_label(Text(label, "dim" if state else ""))
+
+    def on_tree_node_selected(self, event: Tree.NodeSelected[str]) -> None:
+        event.stop()
+        if event.node.data is not None:
+            self.post_message(self.Chosen(event.node.data))
+
+
+class Checklist(SelectionList[str]):
+    """Ticks show by shape as well as by colour."""
+
+    def __init__(self, options: Mapping[str, str], ticked: Collection[str], *, explain: bool, **rest: Any) -> None:
+        self._names = list(dict.fromkeys([*options, *ticked]))
+        prompts = [
+            Text.assemble(plain(f"{name:<10}"), plain(options.get(name, "") * explain, "dim")) for name in self._names
+        ]
+        items = [(prompt, name, name in ticked) for prompt, name in zip(prompts, self._names, strict=True)]
+        super().__init__(*items, compact=True, **rest)
+
+    @property
+    def ticked(self) -> tuple[str, ...]:
+        return tuple(name for name in self._names if name in self.selected)
+
+    def tick(self, names: Collection[str]) -> None:
+        with self.prevent(self.SelectedChanged):
+            for name in self._names:
+                self.select(name) if name in names else self.deselect(name)

@@ -1,0 +1,196 @@
+"""The leaderboard and the tabs under it: everything that reads runs and changes none."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Container, Vertical
+from textual.widgets import Static, Tab, Tabs
+
+from baserate.engine.reading import BASE_RATES, Reading
+from baserate.engine.views.values import View
+from baserate.tui.render import MOST_SERIES, plain
+from baserate.tui.widgets.drawn import Grid
+from baserate.tui.widgets.panes import PANES, Pane, RowsWanted, RunWanted, Scene
+
+if TYPE_CHECKING:
+    from baserate.datasets.dataset import Dataset
+    from baserate.engine.runs.comparison import Run
+
+
+class Results(Vertical):
+    def __init__(self, reading: Reading) -> None:
+        super().__init__()
+        self.reading = reading
+        self.board = Grid(cursor_type="row", id="board")
+        self.pane: Pane = PANES[0]()
+        self._panes = {0: self.pane}  # the others are built when first shown, for a quick first frame
+        self._runs: dict[str, Run] = {}
+        self._datasets: tuple[Dataset | None, Dataset | None] = (None, None)
+        self._scalers: tuple[str, ...] = ()
+        self._notice = ""
+        self._chosen: tuple[str, str] | None = None  # a model and scaler; until then, the best run
+        self._pinned: list[str] = []
+        self._order: tuple[int | None, bool] = (None, False)
+
+    def compose(self) -> ComposeResult:
+        yield self.board
+        tabs = Tabs(*(Tab(f"{place} {pane.TITLE}", id=f"tab{place - 1}") for place, pane in enumerate(PANES, 1)))
+        tabs.can_focus = False
+        yield tabs
+        with Container(id="stage"):
+            yield Static(id="notice")
+            yield self.pane
+
+    @property
+    def run(self) -> "Run | None":
+        """The one under the cursor."""
+        return self._runs.get(str(self.board.key))
+
+    def set_data(self, dataset: "Dataset | None", other: "Dataset | None", scalers: tuple[str, ...]) -> None:
+        self._datasets, self._scalers = (dataset, other), scalers
+
+    def set_notice(self, notice: str) -> None:
+        self._notice = notice
+        self.draw_pane()
+
+    def set_runs(self, runs: "list[Run]", *, finished: bool = True) -> None:
+        self._runs = {run.id: run for run in runs}
+        before = self.run
+        self.draw_board()
+        if finished or self.run is not before or not (before and before.shown):
+            self.draw_pane()
+
+    def draw_board(self) -> None:
+        if not self._runs:
+            self.board.show(None)
+            return
+        from baserate.engine.views.leaderboard import leaderboard
+
+        table = leaderboard(list(self._runs.values()), self.reading, *self._order)
+        chosen = (
+            run.id for run in self._runs.values() if (run.experiment.model, run.experiment.scaler) == self._chosen
+        )
+        self.board.show(table, cursor_on=next(chosen, table.keys[0]))
+
+    def draw_pane(self) -> None:
+        run, notice = self.run, self._notice
+        result = run.shown if run else None
+        if self.pane.NEEDS_RESULT and run and not result:
+            doing = f"{run.result.reason} Press r to try again." if run.result else f"{run.stage.capitalize()}…"
+            notice = notice or f"{run.experiment.model}: {doing}"
+        elif not self.pane.NEEDS_RESULT and self._datasets[0] and not notice.endswith("…"):
+            notice = ""
+        self.query_one("#notice", Static).update(plain(notice))
+        self.query_one("#notice").display, self.pane.display = bool(notice), not notice
+        self.query_one("#stage").border_title = self._caption(run)
+        if not notice and self.pane.is_mounted and self._datasets[0]:
+            runs = list(self._runs.values())
+            self.pane.show(Scene(self._datasets[0], runs, self._scalers, self.reading, result, self._overlaid()))
+
+    def _caption(self, run: "Run | None") -> Text:
+        if not (run and run.shown):
+            return Text()
+        from baserate.engine.evaluation import evaluate
+        from baserate.engine.views import wording
+
+        seen = f" · {wording.percent(evaluate(run.shown).seen_share)} seen in training" * bool(run.shown.features)
+        return plain(wording.marked(wording.run_name(run.shown), [run.shown]) + seen)
+
+    def _overlaid(self) -> list:
+        pinned = [run_id for run_id in self._pinned if run_id in self._runs]
+        ranked = self.board.table.keys[:3] if self.board.table else ()
+        runs = (self._runs.get(str(run_id)) for run_id in dict.fromkeys([self.board.key, *(pinned or ranked)]))
+        return [run.shown for run in runs if run and run.shown][: MOST_SERIES if pinned else 3]
+
+    def views(self) -> list[View]:
+        return [*filter(None, [self.board.table]), *(self.pane.views() if self.pane.display else [])]
+
+    async def show_tab(self, place: int) -> None:
+        self.query_one(Tabs).active = f"tab{place}"
+        if self._panes.get(place) is not self.pane:
+            self.pane.display = False
+            if place not in self._panes:
+                self._panes[place] = PANES[place]()
+                await self.query_one("#stage").mount(self._panes[place])
+            self.pane = self._panes[place]
+            self.draw_pane()
+            self.focus_pane()
+
+    def focus_pane(self) -> None:
+        inside = [widget for widget in self.pane.query("*") if widget.can_focus and self.pane.display]
+        self.screen.set_focus(inside[0] if inside else self.board)
+
+    async def on_tabs_tab_activated(self, event: Tabs.TabActivated) -> None:
+        if event.tab.id == event.tabs.active:
+            await self.show_tab(int(event.tabs.active.removeprefix("tab")))
+
+    def step_run(self, step: int) -> None:
+        self.board.move_cursor(row=max(0, self.board.cursor_row + step))
+
+    def on_grid_moved(self, event: Grid.Moved) -> None:
+        if event.grid is self.board and self.run:
+            self._chosen = self.run.experiment.model, self.run.experiment.scaler
+            self.draw_pane()
+
+    async def on_run_wanted(self, event: RunWanted) -> None:
+        if run := self._runs.get(event.run_id):
+            self._chosen = run.experiment.model, run.experiment.scaler
+            self.draw_board()
+            await self.show_tab(0)
+
+    async def on_data_table_row_selected(self) -> None:
+        await self.show_tab(1)
+
+    def on_rows_wanted(self, event: RowsWanted) -> None:
+        from baserate.tui.screens.rows import Rows
+
+        dataset = self._datasets[1] or self._datasets[0]
+        if dataset and self.run and (result := self.run.shown):
+            if len(event.selection.places(result, self.reading)):
+                self.app.push_screen(Rows(result, self.reading, dataset, event.selection))
+            else:
+                self.notify("There is no test row behind this.")
+
+    def on_data_table_header_selected(self, event: Grid.HeaderSelected) -> None:
+        if event.data_table is self.board:
+            self.sort_by(self.board.places[event.column_index])
+
+    def sort_by(self, column: int) -> None:
+        self._order = column, self._order == (column, False)
+        self.draw_board()
+        self.draw_pane()
+
+    def move_threshold(self, direction: int) -> None:
+        result = self.run.shown if self.run else None
+        if not (result and result.done.has_benign):
+            self.notify("A threshold needs a finished run with a benign class.")
+            return
+        from baserate.engine.views.low_fpr import next_target
+
+        self._read(
+            replace(self.reading, target_fpr=next_target(result, self.reading, direction) if direction else None)
+        )
+
+    def move_base_rate(self, direction: int) -> None:
+        now = self.reading.base_rate
+        beyond = [rate for rate in BASE_RATES[::direction] if (rate - now) * direction > 0]
+        if beyond:
+            self._read(replace(self.reading, base_rate=beyond[0]))
+        else:
+            self.notify(f"The base rate goes no {'higher' if direction > 0 else 'lower'}.")
+
+    def _read(self, reading: Reading) -> None:
+        if self.run:  # hold on to this run, though the order may change
+            self._chosen = self.run.experiment.model, self.run.experiment.scaler
+        self.reading = reading
+        self.draw_board()
+        self.draw_pane()
+
+    def toggle_pin(self) -> None:
+        if run := self.run:
+            pinned = run.id not in self._pinned
+            self._pinned = [run.id, *self._pinned] if pinned else [other for other in self._pinned if other != run.id]
+            self.notify(f"{run.experiment.model} is {'pinned to' if pinned else 'off'} the curves.", markup=False)
+            self.draw_pane()
