@@ -23,6 +23,15 @@ class _Commands(click.Group):
         names_command = args and args[0] in (*COMMANDS, "-h", "--help", "--version")
         return super().parse_args(ctx, args if names_command else ["app", *args])
 
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except InputError as error:
+            from baserate.cli.output import say
+
+            say(f"Error: {error}")
+            sys.exit(2)
+
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="baserate")
@@ -36,10 +45,4 @@ def baserate() -> None:
 def main() -> None:
     # Idle BLAS threads spin at start-up; the models share out their own work.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    try:
-        baserate()
-    except InputError as error:
-        from baserate.cli.output import say
-
-        say(f"Error: {error}")
-        sys.exit(2)
+    baserate()

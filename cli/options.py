@@ -77,7 +77,8 @@ def source_of(name: str, options: dict[str, Any]) -> Source:
     if not all(column for column, _ in columns):
         raise InputError(f"--column takes COL=KIND, where KIND is one of {', '.join(COLUMN_KINDS)}.")
     given = {field.name: options[field.name] for field in fields(Source) if field.name in options}
-    return Source(**given | {"name": name, "columns": tuple((column, kind.lower()) for column, kind in columns)})
+    given["columns"] = tuple((column, kind.lower()) for column, kind in columns)
+    return Source(name, **given)
 
 
 def reading_of(options: dict[str, Any]) -> Reading:

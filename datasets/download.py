@@ -44,15 +44,18 @@ def _fetch_one(download: Download, url: str, progress: Progress) -> Path:
     import filelock
     import pooch
 
+    def while_waiting() -> bool:
+        progress(0, download.size)  # gives the caller its chance to cancel
+        return False
+
     pooch.get_logger().disabled = True
     target = downloads_folder() / download.file
     # Hidden from the search for data, so that even kill -9 leaves nothing that could be read.
     staging = target.with_name(f".{download.file}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with filelock.FileLock(target.with_name(f".{download.file}.lock"), mode=0o666).acquire(
-            cancel_check=lambda: bool(progress(0, download.size))
-        ):
+        lock = filelock.FileLock(target.with_name(f".{download.file}.lock"), mode=0o666)
+        with lock.acquire(cancel_check=while_waiting):
             if target.exists() and pooch.file_hash(target) == download.sha256:
                 return target
             try:

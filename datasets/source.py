@@ -1,6 +1,6 @@
 """What to read and how. Light to import, so that the app can draw before any data is touched."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 COLUMN_KINDS = ("feature", "category", "identifier", "metadata", "time")
@@ -25,4 +25,4 @@ class Source:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        return cls(**fields | {"columns": tuple(map(tuple, fields["columns"]))})
+        return replace(cls(**fields), columns=tuple(map(tuple, fields["columns"])))

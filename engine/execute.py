@@ -1,7 +1,6 @@
 """Running a job: the one function behind the app, the commands and Python."""
 
 import sys
-import time
 import traceback
 import warnings
 from dataclasses import replace
@@ -20,6 +19,7 @@ from baserate.engine.features.encoding import gaps_in
 from baserate.engine.fitting import TrainingSet, Verdicts, build, fit, judge, targets
 from baserate.engine.groups import distinct
 from baserate.engine.job import Job
+from baserate.engine.kernels import Stopwatch
 from baserate.engine.metrics.sweep import sweep
 from baserate.engine.other_tool import read_scores
 from baserate.engine.result import Outcome, Part, Result, Scored, Status
@@ -68,22 +68,20 @@ def training_set(job: Job, trial: Trial) -> TrainingSet:
 def _fit_and_score(job: Job) -> Result:
     experiment, params = job.experiment, dict(job.experiment.params)
     estimator = build(job.model, params, experiment.seed)
-    started = time.perf_counter()
-    report("preparing")
-    trial = trial_of(job)
-    _check_parts(trial, experiment.task)
-    training = training_set(job, trial)
-    _check_memory(job, training)
-    classes = np.unique(targets(training.labels, experiment.task))
-    training.matrix  # noqa: B018 - built here, so that the fit's time is the model's alone
-
-    prepared = time.perf_counter()
-    report("fitting")
-    with warnings.catch_warnings(record=True) as caught:
+    stopwatch = Stopwatch()
+    with stopwatch.lap("prepare"):
+        report("preparing")
+        trial = trial_of(job)
+        _check_parts(trial, experiment.task)
+        training = training_set(job, trial)
+        _check_memory(job, training)
+        training.matrix  # noqa: B018 - built here, so that the fit's time is the model's alone
+    with stopwatch.lap("fit"), warnings.catch_warnings(record=True) as caught:
+        report("fitting")
         fit(estimator, training, experiment.task)
-    fitted = time.perf_counter()
-    verdicts = _judge_rows(job, estimator, classes, trial, training)
-    predicted = time.perf_counter()
+    with stopwatch.lap("predict"):
+        classes = np.unique(targets(training.labels, experiment.task))
+        verdicts = _judge_rows(job, estimator, classes, trial, training)
 
     notes = [*trial.notes, *getattr(estimator, "notes_", ()), *_notes(job, trial, estimator)]
     notes += dict.fromkeys(f"The model warned: {str(warning.message).splitlines()[0]}" for warning in caught)
@@ -92,7 +90,7 @@ def _fit_and_score(job: Job) -> Result:
         outcome=_outcome(trial, verdicts),
         features=tuple(trial.table.columns),
         params=params,
-        seconds={"prepare": prepared - started, "fit": fitted - prepared, "predict": predicted - fitted},
+        seconds=stopwatch.laps,
         notes=tuple(notes),
         approximate=bool(getattr(estimator, "approximate_", False)),
     )

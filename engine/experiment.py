@@ -55,4 +55,5 @@ class Experiment:
     def from_json(cls, fields: dict[str, Any]) -> Self:
         restored: dict[str, Any] = {name: tuple(fields[name]) for name in ("hold_out", "keep", "drop")}
         restored |= {name: Source.from_json(fields[name]) for name in ("data", "test_on") if fields[name]}
-        return cls(**fields | restored | {"params": tuple(map(tuple, fields["params"]))})
+        restored["params"] = tuple(map(tuple, fields["params"]))
+        return cls(**fields | restored)

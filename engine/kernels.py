@@ -1,7 +1,8 @@
 """How every numba kernel is compiled."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import TypeVar
 
 from numba import njit
@@ -31,3 +32,21 @@ def announcing_compilation(progress: Progress) -> AbstractContextManager[object]
             pass
 
     return event.install_listener("numba:compile", Announcer())
+
+
+class Stopwatch(event.TimingListener):
+    """Times a run's stages, less the one-off cost of compiling or loading kernels."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.laps: dict[str, float] = {}
+
+    @contextmanager
+    def lap(self, name: str) -> Iterator[None]:
+        started = self._now()
+        with event.install_listener("numba:compiler_lock", self):
+            yield
+        self.laps[name] = max(0.0, self._now() - started)
+
+    def _now(self) -> float:
+        return time.perf_counter() - (self.duration if self.done else 0.0)

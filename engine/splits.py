@@ -130,7 +130,7 @@ SPLITTERS: dict[str, Callable[[Dataset, np.ndarray, np.random.Generator], Split]
 def sample_rows(labels: np.ndarray, budget: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Positions of `budget` rows with rare classes whole, and weights that restore every class's size."""
     counts = np.bincount(labels)
-    assured = np.minimum(counts, max(1, budget // (2 * np.count_nonzero(counts))))
+    assured = np.minimum(counts, max(1, budget // (2 * int(np.count_nonzero(counts)))))
     beyond = np.cumsum(counts - assured)
     quota = assured + np.diff(beyond * (budget - assured.sum()) // beyond[-1], prepend=0)
     picked = [rng.choice(members, quota[labels[members[0]]], replace=False) for members in strata(labels)]

@@ -65,7 +65,9 @@ class Member:
                     file = stack.enter_context(stack.enter_context(zipfile.ZipFile(self.path)).open(self.inner))
                 else:
                     file = stack.enter_context(self.path.open("rb"))
-                yield stack.enter_context(gzip.open(file)) if self._is_gzip else file  # type: ignore[misc]
+                if self._is_gzip:
+                    file = stack.enter_context(gzip.open(file))
+                yield file
         except _UNPACKING_FAULTS as error:
             raise InputError(f"{self.path.name} cannot be unpacked: {error}.") from error
 

@@ -64,7 +64,7 @@ def _read_member(member: Member, source: Source) -> Sheet:
             _check_memory(16 * width * scan.select(pl.len()).collect().item() / source.read_every, source)
             cells = scan.gather_every(source.read_every).collect()
         else:
-            cells = _TYPED_FORMATS[magic](data).gather_every(source.read_every)  # type: ignore[operator]
+            cells = _TYPED_FORMATS[magic](data).gather_every(source.read_every)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise InputError(f"{member.name} is damaged: {error}") from error
     limits.refuse_past(limits.MAX_COLUMNS, cells.width, f"Columns in {member.name}")

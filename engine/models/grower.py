@@ -141,8 +141,8 @@ def _fill(
                 occupied[slot, code] = 1
     for slot in range(0 if is_small else len(columns)):
         for code in range(BINS):
-            for label in range(histogram.shape[2]):
-                occupied[slot, code] |= histogram[slot, code, label] > 0
+            for weighed in range(histogram.shape[2]):
+                occupied[slot, code] |= histogram[slot, code, weighed] > 0
 
 
 @kernel

@@ -1,6 +1,7 @@
 """Figures for each class, and over all rows."""
 
 from baserate.engine.evaluation import AUC_BOUND, ClassFigures, Evaluation, evaluate
+from baserate.engine.experiment import SPLITS
 from baserate.engine.metrics.intervals import clopper_pearson
 from baserate.engine.reading import Reading
 from baserate.engine.result import Result
@@ -114,5 +115,8 @@ def run_notes(result: Result) -> Prose:
     sizes = (outcome.trained_by_class.sum(), len(outcome.validation), len(outcome.test))
     rows = "{:,} training, {:,} validation and {:,} test rows".format(*sizes)
     params = ", ".join(f"{name}={value}" for name, value in result.params.items())
-    facts = f"{rows}; {len(result.features)} columns." if result.features else f"{rows}."
+    facts = f"{rows}."
+    if result.features:
+        split = result.experiment.split or ""
+        facts = f"{split.capitalize()} split ({SPLITS[split]}): {rows}; {len(result.features)} columns."
     return Prose(wording.titled("Notes", result), [facts, *result.notes, *([f"Parameters: {params}."] * bool(params))])

@@ -18,6 +18,7 @@ def confusion_table(result: Result, reading: Reading, *, shares: bool = False, w
     evaluation, classes = evaluate(result, reading.target_fpr), result.done.classes
     matrix, names = evaluation.by_class, evaluation.names
     present = matrix.sum(axis=1) > 0
+    lines: list[tuple[tuple[int, ...], str, np.ndarray]]
     if result.is_binary:
         lines = [((int(label),), classes[label], matrix[label]) for label in np.flatnonzero(present)]
         if present[1:].sum() > 1:  # the plain two by two first, then the attacks one by one

@@ -54,10 +54,12 @@ def score_histogram(result: Result, reading: Reading) -> Plot:
     finite = test.scores[np.isfinite(test.scores)]
     if not result.done.has_benign or not len(finite):
         return _without_curve(title, result)
-    # Margins have far outliers, which would squeeze everything else into one bin.
-    low, high = map(float, np.quantile(finite[:: 1 + len(finite) // 20_000], [0.005, 0.995]))
-    low, high = (0.0, 1.0) if finite.min() >= 0 and finite.max() <= 1 else (low, max(high, low + 1e-6))
-    bins = ((test.scores.clip(low, high) - low) / (high - low) * _BINS).astype(int).clip(0, _BINS - 1)
+    # Margins have far outliers, which on a linear axis would squeeze all else into one bin.
+    is_share = finite.min() >= 0 and finite.max() <= 1
+    squeeze, restore = (np.positive, np.positive) if is_share else (np.arcsinh, np.sinh)
+    ends = (0, 1) if is_share else squeeze(np.quantile(finite[:: 1 + len(finite) // 20_000], [0.001, 0.999]))
+    low, high = float(ends[0]), float(max(ends[1], ends[0] + 1e-6))
+    bins = ((squeeze(test.scores).clip(low, high) - low) / (high - low) * _BINS).astype(int).clip(0, _BINS - 1)
     counts = np.bincount(bins + _BINS * (test.labels > 0), minlength=2 * _BINS).reshape(2, _BINS)
     steps = np.repeat(np.linspace(low, high, _BINS + 1), 2)[1:-1].tolist()
     heights = np.log10(np.maximum(counts, 0.1))
@@ -65,11 +67,11 @@ def score_histogram(result: Result, reading: Reading) -> Plot:
     threshold = evaluate(result, reading.target_fpr).leading_point.threshold
     return Plot(
         title,
-        Axis("score", (low, high), {tick: f"{tick:.3g}" for tick in np.linspace(low, high, 5).tolist()}),
+        Axis("score", (low, high), {tick: f"{restore(tick):.3g}" for tick in np.linspace(low, high, 9).tolist()}),
         Axis(y.label, (-1, y.limits[1]), {-1: "0", **y.ticks}),
         [
             Series(name, steps, np.repeat(line, 2).tolist())
             for name, line in zip((result.done.classes[0], "attacks"), heights, strict=True)
         ],
-        cursor=None if threshold is None else min(max(threshold, low), high),
+        cursor=None if threshold is None else float(np.clip(squeeze(threshold), low, high)),
     )

@@ -37,9 +37,7 @@ def low_fpr_plot(result: Result, reading: Reading) -> Plot:
         wording.share_axis(""),
         [
             Series("recall", x, recall.tolist()),
-            Series(
-                f"precision at {wording.one_in(reading.base_rate)}", x, (reading.base_rate * recall / alarms).tolist()
-            ),
+            Series(f"prec@{wording.odds(reading.base_rate)}", x, (reading.base_rate * recall / alarms).tolist()),
         ],
         cursor=math.log10(max(counts.false, 1) / counts.benign) if counts else None,
     )

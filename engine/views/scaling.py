@@ -20,7 +20,7 @@ def scaling_grid(runs: Sequence[Run], scalers: Sequence[str], width: int = 200) 
     """A row's key holds the id of the run behind each of its cells."""
     by_choice = {(run.experiment.model, run.experiment.scaler): run for run in runs}
     models = list(dict.fromkeys(run.experiment.model for run in runs))
-    both = 12 + 16 * len(scalers) <= width
+    both = 24 + 16 * len(scalers) <= width
     rows, keys = [], []
     for model in models:
         line = [by_choice.get((model, scaler)) or by_choice.get((model, ANY_SCALER)) for scaler in scalers]
@@ -35,12 +35,13 @@ def scaling_grid(runs: Sequence[Run], scalers: Sequence[str], width: int = 200) 
             else:
                 text = f"{wording.share(score)} " * both + f"{score - scores[0]:+.4f}"
                 cells.append(Cell(text, score, "strong" if score == best else ""))
-        rows.append([Cell(model, tone="strong"), *cells])
-        keys.append(tuple(run and run.id for run in (line[0], *line)))
+        marks = {mark for run in line if run and run.shown for mark in run.shown.marks} & {"preview", "approximate"}
+        rows.append([Cell(model, tone="strong"), *cells, Cell(", ".join(sorted(marks)), tone="warn")])
+        keys.append(tuple(run and run.id for run in (line[0], *line, line[0])))
     notes = [f"Test F1, and its difference from {scalers[0]}."]
     if any(run.experiment.scaler == ANY_SCALER for run in runs):
         notes[0] += " Scaling changes a tree only through rounding, so trees are fitted once, unscaled."
-    columns = [Column("model", left=True), *map(Column, scalers)]
+    columns = [Column("model", left=True), *map(Column, scalers), Column("", left=True)]
     return Table(wording.marked("Scaling", (run.shown for run in runs if run.shown)), columns, rows, keys, notes)
 
 

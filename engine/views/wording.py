@@ -1,6 +1,7 @@
 """Numbers and names as every view writes them."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
@@ -63,6 +64,10 @@ def one_in(base_rate: float) -> str:
     return f"1 in {1 / base_rate:,.0f}" if base_rate <= 0.1 else f"1 in {1 / base_rate:.3g}"
 
 
+def odds(base_rate: float) -> str:
+    return one_in(base_rate).replace(" in ", ":")
+
+
 def between(interval: Interval | None, digits: int = 3) -> str:
     return DASH if interval is None else f"{share(interval[0], digits)}–{share(interval[1], digits)}"
 
@@ -76,7 +81,7 @@ def count_cell(count: int, tone: Tone = "") -> Cell:
 
 
 def precision_cell(counts: Counts | None, base_rate: float, tone: Tone = "") -> Cell:
-    precision = counts and counts.precision_at(base_rate)
+    precision = counts.precision_at(base_rate) if counts else None
     if counts is None or precision is None:
         return share_cell(None)
     return Cell(("" if counts.false else "≥") + share(precision, 3), precision, tone)
@@ -99,9 +104,9 @@ def share_axis(label: str) -> Axis:
 
 def decade_axis(label: str, low: float, high: float) -> Axis:
     """For values that have been put through log10."""
-    first, last = math.floor(low + 1e-9), math.ceil(high - 1e-9)
-    last = max(last, first + 1)
-    return Axis(label, (first, last), {power: rate(10.0**power) for power in range(first, last + 1)})
+    last = math.ceil(high - 1e-9)
+    low = min(low, last - 1)
+    return Axis(label, (low, last), {power: rate(10.0**power) for power in range(math.ceil(low), last + 1)})
 
 
 def run_name(result: Result) -> str:
@@ -110,7 +115,9 @@ def run_name(result: Result) -> str:
 
 
 def marked(title: str, results: Iterable[Result]) -> str:
-    marks = dict.fromkeys(mark for result in results for mark in result.marks)
+    results = list(results)
+    counts = Counter(mark for result in results for mark in result.marks)
+    marks = [mark if count == len(results) else f"some {mark}" for mark, count in counts.items()]
     return f"{title} ({', '.join(marks)})" if marks else title
 
 

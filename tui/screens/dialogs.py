@@ -1,10 +1,10 @@
 """Small questions. Escape always leaves without a change."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
-from textual.app import ComposeResult
+from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.screen import ModalScreen
@@ -33,6 +33,10 @@ class Dialog(ModalScreen[Answer | None]):
 
     def body(self) -> ComposeResult:
         yield from ()
+
+    def ask(self, app: App[None], then: Callable[[Answer], None]) -> None:
+        """`then` is called only if the user answers."""
+        app.push_screen(self, lambda answer: None if answer is None else then(answer))
 
     def complain(self, problem: object) -> None:
         self.query_one(".problem", Static).update(plain(str(problem)))
@@ -90,7 +94,7 @@ class PickMany(Dialog[tuple[str, ...]]):
         yield self._list
 
     def action_tick_all(self) -> None:
-        self._list.deselect_all() if len(self._list.ticked) == self._list.option_count else self._list.select_all()
+        self._list.tick(() if len(self._list.ticked) == len(self._list.names) else self._list.names)
 
     def action_accept(self) -> None:
         self.answer(self._list.ticked) if self._list.ticked else self.complain("Tick at least one.")

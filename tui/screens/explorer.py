@@ -13,7 +13,7 @@ from textual.screen import Screen
 from textual.widgets import Footer, Static
 
 from baserate.datasets.source import Source
-from baserate.engine.experiment import SCALERS, Experiment
+from baserate.engine.experiment import SCALERS, SPLITS, Experiment
 from baserate.engine.models.registry import MODELS, find_model
 from baserate.engine.reading import Reading
 from baserate.tui.choices import Choices
@@ -48,7 +48,7 @@ class Explorer(Screen[None]):
 
     def compose(self) -> ComposeResult:
         data = self.choices.base.data
-        yield Horizontal(Static(id="headline"), Static(id="set-up"), classes="bar")
+        yield Horizontal(Static(id="headline"), Static(id="set-up"), Static(id="split"), classes="bar")
         with Horizontal():
             with Vertical(id="sidebar"):
                 yield DataTree(data.data_dir, data.name)
@@ -76,10 +76,10 @@ class Explorer(Screen[None]):
     def change(self, **fields: Any) -> None:
         self.choose(replace(self.choices, base=replace(self.choices.base, **fields)))
 
-    def open_data(self, name: str | None) -> None:
+    def open_data(self, name: str) -> None:
         if name == OPEN_A_FILE:
             self.action_open_file()
-        elif name:
+        else:
             base = self.choices.base  # splits, classes and columns belong to the data that they were chosen for
             fresh = Experiment(Source(name, base.data.data_dir), task=base.task, protocol=base.protocol, seed=base.seed)
             self.choose(replace(self.choices, base=fresh), reread=True)
@@ -120,7 +120,7 @@ class Explorer(Screen[None]):
             self.results.set_data(refused.dataset, None, ())
             self.results.set_notice(f"{refused.error}\n\nPress d to choose data, or o to open a file.")
         if remedy := remedy_for(refused):
-            self.app.push_screen(remedy.dialog, lambda answer: answer and self.choose(remedy.then(answer), reread=True))
+            remedy.dialog.ask(self.app, lambda answer: self.choose(remedy.then(answer), reread=True))
         elif self.opened:
             self.notify(harmless(str(refused.error)), severity="error", timeout=15, markup=False)
 
@@ -138,8 +138,10 @@ class Explorer(Screen[None]):
         split = next((run.experiment.split for run in self.session.runs), base.split)
         what_if = " · what-if" if base.hold_out or base.keep or base.drop or self.opened.choices.params else ""
         protocol = Text(" PAPER ", "reverse") if base.protocol == "paper" else Text(base.protocol)
-        set_up = Text.assemble(protocol, f" · {split} · {base.task}{what_if}")
-        self.query_one("#set-up", Static).update("" if dataset.content == "scores" else set_up)
+        fitted = dataset.content != "scores"
+        set_up = Text.assemble(protocol, f" · {base.task}{what_if} · {split}")
+        self.query_one("#set-up", Static).update(set_up if fitted else "")
+        self.query_one("#split", Static).update(f" split ({SPLITS.get(split or '')})" if fitted else "")
         tree = self.query_one(DataTree)
         tree.mark(dataset.name)
         for kind in _OPTIONS:
@@ -148,9 +150,9 @@ class Explorer(Screen[None]):
     def on_data_tree_chosen(self, event: DataTree.Chosen) -> None:
         self.open_data(event.name)
 
-    def on_selection_list_selected_changed(self, event: Checklist.SelectedChanged[str]) -> None:
-        checklist = event.selection_list
-        assert isinstance(checklist, Checklist) and checklist.id
+    def on_checklist_changed(self, event: Checklist.Changed) -> None:
+        checklist = event.checklist
+        assert checklist.id
         if checklist.ticked:
             self._pick(checklist.id, checklist.ticked)
         else:
@@ -158,19 +160,19 @@ class Explorer(Screen[None]):
             checklist.tick(getattr(self.choices, checklist.id))
 
     def _pick(self, kind: str, names: Any) -> None:
-        if names and set(names) != set(getattr(self.choices, kind)):
+        if set(names) != set(getattr(self.choices, kind)):
             self.choose(replace(self.choices, **{kind: names}))
 
     def action_pick(self, kind: str) -> None:
         dialog = PickMany(kind.capitalize(), _OPTIONS[kind], getattr(self.choices, kind))
-        self.app.push_screen(dialog, partial(self._pick, kind))
+        dialog.ask(self.app, partial(self._pick, kind))
 
     def action_pick_data(self) -> None:
         data = self.choices.base.data
-        self.app.push_screen(PickData(data.data_dir, data.name), self.open_data)
+        PickData(data.data_dir, data.name).ask(self.app, self.open_data)
 
     def action_open_file(self) -> None:
-        self.app.push_screen(PickFile(), self.open_data)
+        PickFile().ask(self.app, self.open_data)
 
     def action_flip(self, field: str, one: str, other: str) -> None:
         self.change(**{field: other if getattr(self.choices.base, field) == one else one})
@@ -178,9 +180,7 @@ class Explorer(Screen[None]):
     def action_set_up(self) -> None:
         from baserate.tui.screens.forms import SetUp
 
-        self.app.push_screen(
-            SetUp(self.choices.base), lambda base: base and self.choose(replace(self.choices, base=base))
-        )
+        SetUp(self.choices.base).ask(self.app, lambda base: self.choose(replace(self.choices, base=base)))
 
     def action_parameters(self) -> None:
         from baserate.tui.screens.forms import Parameters
@@ -190,14 +190,11 @@ class Explorer(Screen[None]):
             self.notify(f"{model} has no parameters to set." if model else "There is no run yet.", markup=False)
             return
 
-        def adjusted(chosen: dict[str, Any] | None) -> None:
-            if chosen is not None:
-                params = {name: values for name, values in (self.choices.params | {model: chosen}).items() if values}
-                self.choose(replace(self.choices, params=params))
+        def adjusted(chosen: dict[str, Any]) -> None:
+            params = {name: values for name, values in (self.choices.params | {model: chosen}).items() if values}
+            self.choose(replace(self.choices, params=params))
 
-        self.app.push_screen(
-            Parameters(model, self.choices.base.protocol, self.choices.params.get(model, {})), adjusted
-        )
+        Parameters(model, self.choices.base.protocol, self.choices.params.get(model, {})).ask(self.app, adjusted)
 
     def action_sort(self) -> None:
         if not (table := self.results.board.table):
@@ -205,7 +202,7 @@ class Explorer(Screen[None]):
             return
         places = {column.title: place for place, column in enumerate(table.columns) if column.title}
         dialog = Pick("Sort by (the same again turns the order)", list(places))
-        self.app.push_screen(dialog, lambda title: title and self.results.sort_by(places[title]))
+        dialog.ask(self.app, lambda title: self.results.sort_by(places[title]))
 
     def action_cancel(self) -> None:
         stopped = self.session.cancel()

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 class Scene:
     """All that a pane may draw from."""
 
-    dataset: "Dataset | None"
+    dataset: "Dataset"
     runs: "list[Run]"
     scalers: tuple[str, ...]
     reading: Reading
@@ -211,7 +211,7 @@ class ScalingPane(Pane):
         self.query_one(Grid).show(grid)
         self.put("grid-note", grid and Prose("", grid.notes))
         features, table = self._features(), None
-        if scene.dataset and scene.result and features:
+        if scene.result and features:
             self.feature = self.feature if self.feature in features else features[0]
             table = scaling.feature_table(scene.result, scene.dataset, self.feature)
         self.put("feature", table)
@@ -220,14 +220,14 @@ class ScalingPane(Pane):
     def _features(self) -> list[str]:
         from baserate.engine.views.scaling import scalable_features
 
-        return scalable_features(self.scene.dataset) if self.scene and self.scene.dataset else []
+        return scalable_features(self.scene.dataset) if self.scene else []
 
     def action_pick_feature(self) -> None:
-        def picked(feature: str | None) -> None:
-            self.feature = feature or self.feature
+        def picked(feature: str) -> None:
+            self.feature = feature
             self.redraw()
 
-        self.app.push_screen(Pick("Show what each scaler does to", self._features()), picked)
+        Pick("Show what each scaler does to", self._features()).ask(self.app, picked)
 
     def on_data_table_cell_selected(self, event: Grid.CellSelected) -> None:
         event.stop()
@@ -247,9 +247,9 @@ class DataPane(Pane):
     def show(self, scene: Scene) -> None:
         from baserate.engine.views import data
 
-        self.scene, dataset = scene, scene.dataset
-        self.put("balance", dataset and data.balance_table(dataset, min(max(self.size.width - 58, 30), 80)))
-        self.put("about", dataset and data.reading_notes(dataset))
+        self.scene = scene
+        self.put("balance", data.balance_table(scene.dataset, min(max(self.size.width - 58, 30), 80)))
+        self.put("about", data.reading_notes(scene.dataset))
 
 
 PANES = (LowFprPane, ClassesPane, ConfusionPane, CurvesPane, ScalingPane, DataPane)

@@ -3,11 +3,12 @@
 import threading
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, ClassVar
 
 from rich.text import Text
+from textual.binding import Binding, BindingType
 from textual.message import Message
-from textual.widgets import SelectionList, Tree
+from textual.widgets import OptionList, Tree
 from textual.widgets.tree import TreeNode
 
 from baserate.datasets.catalogue import CATALOGUE, Release
@@ -85,22 +86,32 @@ class DataTree(Tree[str]):
             self.post_message(self.Chosen(event.node.data))
 
 
-class Checklist(SelectionList[str]):
-    """Ticks show by shape as well as by colour."""
+class Checklist(OptionList):
+    """Textual's own selection list tells ticked from unticked by colour alone."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("space", "select", show=False)]
+
+    class Changed(Message):
+        def __init__(self, checklist: "Checklist") -> None:
+            super().__init__()
+            self.checklist = checklist
 
     def __init__(self, options: Mapping[str, str], ticked: Collection[str], *, explain: bool, **rest: Any) -> None:
-        self._names = list(dict.fromkeys([*options, *ticked]))
-        prompts = [
-            Text.assemble(plain(f"{name:<10}"), plain(options.get(name, "") * explain, "dim")) for name in self._names
-        ]
-        items = [(prompt, name, name in ticked) for prompt, name in zip(prompts, self._names, strict=True)]
-        super().__init__(*items, compact=True, **rest)
+        self.names = list(dict.fromkeys([*options, *ticked]))
+        self.ticked = tuple(name for name in self.names if name in ticked)
+        self._meanings = options if explain else {}
+        super().__init__(*map(self._prompt, self.names), compact=True, **rest)
 
-    @property
-    def ticked(self) -> tuple[str, ...]:
-        return tuple(name for name in self._names if name in self.selected)
+    def _prompt(self, name: str) -> Text:
+        box, style = ("[x]", "bold") if name in self.ticked else ("[ ]", "")
+        return Text.assemble(plain(f"{box} {name:<10}", style), plain(self._meanings.get(name, ""), "dim"))
 
     def tick(self, names: Collection[str]) -> None:
-        with self.prevent(self.SelectedChanged):
-            for name in self._names:
-                self.select(name) if name in names else self.deselect(name)
+        before, self.ticked = self.ticked, tuple(name for name in self.names if name in names)
+        for name in set(before) ^ set(self.ticked):
+            self.replace_option_prompt_at_index(self.names.index(name), self._prompt(name))
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        event.stop()
+        self.tick(set(self.ticked) ^ {self.names[event.option_index]})
+        self.post_message(self.Changed(self))

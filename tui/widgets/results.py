@@ -16,6 +16,7 @@ from baserate.tui.widgets.panes import PANES, Pane, RowsWanted, RunWanted, Scene
 
 if TYPE_CHECKING:
     from baserate.datasets.dataset import Dataset
+    from baserate.engine.result import Result
     from baserate.engine.runs.comparison import Run
 
 
@@ -25,7 +26,7 @@ class Results(Vertical):
         self.reading = reading
         self.board = Grid(cursor_type="row", id="board")
         self.pane: Pane = PANES[0]()
-        self._panes = {0: self.pane}  # the others are built when first shown, for a quick first frame
+        self._panes: dict[int, Pane] = {0: self.pane}  # the others are built when first shown, for a quick first frame
         self._runs: dict[str, Run] = {}
         self._datasets: tuple[Dataset | None, Dataset | None] = (None, None)
         self._scalers: tuple[str, ...] = ()
@@ -98,7 +99,7 @@ class Results(Vertical):
         seen = f" · {wording.percent(evaluate(run.shown).seen_share)} seen in training" * bool(run.shown.features)
         return plain(wording.marked(wording.run_name(run.shown), [run.shown]) + seen)
 
-    def _overlaid(self) -> list:
+    def _overlaid(self) -> "list[Result]":
         pinned = [run_id for run_id in self._pinned if run_id in self._runs]
         ranked = self.board.table.keys[:3] if self.board.table else ()
         runs = (self._runs.get(str(run_id)) for run_id in dict.fromkeys([self.board.key, *(pinned or ranked)]))

@@ -1,0 +1,123 @@
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from baserate.engine.api import run, summary
+from helpers import HOSTILE, cli, cli_json, own_estimators, saved, table
+
+DAY = "demo/wednesday"
+
+
+def test_inspect(tmp_path):
+    found = cli_json("inspect", saved(table(), tmp_path / "a.csv"))
+    assert found["labels"] == {"benign": 150, "dos": 75, "scan": 75}
+    assert (found["features"], found["identifiers"]) == (["size", "rate", "proto"], ["timestamp", "src_ip"])
+    assert found["time"] == {"first": "2024-03-13T09:00:00", "last": "2024-03-13T12:04:23"}
+    assert not found["simulated"] and cli_json("inspect", DAY)["simulated"]
+    assert "(simulated)" in cli("inspect", DAY).stdout
+
+
+def test_run_prints_every_combination_as_python_computes_it_and_stores_it():
+    arguments = ("run", DAY, "--model", "dtree,binlr", "--scaler", "all", "--param", "dtree.max_depth=4", "--seed", 3)
+    printed = cli_json(*arguments, "--base-rate", "1:10,000")
+    assert [(line["model"], line["scaler"]) for line in printed] == [
+        (model, scaler) for model in ("dtree", "binlr") for scaler in ("none", "minmax", "standard")
+    ]
+    assert printed[0]["params"]["max_depth"] == 4 and printed[0]["base_rate"] == 1e-4
+    assert {line["id"] for line in cli_json("runs")} == {line["id"] for line in printed}
+    assert cli_json("runs", printed[-1]["id"], "--base-rate", 1e-4) == printed[-1:]
+    assert summary(run(DAY, "binlr", seed=3), base_rate=1e-4)["metrics"] == printed[-1]["metrics"]
+    text = cli(*arguments).stdout
+    assert "Results (simulated)" in text and "same fit" in text and "Heartbleed" in text
+
+
+def test_predictions_go_through_score_unchanged_and_overwrite_nothing(tmp_path):
+    frame, out = table(900, classes=("benign", *HOSTILE)), tmp_path / "p.csv"
+    arguments = ("run", saved(frame, tmp_path / "a.csv"), "--model", "binlr", "--predictions", out)
+    (ours,), (scored,) = cli_json(*arguments), cli_json("score", out)
+    lines = pl.read_csv(out)
+    assert lines.columns == ["row", "part", "label", "score", "predicted"] and lines["row"].to_list() == list(
+        range(900)
+    )
+    assert lines["label"].str.strip_prefix("'").equals(frame["label"]) and not lines["label"].str.starts_with("=").any()
+    assert (lines["score"].is_null() == (lines["part"] == "train")).all()
+    for key in ("metrics", "confusion", "operating_points", "rows"):
+        assert scored[key] == ours[key]
+    assert set(scored["classes"]) == set(ours["classes"])
+    assert "--force" in cli(*arguments, status=2).stderr
+    text = cli(*arguments, "--force").stdout
+    assert "[bold]x[/s]" in text and "\x1b" not in text
+
+
+def test_score_takes_a_bare_file_of_another_tool(tmp_path):
+    rng = np.random.default_rng(0)
+    truth = rng.integers(2, size=500)
+    scores = rng.normal(truth).round(1)
+    scores[0] = np.inf
+    path = saved(pl.DataFrame({"y_true": truth, "my detector": scores}), tmp_path / "s.csv")
+    (scored,) = cli_json("score", path)
+    assert scored["metrics"]["roc_auc"] == pytest.approx(roc_auc_score(truth, scores.clip(-99, 99)))
+    assert scored["thresholds_set_on"] == "test"
+    assert "flatters" in cli("score", path).stdout
+
+
+def test_a_failed_run_stays_in_the_table_and_the_status_is_1(tmp_path, monkeypatch):
+    own_estimators(tmp_path, monkeypatch)
+    printed = cli_json("run", DAY, "--model", "mine:Broken,mine:Fine", "--param", "Fine.var_smoothing=0.1", status=1)
+    assert [(line["status"], line["reason"]) for line in printed] == [("failed", "ValueError: no luck"), ("done", None)]
+    assert printed[1]["params"] == {"var_smoothing": 0.1}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["inspect", "absent.csv"], "not a file"),
+        (["inspect", "demo/wensday"], "Did you mean 'demo/wednesday'"),
+        (["inspect", "cicids2017/monday"], "baserate fetch"),
+        (["inspect", "nsl-kdd", "--data-dir", "absent"], "does not exist"),
+        (["inspect", DAY, "--label", "nope"], "no column 'nope'"),
+        (["run", "demo/monday"], "no attacks"),
+        (["run", DAY, "--model", "rforst"], "Did you mean 'rforest'"),
+        (["run", DAY, "--scaler", "any", "--model", "knn"], "no scaler"),
+        (["run", DAY, "--param", "knn.n_neighbors=3"], "chosen model"),
+        (["run", DAY, "--param", "lightgbm.learning_rate=nan"], "above 0"),
+        (["run", DAY, "--hold-out", "BENIGN"], "Only an attack"),
+        (["run", DAY, "--split", "given"], "no test file"),
+        (["run", DAY, "--base-rate", "2"], "between 0 and 1"),
+        (["run", DAY, "--model", "all", "--predictions", "p.csv"], "one model"),
+        (["runs", "abc"], "No stored result"),
+        ([DAY], "needs a terminal"),
+    ],
+)
+def test_bad_usage_is_one_message_and_status_2(arguments, message):
+    result = cli(*arguments, status=2)
+    assert message in result.stderr and result.stderr.count("\n") == 1 and not result.stdout
+
+
+def test_datasets_shows_what_is_here(data):
+    assert {entry["state"] for entry in cli_json("datasets")} == {"built in", "fetch", "by hand"}
+    assert all(entry["here"] and entry["citation"] for entry in cli_json("datasets", "--data-dir", data))
+    assert "Sharafaldin" in cli("datasets").stdout
+
+
+def test_cache_shows_and_clears():
+    cli("inspect", DAY)
+    assert [(entry["name"], entry["rows"]) for entry in cli_json("cache")] == [(DAY, 18_994)]
+    cli("cache", "clear")
+    assert cli_json("cache") == []
+
+
+@pytest.mark.parametrize(
+    ("code", "unwanted"),
+    [
+        ("import baserate.cli.app, baserate.tui.app", "numpy polars plotext scipy"),
+        (f"from baserate.cli.main import baserate; baserate(['inspect', '{DAY}'], standalone_mode=False)", "textual"),
+    ],
+)
+def test_start_up_imports_stay_light(code, unwanted):
+    check = f"{code}; import sys; assert not set('{unwanted} sklearn numba lightgbm'.split()) & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", check], check=True, capture_output=True)

@@ -1,0 +1,82 @@
+import io
+import os
+import threading
+import zipfile
+from contextlib import suppress
+from hashlib import sha256
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from baserate.datasets.catalogue import CICIDS2017, Download
+from baserate.datasets.cicids2017 import DAYS
+from baserate.datasets.load import load
+from baserate.datasets.simulator.week import simulate_day
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """No test sees the user's cache, results or data, nor another test's."""
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("BASERATE_HOME", str(folder))
+    monkeypatch.delenv("BASERATE_DATA", raising=False)
+    # A port on which nothing listens, so that no test can start a real download.
+    monkeypatch.setenv("BASERATE_MIRROR", "http://127.0.0.1:1")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = os.environ.get("BASERATE_TEST_DATA", "")
+    if not (folder and Path(folder, "cicids2017-pooled.csv").exists()):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("BASERATE_TEST_DATA does not name the real samples")
+    return Path(folder).resolve()
+
+
+@pytest.fixture
+def pooled(data):
+    return load(data / "cicids2017-pooled.csv")
+
+
+class Mirror(BaseHTTPRequestHandler):
+    def do_GET(self):
+        server, content = self.server, self.server.content
+        server.requests.append(self.path)
+        if server.behaviour == "forbid":
+            return self.send_error(403)
+        if server.behaviour == "redirect" and not self.path.startswith("/moved"):
+            self.send_response(302)
+            self.send_header("Location", f"/moved{self.path}")
+            return self.end_headers()
+        content = {"corrupt": content[::-1], "flood": content * 5}.get(server.behaviour, content)
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        with suppress(ConnectionError):
+            self.wfile.write(content[: len(content) // 2] if server.behaviour == "truncate" else content)
+        return None
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def mirror(monkeypatch):
+    """A loopback server whose CICIDS2017 archive holds a simulated Wednesday."""
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as files:
+        files.writestr(f"TrafficLabelling /{DAYS['wednesday'].file}", simulate_day("wednesday")[::10].write_csv())
+    with ThreadingHTTPServer(("127.0.0.1", 0), Mirror) as server:
+        server.content, server.behaviour, server.requests = archive.getvalue(), "serve", []
+        download = Download("http://127.0.0.1:1/week.zip", len(server.content), sha256(server.content).hexdigest())
+        monkeypatch.setitem(vars(CICIDS2017), "downloads", (download,))
+        monkeypatch.setenv("BASERATE_MIRROR", f"http://127.0.0.1:{server.server_port}")
+        server.release = CICIDS2017
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()

@@ -1,0 +1,107 @@
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from baserate.datasets.errors import InputError
+from baserate.datasets.source import Source
+from baserate.engine.groups import table_groups
+from baserate.engine.result import Part
+from baserate.engine.splits import SHARES, deal_groups, sample_rows
+from baserate.engine.trial import trial_of
+from helpers import job, saved, table
+
+PARTS = (Part.TRAIN, Part.VALIDATION, Part.TEST)
+
+
+@given(
+    st.lists(
+        st.tuples(*[st.sampled_from([0.0, -0.0, 1.0, np.nan, np.inf, 119_999_997.0, 119_999_996.0])] * 2), min_size=1
+    )
+)
+def test_groups_are_exactly_the_equal_rows(rows):
+    numbers = {}
+    expected = [numbers.setdefault(str([value + 0.0 for value in row]), len(numbers)) for row in rows]
+    assert table_groups(pl.DataFrame(rows, orient="row")).tolist() == expected
+
+
+@given(st.lists(st.tuples(st.integers(0, 2), st.integers(1, 500)), min_size=1, max_size=80), st.integers(0, 9))
+def test_groups_stay_whole_and_every_class_reaches_every_part_it_can(classes_and_sizes, seed):
+    classes, sizes = np.array(classes_and_sizes).T
+    labels, groups = np.repeat(classes, sizes), np.repeat(np.arange(len(sizes)), sizes)
+    parts = deal_groups(labels, groups, SHARES, np.random.default_rng(seed))
+    assert len(set(zip(groups, parts, strict=True))) == len(sizes)
+    for label in set(classes):
+        assert set(parts[labels == label]) == set([Part.TRAIN, Part.TEST, Part.VALIDATION][: (classes == label).sum()])
+
+
+def test_grouped_on_real_flows(data):
+    trial = trial_of(job(data / "cicids2017-pooled.csv"))
+    assert trial.table.with_columns(part=trial.parts).n_unique() == trial.table.n_unique()
+    np.testing.assert_allclose(np.bincount(trial.parts) / len(trial.parts), SHARES, atol=0.005)
+    assert len(set(zip(trial.labels, trial.parts, strict=True))) == 15 * 3
+    what_if = trial_of(job(data / "cicids2017-pooled.csv", keep=("dst port",), drop=("flow duration",)))
+    assert np.array_equal(what_if.parts, trial.parts)
+    assert set(what_if.table.columns) ^ set(trial.table.columns) == {"Destination Port", "Flow Duration"}
+
+
+def test_time_keeps_the_order_within_each_day_and_class():
+    planned = job("demo/all")
+    trial = trial_of(planned)
+    rows = pl.DataFrame({"time": planned.dataset.times, "label": trial.labels, "part": trial.parts})
+    in_time = rows.with_columns(day=pl.col("time").dt.date()).filter(pl.col("time").n_unique().over("day", "label") > 2)
+    assert len(in_time) == len(rows) - 21
+    for _, stratum in in_time.group_by("day", "label"):
+        train, validation, test = (stratum.filter(part=int(part))["time"] for part in PARTS)
+        assert train.max() < validation.min() and validation.max() < test.min()
+    assert "21 rows of Web Attack - SQL Injection" in trial.notes[0]
+
+
+def test_forward_is_one_cut():
+    planned = job("demo/all", split="forward")
+    train, validation, test = (planned.dataset.times[trial_of(planned).rows(part)] for part in PARTS)
+    assert train.max() < validation.min() and validation.max() < test.min()
+
+
+def test_row_order_is_not_time(tmp_path):
+    path = saved(table().drop("timestamp"), tmp_path / "a.csv")
+    assert job(path).experiment.split == "grouped"
+    with pytest.raises(InputError, match="needs times"):
+        job(path, split="time")
+
+
+def test_paper_keeps_identifiers_and_has_no_validation():
+    trial = trial_of(job("demo/wednesday", protocol="paper"))
+    assert trial.table.width == 83 and not len(trial.rows(Part.VALIDATION))
+    for label, count in enumerate(np.bincount(trial.labels)):
+        assert (trial.labels[trial.rows(Part.TEST)] == label).sum() == pytest.approx(count / 3, abs=1)
+
+
+def test_given_tests_on_the_publishers_file(data):
+    trial = trial_of(job(Source("nsl-kdd", str(data))))
+    assert trial.rows(Part.TEST).tolist() == list(range(25_192, 47_736))
+    assert len(trial.rows(Part.VALIDATION)) == pytest.approx(25_192 / 5, abs=15)
+
+
+def test_hold_out():
+    planned = job("demo/wednesday", hold_out=("dos hulk",))
+    trial = trial_of(planned)
+    assert set(trial.parts[trial.labels == trial.classes.index("DoS Hulk")]) == {Part.TEST}
+
+
+def test_a_budget_touches_training_rows_only():
+    full, sampled = (trial_of(job("demo/wednesday", rows=rows)) for rows in (None, 500))
+    assert len(sampled.rows(Part.TRAIN)) == 500
+    assert np.array_equal(np.where(sampled.parts == Part.SPARE, Part.TRAIN, sampled.parts), full.parts)
+    assert set(sampled.weights[sampled.labels[sampled.rows(Part.TRAIN)] == full.classes.index("Heartbleed")]) == {1}
+
+
+@given(st.lists(st.integers(1, 300), min_size=2, max_size=6), st.floats(0, 1))
+def test_a_sample_meets_its_budget_and_weighs_as_the_whole(counts, share):
+    labels = np.repeat(np.arange(len(counts)), counts)
+    budget = len(counts) + int(share * (len(labels) - len(counts) - 1))
+    if budget < len(labels):
+        rows, weights = sample_rows(labels, budget, np.random.default_rng(0))
+        assert len(set(rows)) == budget
+        np.testing.assert_allclose(np.bincount(labels[rows], weights), counts)

@@ -1,0 +1,171 @@
+import random
+
+import polars as pl
+import pytest
+from driving import opened
+
+from baserate.engine.api import predictions, run, summary
+from baserate.tui.keys import KEYS
+from helpers import HOSTILE, endless_pids, is_gone, own_estimators, saved, table, wait_until
+
+DAY = "demo/wednesday"
+
+
+async def test_it_opens_on_results_and_choices_start_the_missing_runs(data):
+    async with opened(data / "cicids2017-pooled.csv", stored=False) as app:
+        await app.settle()
+        assert "83,453 flows" in app.text and "true alarms" in app.words
+        first = app.runs[0].result
+        await app.press("m", "space", "enter")
+        await app.press("s", "space", "enter")
+        choices = [(run.experiment.model, run.experiment.scaler) for run in app.runs]
+        assert choices == [("dtree", "any"), ("ncentroid", "none"), ("ncentroid", "standard")]
+        assert app.runs[2].result is first
+        f1 = summary(run(data / "cicids2017-pooled.csv", "dtree"))["metrics"]["f1"]
+        assert app.text.splitlines()[2].split()[:2] == ["dtree", "any"] and f"{f1:.4f}" in app.text.splitlines()[2]
+        await app.press("b", *"model", "enter", "b", *"model", "enter")
+        assert app.text.splitlines()[2].split()[0] == "ncentroid"
+        await app.press("p")
+        assert "PAPER" in app.text and "val F1" not in app.text and "set on TEST rows" in app.words
+
+
+async def test_threshold_and_base_rate_move_without_a_refit():
+    async with opened(DAY, ("binlr",)) as app:
+        await app.settle()
+        result = app.runs[0].result
+        await app.press("right", "right", "right", "left_square_bracket")
+        expected = summary(result, base_rate=1e-4, target_fpr=1e-2)["decision"]
+        assert "Target FPR 1e-2" in app.text and "1 in 10,000 an attack" in app.words
+        assert f"{expected['false_alarms_per_day']:,.0f} false ones" in app.words
+        await app.press("3")
+        assert f"BENIGN {4004 - expected['counts']['false']:,} {expected['counts']['false']}" in app.words
+        await app.press("0")
+        assert "own decision" in app.text and app.runs[0].result is result
+
+
+async def test_enter_on_a_cell_shows_exactly_its_flows():
+    async with opened(DAY, size=(160, 48)) as app:
+        await app.settle()
+        await app.press("3", "down", "right", "enter")
+        rows = predictions(app.runs[0].result).filter(pl.col("label") != "BENIGN", part="test", predicted=0)
+        assert f"{len(rows)} of 2,398 attack flows called BENIGN" in app.text and "simulated" in app.text
+        shown = [int(row[0].text) for row in app.app.screen.query_one("Grid").table.rows]
+        assert shown == rows.sort("score", maintain_order=True)["row"].to_list()[:50]
+        await app.press("n")
+        assert "51–100" in app.text
+        await app.press("escape", "2", "enter")
+        assert "4,004 BENIGN flows" in app.text
+
+
+async def test_fifteen_classes_fit_80_by_24():
+    async with opened("demo/all", task="multiclass") as app:
+        await app.settle()
+        await app.press("3", "z")
+        assert "13 14 15" in app.words and "15 Web Attack - XSS" in app.text
+
+
+async def test_set_up_and_parameters():
+    async with opened(DAY, ("knn",)) as app:
+        await app.settle()
+        await app.press("a", *"nine", "enter")
+        assert "must be a whole number" in app.words
+        await app.press("ctrl+u", "3", "enter")
+        await app.press("c", "space", "down", "down", "enter", "tab", "tab", "tab", *"dos hulk", "enter")
+        experiment = app.runs[0].result.experiment
+        assert (experiment.split, experiment.hold_out, dict(experiment.params)["n_neighbors"]) == (
+            "forward",
+            ("DoS Hulk",),
+            3,
+        )
+        await app.press("c", "tab", "tab", "tab", *"nonsense", "enter")
+        assert "no class 'nonsense'" in app.notices and app.runs[0].result.experiment == experiment
+
+
+async def test_monday_is_offered_as_a_false_alarm_test():
+    async with opened("demo/monday", stored=False) as app:
+        await app.settle()
+        assert "has no attacks" in app.words
+        await app.press("enter")
+        assert "demo/tuesday → demo/monday" in app.text and "in 12,000" in app.words
+
+
+@pytest.mark.parametrize(
+    ("content", "message"), [(None, "not a file"), ("", "is empty"), ("a,b\n1.5,2\n", "no label column")]
+)
+async def test_a_bad_file_gets_one_message_and_the_app_stays_open(tmp_path, monkeypatch, content, message):
+    monkeypatch.chdir(tmp_path)
+    if content is not None:
+        (tmp_path / "bad.csv").write_text(content)
+    run(saved(table(), tmp_path / "good.csv"), "ncentroid")
+    async with opened("bad.csv", stored=False) as app:
+        await app.settle()
+        assert app.words.count(message) == 1
+        await app.press(*"123456jwb", "left", "a", "x", "space", "1")
+        await app.press("o", *"goo", "enter")
+        assert "good.csv · 300 rows" in app.text and message not in app.words
+
+
+async def test_what_is_ambiguous_is_asked(tmp_path):
+    frame = table(classes=("web", "dos")).rename({"label": "kind"}).drop("proto", "src_ip")
+    async with opened(saved(frame, tmp_path / "a.csv"), stored=False) as app:
+        await app.settle()
+        assert "Which one holds the classes?" in app.words
+        await app.press("enter")
+        assert "Which class is benign" in app.words
+        await app.press("down", "enter")
+        await app.press("6")
+        assert "Label: kind; benign: web" in app.text
+
+
+async def test_a_download_is_asked_for_first(mirror):
+    async with opened("cicids2017/wednesday", stored=False) as app:
+        await app.settle()
+        assert "from 127.0.0.1" in app.words and not mirror.requests
+        mirror.behaviour = "forbid"
+        await app.press("enter")
+        await app.until(lambda: "403" in app.text)
+        mirror.behaviour = "serve"
+        await app.press("enter")
+        await app.until(lambda: "PARTIAL" in app.text)
+
+
+async def test_a_file_of_scores_opens(tmp_path):
+    predictions(run(DAY, "binlr")).write_csv(tmp_path / "scores.csv")
+    async with opened(tmp_path / "scores.csv", stored=False) as app:
+        await app.settle()
+        assert "in 4,004" in app.words
+        await app.press(*"23456p2")
+        assert "Heartbleed" in app.text
+
+
+async def test_keys_answer_during_a_fit_and_cancel_stops_it(tmp_path, monkeypatch):
+    own_estimators(tmp_path, monkeypatch)
+    async with opened(DAY, ("mine:Endless",), stored=False) as app:
+        await app.until(lambda: endless_pids(tmp_path))
+        await app.pilot.press("6")
+        await app.until(lambda: "Heartbleed" in app.text)
+        await app.press("x")
+        assert "cancelled" in app.text
+        await app.until(lambda: is_gone(endless_pids(tmp_path)[0]))
+        await app.pilot.press("r")
+        await app.until(lambda: len(endless_pids(tmp_path)) == 2)
+    wait_until(lambda: all(map(is_gone, endless_pids(tmp_path))), 10)
+
+
+@pytest.mark.parametrize("seed", range(2))
+async def test_random_keys_and_sizes_with_hostile_names(tmp_path, monkeypatch, seed):
+    monkeypatch.chdir(tmp_path)
+    frame = table(classes=("benign", *HOSTILE)).rename({"rate": HOSTILE[0]})
+    keys = [binding.key for binding in KEYS if binding.key != "q"] + ["enter", "escape", "down", "up", "tab"] * 4
+    rng = random.Random(seed)
+    async with opened(
+        saved(frame, tmp_path / "[b].csv"), ("ncentroid", "stump"), task=["binary", "multiclass"][seed]
+    ) as app:
+        await app.settle()
+        await app.press("2")
+        assert HOSTILE[0] in app.text
+        for step in range(150):
+            await app.pilot.press(rng.choice(keys))
+            if step % 15 == 0:
+                await app.pilot.resize_terminal(rng.randint(20, 200), rng.randint(5, 60))
+            assert "\x1b" not in app.text and app.app.is_running
