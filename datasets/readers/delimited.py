@@ -4,6 +4,8 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -15,10 +17,11 @@ from baserate.datasets.errors import InputError
 from baserate.datasets.names import key
 from baserate.datasets.readers.labels import LABEL_KEYS
 from baserate.datasets.readers.layouts import implied_header
+from baserate.datasets.readers.numbers import narrowed
 from baserate.datasets.readers.sheet import Sheet, distinct_names
 
 SEPARATORS = ",;\t|"
-_HEAD_BYTES = 1 << 20
+_HEAD_BYTES = 1 << 19
 _HEAD_ROWS = 200
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)", re.IGNORECASE)
 
@@ -26,15 +29,35 @@ _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)", r
 @dataclass(frozen=True)
 class _Shape:
     separator: str
+    line_end: str
     header: list[str]
     lines_above_rows: int
     rows: list[list[str]]
     plausibility: tuple[bool, float, int]
 
 
-def read_delimited(name: str, data: bytes, label: str | None) -> Sheet:
-    data = _as_utf8(name, data)
-    head = data[:_HEAD_BYTES].decode(errors="ignore")
+def read_delimited(name: str, pieces: Callable[[], Iterator[bytes]], label: str | None) -> Sheet:
+    """`pieces` gives the file from its start, each time that it is called."""
+    start = next(pieces(), b"")[:_HEAD_BYTES]
+    is_wide = b"\0" in start  # UTF-16, whose pieces cannot be decoded apart
+    if is_wide:  # never cut in the middle of a character
+        start = start[: len(start) & ~1]
+    elif len(start) == _HEAD_BYTES:
+        start = start[: start.rfind(b"\n") + 1 or None]
+    shape = _likeliest_shape(name, _as_utf8(start).decode(), label)
+    cells = None
+    if shape.separator == "," and shape.line_end == "\n" and not is_wide:
+        cells = _parse_as_numbers(pieces(), shape)
+    if cells is None:
+        data = _as_utf8(b"".join(pieces())) if is_wide else b"".join(map(_as_utf8, pieces()))
+        try:
+            cells = _parse(data, shape, shape.lines_above_rows)
+        except pl.exceptions.PolarsError as error:
+            raise InputError(f"{name} cannot be read: {_first_bad_line(data, shape) or error}") from error
+    return Sheet(name, cells, shape.separator, shape.lines_above_rows + 1)
+
+
+def _likeliest_shape(name: str, head: str, label: str | None) -> _Shape:
     if not head.strip():
         raise InputError(f"{name} is empty.")
     label_keys = {key(label)} if label else set(LABEL_KEYS)
@@ -47,41 +70,49 @@ def read_delimited(name: str, data: bytes, label: str | None) -> Sheet:
         raise InputError(f"{name} has no header: line {shape.lines_above_rows} holds numbers, not column names.")
     if not shape.rows:
         raise InputError(f"{name} has a header but no rows.")
-    names = distinct_names(shape.header)
-
-    def parse(numbers: set[str]) -> Sheet:
-        cells = pl.read_csv(
-            data,
-            has_header=False,
-            separator=shape.separator,
-            skip_lines=shape.lines_above_rows,
-            eol_char="\n" if "\n" in head else "\r",
-            schema={name: pl.Float64 if name in numbers else pl.String for name in names},
-            missing_columns="insert",
-        )
-        return Sheet(name, cells, shape.separator, shape.lines_above_rows + 1)
-
-    # Parsing straight to numbers halves the memory. It needs the decimal mark to be beyond doubt.
-    if shape.separator == "," and '"' not in head:
-        columns = zip(*(row for row in shape.rows if len(row) == len(names)), strict=True)
-        numbers = {name for name, cells in zip(names, columns, strict=False) if _are_numbers(cells)}
-        with suppress(pl.exceptions.PolarsError):
-            return parse(numbers)
-    try:
-        return parse(set())
-    except pl.exceptions.PolarsError as error:
-        raise InputError(f"{name} cannot be read: {_first_bad_line(data, shape) or error}") from error
+    return shape
 
 
-def _as_utf8(name: str, data: bytes) -> bytes:
+def _parse(text: bytes, shape: _Shape, skip_lines: int, numbers: Collection[str] = ()) -> pl.DataFrame:
+    return pl.read_csv(
+        text,
+        has_header=False,
+        separator=shape.separator,
+        skip_lines=skip_lines,
+        eol_char=shape.line_end,
+        schema={name: pl.Float64 if name in numbers else pl.String for name in distinct_names(shape.header)},
+        missing_columns="insert",
+    )
+
+
+def _parse_as_numbers(pieces: Iterator[bytes], shape: _Shape) -> pl.DataFrame | None:
+    """A piece at a time, in a quarter of the memory that text takes. None unless the file is plain."""
+    columns = zip(*(row for row in shape.rows if len(row) == len(shape.header)), strict=True)
+    numbers = {name for name, cells in zip(distinct_names(shape.header), columns, strict=False) if _are_numbers(cells)}
+
+    def parse(piece: bytes, is_first: bool) -> pl.DataFrame:
+        cells = _parse(_as_utf8(piece), shape, shape.lines_above_rows * is_first, numbers)
+        return narrowed(cells)
+
+    parsing: list[Future[pl.DataFrame]] = []
+    with suppress(pl.exceptions.PolarsError), ThreadPoolExecutor(2) as threads:
+        for piece in pieces:
+            if b'"' in piece:  # quotes may hide a line end or a decimal comma
+                return None
+            parsing.append(threads.submit(parse, piece, not parsing))
+            if len(parsing) > 2:
+                parsing[-3].result()  # read no further ahead
+        return pl.concat([future.result() for future in parsing], how="vertical_relaxed")
+    return None
+
+
+def _as_utf8(data: bytes) -> bytes:
     if data.isascii():
         return data
-    from charset_normalizer import from_bytes
+    from bs4 import UnicodeDammit
 
-    text = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100).best()
-    if text is None:
-        raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252.")
-    return str(text).encode()
+    # A byte-order mark decides; failing that, the first of these that fits.
+    return (UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or "").encode()
 
 
 def _is_number(cell: str) -> bool:
@@ -119,7 +150,8 @@ def _shape(head: str, separator: str, label_keys: set[str]) -> _Shape | None:
     fitting = sum(len(row) == len(header) for row in rows) / max(len(rows), 1)
     if rows and all(len(row) == len(header) + 1 and not row[-1].strip() for row in rows[:-1] or rows):
         header, fitting = [*header, ""], 1.0  # every row ends in a separator
-    return _Shape(separator, header, above, rows, (bool(named or implied), round(fitting, 1), len(header)))
+    plausibility = (bool(named or implied), round(fitting, 1), len(header))
+    return _Shape(separator, "\n" if "\n" in head else "\r", header, above, rows, plausibility)
 
 
 def _first_bad_line(data: bytes, shape: _Shape) -> str | None:

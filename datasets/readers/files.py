@@ -17,6 +17,7 @@ from baserate.datasets.errors import InputError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".parquet", ".pq", ".arrow", ".feather", ".ipc")
 OPENABLE_SUFFIXES = (*TABLE_SUFFIXES, ".txt", ".gz", ".zip")
+_PIECE_BYTES = 12 << 20
 _LINES_KEPT_WHOLE = 20  # the header is among them
 _UNPACKING_FAULTS = (zipfile.BadZipFile, gzip.BadGzipFile, EOFError, zlib.error, RuntimeError)
 
@@ -41,7 +42,7 @@ class Member:
         return self._stored_name[:-3] if self._is_gzip else self._stored_name
 
     def size(self) -> int:
-        """Unpacked bytes. A gzip file records them modulo 4 GiB only, so `read` checks again."""
+        """Unpacked bytes. A gzip file records them modulo 4 GiB only, so `pieces` checks again."""
         if self.inner:
             with zipfile.ZipFile(self.path) as archive:
                 return archive.getinfo(self.inner).file_size
@@ -76,23 +77,21 @@ class Member:
             return file.read(1 << 13)
         return b""
 
-    def read(self, every: int = 1) -> bytes:
+    def pieces(self, every: int = 1) -> Iterator[bytes]:
+        """The content a few megabytes at a time, cut at line ends; of the lines, one in `every`."""
+        limit, total = min(limits.MAX_UNPACKED_BYTES, limits.free_memory() // 2), 0
         with self.open() as file:
-            if every == 1 and not self._is_gzip:
-                return file.read()
-            if every > 1:
-                pieces: Iterator[bytes] = chain(islice(file, _LINES_KEPT_WHOLE), islice(file, 0, None, every))
-            else:
-                pieces = iter(lambda: file.read(1 << 24), b"")
-            limit, data = min(limits.MAX_UNPACKED_BYTES, limits.free_memory() // 3), bytearray()
-            for piece in pieces:
-                data += piece
-                if len(data) > limit:
+            lines = chain(islice(file, _LINES_KEPT_WHOLE), islice(file, 0, None, every))
+            while piece := (
+                b"".join(islice(lines, 10_000)) if every > 1 else file.read(_PIECE_BYTES) + file.readline(1 << 26)
+            ):
+                total += len(piece)
+                if self._is_gzip and total > limit:
                     raise InputError(
                         f"{self.name} unpacks to more than {limits.size_text(limit)}, the most that can "
                         "be read here. Read a part of it with --read-every."
                     )
-            return bytes(data)
+                yield piece
 
 
 def walk(folder: Path, depth: int) -> Iterator[Path]:

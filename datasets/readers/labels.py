@@ -38,6 +38,7 @@ class Labels:
     codes: np.ndarray  # -1 for a row without a label
     classes: tuple[str, ...]
     benign: str | None
+    spellings: dict[str, int]  # rows by the label as the file has it
 
 
 def label_candidates(columns: Iterable[str]) -> list[str]:
@@ -98,7 +99,7 @@ def read_labels(
     classes = ([benign] if benign else []) + [name for name in found if name != benign]
     codes = [classes.index(name) if name else -1 for name in name_of_cell]
     coded = column.replace_strict(counted["cell"], codes, default=-1, return_dtype=pl.Int16)
-    return Labels(coded.to_numpy(), tuple(classes), benign)
+    return Labels(coded.to_numpy(), tuple(classes), benign, dict(counted.rows()))
 
 
 def _benign_class(classes: list[str], wanted: str | None, usual: str | None) -> str | None:

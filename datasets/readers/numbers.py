@@ -106,13 +106,21 @@ def _parse(column: pl.Series, mark: str, may_mix: bool, place: Callable[[int], s
     return column
 
 
-def narrowed(column: pl.Series) -> pl.Series:
-    """The same numbers in the smallest type that holds them exactly; missing ones become NaN."""
-    values = column.cast(pl.Float64).to_numpy()
+def narrowed(cells: pl.DataFrame) -> pl.DataFrame:
+    """The same numbers in the smallest types that hold them exactly; missing ones become NaN."""
+    return pl.DataFrame([_narrowed(column) if column.dtype.is_numeric() else column for column in cells])
+
+
+def _narrowed(column: pl.Series) -> pl.Series:
+    if column.dtype in (pl.Int8, pl.Int16, pl.Int32) and not column.has_nulls():
+        return column
+    column = column.cast(pl.Float64)
+    if column.has_nulls():
+        return column.fill_null(np.nan)
     with np.errstate(invalid="ignore"):
-        if np.array_equal(values[:64].astype(np.int32), values[:64]):
-            whole = values.astype(np.int32)
-            if np.array_equal(whole, values):
-                fits_a_byte = len(whole) and whole.min() >= -128 and whole.max() <= 127
-                return pl.Series(column.name, whole.astype(np.int8) if fits_a_byte else whole)
-    return pl.Series(column.name, values)
+        for part in (column.head(256), column):  # the head rules most columns of fractions out
+            whole = (values := part.to_numpy()).astype(np.int32)
+            if not np.array_equal(whole, values):
+                return column
+    reach = max(int(whole.max(initial=0)) + 1, -int(whole.min(initial=0)))
+    return pl.Series(column.name, whole.astype(np.min_scalar_type(-reach), copy=False))

@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -54,8 +55,8 @@ def _read_member(member: Member, source: Source) -> Sheet:
     if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{member.name} is a workbook or an archive. Save the sheet as CSV, or name it .zip.")
     if magic not in _TYPED_FORMATS:
-        return read_delimited(member.name, member.read(source.read_every), source.label)
-    data = member.read()
+        return read_delimited(member.name, lambda: member.pieces(source.read_every), source.label)
+    data = b"".join(member.pieces())
     try:
         if magic == b"PAR1":  # compressed, so its size says little
             scan = pl.scan_parquet(io.BytesIO(data))
@@ -89,14 +90,14 @@ def assemble(sheets: Iterable[Sheet], source: Source) -> Dataset:
     )
     labels = read_labels(table[label], source.benign, layout.class_name, layout.benign)
     decisions |= {"label": label, "benign": labels.benign or "no class"}
-    if attempts := _attempts(table[label], layout):
+    if attempts := _attempts(labels, layout):
         decisions["attempted"] = f"{attempts:,} attempted attacks count as benign, as their labellers advise"
 
     labelled = labels.codes >= 0
     ends = np.cumsum([len(file.table) for file in files])
     rows = [int(np.count_nonzero(part)) for part in np.split(labelled, ends[:-1])]
     table = table.drop(label) if labelled.all() else table.drop(label).filter(labelled)
-    labels = Labels(labels.codes[labelled], labels.classes, labels.benign)
+    labels = replace(labels, codes=labels.codes[labelled])
 
     kinds = {find_column(name, table.columns, layout): kind for name, kind in source.columns}
     table, time_column, roles = _assign_roles(table, labels, layout, kinds, source, decisions)
@@ -129,9 +130,9 @@ def assemble(sheets: Iterable[Sheet], source: Source) -> Dataset:
     )
 
 
-def _attempts(labels: pl.Series, layout: Layout) -> int:
-    counts = labels.drop_nulls().value_counts(name="\0count").rows() if layout.benign else []
-    return sum(count for name, count in counts if "attempt" in key(name) and layout.class_name(name) == layout.benign)
+def _attempts(labels: Labels, layout: Layout) -> int:
+    attempts = {name: rows for name, rows in labels.spellings.items() if "attempt" in key(name)}
+    return sum(rows for name, rows in attempts.items() if layout.class_name(name) == layout.benign)
 
 
 def _join(files: list[Tidied], decisions: dict[str, str]) -> pl.DataFrame:
@@ -194,6 +195,8 @@ def _assign_roles(
             categories = as_text(column).str.to_lowercase().replace("", None)
             detect.check_categories(categories)
             table = table.with_columns(categories)
+        elif table[column.name].dtype == pl.String and column.head(100).str.contains(r"^\s|\s$").any():
+            table = table.with_columns(column.str.strip_chars())
     return table, times[0] if times else None, roles
 
 

@@ -1,6 +1,5 @@
 """One file's cells made fit to join others: known names, no filler lines, numbers as numbers."""
 
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -33,7 +32,7 @@ def find_column(wanted: str, columns: list[str], layout: Layout) -> str:
 
 
 def tidy(sheet: Sheet, source: Source) -> Tidied:
-    cells = _plain_types(sheet)
+    cells = sheet.cells if sheet.separator else _plain_types(sheet)
     empty, header = _empty_rows(cells), _header_rows(cells)
     kept = ~(empty | header)
     if not kept.any():
@@ -68,8 +67,7 @@ def tidy(sheet: Sheet, source: Source) -> Tidied:
         semicolons=sheet.separator == ";",
         place=place,
     )
-    with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
-        cells = cells.with_columns(threads.map(narrowed, cells.select(cs.numeric())))
+    cells = narrowed(cells)
     return Tidied(sheet.name, cells, layout, int(empty.sum()), int(header.sum()))
 
 
@@ -90,7 +88,9 @@ def _plain_types(sheet: Sheet) -> pl.DataFrame:
 def _empty_rows(cells: pl.DataFrame) -> pl.Series:
     empty = pl.repeat(True, len(cells), eager=True)
     for column in sorted(cells, key=lambda column: column.dtype == pl.String):
-        empty &= column.str.strip_chars().fill_null("") == "" if column.dtype == pl.String else column.is_null()
+        if column.dtype == pl.String:
+            column = column.str.strip_chars().replace("", None)
+        empty &= (column.fill_nan(None) if column.dtype.is_float() else column).is_null()
         if not empty.any():
             break
     return empty
@@ -99,7 +99,7 @@ def _empty_rows(cells: pl.DataFrame) -> pl.Series:
 def _header_rows(cells: pl.DataFrame) -> pl.Series:
     """Files joined end to end repeat their header."""
     named = [name for name in cells.columns if not is_saved_index(name)]
-    if cells.select(cs.string()).width < cells.width or not named:
+    if set(cells.dtypes) != {pl.String} or not named:
         return pl.repeat(False, len(cells), eager=True)
     same = (pl.col(name).str.strip_chars().str.to_lowercase() == name.lower() for name in named[1:3] or named)
     return cells.select(pl.all_horizontal(same).fill_null(False)).to_series()

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, validate_data
 
@@ -51,6 +52,12 @@ class Voter(Classifier):
 
 
 class MarginClassifier(Classifier):
+    def _class_weighted(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        by_class = compute_class_weight(
+            self.class_weight, classes=self.classes_, y=self.classes_, sample_weight=np.bincount(y, weights)
+        )
+        return weights * by_class[y]
+
     def decision_function(self, X: Any) -> np.ndarray:
         margins = self._checked_evidence(X)
         return margins[:, 1] - margins[:, 0] if len(self.classes_) == 2 else margins
@@ -60,10 +67,3 @@ def per_class(margins: np.ndarray) -> np.ndarray:
     """A binary model has one margin, which is the second class's."""
     margins = margins.reshape(len(margins), -1)
     return np.hstack([np.zeros_like(margins), margins]) if margins.shape[1] == 1 else margins
-
-
-def class_weighted(y: np.ndarray, weights: np.ndarray, class_weight: str | None) -> np.ndarray:
-    if class_weight != "balanced":
-        return weights
-    totals = np.bincount(y, weights)
-    return weights * (totals.mean() / totals)[y]

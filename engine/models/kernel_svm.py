@@ -3,7 +3,7 @@
 import numpy as np
 
 from baserate.engine.effort import blocks, in_parallel
-from baserate.engine.models.base import MarginClassifier, class_weighted, per_class
+from baserate.engine.models.base import MarginClassifier, per_class
 from baserate.engine.models.linear import fit_against_rest
 from baserate.engine.models.newton import squared_hinge
 
@@ -29,7 +29,7 @@ class KernelSVM(MarginClassifier):
 
     def _fit(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
         self.gamma_ = self._gamma(X, weights)
-        costs = class_weighted(y, weights, self.class_weight)
+        costs = self._class_weighted(y, weights)
         self.approximate_ = len(X) > self.exact_up_to
         if self.approximate_:
             self._fit_on_landmarks(X, y, costs)

@@ -4,7 +4,7 @@ import numpy as np
 
 from baserate.engine.effort import report
 from baserate.engine.models import newton
-from baserate.engine.models.base import MarginClassifier, class_weighted, per_class
+from baserate.engine.models.base import MarginClassifier, per_class
 
 
 def fit_against_rest(
@@ -28,7 +28,7 @@ class _Linear(MarginClassifier):
         self.tol = tol
 
     def _fit(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
-        costs = self.C * class_weighted(y, weights, self.class_weight)
+        costs = self.C * self._class_weighted(y, weights)
         solutions = fit_against_rest(X, y, costs, type(self)._loss, self.max_iter, self.tol)
         self.coef_ = np.array([solution.coef for solution in solutions])
         self.intercept_ = np.array([solution.intercept for solution in solutions])

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from baserate.datasets import limits
 from baserate.datasets.errors import Ambiguous, InputError
 from baserate.datasets.load import load
+from baserate.datasets.readers import files
 from baserate.datasets.readers.delimited import read_delimited
 from baserate.datasets.readers.numbers import narrowed, parse_numbers
 from baserate.datasets.readers.sheet import distinct_names
@@ -80,8 +81,10 @@ def test_the_clean_file_is_read_exactly(clean):
     assert clean == (FRAME["label"].to_list(), FRAME.drop("label").rows(), ["identifier"] * 2 + ["feature"] * 3)
 
 
+@pytest.mark.parametrize("piece_bytes", [1_001, 10**6])
 @pytest.mark.parametrize("form", FORMS)
-def test_every_form_gives_the_clean_files_rows(form, clean, read):
+def test_every_form_gives_the_clean_files_rows(form, piece_bytes, clean, read, monkeypatch):
+    monkeypatch.setattr(files, "_PIECE_BYTES", piece_bytes)
     assert contents(read(FORMS[form])) == clean
 
 
@@ -238,9 +241,16 @@ def test_numbers_in_any_locale(cents, marks):
     assert parsed["x"].to_list() == [value / 100 for value in cents]
 
 
-@given(st.lists(st.floats() | st.integers(-(2**33), 2**33).map(float), min_size=1))
+@given(
+    st.lists(
+        st.floats()
+        | st.sampled_from([127.0, 128.0, -129.0, 2.0**15, -(2.0**31)])
+        | st.integers(-(2**33), 2**33).map(float),
+        min_size=1,
+    )
+)
 def test_narrowing_loses_nothing(values):
-    assert narrowed(pl.Series(values)).cast(pl.Float64).equals(pl.Series(values))
+    assert narrowed(pl.DataFrame(pl.Series(values))).to_series().cast(pl.Float64).equals(pl.Series(values))
 
 
 @given(
@@ -265,7 +275,8 @@ def test_times_are_read_rightly_or_asked_about(times, date, clock):
 )
 def test_any_text_survives_any_separator(texts, separator, title):
     frame = pl.DataFrame({"note": texts, "a": "x", "b": "y", "c": "z", "label": "dos"})
-    assert read_delimited("f", (title + frame.write_csv(separator=separator)).encode(), None).cells.equals(frame)
+    content = (title + frame.write_csv(separator=separator)).encode()
+    assert read_delimited("f", lambda: iter([content]), None).cells.equals(frame)
 
 
 @given(st.lists(st.sampled_from(["a", " a", "a.1", "a.2", "", "Unnamed: 1"])))
