@@ -15,7 +15,7 @@ def inspect(data: str, as_json: bool, **options: Any) -> None:
     """Show what was read, and what was decided about it."""
     from baserate.cli.output import print_json, print_views
     from baserate.datasets.load import load
-    from baserate.engine.summary import dataset_summary
+    from baserate.datasets.summary import dataset_summary
     from baserate.engine.views.data import balance_table, reading_notes
 
     dataset = load(shared.source_of(data, options))

@@ -45,6 +45,10 @@ class Dataset:
         return [name for name, role in self.roles.items() if role in roles]
 
     @property
+    def noun(self) -> str:
+        return "flows" if self.content == "flows" else "rows"
+
+    @property
     def class_counts(self) -> dict[str, int]:
         counts = np.bincount(self.labels, minlength=len(self.classes))
         return dict(zip(self.classes, counts.tolist(), strict=True))
@@ -65,3 +69,8 @@ class Dataset:
     @property
     def has_given_split(self) -> bool:
         return {file.is_test for file in self.files} == {True, False}
+
+
+def gaps_in(column: pl.Series) -> int:
+    """Values that are missing or infinite."""
+    return int((~column.is_finite()).sum()) if column.dtype.is_float() else column.null_count()

@@ -11,11 +11,11 @@ import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
+from baserate.datasets.dataset import gaps_in
 from baserate.datasets.errors import InputError, listing
 from baserate.datasets.limits import free_memory, size_text
 from baserate.engine import __version__
 from baserate.engine.effort import blocks, report, threads
-from baserate.engine.features.encoding import gaps_in
 from baserate.engine.fitting import TrainingSet, Verdicts, build, fit, judge, targets
 from baserate.engine.groups import distinct
 from baserate.engine.job import Job

@@ -34,8 +34,7 @@ class Origin:
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
-        noun = "flows" if dataset.content == "flows" else "rows"
-        return cls(dataset.name, dataset.fingerprint, dataset.provenance, len(dataset), noun)
+        return cls(dataset.name, dataset.fingerprint, dataset.provenance, len(dataset), dataset.noun)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""Results and datasets as strict JSON, and predictions as a table."""
+"""Results as strict JSON, and predictions as a table."""
 
 import math
 import sys
@@ -8,40 +8,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from baserate.datasets.dataset import Dataset
 from baserate.engine.evaluation import AUC_BOUND, Evaluation, evaluate
-from baserate.engine.features.encoding import gaps_in
 from baserate.engine.metrics.confusion import POOLED
 from baserate.engine.metrics.intervals import clopper_pearson
 from baserate.engine.metrics.operating import Counts, OperatingPoint
 from baserate.engine.reading import Reading
 from baserate.engine.result import Part, Result
-
-
-def dataset_summary(dataset: Dataset) -> dict[str, Any]:
-    time = None
-    if dataset.time_column and (times := dataset.table[dataset.time_column].drop_nulls()).len():
-        time = {"first": times.min().isoformat(), "last": times.max().isoformat()}  # type: ignore[union-attr]
-    features = dataset.columns("feature")
-    numbers = [dataset.table[name] for name in features if dataset.table[name].dtype.is_numeric()]
-    return {
-        "name": dataset.name,
-        "fingerprint": dataset.fingerprint,
-        "rows": len(dataset),
-        "labels": {name: count for name, count in dataset.class_counts.items() if count},
-        "benign": dataset.benign,
-        "features": features,
-        "categories": [name for name in features if dataset.table[name].dtype == pl.String],
-        "identifiers": dataset.columns("identifier"),
-        "restate_label": dataset.columns("label"),
-        "time": time,
-        "skipped": dataset.skipped,
-        "imputed": {column.name: gaps for column in numbers if (gaps := gaps_in(column))},
-        "files": [asdict(file) for file in dataset.files],
-        "decisions": dataset.decisions,
-        "simulated": dataset.provenance == "simulated",
-        "partial": dataset.provenance == "partial",
-    }
 
 
 def identity(result: Result, marks: list[str]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from baserate.datasets.dataset import gaps_in
 from baserate.engine.effort import blocks, in_parallel
 from baserate.engine.features.scalers import FIT_SCALER, Scale
 
@@ -66,11 +67,6 @@ def fit_column(column: pl.Series, rows: np.ndarray, scaler: str, is_identifier: 
     if gaps_in(column) and len(finite := values[np.isfinite(values)]):
         median, low, high = float(np.median(finite)), finite.min(), finite.max()
     return Numbers(ranks, median, low, high, FIT_SCALER[scaler](_filled(values, median, low, high)))
-
-
-def gaps_in(column: pl.Series) -> int:
-    """Values that are missing or infinite."""
-    return int((~column.is_finite()).sum()) if column.dtype.is_float() else column.null_count()
 
 
 class Encoder:

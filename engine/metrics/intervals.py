@@ -1,14 +1,13 @@
 """95% intervals."""
 
 import numpy as np
+from scipy.special import betaincinv
 
 Interval = tuple[float, float]
 RESAMPLES = 400
 
 
 def clopper_pearson(hits: int, trials: int) -> Interval:
-    from scipy.special import betaincinv
-
     low = betaincinv(hits, trials - hits + 1, 0.025) if hits else 0.0
     high = betaincinv(hits + 1, trials - hits, 0.975) if hits < trials else 1.0
     return float(low), float(high)

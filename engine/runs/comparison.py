@@ -100,5 +100,5 @@ def _worked_out(result: Result) -> Result:
     """Fill the caches that the leaderboard reads, here rather than on the UI thread."""
     if result.outcome:
         evaluation = evaluate(result)
-        _ = evaluation.metrics, evaluation.validation_metrics, evaluation.counts.fpr_interval
+        _ = evaluation.metrics, evaluation.validation_metrics, evaluation.counts
     return result

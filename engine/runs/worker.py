@@ -1,5 +1,6 @@
 """A worker's life: import the heavy libraries once, then run one job after another."""
 
+import gc
 import os
 import pickle
 import queue
@@ -42,12 +43,15 @@ def main() -> None:
     inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
 
+    gc.disable()  # imports make no garbage, and looking for it takes a tenth of their time
     from baserate.engine.effort import effort
     from baserate.engine.execute import execute
     from baserate.engine.kernels import announcing_compilation
     from baserate.engine.runs import store
     from baserate.engine.runs.parcel import Parcel
 
+    gc.freeze()
+    gc.enable()
     held: dict[str, Any] = {}
     while True:
         parcel: Parcel = pickle.loads(inbox.get())  # only now, as unpacking imports numpy and polars

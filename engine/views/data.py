@@ -6,8 +6,7 @@ import numpy as np
 
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import listing
-from baserate.engine.result import Origin
-from baserate.engine.summary import dataset_summary
+from baserate.datasets.summary import dataset_summary
 from baserate.engine.views import wording
 from baserate.engine.views.values import Cell, Column, Prose, Table
 
@@ -21,7 +20,7 @@ def _titled(title: str, dataset: Dataset) -> str:
 @lru_cache(maxsize=2)
 def headline(dataset: Dataset) -> str:
     attacks = f" · {wording.percent(dataset.attack_rows / len(dataset))} attacks" if dataset.benign else ""
-    return f"{len(dataset):,} {Origin.of(dataset).noun}{attacks}"
+    return f"{len(dataset):,} {dataset.noun}{attacks}"
 
 
 @lru_cache(maxsize=2)

@@ -3,14 +3,17 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from baserate.datasets.limits import size_text
-from baserate.engine.metrics.intervals import Interval
-from baserate.engine.metrics.operating import Counts
 from baserate.engine.result import Result
 from baserate.engine.views.values import SHARE_TICKS, Axis, Cell, Tone
+
+if TYPE_CHECKING:
+    from baserate.engine.metrics.intervals import Interval
+    from baserate.engine.metrics.operating import Counts
 
 DASH = "–"
 _SPARKS = " ▁▂▃▄▅▆▇█"
@@ -68,7 +71,7 @@ def odds(base_rate: float) -> str:
     return one_in(base_rate).replace(" in ", ":")
 
 
-def between(interval: Interval | None, digits: int = 3) -> str:
+def between(interval: "Interval | None", digits: int = 3) -> str:
     return DASH if interval is None else f"{share(interval[0], digits)}–{share(interval[1], digits)}"
 
 
@@ -80,7 +83,7 @@ def count_cell(count: int, tone: Tone = "") -> Cell:
     return Cell(f"{count:,}", count, tone)
 
 
-def precision_cell(counts: Counts | None, base_rate: float, tone: Tone = "") -> Cell:
+def precision_cell(counts: "Counts | None", base_rate: float, tone: Tone = "") -> Cell:
     precision = counts.precision_at(base_rate) if counts else None
     if counts is None or precision is None:
         return share_cell(None)

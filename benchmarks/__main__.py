@@ -1,0 +1,35 @@
+"""baserate against its peers, in one run. See docs/benchmarks.md.
+
+uv run --group benchmark python -m benchmarks --samples DIR [--tenth DIR] [--week DIR] [SUITE...]
+"""
+
+import os
+import platform
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+
+import click
+
+from benchmarks.measuring import Inputs
+
+SUITES = ("comparison", "alone", "end_to_end", "curves", "scale", "loading", "app")
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path, resolve_path=True)
+
+
+@click.command(help=__doc__)
+@click.argument("suites", nargs=-1, type=click.Choice(SUITES))
+@click.option("--samples", type=FOLDER, required=True, help="Holds cicids2017-pooled.csv and the other samples.")
+@click.option("--tenth", type=FOLDER, help="The eight CICIDS2017 files at a tenth of their size.")
+@click.option("--week", type=FOLDER, help="The eight files at full size.")
+def main(suites: tuple[str, ...], samples: Path, tenth: Path | None, week: Path | None) -> None:
+    libraries = ", ".join(
+        f"{name} {version(name)}" for name in ("scikit-learn", "lightgbm", "polars", "numba", "pandas")
+    )
+    print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {libraries}")
+    for suite in suites or SUITES:
+        import_module(f"benchmarks.{suite}").run(Inputs(samples, tenth, week))
+
+
+if __name__ == "__main__":
+    main()
