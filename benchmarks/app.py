@@ -71,7 +71,7 @@ def run(inputs: Inputs) -> None:
             answer(app, "j", "/standard")
             answer(app, "t", "preview,")
             time.sleep(1)
-            recalled = answer(app, "t", "true alarms")
+            recalled = answer(app, "t", "binary") + timed(lambda: app.expect_exact("true alarms"))[0]
             time.sleep(5)
             answer(app, "m", "nearest neighbours")
             answer(app, "\x1b[B" * 4 + " ", "[x] knn")

@@ -33,7 +33,7 @@ class LightGBM(Voter):
 
     def _fit(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
         classes = len(self.classes_)
-        params = self.get_params() | {"deterministic": True, "force_col_wise": True, "verbose": -1}
+        params = self.get_params() | {"deterministic": True, "force_row_wise": True, "verbose": -1}
         params |= {"objective": "binary"} if classes == 2 else {"objective": "multiclass", "num_class": classes}
         rounds = params.pop("n_estimators")
         self.booster_ = lightgbm.train(
