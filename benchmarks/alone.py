@@ -1,10 +1,12 @@
 """Each model alone against its peers, on standardised features."""
 
 from benchmarks import contest
+from benchmarks.end_to_end import FASTEST
 from benchmarks.measuring import Inputs, apart, compile_kernels, empty_home, heading, line, verdict
 from benchmarks.peers import PEERS
 
-TARGETS = {model: 1 if model in ("binlr", "ncentroid", "lightgbm") else 2 for model in PEERS}
+# The light models have their target in end_to_end, where a peer too must read, split and impute.
+TARGETS = {model: 0 if model in FASTEST else 2 for model in PEERS}
 
 
 def run(inputs: Inputs) -> None:

@@ -48,7 +48,7 @@ def quality(labels: np.ndarray, scores: np.ndarray, predicted: np.ndarray) -> tu
     )
 
 
-def _job(data: Path, model: str, scaler: str, **choices: Any) -> Any:
+def job_for(data: Path, model: str, scaler: str, **choices: Any) -> Any:
     from baserate.datasets.load import load
     from baserate.datasets.source import Source
     from baserate.engine.experiment import Experiment
@@ -63,7 +63,7 @@ def export_split(data: Path, folder: Path, seed: int = 0) -> None:
     from baserate.engine.result import Part
     from baserate.engine.trial import trial_of
 
-    trial = trial_of(_job(data, "majority", "none", seed=seed))
+    trial = trial_of(job_for(data, "majority", "none", seed=seed))
     encoder = Encoder(trial.table, trial.rows(Part.TRAIN), "none")
     for part in (Part.TRAIN, Part.VALIDATION, Part.TEST):
         np.save(folder / f"X{part}.npy", encoder.matrix(trial.rows(part)))
@@ -76,8 +76,8 @@ def ours(data: Path, model: str, scaler: str, seed: int = 0) -> Score:
     from baserate.engine.execute import execute
 
     with effort(usable_cores()):
-        execute(_job(Path("demo/thursday-web"), model, scaler))  # imports and kernels, as a warm worker has them
-        job = _job(data, model, scaler, seed=seed)
+        execute(job_for(Path("demo/thursday-web"), model, scaler))  # imports and kernels, as a warm worker has them
+        job = job_for(data, model, scaler, seed=seed)
         seconds, result = timed(lambda: execute(job))
     test = result.done.test
     return Score(seconds, peak_gb(), *quality(test.labels, test.scores, test.predicted))

@@ -24,6 +24,6 @@ def app(data: str, **options: Any) -> None:
         raise InputError("The app needs a terminal (over SSH, use ssh -t). `baserate --help` lists the commands.")
     from baserate.tui.app import Baserate
 
-    application = Baserate(choices, reading, options["jobs"])
+    application = Baserate(choices, reading, shared.workplace_of(options))
     application.run()
     sys.exit(application.return_code)

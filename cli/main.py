@@ -9,7 +9,7 @@ import click
 from baserate.datasets.errors import InputError
 from baserate.engine import __version__
 
-COMMANDS = ("app", "run", "score", "inspect", "datasets", "fetch", "cache", "runs")
+COMMANDS = ("app", "run", "score", "inspect", "datasets", "fetch", "cache", "study", "runs", "report")
 
 
 class _Commands(click.Group):

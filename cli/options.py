@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 import click
@@ -11,6 +12,7 @@ from baserate.datasets.source import COLUMN_KINDS, DATE_ORDERS, DECIMAL_MARKS, S
 from baserate.engine.experiment import PAPER_SCALERS, PROTOCOLS, SCALERS, SPLITS, TASKS, Experiment, Value
 from baserate.engine.models.registry import ALL_MODELS, MODELS, find_model, parse_value
 from baserate.engine.reading import Reading
+from baserate.engine.runs.workplace import Workplace
 from baserate.tui.choices import Choices
 
 Decorator = Callable[[Any], Any]
@@ -40,7 +42,12 @@ def _rate(text: str) -> float:
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 data_dir_option = click.option("--data-dir", metavar="DIR", help="Where named datasets are. [default: BASERATE_DATA]")
-jobs_option = click.option("--jobs", type=click.IntRange(1), help="Use at most this many cores.")
+force_option = click.option("--force", is_flag=True, help="Replace a file that exists.")
+workplace_options = together(
+    click.option("--jobs", type=click.IntRange(1), help="Use at most this many cores."),
+    click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
+    click.option("--time-limit", type=click.FloatRange(0, 1e6, min_open=True), metavar="SECONDS", help="For each run."),
+)
 data_options = together(
     data_dir_option,
     click.option("--label", metavar="COL", help="The column of classes."),
@@ -55,9 +62,14 @@ reading_options = together(
     click.option("--flows-per-day", type=int, default=Reading.flows_per_day, show_default=True),
     click.option("--target-fpr", type=_rate, metavar="R", help="Decide by the threshold for this FPR."),
 )
-experiment_options = together(
+model_options = together(
     click.option("--model", multiple=True, metavar="A,B", help=f"all, {', '.join(MODELS)}, or package.module:Class."),
     click.option("--scaler", multiple=True, metavar="A,B", help=f"all, {', '.join(SCALERS)}."),
+    click.option("--tune", is_flag=True, help="Choose parameters on five folds of the training rows."),
+    click.option("--rows", type=click.IntRange(2), help="Train on a weighted sample of this size."),
+)
+experiment_options = together(
+    model_options,
     click.option("--task", type=_one_of(TASKS), default="binary", show_default=True),
     click.option("--protocol", type=_one_of(PROTOCOLS), default="sound", show_default=True),
     click.option("--split", type=_one_of(SPLITS), help="[default: the protocol's]"),
@@ -66,10 +78,22 @@ experiment_options = together(
     click.option("--keep", multiple=True, metavar="COL", help="Use an identifier as a feature."),
     click.option("--drop", multiple=True, metavar="COL", help="Leave a column out."),
     click.option("--param", multiple=True, metavar="MODEL.K=V", help="Set a model's parameter."),
-    click.option("--rows", type=click.IntRange(2), help="Train on a weighted sample of this size."),
     click.option("--seed", type=click.IntRange(0), default=0, show_default=True),
-    jobs_option,
+    workplace_options,
 )
+
+
+def export_options(default: str | None) -> Decorator:
+    file = click.Path(dir_okay=False, path_type=Path)
+    return together(
+        click.option("-o", "--out", type=file, default=default, show_default=True, help="The file to export to."),
+        click.option("--view", metavar="NAME", help="Which table or plot. A wrong name lists them."),
+        force_option,
+    )
+
+
+def workplace_of(options: dict[str, Any]) -> Workplace:
+    return Workplace(options["jobs"], options["scheduler"], options["time_limit"])
 
 
 def source_of(name: str, options: dict[str, Any]) -> Source:
@@ -96,7 +120,7 @@ def choices_of(name: str, options: dict[str, Any], models: Sequence[str], scaler
     models = names_of(options["model"], ALL_MODELS, models)
     for model in models:
         find_model(model)
-    same_name = ("task", "protocol", "split", "hold_out", "keep", "drop", "rows", "seed")
+    same_name = ("task", "protocol", "split", "hold_out", "keep", "drop", "tune", "rows", "seed")
     base = Experiment(
         source_of(name, options),
         test_on=source_of(options["test_on"], options) if options["test_on"] else None,

@@ -6,21 +6,21 @@ from collections.abc import Iterable
 
 from rich.console import Console
 
-from baserate.engine.views.values import Plot, Table, View
+from baserate.engine.views.values import Plot, Table, View, harmless
 from baserate.tui import render
 
 _PIPED_WIDTH = 160
 
 
 def say(message: str) -> None:
-    print(render.harmless(message), file=sys.stderr)
+    print(harmless(message), file=sys.stderr)
 
 
 def show_progress(line: str) -> None:
     """One line that rewrites itself, and only on a terminal. An empty line clears it."""
     if sys.stderr.isatty():
         width = Console(stderr=True).width - 1
-        print(f"\r{render.harmless(line)[:width]}\x1b[K", end="", file=sys.stderr, flush=True)
+        print(f"\r{harmless(line)[:width]}\x1b[K", end="", file=sys.stderr, flush=True)
 
 
 def print_json(value: object) -> None:

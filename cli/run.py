@@ -10,7 +10,6 @@ from baserate.cli import options as shared
 from baserate.cli.waiting import wait_for
 from baserate.datasets.errors import InputError
 from baserate.engine.experiment import Experiment
-from baserate.engine.runs.process import WorkerProcess
 
 
 @click.command()
@@ -19,7 +18,7 @@ from baserate.engine.runs.process import WorkerProcess
 @shared.reading_options
 @shared.data_options
 @click.option("--predictions", type=click.Path(dir_okay=False, path_type=Path), help="Write every row's score as CSV.")
-@click.option("--force", is_flag=True, help="Let --predictions replace a file.")
+@shared.force_option
 @shared.json_option
 def run(data: str, predictions: Path | None, force: bool, as_json: bool, **options: Any) -> None:
     """Fit models and print how good they are.
@@ -30,22 +29,23 @@ def run(data: str, predictions: Path | None, force: bool, as_json: bool, **optio
     reading = shared.reading_of(options)
     if predictions and len(choices.models) * len(choices.scalers) > 1:
         raise InputError("--predictions takes one model and one scaler.")
-    if predictions and predictions.exists() and not force:
-        raise InputError(f"{predictions} exists. Name another file, or add --force to replace it.")
-    warm = [WorkerProcess()]  # it imports its libraries while the data is read
+    workplace = shared.workplace_of(options)
+    warm = workplace.warm_up()
 
     from baserate.cli.output import print_json, print_views
     from baserate.datasets.load import load
-    from baserate.engine.exports.files import write_predictions
+    from baserate.engine.exports.files import check_target, write_predictions
     from baserate.engine.job import combinations, plan
     from baserate.engine.summary import result_summary
     from baserate.engine.views.overview import comparison_views
 
+    if predictions:
+        check_target(predictions, force, any_ending=True)
     base = choices.base
     dataset, other = load(base.data), load(base.test_on) if base.test_on else None
     experiments = combinations(base, choices.models, choices.scalers, choices.params)
     jobs = [plan(experiment, dataset, other) for experiment in experiments]
-    results = wait_for(jobs, options["jobs"], warm)
+    results = wait_for(jobs, workplace, warm)
     if as_json:
         summaries = {job_id: result_summary(result, reading) for job_id, result in results.items()}
         print_json([summaries[job.id] | {"scaler": asked.scaler} for job, asked in zip(jobs, experiments, strict=True)])

@@ -1,35 +1,52 @@
 """`baserate runs`"""
 
+from dataclasses import asdict
 from typing import Any
 
 import click
 
 from baserate.cli import options as shared
+from baserate.datasets.errors import InputError
 
 
 @click.command()
 @click.argument("ids", nargs=-1)
+@click.option("--compare", is_flag=True, help="Say whether two runs differ by more than noise.")
+@click.option("--delete", is_flag=True, help="Delete the results with these IDS.")
 @shared.reading_options
 @shared.json_option
-def runs(ids: tuple[str, ...], as_json: bool, **options: Any) -> None:
+def runs(ids: tuple[str, ...], compare: bool, delete: bool, as_json: bool, **options: Any) -> None:
     """List stored results, or show those with these IDS. The start of an id is enough."""
     from baserate.cli.output import print_json, print_views, say
+    from baserate.engine.metrics.difference import differences
     from baserate.engine.runs import store
     from baserate.engine.summary import identity, result_summary
+    from baserate.engine.views.difference import difference_table
     from baserate.engine.views.history import history_table
     from baserate.engine.views.overview import comparison_views
 
     reading = shared.reading_of(options)
-    if results := [store.load(prefix) for prefix in ids]:
+    if (compare and (delete or len(ids) != 2)) or (delete and not ids):
+        raise InputError("--compare takes two ids, and --delete at least one; they do not go together.")
+    if delete:
+        say(f"Deleted {', '.join(store.delete(ids))}.")
+    elif compare:
+        first, second = map(store.load, ids)
+        if as_json:
+            found = differences(first, second, reading.target_fpr)
+            print_json([asdict(each) | {"exceeds_noise": each.exceeds_noise} for each in found])
+        else:
+            print_views([difference_table(first, second, reading)])
+    elif results := [store.load(prefix) for prefix in ids]:
         if as_json:
             print_json([result_summary(result, reading) for result in results])
         else:
             print_views(comparison_views(results, reading))
-        return
-    stored = []
-    for listed in store.listing():
-        stored.append(listed) if isinstance(listed, store.Listed) else say(str(listed))
-    if as_json:
-        print_json([identity(listed.result, listed.marks) | {"metrics": listed.metrics} for listed in stored])
     else:
-        print_views([history_table(stored)])
+        stored, problems = store.listing()
+        for problem in problems:
+            say(problem)
+        if as_json:
+            print_json([identity(listed.result, listed.marks) | {"metrics": listed.metrics} for listed in stored])
+        else:
+            print_views([history_table(stored)])

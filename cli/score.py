@@ -8,6 +8,7 @@ from baserate.cli import options as shared
 from baserate.cli.waiting import wait_for
 from baserate.datasets.errors import InputError
 from baserate.engine.experiment import Experiment
+from baserate.engine.runs.workplace import Workplace
 
 
 @click.command()
@@ -29,7 +30,7 @@ def score(file: str, as_json: bool, **options: Any) -> None:
 
     source, reading = shared.source_of(file, options), shared.reading_of(options)
     job = plan(Experiment(source), load(source))
-    result = wait_for([job], 1)[job.id]
+    result = wait_for([job], Workplace(jobs=1))[job.id]
     if result.outcome is None:
         raise InputError(result.reason)
     if as_json:

@@ -4,23 +4,22 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from baserate.engine.runs.process import WorkerProcess
+from baserate.engine.runs.workplace import Progress, Workplace
 
 if TYPE_CHECKING:
     from baserate.engine.job import Job
     from baserate.engine.result import Result
 
 
-def wait_for(jobs: "Sequence[Job]", most_cores: int | None, warm: Sequence[WorkerProcess] = ()) -> "dict[str, Result]":
+def wait_for(jobs: "Sequence[Job]", workplace: Workplace, warm: Sequence[WorkerProcess] = ()) -> "dict[str, Result]":
     """Results by id. After Ctrl+C the unfinished ones are there too, as cancelled."""
     from baserate.cli.output import say, show_progress
-    from baserate.engine.effort import usable_cores
     from baserate.engine.runs.batch import run_all
-    from baserate.engine.runs.pool import Progress
     from baserate.engine.runs.store import unfinished
 
     by_id, results, told = {job.id: job for job in jobs}, {}, False
     try:
-        for event in run_all(jobs, usable_cores(most_cores), warm):
+        for event in run_all(jobs, workplace, warm):
             if not isinstance(event, Progress):
                 results[event.id] = event
             elif event.stage.startswith("compiling") and not told:

@@ -69,5 +69,6 @@ ATTACK_HOURS = {
     "PortScan": ("13:55", "15:29"),
     "DDoS": ("15:56", "16:16"),
 }
+INFINITE_RATES = 2_867  # in Flow Packets/s over the week, as its users report
 CLASSES = (BENIGN, *ATTACK_HOURS)
 WEEK = (DAYS["monday"].date, DAYS["friday-ddos"].date)

@@ -18,9 +18,9 @@ def file_digest(path: Path) -> str:
 
 
 @cache
-def code_digest(folder: Path, *, without: str = "") -> str:
+def code_digest(folder: Path, *, without: tuple[str, ...] = ()) -> str:
     """Changes with any edit to the code below `folder`, so nothing stale outlives a fix."""
-    files = sorted(path for path in folder.rglob("*.py") if path.parent.name != without)
+    files = sorted(path for path in folder.rglob("*.py") if path.parent.name not in without)
     return digest([xxhash.xxh3_64_hexdigest(path.read_bytes()) for path in files])
 
 

@@ -7,12 +7,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from baserate.engine.metrics.confusion import POOLED, Tally, cells_of, confusion_matrix, defined
+from baserate.engine.metrics.curve import AUC_BOUND
 from baserate.engine.metrics.intervals import GroupBootstrap, Interval, central
 from baserate.engine.metrics.operating import TARGETS, Counts, OperatingPoint, leading_target, operating_point
 from baserate.engine.result import Outcome, Result, Scored
 
 ATTACK = "attack"
-AUC_BOUND = 0.01
 
 _own_decisions: "WeakKeyDictionary[Result, Evaluation]" = WeakKeyDictionary()
 
@@ -104,6 +104,7 @@ class Evaluation:
     def metrics(self) -> dict[str, float | None]:
         curve = self.test.curve
         return self._pooled(self.matrix) | {
+            "fpr": self.counts.fpr if self.outcome.has_benign else None,
             "roc_auc": curve.roc_auc,
             "average_precision": curve.average_precision,
             "bounded_auc": curve.bounded_auc(AUC_BOUND),

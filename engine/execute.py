@@ -16,7 +16,7 @@ from baserate.datasets.errors import InputError, listing
 from baserate.datasets.limits import free_memory, size_text
 from baserate.engine import __version__
 from baserate.engine.effort import blocks, report, threads
-from baserate.engine.fitting import TrainingSet, Verdicts, build, fit, judge, targets
+from baserate.engine.fitting import TrainingSet, Unsuitable, Verdicts, build, fit, judge, targets
 from baserate.engine.groups import distinct
 from baserate.engine.job import Job
 from baserate.engine.kernels import Stopwatch
@@ -25,14 +25,11 @@ from baserate.engine.other_tool import read_scores
 from baserate.engine.result import Outcome, Part, Result, Scored, Status
 from baserate.engine.runs.store import unfinished
 from baserate.engine.trial import Trial, trial_of
+from baserate.engine.tuning.search import tune
 
 _PREDICTED_AT_ONCE = 1 << 16
 _LIBRARIES = ("numpy", "polars", "numba", "scipy", "sklearn", "lightgbm")
 _last_training: dict[tuple[Trial, str, bool], TrainingSet] = {}
-
-
-class Unsuitable(Exception):
-    """The model cannot be fitted to these rows, through no fault of its own."""
 
 
 def execute(job: Job) -> Result:
@@ -57,8 +54,7 @@ def execute(job: Job) -> Result:
 
 
 def training_set(job: Job, trial: Trial) -> TrainingSet:
-    scaler = "none" if job.model.ignores_scale else job.experiment.scaler
-    key = (trial, scaler, not job.model.is_own)  # someone else's estimator may not treat weights as repeats
+    key = (trial, job.scaler, not job.model.is_own)  # someone else's estimator may not treat weights as repeats
     if key not in _last_training or job.model.is_own:  # and it may have written to the matrix
         _last_training.clear()
         _last_training[key] = TrainingSet(trial, trial.rows(Part.TRAIN), trial.weights, *key[1:])
@@ -76,6 +72,12 @@ def _fit_and_score(job: Job) -> Result:
         training = training_set(job, trial)
         _check_memory(job, training)
         training.matrix  # noqa: B018 - built here, so that the fit's time is the model's alone
+    tuning = None
+    if experiment.tune:
+        with stopwatch.lap("tune"):
+            tuning = tune(job, trial, training.encoder.width)
+        params |= tuning.points[tuning.chosen]
+        estimator = build(job.model, params, experiment.seed)
     with stopwatch.lap("fit"), warnings.catch_warnings(record=True) as caught:
         report("fitting")
         fit(estimator, training, experiment.task)
@@ -90,6 +92,7 @@ def _fit_and_score(job: Job) -> Result:
         outcome=_outcome(trial, verdicts),
         features=tuple(trial.table.columns),
         params=params,
+        tuning=tuning,
         seconds=stopwatch.laps,
         notes=tuple(notes),
         approximate=bool(getattr(estimator, "approximate_", False)),

@@ -1,6 +1,6 @@
 """The Experiment: every choice that decides a result. Light to import."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 from baserate.datasets.source import Source
@@ -44,9 +44,14 @@ class Experiment:
     keep: tuple[str, ...] = ()
     drop: tuple[str, ...] = ()
     params: tuple[tuple[str, Value], ...] = ()
+    tune: bool = False  # chooses the parameters that `params` leaves open
     rows: int | None = None
     seed: int = 0
     preview: bool = False  # samples the validation and test rows too
+
+    def shared(self) -> Self:
+        """What the runs of one comparison have in common."""
+        return replace(self, model="", scaler="", params=(), tune=False)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

@@ -20,6 +20,10 @@ from baserate.engine.models.trees import TreeModel
 from baserate.engine.trial import Trial
 
 
+class Unsuitable(Exception):
+    """The model cannot be fitted to these rows, through no fault of its own."""
+
+
 class TrainingSet:
     """Training rows as a model takes them. Models that share a scaler share one of these."""
 

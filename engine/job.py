@@ -11,6 +11,7 @@ from baserate.datasets.names import pick
 from baserate.datasets.readers.cicflowmeter import column_name
 from baserate.engine.experiment import ANY_SCALER, PROTOCOLS, SCALERS, SPLITS, TASKS, Experiment, Value
 from baserate.engine.models.registry import OTHER_TOOL, Model, complete_params, find_model
+from baserate.engine.tuning.grids import tuned_params
 
 LARGE_ROWS = 150_000  # from here on a run takes all cores, and the app shows a preview first
 PREVIEW_ROWS = 20_000
@@ -30,6 +31,11 @@ class Job:
     @property
     def model(self) -> Model:
         return find_model(self.experiment.model)
+
+    @property
+    def scaler(self) -> str:
+        """The one that is applied."""
+        return "none" if self.model.ignores_scale else self.experiment.scaler
 
     @property
     def is_large(self) -> bool:
@@ -60,8 +66,11 @@ def plan(experiment: Experiment, dataset: Dataset, test_dataset: Dataset | None 
         experiment = _resolved(experiment, dataset, test_dataset)
     choices = experiment.to_json() | {"data": dataset.fingerprint}
     choices["test_on"] = test_dataset.fingerprint if test_dataset else None
-    code = code_digest(Path(__file__).parent, without="views")
-    return Job(digest(choices, code, reader_version())[:12], experiment, dataset, test_dataset)
+    return Job(digest(choices, code_version())[:12], experiment, dataset, test_dataset)
+
+
+def code_version() -> str:
+    return code_digest(Path(__file__).parent, without=("views", "exports", "runs")) + reader_version()
 
 
 def default_split(dataset: Dataset, protocol: str) -> str:
@@ -109,10 +118,11 @@ def _resolved(experiment: Experiment, dataset: Dataset, other: Dataset | None) -
         raise InputError(f"The {split} split needs times, and {dataset.name} has none. Row order is not time.")
     if split == "given" and not dataset.has_given_split:
         raise InputError(f"{dataset.name} comes with no test file of its own, so it has no given split.")
-    params = complete_params(experiment.model, experiment.protocol, dict(experiment.params))
+    params = complete_params(experiment.model, experiment.protocol, dict(experiment.params), experiment.tune)
     experiment = replace(
         experiment,
         split=split,
+        tune=experiment.tune and bool(set(tuned_params(experiment.model)) - set(params)),
         scaler=ANY_SCALER if model.ignores_scale else experiment.scaler,
         params=tuple(sorted(params.items())),
         hold_out=tuple(sorted({pick("class", name, dataset.classes) for name in experiment.hold_out})),

@@ -10,6 +10,7 @@ import numpy as np
 from baserate.datasets.dataset import Dataset, Provenance
 from baserate.engine.experiment import Experiment
 from baserate.engine.metrics.curve import Curve
+from baserate.engine.tuning.vote import Tuning
 
 Status = Literal["done", "failed", "cancelled", "unsuitable"]
 
@@ -93,7 +94,8 @@ class Result:
     reason: str = ""  # why there is no outcome
     features: tuple[str, ...] = ()
     params: dict[str, Any] = field(default_factory=dict)
-    seconds: dict[str, float] = field(default_factory=dict)  # prepare, fit, predict
+    seconds: dict[str, float] = field(default_factory=dict)  # prepare, tune, fit, predict
+    tuning: Tuning | None = None
     notes: tuple[str, ...] = ()
     approximate: bool = False
     versions: dict[str, str] = field(default_factory=dict)
@@ -104,6 +106,10 @@ class Result:
         if self.outcome is None:
             raise ValueError(f"The run is {self.status}: {self.reason}")
         return self.outcome
+
+    @property
+    def model_seconds(self) -> float:
+        return sum(seconds for stage, seconds in self.seconds.items() if stage != "prepare")
 
     @property
     def is_binary(self) -> bool:

@@ -26,6 +26,10 @@ def strata(keys: np.ndarray) -> Iterator[np.ndarray]:
         yield from np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
 
 
+def day_and_class(times: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return times.astype("datetime64[D]").astype(np.int64) << 16 | labels
+
+
 def deal_groups(labels: np.ndarray, groups: np.ndarray, shares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Whole groups to parts, so that each part gets its share of each class's rows."""
     sizes = np.bincount(groups)
@@ -75,9 +79,8 @@ def _by_time(dataset: Dataset, groups: np.ndarray, rng: np.random.Generator) -> 
     assert dataset.times is not None
     times, labels = dataset.times, dataset.labels
     parts = np.full(len(dataset), -1, np.int8)
-    days = times.astype("datetime64[D]").astype(np.int64)
     # Days too thin to cut are pooled and cut together, which keeps the order within each.
-    for keys in (days * len(dataset.classes) + labels, labels):
+    for keys in (day_and_class(times, labels), labels):
         waiting = np.flatnonzero((parts < 0) & ~np.isnat(times))
         for members in strata(keys[waiting]):
             if (cut := _cut_in_time(times[waiting[members]].view(np.int64))) is not None:

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from baserate.engine.evaluation import AUC_BOUND, Evaluation, evaluate
+from baserate.engine.evaluation import Evaluation, evaluate
 from baserate.engine.metrics.confusion import POOLED
+from baserate.engine.metrics.curve import AUC_BOUND
 from baserate.engine.metrics.intervals import clopper_pearson
 from baserate.engine.metrics.operating import Counts, OperatingPoint
 from baserate.engine.reading import Reading
 from baserate.engine.result import Part, Result
+from baserate.engine.tuning.vote import METRICS, Tuning
 
 
 def identity(result: Result, marks: list[str]) -> dict[str, Any]:
@@ -22,12 +24,14 @@ def identity(result: Result, marks: list[str]) -> dict[str, Any]:
         "id": result.id,
         "dataset": result.origin.name,
         "test_on": result.test_origin and result.test_origin.name,
-        **{name: getattr(experiment, name) for name in ("model", "scaler", "split", "task", "protocol", "seed")},
+        **{
+            name: getattr(experiment, name) for name in ("model", "scaler", "split", "task", "protocol", "seed", "tune")
+        },
         "status": result.status,
         "reason": result.reason or None,
         **{mark: mark in marks for mark in ("simulated", "partial", "sampled", "approximate")},
         "params": result.params or dict(experiment.params),
-        "seconds": {name: result.seconds.get(name) for name in ("prepare", "fit", "predict")},
+        "seconds": {name: result.seconds.get(name) for name in ("prepare", "tune", "fit", "predict")},
         "finished": result.finished or None,
     }
 
@@ -54,6 +58,7 @@ def result_summary(result: Result, reading: Reading) -> dict[str, Any]:
             "test": len(outcome.test),
         },
         "metrics": evaluation.metrics,
+        "tuning": result.tuning and _tuning(result.tuning),
         "auc_bound": AUC_BOUND,
         "intervals": evaluation.intervals,
         "undefined_because": evaluation.why_undefined(),
@@ -70,6 +75,16 @@ def result_summary(result: Result, reading: Reading) -> dict[str, Any]:
             **_rates(evaluation.counts if outcome.has_benign else None, reading),
         },
         "operating_points": [_point(point, reading) for point in evaluation.points],
+    }
+
+
+def _tuning(tuning: Tuning) -> dict[str, Any]:
+    return {
+        "folds": tuning.folds,
+        "axes": tuning.axes,
+        "means": dict(zip(METRICS, tuning.means.T.tolist(), strict=True)),  # the last axis varies fastest
+        "winners": {metric: tuning.points[place] for metric, place in tuning.winners.items()},
+        "chosen": tuning.points[tuning.chosen],
     }
 
 

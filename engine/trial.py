@@ -45,7 +45,7 @@ class Trial:
 
 
 def trial_of(job: Job) -> Trial:
-    shared = replace(job.experiment, model="", scaler="", params=(), task="")
+    shared = replace(job.experiment.shared(), task="")
     return _trial(shared, job.dataset, job.test_dataset)
 
 

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 import polars as pl
+import psutil
 from click.testing import CliRunner
 
 from baserate.cli.main import baserate
@@ -114,8 +115,6 @@ def endless_pids(folder):
 
 
 def is_gone(pid):
-    import psutil
-
     try:
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:

@@ -5,6 +5,7 @@ from typing import ClassVar
 from textual.app import App
 
 from baserate.engine.reading import Reading
+from baserate.engine.runs.workplace import Workplace
 from baserate.tui.choices import Choices
 from baserate.tui.screens.explorer import Explorer
 
@@ -15,10 +16,10 @@ class Baserate(App[None]):
     HORIZONTAL_BREAKPOINTS: ClassVar = [(0, "narrow"), (120, "wide")]  # type: ignore[misc]
     VERTICAL_BREAKPOINTS: ClassVar = [(0, "short"), (36, "tall")]  # type: ignore[misc]
 
-    def __init__(self, choices: Choices, reading: Reading | None = None, jobs: int | None = None) -> None:
+    def __init__(self, choices: Choices, reading: Reading | None = None, workplace: Workplace | None = None) -> None:
         super().__init__()
         self.animation_level = "none"  # every frame costs bytes over SSH
-        self.explorer = Explorer(choices, reading or Reading(), jobs)
+        self.explorer = Explorer(choices, reading or Reading(), workplace or Workplace())
 
     def get_default_screen(self) -> Explorer:
         return self.explorer

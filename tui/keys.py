@@ -10,15 +10,7 @@ def _key(key: str, action: str, footer: str, meaning: str, shown_as: str | None 
     return Binding(key, action, footer, bool(footer), shown_as, priority=is_arrow, tooltip=meaning)
 
 
-KEYS = (
-    _key("d", "pick_data", "data", "choose a dataset"),
-    _key("o", "open_file", "", "open a file, zip or folder"),
-    _key("m", "pick('models')", "models", "choose models"),
-    _key("s", "pick('scalers')", "scalers", "choose scalers"),
-    _key("c", "set_up", "set-up", "split, hold-out, test data, columns, row budget, seed"),
-    _key("p", "flip('protocol', 'sound', 'paper')", "", "protocol: sound or paper"),
-    _key("t", "flip('task', 'binary', 'multiclass')", "", "task: binary or multi-class"),
-    _key("a", "parameters", "", "adjust the parameters of this run's model"),
+READING_KEYS = (
     _key("left", "arrow(-1)", "threshold", "move the threshold", "←→"),
     _key("right", "arrow(1)", "", ""),
     _key("comma", "threshold(-1)", "", "move the threshold, inside a matrix too", ", ."),
@@ -34,8 +26,22 @@ KEYS = (
     _key("w", "switch_view", "", "the tab's other view: metrics, row shares or scores"),
     _key("space", "pin", "", "pin this run to the curves"),
     _key("z", "zoom", "", "give the tab the whole window"),
+    _key("e", "export", "", "export a table, a plot or a report"),
+    _key("question_mark", "help", "help", "this help", "?"),
+)
+EXPLORER_KEYS = (
+    _key("d", "pick_data", "data", "choose a dataset"),
+    _key("o", "open_file", "", "open a file, zip or folder"),
+    _key("m", "pick('models')", "models", "choose models"),
+    _key("s", "pick('scalers')", "scalers", "choose scalers"),
+    _key("c", "set_up", "set-up", "split, hold-out, test data, columns, row budget, seed"),
+    _key("p", "flip('protocol', 'sound', 'paper')", "", "protocol: sound or paper"),
+    _key("t", "flip('task', 'binary', 'multiclass')", "", "task: binary or multi-class"),
+    _key("a", "parameters", "", "adjust the parameters of this run's model"),
+    _key("g", "tune", "", "tune parameters on a grid, or stop tuning"),
     _key("x", "cancel", "", "cancel what is running"),
     _key("r", "retry", "", "run again what failed or was cancelled"),
-    _key("question_mark", "help", "help", "this help", "?"),
+    _key("h", "history", "", "history: reopen, compare and delete stored results"),
+    _key("y", "study", "", "the study of D'hooge et al."),
     _key("q", "app.quit", "quit", "quit; finished results are kept"),
 )

@@ -1,15 +1,13 @@
 """Views as Rich text, for the app and the commands alike. Data never becomes markup or a control code."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
 from rich.cells import cell_len
 from rich.text import Text
 
-from baserate.engine.views.values import Axis, Cell, Plot, Table
+from baserate.engine.views.values import Axis, Cell, Plot, Table, harmless
 
-_CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _LONGEST_CELL = 80
 _TONES = {"": "", "dim": "dim", "strong": "bold", "warn": "yellow"}
 # Each shade sets both colours, so it reads on a light or a dark terminal.
@@ -20,10 +18,6 @@ _SHADES = {
 # Series differ in their marks as well as their colours: plotext's name, the legend's sample, the colour.
 _MARKS = (("braille", "⠒⠒", "cyan"), ("•", "••", "orange"), ("+", "++", "magenta"), ("x", "xx", "green"))
 MOST_SERIES = len(_MARKS)
-
-
-def harmless(text: str) -> str:
-    return _CONTROLS.sub("\ufffd", text)
 
 
 def plain(text: str, style: str = "") -> Text:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from baserate.datasets.errors import InputError
 from baserate.engine.runs.process import WorkerProcess
+from baserate.engine.runs.workplace import Workplace
 from baserate.tui.choices import Choices
 
 if TYPE_CHECKING:
@@ -39,8 +40,8 @@ Event = Opened | Refused | RunsChanged
 
 
 class Session:
-    def __init__(self, tell: Callable[[Event], object], jobs: int | None) -> None:
-        self._tell, self._jobs = tell, jobs
+    def __init__(self, tell: Callable[[Event], object], workplace: Workplace) -> None:
+        self._tell, self._workplace = tell, workplace
         self._warm: list[WorkerProcess] = []
         self._comparison: Comparison | None = None
         self._lock = threading.Lock()
@@ -71,10 +72,9 @@ class Session:
 
     def _open(self, choices: Choices, ticket: object) -> None:
         if self._comparison is None and not self._warm:
-            self._warm.append(WorkerProcess())
+            self._warm = self._workplace.warm_up()
         # Imported here, after the first frame is on screen.
         from baserate.datasets.load import load
-        from baserate.engine.effort import usable_cores
         from baserate.engine.job import combinations, plan
         from baserate.engine.runs.comparison import Comparison
 
@@ -86,16 +86,17 @@ class Session:
             dataset, other = loaded[base.data], loaded[base.test_on] if base.test_on else None
             experiments = combinations(base, choices.models, choices.scalers, choices.params)
             jobs = [plan(experiment, dataset, other) for experiment in experiments]
+            with self._lock:
+                if self._comparison is None and ticket is self._latest:
+                    warm, self._warm = self._warm, []
+                    self._comparison = Comparison(self._workplace, self._runs_changed, warm)
         except (InputError, MemoryError) as error:
             if ticket is self._latest:
                 self._tell(Refused(choices, error, reading, None if reading else loaded[base.data]))
             return
         with self._lock:
-            if ticket is not self._latest:
+            if ticket is not self._latest or not self._comparison:
                 return
-            if self._comparison is None:
-                warm, self._warm = self._warm, []
-                self._comparison = Comparison(usable_cores(self._jobs), self._runs_changed, warm)
             self._loaded = loaded
             self._comparison.want(jobs)
             self._tell(Opened(choices, dataset, other))

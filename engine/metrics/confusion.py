@@ -25,8 +25,10 @@ def cells_of(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarr
     return truth.astype(np.int64) * classes + predicted
 
 
-def confusion_matrix(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
-    return np.bincount(cells_of(truth, predicted, classes), minlength=classes**2).reshape(classes, classes)
+def confusion_matrix(
+    truth: np.ndarray, predicted: np.ndarray, classes: int, weights: np.ndarray | None = None
+) -> np.ndarray:
+    return np.bincount(cells_of(truth, predicted, classes), weights, classes**2).reshape(classes, classes)
 
 
 @dataclass(frozen=True)

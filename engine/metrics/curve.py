@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+AUC_BOUND = 0.01
+
 
 @dataclass(frozen=True, eq=False)
 class Curve:

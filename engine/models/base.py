@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_array, check_consistent_length, check
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
-    """Subclasses give `_fit` and `_evidence`: one column a class, highest for the predicted one."""
+    """Subclasses give `_fit` and `evidence`: one column a class, highest for the predicted one."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **shared: Any) -> Self:
         X, y = validate_data(self, X, y, dtype=np.float64, order="C")
@@ -35,12 +35,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _checked_evidence(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self._evidence(validate_data(self, X, reset=False, dtype=np.float64, order="C"))
+        return self.evidence(validate_data(self, X, reset=False, dtype=np.float64, order="C"))
 
     def _fit(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
         raise NotImplementedError
 
-    def _evidence(self, X: np.ndarray) -> np.ndarray:
+    def evidence(self, X: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
 

@@ -43,7 +43,7 @@ class LightGBM(Voter):
             callbacks=[lambda state: report("fitting", state.iteration / rounds)],
         )
 
-    def _evidence(self, X: np.ndarray) -> np.ndarray:
+    def evidence(self, X: np.ndarray) -> np.ndarray:
         return self.after_rounds(X, self.n_estimators)
 
     def after_rounds(self, X: np.ndarray, rounds: int) -> np.ndarray:

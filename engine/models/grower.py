@@ -17,6 +17,13 @@ class Tree:
     child: np.ndarray
     shares: np.ndarray  # nodes x classes
 
+    @property
+    def depth(self) -> int:
+        level, depth = self.child[:1], 0
+        while len(level := level[level != LEAF]):
+            level, depth = self.child[np.r_[level, level + 1]], depth + 1
+        return depth
+
     def add_votes(self, X: np.ndarray, votes: np.ndarray, max_depth: int = 1 << 30) -> None:
         _add_votes(X, self.column, self.threshold, self.child, self.shares, max_depth, votes)
 

@@ -75,7 +75,7 @@ class KernelSVM(MarginClassifier):
         exponent -= self.gamma_ * np.einsum("ij,ij->i", landmarks, landmarks)
         return np.exp(exponent.clip(-60, 0, out=exponent), out=exponent)  # smaller values are slow denormals
 
-    def _evidence(self, X: np.ndarray) -> np.ndarray:
+    def evidence(self, X: np.ndarray) -> np.ndarray:
         def margins(block: slice) -> np.ndarray:
             if self.approximate_:
                 return self._kernel(X[block]) @ self.dual_coef_ + self.intercept_

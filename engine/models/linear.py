@@ -36,7 +36,7 @@ class _Linear(MarginClassifier):
         converged = all(solution.converged for solution in solutions)
         self.notes_ = [] if converged else [f"Stopped after {self.max_iter} iterations, before converging."]
 
-    def _evidence(self, X: np.ndarray) -> np.ndarray:
+    def evidence(self, X: np.ndarray) -> np.ndarray:
         return per_class(X @ self.coef_.T + self.intercept_)
 
 

@@ -35,7 +35,7 @@ class NearestNeighbours(Voter):
         ballots = csr_array((taken.ravel(), neighbours.ravel(), starts), (len(taken), len(self.weights_)))
         return (ballots @ self.shares_).toarray() / taken.sum(axis=1, keepdims=True)
 
-    def _evidence(self, X: np.ndarray) -> np.ndarray:
+    def evidence(self, X: np.ndarray) -> np.ndarray:
         return self.votes(self.neighbours(X), self.n_neighbors)
 
 
@@ -46,7 +46,7 @@ class NearestCentroid(MarginClassifier):
         shares = weights / np.bincount(y, weights)[y]
         self.centroids_ = csr_array((shares, (y, np.arange(len(y))))) @ X
 
-    def _evidence(self, X: np.ndarray) -> np.ndarray:
+    def evidence(self, X: np.ndarray) -> np.ndarray:
         from scipy.spatial.distance import cdist
 
         return -cdist(X, self.centroids_)

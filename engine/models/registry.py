@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from baserate.datasets.errors import InputError, unknown
 from baserate.engine.experiment import Value
+from baserate.engine.tuning.grids import tuned_params
 
 OTHER_TOOL = "scores"  # the "model" of a file of scores
 
@@ -154,8 +155,8 @@ def find_model(name: str) -> Model:
     raise unknown("model", name, MODELS)
 
 
-def complete_params(name: str, protocol: str, chosen: Mapping[str, Value]) -> dict[str, Value]:
-    """Every parameter of the model, checked: the user's choice, or else the protocol's."""
+def complete_params(name: str, protocol: str, chosen: Mapping[str, Value], tune: bool = False) -> dict[str, Value]:
+    """The model's parameters, checked: the user's choice, or else the protocol's unless it is to be tuned."""
     model = find_model(name)
     if model.is_own:
         return dict(chosen)
@@ -166,6 +167,7 @@ def complete_params(name: str, protocol: str, chosen: Mapping[str, Value]) -> di
             raise unknown(f"parameter of {name} called", param, model.params)
         model.params[param].check(f"{name}.{param}", value)
     defaults = {param: spec.default for param, spec in model.params.items()}
+    defaults = {param: value for param, value in defaults.items() if not (tune and param in tuned_params(name))}
     return defaults | dict(model.under_paper if protocol == "paper" else {}) | dict(chosen)
 
 

@@ -41,7 +41,7 @@ class TreeModel(Voter):
     ) -> list[Tree]:
         raise NotImplementedError
 
-    def _evidence(self, X: np.ndarray) -> np.ndarray:
+    def evidence(self, X: np.ndarray) -> np.ndarray:
         return self.votes(X, self.trees_)
 
     def votes(self, X: np.ndarray, trees: list[Tree], max_depth: int = 1 << 30) -> np.ndarray:

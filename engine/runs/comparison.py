@@ -9,8 +9,8 @@ from baserate.engine.experiment import Experiment
 from baserate.engine.job import Job
 from baserate.engine.result import Result
 from baserate.engine.runs import store
-from baserate.engine.runs.pool import Pool, Progress
 from baserate.engine.runs.process import WorkerProcess
+from baserate.engine.runs.workplace import Progress, Workplace
 
 _WORTH_A_PREVIEW = 2  # cheaper models finish about as soon as their preview would
 
@@ -33,10 +33,12 @@ class Run:
 class Comparison:
     """`changed` is called from any thread, and says whether more than progress changed."""
 
-    def __init__(self, cores: int, changed: Callable[[bool], None], warm: Iterable[WorkerProcess] = ()) -> None:
+    def __init__(
+        self, workplace: Workplace, changed: Callable[[bool], None], warm: Iterable[WorkerProcess] = ()
+    ) -> None:
         self._changed = changed
-        self._pool = Pool(cores, self._heard, warm)
-        self._lock = threading.Lock()  # guards the fields, and is never held while the pool is called
+        self._runner = workplace.open(self._heard, warm)
+        self._lock = threading.Lock()  # guards the fields, and is never held while the runner is called
         self._turn = threading.Lock()  # one change of plan at a time
         self._runs: dict[str, Run] = {}
         self._run_of_preview: dict[str, str] = {}
@@ -50,7 +52,7 @@ class Comparison:
         """Make these the runs; stop any other. It reads the store, so call it off the UI thread."""
         with self._turn:
             wanted = {job.id: job for job in jobs}
-            self._pool.cancel(self._with_previews({run.id for run in self.runs} - set(wanted)))
+            self._runner.cancel(self._with_previews({run.id for run in self.runs} - set(wanted)))
             kept = {run.id: run for run in self.runs if run.result is None or run.result.outcome}
             new = {job.id: _recalled(job) for job in wanted.values() if job.id not in kept}
             missing = sorted((wanted[run.id] for run in new.values() if not run.result), key=lambda job: job.model.cost)
@@ -61,15 +63,15 @@ class Comparison:
                 self._runs = {job_id: new.get(job_id) or self._runs[job_id] for job_id in wanted}
                 self._run_of_preview |= {preview.id: job_id for job_id, preview in previews.items()}
             self._changed(True)
-            self._pool.submit([*previews.values(), *missing])
+            self._runner.submit([*previews.values(), *missing])
 
     def cancel(self) -> int:
         unfinished = {run.id for run in self.runs if run.result is None}
-        self._pool.cancel(self._with_previews(unfinished))
+        self._runner.cancel(self._with_previews(unfinished))
         return len(unfinished)
 
     def close(self) -> None:
-        self._pool.close()
+        self._runner.close()
 
     def _with_previews(self, ids: set[str]) -> set[str]:
         with self._lock:
@@ -100,5 +102,5 @@ def _worked_out(result: Result) -> Result:
     """Fill the caches that the leaderboard reads, here rather than on the UI thread."""
     if result.outcome:
         evaluation = evaluate(result)
-        _ = evaluation.metrics, evaluation.validation_metrics, evaluation.counts
+        _ = evaluation.metrics, evaluation.validation_metrics
     return result

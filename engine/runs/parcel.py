@@ -15,10 +15,11 @@ class Parcel:
     id: str
     experiment: Experiment
     threads: int
+    stores: bool  # false where the worker's disk is not the user's
     data: list[tuple[str, str, Dataset | Path | None]]  # fingerprint, name, and None if the worker has it
 
     @classmethod
-    def pack(cls, job: Job, threads: int, held: set[str]) -> Self:
+    def pack(cls, job: Job, threads: int, stores: bool, held: set[str]) -> Self:
         """`held` becomes what the worker will hold after this job."""
 
         def lightest(dataset: Dataset) -> Dataset | Path | None:
@@ -31,7 +32,7 @@ class Parcel:
         data = [(dataset.fingerprint, dataset.name, lightest(dataset)) for dataset in datasets]
         held.clear()
         held.update(dataset.fingerprint for dataset in datasets)
-        return cls(job.id, job.experiment, threads, data)
+        return cls(job.id, job.experiment, threads, stores, data)
 
     def unpack(self, held: dict[str, Dataset]) -> Job:
         datasets = []

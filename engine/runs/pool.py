@@ -1,29 +1,18 @@
 """Warm worker processes and the queue for them. The threads of running jobs never exceed the cores."""
 
-import pickle
-import signal
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from baserate.engine.job import Job
 from baserate.engine.result import Result
 from baserate.engine.runs import store
-from baserate.engine.runs.parcel import Parcel
-from baserate.engine.runs.process import WorkerProcess, log_file
+from baserate.engine.runs.attend import attend
+from baserate.engine.runs.process import WorkerProcess
+from baserate.engine.runs.workplace import Listener, Progress
 
 MAX_RUNNING = 8  # each worker costs an import and a few hundred megabytes
 _LARGE_JOB_THREADS = 8  # large jobs take turns and share a matrix, rather than each hold their own
-
-
-@dataclass(frozen=True)
-class Progress:
-    id: str
-    stage: str
-    share: float
-
-
-Listener = Callable[[Progress | Result], None]
 
 
 @dataclass
@@ -36,10 +25,10 @@ class _Running:
 
 
 class Pool:
-    """The listener hears of progress and of each job's one result, from any thread."""
-
-    def __init__(self, cores: int, listener: Listener, warm: Iterable[WorkerProcess] = ()) -> None:
-        self._cores, self._listener = cores, listener
+    def __init__(
+        self, cores: int, listener: Listener, warm: Iterable[WorkerProcess] = (), time_limit: float | None = None
+    ) -> None:
+        self._cores, self._listener, self._time_limit = cores, listener, time_limit
         self._idle = list(warm)
         self._waiting: list[Job] = []
         self._running: dict[str, _Running] = {}
@@ -107,14 +96,13 @@ class Pool:
 
     def _attend(self, run: _Running) -> None:
         job, worker = run.job, run.worker
-        try:
-            self._listener(Progress(job.id, "starting", 0.0))
-            worker.send(pickle.dumps(Parcel.pack(job, run.threads, worker.datasets)))
-            while not isinstance(reply := worker.receive(), Result):
-                if not run.cancelled:
-                    self._listener(Progress(job.id, *reply))
-        except (EOFError, OSError, pickle.UnpicklingError):
-            reply = store.unfinished(job, "failed", _cause_of_death(worker.bury()))
+
+        def tell(event: Progress | Result) -> None:
+            if not run.cancelled:
+                self._listener(event)
+
+        tell(Progress(job.id, "starting", 0.0))
+        reply = attend(worker, job, run.threads, tell, self._time_limit)
         with self._lock:
             if run.cancelled:
                 worker.bury()
@@ -125,9 +113,3 @@ class Pool:
             self._idle.insert(0, worker)  # the last one used holds the matrices that the next job wants
             self._dispatch()
         self._listener(reply)
-
-
-def _cause_of_death(status: int) -> str:
-    if status == -getattr(signal, "SIGKILL", 9):
-        return "The worker was killed, most likely for lack of memory. Try a row budget (--rows)."
-    return f"The worker crashed with status {status}. See {log_file()}."

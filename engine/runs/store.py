@@ -2,7 +2,7 @@
 
 import json
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from baserate.engine.experiment import Experiment
 from baserate.engine.job import Job
 from baserate.engine.metrics.curve import Curve
 from baserate.engine.result import Origin, Outcome, Result, Scored, Status
+from baserate.engine.tuning.vote import Tuning
 
 FORMAT = 1
 _PLAIN = ("id", "status", "params", "seconds", "approximate", "versions", "finished")
@@ -34,6 +35,11 @@ class Listed:
     result: Result
     marks: list[str]
     metrics: dict[str, float | None]
+
+    @classmethod
+    def of(cls, result: Result) -> "Listed":
+        metrics = evaluate(result).metrics if result.outcome else {}
+        return cls(replace(result, outcome=None, tuning=None), result.marks, metrics)
 
 
 def unfinished(job: Job, status: Status, reason: str = "") -> Result:
@@ -57,8 +63,10 @@ def save(result: Result) -> Result:
         "classes": outcome.classes,
         "has_benign": outcome.has_benign,
         "metrics": evaluate(result).metrics,
+        "tuning": result.tuning and {"axes": result.tuning.axes, "folds": result.tuning.folds},
     }
     arrays: dict[str, Any] = {"parts": outcome.parts, "labels": outcome.labels}
+    arrays |= {"tuning": result.tuning.scores} if result.tuning else {}
     for name, part in (("validation", outcome.validation), ("test", outcome.test)):
         arrays |= {f"{name}.{array}": getattr(part, array) for array in _ROW_ARRAYS}
         arrays |= {f"{name}.curve.{array}": values for array, values in vars(part.curve).items()}
@@ -87,6 +95,7 @@ def _read(path: Path, with_rows: bool) -> Listed:
                 origin=Origin(**origin),
                 test_origin=test_origin and Origin(**test_origin),
                 outcome=_outcome(header, arrays) if with_rows else None,
+                tuning=Tuning(**header["tuning"], scores=arrays["tuning"]) if with_rows and header["tuning"] else None,
                 features=tuple(header["features"]),
                 notes=tuple(header["notes"]),
                 **{name: header[name] for name in _PLAIN},
@@ -107,16 +116,22 @@ def _outcome(header: dict[str, Any], arrays: Any) -> Outcome:
     )
 
 
-def recall(job: Job) -> Result | None:
+def peek(job: Job, *, with_rows: bool = False) -> Listed | None:
     """The job's stored result. The user's own estimator may have changed since, so it has none."""
     if job.model.is_own:
         return None
     try:
-        stored = _read(_path(job.id), with_rows=True).result
+        stored = _read(_path(job.id), with_rows)
     except Unreadable:
         return None
     now = unfinished(job, "done")  # the same data may go by another name today
-    return replace(stored, experiment=now.experiment, origin=now.origin, test_origin=now.test_origin)
+    result = replace(stored.result, experiment=now.experiment, origin=now.origin, test_origin=now.test_origin)
+    return replace(stored, result=result)
+
+
+def recall(job: Job) -> Result | None:
+    stored = peek(job, with_rows=True)
+    return stored.result if stored else None
 
 
 def find(prefix: str) -> Path:
@@ -131,10 +146,39 @@ def load(prefix: str) -> Result:
     return _read(find(prefix), with_rows=True).result
 
 
-def listing() -> Iterator[Listed | Unreadable]:
-    """Newest first."""
-    for path in sorted(results_folder().glob("*.npz"), key=lambda path: -path.stat().st_mtime_ns):
+def delete(prefixes: Iterable[str]) -> list[str]:
+    """Deletes nothing unless every id is found."""
+    paths = dict.fromkeys([find(prefix) for prefix in prefixes])
+    try:
+        for path in paths:
+            path.unlink()
+    except OSError as error:
+        raise InputError(f"Cannot delete {error.filename}: {error.strerror}.") from error
+    return [path.stem for path in paths]
+
+
+def count() -> int:
+    return len(list(results_folder().glob("*.npz")))
+
+
+def listing(page: slice = slice(None)) -> tuple[list[Listed], list[str]]:
+    """The results, newest first, and a message for each file that cannot be read."""
+    stored, problems = [], []
+    for path in sorted(results_folder().glob("*.npz"), key=lambda path: -path.stat().st_mtime_ns)[page]:
         try:
-            yield _read(path, with_rows=False)
+            stored.append(_read(path, with_rows=False))
         except Unreadable as error:
-            yield error
+            problems.append(str(error))
+    return stored, problems
+
+
+def newest_comparison() -> list[str]:
+    """The ids of the newest result and of the newest of each other model and scaler with its set-up."""
+    results = [listed.result for listed in listing()[0]]
+
+    def set_up(result: Result) -> object:
+        origins = [origin and origin.fingerprint for origin in (result.origin, result.test_origin)]
+        return origins, replace(result.experiment.shared(), data=results[0].experiment.data, test_on=None)
+
+    alike = [result for result in reversed(results) if set_up(result) == set_up(results[0])]
+    return list({(result.experiment.model, result.experiment.scaler): result.id for result in alike}.values())

@@ -57,7 +57,8 @@ def main() -> None:
         parcel: Parcel = pickle.loads(inbox.get())  # only now, as unpacking imports numpy and polars
         reporter = _Reporter(replies)
         with effort(parcel.threads, reporter), announcing_compilation(reporter):
-            send(replies, store.save(execute(parcel.unpack(held))))
+            result = execute(parcel.unpack(held))
+        send(replies, store.save(result) if parcel.stores else result)
 
 
 if __name__ == "__main__":

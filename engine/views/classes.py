@@ -1,6 +1,6 @@
 """Figures for each class, and over all rows."""
 
-from baserate.engine.evaluation import AUC_BOUND, ClassFigures, Evaluation, evaluate
+from baserate.engine.evaluation import ClassFigures, Evaluation, evaluate
 from baserate.engine.experiment import SPLITS
 from baserate.engine.metrics.intervals import clopper_pearson
 from baserate.engine.reading import Reading
@@ -10,19 +10,6 @@ from baserate.engine.views.values import Cell, Column, Prose, Table
 from baserate.engine.views.wording import count_cell, share_cell
 
 WEAK_RECALL = 0.9
-_METRICS = {
-    "accuracy": "accuracy",
-    "balanced_accuracy": "balanced accuracy",
-    "precision": "precision",
-    "recall": "recall",
-    "f1": "F1",
-    "mcc": "MCC",
-    "macro_f1": "macro F1",
-    "micro_f1": "micro F1",
-    "roc_auc": "ROC-AUC",
-    "bounded_auc": f"AUC to FPR {wording.rate(AUC_BOUND)}",
-    "average_precision": "average precision",
-}
 
 
 def decision(evaluation: Evaluation) -> str:
@@ -47,7 +34,7 @@ def class_table(result: Result, reading: Reading) -> Table:
         "wrong": Column("wrong", optional=2),
         "recall": Column("recall"),
         "interval": Column("95%"),
-        "bar": Column("", left=True, optional=6),
+        "bar": Column("", left=True, optional=6, is_drawing=True),
         "novel": Column("on unseen", optional=4),
         "precision": Column("precision", optional=3),
         "f1": Column("F1", optional=3),
@@ -97,7 +84,7 @@ def repeats(result: Result, reading: Reading) -> list[str]:
 def metric_table(result: Result, reading: Reading) -> Table:
     evaluation = evaluate(result, reading.target_fpr)
     rows = []
-    for name, title in _METRICS.items():
+    for name, title in wording.METRICS.items():
         if result.is_binary or name != "macro_f1":
             macro = "macro " if not result.is_binary and name in ("precision", "recall", "f1") else ""
             interval = evaluation.intervals.get(name)
@@ -106,7 +93,7 @@ def metric_table(result: Result, reading: Reading) -> Table:
     notes = ["Intervals resample groups of equal rows."]
     if why := evaluation.why_undefined():
         notes.append(f"{wording.DASH} undefined: {why}.")
-    columns = [Column("all test rows", left=True), Column(""), Column("95%")]
+    columns = [Column("all test rows", left=True), Column("value"), Column("95%")]
     return Table(wording.titled("Metrics", result), columns, rows, notes=notes)
 
 

@@ -35,7 +35,7 @@ def roc_plot(results: Sequence[Result]) -> Plot:
 
 
 def precision_recall_plot(results: Sequence[Result]) -> Plot:
-    title = wording.marked("Precision and recall at the test rows' share of attacks", results)
+    title = wording.marked("Precision-recall: at the test rows' share of attacks", results)
     recall = np.linspace(0, 1, _POINTS)
     series = []
     for result in results:

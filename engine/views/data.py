@@ -37,8 +37,10 @@ def balance_table(dataset: Dataset, timeline_width: int = 36) -> Table:
                 *(Cell(line) for line in timelines[label : label + 1]),
             ]
         )
-    columns = [Column("class", left=True), Column("rows"), Column("share"), Column("", left=True, optional=1)]
-    return Table(_titled("Classes", dataset), columns + [Column(heading, left=True)] * bool(timelines), rows)
+    columns = [Column("class", left=True), Column("rows"), Column("share"), Column("", True, 1, is_drawing=True)]
+    return Table(
+        _titled("Classes", dataset), columns + [Column(heading, True, is_drawing=True)] * bool(timelines), rows
+    )
 
 
 def _timelines(dataset: Dataset, width: int) -> tuple[str, list[str]]:

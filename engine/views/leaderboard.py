@@ -53,8 +53,8 @@ def _line(run: Run, target: float, reading: Reading) -> list[Cell]:
     evaluation = evaluate(result)
     metrics, detects = evaluation.metrics, result.done.has_benign
     counts = evaluation.point(target).counts if detects else None
-    fpr = evaluation.counts.fpr if detects else None
-    spent = result.seconds.get("fit", 0) + result.seconds.get("predict", 0)
+    fpr = metrics["fpr"]
+    spent = result.model_seconds
     fitted = bool(result.features)
     return [
         *names,
@@ -79,7 +79,8 @@ def _status(run: Run) -> Cell:
         return Cell(preview + doing, tone="warn" if preview else "dim")
     if run.result.outcome is None:
         return Cell(preview + run.result.status, tone="warn")
-    return Cell(", ".join(mark for mark in run.result.marks if mark in ("sampled", "approximate")), tone="warn")
+    marks = [mark for mark in run.result.marks if mark in ("sampled", "approximate")]
+    return Cell(", ".join(["tuned"] * run.experiment.tune + marks), tone="warn" if marks else "dim")
 
 
 def _notes(runs: Sequence[Run]) -> list[str]:

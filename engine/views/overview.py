@@ -1,27 +1,38 @@
 """Which views tell the story of one result, or of several."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
+from baserate.datasets.errors import InputError
+from baserate.engine.experiment import ANY_SCALER
 from baserate.engine.reading import Reading
 from baserate.engine.result import Result
 from baserate.engine.runs.comparison import Run
 from baserate.engine.views import classes, curves, low_fpr
 from baserate.engine.views.confusion import confusion_table
+from baserate.engine.views.difference import difference_table
 from baserate.engine.views.leaderboard import leaderboard
+from baserate.engine.views.methods import methods
 from baserate.engine.views.scaling import scaling_grid
-from baserate.engine.views.values import View
+from baserate.engine.views.tuning import grid_table, vote_table
+from baserate.engine.views.values import Cell, Column, View
+from baserate.engine.views.wording import run_name
 
 
-def result_views(result: Result, reading: Reading, *, plots: bool = False, width: int = 80) -> list[View]:
+def result_views(
+    result: Result, reading: Reading, *, plots: bool = False, width: int = 80, overlaid: Sequence[Result] = ()
+) -> list[View]:
     views: list[View] = []
     if result.done.has_benign:
         views += [low_fpr.alarms(result, reading), low_fpr.operating_table(result, reading)]
     views += [classes.metric_table(result, reading), classes.class_table(result, reading)]
     views.append(confusion_table(result, reading, width=width))
+    if result.tuning:
+        views += [vote_table(result, result.tuning), grid_table(result, result.tuning, width)]
     if plots and result.done.test.curve.has_both_classes:
-        views += [low_fpr.low_fpr_plot(result, reading), curves.roc_plot([result])]
-        views += [curves.precision_recall_plot([result]), curves.score_histogram(result, reading)]
+        views += [low_fpr.low_fpr_plot(result, reading), curves.roc_plot([result, *overlaid])]
+        views += [curves.precision_recall_plot([result, *overlaid]), curves.score_histogram(result, reading)]
     return [*views, classes.run_notes(result)]
 
 
@@ -31,14 +42,31 @@ def set_up(result: Result) -> str:
 
 
 def comparison_views(
-    results: Sequence[Result], reading: Reading, *, plots: bool = False, width: int = 80
+    results: Sequence[Result], reading: Reading, *, plots: bool = False, width: int = 80, lead: Result | None = None
 ) -> list[View]:
-    """The leaderboard, what scaling did, and the leading run in full."""
+    """The leaderboard, what scaling did, and one run in full: `lead`, or else the best."""
     runs = {result.id: Run(result.id, result.experiment, result) for result in results}
-    board = leaderboard(list(runs.values()), reading)
-    views: list[View] = [replace(board, title=f"{board.title}: {'; '.join(dict.fromkeys(map(set_up, results)))}")]
-    scalers = list(dict.fromkeys(run.experiment.scaler for run in runs.values() if run.experiment.scaler != "any"))
-    if len(scalers) > 1:
-        views.append(scaling_grid(list(runs.values()), scalers, width))
-    leading = next(filter(None, (runs[str(key)].shown for key in board.keys)), None)
-    return views + (result_views(leading, reading, plots=plots, width=width) if leading else [])
+    board, set_ups = leaderboard(list(runs.values()), reading), list(dict.fromkeys(map(set_up, results)))
+    if len(set_ups) > 1 or len({run_name(result) for result in results}) < len(runs):
+        rows = [[Cell(str(key)), *row] for key, row in zip(board.keys, board.rows, strict=True)]
+        notes = [*board.notes, *(f"{result.id}: {set_up(result)}" for result in results)]
+        views: list[View] = [replace(board, columns=[Column("id", left=True), *board.columns], rows=rows, notes=notes)]
+    else:
+        views = [replace(board, title=f"{board.title}: {set_ups[0]}")]
+        scalers = list(dict.fromkeys(result.experiment.scaler for result in results))
+        if len(scalers := [scaler for scaler in scalers if scaler != ANY_SCALER]) > 1:
+            views.append(scaling_grid(list(runs.values()), scalers, width))
+    ranked = [result for key in board.keys if (result := runs[str(key)].shown)]
+    if ranked:
+        lead = lead or ranked[0]
+        others = [result for result in ranked if result is not lead][:3]
+        views += result_views(lead, reading, plots=plots, width=width, overlaid=others)
+    return views
+
+
+def report_views(results: Sequence[Result], reading: Reading, lead: Result | None = None) -> list[View]:
+    views = comparison_views(results, reading, plots=True, width=1_000, lead=lead)
+    if len(results) == 2:
+        with suppress(InputError):  # only runs on the same test rows can be paired
+            views.insert(1, difference_table(results[0], results[1], reading))
+    return [*views, *methods(results, reading)]

@@ -60,6 +60,6 @@ def feature_table(result: Result, dataset: Dataset, feature: str) -> Table:
         shape = wording.sparkline(np.histogram(values, 24)[0])
         lines.append([Cell(scaler, tone="strong"), *(Cell(f"{level:.3g}", level) for level in levels), Cell(shape)])
     columns = [Column("scaler", left=True), Column("min"), Column("25%", optional=1), Column("median")]
-    columns += [Column("75%", optional=1), Column("max"), Column("min to max, log counts", left=True)]
+    columns += [Column("75%", optional=1), Column("max"), Column("min to max, log counts", True, is_drawing=True)]
     sampled = f"a sample of {len(rows):,} " if len(rows) < len(training) else ""
     return Table(wording.marked(feature, [result]), columns, lines, notes=[f"{feature}, in {sampled}training rows."])

@@ -1,8 +1,11 @@
 """Views: tables, plots and prose as plain data. Text in them is never markup."""
 
+import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
+
+_CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 Tone = Literal["", "dim", "strong", "warn"]
 
@@ -20,6 +23,7 @@ class Column:
     title: str
     left: bool = False
     optional: int = 0  # where room is short, the highest numbers go first
+    is_drawing: bool = False  # a bar or a sparkline
 
 
 @dataclass(frozen=True)
@@ -71,3 +75,8 @@ SHARE_TICKS = {0.0: "0", 0.25: ".25", 0.5: ".5", 0.75: ".75", 1.0: "1"}
 
 def empty_plot(title: str, why: str) -> Plot:
     return Plot(title, Axis("", (0, 1)), Axis("", (0, 1)), notes=[why])
+
+
+def harmless(text: str) -> str:
+    """Without anything that a terminal or a document would act on."""
+    return _CONTROLS.sub("\ufffd", text)

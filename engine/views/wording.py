@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from baserate.datasets.limits import size_text
+from baserate.engine.metrics.curve import AUC_BOUND
 from baserate.engine.result import Result
 from baserate.engine.views.values import SHARE_TICKS, Axis, Cell, Tone
 
@@ -16,6 +17,19 @@ if TYPE_CHECKING:
     from baserate.engine.metrics.operating import Counts
 
 DASH = "–"
+METRICS = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "precision": "precision",
+    "recall": "recall",
+    "f1": "F1",
+    "mcc": "MCC",
+    "macro_f1": "macro F1",
+    "micro_f1": "micro F1",
+    "roc_auc": "ROC-AUC",
+    "bounded_auc": f"AUC to FPR {AUC_BOUND}",
+    "average_precision": "average precision",
+}
 _SPARKS = " ▁▂▃▄▅▆▇█"
 
 
@@ -59,8 +73,8 @@ def brief(count: int) -> str:
     return f"{count / 1e6:.1f}M".lstrip("0") if count < 950_000 else f"{count / 1e6:.0f}M"
 
 
-def seconds(value: float) -> str:
-    return f"{value:.2f} s" if value < 10 else f"{value:.0f} s" if value < 600 else f"{value / 60:.0f} min"
+def seconds(value: float, digits: int = 2) -> str:
+    return f"{value:.{digits}f} s" if value < 10 else f"{value:.0f} s" if value < 600 else f"{value / 60:.0f} min"
 
 
 def one_in(base_rate: float) -> str:
@@ -77,6 +91,10 @@ def between(interval: "Interval | None", digits: int = 3) -> str:
 
 def share_cell(value: float | None, tone: Tone = "") -> Cell:
     return Cell(share(value), value, "dim" if value is None else tone)
+
+
+def difference_cell(value: float | None) -> Cell:
+    return share_cell(None) if value is None else Cell(f"{value:+.4f}", value)
 
 
 def count_cell(count: int, tone: Tone = "") -> Cell:

@@ -118,7 +118,7 @@ def test_results_do_not_depend_on_the_threads(estimator):
     outputs = []
     for threads in (1, 3):
         with effort(threads):
-            outputs.append(clone(estimator).fit(X, y, weights)._evidence(X))
+            outputs.append(clone(estimator).fit(X, y, weights).evidence(X))
     assert np.array_equal(*outputs)
 
 

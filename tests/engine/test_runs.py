@@ -18,7 +18,8 @@ from baserate.engine.result import Result
 from baserate.engine.runs import store
 from baserate.engine.runs.batch import run_all
 from baserate.engine.runs.comparison import Comparison
-from baserate.engine.runs.pool import Pool, Progress
+from baserate.engine.runs.pool import Pool
+from baserate.engine.runs.workplace import Progress, Workplace
 from helpers import endless_pids, is_gone, job, own_estimators, wait_until
 
 DAY = "demo/wednesday"
@@ -56,7 +57,7 @@ def test_a_pickle_or_a_newer_format_is_not_opened(home):
     (home / "results").mkdir()
     np.savez(home / "results/aa.npz", header=np.array([{"format": 1}], object))
     np.savez(home / "results/bb.npz", header=np.frombuffer(json.dumps({"format": 99}).encode(), np.uint8))
-    messages = sorted(map(str, store.listing()))
+    messages = sorted(store.listing()[1])
     assert "newer baserate" in messages[0] and "damaged" in messages[1]
 
 
@@ -70,7 +71,7 @@ def test_workers_give_pythons_result_and_trouble_costs_one_run(mine):
     models = ("mine:Killed", "mine:Broken", "mine:Noisy", "mine:Absent", "binlr", "rforest")
     planned = [job(DAY, model) for model in models]
     cache.clear()  # the data must then reach the workers another way
-    events = list(run_all(planned, cores=2))
+    events = list(run_all(planned, Workplace(2)))
     results = {event.experiment.model: event for event in events if isinstance(event, Result)}
     assert [results[model].status for model in models] == ["failed", "failed", "done", "failed", "done", "done"]
     assert "killed" in results["mine:Killed"].reason and "no luck" in results["mine:Broken"].reason
@@ -123,10 +124,10 @@ def test_a_preview_overtakes_a_long_run_and_the_full_result_replaces_it(mine, mo
         with lock:
             seen.extend(run.shown.marks for run in comparison.runs if run.shown and run.shown.marks not in seen)
 
-    comparison = Comparison(1, changed)
+    comparison = Comparison(Workplace(1), changed)
     endless, quick = job("demo/all", "mine:Endless"), job("demo/all", "binlr")
     try:
-        comparison._pool.submit([endless])
+        comparison._runner.submit([endless])
         (pid,) = wait_until(lambda: endless_pids(mine))
         comparison.want([quick])
         assert psutil.Process(pid).status() in (psutil.STATUS_STOPPED, psutil.STATUS_RUNNING)
@@ -134,12 +135,12 @@ def test_a_preview_overtakes_a_long_run_and_the_full_result_replaces_it(mine, mo
         wait_until(lambda: psutil.Process(pid).status() == psutil.STATUS_SLEEPING)
         preview = comparison.runs[0].shown
         assert preview.done.trained_by_class.sum() == jobs.PREVIEW_ROWS
-        comparison._pool.cancel([endless.id])
+        comparison._runner.cancel([endless.id])
         wait_until(lambda: len(seen) == 2)
     finally:
         comparison.close()
     assert seen == [["simulated", "preview"], ["simulated"]]
-    assert [listed.result.id for listed in store.listing()] == [quick.id]
+    assert [listed.result.id for listed in store.listing()[0]] == [quick.id]
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")

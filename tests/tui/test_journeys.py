@@ -5,7 +5,7 @@ import pytest
 from driving import opened
 
 from baserate.engine.api import predictions, run, summary
-from baserate.tui.keys import KEYS
+from baserate.tui.keys import EXPLORER_KEYS, READING_KEYS
 from helpers import HOSTILE, endless_pids, is_gone, own_estimators, saved, table, wait_until
 
 DAY = "demo/wednesday"
@@ -156,7 +156,13 @@ async def test_keys_answer_during_a_fit_and_cancel_stops_it(tmp_path, monkeypatc
 async def test_random_keys_and_sizes_with_hostile_names(tmp_path, monkeypatch, seed):
     monkeypatch.chdir(tmp_path)
     frame = table(classes=("benign", *HOSTILE)).rename({"rate": HOSTILE[0]})
-    keys = [binding.key for binding in KEYS if binding.key != "q"] + ["enter", "escape", "down", "up", "tab"] * 4
+    keys = [binding.key for binding in (*READING_KEYS, *EXPLORER_KEYS) if binding.key not in ("q", "y")] + [
+        "enter",
+        "escape",
+        "down",
+        "up",
+        "tab",
+    ] * 4
     rng = random.Random(seed)
     async with opened(
         saved(frame, tmp_path / "[b].csv"), ("ncentroid", "stump"), task=["binary", "multiclass"][seed]

@@ -12,6 +12,6 @@ async def test_tabs(snapshot, monkeypatch, size):
     async with opened("demo/wednesday", ("ada", "ncentroid"), ("none", "standard", "log"), size) as app:
         await app.settle()
         await app.until(lambda: size[0] < 120 or "↓" in app.text)
-        for tab in "123456":
+        for tab in "1234567":
             await app.press(tab)
             assert app.text == snapshot(name=tab)

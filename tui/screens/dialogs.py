@@ -34,9 +34,14 @@ class Dialog(ModalScreen[Answer | None]):
     def body(self) -> ComposeResult:
         yield from ()
 
-    def ask(self, app: App[None], then: Callable[[Answer], None]) -> None:
+    def ask(self, app: App[None], then: Callable[[Answer], object]) -> None:
         """`then` is called only if the user answers."""
-        app.push_screen(self, lambda answer: None if answer is None else then(answer))
+
+        def answered(answer: Answer | None) -> None:
+            if answer is not None:
+                then(answer)
+
+        app.push_screen(self, answered)
 
     def complain(self, problem: object) -> None:
         self.query_one(".problem", Static).update(plain(str(problem)))

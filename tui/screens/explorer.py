@@ -9,41 +9,41 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Horizontal, Vertical
 from textual.message import Message
-from textual.screen import Screen
 from textual.widgets import Footer, Static
 
 from baserate.datasets.source import Source
 from baserate.engine.experiment import SCALERS, SPLITS, Experiment
 from baserate.engine.models.registry import MODELS, find_model
 from baserate.engine.reading import Reading
+from baserate.engine.runs.workplace import Workplace
+from baserate.engine.views.values import harmless
 from baserate.tui.choices import Choices
-from baserate.tui.keys import KEYS
-from baserate.tui.render import harmless, plain
-from baserate.tui.screens.dialogs import Pick, PickData, PickFile, PickMany
+from baserate.tui.keys import EXPLORER_KEYS
+from baserate.tui.render import plain
+from baserate.tui.screens.dialogs import PickData, PickFile, PickMany
+from baserate.tui.screens.reader import Reader
 from baserate.tui.session import Event, Opened, Refused, RunsChanged, Session
 from baserate.tui.widgets.pickers import OPEN_A_FILE, Checklist, DataTree
-from baserate.tui.widgets.results import Results
 
 _OPTIONS = {"scalers": SCALERS, "models": {name: model.title for name, model in MODELS.items()}}
 _SECONDS_BETWEEN_REDRAWS = 0.25
 
 
-class Explorer(Screen[None]):
-    BINDINGS: ClassVar[list[BindingType]] = list(KEYS)
-    AUTO_FOCUS = "#board"
+class Explorer(Reader):
+    BINDINGS: ClassVar[list[BindingType]] = list(EXPLORER_KEYS)
 
     class Told(Message):
         def __init__(self, event: Event) -> None:
             super().__init__()
             self.event = event
 
-    def __init__(self, choices: Choices, reading: Reading, jobs: int | None) -> None:
-        super().__init__()
+    def __init__(self, choices: Choices, reading: Reading, workplace: Workplace) -> None:
+        super().__init__(reading)
+        self._workplace = workplace
         self.choices = choices  # asked for; `opened` has those that took effect
         self.opened: Opened | None = None
         self.is_opening = True
-        self.results = Results(reading)
-        self.session = Session(lambda event: self.post_message(self.Told(event)), jobs)
+        self.session = Session(lambda event: self.post_message(self.Told(event)), workplace)
         self._redraw_due = False
 
     def compose(self) -> ComposeResult:
@@ -139,7 +139,7 @@ class Explorer(Screen[None]):
         what_if = " · what-if" if base.hold_out or base.keep or base.drop or self.opened.choices.params else ""
         protocol = Text(" PAPER ", "reverse") if base.protocol == "paper" else Text(base.protocol)
         fitted = dataset.content != "scores"
-        set_up = Text.assemble(protocol, f" · {base.task}{what_if} · {split}")
+        set_up = Text.assemble(protocol, f" · {base.task}{what_if}{' · tuned' * base.tune} · {split}")
         self.query_one("#set-up", Static).update(set_up if fitted else "")
         self.query_one("#split", Static).update(f" split ({SPLITS.get(split or '')})" if fitted else "")
         tree = self.query_one(DataTree)
@@ -196,14 +196,6 @@ class Explorer(Screen[None]):
 
         Parameters(model, self.choices.base.protocol, self.choices.params.get(model, {})).ask(self.app, adjusted)
 
-    def action_sort(self) -> None:
-        if not (table := self.results.board.table):
-            self.notify("There is nothing to sort yet.")
-            return
-        places = {column.title: place for place, column in enumerate(table.columns) if column.title}
-        dialog = Pick("Sort by (the same again turns the order)", list(places))
-        dialog.ask(self.app, lambda title: self.results.sort_by(places[title]))
-
     def action_cancel(self) -> None:
         stopped = self.session.cancel()
         self.notify(f"Cancelled {stopped}. Press r to start again." if stopped else "Nothing is running.")
@@ -214,36 +206,17 @@ class Explorer(Screen[None]):
         else:
             self.choose(self.choices)
 
-    async def action_tab(self, place: int) -> None:
-        await self.results.show_tab(place)
+    def action_tune(self) -> None:
+        self.change(tune=not self.choices.base.tune)
 
-    def action_step_run(self, step: int) -> None:
-        self.results.step_run(step)
+    def action_history(self) -> None:
+        from baserate.tui.screens.history import History
 
-    def action_threshold(self, direction: int) -> None:
-        self.results.move_threshold(direction)
+        self.app.push_screen(History(self.results.reading))
 
-    def action_base_rate(self, direction: int) -> None:
-        self.results.move_base_rate(direction)
+    def action_study(self) -> None:
+        from baserate.engine.studies.dhooge.recipe import Recipe
+        from baserate.tui.screens.study import StudyScreen
 
-    def action_switch_view(self) -> None:
-        self.results.pane.switch_view()
-
-    def action_pin(self) -> None:
-        self.results.toggle_pin()
-
-    def action_zoom(self) -> None:
-        self.toggle_class("zoomed")
-        self.results.focus_pane()
-
-    def action_help(self) -> None:
-        from baserate.tui.screens.help import Help
-
-        self.app.push_screen(Help(KEYS))
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """In a matrix the arrows move the cursor; comma and full stop move the threshold anywhere."""
-        return action != "arrow" or getattr(self.focused, "cursor_type", "") != "cell"
-
-    def action_arrow(self, direction: int) -> None:
-        self.results.move_threshold(direction)
+        self.session.cancel()  # the study takes every core
+        self.app.push_screen(StudyScreen(Recipe(self.choices.base.data.data_dir), self._workplace))

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 class Scene:
     """All that a pane may draw from."""
 
-    dataset: "Dataset"
+    dataset: "Dataset | None"  # a stored result may have outlived its data
     runs: "list[Run]"
     scalers: tuple[str, ...]
     reading: Reading
@@ -211,7 +211,7 @@ class ScalingPane(Pane):
         self.query_one(Grid).show(grid)
         self.put("grid-note", grid and Prose("", grid.notes))
         features, table = self._features(), None
-        if scene.result and features:
+        if scene.result and scene.dataset and features:
             self.feature = self.feature if self.feature in features else features[0]
             table = scaling.feature_table(scene.result, scene.dataset, self.feature)
         self.put("feature", table)
@@ -220,7 +220,7 @@ class ScalingPane(Pane):
     def _features(self) -> list[str]:
         from baserate.engine.views.scaling import scalable_features
 
-        return scalable_features(self.scene.dataset) if self.scene else []
+        return scalable_features(self.scene.dataset) if self.scene and self.scene.dataset else []
 
     def action_pick_feature(self) -> None:
         def picked(feature: str) -> None:
@@ -248,8 +248,34 @@ class DataPane(Pane):
         from baserate.engine.views import data
 
         self.scene = scene
+        if scene.dataset is None:
+            self.put("about", Prose("", ["The data has not been read."]))
+            return
         self.put("balance", data.balance_table(scene.dataset, min(max(self.size.width - 58, 30), 80)))
         self.put("about", data.reading_notes(scene.dataset))
 
 
-PANES = (LowFprPane, ClassesPane, ConfusionPane, CurvesPane, ScalingPane, DataPane)
+class TuningPane(Pane):
+    TITLE = "Tuning"
+
+    def compose(self) -> ComposeResult:
+        with VerticalScroll():
+            yield Drawn(classes="vote")
+            yield Drawn(classes="hint")
+            yield Drawn(classes="heat")
+
+    def draw_result(self, scene: Scene, result: "Result") -> None:
+        from baserate.engine.tuning.grids import GRIDS
+        from baserate.engine.views.tuning import grid_table, vote_table
+
+        vote = vote_table(result, result.tuning) if result.tuning else None
+        grid = grid_table(result, result.tuning, self.size.width - 1) if result.tuning else None
+        untuned = (
+            "Not tuned. Press g to tune." if result.experiment.model in GRIDS else "This model has no grid to tune."
+        )
+        self.put("vote", vote)
+        self.put("heat", grid)
+        self.put("hint", Prose("", [*vote.notes, *grid.notes] if vote and grid else [untuned]))
+
+
+PANES = (LowFprPane, ClassesPane, ConfusionPane, CurvesPane, ScalingPane, DataPane, TuningPane)

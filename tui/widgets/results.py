@@ -31,7 +31,7 @@ class Results(Vertical):
         self._datasets: tuple[Dataset | None, Dataset | None] = (None, None)
         self._scalers: tuple[str, ...] = ()
         self._notice = ""
-        self._chosen: tuple[str, str] | None = None  # a model and scaler; until then, the best run
+        self._chosen: Run | None = None  # until the user moves, the cursor follows the best run
         self._pinned: list[str] = []
         self._order: tuple[int | None, bool] = (None, False)
 
@@ -70,10 +70,15 @@ class Results(Vertical):
         from baserate.engine.views.leaderboard import leaderboard
 
         table = leaderboard(list(self._runs.values()), self.reading, *self._order)
-        chosen = (
-            run.id for run in self._runs.values() if (run.experiment.model, run.experiment.scaler) == self._chosen
-        )
-        self.board.show(table, cursor_on=next(chosen, table.keys[0]))
+        self.board.show(table, cursor_on=self._followed() or table.keys[0])
+
+    def _followed(self) -> str | None:
+        """The chosen run, or after a change of set-up the one with its model and scaler."""
+        if self._chosen is None or self._chosen.id in self._runs:
+            return self._chosen.id if self._chosen else None
+        was = self._chosen.experiment
+        alike = (run for run in self._runs.values() if run.experiment.model == was.model)
+        return next((run.id for run in alike if run.experiment.scaler == was.scaler), None)
 
     def draw_pane(self) -> None:
         run, notice = self.run, self._notice
@@ -86,7 +91,7 @@ class Results(Vertical):
         self.query_one("#notice", Static).update(plain(notice))
         self.query_one("#notice").display, self.pane.display = bool(notice), not notice
         self.query_one("#stage").border_title = self._caption(run)
-        if not notice and self.pane.is_mounted and self._datasets[0]:
+        if not notice and self.pane.is_mounted:
             runs = list(self._runs.values())
             self.pane.show(Scene(self._datasets[0], runs, self._scalers, self.reading, result, self._overlaid()))
 
@@ -104,6 +109,10 @@ class Results(Vertical):
         ranked = self.board.table.keys[:3] if self.board.table else ()
         runs = (self._runs.get(str(run_id)) for run_id in dict.fromkeys([self.board.key, *(pinned or ranked)]))
         return [run.shown for run in runs if run and run.shown][: MOST_SERIES if pinned else 3]
+
+    def shown(self) -> "list[Result]":
+        """Every result that there is to read, the one under the cursor first."""
+        return [run.shown for run in sorted(self._runs.values(), key=lambda run: run is not self.run) if run.shown]
 
     def views(self) -> list[View]:
         return [*filter(None, [self.board.table]), *(self.pane.views() if self.pane.display else [])]
@@ -132,12 +141,12 @@ class Results(Vertical):
 
     def on_grid_moved(self, event: Grid.Moved) -> None:
         if event.grid is self.board and self.run:
-            self._chosen = self.run.experiment.model, self.run.experiment.scaler
+            self._chosen = self.run
             self.draw_pane()
 
     async def on_run_wanted(self, event: RunWanted) -> None:
         if run := self._runs.get(event.run_id):
-            self._chosen = run.experiment.model, run.experiment.scaler
+            self._chosen = run
             self.draw_board()
             await self.show_tab(0)
 
@@ -148,7 +157,9 @@ class Results(Vertical):
         from baserate.tui.screens.rows import Rows
 
         dataset = self._datasets[1] or self._datasets[0]
-        if dataset and self.run and (result := self.run.shown):
+        if not dataset:
+            self.notify("The rows cannot be shown: the data has moved or changed since.")
+        elif self.run and (result := self.run.shown):
             if len(event.selection.places(result, self.reading)):
                 self.app.push_screen(Rows(result, self.reading, dataset, event.selection))
             else:
@@ -184,7 +195,7 @@ class Results(Vertical):
 
     def _read(self, reading: Reading) -> None:
         if self.run:  # hold on to this run, though the order may change
-            self._chosen = self.run.experiment.model, self.run.experiment.scaler
+            self._chosen = self.run
         self.reading = reading
         self.draw_board()
         self.draw_pane()

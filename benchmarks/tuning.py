@@ -1,0 +1,69 @@
+"""--tune against GridSearchCV, on the same grids and folds."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks import contest
+from benchmarks.measuring import Inputs, apart, compile_kernels, empty_home, heading, line, timed, verdict
+from benchmarks.peers import CORES, PEERS, PLAIN
+
+MODELS = ("dtree", "rforest", "bag", "ada", "knn", "linsvc", "binlr")
+
+
+def ours(data: Path, model: str) -> tuple[float, float, dict[str, Any], list[Any]]:
+    from baserate.engine.effort import effort, usable_cores
+    from baserate.engine.evaluation import evaluate
+    from baserate.engine.execute import execute
+    from baserate.engine.trial import trial_of
+    from baserate.engine.tuning.folds import make_folds
+
+    with effort(usable_cores()):
+        execute(contest.job_for(Path("demo/thursday-web"), model, "standard"))
+        job = contest.job_for(data, model, "standard", tune=True)
+        seconds, result = timed(lambda: execute(job))
+    folds = [tuple(map(np.flatnonzero, fold)) for fold in make_folds(job, trial_of(job))[1]]
+    return seconds, evaluate(result).metrics["f1"], result.tuning.axes, folds
+
+
+def theirs(folder: Path, model: str, axes: dict[str, Any], folds: list[Any]) -> tuple[float, float]:
+    from sklearn.metrics import f1_score
+    from sklearn.model_selection import GridSearchCV
+    from sklearn.pipeline import Pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    from baserate.engine.models.registry import MODELS
+    from baserate.engine.tuning.vote import METRICS, Tuning
+
+    warnings.simplefilter("ignore")
+    X, y, X_test, y_test = (np.load(folder / f"{name}.npy") for name in ("X0", "y0", "X2", "y2"))
+    estimator = PEERS[model][PLAIN]()
+    if "n_jobs" in estimator.get_params():
+        estimator.set_params(n_jobs=None)  # the search itself takes every core
+    steps = [("scale", "passthrough" if MODELS[model].ignores_scale else StandardScaler()), ("model", estimator)]
+    grid = Tuning(axes, "", np.empty(0)).points
+
+    def vote(results: dict[str, Any]) -> int:
+        return Tuning(axes, "", np.array([[results[f"mean_test_{name}"]] for name in METRICS]).T).chosen
+
+    points = [{f"model__{name}": [value] for name, value in point.items()} for point in grid]
+    search = GridSearchCV(Pipeline(steps), points, scoring=METRICS, refit=vote, cv=folds, n_jobs=CORES)
+    seconds, predicted = timed(lambda: search.fit(X, y > 0).predict(X_test))
+    return seconds, f1_score(y_test > 0, predicted)
+
+
+def run(inputs: Inputs) -> None:
+    compile_kernels()
+    data, totals = inputs.samples / "cicids2017-uniform.csv", np.zeros(2)
+    heading(f"Tuning: {data.name}", ["model", "baserate s", "GridSearchCV s", "ratio", "our test F1", "its test F1"])
+    with empty_home() as folder:
+        apart(contest.export_split, data, folder)
+        for model in MODELS:
+            fast, our_f1, axes, folds = apart(ours, data, model)
+            slow, their_f1 = apart(theirs, folder, model, axes, folds)
+            totals += fast, slow
+            quality = f"{our_f1:.4f}" + " MISSED" * (our_f1 < their_f1 - 0.003), f"{their_f1:.4f}"
+            line(model, f"{fast:.2f}", f"{slow:.1f}", f"{slow / fast:.3g}x", *quality)
+    line("all", f"{totals[0]:.1f}", f"{totals[1]:.0f}", verdict(totals[1] / totals[0], 30), "", "")

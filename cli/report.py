@@ -1,0 +1,30 @@
+"""`baserate report`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from baserate.cli import options as shared
+from baserate.datasets.errors import InputError
+
+
+@click.command()
+@click.argument("ids", nargs=-1)
+@shared.export_options(default="report.html")
+@shared.reading_options
+def report(ids: tuple[str, ...], out: Path, view: str | None, force: bool, **options: Any) -> None:
+    """Export stored results: those with these IDS, or the newest and all with its set-up.
+
+    The file's ending picks the format: .html for a whole report, .csv, .md or .tex for a table, .svg for a plot.
+    """
+    from baserate.engine.exports.files import check_target, export
+    from baserate.engine.runs import store
+    from baserate.engine.views.overview import report_views
+
+    check_target(out, force)
+    results = [store.load(prefix) for prefix in ids or store.newest_comparison()]
+    if not results:
+        raise InputError("Nothing is stored yet. Run something first.")
+    export(report_views(results, shared.reading_of(options)), out, view)
+    print(out)

@@ -1,0 +1,61 @@
+"""Views as one HTML page that loads nothing and runs nothing."""
+
+from collections.abc import Sequence
+from html import escape
+
+from baserate.engine.exports.svg import as_svg
+from baserate.engine.exports.tables import clean, content
+from baserate.engine.views.values import Cell, Plot, Table, View, harmless
+
+_HEAD = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<style>
+body { font: 15px/1.5 system-ui, sans-serif; color: #1c2128; max-width: 68rem; margin: 2rem auto; padding: 0 1rem }
+h2 { font-size: 1.1rem; margin: 2rem 0 .5rem }
+section { overflow-x: auto }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; font-size: 14px }
+th, td { padding: .15rem .55rem; text-align: right; white-space: nowrap; border-bottom: 1px solid #e3e6ea }
+th { border-bottom-color: #1c2128 }
+p { margin: .3rem 0; overflow-wrap: anywhere }
+table ~ p, .dim { color: #59636e }
+figure { display: inline-block; margin: 1.5rem 1rem 0 0 }
+svg { width: 32rem; max-width: 100%; height: auto }
+code { font-size: 13px }
+.left { text-align: left } .strong { font-weight: 600 } .warn { color: #9a3d00 }
+</style>
+"""
+
+
+def as_html(title: str, views: Sequence[View]) -> str:
+    heading = escape(clean(title))
+    return f"{_HEAD}<title>{heading}</title>\n<h1>{heading}</h1>\n" + "\n".join(map(_section, views)) + "\n</html>\n"
+
+
+def _section(view: View) -> str:
+    if isinstance(view, Plot):
+        svg = as_svg(view)
+        return f"<figure>{svg[svg.index('<svg') :]}</figure>"
+    table = _table(view) if isinstance(view, Table) else ""
+    texts = (escape(harmless(note)) for note in view.notes)
+    notes = "".join(
+        f"<p><code>{text}</code></p>" if text.startswith("baserate ") else f"<p>{text}</p>" for text in texts
+    )
+    return f"<section><h2>{escape(clean(view.title))}</h2>{table}{notes}</section>"
+
+
+def _table(table: Table) -> str:
+    columns, rows = content(table)
+
+    def line(tag: str, cells: Sequence[Cell]) -> str:
+        drawn = []
+        for cell, column in zip(cells, columns, strict=True):
+            colour = "230 110 20" if cell.tone == "warn" else "30 120 220"
+            shade = f' style="background: rgb({colour} / {0.08 + 0.4 * cell.shade:.2f})"' * bool(cell.shade)
+            drawn.append(f'<{tag} class="{cell.tone} {"left" * column.left}"{shade}>{escape(clean(cell.text))}</{tag}>')
+        return f"<tr>{''.join(drawn)}</tr>\n"
+
+    lines = [line("th", [Cell(column.title) for column in columns]), *(line("td", row) for row in rows)]
+    return f"<table>\n{''.join(lines)}</table>"

@@ -1,0 +1,1 @@
+"""Published experiments, run again. A study is a recipe for the engine, not a second pipeline."""

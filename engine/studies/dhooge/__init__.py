@@ -1,0 +1,1 @@
+"""D'hooge, Wauters, Volckaert and De Turck, IoTBDS 2019: nine classifiers on CICIDS2017."""

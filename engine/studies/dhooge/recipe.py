@@ -1,0 +1,22 @@
+"""What the study is to run. Light to import."""
+
+from dataclasses import dataclass
+
+from baserate.datasets.cicids2017 import DAYS
+from baserate.engine.experiment import PAPER_SCALERS
+from baserate.engine.studies.dhooge.paper import MODELS
+
+STUDY_DAYS = (*(day for day in DAYS if day != "monday"), "all")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    data_dir: str | None = None
+    simulated: bool | None = None  # None takes the real files if any is here
+    days: tuple[str, ...] = STUDY_DAYS
+    models: tuple[str, ...] = MODELS
+    scalers: tuple[str, ...] = PAPER_SCALERS
+    protocols: tuple[str, ...] = ("paper", "sound")
+    seeds: int = 1
+    tune: bool = False
+    rows: int | None = None

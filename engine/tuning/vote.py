@@ -1,0 +1,40 @@
+"""The scores of a grid, and the paper's vote on them."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from baserate.engine.experiment import Value
+
+METRICS = ("balanced_accuracy", "precision", "recall", "f1", "roc_auc")
+TIE_BREAK = "Ties, on a metric or in the vote, go to the higher mean F1 and then to the earlier point in the grid."
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    axes: dict[str, list[Value]]
+    folds: str  # how they were cut
+    scores: np.ndarray  # points x folds x METRICS
+
+    @cached_property
+    def points(self) -> list[dict[str, Value]]:
+        return [dict(zip(self.axes, values, strict=True)) for values in product(*self.axes.values())]
+
+    @cached_property
+    def means(self) -> np.ndarray:
+        """Points x METRICS. Rounded, so that the order of a sum cannot break a tie."""
+        return self.scores.mean(axis=1).round(12)
+
+    @cached_property
+    def winners(self) -> dict[str, int]:
+        """For each metric, the place of its best point."""
+        f1 = self.means[:, METRICS.index("f1")]
+        return {name: int(np.lexsort((-f1, -means))[0]) for name, means in zip(METRICS, self.means.T, strict=True)}
+
+    @cached_property
+    def chosen(self) -> int:
+        votes = Counter(self.winners.values())
+        return max(votes, key=lambda place: (votes[place], self.means[place, METRICS.index("f1")], -place))

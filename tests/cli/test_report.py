@@ -1,0 +1,90 @@
+import csv
+import shlex
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from bs4 import BeautifulSoup
+from markdown_it import MarkdownIt
+
+from baserate.engine.api import Source, run, summary
+from baserate.engine.metrics.difference import differences
+from helpers import HOSTILE, cli, cli_json, saved, table
+
+DAY = "demo/wednesday"
+SHOWN = {name.replace("\x1b", "\ufffd").replace("\x07", "\ufffd") for name in HOSTILE}
+
+
+@pytest.fixture
+def hostile(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    saved(table(600, classes=(HOSTILE[3], *HOSTILE[:3], HOSTILE[4])), tmp_path / "it's $(a) file.csv")
+    source = Source("it's $(a) file.csv", benign=HOSTILE[3], columns=(("proto", "metadata"),))
+    choices = {"task": "multiclass", "seed": 4, "drop": "size"}
+    return [
+        run(source, "stump", **choices),
+        run(source, "knn", "log", tune=True, params={"metric": "euclidean"}, **choices),
+    ]
+
+
+def test_the_html_report_is_whole_and_inert_and_its_commands_repeat_the_runs(hostile, tmp_path):
+    cli("report")
+    page = BeautifulSoup((tmp_path / "report.html").read_text(), "html.parser")
+    assert not page.select("script, link, img, iframe, [src], [href]")
+    assert {cell.text for cell in page.select("td")} >= SHOWN and len(page.select("svg")) == 4
+    assert hostile[0].origin.fingerprint in page.text and "sklearn 1." in page.text and "Arp et al." in page.text
+    repeated = [cli_json(*shlex.split(code.text)[1:])[0]["id"] for code in page.select("code")]
+    assert sorted(repeated) == sorted(result.id for result in hostile)
+
+
+def test_csv_has_exact_figures_and_no_formula(hostile, tmp_path):
+    cli("report", hostile[1].id, "-o", "t.csv", "--view", "classes")
+    with (tmp_path / "t.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert not any(cell.startswith(("=", "+", "@")) for row in rows for cell in row.values())
+    assert [float(row["recall"]) for row in rows] == [
+        each["recall"] for each in summary(hostile[1])["classes"].values()
+    ]
+
+
+def test_markdown_latex_and_svg_keep_text_as_text(hostile, tmp_path):
+    for name, view in (("t.md", "confusion"), ("t.tex", "classes"), ("t.svg", "scores")):
+        cli("report", "-o", name, "--view", view)
+    cli("report", "-o", "classes.md", "--view", "classes")
+    page = BeautifulSoup(MarkdownIt().enable("table").render((tmp_path / "classes.md").read_text()), "html.parser")
+    assert {cell.text for cell in page.select("td")} >= SHOWN and not page.select("script")
+    latex = (tmp_path / "t.tex").read_text()
+    assert r"\$x\_1\%\&\#" in latex and "█" not in latex
+    assert HOSTILE[3] in ElementTree.parse(tmp_path / "t.svg").getroot().itertext()
+
+
+def test_simulated_stays_marked_and_nothing_is_overwritten_unasked(tmp_path):
+    run(DAY, "binlr")
+    for ending in ("csv", "md", "tex", "svg", "html"):
+        path = tmp_path / f"a.{ending}"
+        path.write_text("mine")
+        assert "--force" in cli("report", "-o", path, status=2).stderr and path.read_text() == "mine"
+        cli("report", "-o", path, "--force")
+        assert "simulated" in path.read_text()
+    assert "low-fpr" in cli("report", "-o", tmp_path / "b.svg", "--view", "nope", status=2).stderr
+
+
+def test_compare_and_delete():
+    good, bad, other_rows = run(DAY, "ada"), run(DAY, "ncentroid"), run(DAY, "ncentroid", split="grouped")
+    assert all(line["exceeds_noise"] for line in cli_json("runs", "--compare", good.id, bad.id))
+    assert "exceeds" not in cli("runs", "--compare", good.id, good.id).stdout
+    assert "different test rows" in cli("runs", "--compare", good.id, other_rows.id, status=2).stderr
+    assert other_rows.id in cli("runs", bad.id, other_rows.id).stdout
+    cli("runs", "--delete", good.id, "absent", status=2)
+    cli("runs", "--delete", bad.id)
+    assert {line["id"] for line in cli_json("runs")} == {good.id, other_rows.id}
+
+
+def test_the_paired_interval_is_that_of_a_plain_bootstrap(tmp_path):
+    path = saved(table(3_000), tmp_path / "a.csv")
+    first, second = run(path, "binlr", "log"), run(path, "ncentroid")
+    attack, one, other = first.done.test.labels > 0, first.done.test.predicted, second.done.test.predicted
+    draws = np.random.default_rng(0).integers(len(attack), size=(2_000, len(attack)))
+    slow = np.quantile([(one - other)[rows][attack[rows]].mean() for rows in draws], [0.025, 0.975])
+    found = next(each for each in differences(first, second) if each.metric == "recall")
+    np.testing.assert_allclose(found.interval, slow, atol=0.15 * np.ptp(slow))

@@ -1,0 +1,61 @@
+"""Choosing what to export, and where to."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from textual.app import App, ComposeResult
+
+from baserate.datasets.errors import InputError
+from baserate.engine.exports.files import check_target, export, name_of
+from baserate.engine.views.values import Plot, Table, View, harmless
+from baserate.tui.screens.dialogs import Pick
+from baserate.tui.screens.forms import Form
+
+_REPORT = "The whole report, with methods and commands (.html)"
+
+
+class _Destination(Form[Path]):
+    HINT = "Enter: write · Esc: back"
+
+    def __init__(self, what: str, suggestion: str, endings: Sequence[str]) -> None:
+        super().__init__(what)
+        self._suggestion, self._endings = suggestion, endings
+        self._warned_about: Path | None = None
+
+    def body(self) -> ComposeResult:
+        yield self.text("file", self._suggestion)
+
+    def read(self, fields: dict[str, str]) -> Path:
+        path = Path(fields["file"]).expanduser()
+        if path.suffix.lower() not in self._endings:
+            raise InputError(f"The name must end in {' or '.join(self._endings)}.")
+        check_target(path, force=True)
+        if path.exists() and path != self._warned_about:
+            self._warned_about = path
+            raise InputError(f"{path} exists. Press Enter again to replace it, or type another name.")
+        return path
+
+
+def offer_export(app: App[None], on_show: Sequence[View], report: Callable[[], list[View]]) -> None:
+    choices = {
+        f"{view.title} ({'.svg' if isinstance(view, Plot) else '.csv, .md, .tex'})": view
+        for view in on_show
+        if isinstance(view, Table | Plot)
+    }
+
+    def picked(what: str) -> None:
+        view = choices.get(what)
+        endings = [".html"] if view is None else [".svg"] if isinstance(view, Plot) else [".csv", ".md", ".tex"]
+        dialog = _Destination(what, (name_of(view) if view else "report") + endings[0], endings)
+        dialog.ask(app, lambda path: app.run_worker(partial(write, view, path), thread=True))
+
+    def write(view: View | None, path: Path) -> None:
+        try:
+            export([view] if view else report(), path)
+        except InputError as error:
+            app.notify(harmless(str(error)), severity="error", markup=False)
+        else:
+            app.notify(harmless(f"Wrote {path.resolve()}"), markup=False)
+
+    Pick("Export", [_REPORT, *choices]).ask(app, picked)

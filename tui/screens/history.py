@@ -1,0 +1,169 @@
+"""Stored results: list, reopen, compare and delete."""
+
+import threading
+from contextlib import suppress
+from dataclasses import replace
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+from textual.widgets import Footer, Static
+
+from baserate.datasets.errors import InputError
+from baserate.datasets.load import load
+from baserate.engine.experiment import ANY_SCALER
+from baserate.engine.reading import Reading
+from baserate.engine.result import Result
+from baserate.engine.runs import store
+from baserate.engine.runs.comparison import Run
+from baserate.engine.views.difference import difference_table
+from baserate.engine.views.history import history_table
+from baserate.engine.views.overview import set_up
+from baserate.engine.views.values import Cell, Column, Table, harmless
+from baserate.tui.render import notes_text, plain
+from baserate.tui.screens.dialogs import Dialog, Pick
+from baserate.tui.screens.reader import Reader
+from baserate.tui.widgets.drawn import Drawn, Grid
+
+BACK = Binding("escape,q", "app.pop_screen", "back", key_display="esc", tooltip="back")
+_PAGE_ROWS = 200
+
+
+class History(Screen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "reopen", "open", priority=True),
+        Binding("space", "mark", "mark"),
+        Binding("c", "compare", "compare two"),
+        Binding("d", "delete", "delete"),
+        Binding("n", "next_page", "older"),
+        BACK,
+    ]
+
+    def __init__(self, reading: Reading) -> None:
+        super().__init__()
+        self._reading = reading
+        self._marked: list[str] = []
+        self._start = 0
+
+    def compose(self) -> ComposeResult:
+        yield Static(classes="bar")
+        yield Grid(cursor_type="row")
+        yield Footer(compact=True, show_command_palette=False)
+
+    def on_mount(self) -> None:
+        self._list()
+
+    def _list(self) -> None:
+        stored, problems = store.listing(slice(self._start, self._start + _PAGE_ROWS))
+        self._table = history_table(stored)
+        heading = f"History: {store.count():,} stored results, newest first"
+        self.query_one(Static).update(notes_text([heading, *problems[:2]]))
+        self._draw()
+
+    def _draw(self) -> None:
+        table = self._table
+        rows = [
+            [Cell("●" if key in self._marked else " "), *row] for key, row in zip(table.keys, table.rows, strict=True)
+        ]
+        self.query_one(Grid).show(replace(table, columns=[Column(""), *table.columns], rows=rows))
+
+    def _chosen(self) -> list[str]:
+        """The marked results, or else the one under the cursor."""
+        key = self.query_one(Grid).key
+        if not key:
+            self.notify("Nothing is stored yet.")
+        return self._marked or ([str(key)] if key else [])
+
+    def _complain(self, error: InputError) -> None:
+        self.notify(harmless(str(error)), severity="error", markup=False)
+
+    def action_next_page(self) -> None:
+        self._start = self._start + _PAGE_ROWS if self._start + _PAGE_ROWS < store.count() else 0
+        self._list()
+
+    def action_mark(self) -> None:
+        if key := str(self.query_one(Grid).key or ""):
+            self._marked.remove(key) if key in self._marked else self._marked.append(key)
+            self._draw()
+            self.query_one(Grid).action_cursor_down()
+
+    def action_reopen(self) -> None:
+        try:
+            if results := [store.load(key) for key in self._chosen()]:
+                self.app.push_screen(Stored(results, self._reading))
+        except InputError as error:
+            self._complain(error)
+
+    def action_compare(self) -> None:
+        try:
+            if len(self._marked) != 2:
+                raise InputError("Mark two results with Space first.")
+            first, second = map(store.load, self._marked)
+            self.app.push_screen(_Shown(difference_table(first, second, self._reading)))
+        except InputError as error:
+            self._complain(error)
+
+    def action_delete(self) -> None:
+        def answered(answer: str) -> None:
+            try:
+                store.delete(chosen if answer == "Delete" else [])
+            except InputError as error:
+                self._complain(error)
+            self._marked = []
+            self._list()
+
+        if chosen := self._chosen():
+            Pick(f"Delete {len(chosen)} stored result{'s' * (len(chosen) > 1)}?", ["Keep", "Delete"]).ask(
+                self.app, answered
+            )
+
+
+class _Shown(Dialog[None]):
+    HINT = "Esc: back"
+
+    def __init__(self, table: Table) -> None:
+        super().__init__(table.title)
+        self._table = table
+
+    def body(self) -> ComposeResult:
+        drawn = Drawn()
+        drawn.view = self._table
+        yield drawn
+        yield Static(notes_text(self._table.notes), classes="hint")
+
+
+class Stored(Reader):
+    """Results as they were stored. Nothing is fitted and no estimator is imported."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [BACK]
+
+    def __init__(self, results: list[Result], reading: Reading) -> None:
+        super().__init__(reading)
+        self._stored = results
+
+    def compose(self) -> ComposeResult:
+        yield Static(plain(f"Stored: {'; '.join(dict.fromkeys(map(set_up, self._stored)))}"), classes="bar")
+        yield self.results
+        yield Footer(compact=True, show_command_palette=False)
+
+    def on_mount(self) -> None:
+        self.call_after_refresh(self._show)
+
+    def _show(self) -> None:
+        scalers = tuple(dict.fromkeys(result.experiment.scaler for result in self._stored))
+        scalers = tuple(name for name in scalers if name != ANY_SCALER) or scalers
+        self.results.set_data(None, None, scalers)
+        self.results.set_runs([Run(result.id, result.experiment, result) for result in self._stored])
+        if len({(result.origin, result.test_origin) for result in self._stored}) == 1:
+            threading.Thread(target=self._find_data, args=(scalers,), daemon=True).start()
+
+    def _find_data(self, scalers: tuple[str, ...]) -> None:
+        """The rows behind the numbers, if the data is still there and unchanged."""
+        result = self._stored[0]
+        with suppress(InputError):
+            dataset, other = (source and load(source) for source in (result.experiment.data, result.experiment.test_on))
+            pairs = ((dataset, result.origin), (other, result.test_origin))
+            if all(data.fingerprint == origin.fingerprint for data, origin in pairs if data and origin):
+                self.call_later(self.results.set_data, dataset, other, scalers)
+                self.call_later(self.results.draw_pane)

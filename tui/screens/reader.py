@@ -1,0 +1,72 @@
+"""A screen that shows results: the keys that read them, and change none."""
+
+from typing import ClassVar
+
+from textual.binding import BindingType
+from textual.screen import Screen
+
+from baserate.engine.reading import Reading
+from baserate.tui.keys import READING_KEYS
+from baserate.tui.screens.dialogs import Pick
+from baserate.tui.widgets.results import Results
+
+
+class Reader(Screen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = list(READING_KEYS)
+    AUTO_FOCUS = "#board"
+
+    def __init__(self, reading: Reading) -> None:
+        super().__init__()
+        self.results = Results(reading)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """In a matrix the arrows move the cursor; comma and full stop move the threshold anywhere."""
+        return action != "arrow" or getattr(self.focused, "cursor_type", "") != "cell"
+
+    def action_arrow(self, direction: int) -> None:
+        self.results.move_threshold(direction)
+
+    def action_threshold(self, direction: int) -> None:
+        self.results.move_threshold(direction)
+
+    def action_base_rate(self, direction: int) -> None:
+        self.results.move_base_rate(direction)
+
+    async def action_tab(self, place: int) -> None:
+        await self.results.show_tab(place)
+
+    def action_step_run(self, step: int) -> None:
+        self.results.step_run(step)
+
+    def action_switch_view(self) -> None:
+        self.results.pane.switch_view()
+
+    def action_pin(self) -> None:
+        self.results.toggle_pin()
+
+    def action_zoom(self) -> None:
+        self.toggle_class("zoomed")
+        self.results.focus_pane()
+
+    def action_sort(self) -> None:
+        if not (table := self.results.board.table):
+            self.notify("There is nothing to sort yet.")
+            return
+        places = {column.title: place for place, column in enumerate(table.columns) if column.title}
+        dialog = Pick("Sort by (the same again turns the order)", list(places))
+        dialog.ask(self.app, lambda title: self.results.sort_by(places[title]))
+
+    def action_export(self) -> None:
+        from baserate.engine.views.overview import report_views
+        from baserate.tui.screens.export import offer_export
+
+        results, reading = self.results.shown(), self.results.reading
+        if results:
+            offer_export(self.app, self.results.views(), lambda: report_views(results, reading, lead=results[0]))
+        else:
+            self.notify("There is no result to export yet.")
+
+    def action_help(self) -> None:
+        from baserate.tui.screens.help import Help
+
+        self.app.push_screen(Help(dict.fromkeys([*self.BINDINGS, *READING_KEYS])))
