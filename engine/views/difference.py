@@ -17,7 +17,7 @@ def difference_table(first: Result, second: Result, reading: Reading) -> Table:
     rows = []
     for found in differences(first, second, reading.target_fpr):
         gap = None if found.first is None or found.second is None else found.first - found.second
-        interval = "{:+.4f} to {:+.4f}".format(*found.interval) if found.interval else wording.DASH
+        interval = "{:+.4f}..{:+.4f}".format(*found.interval) if found.interval else wording.DASH
         figures = [wording.share_cell(found.first), wording.share_cell(found.second), wording.difference_cell(gap)]
         rows.append([Cell(wording.METRICS[found.metric]), *figures, Cell(interval), _VERDICTS[found.exceeds_noise]])
     columns = [Column("metric", left=True), *map(Column, ("A", "B", "A − B", "95%")), Column("verdict", left=True)]

@@ -77,5 +77,5 @@ def methods(results: Sequence[Result], reading: Reading) -> list[Prose]:
         "Citations": [*(f"{release.title}: {release.citation}." for release in releases), f"{CITATION}.", f"{_ARP}."],
         "To repeat each run": [repeat_command(result, reading) for result in results],
     }
-    sections["Versions"] = [", ".join(dict.fromkeys(sections["Versions"]))]
+    sections["Versions"] = [f"Made with {', '.join(dict.fromkeys(sections['Versions']))}."]
     return [Prose(title, list(dict.fromkeys(lines))) for title, lines in sections.items()]

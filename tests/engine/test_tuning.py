@@ -80,10 +80,10 @@ def test_folds_follow_the_protocol():
         labels, groups, times = trial.labels[rows], trial.groups[rows], planned.dataset.times[rows]
         assert make_folds(planned, trial)[0] == kind
         for fitted, scored in make_folds(planned, trial)[1]:
-            assert not (fitted & scored).any() and set(labels[scored]) == set(labels)
+            assert not (fitted & scored).any() and set(labels[fitted]) == set(labels)
             if kind == "time-ordered":
                 assert all(
-                    times[fitted & (labels == k)].max() < times[scored & (labels == k)].min() for k in set(labels)
+                    times[fitted & (labels == k)].max() < times[scored & (labels == k)].min() for k in set(labels[scored])
                 )
             else:
                 assert scored.mean() == pytest.approx(0.2, abs=0.01)

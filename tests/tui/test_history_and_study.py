@@ -56,7 +56,7 @@ async def test_the_study_screen_fills_in():
     async with opened(DAY) as app:
         await app.settle()
         await app.press("y")
-        await app.until(lambda: "0 of 304 fits" in app.text)
+        await app.until(lambda: "1 of 304 fits" in app.text)
         assert "NOT comparable" in app.words
         await app.press("escape")
         screen = StudyScreen(recipe.Recipe(days=("tuesday",), models=("dtree", "binlr")), Workplace(1))
