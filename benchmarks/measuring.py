@@ -46,7 +46,14 @@ def empty_home() -> Iterator[Path]:
 
 def apart(function: Callable[..., Out], *arguments: Any) -> Out:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(function, *arguments).result()
+        return process.submit(_then_tidy, function, *arguments).result()
+
+
+def _then_tidy(function: Callable[..., Out], *arguments: Any) -> Out:
+    result = function(*arguments)
+    for child in multiprocessing.active_children():  # joblib's idle workers would delay the exit by minutes
+        child.terminate()
+    return result
 
 
 def peak_gb() -> float:

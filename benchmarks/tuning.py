@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from baserate.datasets.cicids2017 import DAYS
 from benchmarks import contest
 from benchmarks.measuring import Inputs, apart, compile_kernels, empty_home, heading, line, timed, verdict
 from benchmarks.peers import CORES, PEERS, PLAIN
@@ -56,7 +57,7 @@ def theirs(folder: Path, model: str, axes: dict[str, Any], folds: list[Any]) -> 
 
 def run(inputs: Inputs) -> None:
     compile_kernels()
-    data, totals = inputs.samples / "cicids2017-uniform.csv", np.zeros(2)
+    data, totals = inputs.samples / "cicids2017" / DAYS["friday-bot"].file, np.zeros(2)
     heading(f"Tuning: {data.name}", ["model", "baserate s", "GridSearchCV s", "ratio", "our test F1", "its test F1"])
     with empty_home() as folder:
         apart(contest.export_split, data, folder)

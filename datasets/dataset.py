@@ -73,4 +73,6 @@ class Dataset:
 
 def gaps_in(column: pl.Series) -> int:
     """Values that are missing or infinite."""
-    return int((~column.is_finite()).sum()) if column.dtype.is_float() else column.null_count()
+    if not column.dtype.is_float():
+        return column.null_count()
+    return len(column) - int(np.count_nonzero(np.isfinite(column.to_numpy())))

@@ -14,10 +14,6 @@ def _affine(centre: float, spread: float) -> Scale:
     return lambda values: (values - centre) / spread
 
 
-def _none(training: np.ndarray) -> Scale:
-    return lambda values: values
-
-
 def _minmax(training: np.ndarray) -> Scale:
     return _affine(training.min(), np.ptp(training))
 
@@ -47,8 +43,8 @@ def _quantile(training: np.ndarray) -> Scale:
     return scale
 
 
+# "none" needs no fitting, and has no entry.
 FIT_SCALER: dict[str, Callable[[np.ndarray], Scale]] = {
-    "none": _none,
     "minmax": _minmax,
     "standard": _standard,
     "robust": _robust,

@@ -13,6 +13,8 @@ except OSError as error:
         "Install libgomp1 (Debian, Ubuntu), libgomp (Fedora) or libomp (Homebrew)."
     ) from error
 
+_FEW_ROWS = 20_000
+
 
 class LightGBM(Voter):
     def __init__(
@@ -32,6 +34,10 @@ class LightGBM(Voter):
         self.random_state = random_state
 
     def _fit(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
+        # LightGBM's least leaf size counts rows, not weight, which stunts it where few rows are distinct.
+        if (most := min(self.min_child_samples, _FEW_ROWS // len(X))) > 1:
+            copies = np.rint(weights).clip(1, most).astype(int)
+            X, y, weights = (np.repeat(values, copies, axis=0) for values in (X, y, weights / copies))
         classes = len(self.classes_)
         params = self.get_params() | {"deterministic": True, "force_row_wise": True, "verbose": -1}
         params |= {"objective": "binary"} if classes == 2 else {"objective": "multiclass", "num_class": classes}

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial import cKDTree
 
-from baserate.engine.effort import threads
+from baserate.engine.effort import blocks, in_parallel, threads
 from baserate.engine.groups import distinct, matrix_groups
 from baserate.engine.models.base import MarginClassifier, Voter
 
@@ -17,15 +17,26 @@ class NearestNeighbours(Voter):
         self.metric = metric
 
     def _fit(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
-        first, point = distinct(matrix_groups(X))
+        # A rough tree first, to put near rows side by side in memory: it halves the time of all that follows.
+        order = cKDTree(X, leafsize=128, compact_nodes=False, balanced_tree=False).indices
+        first, point = distinct(matrix_groups(X)[order])
+        y, weights = y[order], weights[order]
         self.weights_ = np.bincount(point, weights)
         self.shares_ = csr_array((weights / self.weights_[point], (point, y)))
-        self.tree_ = cKDTree(X[first], balanced_tree=False)
+        self.tree_ = cKDTree(X[order[first]], leafsize=32, balanced_tree=False)
 
     def neighbours(self, X: np.ndarray) -> np.ndarray:
         count = min(self.n_neighbors, len(self.weights_))
         power = 1 if self.metric == "manhattan" else 2
-        return self.tree_.query(X, list(range(1, count + 1)), p=power, workers=threads())[1]
+        # Likewise ask in order of a first guess, so that each query finds the last one's leaves in the cache.
+        order = np.argsort(self.tree_.query(X, p=power, eps=1e9, workers=threads())[1])
+        nearest = np.empty((len(X), count), np.intp)
+
+        def ask(block: slice) -> None:
+            nearest[order[block]] = self.tree_.query(X[order[block]], list(range(1, count + 1)), p=power)[1]
+
+        in_parallel(ask, blocks(len(X), 512))
+        return nearest
 
     def votes(self, neighbours: np.ndarray, count: int) -> np.ndarray:
         """The vote of the nearest `count` rows among these points."""

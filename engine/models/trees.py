@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -21,9 +22,18 @@ def _count(amount: Amount, total: int) -> int:
     return min(amount, total) if isinstance(amount, int) else max(1, int(amount * total))
 
 
+@lru_cache(maxsize=16)
+def _poisson_quantiles(mean: float) -> np.ndarray:
+    cumulative = np.cumsum(math.exp(-mean) * np.cumprod(np.r_[1, mean / np.arange(1, 20)]))
+    return np.searchsorted(cumulative, (np.arange(1 << 16) + 0.5) / (1 << 16)).astype(np.uint8)
+
+
 def _bootstrap(weights: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
     """How often each row is drawn. A row that stands for many is drawn as often as they would be."""
-    drawn = rng.poisson(weights * share).astype(np.float64)
+    # Most rows stand for themselves alone, and for those a table is ten times quicker than a draw.
+    drawn = _poisson_quantiles(share).take(rng.integers(1 << 16, size=len(weights), dtype=np.uint16)).astype(np.float64)
+    heavy = np.flatnonzero(weights != 1)
+    drawn[heavy] = rng.poisson(weights[heavy] * share)
     return drawn if drawn.any() else weights
 
 

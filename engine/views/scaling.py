@@ -7,7 +7,7 @@ import numpy as np
 from baserate.datasets.dataset import Dataset
 from baserate.engine.evaluation import evaluate
 from baserate.engine.experiment import ANY_SCALER, SCALERS
-from baserate.engine.features.encoding import fit_column
+from baserate.engine.features.encoding import Numbers
 from baserate.engine.result import Part, Result
 from baserate.engine.runs.comparison import Run
 from baserate.engine.views import wording
@@ -50,12 +50,12 @@ def scalable_features(dataset: Dataset) -> list[str]:
 
 
 def feature_table(result: Result, dataset: Dataset, feature: str) -> Table:
-    training = result.done.rows(Part.TRAIN).astype(np.uint32)
+    training = result.done.rows(Part.TRAIN)
     rows = training[:: 1 + len(training) // _SAMPLE_ROWS]
-    column, values = dataset.table[feature], np.empty((1, len(rows)))
+    column, sample = dataset.table[feature].gather(rows), np.arange(len(rows))
     lines = []
     for scaler in SCALERS:
-        fit_column(column, rows, scaler, is_identifier=False).write(column.gather(rows), values)
+        values = Numbers(column, sample, scaler).encode(sample)
         levels = np.quantile(values, [0, 0.25, 0.5, 0.75, 1]).tolist()
         shape = wording.sparkline(np.histogram(values, 24)[0])
         lines.append([Cell(scaler, tone="strong"), *(Cell(f"{level:.3g}", level) for level in levels), Cell(shape)])

@@ -83,7 +83,8 @@ def test_folds_follow_the_protocol():
             assert not (fitted & scored).any() and set(labels[fitted]) == set(labels)
             if kind == "time-ordered":
                 assert all(
-                    times[fitted & (labels == k)].max() < times[scored & (labels == k)].min() for k in set(labels[scored])
+                    times[fitted & (labels == k)].max() < times[scored & (labels == k)].min()
+                    for k in set(labels[scored])
                 )
             else:
                 assert scored.mean() == pytest.approx(0.2, abs=0.01)
