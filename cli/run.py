@@ -52,6 +52,6 @@ def run(data: str, predictions: Path | None, force: bool, as_json: bool, **optio
     else:
         print_views(comparison_views([results[job_id] for job_id in dict.fromkeys(job.id for job in jobs)], reading))
     if predictions and results[jobs[0].id].outcome:
-        write_predictions(results[jobs[0].id], predictions)
+        write_predictions(results[jobs[0].id], predictions, reading.target_fpr)
     statuses = {result.status for result in results.values()}
     sys.exit(int("done" not in statuses or bool(statuses & {"failed", "cancelled"})))

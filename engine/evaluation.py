@@ -76,10 +76,13 @@ class Evaluation:
 
     @cached_property
     def predicted(self) -> np.ndarray:
+        return self.decisions(self.test)
+
+    def decisions(self, part: Scored) -> np.ndarray:
         if self.target_fpr is None:
-            return self.test.predicted
+            return part.predicted
         threshold = self.leading_point.threshold
-        return self.test.suspected * (False if threshold is None else self.test.scores >= threshold)
+        return part.suspected * (False if threshold is None else part.scores >= threshold)
 
     def truth(self, part: Scored) -> np.ndarray:
         return np.minimum(part.labels, 1) if self.binary else part.labels
@@ -93,6 +96,12 @@ class Evaluation:
 
     @cached_property
     def matrix(self) -> np.ndarray:
+        if self.binary and self.target_fpr is not None:  # from the curve, as a leaderboard asks for dozens
+            curve = self.test.curve
+            counts = self.leading_point.counts or Counts(0, int(curve.attacks), 0, int(curve.benign))
+            return np.array(
+                [[counts.benign - counts.false, counts.false], [counts.attacks - counts.caught, counts.caught]]
+            )
         return np.array([self.by_class[0], self.by_class[1:].sum(axis=0)]) if self.binary else self.by_class
 
     @cached_property

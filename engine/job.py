@@ -1,6 +1,6 @@
 """An Experiment checked against its data, with nothing left open. Jobs are what workers run."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -125,7 +125,9 @@ def _resolved(experiment: Experiment, dataset: Dataset, other: Dataset | None) -
         tune=experiment.tune and bool(set(tuned_params(experiment.model)) - set(params)),
         scaler=ANY_SCALER if model.ignores_scale else experiment.scaler,
         params=tuple(sorted(params.items())),
-        hold_out=tuple(sorted({pick("class", name, dataset.classes) for name in experiment.hold_out})),
+        hold_out=tuple(
+            sorted({pick("class", name, dataset.classes) for name in _listed(experiment.hold_out, dataset.classes)})
+        ),
         keep=_columns(experiment.keep, dataset),
         drop=_columns(experiment.drop, dataset),
     )
@@ -134,14 +136,20 @@ def _resolved(experiment: Experiment, dataset: Dataset, other: Dataset | None) -
     return experiment
 
 
+def _listed(texts: Iterable[str], known: Collection[str]) -> list[str]:
+    """Commas part names, unless they belong to one."""
+    return [name for text in texts for name in ([text] if text in known else map(str.strip, text.split(",")))]
+
+
 def _columns(names: Iterable[str], dataset: Dataset) -> tuple[str, ...]:
-    ours = (column_name(name) if column_name(name) in dataset.roles else name for name in names)
+    ours = (column_name(name) if column_name(name) in dataset.roles else name for name in _listed(names, dataset.roles))
     return tuple(sorted({pick("column", name or "", dataset.roles) for name in ours}))
 
 
 def _check_benign(dataset: Dataset) -> None:
     if not dataset.benign:
-        raise InputError(f"{dataset.name} has no benign class. Name one with --benign, or use --task multiclass.")
+        otherwise = "" if dataset.content == "scores" else ", or use --task multiclass"
+        raise InputError(f"{dataset.name} has no benign class. Name one with --benign{otherwise}.")
 
 
 def _check_classes(experiment: Experiment, dataset: Dataset, other: Dataset | None) -> None:

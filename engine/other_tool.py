@@ -4,13 +4,15 @@ import numpy as np
 import polars as pl
 
 from baserate.datasets.dataset import Dataset
-from baserate.datasets.errors import InputError
+from baserate.datasets.errors import InputError, listing
 from baserate.datasets.readers.scores import PARTS
 from baserate.engine.metrics.sweep import sweep
 from baserate.engine.result import Part
 from baserate.engine.trial import Trial
 
 _FALLBACK_FPR = 0.01
+_BENIGN = ("benign", "normal", "false", "no")
+_ATTACK = ("attack", "anomaly", "malicious", "true", "yes")
 
 
 def read_scores(dataset: Dataset) -> tuple[Trial, np.ndarray, np.ndarray]:
@@ -19,7 +21,7 @@ def read_scores(dataset: Dataset) -> tuple[Trial, np.ndarray, np.ndarray]:
     parts = dataset.table["part"].replace_strict(PARTS, range(len(PARTS)), return_dtype=pl.Int8).to_numpy()
     notes = ["The file holds no features, so repeated rows cannot be found."]
     if "predicted" in dataset.table:
-        flagged = _own_decisions(dataset, parts != Part.TRAIN)
+        flagged = _own_decisions(dataset, scores, parts != Part.TRAIN)
     else:
         threshold, why = _threshold(scores, dataset.labels > 0, parts)
         flagged = scores >= threshold
@@ -40,12 +42,24 @@ def read_scores(dataset: Dataset) -> tuple[Trial, np.ndarray, np.ndarray]:
     return trial, scores, flagged.astype(np.int16)
 
 
-def _own_decisions(dataset: Dataset, judged: np.ndarray) -> np.ndarray:
-    decisions = dataset.table["predicted"].str.to_lowercase()
-    if (decisions.fill_null("") == "").filter(judged).any():
-        raise InputError("Some rows with a score have no prediction. Fill them in, or drop the column.")
-    benign = [str(dataset.benign).lower(), "0", "false", "benign", "normal"]
-    return (~decisions.is_in(benign)).fill_null(False).to_numpy()
+def _own_decisions(dataset: Dataset, scores: np.ndarray, judged: np.ndarray) -> np.ndarray:
+    decisions = dataset.table["predicted"].str.to_lowercase().fill_null("")
+    said, benign = set(decisions.filter(judged).unique()), str(dataset.benign).lower()
+    if said == {"0", "1"} and benign == "1":  # a flag, or a class? The one with the higher scores is the alarm.
+        ones = (decisions == "1").to_numpy()
+        return ones == (np.median(scores[judged & ones]) > np.median(scores[judged & ~ones]))
+    classes = {spelling for name in dataset.classes for spelling in (name.lower(), f"'{name.lower()}")}
+    for benign_words, others in (
+        ({"0"}, {"1"}),
+        ({benign, f"'{benign}"}, classes),
+        ({benign, *_BENIGN}, {*classes, *_ATTACK}),
+    ):
+        if said <= benign_words | others:
+            return (~decisions.is_in(list(benign_words))).to_numpy()
+    raise InputError(
+        f"The predictions hold {listing(map(repr, sorted(said)), 4)}, not 0 and 1 or the names of classes. "
+        "Mend them, or ignore the column with --column COL=metadata."
+    )
 
 
 def _threshold(scores: np.ndarray, is_attack: np.ndarray, parts: np.ndarray) -> tuple[float, str]:

@@ -112,6 +112,7 @@ def _point(point: OperatingPoint, reading: Reading) -> dict[str, Any]:
         "target_fpr": point.target_fpr,
         "resolvable": point.resolvable,
         "threshold": threshold,
+        "misses_target": point.misses_target,
         "lowest_reachable_fpr": point.lowest_fpr,
         **_rates(point.counts, reading),
     }
@@ -135,13 +136,13 @@ def _rates(counts: Counts | None, reading: Reading) -> dict[str, Any]:
     }
 
 
-def predictions(result: Result) -> pl.DataFrame:
+def predictions(result: Result, target_fpr: float | None = None) -> pl.DataFrame:
     """One row for each row read. With test data from elsewhere, its rows replace the source's test rows."""
-    outcome = result.done
+    outcome, evaluation = result.done, evaluate(result, target_fpr)
     rows = np.arange(len(outcome.parts))
     scores, predicted = np.full(len(rows), np.nan), np.zeros(len(rows), np.int16)
     for part, scored in ((Part.VALIDATION, outcome.validation), (Part.TEST, outcome.test)):
-        scores[outcome.parts == part], predicted[outcome.parts == part] = scored.scores, scored.predicted
+        scores[outcome.parts == part], predicted[outcome.parts == part] = scored.scores, evaluation.decisions(scored)
     classes = pl.Series(outcome.classes)
     table = pl.DataFrame(
         {

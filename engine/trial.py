@@ -62,8 +62,8 @@ def _trial(experiment: Experiment, dataset: Dataset, other: Dataset | None) -> T
     parts, notes = split.parts, split.notes
     if experiment.protocol == "paper":
         parts[parts == Part.VALIDATION] = Part.TRAIN
-    if experiment.hold_out:
-        parts[np.isin(dataset.labels, [dataset.classes.index(name) for name in experiment.hold_out])] = Part.TEST
+    held_out = np.isin(dataset.labels, [dataset.classes.index(name) for name in experiment.hold_out])
+    parts[held_out] = Part.UNUSED if other else Part.TEST
 
     columns, features = chosen_columns(experiment, dataset), dataset.columns("feature")
     table, classes, labels = dataset.table, dataset.classes, dataset.labels
@@ -74,7 +74,8 @@ def _trial(experiment: Experiment, dataset: Dataset, other: Dataset | None) -> T
         table = pl.concat([table[both], other.table[both]], how="vertical_relaxed")
         classes, labels = _joined_labels(dataset, other)
         groups = table_groups(table[features])
-        parts[parts == Part.TEST] = Part.UNUSED
+        # Thresholds are the source's: under the paper protocol, those of its own test rows.
+        parts[parts == Part.TEST] = Part.VALIDATION if experiment.protocol == "paper" else Part.UNUSED
         parts = np.concatenate([parts, np.full(len(other), Part.TEST, np.int8)])
         lost = [name for name in wanted if name not in columns]
         without = f", without {listing(lost)}" if lost else ""

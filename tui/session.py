@@ -90,8 +90,9 @@ class Session:
                 if self._comparison is None and ticket is self._latest:
                     warm, self._warm = self._warm, []
                     self._comparison = Comparison(self._workplace, self._runs_changed, warm)
-        except (InputError, MemoryError) as error:
+        except Exception as error:  # on this thread anything uncaught would leave the app waiting for ever
             if ticket is self._latest:
+                error = error if isinstance(error, InputError) else InputError(f"{type(error).__name__}: {error}")
                 self._tell(Refused(choices, error, reading, None if reading else loaded[base.data]))
             return
         with self._lock:

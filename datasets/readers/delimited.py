@@ -48,13 +48,27 @@ def read_delimited(name: str, pieces: Callable[[], Iterator[bytes]], label: str 
     cells = None
     if shape.separator == "," and shape.line_end == "\n" and not is_wide:
         cells = _parse_as_numbers(pieces(), shape)
-    if cells is None:
-        data = _as_utf8(b"".join(pieces())) if is_wide else b"".join(map(_as_utf8, pieces()))
-        try:
-            cells = _parse(data, shape, shape.lines_above_rows)
-        except pl.exceptions.PolarsError as error:
-            raise InputError(f"{name} cannot be read: {_first_bad_line(data, shape) or error}") from error
+
+    def text() -> bytes:
+        return _as_utf8(b"".join(pieces())) if is_wide else b"".join(map(_as_utf8, pieces()))
+
+    try:
+        cells = _parse(text(), shape, shape.lines_above_rows) if cells is None else cells
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"{name} cannot be read: {_first_bad_line(text(), shape) or error}") from error
+    if _may_have_short_lines(cells, shape, label) and (problem := _first_bad_line(text(), shape)):
+        raise InputError(f"{name} cannot be read: {problem}")
     return Sheet(name, cells, shape.separator, shape.lines_above_rows + 1)
+
+
+def _may_have_short_lines(cells: pl.DataFrame, shape: _Shape, label: str | None) -> bool:
+    """Their values would land in the wrong columns. Where the label comes last, they count as unlabelled."""
+    if key(shape.header[-1]) in ("", key(label or ""), *LABEL_KEYS):
+        return False
+    first, last = (
+        column.fill_nan(None) if column.dtype.is_float() else column for column in (cells[:, 0], cells[:, -1])
+    )
+    return (first.is_not_null() & last.is_null()).any()
 
 
 def _likeliest_shape(name: str, head: str, label: str | None) -> _Shape:
@@ -160,7 +174,7 @@ def _first_bad_line(data: bytes, shape: _Shape) -> str | None:
     line = shape.lines_above_rows + 1
     try:
         for row in reader:
-            if len(row) > len(shape.header):
+            if len(row) > len(shape.header) or (len(row) < len(shape.header) and "".join(row).strip()):
                 return f"line {line:,} has {len(row)} cells, but the header has {len(shape.header)}."
             line = shape.lines_above_rows + reader.line_num + 1
     except csv.Error:

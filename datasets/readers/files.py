@@ -17,6 +17,7 @@ from baserate.datasets.errors import InputError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".parquet", ".pq", ".arrow", ".feather", ".ipc")
 OPENABLE_SUFFIXES = (*TABLE_SUFFIXES, ".txt", ".gz", ".zip")
+_SUBSETS = {"kddtest-21.txt": "kddtest+.txt", "kddtrain+_20percent.txt": "kddtrain+.txt"}  # NSL-KDD ships both
 _PIECE_BYTES = 12 << 20
 _LINES_KEPT_WHOLE = 20  # the header is among them
 _UNPACKING_FAULTS = (zipfile.BadZipFile, gzip.BadGzipFile, EOFError, zlib.error, RuntimeError)
@@ -143,6 +144,8 @@ def members_at(path: Path) -> list[Member]:
 def _tables(members: list[Member]) -> list[Member]:
     tables = [member for member in members if member.name.lower().endswith(TABLE_SUFFIXES)]
     texts = [member for member in members if member.name.lower().endswith(".txt")]
+    names = {text.name.casefold() for text in texts}
+    texts = [text for text in texts if _SUBSETS.get(text.name.casefold()) not in names]
     return tables or [text for text in texts if not text.name.lower().startswith(("readme", "licen"))]
 
 

@@ -28,6 +28,7 @@ _BENIGN_OF_A_PAIR = (
     ("b", "s"),
     ("b", "m"),
 )
+_ATTACK_NAME = re.compile(r"^(d?dos|bot|web attack|infiltration|heartbleed|portscan)\b|patator$", re.IGNORECASE)
 # How text starts that a spreadsheet would run. Exports put an apostrophe before it, and reading drops that.
 FORMULA = r"[=+@\t\r]|-.*[^\d.]"
 _UNLABELLED = ("", "na", "n/a", "nan", "null", "?", "#n/a")
@@ -55,8 +56,9 @@ def choose_label(table: pl.DataFrame, name: str) -> str:
     if len(candidates) > 1 and key(candidates[0]) in LABEL_KEYS:
         # attack_cat says all that a 0/1 label does, and more. Names beat numbers that say the same.
         cells = table.select(candidates)
-        finest = max(cells, key=lambda column: (column.n_unique(), column.dtype == pl.String))
-        if cells.n_unique() == finest.n_unique() and not finest.has_nulls():
+        whole = [column for column in cells if not _has_gaps(column)]
+        finest = max(whole or cells, key=lambda column: (column.n_unique(), column.dtype == pl.String))
+        if whole and cells.n_unique() == max(column.n_unique() for column in cells):
             return finest.name
     if not candidates:
         few = [column for column in table if 2 <= column.head(50_000).n_unique() <= 50]
@@ -66,6 +68,10 @@ def choose_label(table: pl.DataFrame, name: str) -> str:
             raise InputError(f"{name} has no label column. If it has one after all, name it with --label.")
         raise Ambiguous(f"{name} has no column called Label. Which one holds the classes?", "label", candidates)
     raise Ambiguous(f"Which column of {name} holds the classes?", "label", candidates)
+
+
+def _has_gaps(labels: pl.Series) -> bool:
+    return as_text(labels.unique()).fill_null("").str.to_lowercase().is_in(_UNLABELLED).any()
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -116,6 +122,7 @@ def _benign_class(classes: list[str], wanted: str | None, usual: str | None) -> 
     for benign, attack in _BENIGN_OF_A_PAIR:
         if benign in folded and set(folded) <= {benign, attack}:
             return folded[benign]
-    if usual and not named:
+    if usual and all(_ATTACK_NAME.search(name) for name in classes):
         return usual  # a file of attacks alone
-    raise Ambiguous(f"Which class is benign: {listing(classes)}?", "benign", [*classes, NO_BENIGN])
+    choices = [*classes, *filter(None, [usual]), NO_BENIGN]
+    raise Ambiguous(f"Which class is benign: {listing(classes)}?", "benign", choices)

@@ -13,14 +13,24 @@ from baserate.datasets.readers.layouts import Layout
 from baserate.datasets.readers.numbers import holds_addresses
 from baserate.datasets.readers.times import looks_like_dates
 
-_TIME_KEYS = keys("timestamp, ts, datetime, start time, stime, time start, first seen, frame.time_epoch")
+_TIME_KEYS = keys(
+    "timestamp, ts, datetime, start time, stime, time start, first seen, date first seen, frame.time_epoch,"
+    "flow start, flow start time, flow start milliseconds, flow start seconds, bidirectional_first_seen_ms"
+)
 _VAGUE_TIME_KEYS = keys("time, date, start, t")
+_END = "(s|d|src|dst|source|dest|destination|orig|resp|client|server|local|remote)"
+_ADDRESS = "(ip|ipv[46]|addr|address|ipaddr|ipaddress|mac|eth|port)"
 _IDENTIFIER = re.compile(
-    r"id|uid|uuid|(flow|row|record|session|sample|event|host|user|seq)(id|no|number)|row|no|index|idx|pkseqid"
-    r"|(ipv[46]|l4)?(s|d|src|dst|source|dest|destination)(ip|ipv4|addr|address|ipaddr|ipaddress|mac|port)"
-    r"|id(orig|resp)[hp]|dsport|port|ip|mac|sha256|sha1|md5|hash|filename|ltime|endtime|lastseen"
+    "|".join(
+        (
+            "id|uid|uuid|row|no|index|idx|pkseqid|(flow|row|record|session|sample|event|host|user|seq)(id|no|number)",
+            f"(tcp|udp|ip|ipv[46]|l4|eth)?{_END}{_ADDRESS}(dec|int|num|number)?|{_ADDRESS}{_END}?|id(orig|resp)[hp]|dsport",
+            "sha256|sha1|md5|hash|filename|ltime|endtime|lastseen|flowend(time|milliseconds|seconds)?",
+        )
+    )
 )
 _SAVED_INDEX = re.compile(r"Unnamed: ?\d+(\.\d+)?|__index_level_\d+__|level_0|index", re.IGNORECASE)
+_FEW_CODES = 64
 _EPOCH_SECONDS = 6e8  # 1989: a number column called "time" is a duration below this
 
 
@@ -71,12 +81,15 @@ def _identifies_rows(column: pl.Series) -> bool:
     if column.dtype == pl.String:
         is_clock = column.head(100).str.contains(r"^\d{1,2}:\d{2}").mean() == 1
         return is_clock or holds_addresses(column) or column.n_unique() > max(20, len(column) // 2)
+    low, high = float(column.min() or 0), float(column.max() or 0)  # type: ignore[arg-type]
+    if low < high < 1.1 * low and any(1e9 < low / unit < 2.2e9 for unit in (1, 1e3, 1e6, 1e9)):
+        return True  # times since 1970, by whatever name
     counts_rows = len(column) >= 20 and (column.head(20).cast(pl.Float64).diff() == 1).all()
     return counts_rows and (column.cast(pl.Float64).diff() == 1).all()
 
 
 def _restates(column: pl.Series, labels: Labels) -> bool:
-    """A recoding of the classes, or finer names for the attacks, that sets the benign rows apart."""
+    """A recoding of the classes, or finer names or codes for them, that sets the benign rows apart."""
     if column.head(5_000).n_unique() > limits.MAX_CLASSES:
         return False
     pairs = pl.DataFrame({"value": column, "label": labels.codes}).unique()
@@ -86,6 +99,9 @@ def _restates(column: pl.Series, labels: Labels) -> bool:
     one_value_a_class = len(pairs) == classes
     if not labels.benign:
         return one_value_a_class and values == classes
-    benign = pairs.filter(pl.col("label") == 0)["value"]
-    apart = len(benign) == 1 and pairs["value"].eq_missing(benign[0]).sum() == 1
-    return apart and (one_value_a_class or column.dtype == pl.String)
+    benign, attack = (pairs.filter((pl.col("label") > 0) == side)["value"].unique() for side in (False, True))
+    apart = len(benign) > 0 and len(benign) + len(attack) == values
+    is_few = values <= _FEW_CODES and 10 * values <= len(column)
+    if column.dtype == pl.String:
+        return apart and (len(benign) == 1 or is_few)
+    return apart and len(benign) == 1 and (one_value_a_class or (is_few and column.dtype.is_integer()))

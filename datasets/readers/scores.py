@@ -25,7 +25,7 @@ def holds_only_scores(features: list[str]) -> bool:
     return bool(_named(features, _SCORE_KEYS)) and known == features
 
 
-def score_columns(table: pl.DataFrame, wanted: str | None, identifiers: list[str]) -> pl.DataFrame:
+def score_columns(table: pl.DataFrame, wanted: str | None, identifiers: list[str], ignored: list[str]) -> pl.DataFrame:
     """The columns `score`, `part` and, if the file has decisions of its own, `predicted`."""
     numbers = [column.name for column in table if column.dtype.is_numeric()]
     others = [name for name in numbers if name not in identifiers and key(name) not in _PREDICTED_KEYS]
@@ -45,6 +45,6 @@ def score_columns(table: pl.DataFrame, wanted: str | None, identifiers: list[str
         raise InputError(f"Row {blank[0] + 1:,} has no score. Only training rows may go without.")
     if not (parts == "test").any():
         raise InputError("No row is in the test part.")
-    decisions = [name for name in _named(table.columns, _PREDICTED_KEYS) if name != candidates[0]]
+    decisions = [name for name in _named(table.columns, _PREDICTED_KEYS) if name not in (candidates[0], *ignored)]
     predicted = [as_text(table[name]).rename("predicted") for name in decisions[:1]]
     return pl.DataFrame([scores, parts.rename("part"), *predicted])

@@ -105,7 +105,7 @@ def assemble(sheets: Iterable[Sheet], source: Source) -> Dataset:
     features = [name for name, role in roles.items() if role in ("feature", "label")]
     if source.score is not None or holds_only_scores(features):
         identifiers = [name for name, role in roles.items() if role in ("identifier", "metadata")]
-        table = score_columns(table, source.score, identifiers)
+        table = score_columns(table, source.score, identifiers, list(kinds))
         content, time_column, roles = "scores", None, dict.fromkeys(table.columns, "metadata")
     elif "feature" not in roles.values():
         raise InputError(f"{files[0].name} has a label but no column to learn from.")

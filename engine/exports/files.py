@@ -64,6 +64,6 @@ def write(path: Path, text: str) -> None:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def write_predictions(result: Result, path: Path) -> None:
+def write_predictions(result: Result, path: Path, target_fpr: float | None) -> None:
     defused = pl.col(pl.String).str.replace(f"^({FORMULA})", "'${1}")
-    write(path, predictions(result).with_columns(defused).write_csv())
+    write(path, predictions(result, target_fpr).with_columns(defused).write_csv())

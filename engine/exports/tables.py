@@ -31,7 +31,7 @@ _LATEX = {
     "↓": r"$\downarrow$",
     "\ufffd": "?",
 }
-_PLAIN_NUMBER = re.compile(r"!?[+-]?[\d,.]+(e[+-]?\d+)?(%| s| min)?")
+_QUALIFIED = re.compile("[≥≤±†]| in ")  # a bare number would say more than these do
 
 
 def content(table: Table) -> tuple[list[Column], list[list[Cell]]]:
@@ -56,7 +56,7 @@ def as_csv(table: Table) -> str:
 
     def field(cell: Cell) -> object:
         text = clean(cell.text)
-        is_figure = cell.value is not None and (_PLAIN_NUMBER.fullmatch(text) or text == "·")
+        is_figure = cell.value is not None and not _QUALIFIED.search(text)
         return cell.value if is_figure else "" if text == "–" else defused(text)
 
     columns, rows = content(table)

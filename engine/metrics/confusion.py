@@ -67,11 +67,12 @@ class Tally:
         accuracy = _ratio(right, total)
         spread = (total**2 - (self.support**2).sum(axis=-1)) * (total**2 - (self.called**2).sum(axis=-1))
         by_class = {"precision": self.precision, "recall": self.recall, "f1": self.f1}
-        macro = {name: _mean(values) for name, values in by_class.items()}
+        has_classes = (self.support > 0).sum(axis=-1) > 1
+        macro = {name: np.where(has_classes, _mean(values), np.nan) for name, values in by_class.items()}
         attack = {name: np.where(self.support[..., 1] > 0, values[..., 1], np.nan) for name, values in by_class.items()}
         return {
             "accuracy": accuracy,
-            "balanced_accuracy": np.where((self.support > 0).sum(axis=-1) > 1, macro["recall"], np.nan),
+            "balanced_accuracy": macro["recall"],
             **(attack if binary else macro),
             "mcc": _ratio(right * total - (self.support * self.called).sum(axis=-1), np.sqrt(spread.clip(0))),
             **{f"macro_{name}": value for name, value in macro.items()},

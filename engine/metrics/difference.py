@@ -31,9 +31,8 @@ def differences(first: Result, second: Result, target_fpr: float | None = None) 
     one, other = evaluate(first, target_fpr), evaluate(second, target_fpr)
     classes = len(one.names)
     truth = one.truth(one.test)
-    bootstrap = GroupBootstrap(
-        cells_of(cells_of(truth, one.predicted, classes), other.predicted, classes), one.test.groups
-    )
+    groups = (first if first.features else second).done.test.groups
+    bootstrap = GroupBootstrap(cells_of(cells_of(truth, one.predicted, classes), other.predicted, classes), groups)
     true_and_first, second_says = np.divmod(bootstrap.cells, classes)
     ours, theirs = (
         Tally.of_cells(cells, bootstrap.counts, classes).metrics(one.binary)
@@ -46,11 +45,13 @@ def differences(first: Result, second: Result, target_fpr: float | None = None) 
 
 
 def _check_comparable(first: Result, second: Result) -> None:
-    def test_rows(result: Result) -> tuple[str, bytes]:
+    def test_rows(result: Result) -> tuple[bytes, bytes]:
         rows = result.done.rows(Part.TEST) - (result.origin.rows if result.test_origin else 0)
-        return (result.test_origin or result.origin).fingerprint, rows.tobytes()
+        return rows.tobytes(), (result.done.test.labels > 0).tobytes()
 
-    if test_rows(first) != test_rows(second):
-        raise InputError("These runs have different test rows, so they cannot be paired. Use one split and seed.")
+    # A file of scores has no features to know its rows by, so their places and labels must do.
+    sources = {(result.test_origin or result.origin).fingerprint for result in (first, second) if result.features}
+    if test_rows(first) != test_rows(second) or len(sources) > 1:
+        raise InputError("These runs have different test rows, so they cannot be paired.")
     if evaluate(first).names != evaluate(second).names and not (first.is_binary and second.is_binary):
         raise InputError("These runs tell different classes apart, so they cannot be paired. Use one task.")

@@ -66,6 +66,11 @@ class OperatingPoint:
     counts: Counts | None  # None when no threshold meets the target
     lowest_fpr: float | None  # that any threshold reaches on the calibration rows
 
+    @property
+    def misses_target(self) -> bool:
+        """On the test rows, by more than chance."""
+        return bool(self.resolvable and self.counts and self.counts.fpr_interval[0] > self.target_fpr)
+
 
 def operating_point(calibration: Curve, test: Curve, target_fpr: float) -> OperatingPoint:
     threshold = calibration.threshold_within(target_fpr)

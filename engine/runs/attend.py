@@ -11,32 +11,38 @@ from baserate.engine.runs.process import WorkerProcess, log_file
 from baserate.engine.runs.store import unfinished
 from baserate.engine.runs.workplace import Listener, Progress
 
+_TICK = 0.05
+
 
 def attend(
     worker: WorkerProcess, job: Job, threads: int, listener: Listener, time_limit: float | None, *, stores: bool = True
 ) -> Result:
     """The result, or a failure if the process dies or is stopped for taking too long."""
-    overdue = threading.Event()
-    timer: threading.Timer | None = None
+    overdue, ended = threading.Event(), threading.Event()
 
-    def stop() -> None:
-        overdue.set()
-        worker.kill()
+    def keep_time(left: float) -> None:
+        while not ended.wait(_TICK):
+            left -= _TICK * (not worker.is_paused)
+            if left <= 0:
+                overdue.set()
+                worker.kill()
+                return
 
+    clock = threading.Thread(target=keep_time, args=(time_limit,), daemon=True)
     try:
         worker.send(pickle.dumps(Parcel.pack(job, threads, stores, worker.datasets)))
         while not isinstance(reply := worker.receive(), Result):
-            if time_limit and not timer:  # from the first sign of life, so that imports do not count
-                timer = threading.Timer(time_limit, stop)
-                timer.daemon = True
-                timer.start()
+            if time_limit and not clock.ident:  # from the first sign of life, so that imports do not count
+                clock.start()
             listener(Progress(job.id, *reply))
         return reply
     except (EOFError, OSError, pickle.UnpicklingError):
         status = worker.bury()
+    except Exception as error:  # whoever waits for this job must still hear of it
+        worker.bury()
+        return unfinished(job, "failed", f"{type(error).__name__}: {error}")
     finally:
-        if timer:
-            timer.cancel()
+        ended.set()
     if overdue.is_set():
         return unfinished(job, "failed", f"Stopped at the time limit of {time_limit:g} s.")
     if status == -getattr(signal, "SIGKILL", 9):

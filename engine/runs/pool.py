@@ -20,7 +20,6 @@ class _Running:
     job: Job
     worker: WorkerProcess
     threads: int
-    paused: bool = False
     cancelled: bool = False
 
 
@@ -71,18 +70,22 @@ class Pool:
         # A preview borrows the cores of the full runs, which stand still meanwhile.
         previewing = any(job.experiment.preview for job in (*self._waiting, *(r.job for r in self._running.values())))
         for run in self._running.values():
-            if not run.job.experiment.preview and run.paused != previewing:
-                run.paused = previewing
+            if not run.job.experiment.preview:
                 run.worker.pause(previewing)
         while self._waiting and not self._closed:
             job = self._waiting[0]
-            active = [run for run in self._running.values() if not run.paused]
+            active = [run for run in self._running.values() if not run.worker.is_paused]
             free = self._cores - sum(run.threads for run in active)
             least = min(self._cores, _LARGE_JOB_THREADS) if job.is_large or previewing else 1
             if free < least or len(active) == MAX_RUNNING or previewing != job.experiment.preview:
                 return
             sharers = min(len(self._waiting), MAX_RUNNING - len(active))
-            run = _Running(self._waiting.pop(0), self._take_worker(), max(least, free // sharers))
+            del self._waiting[0]
+            try:
+                run = _Running(job, self._take_worker(), max(least, free // sharers))
+            except OSError as error:
+                self._listener(store.unfinished(job, "failed", f"No worker could be started: {error.strerror}."))
+                continue
             self._running[job.id] = run
             threading.Thread(target=self._attend, args=(run,), daemon=True).start()
 
@@ -108,8 +111,7 @@ class Pool:
                 worker.bury()
                 return
             del self._running[job.id]
-            if run.paused:
-                worker.pause(False)
+            worker.pause(False)
             self._idle.insert(0, worker)  # the last one used holds the matrices that the next job wants
             self._dispatch()
         self._listener(reply)

@@ -38,6 +38,7 @@ def _open_log() -> IO[bytes]:
 class WorkerProcess:
     def __init__(self) -> None:
         self.datasets: set[str] = set()  # fingerprints of those that it holds
+        self.is_paused = False
         with _open_log() as log:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "baserate.engine.runs.worker"],
@@ -63,6 +64,9 @@ class WorkerProcess:
     def pause(self, paused: bool) -> None:
         import psutil
 
+        if paused == self.is_paused:
+            return
+        self.is_paused = paused
         with suppress(psutil.Error):
             process = psutil.Process(self._process.pid)
             process.suspend() if paused else process.resume()

@@ -62,7 +62,7 @@ def _line(figures: ClassFigures, was_fitted: bool) -> dict[str, Cell]:
         "test": count_cell(figures.support),
         "distinct": count_cell(figures.distinct),
         "wrong": count_cell(figures.support - figures.right),
-        "recall": Cell("!" * weak + wording.share(recall), recall, "warn" if weak else "strong"),
+        "recall": wording.alerted(share_cell(recall, "strong"), weak),
         "interval": Cell(wording.between(interval) if interval else "no test row", tone="dim"),
         "bar": Cell("" if recall is None else wording.bar(recall), tone="warn" if weak else "dim"),
         "novel": share_cell(figures.novel_recall),

@@ -37,7 +37,7 @@ def confusion_table(result: Result, reading: Reading, *, shares: bool = False, w
         name_width = max(10, min(name_width, width - 4 * len(called) - 3))
     rows = []
     for place, (labels, name, counts) in enumerate(lines, 1):
-        heading = name if spelt_out else f"{place:>2} {_shortened(name, name_width)}"
+        heading = name if spelt_out else f"{place:>2} {wording.shortened(name, name_width)}"
         rights = {min(label, 1) for label in labels} if result.is_binary else labels
         cells = [_cell(int(counts[label]), int(counts.sum()), label in rights, shares, compact) for label in called]
         rows.append([Cell(heading), *cells])
@@ -51,11 +51,6 @@ def confusion_table(result: Result, reading: Reading, *, shares: bool = False, w
         notes=[f"{unit}, by {decision(evaluation)}."],
         padded=not compact,
     )
-
-
-def _shortened(name: str, width: int) -> str:
-    """Cut in the middle, as kindred classes differ at the end."""
-    return name if len(name) <= width else f"{name[: width // 3]}…{name[width // 3 + 1 - width :]}"
 
 
 def _cell(count: int, total: int, is_right: bool, shares: bool, compact: bool) -> Cell:

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import product
 from statistics import fmean
 
@@ -101,7 +102,12 @@ def heat_map(study: Study, protocol: str, scaler: str, width: int = 200) -> Tabl
         nines = -math.log10(max(1 - figure.mean, 1e-4))
         is_weak = figure.mean < 0.9
         shade = 1 - figure.mean if is_weak else (nines / 4) ** 2
-        return Cell(wording.share(figure.mean, 3).removeprefix("0"), figure.mean, "warn" if is_weak else "", shade)
+        return Cell(
+            "!" * is_weak + wording.share(figure.mean, 3).removeprefix("0"),
+            figure.mean,
+            "warn" if is_weak else "",
+            shade,
+        )
 
     models = study.recipe.models
     rows = [
@@ -113,7 +119,7 @@ def heat_map(study: Study, protocol: str, scaler: str, width: int = 200) -> Tabl
         _title(f"Heat map {protocol} {scaler}", study),
         columns,
         rows,
-        notes=[f"F1; under 0.9 in orange. {_APPROXIMATE}"],
+        notes=[f"F1; ! under 0.9. {_APPROXIMATE}"],
     )
 
 
@@ -135,7 +141,10 @@ def published_table(study: Study) -> Table:
                 wording.difference_cell(gap) if study.comparable else Cell(""),
             ]
         )
-    columns = [*(Column(name, left=True) for name in ("day", "model", "scaler")), *map(Column, recipe.protocols)]
+    columns = [
+        *(Column(name, left=True) for name in ("day", "model", "scaler")),
+        *(Column(f"ours: {protocol}") for protocol in recipe.protocols),
+    ]
     columns += [Column("published"), Column("difference" * study.comparable)]
     spread = f"mean ± deviation over {recipe.seeds} seeds" if recipe.seeds > 1 else "one seed"
     notes = [f"F1, {spread}. † A tree's gap between scalers: not reproduced. {_APPROXIMATE}", standing(study)]
@@ -159,13 +168,13 @@ def time_table(study: Study) -> Table:
     models = study.recipe.models
     rows = [
         [
-            Cell(day),
+            Cell(_short(day)),
             wording.count_cell(len(study.datasets[day])),
             *(cell(_seconds(study, day, model)) for model in models),
         ]
         for day in _by_size(study)
     ]
-    columns = [Column("day", left=True, optional=1), Column("rows"), *map(Column, models)]
+    columns = [Column("day", left=True), Column("rows", optional=1), *map(Column, models)]
     note = "Mean seconds to fit and score. On the merged week the paper's k-NN took 90 minutes, and binlr 30."
     return Table(_title("Seconds", study), columns, rows, notes=[note])
 
@@ -232,17 +241,14 @@ def departures(study: Study) -> Prose:
 
 
 def study_views(study: Study) -> list[View]:
-    maps = [heat_map(study, *choice) for choice in product(study.recipe.protocols, study.recipe.scalers)]
-    return [
-        Prose("D'hooge et al., run again", [standing(study)]),
-        published_table(study),
-        *maps,
-        time_table(study),
-        time_plot(study),
-        winners_table(study),
-        departures(study),
-        protocols_table(study),
-    ]
+    """The answer comes last, where a terminal leaves it in sight."""
+    recipe, over_days = study.recipe, len(study.datasets) > 1
+    maps = [heat_map(study, *choice) for choice in product(recipe.protocols, recipe.scalers) if over_days]
+    extras: list[View] = [time_plot(study)] if over_days else []
+    extras += [winners_table(study)] if recipe.tune else []
+    answer = protocols_table(study)
+    answer = replace(answer, notes=[*answer.notes, standing(study)])
+    return [departures(study), published_table(study), *maps, time_table(study), *extras, answer]
 
 
 def study_methods(study: Study) -> list[View]:

@@ -61,6 +61,11 @@ def flow_table(result: Result, reading: Reading, dataset: Dataset, places: np.nd
     return Table(wording.titled("Rows", result), [*columns, *map(Column, names)], lines)
 
 
+def one_row(table: Table, row: int) -> Table:
+    lines = [[Cell(column.title), cell] for column, cell in zip(table.columns, table.rows[row], strict=True)]
+    return Table(table.title, [Column("column", left=True), Column("value")], lines)
+
+
 def _cell(value: object) -> Cell:
     if isinstance(value, int):
         return Cell(str(value), value)

@@ -8,7 +8,7 @@ from baserate.engine.views import wording
 from baserate.engine.views.values import Cell, Column, Table
 
 
-def history_table(stored: Sequence[Listed]) -> Table:
+def history_table(stored: Sequence[Listed], longest: int = 60) -> Table:
     rows = []
     for listed in stored:
         result, experiment = listed.result, listed.result.experiment
@@ -17,17 +17,17 @@ def history_table(stored: Sequence[Listed]) -> Table:
             [
                 Cell(result.id),
                 Cell(f"{datetime.fromisoformat(result.finished).astimezone():%Y-%m-%d %H:%M}", tone="dim"),
-                Cell(result.origin.name + tested_on),
-                Cell(wording.run_name(result), tone="strong"),
+                Cell(wording.shortened(result.origin.name + tested_on, longest)),
+                Cell(wording.shortened(wording.run_name(result), longest), tone="strong"),
                 Cell(f"{experiment.protocol} {experiment.split}"),
                 Cell(f"{experiment.task}, seed {experiment.seed}"),
                 wording.share_cell(listed.metrics["f1"]),
                 wording.share_cell(listed.metrics["mcc"]),
-                Cell(", ".join(listed.marks), tone="warn"),
+                Cell(", ".join(["tuned"] * experiment.tune + listed.marks), tone="warn"),
             ]
         )
     columns = [
-        Column("id", True),
+        Column("id", True, optional=2),
         Column("finished", True, optional=3),
         Column("data", True),
         Column("model", True),

@@ -17,13 +17,14 @@ def leaderboard(runs: Sequence[Run], reading: Reading, sort_by: int | None = Non
     if target is None:
         target = evaluate(full).leading_point.target_fpr if full else 1e-3
     validates = len(full.done.validation) > 0 if full else all(run.experiment.protocol == "sound" for run in runs)
+    false_alarm_test = bool(full and full.done.has_benign and not full.done.test.curve.attacks)
     columns = [
         Column("model", left=True),
         Column("scaler", left=True),
         Column("val F1" * validates, optional=2),
         Column("F1" if all(run.experiment.task == "binary" for run in runs) else "macro F1"),
-        Column("MCC", optional=4),
-        Column("FPR", optional=5),
+        Column("MCC", optional=9 if false_alarm_test else 4),
+        Column("FPR", optional=0 if false_alarm_test else 5),
         Column("ROC-AUC", optional=7),
         Column("AP", optional=8),
         Column(f"recall@{wording.rate(target)}", optional=1),
@@ -42,7 +43,8 @@ def leaderboard(runs: Sequence[Run], reading: Reading, sort_by: int | None = Non
 
     lines = sorted(((run, _line(run, target, reading)) for run in runs), key=order, reverse=descending)
     rows, keys = [cells for _, cells in lines], [run.id for run, _ in lines]
-    return Table(wording.marked("Results", shown), columns, rows, keys, _notes(runs))
+    title = wording.marked("Results", filter(None, (run.shown or run.result for run in runs)))
+    return Table(title, columns, rows, keys, _notes(runs, target, reading))
 
 
 def _line(run: Run, target: float, reading: Reading) -> list[Cell]:
@@ -51,8 +53,9 @@ def _line(run: Run, target: float, reading: Reading) -> list[Cell]:
     if result is None:
         return [*names, *[Cell("")] * 10, _status(run)]
     evaluation = evaluate(result)
-    metrics, detects = evaluation.metrics, result.done.has_benign
-    counts = evaluation.point(target).counts if detects else None
+    metrics = evaluate(result, reading.target_fpr).metrics
+    point = evaluation.point(target) if result.done.has_benign else None
+    counts, misses = (point.counts, point.misses_target) if point else (None, False)
     fpr = metrics["fpr"]
     spent = result.model_seconds
     fitted = bool(result.features)
@@ -64,7 +67,7 @@ def _line(run: Run, target: float, reading: Reading) -> list[Cell]:
         Cell(wording.rate(fpr), fpr),
         wording.share_cell(metrics["roc_auc"]),
         wording.share_cell(metrics["average_precision"]),
-        wording.share_cell(counts.recall if counts else None),
+        wording.alerted(wording.share_cell(counts.recall if counts else None), misses),
         wording.precision_cell(counts, reading.base_rate),
         Cell(wording.percent(evaluation.seen_share), evaluation.seen_share) if fitted else Cell(wording.DASH),
         Cell(wording.seconds(spent), spent) if fitted else Cell(wording.DASH),
@@ -83,7 +86,7 @@ def _status(run: Run) -> Cell:
     return Cell(", ".join(["tuned"] * run.experiment.tune + marks), tone="warn" if marks else "dim")
 
 
-def _notes(runs: Sequence[Run]) -> list[str]:
+def _notes(runs: Sequence[Run], target: float, reading: Reading) -> list[str]:
     notes = [
         f"{wording.run_name(run.result)} {run.result.status}: {run.result.reason}"
         for run in runs
@@ -91,7 +94,12 @@ def _notes(runs: Sequence[Run]) -> list[str]:
     ]
     evaluations = [evaluate(run.shown) for run in runs if run.shown]
     reasons = [evaluation.why_undefined() for evaluation in evaluations]
-    if any(evaluation.points and not evaluation.leading_point.counts for evaluation in evaluations):
+    points = [evaluation.point(target) for evaluation in evaluations if evaluation.outcome.has_benign]
+    if reading.target_fpr is not None:
+        notes.append(f"F1, MCC and FPR are by the threshold for FPR {wording.rate(target)}; val F1 is not.")
+    if any(point.misses_target for point in points):
+        notes.append(f"! On the test rows this threshold's FPR is clearly above {wording.rate(target)}.")
+    if not all(point.counts for point in points):
         reasons.append("no threshold of the model reaches that FPR")
     if any(reasons):
         notes.append(f"{wording.DASH} undefined: {'; or '.join(dict.fromkeys(filter(None, reasons)))}.")

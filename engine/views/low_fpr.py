@@ -14,6 +14,7 @@ from baserate.engine.views.values import Cell, Column, Plot, Prose, Series, Tabl
 from baserate.engine.views.wording import number, percent, rate
 
 _POINTS = 120
+_REVERSED_AUC = 0.4
 
 
 def recall_by_fpr(curve: Curve) -> tuple[np.ndarray, np.ndarray]:
@@ -71,7 +72,7 @@ def operating_table(result: Result, reading: Reading) -> Table:
     part = "validation" if len(result.done.validation) else "the test rows, which flatters them"
     notes = [
         f"Thresholds are set on {part}; 'own' is the model's own decision. * Too few benign rows to resolve.",
-        f"prec.: at {wording.one_in(reading.base_rate)}; ≥ is a lower bound, as no false alarm was seen.",
+        f"prec.: at {wording.one_in(reading.base_rate)}; ≥ a lower bound (no false alarm seen). ! Misses its target.",
     ]
     return Table(wording.titled("Operating points", result), columns, rows, notes=notes)
 
@@ -80,13 +81,14 @@ def _cells(
     threshold: float | None, counts: Counts | None, reading: Reading, tone: Tone, point: OperatingPoint | None
 ) -> list[Cell]:
     if counts is None:
-        lowest = f"≥{rate(point.lowest_fpr)}" if point and point.lowest_fpr else wording.DASH
-        return [Cell("none", tone="dim"), Cell(lowest, tone="dim"), *[wording.share_cell(None)] * 8]
+        lowest = f"lowest FPR {rate(point.lowest_fpr)}" if point and point.lowest_fpr else wording.DASH
+        undefined = wording.share_cell(None)
+        return [Cell("none", tone="dim"), undefined, Cell(lowest, tone="dim"), *[undefined] * 7]
     a_day = None if counts.fpr is None else counts.fpr * (1 - reading.base_rate) * reading.flows_per_day
     most_a_day = counts.fpr_interval[1] * (1 - reading.base_rate) * reading.flows_per_day
     return [
         Cell("" if threshold is None else f"{threshold:.6g}", threshold, tone),
-        Cell(rate(counts.fpr), counts.fpr, tone),
+        wording.alerted(Cell(rate(counts.fpr), counts.fpr, tone), bool(point and point.misses_target)),
         Cell(f"{counts.false:,} in {counts.benign:,}", counts.false, tone),
         Cell("–".join(map(rate, counts.fpr_interval)), tone=tone),
         wording.share_cell(counts.recall, tone),
@@ -114,10 +116,14 @@ def alarms(result: Result, reading: Reading) -> Prose:
         rule = f"Target FPR {rate(point.target_fpr)}, set on {part}{'' if point.resolvable else ' (not resolvable)'}:"
     else:
         counts = evaluate(result).counts
-        lowest = f" (lowest: {rate(point.lowest_fpr)})" if point.lowest_fpr else ""
+        lowest = f" (lowest on {part}: {rate(point.lowest_fpr)})" if point.lowest_fpr else ""
         rule = f"No threshold reaches FPR {rate(point.target_fpr)}{lowest}. Its own decision:"
     false = f"{counts.false:,} false alarm{'s' * (counts.false > 1)}" if counts.false else "no false alarm"
-    return Prose(title, [f"{rule} {false} in {counts.benign:,}.", _a_day(counts, reading, result.origin.noun)])
+    lines = [f"{rule} {false} in {counts.benign:,}{', which misses it' * point.misses_target}."]
+    lines.append(_a_day(counts, reading, result.origin.noun))
+    if not result.features and (result.done.test.curve.roc_auc or 0.5) < _REVERSED_AUC:
+        lines.append("The scores look reversed: a higher score must mean a likelier attack.")
+    return Prose(title, lines)
 
 
 def _a_day(counts: Counts, reading: Reading, noun: str) -> str:

@@ -39,7 +39,7 @@ def grid_table(result: Result, tuning: Tuning, width: int = 200) -> Table:
     f1 = tuning.means[:, METRICS.index("f1")]
     levels = np.unique(f1)
     shades = (np.searchsorted(levels, f1) + 1) / len(levels)
-    compact = 14 + 9 * len(values) > width
+    compact = 36 + 9 * len(values) > width
     size = 2 if 4 + 2 * len(values) <= width else 1
 
     def cell(place: int) -> Cell:
@@ -63,5 +63,8 @@ def grid_table(result: Result, tuning: Tuning, width: int = 200) -> Table:
     note = (
         f"Mean F1 from {wording.share(float(levels[0]))} to {wording.share(float(levels[-1]))}, shaded by rank: {axes}."
     )
-    columns = [Column("" if compact else row_name), *map(Column, titles)]
+    columns = [
+        Column("" if compact else f"F1 by {row_name} and {across}" if down else f"F1 by {across}"),
+        *map(Column, titles),
+    ]
     return Table(wording.titled("Grid", result), columns, rows, notes=[note], padded=not compact)

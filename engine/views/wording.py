@@ -54,7 +54,7 @@ def percent(value: float | None) -> str:
 def rate(value: float | None) -> str:
     if not value:
         return DASH if value is None else "0"
-    digits, power = f"{value:.1e}".split("e")
+    digits, power = f"{min(value, 0.99) if value < 1 else value:.1e}".split("e")
     return digits.removesuffix(".0") + (f"e{int(power)}" if int(power) else "")
 
 
@@ -86,11 +86,21 @@ def odds(base_rate: float) -> str:
 
 
 def between(interval: "Interval | None", digits: int = 3) -> str:
-    return DASH if interval is None else f"{share(interval[0], digits)}–{share(interval[1], digits)}"
+    """Rounded outwards, so that it holds whatever the exact interval holds."""
+    if interval is None:
+        return DASH
+    low, high = (
+        outwards(end * 10**digits) / 10**digits for outwards, end in zip((math.floor, math.ceil), interval, strict=True)
+    )
+    return f"{low:.{digits}f}–{high:.{digits}f}"
 
 
 def share_cell(value: float | None, tone: Tone = "") -> Cell:
     return Cell(share(value), value, "dim" if value is None else tone)
+
+
+def alerted(cell: Cell, alert: bool) -> Cell:
+    return Cell(f"!{cell.text}", cell.value, "warn") if alert and cell.value is not None else cell
 
 
 def difference_cell(value: float | None) -> Cell:
@@ -148,3 +158,8 @@ def titled(title: str, result: Result) -> str:
 
 def transfer(received: int, size: int) -> str:
     return f"{bar(received / size, 20)} {size_text(received)} of {size_text(size)}"
+
+
+def shortened(name: str, width: int) -> str:
+    """Cut in the middle, as kindred names differ at the end."""
+    return name if len(name) <= width else f"{name[: width // 3]}…{name[width // 3 + 1 - width :]}"

@@ -4,9 +4,9 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import f1_score, roc_auc_score
 
-from baserate.engine.api import run, summary
+from baserate.engine.api import Source, run, summary
 from helpers import HOSTILE, cli, cli_json, own_estimators, saved, table
 
 DAY = "demo/wednesday"
@@ -121,3 +121,31 @@ def test_cache_shows_and_clears():
 def test_start_up_imports_stay_light(code, unwanted):
     check = f"{code}; import sys; assert not set('{unwanted} sklearn numba lightgbm'.split()) & set(sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True, capture_output=True)
+
+
+def test_a_target_fpr_decides_everywhere(tmp_path):
+    run(DAY, "binlr")
+    arguments = ("run", DAY, "--model", "binlr", "--target-fpr", "1e-3")
+    (printed,) = cli_json(*arguments, "--predictions", tmp_path / "p.csv")
+    test = pl.read_csv(tmp_path / "p.csv").filter(part="test")
+    assert f1_score(test["label"] != "BENIGN", test["predicted"].cast(int)) == pytest.approx(printed["metrics"]["f1"])
+    assert f"{printed['metrics']['f1']:.4f}" in cli(*arguments).stdout.splitlines()[2]
+
+
+@pytest.mark.parametrize(
+    ("labels", "predicted", "benign", "f1"),
+    [
+        ("ok bad", "0 1", "ok", 1),
+        ("ok bad", "Normal Attack", "ok", 1),
+        ("1 -1", "1 -1", "1", 1),
+        ("1 0", "0 1", "1", 1),
+        ("1 0", "1 0", "1", 1),
+        ("ok bad", "1 -1", "ok", None),
+        ("ok bad", "0.1 0.9", "ok", None),
+    ],
+)
+def test_another_tools_decisions_are_understood_or_refused(tmp_path, labels, predicted, benign, f1):
+    frame = pl.DataFrame({"label": labels.split() * 3, "score": [0.1, 0.9] * 3, "predicted": predicted.split() * 3})
+    result = run(Source(str(saved(frame, tmp_path / "s.csv")), benign=benign, score=""))
+    assert summary(result)["metrics"]["f1"] == f1
+    assert f1 or "not 0 and 1" in result.reason

@@ -7,7 +7,7 @@ import pytest
 from bs4 import BeautifulSoup
 from markdown_it import MarkdownIt
 
-from baserate.engine.api import Source, run, summary
+from baserate.engine.api import Source, predictions, run, summary
 from baserate.engine.metrics.difference import differences
 from helpers import HOSTILE, cli, cli_json, saved, table
 
@@ -88,3 +88,9 @@ def test_the_paired_interval_is_that_of_a_plain_bootstrap(tmp_path):
     slow = np.quantile([(one - other)[rows][attack[rows]].mean() for rows in draws], [0.025, 0.975])
     found = next(each for each in differences(first, second) if each.metric == "recall")
     np.testing.assert_allclose(found.interval, slow, atol=0.15 * np.ptp(slow))
+
+
+def test_another_tools_scores_pair_with_a_run_on_the_same_rows(tmp_path):
+    ours = run(DAY, "ncentroid")
+    predictions(run(DAY, "ada")).write_csv(tmp_path / "theirs.csv")
+    assert all(each.exceeds_noise for each in differences(run(tmp_path / "theirs.csv"), ours))

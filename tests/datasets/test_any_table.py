@@ -282,3 +282,47 @@ def test_any_text_survives_any_separator(texts, separator, title):
 @given(st.lists(st.sampled_from(["a", " a", "a.1", "a.2", "", "Unnamed: 1"])))
 def test_column_names_become_distinct(header):
     assert len(set(distinct_names(header))) == len(header)
+
+
+def test_finer_codes_and_names_restate_a_bare_label(read):
+    code = pl.col("label").rank("dense") - 1
+    dataset = read(FRAME.with_columns(code=code, sub=pl.col("label") + pl.col("proto"), label=(code > 0).cast(pl.Int8)))
+    assert dataset.columns("label") == ["code", "sub"]
+
+
+def test_a_finer_label_with_gaps_gives_way_to_the_whole_one(read):
+    attack = pl.col("label") != "benign"
+    dataset = read(FRAME.with_columns(attack_type=pl.when(attack).then("label").otherwise(pl.lit("N/A")), label=attack))
+    assert (len(dataset), dataset.benign, dataset.columns("label")) == (300, "false", ["attack_type"])
+
+
+@pytest.mark.parametrize(
+    "name", ["tcp.srcport", "ip_src", "Src IP dec", "L4_DST_PORT", "id.resp_p", "FLOW_END_MILLISECONDS"]
+)
+def test_identifiers_of_other_tools(read, name):
+    frame = FRAME.rename({"size": name}).with_columns(
+        seen=pl.col("timestamp").dt.epoch("ms"), orig_ip_bytes=pl.col(name)
+    )
+    dataset = read(frame)
+    assert [dataset.roles[each] for each in (name, "seen", "orig_ip_bytes")] == ["identifier", "identifier", "feature"]
+
+
+def test_flows_are_all_attacks_only_if_every_class_is_a_known_attack(read):
+    def flows(*classes):
+        names = {"size": "Flow Duration", "rate": "Flow Bytes/s"}
+        return table(classes=classes).rename(names).with_columns(pl.col("Flow Duration").alias("Idle Max"))
+
+    assert read(flows("DDoS", "PortScan")).class_counts["BENIGN"] == 0
+    with pytest.raises(Ambiguous, match="--benign"):
+        read(flows("Background", "PortScan"))
+
+
+def test_a_short_line_never_shifts_values(read):
+    with pytest.raises(InputError, match="line 4 has 2 cells, but the header has 3"):
+        read(lines("label,a,b", "benign,1,2", "dos,3,", "dos,5", "benign,6,7"))
+
+
+def test_nsl_kdds_subsets_are_not_read_twice(data, tmp_path):
+    for name in ("KDDTrain+.txt", "KDDTrain+_20Percent.txt", "KDDTest+.txt", "KDDTest-21.txt"):
+        (tmp_path / name).symlink_to(data / "nsl-kdd/KDDTest+.txt")
+    assert [file.name for file in load(tmp_path).files] == ["KDDTrain+.txt", "KDDTest+.txt"]

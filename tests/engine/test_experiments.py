@@ -157,3 +157,19 @@ def test_trees_are_one_job_under_every_scaler_and_other_choices_are_not():
         {"rows": 99},
     ]
     assert len({job("demo/tuesday", "knn", **choices).id for choices in others}) == len(others)
+
+
+def test_lightgbm_learns_from_few_distinct_rows(tmp_path):
+    values = np.random.default_rng(0).integers(24, size=3_000)
+    path = saved(pl.DataFrame({"x": values, "label": (values > 11).astype(int)}), tmp_path / "a.csv")
+    assert summary(run(path, split="random"))["metrics"]["f1"] == 1
+
+
+def test_under_paper_too_the_thresholds_are_the_sources():
+    home, away = (run("demo/tuesday", "binlr", protocol="paper", test_on=other) for other in (None, "demo/wednesday"))
+    assert [point.threshold for point in evaluate(away).points] == [point.threshold for point in evaluate(home).points]
+
+
+def test_a_missed_target_is_flagged(data):
+    point = summary(run(Source("nsl-kdd", str(data)), "binlr"))["operating_points"][3]
+    assert point["misses_target"] and point["fpr"] > 10 * point["target_fpr"]

@@ -68,6 +68,7 @@ def test_confusion_metrics_agree_with_scikit_learn(pairs, binary):
     close(ours["accuracy"], metrics.accuracy_score(truth, predicted))
     for average in ("macro", "micro", "binary")[: 2 + (binary and truth.any())]:
         theirs = metrics.precision_recall_fscore_support(truth, predicted, average=average, zero_division=np.nan)
+        theirs = [np.nan] * 3 if average == "macro" and len(set(truth)) == 1 else theirs
         close([ours[f"{average}_{name}".removeprefix("binary_")] for name in ("precision", "recall", "f1")], theirs[:3])
     varied = len(set(truth)) > 1
     close(ours["balanced_accuracy"], metrics.balanced_accuracy_score(truth, predicted) if varied else np.nan)

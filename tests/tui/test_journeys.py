@@ -78,7 +78,7 @@ async def test_set_up_and_parameters():
             3,
         )
         await app.press("c", "tab", "tab", "tab", *"nonsense", "enter")
-        assert "no class 'nonsense'" in app.notices and app.runs[0].result.experiment == experiment
+        assert "no class 'nonsense'" in app.words and app.runs[0].result.experiment == experiment
 
 
 async def test_monday_is_offered_as_a_false_alarm_test():

@@ -6,11 +6,13 @@ from typing import ClassVar, TypeVar
 
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Vertical
+from textual.containers import Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Input, OptionList, Static
 
-from baserate.tui.render import one_line, plain
+from baserate.engine.views.values import Table
+from baserate.tui.render import notes_text, one_line, plain
+from baserate.tui.widgets.drawn import Drawn
 from baserate.tui.widgets.pickers import Checklist, DataTree
 
 Answer = TypeVar("Answer")
@@ -177,3 +179,17 @@ class PickFile(Pick):
             typed.cursor_position = len(typed.value)
         else:
             self.answer((folder or ".") if name == self.THIS_FOLDER else folder + name)
+
+
+class Shown(Dialog[None]):
+    HINT = "Esc: back"
+
+    def __init__(self, table: Table) -> None:
+        super().__init__(table.title)
+        self._table = table
+
+    def body(self) -> ComposeResult:
+        drawn = Drawn()
+        drawn.view = self._table
+        yield VerticalScroll(drawn)
+        yield Static(notes_text(self._table.notes), classes="hint")

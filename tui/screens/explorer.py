@@ -8,6 +8,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Horizontal, Vertical
+from textual.events import Key
 from textual.message import Message
 from textual.widgets import Footer, Static
 
@@ -69,6 +70,7 @@ class Explorer(Reader):
 
     def choose(self, choices: Choices, *, reread: bool = False) -> None:
         if reread:
+            self.app.clear_notifications()
             self.results.set_notice(f"Reading {choices.base.data.name}…")
         self.choices, self.is_opening = choices, True
         self.session.choose(choices, reread=reread)
@@ -91,6 +93,7 @@ class Explorer(Reader):
                 self.opened, self.is_opening = opened, opened.choices != self.choices
                 self.results.set_data(opened.dataset, opened.test_dataset, opened.choices.scalers)
                 self._show_choices()
+                self.refresh_bindings()
                 self._redraw(finished=True)
                 self.results.set_notice("")
             case Refused() as refused:
@@ -163,6 +166,17 @@ class Explorer(Reader):
         if set(names) != set(getattr(self.choices, kind)):
             self.choose(replace(self.choices, **{kind: names}))
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        holds_scores = self.opened and self.opened.dataset.content == "scores"
+        if holds_scores and action in ("pick", "set_up", "flip", "tune", "parameters"):
+            return False
+        return super().check_action(action, parameters)
+
+    def on_key(self, event: Key) -> None:
+        for binding in EXPLORER_KEYS:
+            if binding.key == event.key and not self.check_action(binding.action.partition("(")[0], ()):
+                self.notify("This is a file of scores: there is no model to set up.")
+
     def action_pick(self, kind: str) -> None:
         dialog = PickMany(kind.capitalize(), _OPTIONS[kind], getattr(self.choices, kind))
         dialog.ask(self.app, partial(self._pick, kind))
@@ -178,9 +192,15 @@ class Explorer(Reader):
         self.change(**{field: other if getattr(self.choices.base, field) == one else one})
 
     def action_set_up(self) -> None:
+        from baserate.engine.job import plan
         from baserate.tui.screens.forms import SetUp
 
-        SetUp(self.choices.base).ask(self.app, lambda base: self.choose(replace(self.choices, base=base)))
+        def check(base: Experiment) -> None:
+            """Here, so that a slip is mended in the form. Other test data must be read first."""
+            if self.opened and base.test_on == self.opened.choices.base.test_on:
+                plan(base, self.opened.dataset, self.opened.test_dataset)
+
+        SetUp(self.choices.base, check).ask(self.app, lambda base: self.choose(replace(self.choices, base=base)))
 
     def action_parameters(self) -> None:
         from baserate.tui.screens.forms import Parameters

@@ -1,6 +1,6 @@
 """Dialogs with several fields: the set-up of the experiment, and a model's parameters."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import ClassVar, TypeVar
 
@@ -57,9 +57,9 @@ class _Choice(Select[str], inherit_bindings=False):
 
 
 class SetUp(Form[Experiment]):
-    def __init__(self, base: Experiment) -> None:
+    def __init__(self, base: Experiment, check: Callable[[Experiment], object]) -> None:
         super().__init__("Experiment")
-        self._base = base
+        self._base, self._check = base, check
 
     def body(self) -> ComposeResult:
         base = self._base
@@ -86,7 +86,7 @@ class SetUp(Form[Experiment]):
         if name := fields["test on"]:
             unchanged = base.test_on and base.test_on.name == name
             test_on = base.test_on if unchanged else Source(name, base.data.data_dir)
-        return replace(
+        chosen = replace(
             base,
             split=None if fields["split"] == _AUTOMATIC else fields["split"],
             protocol=fields["protocol"],
@@ -98,6 +98,8 @@ class SetUp(Form[Experiment]):
             rows=number("row budget", 2),
             seed=number("seed", 0) or 0,
         )
+        self._check(chosen)
+        return chosen
 
 
 class Parameters(Form[dict[str, Value]]):

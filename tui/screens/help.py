@@ -19,8 +19,9 @@ TERMS = {
     "val F1": "F1 on the validation rows: choose by this, not by the test rows",
     "seen": "test rows that have an equal among the training rows",
     "own": "the model's own decision, rather than a threshold of ours",
-    "*": "a target that too few benign rows cannot resolve",
-    "≥": "a lower bound; under FPR, the lowest rate that the model can reach",
+    "*": "too few benign rows to resolve this target",
+    "≥": "a lower bound, as no false alarm was seen",
+    "!": "the test FPR is clearly above its target; in Classes, recall under 0.9",
     "–": "undefined; Classes gives the reason",
 }
 

@@ -20,11 +20,11 @@ from baserate.engine.runs.comparison import Run
 from baserate.engine.views.difference import difference_table
 from baserate.engine.views.history import history_table
 from baserate.engine.views.overview import set_up
-from baserate.engine.views.values import Cell, Column, Table, harmless
+from baserate.engine.views.values import Cell, Column, harmless
 from baserate.tui.render import notes_text, plain
-from baserate.tui.screens.dialogs import Dialog, Pick
+from baserate.tui.screens.dialogs import Pick, Shown
 from baserate.tui.screens.reader import Reader
-from baserate.tui.widgets.drawn import Drawn, Grid
+from baserate.tui.widgets.drawn import Grid
 
 BACK = Binding("escape,q", "app.pop_screen", "back", key_display="esc", tooltip="back")
 _PAGE_ROWS = 200
@@ -56,7 +56,7 @@ class History(Screen[None]):
 
     def _list(self) -> None:
         stored, problems = store.listing(slice(self._start, self._start + _PAGE_ROWS))
-        self._table = history_table(stored)
+        self._table = history_table(stored, longest=self.app.size.width // 4)
         heading = f"History: {store.count():,} stored results, newest first"
         self.query_one(Static).update(notes_text([heading, *problems[:2]]))
         self._draw()
@@ -100,7 +100,7 @@ class History(Screen[None]):
             if len(self._marked) != 2:
                 raise InputError("Mark two results with Space first.")
             first, second = map(store.load, self._marked)
-            self.app.push_screen(_Shown(difference_table(first, second, self._reading)))
+            self.app.push_screen(Shown(difference_table(first, second, self._reading)))
         except InputError as error:
             self._complain(error)
 
@@ -117,20 +117,6 @@ class History(Screen[None]):
             Pick(f"Delete {len(chosen)} stored result{'s' * (len(chosen) > 1)}?", ["Keep", "Delete"]).ask(
                 self.app, answered
             )
-
-
-class _Shown(Dialog[None]):
-    HINT = "Esc: back"
-
-    def __init__(self, table: Table) -> None:
-        super().__init__(table.title)
-        self._table = table
-
-    def body(self) -> ComposeResult:
-        drawn = Drawn()
-        drawn.view = self._table
-        yield drawn
-        yield Static(notes_text(self._table.notes), classes="hint")
 
 
 class Stored(Reader):

@@ -10,8 +10,9 @@ from textual.widgets import Footer, Static
 from baserate.datasets.dataset import Dataset
 from baserate.engine.reading import Reading
 from baserate.engine.result import Result
-from baserate.engine.views.flows import PAGE_ROWS, Selection, flow_table
+from baserate.engine.views.flows import PAGE_ROWS, Selection, flow_table, one_row
 from baserate.tui.render import plain
+from baserate.tui.screens.dialogs import Shown
 from baserate.tui.widgets.drawn import Grid
 
 
@@ -46,4 +47,8 @@ class Rows(ModalScreen[None]):
         table = flow_table(self._result, self._reading, self._dataset, page)
         self.query_one(Grid).show(table)
         shown = f"{start + 1:,}–{start + len(page):,}, worst first"
-        self.query_one(Static).update(plain(f"{self._what} · {shown}\n{table.title}"))
+        self.query_one(Static).update(plain(f"{self._what} · {shown}\n{table.title} · Enter: one row in full"))
+
+    def on_data_table_cell_selected(self, event: Grid.CellSelected) -> None:
+        if table := self.query_one(Grid).table:
+            self.app.push_screen(Shown(one_row(table, event.coordinate.row)))

@@ -151,6 +151,16 @@ class ConfusionPane(SwitchingPane):
         self.query_one(Grid).show(confusion_table(result, scene.reading, shares=self.switched, width=width))
         self._describe_cell()
 
+    def views(self) -> list[View]:
+        from baserate.engine.views.confusion import confusion_table
+
+        scene = self.scene  # an export has room for whole names and counts
+        return (
+            [confusion_table(scene.result, scene.reading, shares=self.switched, width=10**6)]
+            if scene and scene.result
+            else []
+        )
+
     def on_grid_moved(self, event: Grid.Moved) -> None:
         event.stop()
         self._describe_cell()
@@ -186,7 +196,8 @@ class CurvesPane(SwitchingPane):
         self.put("roc", curves.roc_plot(scene.overlaid))
         self.put("precision", curves.precision_recall_plot(scene.overlaid))
         self.put("second", curves.score_histogram(result, scene.reading))
-        self.put("hint", Prose("", ["Numbers are areas. Space: pin this run to the curves. w: scores or curves."]))
+        curves_hint = "Numbers are areas. Space: pin this run to the curves. w: scores."
+        self.put("hint", Prose("", ["The line is the threshold. w: curves." if self.switched else curves_hint]))
 
 
 class ScalingPane(Pane):
@@ -207,6 +218,12 @@ class ScalingPane(Pane):
         from baserate.engine.views import scaling
 
         self.scene = scene
+        if scene.result and not scene.result.features:
+            self.query_one(Grid).show(None)
+            self.put("feature", None)
+            self.put("feature-note", None)
+            self.put("grid-note", Prose("", ["A file of scores has no features to scale."]))
+            return
         grid = scaling.scaling_grid(scene.runs, scene.scalers, self.size.width) if scene.runs else None
         self.query_one(Grid).show(grid)
         self.put("grid-note", grid and Prose("", grid.notes))
@@ -276,6 +293,16 @@ class TuningPane(Pane):
         self.put("vote", vote)
         self.put("heat", grid)
         self.put("hint", Prose("", [*vote.notes, *grid.notes] if vote and grid else [untuned]))
+
+    def views(self) -> list[View]:
+        from baserate.engine.views.tuning import grid_table, vote_table
+
+        result = self.scene.result if self.scene else None
+        return (
+            [vote_table(result, result.tuning), grid_table(result, result.tuning, 10**6)]
+            if result and result.tuning
+            else []
+        )
 
 
 PANES = (LowFprPane, ClassesPane, ConfusionPane, CurvesPane, ScalingPane, DataPane, TuningPane)
