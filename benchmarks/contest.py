@@ -14,7 +14,9 @@ LOW_FPR = 1e-3
 RARE_ROWS = 100
 # Past these many training rows a peer is timed on a part, and its time scaled by the rows to this power.
 PARTS = {"rbfsvc": (45_000, 2), "knn": (45_000, 2), "ada": (50_000, 1), "linsvc": (50_000, 1)}
-PLAIN_TREE_PART = (200_000, 1)
+SLOW_PART = (200_000, 1)
+QUICK = {"rforest": ["intelex"], "binlr": ["newton-cholesky"], "ncentroid": [PLAIN], "lightgbm": ["LightGBM"]}
+QUICK |= {"dtree": ["LightGBM"], "bag": ["LightGBM"]}  # these are always timed on every row
 
 
 @dataclass(frozen=True)
@@ -91,9 +93,7 @@ def peer(folder: Path, model: str, name: str, scaler: str) -> Score:
     (X, X_validation, X_test), (y, _, labels) = (
         [np.load(folder / f"{kind}{part}.npy") for part in range(3)] for kind in "Xy"
     )
-    most, power = PARTS.get(model) or (
-        PLAIN_TREE_PART if name == PLAIN and model in ("dtree", "rforest", "bag") else (len(y), 1)
-    )
+    most, power = PARTS.get(model) or (SLOW_PART if name not in QUICK.get(model, ()) else (len(y), 1))
     step = -(-len(y) // most)
     growth = len(y) / len(y[::step])
     X, X_validation, X_test, y, labels = (rows[::step] for rows in (X, X_validation, X_test, y, labels))

@@ -1,6 +1,7 @@
 """--tune against GridSearchCV, on the same grids and folds."""
 
 import warnings
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -44,13 +45,16 @@ def theirs(folder: Path, model: str, axes: dict[str, Any], folds: list[Any]) -> 
     if "n_jobs" in estimator.get_params():
         estimator.set_params(n_jobs=None)  # the search itself takes every core
     steps = [("scale", "passthrough" if MODELS[model].ignores_scale else StandardScaler()), ("model", estimator)]
-    grid = Tuning(axes, "", np.empty(0)).points
+    grid = {f"model__{name}": values for name, values in axes.items()}
 
     def vote(results: dict[str, Any]) -> int:
-        return Tuning(axes, "", np.array([[results[f"mean_test_{name}"]] for name in METRICS]).T).chosen
+        """Our rule, on its scores. It lists the points in another order, which breaks ties."""
+        place = {tuple(point[name] for name in grid): place for place, point in enumerate(results["params"])}
+        order = [place[point] for point in product(*grid.values())]
+        means = np.array([[results[f"mean_test_{name}"][order]] for name in METRICS]).T
+        return order[Tuning(axes, "", means).chosen]
 
-    points = [{f"model__{name}": [value] for name, value in point.items()} for point in grid]
-    search = GridSearchCV(Pipeline(steps), points, scoring=METRICS, refit=vote, cv=folds, n_jobs=CORES)
+    search = GridSearchCV(Pipeline(steps), grid, scoring=METRICS, refit=vote, cv=folds, n_jobs=CORES)
     seconds, predicted = timed(lambda: search.fit(X, y > 0).predict(X_test))
     return seconds, f1_score(y_test > 0, predicted)
 

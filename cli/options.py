@@ -1,5 +1,6 @@
 """Options that several commands share, each declared once, and the values that they make."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import fields
 from pathlib import Path
@@ -93,6 +94,8 @@ def export_options(default: str | None) -> Decorator:
 
 
 def workplace_of(options: dict[str, Any]) -> Workplace:
+    if options["jobs"]:
+        os.environ["POLARS_MAX_THREADS"] = str(options["jobs"])  # for reading the data; read when polars loads
     return Workplace(options["jobs"], options["scheduler"], options["time_limit"])
 
 

@@ -33,6 +33,7 @@ def dhooge(path: str | None, out: Path | None, view: str | None, force: bool, as
     PATH is a folder that holds the files, or `demo`. With no files, the simulated week stands in.
     Finished cells are stored, so the same command carries on where it stopped.
     """
+    workplace = shared.workplace_of(options)
     from baserate.cli.output import print_json, print_views, say, show_progress
     from baserate.engine.exports.files import check_target, export
     from baserate.engine.studies.dhooge.study import Study
@@ -52,7 +53,7 @@ def dhooge(path: str | None, out: Path | None, view: str | None, force: bool, as
     running = Study(recipe)
     say(f"{views.standing(running)} {len(running.finished)} of {len(running.jobs)} fits are stored already.")
     with suppress(KeyboardInterrupt):
-        for event in running.run(shared.workplace_of(options)):
+        for event in running.run(workplace):
             if event is None and not sys.stderr.isatty():
                 say(views.progress(running))
             elif event:

@@ -119,7 +119,7 @@ def _check_memory(job: Job, training: TrainingSet) -> None:
     if (needed := a_row * len(training.rows)) > (free := free_memory()):
         raise Unsuitable(
             f"This fit needs about {size_text(needed)} of memory, and {size_text(free)} is free. "
-            f"Set a row budget: --rows {max(100, int(float(f'{0.7 * free / a_row:.1g}')))}."
+            f"Set a row budget: --rows {max(100, int(float(f'{0.6 * free / a_row:.1g}')))}."
         )
 
 

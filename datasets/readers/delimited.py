@@ -76,7 +76,9 @@ def _likeliest_shape(name: str, head: str, label: str | None) -> _Shape:
         raise InputError(f"{name} is empty.")
     label_keys = {key(label)} if label else set(LABEL_KEYS)
     shapes = [shape for separator in SEPARATORS if (shape := _shape(head, separator, label_keys))]
-    if not shapes or "\0" in head:
+    if "\0" in head:
+        raise InputError(f"{name} is not text: it holds NUL bytes. If it is UTF-16, save it with a byte-order mark.")
+    if not shapes:
         raise InputError(f"{name} is not a table: it has no columns split by a comma, semicolon, tab or bar.")
     shape = max(shapes, key=lambda shape: shape.plausibility)
     limits.refuse_past(limits.MAX_COLUMNS, len(shape.header), f"Columns in {name}")

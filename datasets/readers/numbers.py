@@ -13,6 +13,8 @@ ADDRESS = r"^(\d{1,3}(\.\d{1,3}){3}|[0-9a-fA-F]{0,4}(:[0-9a-fA-F]{0,4}){3,7})$"
 _WORDS = {"true": "1", "false": "0", "∞": "inf", "-∞": "-inf"}
 _MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}  # decimal, thousands
 _AMOUNT = r"^[$€£(]?\s?[+-]?[\d.,]*\d\s?[%$€£)]?$"
+_WITH_UNIT = r"^[+-]?[\d.,]*\d\s?[\p{L}\p{S}/]{1,8}$"
+_FEW_CATEGORIES = 10  # up to this many, 3g and 4g are names, not amounts
 _GROUP_SPACES = r"[\s'\u{2019}]"
 
 
@@ -94,7 +96,8 @@ def _parse(column: pl.Series, mark: str, may_mix: bool, place: Callable[[int], s
     words = read["number"].is_null() & ~read["missing"]
     if not words.any():
         return column.replace_strict(spellings, read["number"], default=None, return_dtype=pl.Float64)
-    numeric = (read["number"].is_not_null() | read["cell"].str.contains(_AMOUNT)) & ~read["missing"]
+    amount = _AMOUNT if len(spellings) <= _FEW_CATEGORIES else f"{_AMOUNT}|{_WITH_UNIT}"
+    numeric = (read["number"].is_not_null() | read["cell"].str.contains(amount)) & ~read["missing"]
     in_words = column.is_in(spellings.filter(words).implode())
     mostly_numbers = 2 * column.is_in(spellings.filter(numeric).implode()).sum() >= column.count()
     if not may_mix and (mostly_numbers or numeric.sum() > max(4, (~numeric).sum())):

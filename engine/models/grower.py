@@ -28,11 +28,16 @@ class Tree:
         _add_votes(X, self.column, self.threshold, self.child, self.shares, max_depth, votes)
 
 
+@dataclass(frozen=True, eq=False)
+class Rows:
+    bins: Bins
+    y: np.ndarray
+    classes: int
+
+
 def grow(
-    bins: Bins,
-    y: np.ndarray,
+    rows: Rows,
     weights: np.ndarray,
-    classes: int,
     *,
     max_depth: int | None,
     rng: np.random.Generator,
@@ -40,6 +45,7 @@ def grow(
     per_split: int | None = None,
 ) -> tuple[Tree, np.ndarray]:
     """The tree, and the leaf of each row that has weight. Each split tries `per_split` of `columns`."""
+    bins, y, classes = rows.bins, rows.y, rows.classes
     columns = np.arange(len(bins.columns)) if columns is None else columns
     leaves = np.zeros(len(y), np.int32)
     column, threshold, child, shares = _grow(

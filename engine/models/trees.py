@@ -9,7 +9,7 @@ import numpy as np
 from baserate.engine.effort import blocks, in_parallel, report
 from baserate.engine.models.base import Voter
 from baserate.engine.models.binning import Bins, bin_columns
-from baserate.engine.models.grower import Tree, grow
+from baserate.engine.models.grower import Rows, Tree, grow
 
 Amount = int | float | str | None  # a count, a share, "sqrt", or None for all
 
@@ -44,11 +44,9 @@ class TreeModel(Voter):
 
     def _fit(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray, bins: Bins | None = None) -> None:
         rng = np.random.default_rng(self.random_state)
-        self.trees_ = self._grow(bins or bin_columns(X, y), y, weights, len(self.classes_), rng)
+        self.trees_ = self._grow(Rows(bins or bin_columns(X, y), y, len(self.classes_)), weights, rng)
 
-    def _grow(
-        self, bins: Bins, y: np.ndarray, weights: np.ndarray, classes: int, rng: np.random.Generator
-    ) -> list[Tree]:
+    def _grow(self, rows: Rows, weights: np.ndarray, rng: np.random.Generator) -> list[Tree]:
         raise NotImplementedError
 
     def evidence(self, X: np.ndarray) -> np.ndarray:
@@ -71,11 +69,9 @@ class DecisionTree(TreeModel):
         self.max_features = max_features
         self.random_state = random_state
 
-    def _grow(
-        self, bins: Bins, y: np.ndarray, weights: np.ndarray, classes: int, rng: np.random.Generator
-    ) -> list[Tree]:
+    def _grow(self, rows: Rows, weights: np.ndarray, rng: np.random.Generator) -> list[Tree]:
         per_split = _count(self.max_features, self.n_features_in_)
-        return [grow(bins, y, weights, classes, max_depth=self.max_depth, per_split=per_split, rng=rng)[0]]
+        return [grow(rows, weights, max_depth=self.max_depth, per_split=per_split, rng=rng)[0]]
 
 
 class Stump(DecisionTree):
@@ -96,14 +92,12 @@ class RandomForest(TreeModel):
         self.max_features = max_features
         self.random_state = random_state
 
-    def _grow(
-        self, bins: Bins, y: np.ndarray, weights: np.ndarray, classes: int, rng: np.random.Generator
-    ) -> list[Tree]:
+    def _grow(self, rows: Rows, weights: np.ndarray, rng: np.random.Generator) -> list[Tree]:
         per_split = _count(self.max_features, self.n_features_in_)
 
         def one_tree(rng: np.random.Generator) -> Tree:
             drawn = _bootstrap(weights, 1.0, rng)
-            return grow(bins, y, drawn, classes, max_depth=self.max_depth, per_split=per_split, rng=rng)[0]
+            return grow(rows, drawn, max_depth=self.max_depth, per_split=per_split, rng=rng)[0]
 
         return in_parallel(one_tree, rng.spawn(self.n_estimators), "fitting")
 
@@ -121,15 +115,13 @@ class Bagging(TreeModel):
         self.max_samples = max_samples
         self.random_state = random_state
 
-    def _grow(
-        self, bins: Bins, y: np.ndarray, weights: np.ndarray, classes: int, rng: np.random.Generator
-    ) -> list[Tree]:
-        useful = len(bins.columns)
+    def _grow(self, rows: Rows, weights: np.ndarray, rng: np.random.Generator) -> list[Tree]:
+        useful = len(rows.bins.columns)
 
         def one_tree(rng: np.random.Generator) -> Tree:
             columns = rng.choice(useful, _count(self.max_features, useful), replace=False)
             drawn = _bootstrap(weights, self.max_samples, rng)
-            return grow(bins, y, drawn, classes, max_depth=None, columns=columns, rng=rng)[0]
+            return grow(rows, drawn, max_depth=None, columns=columns, rng=rng)[0]
 
         return in_parallel(one_tree, rng.spawn(self.n_estimators), "fitting")
 
@@ -149,15 +141,14 @@ class AdaBoost(TreeModel):
         self.max_depth = max_depth
         self.random_state = random_state
 
-    def _grow(
-        self, bins: Bins, y: np.ndarray, weights: np.ndarray, classes: int, rng: np.random.Generator
-    ) -> list[Tree]:
+    def _grow(self, rows: Rows, weights: np.ndarray, rng: np.random.Generator) -> list[Tree]:
         trees: list[Tree] = []
+        classes = rows.classes
         while len(trees) < self.n_estimators:
             weights = np.maximum(weights / weights.sum(), 1e-30)
-            tree, leaves = grow(bins, y, weights, classes, max_depth=self.max_depth, rng=rng)
+            tree, leaves = grow(rows, weights, max_depth=self.max_depth, rng=rng)
             verdicts = tree.shares.argmax(axis=1)
-            wrong = verdicts[leaves] != y
+            wrong = verdicts[leaves] != rows.y
             error = float((weights * wrong).sum())
             can_go_on = 0 < error < 1 - 1 / classes
             say = self.learning_rate * math.log((1 - error) / error * (classes - 1)) if can_go_on else 1.0

@@ -32,7 +32,7 @@ class Pool:
         self._waiting: list[Job] = []
         self._running: dict[str, _Running] = {}
         self._lock = threading.RLock()
-        self._closed = False
+        self._closed = self._expects_previews = False
 
     def submit(self, jobs: Iterable[Job]) -> None:
         """Jobs start in the order given, except that previews go first."""
@@ -69,6 +69,7 @@ class Pool:
     def _dispatch(self) -> None:
         # A preview borrows the cores of the full runs, which stand still meanwhile.
         previewing = any(job.experiment.preview for job in (*self._waiting, *(r.job for r in self._running.values())))
+        self._expects_previews |= previewing
         for run in self._running.values():
             if not run.job.experiment.preview:
                 run.worker.pause(previewing)
@@ -83,6 +84,8 @@ class Pool:
             del self._waiting[0]
             try:
                 run = _Running(job, self._take_worker(), max(least, free // sharers))
+                if job.is_large and self._expects_previews and not self._idle:
+                    self._idle.append(WorkerProcess())  # warm for the next preview
             except OSError as error:
                 self._listener(store.unfinished(job, "failed", f"No worker could be started: {error.strerror}."))
                 continue

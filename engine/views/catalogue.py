@@ -8,6 +8,8 @@ from baserate.datasets.limits import size_text
 from baserate.datasets.locate import Shelf
 from baserate.engine.views.values import Cell, Column, Table
 
+_STATES = {"here": "Here", "fetch": "To download", "by hand": "To place by hand", "built in": "Built in"}
+
 
 def describe(entry: Entry, shelf: Shelf) -> dict[str, Any]:
     release = entry.release
@@ -26,6 +28,12 @@ def describe(entry: Entry, shelf: Shelf) -> dict[str, Any]:
         "source": release.homepage or None,
         "citation": release.citation,
     }
+
+
+def about(entry: dict[str, Any]) -> str:
+    size = entry["bytes"] or entry["download_bytes"]
+    state = _STATES[entry["state"]]
+    return f"{state}{f', {size_text(size)}' if size else ''}. {entry['citation']}. {entry['source'] or ''}"
 
 
 def catalogue_table(entries: list[dict[str, Any]]) -> Table:

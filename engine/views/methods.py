@@ -11,6 +11,7 @@ from baserate.engine.models.registry import MODELS, OTHER_TOOL, complete_params
 from baserate.engine.reading import Reading
 from baserate.engine.result import Result
 from baserate.engine.studies.dhooge.paper import CITATION
+from baserate.engine.tuning.vote import TIE_BREAK
 from baserate.engine.views.values import Prose
 
 _ARP = "Arp et al., Dos and Don'ts of Machine Learning in Computer Security, USENIX Security 2022"
@@ -65,6 +66,11 @@ def methods(results: Sequence[Result], reading: Reading) -> list[Prose]:
             *(f"Protocol {each.protocol}: {PROTOCOLS[each.protocol]}." for each in experiments),
             *(f"Split {each.split}: {SPLITS[each.split or '']}." for each in experiments),
             *["Imputers, encoders and scalers see training rows only. No labelled row is dropped."] * bool(experiments),
+            *(
+                f"Tuned on five folds of the training rows, by a vote of five metrics. {TIE_BREAK}"
+                for each in experiments
+                if each.tune
+            ),
             "A threshold is the lowest score that keeps the validation rows within the target FPR; without "
             "validation rows, the test rows. Intervals are 95%: Clopper-Pearson for rates, and a bootstrap over "
             "groups of equal rows for pooled metrics.",

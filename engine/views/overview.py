@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from baserate.datasets.errors import InputError
-from baserate.engine.experiment import ANY_SCALER
+from baserate.engine.experiment import SCALERS
 from baserate.engine.reading import Reading
 from baserate.engine.result import Result
 from baserate.engine.runs.comparison import Run
@@ -53,8 +53,8 @@ def comparison_views(
         views: list[View] = [replace(board, columns=[Column("id", left=True), *board.columns], rows=rows, notes=notes)]
     else:
         views = [replace(board, title=f"{board.title}: {set_ups[0]}")]
-        scalers = list(dict.fromkeys(result.experiment.scaler for result in results))
-        if len(scalers := [scaler for scaler in scalers if scaler != ANY_SCALER]) > 1:
+        scalers = [name for name in SCALERS if any(result.experiment.scaler == name for result in results)]
+        if len(scalers) > 1:
             views.append(scaling_grid(list(runs.values()), scalers, width))
     ranked = [result for key in board.keys if (result := runs[str(key)].shown)]
     if ranked:

@@ -326,3 +326,13 @@ def test_nsl_kdds_subsets_are_not_read_twice(data, tmp_path):
     for name in ("KDDTrain+.txt", "KDDTrain+_20Percent.txt", "KDDTest+.txt", "KDDTest-21.txt"):
         (tmp_path / name).symlink_to(data / "nsl-kdd/KDDTest+.txt")
     assert [file.name for file in load(tmp_path).files] == ["KDDTrain+.txt", "KDDTest+.txt"]
+
+
+def test_numbers_with_units_make_no_category(read):
+    with pytest.raises(InputError, match=r"column 'size' holds numbers, but this cell is '\d+ kB'"):
+        read(FRAME.with_columns(size=pl.format("{} kB", "size")))
+    assert read(FRAME.with_columns(proto=pl.format("{}G", pl.col("size") % 3 + 3))).roles["proto"] == "feature"
+
+
+def test_two_encodings_of_a_letter_are_one_class(read, clean):
+    assert contents(read(TEXT.replace("é", "e\u0301", 5).encode())) == clean

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import queue
@@ -9,10 +10,15 @@ import numpy as np
 import psutil
 import pytest
 
+from baserate.datasets.source import Source
 from baserate.engine.execute import execute
+from baserate.engine.experiment import Experiment
 from baserate.engine.result import Result
 from baserate.engine.runs import cluster, store
 from baserate.engine.runs.workplace import Workplace
+from baserate.tui.app import Baserate
+from baserate.tui.choices import Choices
+from driving import Driver
 from helpers import cli, endless_pids, is_gone, job, own_estimators, wait_until
 
 distributed = pytest.importorskip("distributed", reason="needs the cluster extra")
@@ -68,3 +74,15 @@ def test_results_equal_local_ones_and_a_killed_worker_loses_nothing(address, tmp
 def test_an_unreachable_scheduler_is_a_clear_error(monkeypatch, address):
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.5)
     assert "No Dask scheduler answers" in cli("run", DAY, "--scheduler", address, status=2).stderr
+
+
+def test_the_app_runs_on_the_cluster(address, tmp_path, home):
+    async def journey():
+        app = Baserate(Choices(Experiment(Source(DAY)), ("binlr",), ("log",)), workplace=Workplace(scheduler=address))
+        async with app.run_test() as pilot:
+            driver = Driver(pilot)
+            await driver.settle()
+            return driver.words
+
+    assert "true alarms" in asyncio.run(journey())
+    assert (tmp_path / "far/logs").exists() and not (home / "logs").exists()

@@ -1,10 +1,9 @@
-from driving import opened
-
 from baserate.engine.api import run
 from baserate.engine.runs import store
 from baserate.engine.runs.workplace import Workplace
 from baserate.engine.studies.dhooge import recipe
 from baserate.tui.screens.study import StudyScreen
+from driving import opened
 from helpers import saved, table
 
 DAY = "demo/wednesday"

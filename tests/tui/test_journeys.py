@@ -2,10 +2,10 @@ import random
 
 import polars as pl
 import pytest
-from driving import opened
 
 from baserate.engine.api import predictions, run, summary
 from baserate.tui.keys import EXPLORER_KEYS, READING_KEYS
+from driving import opened
 from helpers import HOSTILE, endless_pids, is_gone, own_estimators, saved, table, wait_until
 
 DAY = "demo/wednesday"
@@ -175,3 +175,15 @@ async def test_random_keys_and_sizes_with_hostile_names(tmp_path, monkeypatch, s
             if step % 15 == 0:
                 await app.pilot.resize_terminal(rng.randint(20, 200), rng.randint(5, 60))
             assert "\x1b" not in app.text and app.app.is_running
+
+
+async def test_the_data_picker_tells_of_each_dataset_and_opens_one():
+    run("demo/tuesday", "ncentroid")
+    async with opened(DAY) as app:
+        await app.settle()
+        await app.press("d")
+        await app.until(lambda: "Built in" in app.text)
+        await app.press(*["up"] * 5)
+        assert "To download, 7 MB. Tavallaee" in app.words
+        await app.press(*["down"] * 4, "enter")
+        assert "demo/tuesday" in app.text and "true alarms" in app.words

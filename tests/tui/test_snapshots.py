@@ -1,9 +1,9 @@
 """Every tab as text. After a wanted change: pytest tests/tui/test_snapshots.py -n0 --snapshot-update"""
 
 import pytest
-from driving import opened
 
 from baserate.engine.views import wording
+from driving import opened
 
 
 @pytest.mark.parametrize("size", [(80, 24), (160, 48)], ids=str)

@@ -116,6 +116,10 @@ class PickData(Dialog[str]):
 
     def body(self) -> ComposeResult:
         yield self._tree
+        yield Static(classes="about-data")
+
+    def on_tree_node_highlighted(self, event: DataTree.NodeHighlighted[str]) -> None:
+        self.query_one(".about-data", Static).update(plain(self._tree.about(event.node.data)))
 
     def on_data_tree_chosen(self, event: DataTree.Chosen) -> None:
         event.stop()

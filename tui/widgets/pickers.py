@@ -28,15 +28,15 @@ class DataTree(Tree[str]):
             self.name = name
 
     class _Surveyed(Message):
-        def __init__(self, states: dict[str, str]) -> None:
+        def __init__(self, entries: dict[str, dict[str, Any]]) -> None:
             super().__init__()
-            self.states = states
+            self.entries = entries
 
     def __init__(self, data_dir: str | None, current: str) -> None:
         super().__init__("Data")
         self.show_root, self.guide_depth, self.show_guides = False, 2, False
         self._data_dir, self._current = data_dir, current
-        self._states: dict[str, str] = {}
+        self._entries: dict[str, dict[str, Any]] = {}
         self._leaves: dict[str, TreeNode[str]] = {}
         self.root.add_leaf("Open a file…", OPEN_A_FILE)
         families: dict[Release, TreeNode[str]] = {}
@@ -56,18 +56,25 @@ class DataTree(Tree[str]):
 
             with suppress(InputError):  # reported when a dataset is opened
                 shelf = Shelf(self._data_dir)
-                self.post_message(
-                    self._Surveyed({name: describe(entry, shelf)["state"] for name, entry in CATALOGUE.items()})
-                )
+                self.post_message(self._Surveyed({name: describe(entry, shelf) for name, entry in CATALOGUE.items()}))
 
         threading.Thread(target=look, daemon=True).start()
 
     def on_data_tree__surveyed(self, event: _Surveyed) -> None:
         event.stop()
-        self._states = event.states
+        self._entries = event.entries
         self._label()
+        if self.cursor_node:
+            self.post_message(self.NodeHighlighted(self.cursor_node))
+
+    def about(self, name: str | None) -> str:
+        from baserate.engine.views.catalogue import about
+
+        return about(self._entries[name]) if name in self._entries else ""
 
     def mark(self, current: str) -> None:
+        if current in self._entries and not self._entries[current]["here"]:
+            self.survey()  # it has just been downloaded
         self._current = current
         self._label()
         if (leaf := self._leaves.get(current)) and leaf.parent:
@@ -76,7 +83,7 @@ class DataTree(Tree[str]):
 
     def _label(self) -> None:
         for name, leaf in self._leaves.items():
-            state = _STATE_MARKS.get(self._states.get(name, ""), "")
+            state = _STATE_MARKS.get(self._entries.get(name, {}).get("state", ""), "")
             label = ("● " if name == self._current else "  ") + name.rpartition("/")[2] + state
             leaf.set_label(Text(label, "dim" if state else ""))
 
