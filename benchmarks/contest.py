@@ -13,8 +13,8 @@ from benchmarks.peers import PEERS, PLAIN
 LOW_FPR = 1e-3
 RARE_ROWS = 100
 # Past these many training rows a peer is timed on a part, and its time scaled by the rows to this power.
-PARTS = {"rbfsvc": (45_000, 2), "knn": (45_000, 2), "ada": (50_000, 1), "linsvc": (50_000, 1)}
-SLOW_PART = (200_000, 1)
+PARTS = {"rbfsvc": (25_000, 2), "knn": (45_000, 2), "ada": (50_000, 1), "linsvc": (50_000, 1)}
+SLOW_PART = (100_000, 1)
 QUICK = {"rforest": ["intelex"], "binlr": ["newton-cholesky"], "ncentroid": [PLAIN], "lightgbm": ["LightGBM"]}
 QUICK |= {"dtree": ["LightGBM"], "bag": ["LightGBM"]}  # these are always timed on every row
 
@@ -133,5 +133,5 @@ def all_peers(folder: Path, model: str, scaler: str) -> dict[str, Score]:
 def steady(function: Any, *arguments: Any) -> Score:
     """Short measurements are noisy, so they are the best of three."""
     scores = [apart(function, *arguments)]
-    scores += [apart(function, *arguments) for _ in range(2 * (scores[0].seconds < 1.5))]
+    scores += [apart(function, *arguments) for _ in range(2 * (scores[0].seconds < 1))]
     return min(scores, key=lambda score: score.seconds)
