@@ -1,7 +1,6 @@
 """--tune against GridSearchCV, on the same grids and folds."""
 
 import warnings
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -45,17 +44,23 @@ def theirs(folder: Path, model: str, axes: dict[str, Any], folds: list[Any]) -> 
     if "n_jobs" in estimator.get_params():
         estimator.set_params(n_jobs=None)  # the search itself takes every core
     steps = [("scale", "passthrough" if MODELS[model].ignores_scale else StandardScaler()), ("model", estimator)]
-    grid = {f"model__{name}": values for name, values in axes.items()}
+    (outer, values), (inner, inner_values) = ((f"model__{name}", values) for name, values in axes.items())
 
-    def vote(results: dict[str, Any]) -> int:
-        """Our rule, on its scores. It lists the points in another order, which breaks ties."""
-        place = {tuple(point[name] for name in grid): place for place, point in enumerate(results["params"])}
-        order = [place[point] for point in product(*grid.values())]
-        means = np.array([[results[f"mean_test_{name}"][order]] for name in METRICS]).T
-        return order[Tuning(axes, "", means).chosen]
+    def search() -> np.ndarray:
+        # One search for each value of the first axis. A single large one would be unfair to scikit-learn 1.9,
+        # whose cost of handing a fit to a worker grows with the size of the grid.
+        means = []
+        for value in values:
+            grid = {outer: [value], inner: inner_values}
+            found = GridSearchCV(Pipeline(steps), grid, scoring=METRICS, refit=False, cv=folds, n_jobs=CORES).fit(
+                X, y > 0
+            )
+            means += zip(*(found.cv_results_[f"mean_test_{name}"] for name in METRICS), strict=True)
+        tuning = Tuning(axes, "", np.array(means)[:, None])
+        estimator.set_params(**tuning.points[tuning.chosen])
+        return Pipeline(steps).fit(X, y > 0).predict(X_test)
 
-    search = GridSearchCV(Pipeline(steps), grid, scoring=METRICS, refit=vote, cv=folds, n_jobs=CORES)
-    seconds, predicted = timed(lambda: search.fit(X, y > 0).predict(X_test))
+    seconds, predicted = timed(search)
     return seconds, f1_score(y_test > 0, predicted)
 
 
