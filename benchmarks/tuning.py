@@ -52,9 +52,8 @@ def theirs(folder: Path, model: str, axes: dict[str, Any], folds: list[Any]) -> 
         means = []
         for value in values:
             grid = {outer: [value], inner: inner_values}
-            found = GridSearchCV(Pipeline(steps), grid, scoring=METRICS, refit=False, cv=folds, n_jobs=CORES).fit(
-                X, y > 0
-            )
+            found = GridSearchCV(Pipeline(steps), grid, scoring=METRICS, refit=False, cv=folds, n_jobs=CORES)
+            found.fit(X, y > 0)
             means += zip(*(found.cv_results_[f"mean_test_{name}"] for name in METRICS), strict=True)
         tuning = Tuning(axes, "", np.array(means)[:, None])
         estimator.set_params(**tuning.points[tuning.chosen])

@@ -173,3 +173,9 @@ def test_under_paper_too_the_thresholds_are_the_sources():
 def test_a_missed_target_is_flagged(data):
     point = summary(run(Source("nsl-kdd", str(data)), "binlr"))["operating_points"][3]
     assert point["misses_target"] and point["fpr"] > 10 * point["target_fpr"]
+
+
+def test_logistic_regression_with_categories_equals_scikit_learns(data):
+    source, params = Source("unsw-nb15", str(data)), {"class_weight": "balanced", "solver": "newton-cholesky"}
+    ours, theirs = run(source, "binlr"), run(source, "sklearn.linear_model:LogisticRegression", params=params)
+    assert evaluate(ours).metrics["f1"] == pytest.approx(evaluate(theirs).metrics["f1"], abs=0.001)
