@@ -30,7 +30,8 @@ class Score:
 
     def cells(self) -> list[str]:
         mark = f" (extrapolated from {self.part:,} rows)" if self.part else ""
-        quality = (f"{value:.4f}" for value in (self.f1, self.low_fpr_recall, self.rare_recall))
+        # A part has other test rows, so its quality says nothing about ours.
+        quality = ("" if self.part else f"{value:.4f}" for value in (self.f1, self.low_fpr_recall, self.rare_recall))
         return [f"{self.seconds:.2f}{mark}", f"{self.peak_gb:.2f}", *quality]
 
 
