@@ -3,10 +3,12 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from numba import njit
-from numba.core import event
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils, event
+from numba.extending import intrinsic
 
 from baserate.engine.effort import Progress
 
@@ -19,6 +21,21 @@ def kernel(function: Function) -> Function:
         return njit(cache=True, nogil=True, error_model="numpy")(function)
     except RuntimeError:  # neither the installation nor the home folder can hold a cache
         return njit(nogil=True, error_model="numpy")(function)
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """Within a kernel, start fetching `array[index]` into the processor's cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # to read; keep close; data
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp), generate
 
 
 def announcing_compilation(progress: Progress) -> AbstractContextManager[object]:

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from baserate.engine.kernels import kernel
+from baserate.engine.kernels import kernel, prefetch
 from baserate.engine.models.binning import BINS, Bins
 
 LEAF = 0  # no node's child is the root
+_AHEAD = 12  # rows to fetch early: a node's rows lie scattered through far more memory than any cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,7 +146,14 @@ def _fill(
     occupied: np.ndarray,
 ) -> None:
     is_small = len(rows) < 2 * BINS  # in a large node it is cheaper to look at the bins afterwards
-    for row in rows:
+    cells, width = codes.reshape(-1), codes.shape[1]
+    for place, row in enumerate(rows):
+        if place + _AHEAD < len(rows):
+            coming = np.int64(rows[place + _AHEAD])
+            prefetch(cells, coming * width)
+            prefetch(cells, coming * width + width - 1)
+            prefetch(y, coming)
+            prefetch(weights, coming)
         label, weight = np.uint64(y[row]), weights[row]
         for slot in range(len(columns)):
             code = codes[row, columns[slot]]
@@ -194,7 +202,9 @@ def _best_cut(
 def _partition(codes: np.ndarray, column: int, last_left: int, rows: np.ndarray, spill: np.ndarray) -> int:
     """Stable, so that every node reads its rows in memory order."""
     kept = moved = 0
-    for row in rows:
+    cells, width = codes.reshape(-1), codes.shape[1]
+    for place, row in enumerate(rows):
+        prefetch(cells, np.int64(rows[min(place + 2 * _AHEAD, len(rows) - 1)]) * width + column)
         goes_left = codes[row, column] <= last_left
         rows[kept] = spill[moved] = row
         kept += goes_left

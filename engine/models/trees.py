@@ -44,7 +44,7 @@ class TreeModel(Voter):
 
     def _fit(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray, bins: Bins | None = None) -> None:
         rng = np.random.default_rng(self.random_state)
-        self.trees_ = self._grow(Rows(bins or bin_columns(X, y), y, len(self.classes_)), weights, rng)
+        self.trees_ = self._grow(Rows(bins or bin_columns(X, y), y.astype(np.int16), len(self.classes_)), weights, rng)
 
     def _grow(self, rows: Rows, weights: np.ndarray, rng: np.random.Generator) -> list[Tree]:
         raise NotImplementedError
