@@ -88,7 +88,7 @@ def compile_kernels() -> None:
 
 
 def verdict(ratio: float, target: float) -> str:
-    return f"{ratio:.3g}x" + ("" if ratio >= target else f" MISSED ({target:g}x)")
+    return f"{ratio:,.{2 * (ratio < 10)}f}x" + ("" if ratio >= target else f" MISSED ({target:g}x)")
 
 
 def heading(title: str, columns: Sequence[str]) -> None:
