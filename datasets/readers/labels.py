@@ -78,7 +78,7 @@ def as_text(column: pl.Series) -> pl.Series:
     """1.0 and '1' are the same label or category, and so are two encodings of one letter."""
     if column.dtype.is_float():
         column = column.fill_nan(None)
-    return column.cast(pl.String).str.normalize("NFKC").str.strip_chars().str.replace(r"^(-?\d+)[.,]0+$", "${1}")
+    return column.cast(pl.String).str.normalize("NFC").str.strip_chars().str.replace(r"^(-?\d+)[.,]0+$", "${1}")
 
 
 def read_labels(
