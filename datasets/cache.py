@@ -23,7 +23,18 @@ from baserate.datasets.home import cache_folder, replacing
 
 _TRAILER = struct.Struct("<QQ")
 _ALIGNMENT = 64
-_AS_JSON = ("roles", "benign", "content", "time_column", "skipped", "decisions", "name", "provenance")
+_AS_JSON = (
+    "roles",
+    "benign",
+    "content",
+    "time_column",
+    "source_column",
+    "group_column",
+    "skipped",
+    "decisions",
+    "name",
+    "provenance",
+)
 _DAMAGE = (OSError, ValueError, struct.error)
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 Role = Literal["feature", "identifier", "label", "metadata"]
 Provenance = Literal["real", "partial", "simulated"]
-Content = Literal["flows", "rows", "scores"]
+Content = Literal["flows", "rows", "scores", "packets", "gadgets", "programs", "apps"]
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ class Dataset:
     files: tuple[File, ...]
     content: Content = "rows"
     time_column: str | None = None
+    source_column: str | None = None  # where a row was collected, such as an app's market
+    group_column: str | None = None  # rows that belong together, such as the answers to one challenge
     skipped: dict[str, int] = field(default_factory=dict)  # lines: empty, header, unlabelled
     decisions: dict[str, str] = field(default_factory=dict)  # what was worked out, to show the user
     name: str = ""
@@ -46,7 +48,7 @@ class Dataset:
 
     @property
     def noun(self) -> str:
-        return "flows" if self.content == "flows" else "rows"
+        return "rows" if self.content == "scores" else self.content
 
     @property
     def class_counts(self) -> dict[str, int]:

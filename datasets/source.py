@@ -22,7 +22,10 @@ class Source:
     columns: tuple[tuple[str, str], ...] = ()  # (column, one of COLUMN_KINDS)
     score: str | None = None  # the column of another tool's scores; "" finds it by name
     read_every: int = 1
+    more: tuple[str, ...] = ()  # further files, which follow the first
+    labels: str | None = None  # a file of labels, for data that holds none
+    attack_from: int | None = None  # the index of a capture's first malicious packet
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        return replace(cls(**fields), columns=tuple(map(tuple, fields["columns"])))
+        return replace(cls(**fields), columns=tuple(map(tuple, fields["columns"])), more=tuple(fields["more"]))

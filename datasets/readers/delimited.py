@@ -19,6 +19,7 @@ from baserate.datasets.readers.labels import LABEL_KEYS
 from baserate.datasets.readers.layouts import implied_header
 from baserate.datasets.readers.numbers import narrowed
 from baserate.datasets.readers.sheet import Sheet, distinct_names
+from baserate.datasets.readers.text import as_utf8
 
 SEPARATORS = ",;\t|"
 _HEAD_BYTES = 1 << 19
@@ -44,13 +45,13 @@ def read_delimited(name: str, pieces: Callable[[], Iterator[bytes]], label: str 
         start = start[: len(start) & ~1]
     elif len(start) == _HEAD_BYTES:
         start = start[: start.rfind(b"\n") + 1 or None]
-    shape = _likeliest_shape(name, _as_utf8(start).decode(), label)
+    shape = _likeliest_shape(name, as_utf8(start).decode(), label)
     cells = None
     if shape.separator == "," and shape.line_end == "\n" and not is_wide:
         cells = _parse_as_numbers(pieces(), shape)
 
     def text() -> bytes:
-        return _as_utf8(b"".join(pieces())) if is_wide else b"".join(map(_as_utf8, pieces()))
+        return as_utf8(b"".join(pieces())) if is_wide else b"".join(map(as_utf8, pieces()))
 
     try:
         cells = _parse(text(), shape, shape.lines_above_rows) if cells is None else cells
@@ -107,7 +108,7 @@ def _parse_as_numbers(pieces: Iterator[bytes], shape: _Shape) -> pl.DataFrame | 
     numbers = {name for name, cells in zip(distinct_names(shape.header), columns, strict=False) if _are_numbers(cells)}
 
     def parse(piece: bytes, is_first: bool) -> pl.DataFrame:
-        cells = _parse(_as_utf8(piece), shape, shape.lines_above_rows * is_first, numbers)
+        cells = _parse(as_utf8(piece), shape, shape.lines_above_rows * is_first, numbers)
         return narrowed(cells)
 
     parsing: list[Future[pl.DataFrame]] = []
@@ -120,15 +121,6 @@ def _parse_as_numbers(pieces: Iterator[bytes], shape: _Shape) -> pl.DataFrame | 
                 parsing[-3].result()  # read no further ahead
         return pl.concat([future.result() for future in parsing], how="vertical_relaxed")
     return None
-
-
-def _as_utf8(data: bytes) -> bytes:
-    if data.isascii():
-        return data
-    from bs4 import UnicodeDammit
-
-    # A byte-order mark decides; failing that, the first of these that fits.
-    return (UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or "").encode()
 
 
 def _is_number(cell: str) -> bool:

@@ -63,6 +63,32 @@ class MarginClassifier(Classifier):
         return margins[:, 1] - margins[:, 0] if len(self.classes_) == 2 else margins
 
 
+class Detector(BaseEstimator):
+    """Learns from benign rows alone. Subclasses give `anomaly`, and a `_fit` that sets `threshold_`."""
+
+    threshold_: float  # its own decision flags the rows that score above this
+    classes_ = np.arange(2)
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        X = validate_data(self, X, dtype=np.float64, order="C")
+        self._fit(X, np.ones(len(X)) if sample_weight is None else np.asarray(sample_weight, np.float64))
+        return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Above 0 for an attack."""
+        check_is_fitted(self)
+        return self.anomaly(validate_data(self, X, reset=False, dtype=np.float64, order="C")) - self.threshold_
+
+    def predict(self, X: Any) -> np.ndarray:
+        return (self.decision_function(X) > 0).astype(np.int64)
+
+    def _fit(self, X: np.ndarray, weights: np.ndarray) -> None:
+        raise NotImplementedError
+
+    def anomaly(self, X: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+
 def per_class(margins: np.ndarray) -> np.ndarray:
     """A binary model has one margin, which is the second class's."""
     margins = margins.reshape(len(margins), -1)
