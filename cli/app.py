@@ -11,17 +11,21 @@ from baserate.datasets.errors import InputError
 from baserate.tui.choices import Choices
 
 
+def need_terminal() -> None:
+    if not sys.stdin.isatty():
+        raise InputError("The app needs a terminal (over SSH, use ssh -t). `baserate --help` lists the commands.")
+
+
 @click.command()
-@click.argument("data", default=DEFAULT)
+@click.argument("data", nargs=-1)
 @shared.experiment_options
 @shared.reading_options
 @shared.data_options
-def app(data: str, **options: Any) -> None:
+def app(data: tuple[str, ...], **options: Any) -> None:
     """Open the app, on the simulated demo if no DATA is given."""
-    choices = shared.choices_of(data, options, Choices.models, Choices.scalers)
+    choices = shared.choices_of(data or [DEFAULT], options, Choices.models, Choices.scalers)
     reading = shared.reading_of(options)
-    if not sys.stdin.isatty():
-        raise InputError("The app needs a terminal (over SSH, use ssh -t). `baserate --help` lists the commands.")
+    need_terminal()
     from baserate.tui.app import Baserate
 
     application = Baserate(choices, reading, shared.workplace_of(options))

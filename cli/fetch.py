@@ -25,7 +25,7 @@ def fetch(name: str) -> None:
     say(f"Fetching {download.announcement(entry.release)}")
     shown_at = 0.0
 
-    def progress(received: int, size: int) -> None:
+    def progress(received: int, size: int | None) -> None:
         nonlocal shown_at
         if time.monotonic() - shown_at > 0.25:
             shown_at = time.monotonic()

@@ -8,10 +8,10 @@ from baserate.cli import options as shared
 
 
 @click.command()
-@click.argument("data")
+@click.argument("data", nargs=-1, required=True)
 @shared.data_options
 @shared.json_option
-def inspect(data: str, as_json: bool, **options: Any) -> None:
+def inspect(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Show what was read, and what was decided about it."""
     from baserate.cli.output import print_json, print_views
     from baserate.datasets.load import load

@@ -8,6 +8,7 @@ import click
 
 from baserate.datasets.errors import InputError
 from baserate.engine import __version__
+from baserate.engine.runs.errands import WorkerFailed
 
 COMMANDS = ("app", "run", "score", "inspect", "datasets", "fetch", "cache", "study", "runs", "report")
 
@@ -26,11 +27,11 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> None:
         try:
             super().invoke(ctx)
-        except InputError as error:
+        except (InputError, WorkerFailed) as error:
             from baserate.cli.output import say
 
             say(f"Error: {error}")
-            sys.exit(2)
+            sys.exit(2 if isinstance(error, InputError) else 1)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -11,6 +11,7 @@ import click
 from baserate.datasets.errors import InputError
 from baserate.datasets.source import COLUMN_KINDS, DATE_ORDERS, DECIMAL_MARKS, Source
 from baserate.engine.experiment import PAPER_SCALERS, PROTOCOLS, SCALERS, SPLITS, TASKS, Experiment, Value
+from baserate.engine.features.registry import FEATURES
 from baserate.engine.models.registry import ALL_MODELS, MODELS, find_model, parse_value
 from baserate.engine.reading import Reading
 from baserate.engine.runs.workplace import Workplace
@@ -44,8 +45,9 @@ def _rate(text: str) -> float:
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 data_dir_option = click.option("--data-dir", metavar="DIR", help="Where named datasets are. [default: BASERATE_DATA]")
 force_option = click.option("--force", is_flag=True, help="Replace a file that exists.")
+jobs_option = click.option("--jobs", type=click.IntRange(1), help="Use at most this many cores.")
 workplace_options = together(
-    click.option("--jobs", type=click.IntRange(1), help="Use at most this many cores."),
+    jobs_option,
     click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
     click.option("--time-limit", type=click.FloatRange(0, 1e6, min_open=True), metavar="SECONDS", help="For each run."),
 )
@@ -56,6 +58,8 @@ data_options = together(
     click.option("--dates", type=_one_of(DATE_ORDERS), help="How to read 6/7/2017."),
     click.option("--decimal", type=_one_of(DECIMAL_MARKS), help="The decimal mark."),
     click.option("--column", "columns", multiple=True, metavar="COL=KIND", help=f"KIND: {', '.join(COLUMN_KINDS)}."),
+    click.option("--labels", metavar="FILE", help="The labels of a capture's packets, or of apps."),
+    click.option("--attack-from", type=click.IntRange(0), metavar="N", help="The first malicious packet, from 0."),
     click.option("--read-every", type=click.IntRange(1), default=1, metavar="N", help="Read one row in N."),
 )
 reading_options = together(
@@ -74,6 +78,12 @@ experiment_options = together(
     click.option("--task", type=_one_of(TASKS), default="binary", show_default=True),
     click.option("--protocol", type=_one_of(PROTOCOLS), default="sound", show_default=True),
     click.option("--split", type=_one_of(SPLITS), help="[default: the protocol's]"),
+    click.option("--test-share", type=_rate, metavar="R", help="[default: a third]"),
+    click.option("--train-packets", type=click.IntRange(2), metavar="N", help="A detector learns from the first N."),
+    click.option("--fold", type=click.IntRange(0), default=0, help="The group that the leave-out split tests on."),
+    click.option("--features", type=_one_of(FEATURES), metavar="NAME", help=f"{', '.join(FEATURES)}."),
+    click.option("--window", type=float, default=Experiment.window, metavar="SECONDS", help="Of the rate features."),
+    click.option("--select", type=click.IntRange(1), metavar="N", help="Keep a document's N most informative terms."),
     click.option("--hold-out", multiple=True, metavar="CLASS", help="Keep an attack out of training."),
     click.option("--test-on", metavar="DATA", help="Test on other data, with this data's thresholds."),
     click.option("--keep", multiple=True, metavar="COL", help="Use an identifier as a feature."),
@@ -99,13 +109,13 @@ def workplace_of(options: dict[str, Any]) -> Workplace:
     return Workplace(options["jobs"], options["scheduler"], options["time_limit"])
 
 
-def source_of(name: str, options: dict[str, Any]) -> Source:
+def source_of(names: Sequence[str], options: dict[str, Any]) -> Source:
     columns = [setting.rpartition("=")[::2] for setting in options["columns"]]
     if not all(column for column, _ in columns):
         raise InputError(f"--column takes COL=KIND, where KIND is one of {', '.join(COLUMN_KINDS)}.")
     given = {field.name: options[field.name] for field in fields(Source) if field.name in options}
     given["columns"] = tuple((column, kind.lower()) for column, kind in columns)
-    return Source(name, **given)
+    return Source(names[0] if names else "", more=tuple(names[1:]), **given)
 
 
 def reading_of(options: dict[str, Any]) -> Reading:
@@ -118,15 +128,16 @@ def names_of(given: Sequence[str], everything: Sequence[str], default: Sequence[
     return tuple(dict.fromkeys(spelt_out)) or tuple(default)
 
 
-def choices_of(name: str, options: dict[str, Any], models: Sequence[str], scalers: Sequence[str]) -> Choices:
+def choices_of(names: Sequence[str], options: dict[str, Any], models: Sequence[str], scalers: Sequence[str]) -> Choices:
     """`models` and `scalers` stand in where the options name none."""
     models = names_of(options["model"], ALL_MODELS, models)
     for model in models:
         find_model(model)
-    same_name = ("task", "protocol", "split", "hold_out", "keep", "drop", "tune", "rows", "seed")
+    same_name = ({field.name for field in fields(Experiment)} & set(options)) - {"model", "scaler", "test_on"}
+    elsewhere = options | {"labels": None, "attack_from": None}  # those belong to one capture
     base = Experiment(
-        source_of(name, options),
-        test_on=source_of(options["test_on"], options) if options["test_on"] else None,
+        source_of(names, options),
+        test_on=source_of([options["test_on"]], elsewhere) if options["test_on"] else None,
         **{option: options[option] for option in same_name},
     )
     return Choices(base, models, names_of(options["scaler"], PAPER_SCALERS, scalers), _params(options["param"], models))

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from rich.console import Console
 
-from baserate.engine.views.values import Plot, Table, View, harmless
+from baserate.engine.views.values import Passage, Plot, Table, View, harmless
 from baserate.tui import render
 
 _PIPED_WIDTH = 160
@@ -35,5 +35,7 @@ def print_views(views: Iterable[View]) -> None:
             console.print(render.table_text(view, console.width), soft_wrap=True)
         elif isinstance(view, Plot) and view.series:
             console.print(render.plot_text(view, min(console.width, 100), 16))
+        elif isinstance(view, Passage):
+            console.print(render.passage_text(view))
         if view.notes:
             console.print(render.notes_text(view.notes, "dim" if isinstance(view, Table) else ""), soft_wrap=True)

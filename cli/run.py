@@ -13,14 +13,14 @@ from baserate.engine.experiment import Experiment
 
 
 @click.command()
-@click.argument("data")
+@click.argument("data", nargs=-1, required=True)
 @shared.experiment_options
 @shared.reading_options
 @shared.data_options
 @click.option("--predictions", type=click.Path(dir_okay=False, path_type=Path), help="Write every row's score as CSV.")
 @shared.force_option
 @shared.json_option
-def run(data: str, predictions: Path | None, force: bool, as_json: bool, **options: Any) -> None:
+def run(data: tuple[str, ...], predictions: Path | None, force: bool, as_json: bool, **options: Any) -> None:
     """Fit models and print how good they are.
 
     Without --model and --scaler: lightgbm, and standard where a model needs a scaler.

@@ -28,7 +28,7 @@ def score(file: str, as_json: bool, **options: Any) -> None:
     from baserate.engine.summary import result_summary
     from baserate.engine.views.overview import result_views
 
-    source, reading = shared.source_of(file, options), shared.reading_of(options)
+    source, reading = shared.source_of([file], options), shared.reading_of(options)
     job = plan(Experiment(source), load(source))
     result = wait_for([job], Workplace(jobs=1))[job.id]
     if result.outcome is None:

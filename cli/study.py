@@ -8,11 +8,23 @@ from typing import Any
 import click
 
 from baserate.cli import options as shared
+from baserate.cli.case import case_command
+from baserate.engine.studies.case import CASES
 from baserate.engine.experiment import PROTOCOLS
 from baserate.engine.studies.dhooge.recipe import STUDY_DAYS, Recipe
 
 
-@click.group()
+class _Studies(click.Group):
+    """A case study's command is made from its Case when it is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*self.commands, *CASES]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return case_command(cmd_name) if cmd_name in CASES else self.commands.get(cmd_name)
+
+
+@click.group(cls=_Studies)
 def study() -> None:
     """Run a published study again."""
 

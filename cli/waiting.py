@@ -1,8 +1,9 @@
 """Waiting for jobs at the command line."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
+from baserate.engine.runs.errands import Errands
 from baserate.engine.runs.process import WorkerProcess
 from baserate.engine.runs.workplace import Progress, Workplace
 
@@ -33,3 +34,18 @@ def wait_for(jobs: "Sequence[Job]", workplace: Workplace, warm: Sequence[WorkerP
         results = {job.id: results.get(job.id) or unfinished(job, "cancelled", "Cancelled.") for job in jobs}
     show_progress("")
     return results
+
+
+def stream(errands: Errands, function: str, job: "Job | None" = None, **arguments: Any) -> Iterator[Any]:
+    """What an errand yields, with its progress shown."""
+    from baserate.cli.output import show_progress
+
+    try:
+        for event in errands.run(function, job, **arguments):
+            if isinstance(event, Progress):
+                show_progress(event.stage + f" {event.share:.0%}" * bool(event.share))
+            else:
+                yield event
+    finally:
+        show_progress("")
+        errands.close()

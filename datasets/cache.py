@@ -121,12 +121,12 @@ def _open(path: Path) -> tuple[mmap.mmap, dict[str, Any]]:
 
 def entries() -> list[CacheEntry]:
     found = []
-    for path in sorted([*cache_folder().glob("*.columns"), *cache_folder().glob(".*.draft")]):
+    for path in sorted([*cache_folder().glob("*.columns"), *cache_folder().glob("*.json"), *cache_folder().glob(".*.draft")]):
         try:
             index = _open(path)[1]
             name, rows = index["name"], index["labels"]["count"]
         except _DAMAGE:
-            name, rows = "(damaged or unfinished)", None
+            name, rows = "(a study's figures)" if path.suffix == ".json" else "(damaged or unfinished)", None
         found.append(CacheEntry(name, rows, path.stat().st_size, path))
     return found
 

@@ -10,12 +10,14 @@ DEFAULT = "demo/wednesday"
 @dataclass(frozen=True)
 class Download:
     url: str
-    size: int
-    sha256: str
+    size: int | None
+    sha256: str | None = None
+    git_blob: str | None = None  # the hash by which git knows the file
+    saved_as: str | None = None
 
     @property
     def file(self) -> str:
-        return self.url.rpartition("/")[2]
+        return self.saved_as or self.url.rpartition("/")[2]
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Entry:
     name: str
     release: Release
     files: tuple[tuple[Published, ...], ...] = ()  # for each file, its forms from best to worst
+    attack_from: int | None = None
 
 
 _CIC_CITATION = "Sharafaldin, Lashkari and Ghorbani, ICISSP 2018"
@@ -97,6 +100,50 @@ UNSW_NB15 = Release(
     any_file_will_do=True,
 )
 
+MIRAI = Release(
+    "Mirai capture",
+    "Mirsky, Doitshman, Elovici and Shabtai, NDSS 2018",
+    "https://github.com/ymirsky/Kitsune-py",
+    (
+        Download(
+            "https://github.com/ymirsky/Kitsune-py/raw/7c8ea51e89268d9a20399dca4bf32d663e638eb4/mirai.zip",
+            None,
+            git_blob="154aebb8647f5db66f454ff20d148cd12cddbaf7",
+        ),
+    ),
+)
+VULDEEPECKER = Release(
+    "VulDeePecker's CWE-119 gadgets",
+    "Li et al., NDSS 2018",
+    "https://github.com/CGCL-codes/VulDeePecker",
+    (
+        Download(
+            "https://raw.githubusercontent.com/CGCL-codes/VulDeePecker/master/CWE-119/CGD/cwe119_cgd.txt",
+            17_202_057,
+            "7fa4553817444c3f58207d0d562c023a802d2ae7babfdfd3a44576b441ee3f55",
+        ),
+    ),
+)
+# These two are zipped by their hosts on request, so they have no lasting checksum.
+GCJ2017 = Release(
+    "Google Code Jam 2017",
+    "Quiring, Maier and Rieck, USENIX Security 2019",
+    "https://github.com/EQuiw/code-imitator",
+    (
+        Download(
+            "https://github.com/EQuiw/code-imitator/archive/be0edc793a2f138925de2a90a6e8f6a3f24293de.zip",
+            None,
+            saved_as="gcj2017.zip",
+        ),
+    ),
+)
+DREBIN215 = Release(
+    "Drebin, 215 features",
+    "Yerima and Sezer, 2018; Arp et al., NDSS 2014",
+    "https://doi.org/10.6084/m9.figshare.5854653",
+    (Download("https://ndownloader.figshare.com/articles/5854653/versions/1", None, saved_as="drebin215.zip"),),
+)
+_DREBIN_FILES = ("drebin-215-dataset-5560malware-9476-benign.csv", "drebin215dataset5560malware9476benign.csv")
 _IMPROVED_ROWS = {
     "monday": 371_624,
     "tuesday": 322_078,
@@ -136,6 +183,10 @@ _ENTRIES = [
         ),
     ),
     Entry("unsw-nb15", UNSW_NB15, (_unsw("training"), _unsw("testing"))),
+    Entry("mirai", MIRAI, ((Published("mirai.pcap", 764_137),),), attack_from=121_621),
+    Entry("vuldeepecker", VULDEEPECKER, ((Published("cwe119_cgd.txt", 39_753),),)),
+    Entry("gcj2017", GCJ2017, (tuple(Published(f"gcj2017.{ending}", 1_632) for ending in ("tar.xz", "zip")),)),
+    Entry("drebin215", DREBIN215, (tuple(Published(file, 15_036) for file in _DREBIN_FILES),)),
     *(Entry(f"demo/{day}", DEMO) for day in [*DAYS, "all"]),
 ]
 CATALOGUE = {entry.name: entry for entry in _ENTRIES}

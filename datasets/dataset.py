@@ -69,6 +69,10 @@ class Dataset:
         return np.repeat(np.arange(len(self.files)), [file.rows for file in self.files])
 
     @property
+    def group_names(self) -> list[str]:
+        return self.table[self.group_column].drop_nulls().unique().sort().to_list() if self.group_column else []
+
+    @property
     def has_given_split(self) -> bool:
         return {file.is_test for file in self.files} == {True, False}
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from functools import cache
 from pathlib import Path
 
@@ -15,6 +16,20 @@ def digest(*values: object) -> str:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+
+
+def path_digest(path: Path) -> str:
+    """A folder may hold a great many files, so it goes by their names, sizes and times."""
+    if not path.is_dir():
+        return file_digest(path)
+    total = xxhash.xxh3_128()
+    for folder, inner, names in os.walk(path):
+        inner.sort()
+        for name in sorted(names):
+            file = f"{folder}/{name}"
+            status = os.lstat(file)
+            total.update(os.fsencode(f"{file[len(str(path)) :]} {status.st_size} {status.st_ctime_ns}\0"))
+    return total.hexdigest()
 
 
 @cache

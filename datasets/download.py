@@ -1,7 +1,9 @@
 """Downloading a release: whole and checked, or not at all."""
 
+import hashlib
 import os
 import shutil
+import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +16,8 @@ from baserate.datasets.limits import size_text
 
 TIMEOUT_SECONDS = 30
 
-Progress = Callable[[int, int], None]  # bytes so far, bytes in all; may raise to cancel
+_MOST_BYTES = 2 * 10**9  # of a file whose size is not known
+Progress = Callable[[int, int | None], None]  # bytes so far, bytes in all; may raise to cancel
 
 
 def address(download: Download) -> str:
@@ -31,7 +34,8 @@ def announcement(release: Release) -> str:
             f"{release.title} has no stable address. Get it from {release.homepage} "
             f"and put it in {downloads_folder()}, or name its folder with --data-dir."
         )
-    size = size_text(sum(download.size for download in release.downloads))
+    known = sum(download.size or 0 for download in release.downloads)
+    size = size_text(known) if known else "an archive of unknown size"
     host = urlsplit(address(release.downloads[0])).netloc.rpartition("@")[2]
     return f"{release.title}: {size} from {host} into {downloads_folder()}. Please cite {release.citation}."
 
@@ -56,14 +60,16 @@ def _fetch_one(download: Download, url: str, progress: Progress) -> Path:
         target.parent.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(target.with_name(f".{download.file}.lock"), mode=0o666)
         with lock.acquire(cancel_check=while_waiting):
-            if target.exists() and pooch.file_hash(target) == download.sha256:
+            if target.exists() and _is_whole(target, download):
                 return target
             try:
                 shutil.rmtree(staging, ignore_errors=True)
                 downloader = pooch.HTTPDownloader(
                     progressbar=_Meter(download.size, progress), chunk_size=1 << 16, timeout=TIMEOUT_SECONDS
                 )
-                pooch.retrieve(url, f"sha256:{download.sha256}", download.file, staging, downloader=downloader)
+                pooch.retrieve(url, None, download.file, staging, downloader=downloader)
+                if not _is_whole(staging / download.file, download):
+                    raise ValueError("not the published file")
                 (staging / download.file).chmod(0o644)  # public data, perhaps in a home that a lab shares
                 (staging / download.file).replace(target)
             finally:
@@ -74,6 +80,16 @@ def _fetch_one(download: Download, url: str, progress: Progress) -> Path:
             f"To do it by hand, save {download.url} as {target}, or anywhere under --data-dir."
         ) from error
     return target
+
+
+def _is_whole(path: Path, download: Download) -> bool:
+    with path.open("rb") as file:
+        if download.sha256:
+            return hashlib.file_digest(file, "sha256").hexdigest() == download.sha256
+        if download.git_blob:
+            header = b"blob %d\0" % path.stat().st_size
+            return hashlib.file_digest(file, lambda: hashlib.sha1(header)).hexdigest() == download.git_blob
+        return zipfile.is_zipfile(file)
 
 
 def _cause(error: Exception) -> str:
@@ -99,16 +115,16 @@ def _cause(error: Exception) -> str:
 class _Meter:
     """The part of tqdm's interface that pooch drives."""
 
-    size: int
+    size: int | None
     progress: Progress
     total: int = 0
     received: int = 0
 
     def update(self, count: int) -> None:
         self.received += count
-        if self.received > 2 * self.size + (1 << 20):
+        if self.received > (2 * self.size + (1 << 20) if self.size else _MOST_BYTES):
             raise ValueError("far more bytes than the file has")
-        self.progress(min(self.received, self.size), self.size)
+        self.progress(min(self.received, self.size or self.received), self.size)
 
     def reset(self) -> None:
         self.received = 0

@@ -31,6 +31,12 @@ def downloads_folder() -> Path:
     return _folder("data", platformdirs.user_data_path("baserate"))
 
 
+def shared_folders(name: str) -> list[Path]:
+    """That folder of a home which someone else has filled, and which is only ever read."""
+    shared = os.environ.get("BASERATE_SHARED")
+    return [Path(shared).expanduser().absolute() / name] if shared else []
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Write a file so that readers see all of it or none."""

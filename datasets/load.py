@@ -11,11 +11,12 @@ import polars as pl
 from baserate.datasets import cache
 from baserate.datasets.catalogue import CATALOGUE, IMPROVED, Entry, lookup
 from baserate.datasets.dataset import Dataset
-from baserate.datasets.digests import digest, file_digest, reader_version
+from baserate.datasets.digests import digest, file_digest, path_digest, reader_version
 from baserate.datasets.errors import InputError, unknown
 from baserate.datasets.locate import Shelf
 from baserate.datasets.readers.files import Member, members_at
-from baserate.datasets.readers.table import assemble, read_members
+from baserate.datasets.readers.table import assemble
+from baserate.datasets.readers.formats import BundleReader, bundle_reader, read_files
 from baserate.datasets.source import Source
 
 
@@ -25,29 +26,43 @@ def load(source: Source | str | Path) -> Dataset:
     try:
         if entry and entry.release.simulated:
             return _simulated(entry, source)
-        return _from_files(_members(source, entry), source)
+        if entry and entry.attack_from and source.attack_from is None and not source.labels:
+            source = replace(source, attack_from=entry.attack_from)
+        found = _locate(source.name, source.data_dir)
+        path = found if isinstance(found, Path) else found[0].path
+        if read := bundle_reader(path) if isinstance(found, Path) or not found[0].inner else None:
+            return _from_bundle(path, read, source)
+        places = [found, *(_locate(name, source.data_dir) for name in source.more)]
+        members = [member for place in places for member in (members_at(place) if isinstance(place, Path) else place)]
+        return _from_files(members, source)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or source.name}: {error.strerror or error}.") from error
 
 
-def _members(source: Source, entry: Entry | None) -> list[Member]:
-    path = Path(source.name).expanduser()
-    if entry:
+def _locate(name: str, data_dir: str | None) -> Path | list[Member]:
+    path = Path(name).expanduser()
+    if entry := lookup(name):
         try:
-            return Shelf(source.data_dir).members(entry)
+            return Shelf(data_dir).members(entry)
         except InputError:
             if not path.exists():  # a folder called nsl-kdd is a path as much as a name
                 raise
-    if source.name and path.exists():
-        return members_at(path)
-    family = source.name.casefold().partition("/")[0]
-    if not path.suffix and (known := [name for name in CATALOGUE if name.partition("/")[0] == family]):
-        raise unknown("dataset", source.name, known)
-    raise InputError(f"{source.name!r} is not a file, a folder or a name that `baserate datasets` lists.")
+    if name and path.exists():
+        return path
+    family = name.casefold().partition("/")[0]
+    if not path.suffix and (known := [each for each in CATALOGUE if each.partition("/")[0] == family]):
+        raise unknown("dataset", name, known)
+    raise InputError(f"{name!r} is not a file, a folder or a name that `baserate datasets` lists.")
 
 
 def _options(source: Source) -> dict[str, object]:
-    return asdict(replace(source, name="", data_dir=None))
+    labels = source.labels and path_digest(Path(source.labels).expanduser())
+    return asdict(replace(source, name="", data_dir=None, more=(), labels=labels))
+
+
+def _name(source: Source) -> str:
+    names = (name.casefold() if lookup(name) else Path(name).resolve().name for name in (source.name, *source.more))
+    return " + ".join(names)
 
 
 def _simulated(entry: Entry, source: Source) -> Dataset:
@@ -68,15 +83,21 @@ def _from_files(members: list[Member], source: Source) -> Dataset:
         return digest(contents, [member.name for member in members], _options(source))
 
     def parse() -> Dataset:
-        dataset = _checked_against_published(assemble(read_members(members, source), source))
+        dataset = _checked_against_published(read_files(members, source))
         if [member.changed_at() for member in members] != changed_at:
             raise InputError(f"{source.name} changed while it was being read. Try again.")
         return replace(dataset, provenance="partial") if source.read_every > 1 else dataset
 
     changed_at = [member.changed_at() for member in members]
     key = digest([(str(member.path.resolve()), member.inner) for member in members], _options(source))
-    name = source.name.casefold() if lookup(source.name) else Path(source.name).resolve().name
-    return _cached(key, fingerprint(), name, parse)
+    return _cached(key, fingerprint(), _name(source), parse)
+
+
+def _from_bundle(path: Path, read: BundleReader, source: Source) -> Dataset:
+    paths = [path, *(Path(name).expanduser() for name in source.more)]
+    key = digest([str(each.resolve()) for each in paths], _options(source))
+    fingerprint = digest(list(map(path_digest, paths)), _options(source))
+    return _cached(key, fingerprint, _name(source), lambda: _checked_against_published(read(path, source)))
 
 
 def _cached(key: str, fingerprint: str, name: str, make: Callable[[], Dataset]) -> Dataset:

@@ -42,7 +42,8 @@ class Shelf:
     def _add(self, folder: Path) -> None:
         for path in walk(folder, SEARCH_DEPTH):
             with suppress(InputError):  # someone else's broken zip must not hide the data
-                for member in archive_members(path) if path.suffix.lower() == ".zip" else [Member(path)]:
+                looks_inside = path.suffix.lower() == ".zip" and path.name.casefold() not in _WANTED
+                for member in archive_members(path) if looks_inside else [Member(path)]:
                     if member.name.casefold() in _WANTED:
                         self._copies[member.name.casefold()].append(member)
 

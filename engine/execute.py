@@ -5,30 +5,32 @@ import traceback
 import warnings
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import has_fit_parameter
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from baserate.datasets.dataset import gaps_in
 from baserate.datasets.errors import InputError, listing
 from baserate.datasets.limits import free_memory, size_text
 from baserate.engine import __version__
 from baserate.engine.effort import blocks, report, threads
-from baserate.engine.fitting import TrainingSet, Unsuitable, Verdicts, build, fit, judge, targets
+from baserate.engine.fitting import Fitted, TrainingSet, Unsuitable, Verdicts, build, fit, judge, targets
 from baserate.engine.groups import distinct
 from baserate.engine.job import Job
 from baserate.engine.kernels import Stopwatch
 from baserate.engine.metrics.sweep import sweep
 from baserate.engine.other_tool import read_scores
 from baserate.engine.result import Outcome, Part, Result, Scored, Status
-from baserate.engine.runs.store import unfinished
+from baserate.engine.runs import store
+from baserate.engine.features.registry import FEATURES, MOST_SELECTED
+from baserate.engine.models.registry import MODELS
 from baserate.engine.trial import Trial, trial_of
 from baserate.engine.tuning.search import tune
 
-_PREDICTED_AT_ONCE = 1 << 16
-_LIBRARIES = ("numpy", "polars", "numba", "scipy", "sklearn", "lightgbm")
+_LIBRARIES = ("numpy", "polars", "numba", "scipy", "sklearn", "lightgbm", "torch")
 _last_training: dict[tuple[Trial, str, bool], TrainingSet] = {}
 
 
@@ -36,9 +38,7 @@ def execute(job: Job) -> Result:
     """Never raises: a run that goes wrong is a result too, with its reason."""
     status: Status
     try:
-        # BLAS sums in another order with more threads, so our own models bring their own.
-        with threadpool_limits(threads() if job.model.is_own else 1, "blas"):
-            result = _scores_of_other_tool(job) if job.dataset.content == "scores" else _fit_and_score(job)
+        return _scores_of_other_tool(job) if job.dataset.content == "scores" else fit_and_score(job)[1]
     except Unsuitable as error:
         status, reason = "unsuitable", str(error)
     except InputError as error:
@@ -46,11 +46,23 @@ def execute(job: Job) -> Result:
     except Exception as error:
         traceback.print_exc()
         status, reason = "failed", f"{type(error).__name__}: {error}"
-    else:
-        versions = {name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules}
-        finished = datetime.now(UTC).isoformat(timespec="milliseconds")
-        return replace(result, versions={"baserate": __version__, **versions}, finished=finished)
-    return unfinished(job, status, reason)
+    return store.unfinished(job, status, reason)
+
+
+def recall_or_execute(job: Job) -> Result:
+    return store.recall(job) or store.save(execute(job))
+
+
+def fit_and_score(job: Job, trial: Trial | None = None, training: TrainingSet | None = None) -> tuple[Fitted, Result]:
+    """A what-if brings its own trial or training set. Its result is then not the job's, and must not be stored."""
+    # BLAS sums in another order with more threads, so our own models bring their own.
+    with _blas().limit(limits=threads() if job.model.is_own else 1, user_api="blas"):
+        return _fit_and_score(job, trial, training)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def training_set(job: Job, trial: Trial) -> TrainingSet:
@@ -61,15 +73,16 @@ def training_set(job: Job, trial: Trial) -> TrainingSet:
     return _last_training[key]
 
 
-def _fit_and_score(job: Job) -> Result:
+def _fit_and_score(job: Job, trial: Trial | None, training: TrainingSet | None) -> tuple[Fitted, Result]:
+    _check_features(job)
     experiment, params = job.experiment, dict(job.experiment.params)
     estimator = build(job.model, params, experiment.seed)
     stopwatch = Stopwatch()
     with stopwatch.lap("prepare"):
         report("preparing")
-        trial = trial_of(job)
-        _check_parts(trial, experiment.task)
-        training = training_set(job, trial)
+        trial = trial or trial_of(job)
+        _check_parts(job, trial)
+        training = training or training_set(job, trial)
         _check_memory(job, training)
         training.matrix  # noqa: B018 - built here, so that the fit's time is the model's alone
     tuning = None
@@ -82,13 +95,14 @@ def _fit_and_score(job: Job) -> Result:
         report("fitting")
         fit(estimator, training, experiment.task)
     with stopwatch.lap("predict"):
-        classes = np.unique(targets(training.labels, experiment.task))
-        verdicts = _judge_rows(job, estimator, classes, trial, training)
+        classes = np.arange(2) if job.model.is_detector else np.unique(targets(training.labels, experiment.task))
+        fitted = Fitted(estimator, training, classes, job.model.is_own)
+        verdicts = _judge_parts(fitted, trial)
 
     notes = [*trial.notes, *getattr(estimator, "notes_", ()), *_notes(job, trial, estimator)]
     notes += dict.fromkeys(f"The model warned: {str(warning.message).splitlines()[0]}" for warning in caught)
-    return replace(
-        unfinished(job, "done"),
+    return fitted, replace(
+        _finished(job),
         outcome=_outcome(trial, verdicts),
         features=tuple(trial.table.columns),
         params=params,
@@ -100,14 +114,37 @@ def _fit_and_score(job: Job) -> Result:
 
 
 def _scores_of_other_tool(job: Job) -> Result:
-    trial, scores, predicted = read_scores(job.dataset)
+    trial, scores, predicted = read_scores(job)
     outcome = _outcome(trial, Verdicts(scores, predicted, np.ones_like(predicted)))
-    return replace(unfinished(job, "done"), outcome=outcome, notes=trial.notes)
+    return replace(_finished(job), outcome=outcome, notes=trial.notes)
 
 
-def _check_parts(trial: Trial, task: str) -> None:
+def _finished(job: Job) -> Result:
+    versions = {name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules}
+    finished = datetime.now(UTC).isoformat(timespec="milliseconds")
+    return replace(store.unfinished(job, "done"), versions={"baserate": __version__, **versions}, finished=finished)
+
+
+def _check_features(job: Job) -> None:
+    experiment, model = job.experiment, job.model
+    if model.needs_its_features != (experiment.features == MODELS["blstm"].features):
+        raise Unsuitable("Only blstm reads a sequence of tokens, and it reads nothing else.")
+    if FEATURES[experiment.features or ""].is_sparse and not (model.takes_sparse or experiment.select):
+        suitable = listing(name for name, other in MODELS.items() if other.takes_sparse)
+        raise Unsuitable(
+            f"{experiment.model} needs a dense matrix, and these features are sparse. "
+            f"Use {suitable}; or keep the best terms, up to {MOST_SELECTED:,}, with --select."
+        )
+    if model.is_detector and (experiment.task != "binary" or not job.dataset.benign):
+        raise Unsuitable("A detector tells benign rows from the rest, and names no class. Use the binary task.")
+
+
+def _check_parts(job: Job, trial: Trial) -> None:
     trained = np.flatnonzero(np.bincount(trial.labels[trial.parts == Part.TRAIN]))
-    if len(np.unique(targets(trained, task))) < 2:
+    if job.model.is_detector:
+        if np.count_nonzero(trial.parts == Part.TRAIN) < 2:
+            raise Unsuitable("A detector needs a clean start to learn from, and this data has none.")
+    elif len(np.unique(targets(trained, job.experiment.task))) < 2:
         names = listing(trial.classes[label] for label in trained) or "no class"
         raise Unsuitable(f"This split leaves only {names} to train on. Try another split.")
     if not (trial.parts == Part.TEST).any():
@@ -115,7 +152,8 @@ def _check_parts(trial: Trial, task: str) -> None:
 
 
 def _check_memory(job: Job, training: TrainingSet) -> None:
-    a_row = 8 * training.encoder.width * ("matrix" not in vars(training)) + job.model.extra_bytes_a_row
+    is_sparse = FEATURES[job.experiment.features or ""].is_sparse and not job.experiment.select
+    a_row = 8 * training.encoder.width * ("matrix" not in vars(training) and not is_sparse) + job.model.extra_bytes_a_row
     if (needed := a_row * len(training.rows)) > (free := free_memory()):
         raise Unsuitable(
             f"This fit needs about {size_text(needed)} of memory, and {size_text(free)} is free. "
@@ -123,22 +161,12 @@ def _check_memory(job: Job, training: TrainingSet) -> None:
         )
 
 
-def _judge_rows(job: Job, estimator: Any, classes: np.ndarray, trial: Trial, training: TrainingSet) -> Verdicts:
-    """Verdicts on the validation and test rows, asking once for each set of equal rows."""
+def _judge_parts(fitted: Fitted, trial: Trial) -> Verdicts:
     judged = Verdicts(np.full(len(trial.parts), np.nan), *np.zeros((2, len(trial.parts)), np.int16))
     # The parts are asked apart, so that not even rounding lets test rows move a threshold.
-    parts = [trial.rows(Part.VALIDATION), trial.rows(Part.TEST)]
-    done = 0.0
-    for rows in filter(len, parts):
-        first, place = distinct(trial.twins[rows])
-        pieces = []
-        for block in blocks(len(first), _PREDICTED_AT_ONCE):
-            report("scoring", done / sum(map(len, parts)))
-            matrix = training.encoder.matrix(rows[first[block]])
-            pieces.append(judge(estimator, classes, matrix, is_own=job.model.is_own))
-            done += len(matrix) * len(rows) / len(first)
-        for name, values in vars(judged).items():
-            values[rows] = np.concatenate([getattr(piece, name) for piece in pieces])[place]
+    for rows in filter(len, (trial.rows(Part.VALIDATION), trial.rows(Part.TEST))):
+        for name, values in vars(fitted.judge_rows(rows, trial.twins)).items():
+            getattr(judged, name)[rows] = values
     return judged
 
 
@@ -169,6 +197,8 @@ def _notes(job: Job, trial: Trial, estimator: Any) -> list[str]:
     )
     if unseen := sorted(tested - trained):
         notes.append(f"Unseen in training: {listing(trial.classes[label] for label in unseen)}.")
+    if not FEATURES[job.experiment.features or ""].is_scalable and not job.model.ignores_scale:
+        notes.append("No scaler is applied: a document's terms come with their own weights, and mostly are 0.")
     if job.model.is_own and (trial.weights != 1).any() and not has_fit_parameter(estimator, "sample_weight"):
         notes.append("This estimator takes no weights, so the sample was not weighted back.")
     return notes

@@ -16,6 +16,8 @@ SPLITS = {
     "grouped": "rows with equal features stay together",
     "random": "stratified; repeats may cross",
     "given": "the publisher's test file",
+    "prefix": "early benign rows train; all the rest is test",
+    "leave-out": "one group, such as a challenge, is the test",
 }
 SCALERS = {
     "none": "values as they are",
@@ -47,11 +49,17 @@ class Experiment:
     tune: bool = False  # chooses the parameters that `params` leaves open
     rows: int | None = None
     seed: int = 0
+    features: str | None = None  # None takes the first that suits the data and the model
+    select: int | None = None  # keeps this many of a document's terms
+    window: float = 10.0  # seconds, for the features that count in one
+    test_share: float | None = None  # None is a third
+    train_packets: int | None = None  # under the prefix split
+    fold: int = 0  # the group that the leave-out split tests on
     preview: bool = False  # samples the validation and test rows too
 
     def shared(self) -> Self:
         """What the runs of one comparison have in common."""
-        return replace(self, model="", scaler="", params=(), tune=False)
+        return replace(self, model="", scaler="", features=None, params=(), tune=False)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

@@ -11,13 +11,20 @@ import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
 from baserate.datasets.errors import InputError
+from baserate.engine.effort import blocks, report
+from baserate.engine.groups import distinct
 from baserate.engine.experiment import Value
-from baserate.engine.features.encoding import Encoder
+from baserate.engine.features.encoding import Encoding
+from baserate.engine.features.registry import FEATURES
+from baserate.engine.imports import named
 from baserate.engine.models.base import per_class
 from baserate.engine.models.binning import Bins, bin_columns
 from baserate.engine.models.registry import Model
 from baserate.engine.models.trees import TreeModel
 from baserate.engine.trial import Trial
+
+
+_PREDICTED_AT_ONCE = 1 << 16
 
 
 class Unsuitable(Exception):
@@ -28,12 +35,12 @@ class TrainingSet:
     """Training rows as a model takes them. Models that share a scaler share one of these."""
 
     def __init__(self, trial: Trial, rows: np.ndarray, weights: np.ndarray, scaler: str, collapse: bool):
-        self.encoder = Encoder(trial.table, rows, scaler, trial.identifiers)
+        self.encoder: Encoding = named(FEATURES[trial.experiment.features or ""].encoder)(trial, rows, scaler)
         self.rows, self.weights = trial.collapsed(rows, weights) if collapse else (rows, weights)
         self.labels = trial.labels[self.rows]
 
     @cached_property
-    def matrix(self) -> np.ndarray:
+    def matrix(self) -> Any:
         return self.encoder.matrix(self.rows)
 
     @cached_property
@@ -48,16 +55,37 @@ class Verdicts:
     suspected: np.ndarray
 
 
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """A model for as long as a worker holds it. It is never stored."""
+
+    estimator: Any
+    training: TrainingSet
+    classes: np.ndarray  # those that it was fitted on, in order
+    is_own: bool
+
+    def judge(self, matrix: Any) -> Verdicts:
+        return judge(self.estimator, self.classes, matrix, is_own=self.is_own)
+
+    def judge_rows(self, rows: np.ndarray, twins: np.ndarray) -> Verdicts:
+        """Asks once for each set of equal rows."""
+        first, place = distinct(twins[rows])
+        pieces = []
+        for block in blocks(len(first), _PREDICTED_AT_ONCE):
+            report("scoring", block.start / len(first))
+            pieces.append(vars(self.judge(self.training.encoder.matrix(rows[first[block]]))).values())
+        return Verdicts(*(np.concatenate(arrays)[place] for arrays in zip(*pieces, strict=True)))
+
+
 def targets(labels: np.ndarray, task: str) -> np.ndarray:
     return np.minimum(labels, 1) if task == "binary" else labels
 
 
 def build(model: Model, params: dict[str, Value], seed: int) -> Any:
-    module, _, name = model.estimator.partition(":")
     if model.is_own and str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))  # last, so that nothing there can stand in for a library
     try:
-        estimator = getattr(import_module(module), name)(**params)
+        estimator = named(model.estimator)(**params)
     except (ImportError, AttributeError, TypeError) as error:
         raise InputError(f"Cannot make {model.estimator}: {error}") from error
     if not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
@@ -75,7 +103,7 @@ def fit(estimator: Any, training: TrainingSet, task: str) -> Any:
     return estimator
 
 
-def judge(estimator: Any, classes: np.ndarray, X: np.ndarray, *, is_own: bool) -> Verdicts:
+def judge(estimator: Any, classes: np.ndarray, X: Any, *, is_own: bool) -> Verdicts:
     """`classes` are those that the estimator was fitted on, in order."""
     has_shares = hasattr(estimator, "predict_proba")
     if hasattr(estimator, "decision_function") and (len(classes) == 2 or not has_shares):
@@ -84,13 +112,13 @@ def judge(estimator: Any, classes: np.ndarray, X: np.ndarray, *, is_own: bool) -
         evidence = np.asarray(estimator.predict_proba(X), np.float64)
     else:
         evidence, has_shares = (np.asarray(estimator.predict(X))[:, None] == classes).astype(np.float64), True
-    if evidence.shape != (len(X), len(classes)) or np.isnan(evidence).any():
+    if evidence.shape != (X.shape[0], len(classes)) or np.isnan(evidence).any():
         raise ValueError("The model did not give one valid score for every row and class.")
     verdicts = read_evidence(evidence, classes, has_shares)
     if not is_own:
         return verdicts
     predicted = np.asarray(estimator.predict(X)).ravel()
-    if len(predicted) != len(X) or not np.isin(predicted, classes).all():
+    if len(predicted) != X.shape[0] or not np.isin(predicted, classes).all():
         raise InputError("The model predicts values that are not classes. Is it a classifier?")
     return Verdicts(verdicts.scores, predicted.astype(np.int16), verdicts.suspected)
 

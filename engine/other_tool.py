@@ -6,6 +6,7 @@ import polars as pl
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import InputError, listing
 from baserate.datasets.readers.scores import PARTS
+from baserate.engine.job import Job
 from baserate.engine.metrics.sweep import sweep
 from baserate.engine.result import Part
 from baserate.engine.trial import Trial
@@ -15,8 +16,9 @@ _BENIGN = ("benign", "normal", "false", "no")
 _ATTACK = ("attack", "anomaly", "malicious", "true", "yes")
 
 
-def read_scores(dataset: Dataset) -> tuple[Trial, np.ndarray, np.ndarray]:
+def read_scores(job: Job) -> tuple[Trial, np.ndarray, np.ndarray]:
     """The rows, their scores, and 1 for each that the tool flags."""
+    dataset = job.dataset
     scores = dataset.table["score"].to_numpy().astype(np.float64)
     parts = dataset.table["part"].replace_strict(PARTS, range(len(PARTS)), return_dtype=pl.Int8).to_numpy()
     notes = ["The file holds no features, so repeated rows cannot be found."]
@@ -38,6 +40,8 @@ def read_scores(dataset: Dataset) -> tuple[Trial, np.ndarray, np.ndarray]:
         rows,
         np.ones(0),
         tuple(notes),
+        job.experiment,
+        (dataset,),
     )
     return trial, scores, flagged.astype(np.int16)
 

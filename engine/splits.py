@@ -1,15 +1,15 @@
 """Which rows train, which validate and which test."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import listing
+from baserate.engine.experiment import Experiment
 from baserate.engine.result import Part
 
-SHARES = np.array([8, 2, 5]) / 15  # a third is test; a fifth of the rest is validation
 _LARGE_GROUP = 0.02  # of its class: too large to be placed blindly
 
 
@@ -17,6 +17,27 @@ _LARGE_GROUP = 0.02  # of its class: too large to be placed blindly
 class Split:
     parts: np.ndarray
     notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Cut:
+    """All that a split may go by."""
+
+    dataset: Dataset
+    experiment: Experiment
+    groups: np.ndarray
+    rng: np.random.Generator
+
+    @property
+    def shares(self) -> np.ndarray:
+        """A third is test. Validation is a fifth of the rest, and no more than the test part."""
+        test = self.experiment.test_share or 1 / 3
+        validation = min((1 - test) / 5, test)
+        return np.array([1 - test - validation, validation, test])
+
+    def deal(self, rows: np.ndarray, parts: int = 3) -> np.ndarray:
+        shares = self.shares[:parts]
+        return deal_groups(self.dataset.labels[rows], self.groups[rows], shares / shares.sum(), self.rng)
 
 
 def strata(keys: np.ndarray) -> Iterator[np.ndarray]:
@@ -64,69 +85,87 @@ def _deal(sizes: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return parts
 
 
-def _cut_in_time(times: np.ndarray) -> np.ndarray | None:
+def _cut_in_time(times: np.ndarray, shares: np.ndarray) -> np.ndarray | None:
     """Earlier rows train and later rows test; None if there are under three distinct times."""
     moments, counts = np.unique(times, return_counts=True)
     if len(moments) < 3:
         return None
     before = np.cumsum(counts) - counts
-    test = np.abs(before - SHARES[:2].sum() * len(times)).argmin().clip(2, len(moments) - 1)
-    validation = np.abs(before - SHARES[0] / SHARES[:2].sum() * before[test]).argmin().clip(1, test - 1)
+    test = np.abs(before - shares[:2].sum() * len(times)).argmin().clip(2, len(moments) - 1)
+    validation = np.abs(before - shares[0] / shares[:2].sum() * before[test]).argmin().clip(1, test - 1)
     return np.searchsorted(moments[[validation, test]], times, side="right")
 
 
-def _by_time(dataset: Dataset, groups: np.ndarray, rng: np.random.Generator) -> Split:
-    assert dataset.times is not None
-    times, labels = dataset.times, dataset.labels
-    parts = np.full(len(dataset), -1, np.int8)
-    # Days too thin to cut are pooled and cut together, which keeps the order within each.
-    for keys in (day_and_class(times, labels), labels):
+def _in_time(cut: Cut, rows: np.ndarray, keyings: list[np.ndarray], why: str) -> Split:
+    """Cut the rows of each key apart. Those too thin to cut fall to the next keying, and last to `grouped`."""
+    times, parts = cut.dataset.times, np.where(rows, -1, Part.TEST).astype(np.int8)
+    for keys in keyings if times is not None else ():
+        assert times is not None
         waiting = np.flatnonzero((parts < 0) & ~np.isnat(times))
         for members in strata(keys[waiting]):
-            if (cut := _cut_in_time(times[waiting[members]].view(np.int64))) is not None:
-                parts[waiting[members]] = cut
-    return _rest_grouped(parts, dataset, groups, rng, "no time, or under three distinct times")
-
-
-def _forward(dataset: Dataset, groups: np.ndarray, rng: np.random.Generator) -> Split:
-    assert dataset.times is not None
-    times = dataset.times
-    parts = np.full(len(dataset), -1, np.int8)
-    if (cut := _cut_in_time(times[~np.isnat(times)].view(np.int64))) is not None:
-        parts[~np.isnat(times)] = cut
-    return _rest_grouped(parts, dataset, groups, rng, "no time, or under three distinct times in all")
-
-
-def _rest_grouped(parts: np.ndarray, dataset: Dataset, groups: np.ndarray, rng: np.random.Generator, why: str) -> Split:
-    rest = np.flatnonzero(parts < 0)
-    if not len(rest):
+            if (found := _cut_in_time(times[waiting[members]].view(np.int64), cut.shares)) is not None:
+                parts[waiting[members]] = found
+    if not len(rest := np.flatnonzero(parts < 0)):
         return Split(parts)
-    parts[rest] = deal_groups(dataset.labels[rest], groups[rest], SHARES, rng)
-    names = listing(dataset.classes[code] for code in np.unique(dataset.labels[rest]))
-    return Split(parts, [f"{len(rest):,} rows of {names} have {why}, so they were split grouped."])
+    parts[rest] = cut.deal(rest)
+    names = listing(cut.dataset.classes[code] for code in np.unique(cut.dataset.labels[rest]))
+    return Split(parts, [f"{len(rest):,} rows of {names} have no time, or {why}, so they were split grouped."])
 
 
-def _grouped(dataset: Dataset, groups: np.ndarray, rng: np.random.Generator) -> Split:
-    return Split(deal_groups(dataset.labels, groups, SHARES, rng))
+def _by_time(cut: Cut) -> Split:
+    times, labels = cut.dataset.times, cut.dataset.labels
+    assert times is not None
+    # Days too thin to cut are pooled and cut together, which keeps the order within each.
+    return _in_time(cut, labels >= 0, [day_and_class(times, labels), labels], "under three distinct times")
 
 
-def _random(dataset: Dataset, groups: np.ndarray, rng: np.random.Generator) -> Split:
-    return _grouped(dataset, np.arange(len(dataset)), rng)
+def _forward(cut: Cut) -> Split:
+    labels = cut.dataset.labels
+    return _in_time(cut, labels >= 0, [np.zeros_like(labels)], "under three distinct times in all")
 
 
-def _given(dataset: Dataset, groups: np.ndarray, rng: np.random.Generator) -> Split:
-    training = ~np.array([file.is_test for file in dataset.files])[dataset.file_of_row]
-    parts = np.full(len(dataset), Part.TEST, np.int8)
-    parts[training] = deal_groups(dataset.labels[training], groups[training], SHARES[:2] / SHARES[:2].sum(), rng)
+def _prefix(cut: Cut) -> Split:
+    labels, wanted = cut.dataset.labels, cut.experiment.train_packets
+    clean = labels == 0
+    if cut.dataset.content == "packets":  # a later packet's features are tainted by the attack around it
+        clean = np.logical_and.accumulate(clean)
+    if wanted is None:
+        return _in_time(cut, clean, [labels], "under three distinct times")
+    validation = min(wanted // 4, (int(clean.sum()) - wanted) // 3)
+    return Split(np.searchsorted([wanted, wanted + validation], np.arange(len(labels)), side="right").astype(np.int8))
+
+
+def _grouped(cut: Cut) -> Split:
+    return Split(cut.deal(np.arange(len(cut.dataset))))
+
+
+def _random(cut: Cut) -> Split:
+    return _grouped(replace(cut, groups=np.arange(len(cut.dataset))))
+
+
+def _given(cut: Cut) -> Split:
+    is_test = np.array([file.is_test for file in cut.dataset.files])[cut.dataset.file_of_row]
+    parts = np.full(len(is_test), Part.TEST, np.int8)
+    parts[~is_test] = cut.deal(np.flatnonzero(~is_test), parts=2)
     return Split(parts)
 
 
-SPLITTERS: dict[str, Callable[[Dataset, np.ndarray, np.random.Generator], Split]] = {
+def _leave_out(cut: Cut) -> Split:
+    names, fold = cut.dataset.group_names, cut.experiment.fold
+    column = cut.dataset.table[cut.dataset.group_column or ""]
+    test, validation = (column.eq_missing(names[place]).to_numpy() for place in (fold, fold - 1))
+    parts = np.select([test, validation & (len(names) > 2)], [Part.TEST, Part.VALIDATION]).astype(np.int8)
+    return Split(parts, [f"Tested on {column.name} {names[fold]}: fold {fold}, of 0 to {len(names) - 1}."])
+
+
+SPLITTERS: dict[str, Callable[[Cut], Split]] = {
     "time": _by_time,
     "forward": _forward,
     "grouped": _grouped,
     "random": _random,
     "given": _given,
+    "prefix": _prefix,
+    "leave-out": _leave_out,
 }
 
 

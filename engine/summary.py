@@ -27,6 +27,7 @@ def identity(result: Result, marks: list[str]) -> dict[str, Any]:
         **{
             name: getattr(experiment, name) for name in ("model", "scaler", "split", "task", "protocol", "seed", "tune")
         },
+        "feature_set": experiment.features,
         "status": result.status,
         "reason": result.reason or None,
         **{mark: mark in marks for mark in ("simulated", "partial", "sampled", "approximate")},

@@ -9,10 +9,11 @@ import polars as pl
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import listing
 from baserate.engine.experiment import Experiment
+from baserate.engine.features.registry import FEATURES
 from baserate.engine.groups import distinct, table_groups
 from baserate.engine.job import PREVIEW_ROWS, Job, chosen_columns, shared_columns
 from baserate.engine.result import Part
-from baserate.engine.splits import SPLITTERS, sample_rows
+from baserate.engine.splits import SPLITTERS, Cut, sample_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,8 @@ class Trial:
     twins: np.ndarray  # rows that share a number are the same to the model
     weights: np.ndarray  # of the training rows; above 1 where a budget sampled them
     notes: tuple[str, ...]
+    experiment: Experiment  # without a model or a scaler
+    datasets: tuple[Dataset, ...]  # whose rows these are, one after the other; for features that look at other columns
 
     def rows(self, part: Part) -> np.ndarray:
         return np.flatnonzero(self.parts == part)
@@ -45,23 +48,25 @@ class Trial:
 
 
 def trial_of(job: Job) -> Trial:
-    shared = replace(job.experiment.shared(), task="")
-    return _trial(shared, job.dataset, job.test_dataset)
+    shared = replace(job.experiment.shared(), task="", features=job.experiment.features)
+    return _trial(shared, job.dataset, job.test_dataset, job.model.is_detector)
 
 
 @lru_cache(maxsize=2)
 def _default_groups(dataset: Dataset) -> np.ndarray:
+    if dataset.content == "packets":  # a packet is known by the traffic around it, so none repeats another
+        return np.arange(len(dataset), dtype=np.int32)
     return table_groups(dataset.table[dataset.columns("feature")])
 
 
 @lru_cache(maxsize=2)
-def _trial(experiment: Experiment, dataset: Dataset, other: Dataset | None) -> Trial:
+def _trial(experiment: Experiment, dataset: Dataset, other: Dataset | None, benign_only: bool) -> Trial:
     rng = np.random.default_rng(experiment.seed)
     groups = _default_groups(dataset)
-    split = SPLITTERS[experiment.split or ""](dataset, groups, rng)
+    split = SPLITTERS[experiment.split or ""](Cut(dataset, experiment, groups, rng))
     parts, notes = split.parts, split.notes
     if experiment.protocol == "paper":
-        parts[parts == Part.VALIDATION] = Part.TRAIN
+        parts[parts == Part.VALIDATION] = Part.TEST if experiment.train_packets else Part.TRAIN
     held_out = np.isin(dataset.labels, [dataset.classes.index(name) for name in experiment.hold_out])
     parts[held_out] = Part.UNUSED if other else Part.TEST
 
@@ -73,7 +78,7 @@ def _trial(experiment: Experiment, dataset: Dataset, other: Dataset | None) -> T
         both = list(dict.fromkeys([*features, *columns]))
         table = pl.concat([table[both], other.table[both]], how="vertical_relaxed")
         classes, labels = _joined_labels(dataset, other)
-        groups = table_groups(table[features])
+        groups = np.arange(len(table), dtype=np.int32) if dataset.content == "packets" else table_groups(table[features])
         # Thresholds are the source's: under the paper protocol, those of its own test rows.
         parts[parts == Part.TEST] = Part.VALIDATION if experiment.protocol == "paper" else Part.UNUSED
         parts = np.concatenate([parts, np.full(len(other), Part.TEST, np.int8)])
@@ -81,6 +86,8 @@ def _trial(experiment: Experiment, dataset: Dataset, other: Dataset | None) -> T
         without = f", without {listing(lost)}" if lost else ""
         notes.append(f"Tested on {other.name}, on the {len(columns)} columns that both have{without}.")
 
+    if benign_only:
+        parts[(parts == Part.TRAIN) & (labels > 0)] = Part.SPARE
     training = np.flatnonzero(parts == Part.TRAIN)
     weights = np.ones(len(training))
     if experiment.rows and experiment.rows < len(training):
@@ -96,6 +103,8 @@ def _trial(experiment: Experiment, dataset: Dataset, other: Dataset | None) -> T
     twins = groups
     if extra := [name for name in columns if name not in features]:
         twins = table_groups(table[extra].with_columns(pl.Series("\0group", groups)))
+    if FEATURES[experiment.features or ""].looks_back:
+        twins = np.arange(len(groups), dtype=np.int32)
     return Trial(
         table=table[columns],
         identifiers=frozenset(extra),
@@ -107,6 +116,8 @@ def _trial(experiment: Experiment, dataset: Dataset, other: Dataset | None) -> T
         twins=twins,
         weights=weights,
         notes=tuple(notes),
+        experiment=experiment,
+        datasets=(dataset, other) if other else (dataset,),
     )
 
 

@@ -5,43 +5,44 @@ from textual.binding import Binding
 from baserate.tui.widgets.panes import PANES
 
 
-def _key(key: str, action: str, footer: str, meaning: str, shown_as: str | None = None) -> Binding:
-    is_arrow = key in ("left", "right")  # a table would take these for scrolling
-    return Binding(key, action, footer, bool(footer), shown_as, priority=is_arrow, tooltip=meaning)
+def key(keys: str, action: str, footer: str, meaning: str, shown_as: str | None = None) -> Binding:
+    is_arrow = keys in ("left", "right")  # a table would take these for scrolling
+    return Binding(keys, action, footer, bool(footer), shown_as, priority=is_arrow, tooltip=meaning)
 
 
+BACK = key("escape,q", "app.back", "back", "back", "esc")
 READING_KEYS = (
-    _key("left", "arrow(-1)", "threshold", "move the threshold", "←→"),
-    _key("right", "arrow(1)", "", ""),
-    _key("comma", "threshold(-1)", "", "move the threshold, inside a matrix too", ", ."),
-    _key("full_stop", "threshold(1)", "", ""),
-    _key("0", "threshold(0)", "", "back to the model's own decision"),
-    _key("left_square_bracket", "base_rate(-1)", "base rate", "make attacks rarer or commoner", "[]"),
-    _key("right_square_bracket", "base_rate(1)", "", ""),
-    _key("1", "tab(0)", "", "the tabs; Enter on a class or a cell shows its rows", f"1-{len(PANES)}"),
-    *(_key(str(place + 1), f"tab({place})", "", "") for place in range(1, len(PANES))),
-    _key("j", "step_run(1)", "", "next or previous run, from any tab", "j k"),
-    _key("k", "step_run(-1)", "", ""),
-    _key("b", "sort", "", "sort the leaderboard by a column"),
-    _key("w", "switch_view", "", "the tab's other view: metrics, row shares or scores"),
-    _key("space", "pin", "", "pin this run to the curves"),
-    _key("z", "zoom", "", "give the tab the whole window"),
-    _key("e", "export", "", "export a table, a plot or a report"),
-    _key("question_mark", "help", "help", "this help", "?"),
+    key("left", "arrow(-1)", "threshold", "move the threshold", "←→"),
+    key("right", "arrow(1)", "", ""),
+    key("comma", "threshold(-1)", "", "move the threshold, inside a matrix too", ", ."),
+    key("full_stop", "threshold(1)", "", ""),
+    key("0", "threshold(0)", "", "back to the model's own decision"),
+    key("left_square_bracket", "base_rate(-1)", "base rate", "make attacks rarer or commoner", "[]"),
+    key("right_square_bracket", "base_rate(1)", "", ""),
+    key("1", "tab(0)", "", "the tabs; Enter on a class or a cell shows its rows", f"1-{len(PANES)}"),
+    *(key(str(place + 1), f"tab({place})", "", "") for place in range(1, len(PANES))),
+    key("j", "step_run(1)", "", "next or previous run, from any tab", "j k"),
+    key("k", "step_run(-1)", "", ""),
+    key("b", "sort", "", "sort the leaderboard by a column"),
+    key("w", "switch_view", "", "the tab's other view: metrics, row shares or scores"),
+    key("space", "pin", "", "pin this run to the curves"),
+    key("z", "zoom", "", "give the tab the whole window"),
+    key("e", "export", "", "export a table, a plot or a report"),
+    key("question_mark", "help", "help", "this help", "?"),
 )
 EXPLORER_KEYS = (
-    _key("d", "pick_data", "data", "choose a dataset"),
-    _key("o", "open_file", "", "open a file, zip or folder"),
-    _key("m", "pick('models')", "models", "choose models"),
-    _key("s", "pick('scalers')", "scalers", "choose scalers"),
-    _key("c", "set_up", "set-up", "split, hold-out, test data, columns, row budget, seed"),
-    _key("p", "flip('protocol', 'sound', 'paper')", "", "protocol: sound or paper"),
-    _key("t", "flip('task', 'binary', 'multiclass')", "", "task: binary or multi-class"),
-    _key("a", "parameters", "", "adjust the parameters of this run's model"),
-    _key("g", "tune", "", "tune parameters on a grid, or stop tuning"),
-    _key("x", "cancel", "", "cancel what is running"),
-    _key("r", "retry", "", "run again what failed or was cancelled"),
-    _key("h", "history", "", "history: reopen, compare and delete stored results"),
-    _key("y", "study", "", "the study of D'hooge et al."),
-    _key("q", "app.quit", "quit", "quit; finished results are kept"),
+    key("d", "pick_data", "data", "choose a dataset"),
+    key("o", "open_file", "", "open a file, zip or folder"),
+    key("m", "pick('models')", "models", "choose models"),
+    key("s", "pick('scalers')", "scalers", "choose scalers"),
+    key("c", "set_up", "set-up", "split, hold-out, test data, columns, row budget, seed"),
+    key("p", "flip('protocol', 'sound', 'paper')", "", "protocol: sound or paper"),
+    key("t", "flip('task', 'binary', 'multiclass')", "", "task: binary or multi-class"),
+    key("a", "parameters", "", "adjust the parameters of this run's model"),
+    key("g", "tune", "", "tune parameters on a grid, or stop tuning"),
+    key("x", "cancel", "", "cancel what is running"),
+    key("r", "retry", "", "run again what failed or was cancelled"),
+    key("h", "history", "", "history: reopen, compare and delete stored results"),
+    key("y", "study", "", "a published study, run again"),
+    key("q", "app.quit", "quit", "quit; finished results are kept"),
 )

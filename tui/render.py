@@ -6,7 +6,7 @@ from typing import Any
 from rich.cells import cell_len
 from rich.text import Text
 
-from baserate.engine.views.values import Axis, Cell, Plot, Table, harmless
+from baserate.engine.views.values import Axis, Cell, Passage, Plot, Table, harmless
 
 _LONGEST_CELL = 80
 _TONES = {"": "", "dim": "dim", "strong": "bold", "warn": "yellow"}
@@ -30,11 +30,18 @@ def one_line(text: str, style: str = "") -> Text:
     return line
 
 
-def cell_text(cell: Cell, width: int, left: bool) -> Text:
-    style = _TONES[cell.tone]
+def _style(cell: Cell) -> str:
     if cell.shade:
-        style = _SHADES["wrong" if cell.tone == "warn" else "right"][min(int(cell.shade**0.5 * 4), 3)]
-    text = one_line(cell.text, style)
+        return _SHADES["wrong" if cell.tone == "warn" else "right"][min(int(cell.shade**0.5 * 4), 3)]
+    return _TONES[cell.tone]
+
+
+def passage_text(passage: Passage) -> Text:
+    return Text.assemble(*(plain(piece.text.replace("\t", "    "), _style(piece)) for piece in passage.pieces))
+
+
+def cell_text(cell: Cell, width: int, left: bool) -> Text:
+    text = one_line(cell.text, _style(cell))
     text.align("left" if left else "right", width)
     return text
 

@@ -16,7 +16,8 @@ from baserate.datasets.catalogue import CATALOGUE
 from baserate.datasets.errors import InputError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".parquet", ".pq", ".arrow", ".feather", ".ipc")
-OPENABLE_SUFFIXES = (*TABLE_SUFFIXES, ".txt", ".gz", ".zip")
+CAPTURE_SUFFIXES = (".pcap", ".pcapng", ".cap")
+OPENABLE_SUFFIXES = (*TABLE_SUFFIXES, *CAPTURE_SUFFIXES, ".txt", ".gz", ".zip", ".tar", ".tgz", ".xz", ".bz2")
 _SUBSETS = {"kddtest-21.txt": "kddtest+.txt", "kddtrain+_20percent.txt": "kddtrain+.txt"}  # NSL-KDD ships both
 _PIECE_BYTES = 12 << 20
 _LINES_KEPT_WHOLE = 20  # the header is among them
@@ -138,11 +139,14 @@ def members_at(path: Path) -> list[Member]:
         return [Member(path)]
     elif members := _tables(archive_members(path)):
         return _in_published_order(members)
-    raise InputError(f"{path} holds no CSV, TSV, Parquet or Arrow file.")
+    raise InputError(f"{path} holds no CSV, TSV, Parquet or Arrow file, and no capture, code or apps.")
 
 
 def _tables(members: list[Member]) -> list[Member]:
     tables = [member for member in members if member.name.lower().endswith(TABLE_SUFFIXES)]
+    captures = [member for member in members if member.name.lower().endswith(CAPTURE_SUFFIXES)]
+    if captures and all("label" in table.name.lower() for table in tables):
+        return captures + tables
     texts = [member for member in members if member.name.lower().endswith(".txt")]
     names = {text.name.casefold() for text in texts}
     texts = [text for text in texts if _SUBSETS.get(text.name.casefold()) not in names]

@@ -5,7 +5,7 @@ from html import escape
 
 from baserate.engine.exports.svg import as_svg
 from baserate.engine.exports.tables import clean, content
-from baserate.engine.views.values import Cell, Plot, Table, View, harmless
+from baserate.engine.views.values import Cell, Passage, Plot, Table, View, harmless
 
 _HEAD = """<!doctype html>
 <html lang="en">
@@ -23,7 +23,7 @@ p { margin: .3rem 0; overflow-wrap: anywhere }
 table ~ p, .dim { color: #59636e }
 figure { display: inline-block; margin: 1.5rem 1rem 0 0 }
 svg { width: 32rem; max-width: 100%; height: auto }
-code { font-size: 13px }
+code, pre { font-size: 13px; white-space: pre-wrap }
 .left { text-align: left } .strong { font-weight: 600 } .warn { color: #9a3d00 }
 </style>
 """
@@ -38,12 +38,22 @@ def _section(view: View) -> str:
     if isinstance(view, Plot):
         svg = as_svg(view)
         return f"<figure>{svg[svg.index('<svg') :]}</figure>"
-    table = _table(view) if isinstance(view, Table) else ""
+    table = _table(view) if isinstance(view, Table) else _passage(view) if isinstance(view, Passage) else ""
     texts = (escape(harmless(note)) for note in view.notes)
     notes = "".join(
         f"<p><code>{text}</code></p>" if text.startswith("baserate ") else f"<p>{text}</p>" for text in texts
     )
     return f"<section><h2>{escape(clean(view.title))}</h2>{table}{notes}</section>"
+
+
+def _shade(cell: Cell) -> str:
+    colour = "230 110 20" if cell.tone == "warn" else "30 120 220"
+    return f' style="background: rgb({colour} / {0.08 + 0.4 * cell.shade:.2f})"' * bool(cell.shade)
+
+
+def _passage(passage: Passage) -> str:
+    texts = ((piece, escape(harmless(piece.text.replace("\t", "    ")))) for piece in passage.pieces)
+    return "<pre>" + "".join(f'<span class="{piece.tone}"{_shade(piece)}>{text}</span>' for piece, text in texts) + "</pre>"
 
 
 def _table(table: Table) -> str:
@@ -52,9 +62,7 @@ def _table(table: Table) -> str:
     def line(tag: str, cells: Sequence[Cell]) -> str:
         drawn = []
         for cell, column in zip(cells, columns, strict=True):
-            colour = "230 110 20" if cell.tone == "warn" else "30 120 220"
-            shade = f' style="background: rgb({colour} / {0.08 + 0.4 * cell.shade:.2f})"' * bool(cell.shade)
-            drawn.append(f'<{tag} class="{cell.tone} {"left" * column.left}"{shade}>{escape(clean(cell.text))}</{tag}>')
+            drawn.append(f'<{tag} class="{cell.tone} {"left" * column.left}"{_shade(cell)}>{escape(clean(cell.text))}</{tag}>')
         return f"<tr>{''.join(drawn)}</tr>\n"
 
     lines = [line("th", [Cell(column.title) for column in columns]), *(line("td", row) for row in rows)]

@@ -1,7 +1,7 @@
 """Columns to a matrix of finite, scaled numbers."""
 
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import polars as pl
@@ -10,9 +10,23 @@ from baserate.datasets.dataset import gaps_in
 from baserate.engine.effort import blocks, in_parallel
 from baserate.engine.features.scalers import FIT_SCALER
 
+if TYPE_CHECKING:
+    from baserate.engine.trial import Trial
+
 MAX_ONE_HOT = 64  # the commonest categories get a column each; any other is all zeros
 _BLOCK_CELLS = 1 << 19
 _BLOCK_ROWS = 1 << 16  # below this, threads cost more than they save
+
+
+class Encoding(Protocol):
+    """What a feature set has learnt from training rows."""
+
+    width: int
+
+    def name(self, column: int) -> str: ...
+
+    def matrix(self, rows: np.ndarray) -> Any:
+        """Float64, dense or CSR. `rows` ascend."""
 
 
 class Numbers:
@@ -33,14 +47,18 @@ class Numbers:
             values = self._values.take(training)
             finite = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
             self._fill = {"nan": np.median(finite), "neginf": finite.min(), "posinf": finite.max()}
-        self._scale = None if scaler == "none" else FIT_SCALER[scaler](self._filled(training))
+        self._scale = None if scaler == "none" else FIT_SCALER[scaler](self._filled(self._values.take(training)))
 
-    def _filled(self, rows: np.ndarray) -> np.ndarray:
-        values = self._values.take(rows).astype(np.float64, copy=False)
+    def _filled(self, values: np.ndarray) -> np.ndarray:
+        values = values.astype(np.float64, copy=False)
         return np.nan_to_num(values, copy=False, **self._fill) if self._fill else values
 
     def encode(self, rows: np.ndarray) -> np.ndarray:
-        return self._scale(self._filled(rows)) if self._scale else self._filled(rows)
+        return self.encode_values(self._values.take(rows))
+
+    def encode_values(self, values: np.ndarray) -> np.ndarray:
+        """It may write to `values`."""
+        return self._scale(self._filled(values)) if self._scale else self._filled(values)
 
 
 class Categories:
@@ -65,17 +83,33 @@ class Encoder:
         self._encodings = (
             in_parallel(fit, table.get_columns()) if len(training) > _BLOCK_ROWS else list(map(fit, table))
         )
-        self._ends = np.cumsum([encoding.width for encoding in self._encodings]).tolist()
-        self.width: int = self._ends[-1]
+        ends = np.cumsum([encoding.width for encoding in self._encodings]).tolist()
+        self.spans = dict(zip(table.columns, map(slice, [0, *ends], ends), strict=True))  # of the matrix's columns
+        self.width: int = ends[-1]
+
+    def name(self, column: int) -> str:
+        return next(name for name, span in self.spans.items() if column < span.stop)
+
+    def altered(self, matrix: np.ndarray, numbers: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The matrix, had some columns held these raw values."""
+        matrix = matrix.copy()
+        for encoding, (name, span) in zip(self._encodings, self.spans.items(), strict=True):
+            if name in numbers and isinstance(encoding, Numbers):
+                matrix[:, span.start] = encoding.encode_values(numbers[name].copy())
+        return matrix
 
     def matrix(self, rows: np.ndarray) -> np.ndarray:
         matrix = np.empty((len(rows), self.width))
 
         def fill(block: slice) -> None:
             by_column = np.empty((self.width, block.stop - block.start))
-            for encoding, end in zip(self._encodings, self._ends, strict=True):
-                by_column[end - encoding.width : end] = encoding.encode(rows[block])
+            for encoding, span in zip(self._encodings, self.spans.values(), strict=True):
+                by_column[span] = encoding.encode(rows[block])
             matrix[block] = by_column.T
 
         in_parallel(fill, blocks(len(rows), max(1_000, _BLOCK_CELLS // max(self.width, 1))))
         return matrix
+
+
+def columns(trial: "Trial", training: np.ndarray, scaler: str) -> Encoder:
+    return Encoder(trial.table, training, scaler, trial.identifiers)

@@ -27,8 +27,8 @@ def _robust(training: np.ndarray) -> Scale:
     return _affine(median, high - low)
 
 
-def _log(training: np.ndarray) -> Scale:
-    return lambda values: np.copysign(np.log1p(np.abs(values)), values)
+def signed_log(values: np.ndarray) -> np.ndarray:
+    return np.copysign(np.log1p(np.abs(values)), values)
 
 
 def _quantile(training: np.ndarray) -> Scale:
@@ -48,6 +48,6 @@ FIT_SCALER: dict[str, Callable[[np.ndarray], Scale]] = {
     "minmax": _minmax,
     "standard": _standard,
     "robust": _robust,
-    "log": _log,
+    "log": lambda training: signed_log,
     "quantile": _quantile,
 }

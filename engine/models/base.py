@@ -12,8 +12,19 @@ from sklearn.utils.validation import check_array, check_consistent_length, check
 class Classifier(ClassifierMixin, BaseEstimator):
     """Subclasses give `_fit` and `evidence`: one column a class, highest for the predicted one."""
 
+    takes_sparse = False
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self.takes_sparse
+        return tags
+
+    def _validated(self, *data: Any, reset: bool) -> Any:
+        sparse = self.takes_sparse and "csr"
+        return validate_data(self, *data, reset=reset, accept_sparse=sparse, dtype=np.float64, order="C")
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **shared: Any) -> Self:
-        X, y = validate_data(self, X, y, dtype=np.float64, order="C")
+        X, y = self._validated(X, y, reset=True)
         check_classification_targets(y)
         weights = np.ones(len(y))
         if sample_weight is not None:
@@ -35,7 +46,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _checked_evidence(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.evidence(validate_data(self, X, reset=False, dtype=np.float64, order="C"))
+        return self.evidence(self._validated(X, reset=False))
 
     def _fit(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
         raise NotImplementedError

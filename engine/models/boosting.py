@@ -1,6 +1,7 @@
 """LightGBM, set up to be repeatable and to cope with rare classes."""
 
 import numpy as np
+from scipy.sparse import csr_matrix, issparse
 
 from baserate.engine.effort import report, threads
 from baserate.engine.models.base import Voter
@@ -16,7 +17,13 @@ except OSError as error:
 _FEW_ROWS = 20_000
 
 
+def _as_it_likes(X: np.ndarray) -> np.ndarray:
+    return csr_matrix(X) if issparse(X) else X  # it knows no sparse arrays
+
+
 class LightGBM(Voter):
+    takes_sparse = True
+
     def __init__(
         self,
         n_estimators: int = 100,
@@ -35,23 +42,27 @@ class LightGBM(Voter):
 
     def _fit(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
         # LightGBM's least leaf size counts rows, not weight, which stunts it where few rows are distinct.
-        if (most := min(self.min_child_samples, _FEW_ROWS // len(X))) > 1:
+        if (most := min(self.min_child_samples, _FEW_ROWS // len(y))) > 1:
             copies = np.rint(weights).clip(1, most).astype(int)
-            X, y, weights = (np.repeat(values, copies, axis=0) for values in (X, y, weights / copies))
+            X, y, weights = (values[np.repeat(np.arange(len(y)), copies)] for values in (X, y, weights / copies))
         classes = len(self.classes_)
         params = self.get_params() | {"deterministic": True, "force_row_wise": True, "verbose": -1}
         params |= {"objective": "binary"} if classes == 2 else {"objective": "multiclass", "num_class": classes}
         rounds = params.pop("n_estimators")
         self.booster_ = lightgbm.train(
             params | {"num_threads": threads()},
-            lightgbm.Dataset(X, y, weight=weights),
+            lightgbm.Dataset(_as_it_likes(X), y, weight=weights),
             rounds,
             callbacks=[lambda state: report("fitting", state.iteration / rounds)],
         )
+
+    @property
+    def parameters_(self) -> int:
+        return sum(2 * tree["num_leaves"] - 1 for tree in self.booster_.dump_model()["tree_info"])
 
     def evidence(self, X: np.ndarray) -> np.ndarray:
         return self.after_rounds(X, self.n_estimators)
 
     def after_rounds(self, X: np.ndarray, rounds: int) -> np.ndarray:
-        shares = np.asarray(self.booster_.predict(X, num_iteration=rounds, num_threads=threads()))
+        shares = np.asarray(self.booster_.predict(_as_it_likes(X), num_iteration=rounds, num_threads=threads()))
         return np.column_stack([1 - shares, shares]) if shares.ndim == 1 else shares

@@ -20,6 +20,7 @@ def fit_against_rest(
 
 class _Linear(MarginClassifier):
     _loss: newton.Loss
+    takes_sparse = True
 
     def __init__(self, C: float = 1.0, class_weight: str | None = None, max_iter: int = 1000, tol: float = 1e-5):
         self.C = C
@@ -35,6 +36,10 @@ class _Linear(MarginClassifier):
         self.n_iter_ = max(solution.iterations for solution in solutions)
         converged = all(solution.converged for solution in solutions)
         self.notes_ = [] if converged else [f"Stopped after {self.max_iter} iterations, before converging."]
+
+    @property
+    def parameters_(self) -> int:
+        return self.coef_.size + self.intercept_.size
 
     def evidence(self, X: np.ndarray) -> np.ndarray:
         return per_class(X @ self.coef_.T + self.intercept_)

@@ -2,15 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
+from scipy.sparse import csr_array, diags_array, issparse
+from scipy.sparse.linalg import LinearOperator, cg
 
 from baserate.engine.effort import blocks, in_parallel
 
 # From signed margins to each row's loss, its slope and its curvature.
 Loss = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
 _BLOCK_ROWS = 4_096
+_WIDE = 400  # columns
+_ROUGHLY = 0.1  # an exact step is wasted while the active rows still change
+_RESCALED = 0.01  # a full diagonal preconditioner slows it on terms (Hsia, Chiang and Lin, 2018)
 
 
 def squared_hinge(margins: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -33,39 +39,18 @@ class Solution:
     converged: bool
 
 
-def solve(X: np.ndarray, signs: np.ndarray, costs: np.ndarray, loss: Loss, max_iter: int, tol: float) -> Solution:
+def solve(X: Any, signs: np.ndarray, costs: np.ndarray, loss: Loss, max_iter: int, tol: float) -> Solution:
     """Minimise |w|^2 / 2 + sum(costs * loss(signs * (X w + b))), until within `tol` of it, relatively."""
-    pieces = blocks(len(X), _BLOCK_ROWS)
-    # Centring keeps a column such as a time, far from 0, from looking just like the intercept.
-    centre = X[:: max(1, len(X) // 1_000)].mean(axis=0)
-    penalty = np.r_[np.ones(X.shape[1]), 0.0]
-    weights, margins = np.zeros(X.shape[1] + 1), np.zeros(len(X))
+    rows, width = X.shape
+    system = _WideSystem(X) if issparse(X) or (width > _WIDE and rows < 10 * width) else _TallSystem(X)
+    weights, margins = np.zeros(width + 1), np.zeros(rows)
     each, slope, curvature = loss(margins)
     objective, converged, iteration = costs @ each, False, 0
-
-    def derivatives(piece: slice) -> tuple[np.ndarray, np.ndarray]:
-        active = np.flatnonzero(np.abs(slope[piece]) > 1e-12)
-        rows = np.empty((len(active), len(weights)), X.dtype)
-        np.subtract(X[piece][active], centre, out=rows[:, :-1])
-        rows[:, -1] = 1
-        gradient = (costs[piece] * signs[piece] * slope[piece])[active].astype(X.dtype) @ rows
-        rows *= np.sqrt((costs[piece] * curvature[piece])[active]).astype(X.dtype)[:, None]
-        return gradient, rows.T @ rows
-
-    def margin_change(step: np.ndarray) -> np.ndarray:
-        direction = step[:-1].astype(X.dtype)
-        products = np.concatenate(in_parallel(lambda piece: X[piece] @ direction, pieces))
-        return signs * (products + (step[-1] - float(centre @ direction)))
-
     while iteration < max_iter and not converged:
         iteration += 1
-        gradient, hessian = penalty * weights, np.diag(penalty)
-        for batch in blocks(len(pieces), 64):  # so that few partial Hessians are held at once
-            for piece_gradient, piece_hessian in in_parallel(derivatives, pieces[batch]):
-                gradient += piece_gradient
-                hessian += piece_hessian
-        step = -_solve_positive(hessian, gradient)
-        promised, change, length = -gradient @ step, margin_change(step), 1.0
+        active = np.abs(slope) > 1e-12
+        gradient, step = system.step(weights, active, costs * signs * slope, costs * curvature)
+        promised, change, length = -gradient @ step, signs * system.times(step), 1.0
         for _ in range(60):
             moved = weights + length * step
             each, slope, curvature = loss(margins + length * change)
@@ -75,7 +60,73 @@ def solve(X: np.ndarray, signs: np.ndarray, costs: np.ndarray, loss: Loss, max_i
             length /= 2
         converged = promised / 2 <= tol * objective or objective - reached <= 1e-12 * objective
         weights, margins, objective = moved, margins + length * change, reached
-    return Solution(weights[:-1], float(weights[-1] - centre @ weights[:-1]), iteration, bool(converged))
+    return Solution(weights[:-1], float(weights[-1] - system.centre @ weights[:-1]), iteration, bool(converged))
+
+
+class _TallSystem:
+    """Few columns: the Hessian is built and solved exactly."""
+
+    def __init__(self, X: np.ndarray) -> None:
+        self._X, self._pieces = X, blocks(len(X), _BLOCK_ROWS)
+        # Centring keeps a column such as a time, far from 0, from looking just like the intercept.
+        self.centre = X[:: max(1, len(X) // 1_000)].mean(axis=0)
+
+    def times(self, step: np.ndarray) -> np.ndarray:
+        direction = step[:-1].astype(self._X.dtype)
+        products = np.concatenate(in_parallel(lambda piece: self._X[piece] @ direction, self._pieces))
+        return products + (step[-1] - float(self.centre @ direction))
+
+    def step(
+        self, weights: np.ndarray, active: np.ndarray, slopes: np.ndarray, curvatures: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        X = self._X
+
+        def derivatives(piece: slice) -> tuple[np.ndarray, np.ndarray]:
+            chosen = np.flatnonzero(active[piece])
+            rows = np.empty((len(chosen), len(weights)), X.dtype)
+            np.subtract(X[piece][chosen], self.centre, out=rows[:, :-1])
+            rows[:, -1] = 1
+            gradient = slopes[piece][chosen].astype(X.dtype) @ rows
+            rows *= np.sqrt(curvatures[piece][chosen]).astype(X.dtype)[:, None]
+            return gradient, rows.T @ rows
+
+        penalty = np.r_[np.ones(X.shape[1]), 0.0]
+        gradient, hessian = penalty * weights, np.diag(penalty)
+        for batch in blocks(len(self._pieces), 64):  # so that few partial Hessians are held at once
+            for piece_gradient, piece_hessian in in_parallel(derivatives, self._pieces[batch]):
+                gradient += piece_gradient
+                hessian += piece_hessian
+        return gradient, -_solve_positive(hessian, gradient)
+
+
+class _WideSystem:
+    """Too many columns for a Hessian: conjugate gradients find each step, from products with the rows alone."""
+
+    def __init__(self, X: Any) -> None:
+        self._X = csr_array(X) if issparse(X) or np.count_nonzero(X) < X.size / 4 else X
+        self.centre = np.zeros(X.shape[1])
+
+    def times(self, step: np.ndarray) -> np.ndarray:
+        return self._X @ step[:-1] + step[-1]
+
+    def step(
+        self, weights: np.ndarray, active: np.ndarray, slopes: np.ndarray, curvatures: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        rows, slopes, curvatures = self._X[np.flatnonzero(active)], slopes[active], curvatures[active]
+        columns = rows.T
+        # Eliminating the intercept centres the rows, which takes away the Hessian's one huge direction.
+        total = max(curvatures.sum(), 1e-12)
+        mean = columns @ curvatures / total
+        gradient = np.r_[weights[:-1] + columns @ slopes, slopes.sum()]
+        spread = np.maximum((rows * rows).T @ curvatures - total * mean**2, 0)
+
+        def curved(vector: np.ndarray) -> np.ndarray:
+            return vector + columns @ (curvatures * (rows @ vector - mean @ vector))
+
+        shape = (len(mean),) * 2
+        hessian, rescale = LinearOperator(shape, curved, dtype=float), diags_array(1 / (1 + _RESCALED * spread))
+        step = cg(hessian, mean * gradient[-1] - gradient[:-1], rtol=_ROUGHLY, maxiter=500, M=rescale)[0]
+        return gradient, np.r_[step, -gradient[-1] / total - mean @ step]
 
 
 def _solve_positive(hessian: np.ndarray, gradient: np.ndarray) -> np.ndarray:

@@ -58,6 +58,10 @@ class Model:
     extra_bytes_a_row: int = 200  # beyond the matrix itself, to estimate memory
     under_paper: Mapping[str, Value] = field(default_factory=dict)
     is_own: bool = False
+    takes_sparse: bool = False
+    is_detector: bool = False  # it learns from benign rows alone
+    features: str | None = None  # the feature set that it takes, where the data suits that
+    needs_its_features: bool = False
 
 
 _HERE = "baserate.engine.models"
@@ -109,7 +113,7 @@ MODELS = {
         extra_bytes_a_row=800,
     ),
     "ncentroid": Model("nearest centroid", f"{_HERE}.neighbours:NearestCentroid", cost=1),
-    "linsvc": Model("linear SVM", f"{_HERE}.linear:LinearSVM", _LINEAR, cost=3),
+    "linsvc": Model("linear SVM", f"{_HERE}.linear:LinearSVM", _LINEAR, cost=3, takes_sparse=True),
     "rbfsvc": Model(
         "RBF SVM",
         f"{_HERE}.kernel_svm:KernelSVM",
@@ -124,7 +128,7 @@ MODELS = {
         extra_bytes_a_row=1_400,
         under_paper={"gamma": "auto"},
     ),
-    "binlr": Model("logistic regression", f"{_HERE}.linear:LogisticRegression", _LINEAR, cost=3),
+    "binlr": Model("logistic regression", f"{_HERE}.linear:LogisticRegression", _LINEAR, cost=3, takes_sparse=True),
     "lightgbm": Model(
         "LightGBM",
         f"{_HERE}.boosting:LightGBM",
@@ -137,12 +141,57 @@ MODELS = {
         },
         ignores_scale=True,
         cost=4,
+        takes_sparse=True,
     ),
-    "majority": Model("always the commonest class", "sklearn.dummy:DummyClassifier", ignores_scale=True, cost=0),
+    "majority": Model("always the commonest class", "sklearn.dummy:DummyClassifier", ignores_scale=True, cost=0, takes_sparse=True),
     "stump": Model("one rule on one column", f"{_HERE}.trees:Stump", ignores_scale=True, cost=1),
+    "auto": Model(
+        "a budgeted search, blended",
+        f"{_HERE}.auto:AutoEnsemble",
+        {"candidates": whole(10, most=1_000), "seconds": positive(60.0)},
+        ignores_scale=True,
+        cost=9,
+        takes_sparse=True,
+    ),
+    "boxplot": Model(
+        "detector: Tukey's fences",
+        f"{_HERE}.detectors:Boxplot",
+        {"factor": positive(1.5, 0)},
+        ignores_scale=True,
+        cost=1,
+        is_detector=True,
+        features="rate",
+    ),
+    "iforest": Model(
+        "detector: isolation forest",
+        f"{_HERE}.detectors:IsolationForest",
+        {"n_estimators": whole(100, most=10_000)},
+        ignores_scale=True,
+        is_detector=True,
+    ),
+    "kitsune": Model(
+        "detector: autoencoder ensemble",
+        f"{_HERE}.kitsune:Kitsune",
+        {"mapping_rows": whole(5_000, least=2), "largest_cluster": whole(10), "learning_rate": positive(0.1)},
+        ignores_scale=True,
+        is_detector=True,
+    ),
+    "blstm": Model(
+        "VulDeePecker's network",
+        f"{_HERE}.network.blstm:Blstm",
+        {
+            "units": whole(300, most=2_000),
+            "embedding": whole(200, most=2_000),
+            "epochs": whole(10, most=1_000),
+            "batch": whole(64),
+        },
+        ignores_scale=True,
+        cost=10,
+        features="sequence",
+        needs_its_features=True,
+    ),
 }
-BASELINES = ("majority", "stump")
-ALL_MODELS = tuple(name for name in MODELS if name not in BASELINES)
+ALL_MODELS = tuple(MODELS)[: list(MODELS).index("majority")]  # baselines and special models follow them
 
 
 def find_model(name: str) -> Model:
@@ -151,7 +200,7 @@ def find_model(name: str) -> Model:
     if name == OTHER_TOOL:
         return Model("another tool's scores", "", ignores_scale=True, cost=0)
     if re.fullmatch(r"\w+(\.\w+)*:\w+", name):
-        return Model(name, name, is_own=True)
+        return Model(name, name, is_own=True, takes_sparse=True)
     raise unknown("model", name, MODELS)
 
 

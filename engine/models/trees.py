@@ -49,6 +49,10 @@ class TreeModel(Voter):
     def _grow(self, rows: Rows, weights: np.ndarray, rng: np.random.Generator) -> list[Tree]:
         raise NotImplementedError
 
+    @property
+    def parameters_(self) -> int:
+        return sum(len(tree.child) for tree in self.trees_)
+
     def evidence(self, X: np.ndarray) -> np.ndarray:
         return self.votes(X, self.trees_)
 

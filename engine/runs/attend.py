@@ -7,7 +7,7 @@ import threading
 from baserate.engine.job import Job
 from baserate.engine.result import Result
 from baserate.engine.runs.parcel import Parcel
-from baserate.engine.runs.process import WorkerProcess, log_file
+from baserate.engine.runs.process import WorkerProcess, why_it_died
 from baserate.engine.runs.store import unfinished
 from baserate.engine.runs.workplace import Listener, Progress
 
@@ -45,8 +45,4 @@ def attend(
         ended.set()
     if overdue.is_set():
         return unfinished(job, "failed", f"Stopped at the time limit of {time_limit:g} s.")
-    if status == -getattr(signal, "SIGKILL", 9):
-        return unfinished(
-            job, "failed", "The worker was killed, most likely for lack of memory. Try a row budget (--rows)."
-        )
-    return unfinished(job, "failed", f"The worker crashed with status {status}. See {log_file()}.")
+    return unfinished(job, "failed", why_it_died(status))

@@ -6,6 +6,7 @@ own spawn fails inside a running Textual app and re-imports the user's script.
 
 import os
 import pickle
+import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -20,6 +21,12 @@ _ONE_THREAD = ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", 
 
 def log_file() -> Path:
     return log_folder() / "workers.log"
+
+
+def why_it_died(status: int) -> str:
+    if status == -getattr(signal, "SIGKILL", 9):
+        return "The worker was killed, most likely for lack of memory. Try a row budget (--rows)."
+    return f"The worker crashed with status {status}. See {log_file()}."
 
 
 def send(pipe: IO[bytes], message: object) -> None:

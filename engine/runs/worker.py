@@ -7,8 +7,12 @@ import queue
 import sys
 import threading
 import time
+import traceback
 from typing import IO, Any
 
+from baserate.datasets.errors import InputError
+from baserate.engine.imports import named
+from baserate.engine.runs.errands import Ended, Errand
 from baserate.engine.runs.process import send
 
 _SECONDS_BETWEEN_REPORTS = 0.25
@@ -35,6 +39,26 @@ class _Reporter:
                 send(self._pipe, (stage, share))
 
 
+    def tell(self, message: object) -> None:
+        with self._lock:
+            send(self._pipe, message)
+
+
+def _run_errand(errand: Errand, held: dict[str, Any], reporter: _Reporter) -> Ended:
+    from baserate.engine.fitting import Unsuitable
+
+    try:
+        job = {"job": errand.parcel.unpack(held)} if errand.parcel else {}
+        for message in named(errand.function)(**job, **errand.arguments):
+            reporter.tell(message)
+    except (InputError, Unsuitable) as error:
+        return Ended(str(error), is_input=True)
+    except Exception as error:
+        traceback.print_exc()
+        return Ended(f"{type(error).__name__}: {error}")
+    return Ended()
+
+
 def main() -> None:
     # Libraries print whatever they are told, so only private copies of the pipes carry messages.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
@@ -54,11 +78,14 @@ def main() -> None:
     gc.enable()
     held: dict[str, Any] = {}
     while True:
-        parcel: Parcel = pickle.loads(inbox.get())  # only now, as unpacking imports numpy and polars
+        request: Parcel | Errand = pickle.loads(inbox.get())  # only now, as unpacking imports numpy and polars
         reporter = _Reporter(replies)
-        with effort(parcel.threads, reporter), announcing_compilation(reporter):
-            result = execute(parcel.unpack(held))
-        send(replies, store.save(result) if parcel.stores else result)
+        with effort(request.threads, reporter), announcing_compilation(reporter):
+            if isinstance(request, Errand):
+                reporter.tell(_run_errand(request, held, reporter))
+            else:
+                result = execute(request.unpack(held))
+                reporter.tell(store.save(result) if request.stores else result)
 
 
 if __name__ == "__main__":

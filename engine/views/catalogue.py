@@ -22,7 +22,7 @@ def describe(entry: Entry, shelf: Shelf) -> dict[str, Any]:
         "simulated": release.simulated,
         "files": list(dict.fromkeys(str(member.path) for member in members)),
         "bytes": sum(member.size() for member in members) or None,
-        "download_bytes": sum(download.size for download in release.downloads) or None,
+        "download_bytes": sum(download.size or 0 for download in release.downloads) or None,
         "downloads": [address(download) for download in release.downloads],
         "title": release.title,
         "source": release.homepage or None,

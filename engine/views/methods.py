@@ -6,15 +6,15 @@ from dataclasses import fields
 
 from baserate.datasets.catalogue import CICIDS2017, lookup
 from baserate.datasets.source import Source
-from baserate.engine.experiment import ANY_SCALER, PROTOCOLS, SPLITS
-from baserate.engine.models.registry import MODELS, OTHER_TOOL, complete_params
+from baserate.engine.experiment import ANY_SCALER, PROTOCOLS, SPLITS, Experiment
+from baserate.engine.models.registry import MODELS, OTHER_TOOL, complete_params, find_model
 from baserate.engine.reading import Reading
 from baserate.engine.result import Result
+from baserate.engine.studies.case import ARP
 from baserate.engine.studies.dhooge.paper import CITATION
 from baserate.engine.tuning.vote import TIE_BREAK
 from baserate.engine.views.values import Prose
 
-_ARP = "Arp et al., Dos and Don'ts of Machine Learning in Computer Security, USENIX Security 2022"
 
 
 def _changed(value: object, default: object, *, but: Sequence[str] = ()) -> Iterator[str]:
@@ -35,24 +35,25 @@ def _changed(value: object, default: object, *, but: Sequence[str] = ()) -> Iter
 
 def repeat_command(result: Result, reading: Reading) -> str:
     experiment, data = result.experiment, result.experiment.data
-    options = [*_changed(data, Source(data.name)), *_changed(reading, Reading())]
-    name = f"./{data.name}" if data.name.startswith("-") else data.name
+    options = [*_changed(data, Source(data.name), but=["more"]), *_changed(reading, Reading())]
+    names = [f"./{name}" if name.startswith("-") else name for name in (data.name, *data.more)]
     if experiment.model == OTHER_TOOL:
-        return shlex.join(["baserate", "score", name, *options])
+        return shlex.join(["baserate", "score", *names, *options])
     usual = (
         complete_params(experiment.model, experiment.protocol, {}, experiment.tune)
         if experiment.model in MODELS
         else {}
     )
     choices = [f"--model={experiment.model}", *[f"--scaler={experiment.scaler}"] * (experiment.scaler != ANY_SCALER)]
-    choices += _changed(experiment, type(experiment)(data), but=("model", "scaler", "params", "test_on", "preview"))
+    plain = Experiment(data, features=find_model(experiment.model).features or "columns")
+    choices += _changed(experiment, plain, but=("model", "scaler", "params", "test_on", "preview"))
     choices += [f"--test-on={experiment.test_on.name}"] if experiment.test_on else []
     choices += [
         f"--param={experiment.model}.{key}={value}"
         for key, value in experiment.params
         if (key, value) not in usual.items()
     ]
-    return shlex.join(["baserate", "run", name, *choices, *options])
+    return shlex.join(["baserate", "run", *names, *choices, *options])
 
 
 def methods(results: Sequence[Result], reading: Reading) -> list[Prose]:
@@ -80,7 +81,7 @@ def methods(results: Sequence[Result], reading: Reading) -> list[Prose]:
             f"{each.name}: {each.rows:,} rows, {each.provenance}, fingerprint {each.fingerprint}." for each in origins
         ],
         "Versions": [f"{name} {version}" for result in results for name, version in result.versions.items()],
-        "Citations": [*(f"{release.title}: {release.citation}." for release in releases), f"{CITATION}.", f"{_ARP}."],
+        "Citations": [*(f"{release.title}: {release.citation}." for release in releases), f"{CITATION}.", f"{ARP}."],
         "To repeat each run": [repeat_command(result, reading) for result in results],
     }
     sections["Versions"] = [f"Made with {', '.join(dict.fromkeys(sections['Versions']))}."]

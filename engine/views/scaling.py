@@ -8,6 +8,7 @@ from baserate.datasets.dataset import Dataset
 from baserate.engine.evaluation import evaluate
 from baserate.engine.experiment import ANY_SCALER, SCALERS
 from baserate.engine.features.encoding import Numbers
+from baserate.engine.features.registry import FEATURES
 from baserate.engine.result import Part, Result
 from baserate.engine.runs.comparison import Run
 from baserate.engine.views import wording
@@ -40,7 +41,9 @@ def scaling_grid(runs: Sequence[Run], scalers: Sequence[str], width: int = 200) 
         keys.append(tuple(run and run.id for run in (line[0], *line, line[0])))
     notes = [f"Test F1, and its difference from {scalers[0]}."]
     if any(run.experiment.scaler == ANY_SCALER for run in runs):
-        notes[0] += " Scaling changes a tree only through rounding, so trees are fitted once, unscaled."
+        is_text = any(run.experiment.features and not FEATURES[run.experiment.features].is_scalable for run in runs)
+        why = "would make sparse terms dense, so models" if is_text else "changes a tree only through rounding, so trees"
+        notes[0] += f" Scaling {why} are fitted once, unscaled."
     columns = [Column("model", left=True), *map(Column, scalers), Column("", left=True)]
     return Table(wording.marked("Scaling", (run.shown for run in runs if run.shown)), columns, rows, keys, notes)
 

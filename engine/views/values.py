@@ -43,6 +43,15 @@ class Prose:
 
 
 @dataclass(frozen=True)
+class Passage:
+    """Running text whose pieces have tones and shades, such as code with its relevance."""
+
+    title: str
+    pieces: Sequence[Cell]  # they bring their own spaces and line ends
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
 class Axis:
     """Positions are linear; a logarithmic axis has them transformed and says so in its ticks."""
 
@@ -68,7 +77,7 @@ class Plot:
     notes: Sequence[str] = ()  # with no series, the reason why
 
 
-View = Table | Plot | Prose
+View = Table | Plot | Prose | Passage
 
 SHARE_TICKS = {0.0: "0", 0.25: ".25", 0.5: ".5", 0.75: ".75", 1.0: "1"}
 

@@ -156,8 +156,8 @@ def titled(title: str, result: Result) -> str:
     return marked(f"{title}: {run_name(result)}", [result])
 
 
-def transfer(received: int, size: int) -> str:
-    return f"{bar(received / size, 20)} {size_text(received)} of {size_text(size)}"
+def transfer(received: int, size: int | None) -> str:
+    return f"{bar(received / size, 20)} {size_text(received)} of {size_text(size)}" if size else size_text(received)
 
 
 def shortened(name: str, width: int) -> str:

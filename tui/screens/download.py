@@ -51,7 +51,7 @@ class Download(Dialog[bool]):
         else:
             self.post_message(self.Heard(done=True))
 
-    def _progress(self, received: int, size: int) -> None:
+    def _progress(self, received: int, size: int | None) -> None:
         from baserate.engine.views.wording import transfer
 
         if self._left.is_set():

@@ -21,7 +21,7 @@ from baserate.engine.views.values import harmless
 from baserate.tui.choices import Choices
 from baserate.tui.keys import EXPLORER_KEYS
 from baserate.tui.render import plain
-from baserate.tui.screens.dialogs import PickData, PickFile, PickMany
+from baserate.tui.screens.dialogs import Pick, PickData, PickFile, PickMany
 from baserate.tui.screens.reader import Reader
 from baserate.tui.session import Event, Opened, Refused, RunsChanged, Session
 from baserate.tui.widgets.pickers import OPEN_A_FILE, Checklist, DataTree
@@ -200,7 +200,7 @@ class Explorer(Reader):
             if self.opened and base.test_on == self.opened.choices.base.test_on:
                 plan(base, self.opened.dataset, self.opened.test_dataset)
 
-        SetUp(self.choices.base, check).ask(self.app, lambda base: self.choose(replace(self.choices, base=base)))
+        SetUp(self.choices.base, self.opened and self.opened.dataset, check).ask(self.app, lambda base: self.choose(replace(self.choices, base=base)))
 
     def action_parameters(self) -> None:
         from baserate.tui.screens.forms import Parameters
@@ -235,8 +235,24 @@ class Explorer(Reader):
         self.app.push_screen(History(self.results.reading))
 
     def action_study(self) -> None:
+        from baserate.engine.studies.case import CASES, find_case
+
+        titles = {"dhooge": "Nine classifiers on CICIDS2017"} | {name: find_case(name).title for name in CASES}
+        names = {f"{name:<13} {title}": name for name, title in titles.items()}
+        Pick("Run a published study again", list(names)).ask(self.app, lambda line: self.open_study(names[line]))
+
+    def open_study(self, name: str) -> None:
+        from baserate.engine.studies.case import Setting, find_case
         from baserate.engine.studies.dhooge.recipe import Recipe
+        from baserate.tui.screens.case import CaseScreen
         from baserate.tui.screens.study import StudyScreen
 
-        self.session.cancel()  # the study takes every core
-        self.app.push_screen(StudyScreen(Recipe(self.choices.base.data.data_dir), self._workplace))
+        self.session.cancel()  # a study takes every core
+        source = self.choices.base.data
+        if name == "dhooge":
+            self.app.push_screen(StudyScreen(Recipe(source.data_dir), self._workplace))
+            return
+        case = find_case(name)
+        if not (self.opened and self.opened.dataset.content in case.contents):
+            source = Source("", source.data_dir)
+        self.app.push_screen(CaseScreen(case, Setting(source, case.defaults), self._workplace.jobs))

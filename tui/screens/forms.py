@@ -2,17 +2,21 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.widgets import Input, Label, Select
 
+from baserate.datasets.dataset import Dataset
+from baserate.engine.features.registry import FEATURES
+from baserate.engine.job import suitable_features
 from baserate.datasets.errors import InputError
 from baserate.datasets.source import Source
 from baserate.engine.experiment import PROTOCOLS, SPLITS, TASKS, Experiment, Value
 from baserate.engine.models.registry import complete_params, find_model, parse_value, whole
+from baserate.engine.studies.case import Knob
 from baserate.tui.screens.dialogs import Dialog
 
 Answer = TypeVar("Answer")
@@ -57,13 +61,24 @@ class _Choice(Select[str], inherit_bindings=False):
 
 
 class SetUp(Form[Experiment]):
-    def __init__(self, base: Experiment, check: Callable[[Experiment], object]) -> None:
+    def __init__(self, base: Experiment, dataset: Dataset | None, check: Callable[[Experiment], object]) -> None:
         super().__init__("Experiment")
         self._base, self._check = base, check
+        self._features = suitable_features(dataset) if dataset else []
+        offered = {
+            ("window", "seconds"): any(FEATURES[name].looks_back for name in self._features),
+            ("select", "all terms"): any(FEATURES[name].is_sparse for name in self._features),
+            ("train_packets", "most of the clean start"): dataset and dataset.content == "packets",
+            ("fold", "0"): dataset and dataset.group_column,
+        }
+        self._numbers = dict(field for field, suits in offered.items() if suits)
 
     def body(self) -> ComposeResult:
         base = self._base
         yield self.choice("split", {_AUTOMATIC: "the protocol's own", **SPLITS}, base.split or _AUTOMATIC)
+        if len(self._features) > 1:
+            meanings = {name: FEATURES[name].meaning for name in self._features}
+            yield self.choice("features", {_AUTOMATIC: "the model's own", **meanings}, base.features or _AUTOMATIC)
         yield self.choice("protocol", PROTOCOLS, base.protocol)
         yield self.choice("task", TASKS, base.task)
         yield self.text("hold out", ", ".join(base.hold_out), "attacks to keep out of training")
@@ -72,6 +87,8 @@ class SetUp(Form[Experiment]):
         yield self.text("drop", ", ".join(base.drop), "columns to leave out")
         yield self.text("row budget", base.rows, "all training rows")
         yield self.text("seed", base.seed)
+        for name, example in self._numbers.items():
+            yield self.text(name.replace("_", " "), getattr(base, name), example)
 
     def read(self, fields: dict[str, str]) -> Experiment:
         def names(field: str) -> tuple[str, ...]:
@@ -86,8 +103,12 @@ class SetUp(Form[Experiment]):
         if name := fields["test on"]:
             unchanged = base.test_on and base.test_on.name == name
             test_on = base.test_on if unchanged else Source(name, base.data.data_dir)
+        texts = {name: fields[name.replace("_", " ")] for name in self._numbers}
+        numbers: dict[str, Any] = {name: parse_value(text) if text else getattr(Experiment, name) for name, text in texts.items()}
         chosen = replace(
             base,
+            **numbers,
+            features=None if fields.get("features", _AUTOMATIC) == _AUTOMATIC else fields["features"],
             split=None if fields["split"] == _AUTOMATIC else fields["split"],
             protocol=fields["protocol"],
             task=fields["task"],
@@ -117,3 +138,17 @@ class Parameters(Form[dict[str, Value]]):
         chosen = {name: parse_value(text) for name, text in fields.items() if text}
         complete_params(self._model, self._protocol, chosen)
         return chosen
+
+
+class OneValue(Form[dict[str, Value]]):
+    HINT = "Enter: run · Esc: back"
+
+    def __init__(self, knob: Knob, value: Value) -> None:
+        super().__init__(knob.meaning)
+        self._knob, self._value = knob, value
+
+    def body(self) -> ComposeResult:
+        yield self.text(self._knob.name, self._value)
+
+    def read(self, fields: dict[str, str]) -> dict[str, Value]:
+        return {self._knob.name: self._knob.parse(fields[self._knob.name])}

@@ -30,8 +30,9 @@ class Help(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("question_mark,q", "leave")]
     HINT = "↑↓: scroll · Esc: back"
 
-    def __init__(self, bindings: Iterable[BindingType]) -> None:
+    def __init__(self, bindings: Iterable[BindingType], about: str = "") -> None:
         super().__init__("Keys and terms")
+        self._about = about
         self._keys = {
             binding.key_display or binding.key: binding.tooltip
             for binding in bindings
@@ -40,6 +41,8 @@ class Help(Dialog[None]):
 
     def body(self) -> ComposeResult:
         with VerticalScroll():
+            if self._about:
+                yield Static(Text(f"{self._about}\n"))
             for entries in (self._keys, TERMS):
                 lines = [Text.assemble((f"{name:>9}  ", "bold"), meaning) for name, meaning in entries.items()]
                 yield Static(Text("\n").join([*lines, Text()]))

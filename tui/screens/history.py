@@ -21,12 +21,12 @@ from baserate.engine.views.difference import difference_table
 from baserate.engine.views.history import history_table
 from baserate.engine.views.overview import set_up
 from baserate.engine.views.values import Cell, Column, harmless
+from baserate.tui.keys import BACK
 from baserate.tui.render import notes_text, plain
 from baserate.tui.screens.dialogs import Pick, Shown
 from baserate.tui.screens.reader import Reader
 from baserate.tui.widgets.drawn import Grid
 
-BACK = Binding("escape,q", "app.pop_screen", "back", key_display="esc", tooltip="back")
 _PAGE_ROWS = 200
 
 

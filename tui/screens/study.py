@@ -21,7 +21,7 @@ from baserate.engine.views import dhooge
 from baserate.engine.views.values import Plot, Prose, Table, View
 from baserate.tui.render import plain
 from baserate.tui.screens.export import offer_export
-from baserate.tui.screens.history import BACK
+from baserate.tui.keys import BACK
 from baserate.tui.widgets.drawn import Drawn
 
 _TABS = ("Protocols", "Heat map", "Published", "Time", "Winners", "Departures")

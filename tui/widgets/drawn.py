@@ -10,7 +10,7 @@ from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import DataTable
 
-from baserate.engine.views.values import Cell, Plot, Prose, Table, View
+from baserate.engine.views.values import Cell, Passage, Plot, Prose, Table, View
 from baserate.tui import render
 
 
@@ -38,6 +38,8 @@ class Drawn(Widget):
                 return render.plot_text(self.view, width, self.size.height)
             case Table():
                 return render.table_text(self.view, width)
+            case Passage():
+                return render.passage_text(self.view)
             case Prose():
                 return render.notes_text(self.view.notes)
         return Text()

@@ -1,0 +1,47 @@
+"""The table of feature sets: the ways in which rows become a matrix. Light to import."""
+
+from dataclasses import dataclass
+
+_HERE = "baserate.engine.features"
+_TABLES = ("flows", "rows")
+
+
+@dataclass(frozen=True)
+class Features:
+    meaning: str
+    encoder: str  # package.module:function, from a trial, its training rows and a scaler to an Encoding
+    contents: tuple[str, ...]  # the kinds of dataset that it suits
+    column: str | None = None  # the one that holds the documents
+    is_sparse: bool = False
+    looks_back: bool = False  # a row's values depend on the rows before it in time
+
+    @property
+    def is_scalable(self) -> bool:
+        return self.column is None
+
+
+def _in_window(meaning: str, encoder: str, *contents: str) -> Features:
+    return Features(meaning, f"{_HERE}.traffic:{encoder}", (*contents, "packets"), looks_back=True)
+
+
+def _of_apps(meaning: str, encoder: str, column: str) -> Features:
+    return Features(meaning, f"{_HERE}.apps:{encoder}", ("apps",), column, is_sparse=True)
+
+
+# A dataset's default is the first that suits it.
+FEATURES = {
+    "columns": Features("the table's own columns", f"{_HERE}.encoding:columns", _TABLES),
+    "damped": _in_window("Kitsune's 115 damped statistics", "damped"),
+    "rate": _in_window("rows in a sliding window", "rate", *_TABLES),
+    "columns+rate": _in_window("the table's columns, and rows in a sliding window", "columns_and_rate", *_TABLES),
+    "host-rate": _in_window("the sender's rows in a sliding window", "host_rate", *_TABLES),
+    "byte-rate": _in_window("bytes in a sliding window", "byte_rate"),
+    "binned-rate": _in_window("packets in a fixed bin", "binned_rate"),
+    "ngrams": Features("which 1- to 3-grams of tokens occur", f"{_HERE}.gadgets:ngrams", ("gadgets",), "tokens", True),
+    "sequence": Features("50 tokens in order, for blstm", f"{_HERE}.gadgets:sequence", ("gadgets",), "tokens"),
+    "abuhamad": Features("tf-idf of the best 800 word n-grams", f"{_HERE}.programs:abuhamad", ("programs",), "code"),
+    "caliskan": Features("layout, words and the syntax tree", f"{_HERE}.programs:caliskan", ("programs",), "code"),
+    "drebin": _of_apps("which permissions, calls and addresses occur", "drebin", "features"),
+    **{f"opseqs{n}": _of_apps(f"which opcode {n}-grams occur", f"opseqs{n}", "opcodes") for n in (2, 3, 4)},
+}
+MOST_SELECTED = 2_000  # few enough to be held as a dense matrix

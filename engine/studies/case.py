@@ -1,0 +1,88 @@
+"""What every case study is made of. Light to import."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Literal
+
+from baserate.datasets.source import Source
+from baserate.engine.experiment import Value
+from baserate.engine.imports import named
+from baserate.engine.models.registry import Param, parse_value
+from baserate.engine.views.values import View
+
+ARP = "Arp et al., Dos and Don'ts of Machine Learning in Computer Security, USENIX Security 2022"
+# Each has a package beside this module, whose `case.py` defines CASE.
+CASES = ("mirai", "vuldeepecker", "authorship", "android", "label-noise")
+
+
+@dataclass(frozen=True)
+class Knob:
+    """A what-if: an option of the command, and a live control on the screen."""
+
+    name: str  # train_packets is --train-packets
+    param: Param  # its default, and what it accepts
+    meaning: str
+    steps: tuple[Value, ...] = ()  # where the arrow keys go; without any, a whole number goes up and down by one
+
+    def parse(self, text: str) -> Value:
+        value = parse_value(text.lower())
+        self.param.check(self.name.replace("_", " ").capitalize(), value)
+        return value
+
+    def stepped(self, value: Any, direction: int) -> Value:
+        """The next value in that direction, or the same one at the end."""
+        if not self.steps:
+            return value + direction if self.param.accepts(value + direction) else value
+        steps: Sequence[Any] = self.steps[::direction]
+        if value in steps:
+            return steps[min(steps.index(value) + 1, len(steps) - 1)]
+        numbers = (step for step in steps if isinstance(step, int | float) and isinstance(value, int | float))
+        return next((step for step in numbers if (step - value) * direction > 0), value)
+
+
+@dataclass(frozen=True)
+class Case:
+    title: str
+    about: str  # the command's help; it says what PATH may be
+    recipe: str  # package.module:generator, from a Setting to Pages. It runs in a worker.
+    contents: tuple[str, ...]  # the kinds of dataset that it can take from the explorer
+    knobs: tuple[Knob, ...] = ()
+
+    @property
+    def defaults(self) -> dict[str, Value]:
+        return {knob.name: knob.param.default for knob in self.knobs}
+
+
+@dataclass(frozen=True)
+class Setting:
+    source: Source  # its name is "" where the user gave no path
+    knobs: Mapping[str, Any] = field(default_factory=dict)
+
+    def source_or(self, name: str) -> Source:
+        return self.source if self.source.name else replace(self.source, name=name)
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    ours: float | None
+    published: float | None
+    data: Literal["real", "partial", "published", "simulated"]
+
+
+@dataclass(frozen=True)
+class Page:
+    """One tab. A later page with the same title replaces it, so slow work can fill in."""
+
+    title: str
+    views: Sequence[View]
+    figures: Sequence[Figure] = ()
+
+
+def find_case(name: str) -> Case:
+    return named(f"baserate.engine.studies.{name.replace('-', '_')}.case:CASE")
+
+
+def study_summary(name: str, setting: Setting, pages: Iterable[Page]) -> dict[str, Any]:
+    figures = [asdict(figure) for page in pages for figure in page.figures]
+    return {"study": name, "citation": ARP, "settings": dict(setting.knobs), "figures": figures}

@@ -1,0 +1,170 @@
+"""A case study: its pages as tabs, and its knobs as live what-ifs."""
+
+import threading
+from dataclasses import replace
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.message import Message
+from textual.screen import Screen
+from textual.widgets import Footer, Static
+
+from baserate.datasets.errors import InputError
+from baserate.engine.experiment import Value
+from baserate.engine.runs.errands import Errands, WorkerFailed
+from baserate.engine.runs.workplace import Progress
+from baserate.engine.studies.case import Case, Knob, Page, Setting
+from baserate.engine.views.values import View
+from baserate.tui.keys import BACK, key
+from baserate.tui.render import plain
+from baserate.tui.screens.export import offer_export
+from baserate.tui.screens.forms import OneValue
+from baserate.tui.screens.help import Help
+from baserate.tui.widgets.sheet import Sheet
+
+
+class CaseScreen(Screen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("1", "page(0)", "pages", "the study's pages", "1-9"),
+        *(key(str(place + 1), f"page({place})", "", "") for place in range(1, 9)),
+        key("j", "next_knob(1)", "knob", "next or previous knob", "j k"),
+        key("k", "next_knob(-1)", "", ""),
+        key("left", "turn(-1)", "turn", "turn the knob", "←→"),
+        key("right", "turn(1)", "", ""),
+        key("enter", "type_value", "type", "type the knob's value"),
+        key("x", "cancel", "", "stop the work"),
+        key("r", "run", "", "run it again"),
+        key("e", "export", "export", "export a table, a plot or a report"),
+        key("question_mark", "help", "help", "this help", "?"),
+        BACK,
+    ]
+
+    class Heard(Message):
+        def __init__(self, event: Page | Progress | Exception | None) -> None:
+            super().__init__()
+            self.event = event
+
+    def __init__(self, case: Case, setting: Setting, jobs: int | None) -> None:
+        super().__init__()
+        self.case, self.setting = case, setting
+        self.pages: dict[str, Page] = {}
+        self._errands = Errands(jobs)
+        self._running: Setting | None = None
+        self._renewed: set[str] = set()
+        self._page = self._knob = 0
+        self._state = self._problem = ""
+
+    @property
+    def is_busy(self) -> bool:
+        return self._running is not None
+
+    def compose(self) -> ComposeResult:
+        yield Static(classes="bar")
+        yield Static(id="pages")
+        yield Sheet()
+        yield Static(id="knobs", classes="bar")
+        yield Footer(compact=True, show_command_palette=False)
+
+    def on_mount(self) -> None:
+        self.action_run()
+
+    def on_unmount(self) -> None:
+        self._errands.close()
+
+    def action_run(self) -> None:
+        """Work in hand is never thrown away for a knob: the newest setting runs when it ends."""
+
+        def work(setting: Setting) -> None:
+            try:
+                for event in self._errands.run(self.case.recipe, setting=setting):
+                    self.post_message(self.Heard(event))
+                self.post_message(self.Heard(None))
+            except (InputError, WorkerFailed) as error:
+                self.post_message(self.Heard(error))
+
+        if not self._running:
+            self._running, self._renewed, self._state, self._problem = self.setting, set(), "working…", ""
+            threading.Thread(target=work, args=(self.setting,), daemon=True).start()
+        self._draw_bars()
+
+    async def on_case_screen_heard(self, message: Heard) -> None:
+        match event := message.event:
+            case Progress():
+                self._state = f"{event.stage}{f' {event.share:.0%}' * bool(event.share)}…"
+            case Page():
+                self.pages[event.title] = event
+                self._renewed.add(event.title)
+            case _:
+                ran, self._running, self._problem = self._running, None, str(event or "")
+                self._state = "stopped; r: run" if self._state == "stopping…" else ""
+                # A page of other settings must not pass for one of these.
+                self.pages = {title: page for title, page in self.pages.items() if title in self._renewed}
+                if ran != self.setting and not self._state:
+                    self.action_run()
+        self._draw_bars()
+        if not isinstance(event, Progress):
+            await self.query_one(Sheet).show(self._views())
+
+    def _views(self) -> list[View]:
+        pages = list(self.pages.values())
+        return list(pages[min(self._page, len(pages) - 1)].views) if pages else []
+
+    def _draw_bars(self) -> None:
+        heading = Text.assemble(plain(self.case.title, "bold"), plain(f" · {self._state}" * bool(self._state)))
+        self.query_one(".bar", Static).update(heading + plain(f"\n{self._problem}" * bool(self._problem), "yellow"))
+        shown = min(self._page, len(self.pages) - 1)
+        tabs = (plain(f" {at + 1}\xa0{title} ", "bold reverse" * (at == shown)) for at, title in enumerate(self.pages))
+        self.query_one("#pages", Static).update(Text().join(tabs))
+        knobs = [
+            plain(f"{knob.name} {self.setting.knobs[knob.name]}".replace("_", " ").replace(" ", "\xa0"), style)
+            for place, knob in enumerate(self.case.knobs)
+            for style in ["bold reverse" * (place == self._knob)]
+        ]
+        meaning = plain(f"\n{self._chosen.meaning}", "dim")
+        self.query_one("#knobs", Static).update(Text("  ").join(knobs) + meaning)
+
+    @property
+    def _chosen(self) -> Knob:
+        return self.case.knobs[self._knob]
+
+    async def action_page(self, place: int) -> None:
+        self._page = place
+        self._draw_bars()
+        await self.query_one(Sheet).show(self._views())
+        self.query_one(Sheet).scroll_home()
+
+    def action_next_knob(self, step: int) -> None:
+        self._knob = (self._knob + step) % len(self.case.knobs)
+        self._draw_bars()
+
+    def action_turn(self, direction: int) -> None:
+        now = self.setting.knobs[self._chosen.name]
+        if (value := self._chosen.stepped(now, direction)) == now:
+            self.notify("It goes no further that way. Enter: type a value.")
+        else:
+            self._set({self._chosen.name: value})
+
+    def action_type_value(self) -> None:
+        OneValue(self._chosen, self.setting.knobs[self._chosen.name]).ask(self.app, self._set)
+
+    def _set(self, knobs: dict[str, Value]) -> None:
+        self.setting = replace(self.setting, knobs={**self.setting.knobs, **knobs})
+        self.action_run()
+
+    def action_cancel(self) -> None:
+        if self._running:
+            self._state = "stopping…"
+            self._errands.cancel()
+        else:
+            self.notify("Nothing is running.")
+
+    def action_export(self) -> None:
+        if self.pages:
+            offer_export(self.app, self._views(), lambda: [view for page in self.pages.values() for view in page.views])
+        else:
+            self.notify("There is nothing to export yet.")
+
+    def action_help(self) -> None:
+        self.app.push_screen(Help(self.BINDINGS, " ".join(self.case.about.split())))

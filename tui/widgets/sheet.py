@@ -1,0 +1,29 @@
+"""Any list of views, one under the other."""
+
+from collections.abc import Sequence
+
+from textual.containers import VerticalScroll
+
+from baserate.engine.views.values import Cell, Passage, Plot, Prose, View
+from baserate.tui.widgets.drawn import Drawn
+
+
+class Sheet(VerticalScroll):
+    """It keeps its widgets, so that a redraw sends only what changed."""
+
+    views: Sequence[View] = ()
+
+    async def show(self, views: Sequence[View]) -> None:
+        self.views = views
+        parts: list[tuple[View, str]] = []
+        for view in views:
+            parts.append((Passage("", [Cell(view.title, tone="strong")]), "heading" if parts else ""))
+            is_drawn = not isinstance(view, Prose) and not (isinstance(view, Plot) and not view.series)
+            parts += [(view, "figure" if isinstance(view, Plot) else "")] * is_drawn
+            parts += [(Prose("", view.notes), "hint" * is_drawn)] * bool(view.notes)
+        await self.mount_all([Drawn() for _ in parts[len(self.children) :]])
+        for place, widget in enumerate(self.query(Drawn)):
+            widget.display = place < len(parts)
+            if widget.display:
+                widget.set_classes(parts[place][1])
+                widget.show(parts[place][0])
