@@ -9,8 +9,8 @@ import click
 
 from baserate.cli import options as shared
 from baserate.cli.case import case_command
-from baserate.engine.studies.case import CASES
 from baserate.engine.experiment import PROTOCOLS
+from baserate.engine.studies.case import CASES
 from baserate.engine.studies.dhooge.recipe import STUDY_DAYS, Recipe
 
 

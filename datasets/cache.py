@@ -121,7 +121,9 @@ def _open(path: Path) -> tuple[mmap.mmap, dict[str, Any]]:
 
 def entries() -> list[CacheEntry]:
     found = []
-    for path in sorted([*cache_folder().glob("*.columns"), *cache_folder().glob("*.json"), *cache_folder().glob(".*.draft")]):
+    for path in sorted(
+        [*cache_folder().glob("*.columns"), *cache_folder().glob("*.json"), *cache_folder().glob(".*.draft")]
+    ):
         try:
             index = _open(path)[1]
             name, rows = index["name"], index["labels"]["count"]

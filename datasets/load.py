@@ -15,8 +15,8 @@ from baserate.datasets.digests import digest, file_digest, path_digest, reader_v
 from baserate.datasets.errors import InputError, unknown
 from baserate.datasets.locate import Shelf
 from baserate.datasets.readers.files import Member, members_at
-from baserate.datasets.readers.table import assemble
 from baserate.datasets.readers.formats import BundleReader, bundle_reader, read_files
+from baserate.datasets.readers.table import assemble
 from baserate.datasets.source import Source
 
 

@@ -43,7 +43,7 @@ def run(
         _source(data), model, scaler, params=tuple((params or {}).items()), test_on=other, **choices
     )
     job = plan(experiment, load(experiment.data), load(other) if other else None)
-    if stored := store.recall(job):
+    if stored := store.recall(job):  # before the learning libraries are imported
         return stored
     from baserate.engine.execute import execute
 

@@ -16,17 +16,16 @@ from baserate.datasets.dataset import gaps_in
 from baserate.datasets.errors import InputError, listing
 from baserate.datasets.limits import free_memory, size_text
 from baserate.engine import __version__
-from baserate.engine.effort import blocks, report, threads
-from baserate.engine.fitting import Fitted, TrainingSet, Unsuitable, Verdicts, build, fit, judge, targets
-from baserate.engine.groups import distinct
+from baserate.engine.effort import report, threads
+from baserate.engine.features.registry import FEATURES, MOST_SELECTED
+from baserate.engine.fitting import Fitted, TrainingSet, Unsuitable, Verdicts, build, fit, targets
 from baserate.engine.job import Job
 from baserate.engine.kernels import Stopwatch
 from baserate.engine.metrics.sweep import sweep
+from baserate.engine.models.registry import MODELS
 from baserate.engine.other_tool import read_scores
 from baserate.engine.result import Outcome, Part, Result, Scored, Status
 from baserate.engine.runs import store
-from baserate.engine.features.registry import FEATURES, MOST_SELECTED
-from baserate.engine.models.registry import MODELS
 from baserate.engine.trial import Trial, trial_of
 from baserate.engine.tuning.search import tune
 
@@ -153,7 +152,9 @@ def _check_parts(job: Job, trial: Trial) -> None:
 
 def _check_memory(job: Job, training: TrainingSet) -> None:
     is_sparse = FEATURES[job.experiment.features or ""].is_sparse and not job.experiment.select
-    a_row = 8 * training.encoder.width * ("matrix" not in vars(training) and not is_sparse) + job.model.extra_bytes_a_row
+    a_row = (
+        8 * training.encoder.width * ("matrix" not in vars(training) and not is_sparse) + job.model.extra_bytes_a_row
+    )
     if (needed := a_row * len(training.rows)) > (free := free_memory()):
         raise Unsuitable(
             f"This fit needs about {size_text(needed)} of memory, and {size_text(free)} is free. "

@@ -3,7 +3,6 @@
 import sys
 from dataclasses import dataclass
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +11,16 @@ from sklearn.utils.validation import has_fit_parameter
 
 from baserate.datasets.errors import InputError
 from baserate.engine.effort import blocks, report
-from baserate.engine.groups import distinct
 from baserate.engine.experiment import Value
 from baserate.engine.features.encoding import Encoding
 from baserate.engine.features.registry import FEATURES
+from baserate.engine.groups import distinct
 from baserate.engine.imports import named
 from baserate.engine.models.base import per_class
 from baserate.engine.models.binning import Bins, bin_columns
 from baserate.engine.models.registry import Model
 from baserate.engine.models.trees import TreeModel
 from baserate.engine.trial import Trial
-
 
 _PREDICTED_AT_ONCE = 1 << 16
 

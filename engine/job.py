@@ -189,7 +189,9 @@ def _check_split(experiment: Experiment, split: str, dataset: Dataset) -> None:
             raise InputError(f"{dataset.name} is not a capture. Set a row budget with --rows instead.")
         clean = int(dataset.labels.argmax()) if dataset.attack_rows else len(dataset)
         if experiment.train_packets > clean:
-            raise InputError(f"Only the first {clean:,} packets are clean, too few to train on {experiment.train_packets:,}.")
+            raise InputError(
+                f"Only the first {clean:,} packets are clean, too few to train on {experiment.train_packets:,}."
+            )
 
 
 def _listed(texts: Iterable[str], known: Collection[str]) -> list[str]:

@@ -78,7 +78,9 @@ def _trial(experiment: Experiment, dataset: Dataset, other: Dataset | None, beni
         both = list(dict.fromkeys([*features, *columns]))
         table = pl.concat([table[both], other.table[both]], how="vertical_relaxed")
         classes, labels = _joined_labels(dataset, other)
-        groups = np.arange(len(table), dtype=np.int32) if dataset.content == "packets" else table_groups(table[features])
+        groups = (
+            np.arange(len(table), dtype=np.int32) if dataset.content == "packets" else table_groups(table[features])
+        )
         # Thresholds are the source's: under the paper protocol, those of its own test rows.
         parts[parts == Part.TEST] = Part.VALIDATION if experiment.protocol == "paper" else Part.UNUSED
         parts = np.concatenate([parts, np.full(len(other), Part.TEST, np.int8)])

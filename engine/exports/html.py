@@ -53,7 +53,11 @@ def _shade(cell: Cell) -> str:
 
 def _passage(passage: Passage) -> str:
     texts = ((piece, escape(harmless(piece.text.replace("\t", "    ")))) for piece in passage.pieces)
-    return "<pre>" + "".join(f'<span class="{piece.tone}"{_shade(piece)}>{text}</span>' for piece, text in texts) + "</pre>"
+    return (
+        "<pre>"
+        + "".join(f'<span class="{piece.tone}"{_shade(piece)}>{text}</span>' for piece, text in texts)
+        + "</pre>"
+    )
 
 
 def _table(table: Table) -> str:
@@ -62,7 +66,9 @@ def _table(table: Table) -> str:
     def line(tag: str, cells: Sequence[Cell]) -> str:
         drawn = []
         for cell, column in zip(cells, columns, strict=True):
-            drawn.append(f'<{tag} class="{cell.tone} {"left" * column.left}"{_shade(cell)}>{escape(clean(cell.text))}</{tag}>')
+            drawn.append(
+                f'<{tag} class="{cell.tone} {"left" * column.left}"{_shade(cell)}>{escape(clean(cell.text))}</{tag}>'
+            )
         return f"<tr>{''.join(drawn)}</tr>\n"
 
     lines = [line("th", [Cell(column.title) for column in columns]), *(line("td", row) for row in rows)]

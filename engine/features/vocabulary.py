@@ -57,6 +57,8 @@ class Vocabulary:
         if self._weighting != "presence":
             row = np.repeat(np.arange(len(rows)), np.diff(counts.indptr))
             values *= self._idf[counts.indices] if self._weighting == "tf-idf" else 1
-            values /= (np.bincount(row, values**2) ** 0.5 if self._weighting == "tf-idf" else np.bincount(row, values))[row]
+            values /= (np.bincount(row, values**2) ** 0.5 if self._weighting == "tf-idf" else np.bincount(row, values))[
+                row
+            ]
         matrix = csr_array((values, counts.indices, counts.indptr), counts.shape)
         return matrix if self._best is None else matrix[:, self._best].toarray()

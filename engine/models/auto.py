@@ -46,7 +46,8 @@ class AutoEnsemble(Voter):
         held = deal_groups(y, np.arange(len(y)), np.array([0.75, 0.25]), rng) == 1
         fitted_on, held = np.flatnonzero(~held), np.flatnonzero(held if held.any() else ~held)
         self.terms_ = most_informative(X[fitted_on], y[fitted_on], _DENSE_TERMS) if issparse(X) else None
-        tried, shares = [], []
+        tried: list[Classifier] = []
+        shares = []
         for model in islice(_candidates(rng), self.candidates):
             report("searching", len(tried) / self.candidates)
             with effort(threads(), lambda stage, share: None):

@@ -143,7 +143,9 @@ MODELS = {
         cost=4,
         takes_sparse=True,
     ),
-    "majority": Model("always the commonest class", "sklearn.dummy:DummyClassifier", ignores_scale=True, cost=0, takes_sparse=True),
+    "majority": Model(
+        "always the commonest class", "sklearn.dummy:DummyClassifier", ignores_scale=True, cost=0, takes_sparse=True
+    ),
     "stump": Model("one rule on one column", f"{_HERE}.trees:Stump", ignores_scale=True, cost=1),
     "auto": Model(
         "a budgeted search, blended",

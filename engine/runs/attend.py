@@ -1,7 +1,6 @@
 """Seeing one job through a worker process, on this machine or on one of a cluster."""
 
 import pickle
-import signal
 import threading
 
 from baserate.engine.job import Job

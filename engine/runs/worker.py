@@ -38,7 +38,6 @@ class _Reporter:
                 self._stage, self._at = stage, time.monotonic()
                 send(self._pipe, (stage, share))
 
-
     def tell(self, message: object) -> None:
         with self._lock:
             send(self._pipe, message)

@@ -16,7 +16,6 @@ from baserate.engine.tuning.vote import TIE_BREAK
 from baserate.engine.views.values import Prose
 
 
-
 def _changed(value: object, default: object, *, but: Sequence[str] = ()) -> Iterator[str]:
     """The options for the fields of a dataclass that differ from their defaults."""
     for field in fields(value):  # type: ignore[arg-type]

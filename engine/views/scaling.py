@@ -42,7 +42,9 @@ def scaling_grid(runs: Sequence[Run], scalers: Sequence[str], width: int = 200) 
     notes = [f"Test F1, and its difference from {scalers[0]}."]
     if any(run.experiment.scaler == ANY_SCALER for run in runs):
         is_text = any(run.experiment.features and not FEATURES[run.experiment.features].is_scalable for run in runs)
-        why = "would make sparse terms dense, so models" if is_text else "changes a tree only through rounding, so trees"
+        why = (
+            "would make sparse terms dense, so models" if is_text else "changes a tree only through rounding, so trees"
+        )
         notes[0] += f" Scaling {why} are fitted once, unscaled."
     columns = [Column("model", left=True), *map(Column, scalers), Column("", left=True)]
     return Table(wording.marked("Scaling", (run.shown for run in runs if run.shown)), columns, rows, keys, notes)

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.message import Message
 from textual.screen import Screen
 from textual.widgets import Footer, Static
@@ -51,14 +51,14 @@ class CaseScreen(Screen[None]):
         self.case, self.setting = case, setting
         self.pages: dict[str, Page] = {}
         self._errands = Errands(jobs)
-        self._running: Setting | None = None
+        self._in_hand: Setting | None = None
         self._renewed: set[str] = set()
         self._page = self._knob = 0
         self._state = self._problem = ""
 
     @property
     def is_busy(self) -> bool:
-        return self._running is not None
+        return self._in_hand is not None
 
     def compose(self) -> ComposeResult:
         yield Static(classes="bar")
@@ -84,8 +84,8 @@ class CaseScreen(Screen[None]):
             except (InputError, WorkerFailed) as error:
                 self.post_message(self.Heard(error))
 
-        if not self._running:
-            self._running, self._renewed, self._state, self._problem = self.setting, set(), "working…", ""
+        if not self._in_hand:
+            self._in_hand, self._renewed, self._state, self._problem = self.setting, set(), "working…", ""
             threading.Thread(target=work, args=(self.setting,), daemon=True).start()
         self._draw_bars()
 
@@ -97,7 +97,7 @@ class CaseScreen(Screen[None]):
                 self.pages[event.title] = event
                 self._renewed.add(event.title)
             case _:
-                ran, self._running, self._problem = self._running, None, str(event or "")
+                ran, self._in_hand, self._problem = self._in_hand, None, str(event or "")
                 self._state = "stopped; r: run" if self._state == "stopping…" else ""
                 # A page of other settings must not pass for one of these.
                 self.pages = {title: page for title, page in self.pages.items() if title in self._renewed}
@@ -154,7 +154,7 @@ class CaseScreen(Screen[None]):
         self.action_run()
 
     def action_cancel(self) -> None:
-        if self._running:
+        if self._in_hand:
             self._state = "stopping…"
             self._errands.cancel()
         else:

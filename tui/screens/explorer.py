@@ -200,7 +200,9 @@ class Explorer(Reader):
             if self.opened and base.test_on == self.opened.choices.base.test_on:
                 plan(base, self.opened.dataset, self.opened.test_dataset)
 
-        SetUp(self.choices.base, self.opened and self.opened.dataset, check).ask(self.app, lambda base: self.choose(replace(self.choices, base=base)))
+        SetUp(self.choices.base, self.opened.dataset if self.opened else None, check).ask(
+            self.app, lambda base: self.choose(replace(self.choices, base=base))
+        )
 
     def action_parameters(self) -> None:
         from baserate.tui.screens.forms import Parameters

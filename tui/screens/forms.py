@@ -10,11 +10,11 @@ from textual.containers import Horizontal
 from textual.widgets import Input, Label, Select
 
 from baserate.datasets.dataset import Dataset
-from baserate.engine.features.registry import FEATURES
-from baserate.engine.job import suitable_features
 from baserate.datasets.errors import InputError
 from baserate.datasets.source import Source
 from baserate.engine.experiment import PROTOCOLS, SPLITS, TASKS, Experiment, Value
+from baserate.engine.features.registry import FEATURES
+from baserate.engine.job import suitable_features
 from baserate.engine.models.registry import complete_params, find_model, parse_value, whole
 from baserate.engine.studies.case import Knob
 from baserate.tui.screens.dialogs import Dialog
@@ -104,7 +104,9 @@ class SetUp(Form[Experiment]):
             unchanged = base.test_on and base.test_on.name == name
             test_on = base.test_on if unchanged else Source(name, base.data.data_dir)
         texts = {name: fields[name.replace("_", " ")] for name in self._numbers}
-        numbers: dict[str, Any] = {name: parse_value(text) if text else getattr(Experiment, name) for name, text in texts.items()}
+        numbers: dict[str, Any] = {
+            name: parse_value(text) if text else getattr(Experiment, name) for name, text in texts.items()
+        }
         chosen = replace(
             base,
             **numbers,

@@ -19,9 +19,9 @@ from baserate.engine.studies.dhooge.recipe import Recipe
 from baserate.engine.studies.dhooge.study import Study
 from baserate.engine.views import dhooge
 from baserate.engine.views.values import Plot, Prose, Table, View
+from baserate.tui.keys import BACK
 from baserate.tui.render import plain
 from baserate.tui.screens.export import offer_export
-from baserate.tui.keys import BACK
 from baserate.tui.widgets.drawn import Drawn
 
 _TABS = ("Protocols", "Heat map", "Published", "Time", "Winners", "Departures")
