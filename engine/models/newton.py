@@ -6,17 +6,15 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
-from scipy.sparse import csr_array, diags_array, issparse
-from scipy.sparse.linalg import LinearOperator, cg
+from scipy.sparse import issparse
 
 from baserate.engine.effort import blocks, in_parallel
+from baserate.engine.models.wide import WideSystem
 
 # From signed margins to each row's loss, its slope and its curvature.
 Loss = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
 _BLOCK_ROWS = 4_096
 _WIDE = 400  # columns
-_ROUGHLY = 0.1  # an exact step is wasted while the active rows still change
-_RESCALED = 0.01  # a full diagonal preconditioner slows it on terms (Hsia, Chiang and Lin, 2018)
 
 
 def squared_hinge(margins: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -42,7 +40,7 @@ class Solution:
 def solve(X: Any, signs: np.ndarray, costs: np.ndarray, loss: Loss, max_iter: int, tol: float) -> Solution:
     """Minimise |w|^2 / 2 + sum(costs * loss(signs * (X w + b))), until within `tol` of it, relatively."""
     rows, width = X.shape
-    system = _WideSystem(X) if issparse(X) or (width > _WIDE and rows < 10 * width) else _TallSystem(X)
+    system = WideSystem(X) if issparse(X) or (width > _WIDE and rows < 10 * width) else _TallSystem(X)
     weights, margins = np.zeros(width + 1), np.zeros(rows)
     each, slope, curvature = loss(margins)
     objective, converged, iteration = costs @ each, False, 0
@@ -97,36 +95,6 @@ class _TallSystem:
                 gradient += piece_gradient
                 hessian += piece_hessian
         return gradient, -_solve_positive(hessian, gradient)
-
-
-class _WideSystem:
-    """Too many columns for a Hessian: conjugate gradients find each step, from products with the rows alone."""
-
-    def __init__(self, X: Any) -> None:
-        self._X = csr_array(X) if issparse(X) or np.count_nonzero(X) < X.size / 4 else X
-        self.centre = np.zeros(X.shape[1])
-
-    def times(self, step: np.ndarray) -> np.ndarray:
-        return self._X @ step[:-1] + step[-1]
-
-    def step(
-        self, weights: np.ndarray, active: np.ndarray, slopes: np.ndarray, curvatures: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        rows, slopes, curvatures = self._X[np.flatnonzero(active)], slopes[active], curvatures[active]
-        columns = rows.T
-        # Eliminating the intercept centres the rows, which takes away the Hessian's one huge direction.
-        total = max(curvatures.sum(), 1e-12)
-        mean = columns @ curvatures / total
-        gradient = np.r_[weights[:-1] + columns @ slopes, slopes.sum()]
-        spread = np.maximum((rows * rows).T @ curvatures - total * mean**2, 0)
-
-        def curved(vector: np.ndarray) -> np.ndarray:
-            return vector + columns @ (curvatures * (rows @ vector - mean @ vector))
-
-        shape = (len(mean),) * 2
-        hessian, rescale = LinearOperator(shape, curved, dtype=float), diags_array(1 / (1 + _RESCALED * spread))
-        step = cg(hessian, mean * gradient[-1] - gradient[:-1], rtol=_ROUGHLY, maxiter=500, M=rescale)[0]
-        return gradient, np.r_[step, -gradient[-1] / total - mean @ step]
 
 
 def _solve_positive(hessian: np.ndarray, gradient: np.ndarray) -> np.ndarray:

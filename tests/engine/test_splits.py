@@ -8,9 +8,11 @@ from baserate.datasets.errors import InputError
 from baserate.datasets.source import Source
 from baserate.engine.groups import table_groups
 from baserate.engine.result import Part
-from baserate.engine.splits import SHARES, deal_groups, sample_rows
+from baserate.engine.splits import deal_groups, sample_rows
 from baserate.engine.trial import trial_of
 from helpers import job, saved, table
+
+SHARES = np.array([8, 2, 5]) / 15
 
 PARTS = (Part.TRAIN, Part.VALIDATION, Part.TEST)
 
