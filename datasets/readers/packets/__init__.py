@@ -1,0 +1,1 @@
+"""Captures: pcap, pcapng and the fields that tshark prints."""

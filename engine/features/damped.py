@@ -1,0 +1,154 @@
+"""Kitsune's 115 damped statistics (Mirsky et al., NDSS 2018), a block of packets at a time.
+
+The paper keeps a weight, a sum and a sum of squares for each stream. A weight, a mean and a variance say the
+same, lose no digits to cancellation, and only the weight decays.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from baserate.datasets.readers.packets import columns
+from baserate.engine.effort import blocks
+from baserate.engine.features.streams import StreamTable
+from baserate.engine.features.windows import steady_clock
+from baserate.engine.kernels import kernel
+
+DECAYS = (5.0, 3.0, 1.0, 0.1, 0.01)  # halvings a second
+STEADY = 1e-4  # bytes squared: sizes that vary less correlate with nothing
+MAX_STREAMS = 100_000  # of each kind
+BLOCK_PACKETS = 8192
+
+_ONE_WAY = ("weight", "mean", "spread")
+_TWO_WAY = (*_ONE_WAY, "magnitude", "radius", "covariance", "correlation")
+_GROUPS = {"MAC+IP": _ONE_WAY, "source": _ONE_WAY, "jitter": _ONE_WAY, "channel": _TWO_WAY, "socket": _TWO_WAY}
+NAMES = [f"{group} {name} λ={decay:g}" for group, names in _GROUPS.items() for decay in DECAYS for name in names]
+_BY_MAC, _BY_IP, _JITTER, _CHANNEL, _SOCKET = 0, 15, 30, 45, 80  # where each group starts
+
+# A stream's record has a row for each decay, and a last one for its times.
+_WEIGHT, _MEAN, _VARIANCE, _RESIDUAL, _GAP_MEAN, _GAP_VARIANCE = range(6)
+_SIDE = 6  # a conversation has those for each direction,
+_PRODUCTS = 2 * _SIDE  # and the damped sum of the products of their residuals
+_TIMES = len(DECAYS)
+_LAST = 2  # the stream's latest packet; 0 and 1 are each direction's
+
+
+class DampedStatistics:
+    """Goes through a capture once. When a kind of stream outgrows `most_streams`, its idlest half is forgotten."""
+
+    def __init__(self, most_streams: int = MAX_STREAMS) -> None:
+        widths = (_VARIANCE + 1, _VARIANCE + 1, _PRODUCTS + 1, _PRODUCTS + 1)
+        self._tables = [StreamTable(most_streams, (_TIMES + 1, width)) for width in widths]
+
+    @property
+    def forgotten(self) -> int:
+        return sum(table.forgotten for table in self._tables)
+
+    def of(self, packets: pl.DataFrame) -> Iterator[np.ndarray]:
+        """The statistics as each packet left them, in blocks of BLOCK_PACKETS rows."""
+        clock = steady_clock(packets[columns.TIME].to_numpy())
+        for block in blocks(len(packets), BLOCK_PACKETS):
+            yield self._feed(packets[block], clock[block] - clock[0] + 1)  # 0 stands for never
+
+    def _feed(self, packets: pl.DataFrame, ticks: np.ndarray) -> np.ndarray:
+        sizes = packets[columns.LENGTH].to_numpy().astype(np.float64)
+        out = np.empty((len(packets), len(NAMES)))
+        by_mac, by_ip, channels, sockets = self._tables
+        mac, host, peer, socket, peer_socket = _identities(packets)
+        for table, keys, column in ((by_mac, _joined(mac, host), _BY_MAC), (by_ip, host, _BY_IP)):
+            for run, places in table.places(keys):
+                _senders(table.records, places, ticks[run], sizes[run], out[run], column)
+        for table, own, other, column in ((channels, host, peer, _CHANNEL), (sockets, socket, peer_socket, _SOCKET)):
+            for run, places in table.places(_joined(np.minimum(own, other), np.maximum(own, other))):
+                _conversations(table.records, places, (own > other)[run], ticks[run], sizes[run], out[run], column)
+        return out
+
+
+def _joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return first * np.uint64(0x9E3779B97F4A7C15) + second
+
+
+def _identities(packets: pl.DataFrame) -> tuple[np.ndarray, ...]:
+    """64-bit hashes. A host without an IP address goes by its MAC, and so does a socket in ARP."""
+    is_arp = (packets[columns.PROTOCOL] == "arp").to_numpy()
+
+    def end(mac_column: str, ip_column: str, port_column: str) -> tuple[np.ndarray, ...]:
+        mac, ip, port = (packets[name].hash().to_numpy() for name in (mac_column, ip_column, port_column))
+        host = np.where(packets[ip_column].is_null().to_numpy(), mac, ip)
+        return mac, host, _joined(np.where(is_arp, mac, host), port)
+
+    mac, host, socket = end(columns.SOURCE_MAC, columns.SOURCE_IP, columns.SOURCE_PORT)
+    _, peer, peer_socket = end(columns.DESTINATION_MAC, columns.DESTINATION_IP, columns.DESTINATION_PORT)
+    return mac, host, peer, socket, peer_socket
+
+
+@kernel
+def _fading(idle_microseconds: float) -> tuple[float, float, float, float, float]:
+    """What remains of a weight under each of DECAYS. They are powers of the slowest, which saves four exponentials."""
+    slowest = np.exp2(-DECAYS[-1] * 1e-6 * idle_microseconds)
+    tenth = slowest**10
+    whole = tenth**10 if tenth > 0.03 else 0.0  # below this it is lost in the next weight, and slow to multiply
+    return whole**5, whole**3, whole, tenth, slowest
+
+
+@kernel
+def _blended(mean: float, variance: float, share: float, value: float) -> tuple[float, float]:
+    """The mean and variance once `value` makes up `share` of the weight."""
+    step = value - mean
+    return mean + step * share, (1 - share) * (variance + step * step * share)
+
+
+@kernel
+def _senders(
+    records: np.ndarray, places: np.ndarray, ticks: np.ndarray, sizes: np.ndarray, out: np.ndarray, column: int
+) -> None:
+    for row, place in enumerate(places):
+        fading = _fading(ticks[row] - records[place, _TIMES, _LAST])
+        records[place, _TIMES, _LAST] = ticks[row]
+        for decay in range(_TIMES):
+            state, at = records[place, decay], column + 3 * decay
+            weight = state[_WEIGHT] * fading[decay] + 1
+            mean, variance = _blended(state[_MEAN], state[_VARIANCE], 1 / weight, sizes[row])
+            state[_WEIGHT], state[_MEAN], state[_VARIANCE] = weight, mean, variance
+            out[row, at], out[row, at + 1], out[row, at + 2] = weight, mean, np.sqrt(variance)
+
+
+@kernel
+def _conversations(
+    records: np.ndarray,
+    places: np.ndarray,
+    sides: np.ndarray,
+    ticks: np.ndarray,
+    sizes: np.ndarray,
+    out: np.ndarray,
+    column: int,
+) -> None:
+    for row, place in enumerate(places):
+        side, times = np.int64(sides[row]), records[place, _TIMES]
+        own, other = side * _SIDE, (1 - side) * _SIDE
+        fading = _fading(ticks[row] - times[_LAST])
+        gap = (ticks[row] - times[side]) * 1e-6 if times[side] else 0.0
+        times[_LAST] = times[side] = ticks[row]
+        for decay in range(_TIMES):
+            state, at = records[place, decay], column + 7 * decay
+            weight = state[own + _WEIGHT] * fading[decay] + 1
+            share = 1 / weight
+            mean, variance = _blended(state[own + _MEAN], state[own + _VARIANCE], share, sizes[row])
+            state[own + _WEIGHT], state[own + _MEAN], state[own + _VARIANCE] = weight, mean, variance
+            state[own + _RESIDUAL] = sizes[row] - mean
+            state[other + _WEIGHT] *= fading[decay]
+            state[_PRODUCTS] = state[_PRODUCTS] * fading[decay] + state[own + _RESIDUAL] * state[other + _RESIDUAL]
+            other_variance = state[other + _VARIANCE]
+            covariance = state[_PRODUCTS] / (weight + state[other + _WEIGHT])
+            out[row, at], out[row, at + 1], out[row, at + 2] = weight, mean, np.sqrt(variance)
+            out[row, at + 3] = np.sqrt(mean**2 + state[other + _MEAN] ** 2)
+            out[row, at + 4] = np.sqrt(variance**2 + other_variance**2)
+            out[row, at + 5] = covariance
+            varies = min(variance, other_variance) > STEADY
+            out[row, at + 6] = covariance / np.sqrt(variance * other_variance) if varies else 0.0
+            if column == _CHANNEL:
+                mean, variance = _blended(state[own + _GAP_MEAN], state[own + _GAP_VARIANCE], share, gap)
+                state[own + _GAP_MEAN], state[own + _GAP_VARIANCE] = mean, variance
+                at = _JITTER + 3 * decay
+                out[row, at], out[row, at + 1], out[row, at + 2] = weight, mean, np.sqrt(variance)
