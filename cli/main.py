@@ -10,7 +10,7 @@ from baserate.datasets.errors import InputError
 from baserate.engine import __version__
 from baserate.engine.runs.errands import WorkerFailed
 
-COMMANDS = ("app", "run", "score", "inspect", "datasets", "fetch", "cache", "study", "runs", "report")
+COMMANDS = ("app", "run", "audit", "score", "inspect", "datasets", "fetch", "cache", "study", "runs", "report")
 
 
 class _Commands(click.Group):

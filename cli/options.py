@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -16,6 +16,9 @@ from baserate.engine.models.registry import ALL_MODELS, MODELS, find_model, pars
 from baserate.engine.reading import Reading
 from baserate.engine.runs.workplace import Workplace
 from baserate.tui.choices import Choices
+
+if TYPE_CHECKING:
+    from baserate.engine.job import Job
 
 Decorator = Callable[[Any], Any]
 
@@ -141,6 +144,16 @@ def choices_of(names: Sequence[str], options: dict[str, Any], models: Sequence[s
         **{option: options[option] for option in same_name},
     )
     return Choices(base, models, names_of(options["scaler"], PAPER_SCALERS, scalers), _params(options["param"], models))
+
+
+def jobs_of(choices: Choices) -> "list[Job]":
+    """One for each model under each scaler, in that order. It reads the data."""
+    from baserate.datasets.load import load
+    from baserate.engine.job import combinations, plan
+
+    base = choices.base
+    dataset, other = load(base.data), load(base.test_on) if base.test_on else None
+    return [plan(each, dataset, other) for each in combinations(base, choices.models, choices.scalers, choices.params)]
 
 
 def _params(settings: Sequence[str], models: Sequence[str]) -> dict[str, dict[str, Value]]:

@@ -27,8 +27,12 @@ def print_json(value: object) -> None:
     print(json.dumps(value, indent=2, allow_nan=False))
 
 
+def width() -> int:
+    return Console().width if sys.stdout.isatty() else _PIPED_WIDTH
+
+
 def print_views(views: Iterable[View]) -> None:
-    console = Console(highlight=False, width=None if sys.stdout.isatty() else _PIPED_WIDTH)
+    console = Console(highlight=False, width=width())
     for place, view in enumerate(views):
         console.print(render.plain("\n" * bool(place) + view.title, "bold"))
         if isinstance(view, Table) and view.rows:

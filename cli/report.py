@@ -18,6 +18,7 @@ def report(ids: tuple[str, ...], out: Path, view: str | None, force: bool, **opt
 
     The file's ending picks the format: .html for a whole report, .csv, .md or .tex for a table, .svg for a plot.
     """
+    from baserate.engine.audit.storage import recall
     from baserate.engine.exports.files import check_target, export
     from baserate.engine.runs import store
     from baserate.engine.views.overview import report_views
@@ -26,5 +27,5 @@ def report(ids: tuple[str, ...], out: Path, view: str | None, force: bool, **opt
     results = [store.load(prefix) for prefix in ids or store.newest_comparison()]
     if not results:
         raise InputError("Nothing is stored yet. Run something first.")
-    export(report_views(results, shared.reading_of(options)), out, view)
+    export(report_views(results, shared.reading_of(options), audits=list(map(recall, results))), out, view)
     print(out)

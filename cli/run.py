@@ -1,6 +1,7 @@
 """`baserate run DATA`"""
 
 import sys
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -33,22 +34,17 @@ def run(data: tuple[str, ...], predictions: Path | None, force: bool, as_json: b
     warm = workplace.warm_up()
 
     from baserate.cli.output import print_json, print_views
-    from baserate.datasets.load import load
     from baserate.engine.exports.files import check_target, write_predictions
-    from baserate.engine.job import combinations, plan
     from baserate.engine.summary import result_summary
     from baserate.engine.views.overview import comparison_views
 
     if predictions:
         check_target(predictions, force, any_ending=True)
-    base = choices.base
-    dataset, other = load(base.data), load(base.test_on) if base.test_on else None
-    experiments = combinations(base, choices.models, choices.scalers, choices.params)
-    jobs = [plan(experiment, dataset, other) for experiment in experiments]
+    jobs = shared.jobs_of(choices)
     results = wait_for(jobs, workplace, warm)
     if as_json:
         summaries = {job_id: result_summary(result, reading) for job_id, result in results.items()}
-        print_json([summaries[job.id] | {"scaler": asked.scaler} for job, asked in zip(jobs, experiments, strict=True)])
+        print_json([summaries[job.id] | {"scaler": scaler} for job, scaler in zip(jobs, cycle(choices.scalers))])
     else:
         print_views(comparison_views([results[job_id] for job_id in dict.fromkeys(job.id for job in jobs)], reading))
     if predictions and results[jobs[0].id].outcome:

@@ -21,7 +21,7 @@ def refuse_past(limit: int, count: int, what: str, way_out: str = "") -> None:
 def size_text(size: float) -> str:
     if size >= 1e9:
         return f"{size / 1e9:.1f} GB"
-    return f"{size / 1e6:.0f} MB" if size >= 1e6 else f"{size / 1e3:.0f} kB"
+    return f"{size / 1e6:.0f} MB" if size >= 1e6 else f"{max(size / 1e3, size > 0):.0f} kB"
 
 
 def free_memory() -> int:

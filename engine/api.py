@@ -3,17 +3,20 @@
 from pathlib import Path
 from typing import Any
 
+from baserate.datasets.errors import InputError
 from baserate.datasets.load import load
 from baserate.datasets.source import Source
+from baserate.engine.audit import storage
+from baserate.engine.audit.audit import everything
 from baserate.engine.effort import effort, usable_cores
 from baserate.engine.experiment import Experiment, Value
-from baserate.engine.job import plan
+from baserate.engine.job import Job, plan
 from baserate.engine.reading import Reading
 from baserate.engine.result import Result
 from baserate.engine.runs import store
 from baserate.engine.summary import predictions, result_summary
 
-__all__ = ["Result", "Source", "load", "predictions", "run", "summary"]
+__all__ = ["Result", "Source", "audit", "load", "predictions", "run", "summary"]
 
 Data = Source | str | Path
 
@@ -36,13 +39,47 @@ def run(
 
     Raises InputError for bad data or choices. A fit that goes wrong gives a result whose status says so.
     """
+    return _result(_job(data, model, scaler, params, test_on, choices), jobs)
+
+
+def audit(
+    data: Data,
+    model: str = "lightgbm",
+    scaler: str = "standard",
+    *,
+    fast: bool = False,
+    base_rate: float = 1e-3,
+    params: dict[str, Value] | None = None,
+    test_on: Data | None = None,
+    jobs: int | None = None,
+    **choices: Any,
+) -> dict[str, Any]:
+    """What `baserate audit --json` prints for the experiment that `run` would run."""
+    from baserate.engine.audit.running import run_checks
+
+    job, wanted = _job(data, model, scaler, params, test_on, choices), everything(fast)
+    if (result := _result(job, jobs)).outcome is None:
+        raise InputError(f"There is no result to audit. The run is {result.status}: {result.reason}")
+    found = storage.recall(result)
+    with effort(usable_cores(jobs)):
+        for event in run_checks(job, result, found.missing(wanted)):
+            storage.save(found := found.heard(event))
+    return found.only(wanted).summary(Reading(base_rate))
+
+
+def _job(
+    data: Data, model: str, scaler: str, params: dict[str, Value] | None, test_on: Data | None, choices: dict[str, Any]
+) -> Job:
     for name in {"hold_out", "keep", "drop"} & set(choices):
         choices[name] = (choices[name],) if isinstance(choices[name], str) else tuple(choices[name])
     other = _source(test_on) if test_on else None
     experiment = Experiment(
         _source(data), model, scaler, params=tuple((params or {}).items()), test_on=other, **choices
     )
-    job = plan(experiment, load(experiment.data), load(other) if other else None)
+    return plan(experiment, load(experiment.data), load(other) if other else None)
+
+
+def _result(job: Job, jobs: int | None) -> Result:
     if stored := store.recall(job):  # before the learning libraries are imported
         return stored
     from baserate.engine.execute import execute

@@ -33,6 +33,14 @@ def effort(threads: int, progress: Progress | None = None) -> Iterator[None]:
         _progress.reset(tokens[1])
 
 
+@contextmanager
+def stage(name: str, share: float) -> Iterator[None]:
+    """One step of a longer job. What happens inside it reports nothing."""
+    report(name, share)
+    with effort(threads(), lambda stage, share: None):
+        yield
+
+
 def threads() -> int:
     return _threads.get()
 

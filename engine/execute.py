@@ -128,7 +128,7 @@ def _check_features(job: Job) -> None:
     experiment, model = job.experiment, job.model
     if model.needs_its_features != (experiment.features == MODELS["blstm"].features):
         raise Unsuitable("Only blstm reads a sequence of tokens, and it reads nothing else.")
-    if FEATURES[experiment.features or ""].is_sparse and not (model.takes_sparse or experiment.select):
+    if job.is_sparse and not model.takes_sparse:
         suitable = listing(name for name, other in MODELS.items() if other.takes_sparse)
         raise Unsuitable(
             f"{experiment.model} needs a dense matrix, and these features are sparse. "
@@ -151,9 +151,9 @@ def _check_parts(job: Job, trial: Trial) -> None:
 
 
 def _check_memory(job: Job, training: TrainingSet) -> None:
-    is_sparse = FEATURES[job.experiment.features or ""].is_sparse and not job.experiment.select
     a_row = (
-        8 * training.encoder.width * ("matrix" not in vars(training) and not is_sparse) + job.model.extra_bytes_a_row
+        8 * training.encoder.width * ("matrix" not in vars(training) and not job.is_sparse)
+        + job.model.extra_bytes_a_row
     )
     if (needed := a_row * len(training.rows)) > (free := free_memory()):
         raise Unsuitable(

@@ -1,5 +1,6 @@
 """Fitting one estimator on some rows of a trial, and asking it about others."""
 
+import pickle
 import sys
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,11 +30,15 @@ class Unsuitable(Exception):
     """The model cannot be fitted to these rows, through no fault of its own."""
 
 
+def encoder_for(trial: Trial, training: np.ndarray, scaler: str) -> Encoding:
+    return named(FEATURES[trial.experiment.features or ""].encoder)(trial, training, scaler)
+
+
 class TrainingSet:
     """Training rows as a model takes them. Models that share a scaler share one of these."""
 
     def __init__(self, trial: Trial, rows: np.ndarray, weights: np.ndarray, scaler: str, collapse: bool):
-        self.encoder: Encoding = named(FEATURES[trial.experiment.features or ""].encoder)(trial, rows, scaler)
+        self.encoder = encoder_for(trial, rows, scaler)
         self.rows, self.weights = trial.collapsed(rows, weights) if collapse else (rows, weights)
         self.labels = trial.labels[self.rows]
 
@@ -61,6 +66,14 @@ class Fitted:
     training: TrainingSet
     classes: np.ndarray  # those that it was fitted on, in order
     is_own: bool
+
+    @cached_property
+    def size(self) -> int | None:
+        """Bytes, as it would be saved."""
+        try:
+            return len(pickle.dumps(self.estimator))
+        except (pickle.PicklingError, TypeError, AttributeError):
+            return None
 
     def judge(self, matrix: Any) -> Verdicts:
         return judge(self.estimator, self.classes, matrix, is_own=self.is_own)

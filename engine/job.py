@@ -39,6 +39,10 @@ class Job:
         return "none" if self.experiment.scaler == ANY_SCALER else self.experiment.scaler
 
     @property
+    def is_sparse(self) -> bool:
+        return FEATURES[self.experiment.features or ""].is_sparse and not self.experiment.select
+
+    @property
     def is_large(self) -> bool:
         return len(self.dataset) >= LARGE_ROWS and not self.experiment.preview
 

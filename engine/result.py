@@ -1,6 +1,6 @@
 """The Result. Every metric and plot derives from it, so nothing but a new experiment refits."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import IntEnum
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -52,6 +52,10 @@ class Scored:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    @classmethod
+    def row_arrays(cls) -> list[str]:
+        return [field.name for field in fields(cls) if field.name != "curve"]
 
     @cached_property
     def distinct_by_class(self) -> np.ndarray:

@@ -73,7 +73,7 @@ def result_summary(result: Result, reading: Reading) -> dict[str, Any]:
         "thresholds_set_on": "validation" if len(outcome.validation) else "test",
         "decision": {
             "target_fpr": reading.target_fpr,
-            **_rates(evaluation.counts if outcome.has_benign else None, reading),
+            **rates(evaluation.counts if outcome.has_benign else None, reading),
         },
         "operating_points": [_point(point, reading) for point in evaluation.points],
     }
@@ -115,11 +115,11 @@ def _point(point: OperatingPoint, reading: Reading) -> dict[str, Any]:
         "threshold": threshold,
         "misses_target": point.misses_target,
         "lowest_reachable_fpr": point.lowest_fpr,
-        **_rates(point.counts, reading),
+        **rates(point.counts, reading),
     }
 
 
-def _rates(counts: Counts | None, reading: Reading) -> dict[str, Any]:
+def rates(counts: Counts | None, reading: Reading) -> dict[str, Any]:
     known = counts or Counts(0, 0, 0, 0)
     benign_a_day = (1 - reading.base_rate) * reading.flows_per_day
     precision = known.precision_at(reading.base_rate)

@@ -2,7 +2,7 @@
 
 from textual.binding import Binding
 
-from baserate.tui.widgets.panes import PANES
+from baserate.tui.panes.table import PANES
 
 
 def key(keys: str, action: str, footer: str, meaning: str, shown_as: str | None = None) -> Binding:
@@ -24,7 +24,7 @@ READING_KEYS = (
     key("j", "step_run(1)", "", "next or previous run, from any tab", "j k"),
     key("k", "step_run(-1)", "", ""),
     key("b", "sort", "", "sort the leaderboard by a column"),
-    key("w", "switch_view", "", "the tab's other view: metrics, row shares or scores"),
+    key("w", "switch_view", "", "the tab's other view: metrics, row shares, scores, or checks alone"),
     key("space", "pin", "", "pin this run to the curves"),
     key("z", "zoom", "", "give the tab the whole window"),
     key("e", "export", "", "export a table, a plot or a report"),
@@ -40,6 +40,7 @@ EXPLORER_KEYS = (
     key("t", "flip('task', 'binary', 'multiclass')", "", "task: binary or multi-class"),
     key("a", "parameters", "", "adjust the parameters of this run's model"),
     key("g", "tune", "", "tune parameters on a grid, or stop tuning"),
+    key("u", "audit", "", "audit this run in full: the ladder and the slow checks"),
     key("x", "cancel", "", "cancel what is running"),
     key("r", "retry", "", "run again what failed or was cancelled"),
     key("h", "history", "", "history: reopen, compare and delete stored results"),

@@ -1,5 +1,6 @@
 """Views as Rich text, for the app and the commands alike. Data never becomes markup or a control code."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,9 +25,9 @@ def plain(text: str, style: str = "") -> Text:
     return Text(harmless(text), style)
 
 
-def one_line(text: str, style: str = "") -> Text:
-    line = Text(harmless(text[: 2 * _LONGEST_CELL].replace("\n", " ")), style, no_wrap=True, end="")
-    line.truncate(_LONGEST_CELL, overflow="ellipsis")
+def one_line(text: str, style: str = "", longest: int = _LONGEST_CELL) -> Text:
+    line = Text(harmless(text[: 2 * longest].replace("\n", " ")), style, no_wrap=True, end="")
+    line.truncate(longest, overflow="ellipsis")
     return line
 
 
@@ -41,7 +42,7 @@ def passage_text(passage: Passage) -> Text:
 
 
 def cell_text(cell: Cell, width: int, left: bool) -> Text:
-    text = one_line(cell.text, _style(cell))
+    text = one_line(cell.text, _style(cell), width)
     text.align("left" if left else "right", width)
     return text
 
@@ -57,6 +58,8 @@ def fitted_columns(table: Table, width: int) -> dict[int, int]:
     for place in sorted(widths, key=lambda place: -table.columns[place].optional):
         if table.columns[place].optional and sum(widths.values()) + gap * len(widths) > width:
             del widths[place]
+    if table.columns and table.columns[last := len(table.columns) - 1].wraps:
+        widths[last] = max(10, width - sum(widths.values()) + widths[last] - gap * len(widths))
     return widths
 
 
@@ -68,6 +71,14 @@ def table_text(table: Table, width: int) -> Text:
         cells = (cell_text(row[place], size, table.columns[place].left) for place, size in widths.items())
         lines.append(Text("  " * table.padded).join(cells))
         lines[-1].rstrip()
+        if table.columns[-1].wraps:
+            *before, room = widths.values()
+            indent = sum(before) + 2 * len(before)
+            first, *rest = textwrap.wrap(row[-1].text, room) or [""]
+            lines[-1:] = [
+                lines[-1][:indent] + plain(first, _style(row[-1])),
+                *(plain(" " * indent + more) for more in rest),
+            ]
     return Text("\n", no_wrap=True, overflow="ellipsis").join(lines)
 
 

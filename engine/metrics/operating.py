@@ -1,6 +1,9 @@
 """Operating points: a threshold set on one part, what it gives on the test rows, and at a base rate."""
 
 from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
 
 from baserate.engine.metrics.curve import Curve
 from baserate.engine.metrics.intervals import Interval, clopper_pearson
@@ -21,6 +24,19 @@ class Counts:
     attacks: int
     false: int
     benign: int
+
+    @classmethod
+    def of(cls, flagged: np.ndarray, is_attack: np.ndarray) -> Self:
+        return cls(
+            *(
+                int(np.count_nonzero(rows))
+                for rows in (flagged & is_attack, is_attack, flagged & ~is_attack, ~is_attack)
+            )
+        )
+
+    @property
+    def f1(self) -> float | None:
+        return 2 * self.caught / (self.caught + self.false + self.attacks) if self.attacks else None
 
     @property
     def recall(self) -> float | None:

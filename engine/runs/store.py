@@ -3,24 +3,26 @@
 import json
 import zipfile
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from xxhash import xxh3_64_hexdigest
 
 from baserate.datasets.errors import InputError
-from baserate.datasets.home import replacing, results_folder
+from baserate.datasets.home import replacing, results_folder, shared_folders
 from baserate.engine.evaluation import evaluate
 from baserate.engine.experiment import Experiment
 from baserate.engine.job import Job
 from baserate.engine.metrics.curve import Curve
-from baserate.engine.result import Origin, Outcome, Result, Scored, Status
+from baserate.engine.result import Origin, Outcome, Part, Result, Scored, Status
 from baserate.engine.tuning.vote import Tuning
 
 FORMAT = 1
+AUDIT_SUFFIX = ".audit.json"
 _PLAIN = ("id", "status", "params", "seconds", "approximate", "versions", "finished")
-_ROW_ARRAYS = [field.name for field in fields(Scored) if field.name != "curve"]
 _DAMAGE = (OSError, EOFError, ValueError, KeyError, TypeError, NotImplementedError, zipfile.BadZipFile)
 
 
@@ -35,11 +37,19 @@ class Listed:
     result: Result
     marks: list[str]
     metrics: dict[str, float | None]
+    test_rows: str  # runs that were tested on the same rows share it
 
     @classmethod
     def of(cls, result: Result) -> "Listed":
         metrics = evaluate(result).metrics if result.outcome else {}
-        return cls(replace(result, outcome=None, tuning=None), result.marks, metrics)
+        return cls(replace(result, outcome=None, tuning=None), result.marks, metrics, _test_rows(result))
+
+
+def _test_rows(result: Result) -> str:
+    if result.outcome is None:
+        return ""
+    is_test = result.outcome.parts[result.origin.rows * bool(result.test_origin) :] == Part.TEST
+    return (result.test_origin or result.origin).fingerprint + xxh3_64_hexdigest(is_test.data)
 
 
 def unfinished(job: Job, status: Status, reason: str = "") -> Result:
@@ -47,8 +57,9 @@ def unfinished(job: Job, status: Status, reason: str = "") -> Result:
     return Result(job.id, job.experiment, Origin.of(job.dataset), test_origin, status, reason=reason)
 
 
-def _path(result_id: str) -> Path:
-    return results_folder() / f"{result_id}.npz"
+def copies(result_id: str, suffix: str = ".npz") -> list[Path]:
+    """Where the file may be: first the user's own place for it, which is the only one ever written."""
+    return [folder / f"{result_id}{suffix}" for folder in (results_folder(), *shared_folders("results"))]
 
 
 def save(result: Result) -> Result:
@@ -63,15 +74,16 @@ def save(result: Result) -> Result:
         "classes": outcome.classes,
         "has_benign": outcome.has_benign,
         "metrics": evaluate(result).metrics,
+        "test_rows": _test_rows(result),
         "tuning": result.tuning and {"axes": result.tuning.axes, "folds": result.tuning.folds},
     }
     arrays: dict[str, Any] = {"parts": outcome.parts, "labels": outcome.labels}
     arrays |= {"tuning": result.tuning.scores} if result.tuning else {}
     for name, part in (("validation", outcome.validation), ("test", outcome.test)):
-        arrays |= {f"{name}.{array}": getattr(part, array) for array in _ROW_ARRAYS}
+        arrays |= {f"{name}.{array}": getattr(part, array) for array in Scored.row_arrays()}
         arrays |= {f"{name}.curve.{array}": values for array, values in vars(part.curve).items()}
     try:
-        with replacing(_path(result.id)) as file:
+        with replacing(copies(result.id)[0]) as file:
             np.savez(
                 file,
                 allow_pickle=False,
@@ -100,7 +112,7 @@ def _read(path: Path, with_rows: bool) -> Listed:
                 notes=tuple(header["notes"]),
                 **{name: header[name] for name in _PLAIN},
             )
-            return Listed(result, header["marks"], header["metrics"])
+            return Listed(result, header["marks"], header["metrics"], header.get("test_rows", ""))
     except _DAMAGE as error:
         raise Unreadable(f"The stored result {path} is damaged. Running it again replaces it.") from error
 
@@ -108,7 +120,7 @@ def _read(path: Path, with_rows: bool) -> Listed:
 def _outcome(header: dict[str, Any], arrays: Any) -> Outcome:
     def scored(part: str) -> Scored:
         curve = Curve(**{field.name: arrays[f"{part}.curve.{field.name}"] for field in fields(Curve)})
-        return Scored(curve=curve, **{name: arrays[f"{part}.{name}"] for name in _ROW_ARRAYS})
+        return Scored(curve=curve, **{name: arrays[f"{part}.{name}"] for name in Scored.row_arrays()})
 
     classes = tuple(header["classes"])
     return Outcome(
@@ -120,9 +132,11 @@ def peek(job: Job, *, with_rows: bool = False) -> Listed | None:
     """The job's stored result. The user's own estimator may have changed since, so it has none."""
     if job.model.is_own:
         return None
-    try:
-        stored = _read(_path(job.id), with_rows)
-    except Unreadable:
+    for path in copies(job.id):
+        with suppress(Unreadable):
+            stored = _read(path, with_rows)
+            break
+    else:
         return None
     now = unfinished(job, "done")  # the same data may go by another name today
     result = replace(stored.result, experiment=now.experiment, origin=now.origin, test_origin=now.test_origin)
@@ -152,6 +166,7 @@ def delete(prefixes: Iterable[str]) -> list[str]:
     try:
         for path in paths:
             path.unlink()
+            path.with_suffix(AUDIT_SUFFIX).unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"Cannot delete {error.filename}: {error.strerror}.") from error
     return [path.stem for path in paths]

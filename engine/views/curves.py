@@ -62,16 +62,14 @@ def score_histogram(result: Result, reading: Reading) -> Plot:
     bins = ((squeeze(test.scores).clip(low, high) - low) / (high - low) * _BINS).astype(int).clip(0, _BINS - 1)
     counts = np.bincount(bins + _BINS * (test.labels > 0), minlength=2 * _BINS).reshape(2, _BINS)
     steps = np.repeat(np.linspace(low, high, _BINS + 1), 2)[1:-1].tolist()
-    heights = np.log10(np.maximum(counts, 0.1))
-    y = wording.decade_axis("rows", 0, heights.max())
     threshold = evaluate(result, reading.target_fpr).leading_point.threshold
     return Plot(
         title,
         Axis("score", (low, high), {tick: f"{restore(tick):.3g}" for tick in np.linspace(low, high, 9).tolist()}),
-        Axis(y.label, (-1, y.limits[1]), {-1: "0", **y.ticks}),
+        wording.count_axis("rows", counts.max()),
         [
-            Series(name, steps, np.repeat(line, 2).tolist())
-            for name, line in zip((result.done.classes[0], "attacks"), heights, strict=True)
+            Series(name, steps, wording.count_heights(np.repeat(line, 2)))
+            for name, line in zip((result.done.classes[0], "attacks"), counts, strict=True)
         ],
         cursor=None if threshold is None else float(np.clip(squeeze(threshold), low, high)),
     )

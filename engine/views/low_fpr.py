@@ -11,7 +11,7 @@ from baserate.engine.reading import TARGET_STEPS, Reading
 from baserate.engine.result import Result
 from baserate.engine.views import wording
 from baserate.engine.views.values import Cell, Column, Plot, Prose, Series, Table, Tone, empty_plot
-from baserate.engine.views.wording import number, percent, rate
+from baserate.engine.views.wording import amount, percent, rate
 
 _POINTS = 120
 _REVERSED_AUC = 0.4
@@ -84,8 +84,6 @@ def _cells(
         lowest = f"lowest FPR {rate(point.lowest_fpr)}" if point and point.lowest_fpr else wording.DASH
         undefined = wording.share_cell(None)
         return [Cell("none", tone="dim"), undefined, Cell(lowest, tone="dim"), *[undefined] * 7]
-    a_day = None if counts.fpr is None else counts.fpr * (1 - reading.base_rate) * reading.flows_per_day
-    most_a_day = counts.fpr_interval[1] * (1 - reading.base_rate) * reading.flows_per_day
     return [
         Cell("" if threshold is None else f"{threshold:.6g}", threshold, tone),
         wording.alerted(Cell(rate(counts.fpr), counts.fpr, tone), bool(point and point.misses_target)),
@@ -96,12 +94,16 @@ def _cells(
         wording.share_cell(counts.precision, tone),
         wording.precision_cell(counts, reading.base_rate, tone),
         Cell(wording.between(counts.precision_interval(reading.base_rate)), tone=tone),
-        Cell(_count(a_day) if counts.false or a_day is None else f"≤{_count(most_a_day)}", a_day, tone),
+        daily_false_cell(counts, reading, tone),
     ]
 
 
-def _count(value: float | None) -> str:
-    return wording.DASH if value is None else number(round(value)) if value >= 10 else f"{value:.2g}"
+def daily_false_cell(counts: Counts, reading: Reading, tone: Tone = "") -> Cell:
+    benign = (1 - reading.base_rate) * reading.flows_per_day
+    if counts.fpr is None:
+        return wording.share_cell(None)
+    text = amount(counts.fpr * benign) if counts.false else f"≤{amount(counts.fpr_interval[1] * benign)}"
+    return Cell(text, counts.fpr * benign, tone)
 
 
 def alarms(result: Result, reading: Reading) -> Prose:
@@ -130,12 +132,12 @@ def _a_day(counts: Counts, reading: Reading, noun: str) -> str:
     attacks = reading.base_rate * reading.flows_per_day
     benign = reading.flows_per_day - attacks
     fpr = counts.fpr if counts.false else counts.fpr_interval[1]
-    false = f"{'' if counts.false else 'up to '}{_count((fpr or 0) * benign)} false"
+    false = f"{'' if counts.false else 'up to '}{amount((fpr or 0) * benign)} false"
     day = f"Per {reading.flows_per_day:,} {noun} a day, {wording.one_in(reading.base_rate)} an attack:"
     if counts.recall is None:
         return f"{day} {false} alarms. The test rows hold no attack to catch."
     caught = counts.recall * attacks
-    sentence = f"{day} {_count(caught)} true alarms, {false} ones, {_count(attacks - caught)} attacks missed."
+    sentence = f"{day} {amount(caught)} true alarms, {false} ones, {amount(attacks - caught)} attacks missed."
     if interval := counts.precision_interval(reading.base_rate):
         precision = percent(counts.precision_at(reading.base_rate))
         spread = f"{precision} ({percent(interval[0])}–{percent(interval[1])})"

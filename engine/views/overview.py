@@ -5,11 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from baserate.datasets.errors import InputError
+from baserate.engine.audit.audit import Audit
 from baserate.engine.experiment import SCALERS
 from baserate.engine.reading import Reading
 from baserate.engine.result import Result
 from baserate.engine.runs.comparison import Run
 from baserate.engine.views import classes, curves, low_fpr
+from baserate.engine.views.audit import audit_views
 from baserate.engine.views.confusion import confusion_table
 from baserate.engine.views.difference import difference_table
 from baserate.engine.views.leaderboard import leaderboard
@@ -64,9 +66,14 @@ def comparison_views(
     return views
 
 
-def report_views(results: Sequence[Result], reading: Reading, lead: Result | None = None) -> list[View]:
+def report_views(
+    results: Sequence[Result], reading: Reading, lead: Result | None = None, audits: Sequence[Audit] = ()
+) -> list[View]:
     views = comparison_views(results, reading, plots=True, width=1_000, lead=lead)
     if len(results) == 2:
         with suppress(InputError):  # only runs on the same test rows can be paired
             views.insert(1, difference_table(results[0], results[1], reading))
+    for audit in audits:
+        if audit.measured or audit.ladder.steps:
+            views += audit_views(audit, reading, in_full=True)
     return [*views, *methods(results, reading)]

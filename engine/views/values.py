@@ -24,6 +24,7 @@ class Column:
     left: bool = False
     optional: int = 0  # where room is short, the highest numbers go first
     is_drawing: bool = False  # a bar or a sparkline
+    wraps: bool = False  # sentences, which take the room that the other columns leave; only the last column may
 
 
 @dataclass(frozen=True)

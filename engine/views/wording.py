@@ -64,6 +64,11 @@ def number(value: float | None) -> str:
     return f"{value:,.0f}" if abs(value) < 1e10 and (abs(value) >= 1_000 or value == int(value)) else f"{value:.4g}"
 
 
+def amount(value: float | None) -> str:
+    """An expected count, which may be less than one."""
+    return DASH if value is None else number(round(value)) if value >= 10 else f"{value:.2g}"
+
+
 def brief(count: int) -> str:
     """At most three characters."""
     if count < 1_000:
@@ -107,6 +112,14 @@ def difference_cell(value: float | None) -> Cell:
     return share_cell(None) if value is None else Cell(f"{value:+.4f}", value)
 
 
+def rate_cell(value: float | None, tone: Tone = "") -> Cell:
+    return Cell(rate(value), value, tone)
+
+
+def size_cell(size: float | None) -> Cell:
+    return Cell(DASH if size is None else size_text(size), size)
+
+
 def count_cell(count: int, tone: Tone = "") -> Cell:
     return Cell(f"{count:,}", count, tone)
 
@@ -138,6 +151,17 @@ def decade_axis(label: str, low: float, high: float) -> Axis:
     last = math.ceil(high - 1e-9)
     low = min(low, last - 1)
     return Axis(label, (low, last), {power: rate(10.0**power) for power in range(math.ceil(low), last + 1)})
+
+
+def count_heights(counts: np.ndarray) -> list[float]:
+    """On a count_axis."""
+    return np.log10(np.maximum(counts, 0.1)).tolist()
+
+
+def count_axis(label: str, most: float) -> Axis:
+    """Logarithmic, with a place for 0."""
+    decades = decade_axis(label, 0, math.log10(max(most, 10)))
+    return Axis(label, (-1, decades.limits[1]), {-1: "0", **decades.ticks})
 
 
 def run_name(result: Result) -> str:

@@ -7,6 +7,8 @@ from itertools import islice
 import dpkt
 import numpy as np
 import pytest
+from captures import START, mirai, pcap, pcapng, read, rows_of
+from kitsune_twin import packets_in
 
 from baserate.datasets import cache, limits
 from baserate.datasets.errors import InputError
@@ -14,8 +16,6 @@ from baserate.datasets.readers.files import Member, archive_members
 from baserate.datasets.readers.packets import chunks
 from baserate.datasets.readers.packets.capture import is_capture, read_capture
 from baserate.datasets.source import Source
-from captures import START, mirai, pcap, pcapng, read, rows_of
-from kitsune_twin import packets_in
 
 MACS = bytes.fromhex("0200000000bb 0200000000aa")
 UDP = struct.pack(">HHHH", 5353, 53, 8, 0)

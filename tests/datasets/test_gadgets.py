@@ -2,6 +2,7 @@ import gzip
 import re
 
 import pytest
+from gadget_files import DASHES, record
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -11,7 +12,6 @@ from baserate.datasets.readers.files import Member
 from baserate.datasets.readers.gadgets import is_gadgets, read_gadgets
 from baserate.datasets.readers.symbols import symbolised
 from baserate.datasets.source import Source
-from gadget_files import DASHES, record
 
 CLEAN = record(1, 'char name[8];\nstrcpy(name, "é");', 1) + record(2, "0\nfree(p);", 0, "inputfunc", "my code/b.c")
 

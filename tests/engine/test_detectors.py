@@ -1,16 +1,16 @@
+import kitsune_twin as twin
 import numpy as np
 import polars as pl
 import pytest
+from captures import chatter, mirai, rows_of
 from sklearn import ensemble
 from sklearn.metrics import roc_auc_score
 
-import kitsune_twin as twin
 from baserate.engine.effort import effort
 from baserate.engine.features import damped
 from baserate.engine.features.damped import NAMES, DampedStatistics
 from baserate.engine.models.detectors import Boxplot, IsolationForest
 from baserate.engine.models.kitsune import Kitsune
-from captures import chatter, mirai, rows_of
 
 
 def statistics(table, **options):

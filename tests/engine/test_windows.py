@@ -1,9 +1,9 @@
 import numpy as np
 import polars as pl
 import pytest
+from captures import mirai
 
 from baserate.engine.features.windows import steady_clock, timeline, window_totals
-from captures import mirai
 
 
 def seconds(*values):

@@ -20,6 +20,9 @@ from baserate.engine.runs.workplace import Workplace
 from baserate.engine.views.values import harmless
 from baserate.tui.choices import Choices
 from baserate.tui.keys import EXPLORER_KEYS
+from baserate.tui.panes.audit import AuditPane
+from baserate.tui.panes.base import WhatIfWanted
+from baserate.tui.panes.table import PANES
 from baserate.tui.render import plain
 from baserate.tui.screens.dialogs import Pick, PickData, PickFile, PickMany
 from baserate.tui.screens.reader import Reader
@@ -39,7 +42,7 @@ class Explorer(Reader):
             self.event = event
 
     def __init__(self, choices: Choices, reading: Reading, workplace: Workplace) -> None:
-        super().__init__(reading)
+        super().__init__(reading, workplace.jobs, can_fit=True)
         self._workplace = workplace
         self.choices = choices  # asked for; `opened` has those that took effect
         self.opened: Opened | None = None
@@ -220,6 +223,9 @@ class Explorer(Reader):
 
     def action_cancel(self) -> None:
         stopped = self.session.cancel()
+        if self.results.auditor.cancel() and not stopped:
+            self.notify("Cancelled the audit. Press u to go on.")
+            return
         self.notify(f"Cancelled {stopped}. Press r to start again." if stopped else "Nothing is running.")
 
     def action_retry(self) -> None:
@@ -227,6 +233,16 @@ class Explorer(Reader):
             self.notify("No run has failed or been cancelled.")
         else:
             self.choose(self.choices)
+
+    async def action_audit(self) -> None:
+        await self.results.show_tab(PANES.index(AuditPane))
+        assert isinstance(self.results.pane, AuditPane)
+        self.results.pane.run_checks()
+
+    def on_what_if_wanted(self, event: WhatIfWanted) -> None:
+        self.change(
+            **{name: tuple(value) if isinstance(value, list) else value for name, value in event.changes.items()}
+        )
 
     def action_tune(self) -> None:
         self.change(tune=not self.choices.base.tune)

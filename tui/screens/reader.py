@@ -15,9 +15,9 @@ class Reader(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = list(READING_KEYS)
     AUTO_FOCUS = "#board"
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: Reading, jobs: int | None = None, can_fit: bool = False) -> None:
         super().__init__()
-        self.results = Results(reading)
+        self.results = Results(reading, jobs, can_fit)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """In a matrix the arrows move the cursor; comma and full stop move the threshold anywhere."""
@@ -62,7 +62,13 @@ class Reader(Screen[None]):
 
         results, reading = self.results.shown(), self.results.reading
         if results:
-            offer_export(self.app, self.results.views(), lambda: report_views(results, reading, lead=results[0]))
+            offer_export(
+                self.app,
+                self.results.views(),
+                lambda: report_views(
+                    results, reading, results[0], [self.results.auditor.audit(each) for each in results]
+                ),
+            )
         else:
             self.notify("There is no result to export yet.")
 

@@ -1,5 +1,6 @@
 """The rows behind a number, a page at a time."""
 
+import threading
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -8,9 +9,15 @@ from textual.screen import ModalScreen
 from textual.widgets import Footer, Static
 
 from baserate.datasets.dataset import Dataset
+from baserate.datasets.errors import InputError
+from baserate.engine.audit.audit import EXPLAIN_ROW
+from baserate.engine.job import Job
 from baserate.engine.reading import Reading
 from baserate.engine.result import Result
+from baserate.engine.runs.errands import WorkerFailed
 from baserate.engine.views.flows import PAGE_ROWS, Selection, flow_table, one_row
+from baserate.engine.views.values import Table, harmless
+from baserate.tui.auditor import Auditor
 from baserate.tui.render import plain
 from baserate.tui.screens.dialogs import Shown
 from baserate.tui.widgets.drawn import Grid
@@ -19,13 +26,23 @@ from baserate.tui.widgets.drawn import Grid
 class Rows(ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape,q", "dismiss", "back", key_display="esc"),
+        Binding("w", "why", "why this verdict?"),
         Binding("n", "turn(1)", "next page"),
         Binding("p", "turn(-1)", "previous page"),
     ]
 
-    def __init__(self, result: Result, reading: Reading, dataset: Dataset, selection: Selection) -> None:
+    def __init__(
+        self,
+        result: Result,
+        reading: Reading,
+        dataset: Dataset,
+        selection: Selection,
+        auditor: Auditor,
+        job: Job | None,
+    ) -> None:
         super().__init__(classes="full")
         self._result, self._reading, self._dataset = result, reading, dataset
+        self._auditor, self._job = auditor, job
         self._what = selection.describe(result, reading)
         self._places = selection.places(result, reading)
         self._start = 0
@@ -52,3 +69,24 @@ class Rows(ModalScreen[None]):
     def on_data_table_cell_selected(self, event: Grid.CellSelected) -> None:
         if table := self.query_one(Grid).table:
             self.app.push_screen(Shown(one_row(table, event.coordinate.row)))
+
+    def action_why(self) -> None:
+        def explain(job: Job, row: int) -> None:
+            try:
+                for table in self._auditor.errand(EXPLAIN_ROW, job, result=self._result, row=row):
+                    self.call_later(self._explained, table)
+            except (InputError, WorkerFailed) as error:
+                self.call_later(self.notify, harmless(str(error)), severity="error", markup=False)
+
+        grid = self.query_one(Grid)
+        if self._job and grid.table:
+            self.notify("Waiting for the audit…" if self._auditor.is_busy else "Asking the model…", timeout=600)
+            row = int(grid.table.rows[grid.cursor_row][0].text)
+            threading.Thread(target=explain, args=(self._job, row), daemon=True).start()
+        else:
+            self.notify("Only a finished run in the explorer can be asked why.")
+
+    def _explained(self, table: Table) -> None:
+        self.app.clear_notifications()
+        if self.is_active:
+            self.app.push_screen(Shown(table))

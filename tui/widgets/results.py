@@ -6,24 +6,34 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
+from textual.message import Message
 from textual.widgets import Static, Tab, Tabs
 
 from baserate.engine.reading import BASE_RATES, Reading
 from baserate.engine.views.values import View
+from baserate.tui.auditor import Auditor
+from baserate.tui.panes.audit import AuditPane
+from baserate.tui.panes.base import Pane, RowsWanted, RunWanted, Scene
+from baserate.tui.panes.table import PANES
 from baserate.tui.render import MOST_SERIES, plain
 from baserate.tui.widgets.drawn import Grid
-from baserate.tui.widgets.panes import PANES, Pane, RowsWanted, RunWanted, Scene
 
 if TYPE_CHECKING:
     from baserate.datasets.dataset import Dataset
+    from baserate.engine.job import Job
     from baserate.engine.result import Result
     from baserate.engine.runs.comparison import Run
 
 
 class Results(Vertical):
-    def __init__(self, reading: Reading) -> None:
+    class _Audited(Message):
+        def can_replace(self, message: Message) -> bool:
+            return isinstance(message, type(self))
+
+    def __init__(self, reading: Reading, jobs: int | None, can_fit: bool) -> None:
         super().__init__()
-        self.reading = reading
+        self.reading, self._can_fit = reading, can_fit
+        self.auditor = Auditor(jobs, lambda: self.post_message(self._Audited()))
         self.board = Grid(cursor_type="row", id="board")
         self.pane: Pane = PANES[0]()
         self._panes: dict[int, Pane] = {0: self.pane}  # the others are built when first shown, for a quick first frame
@@ -43,6 +53,25 @@ class Results(Vertical):
         with Container(id="stage"):
             yield Static(id="notice")
             yield self.pane
+
+    def on_unmount(self) -> None:
+        self.auditor.close()
+
+    def on_results__audited(self) -> None:
+        if isinstance(self.pane, AuditPane):
+            self.draw_pane()
+
+    def job(self, result: "Result | None") -> "Job | None":
+        """What it takes to fit the result's model again. A stored result never is: it may name code to import."""
+        from baserate.engine.job import Job
+
+        dataset, other = self._datasets
+        is_whole = result and not result.experiment.preview
+        return (
+            Job(result.id, result.experiment, dataset, other)
+            if result and is_whole and dataset and self._can_fit
+            else None
+        )
 
     @property
     def run(self) -> "Run | None":
@@ -93,7 +122,8 @@ class Results(Vertical):
         self.query_one("#stage").border_title = self._caption(run)
         if not notice and self.pane.is_mounted:
             runs = list(self._runs.values())
-            self.pane.show(Scene(self._datasets[0], runs, self._scalers, self.reading, result, self._overlaid()))
+            scene = self._datasets[0], runs, self._scalers, self.reading, result, self._overlaid()
+            self.pane.show(Scene(*scene, self.auditor, self.job(result) if result else None))
 
     def _caption(self, run: "Run | None") -> Text:
         if not (run and run.shown):
@@ -161,7 +191,9 @@ class Results(Vertical):
             self.notify("The rows cannot be shown: the data has moved or changed since.")
         elif self.run and (result := self.run.shown):
             if len(event.selection.places(result, self.reading)):
-                self.app.push_screen(Rows(result, self.reading, dataset, event.selection))
+                self.app.push_screen(
+                    Rows(result, self.reading, dataset, event.selection, self.auditor, self.job(result))
+                )
             else:
                 self.notify("There is no test row behind this.")
 

@@ -1,0 +1,69 @@
+"""`baserate audit DATA`"""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from baserate.cli import options as shared
+from baserate.cli.waiting import stream, wait_for
+from baserate.datasets.errors import InputError
+from baserate.engine.experiment import Experiment
+from baserate.engine.runs.errands import Errands
+
+
+@click.command()
+@click.argument("data", nargs=-1, required=True)
+@click.option("--fast", is_flag=True, help="Skip the ladder and the checks that fit again.")
+@click.option("--fail-on-findings", is_flag=True, help="Exit with status 1 if anything is found.")
+@click.option("--all-evidence", is_flag=True, help="Print the evidence of every check, not only of the findings.")
+@click.option("--explain", type=int, metavar="ROW", help="Instead, say why this row was flagged or not.")
+@shared.experiment_options
+@shared.reading_options
+@shared.data_options
+@shared.export_options(default=None)
+@shared.json_option
+def audit(data: tuple[str, ...], out: Path | None, as_json: bool, **options: Any) -> None:
+    """Measure how much each of ten pitfalls inflates one result.
+
+    It takes the options of `run`, for one model and one scaler. DATA may be a file of another tool's scores.
+    """
+    choices = shared.choices_of(data, options, [Experiment.model], [Experiment.scaler])
+    reading, workplace = shared.reading_of(options), shared.workplace_of(options)
+    if len(choices.models) * len(choices.scalers) > 1:
+        raise InputError("An audit is of one result: name one model and one scaler.")
+    warm, errands = workplace.warm_up(), Errands(workplace.jobs, workplace.warm_up())
+
+    from baserate.cli.output import print_json, print_views, width
+    from baserate.engine.audit import storage
+    from baserate.engine.audit.audit import EXPLAIN_ROW, RUN_CHECKS, everything
+    from baserate.engine.exports.files import check_target, export
+    from baserate.engine.views.audit import audit_views
+    from baserate.engine.views.overview import report_views
+    from baserate.engine.views.portable import view_to_json
+
+    if out:
+        check_target(out, options["force"])
+    (job,) = shared.jobs_of(choices)
+    result = wait_for([job], workplace, warm)[job.id]
+    if result.outcome is None:
+        raise click.ClickException(f"There is no result to audit. The run is {result.status}: {result.reason}")
+    if options["explain"] is not None:
+        (table,) = stream(errands, EXPLAIN_ROW, job, result=result, row=options["explain"])
+        print_json(view_to_json(table)) if as_json else print_views([table])
+        return
+    found, wanted = storage.recall(result), everything(options["fast"])
+    with suppress(KeyboardInterrupt):
+        for event in stream(errands, RUN_CHECKS, job, result=result, wanted=found.missing(wanted)):
+            storage.save(found := found.heard(event))
+    found = found.only(wanted)  # the same answer, whatever was stored before
+    if as_json:
+        print_json(found.summary(reading))
+    else:
+        print_views(audit_views(found, reading, in_full=options["all_evidence"], width=width()))
+    if out:
+        export(report_views([result], reading, audits=[found]), out, options["view"])
+    is_found = any(each.outcome == "found" for each in found.findings(reading))
+    sys.exit(int(bool(found.missing(wanted, again=False)) or (is_found and options["fail_on_findings"])))

@@ -1,0 +1,1 @@
+"""How much each of the ten pitfalls of Arp et al. inflates one result."""

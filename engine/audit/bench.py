@@ -1,0 +1,162 @@
+"""What the checks share: the audited run, a sample of its rows, and the means to fit it again."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from baserate.datasets.dataset import Dataset
+from baserate.engine.audit.findings import NotApplicable
+from baserate.engine.evaluation import Evaluation, evaluate
+from baserate.engine.execute import fit_and_score
+from baserate.engine.features.encoding import Encoding
+from baserate.engine.features.registry import FEATURES, Features
+from baserate.engine.fitting import Fitted, TrainingSet, targets
+from baserate.engine.job import Job, plan
+from baserate.engine.result import Part, Result
+from baserate.engine.splits import sample_rows
+from baserate.engine.trial import Trial, trial_of
+
+TRAINING_ROWS = 20_000  # a what-if is fitted on no more
+_SCORED_ROWS = {Part.VALIDATION: 8_000, Part.TEST: 20_000}
+
+
+@dataclass(frozen=True, eq=False)
+class Refit:
+    model: Fitted
+    result: Result
+
+    @property
+    def evaluation(self) -> Evaluation:
+        return evaluate(self.result)
+
+
+def trained_on(trial: Trial, rows: np.ndarray, weights: np.ndarray | None = None) -> Trial:
+    """The trial with these as its only training rows. They keep their weights unless given new ones."""
+    parts = np.where(trial.parts == Part.TRAIN, Part.SPARE, trial.parts).astype(np.int8)
+    parts[rows] = Part.TRAIN
+    kept = trial.weights[np.searchsorted(trial.rows(Part.TRAIN), rows)] if weights is None else weights
+    return replace(trial, parts=parts, weights=kept)
+
+
+def relabelled(trial: Trial, rows: np.ndarray, labels: np.ndarray | int) -> Trial:
+    changed = trial.labels.copy()
+    changed[rows] = labels
+    return replace(trial, labels=changed)
+
+
+def some(rows: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
+    return rows if len(rows) <= most else np.sort(rng.choice(rows, most, replace=False))
+
+
+class Bench:
+    def __init__(self, job: Job, result: Result) -> None:
+        self.result, self.evaluation = result, evaluate(result)
+        # What tuning chose stands: it saw training rows only.
+        self.experiment = replace(job.experiment, params=tuple(result.params.items()), tune=False)
+        self.job = replace(job, experiment=self.experiment)
+
+    def rng(self, salt: int = 0) -> np.random.Generator:
+        """A fresh one, so that no check's answer hangs on which ran before it."""
+        return np.random.default_rng([self.experiment.seed, salt])
+
+    @property
+    def dataset(self) -> Dataset:
+        if self.job.dataset.content == "scores":
+            raise NotApplicable("A file of scores holds neither the features nor the model.")
+        return self.job.dataset
+
+    @property
+    def features(self) -> Features:
+        return FEATURES[self.trial.experiment.features or ""]
+
+    @cached_property
+    def trial(self) -> Trial:
+        return trial_of(replace(self.job, dataset=self.dataset))
+
+    @cached_property
+    def times(self) -> np.ndarray:
+        """Of every row of the trial."""
+        times = [dataset.times for dataset in self.trial.datasets]
+        if any(each is None or np.isnat(each).all() for each in times):
+            raise NotApplicable("The rows have no times, and their order is not time.")
+        return np.concatenate([each for each in times if each is not None])
+
+    @cached_property
+    def sides(self) -> np.ndarray:
+        """The dataset's rows as benign or attack; or by class, where none is benign."""
+        return targets(self.dataset.labels, "binary" if self.dataset.benign else "multiclass")
+
+    @property
+    def descriptors(self) -> pl.DataFrame:
+        """Every column that holds one value a row, whether or not the model sees it."""
+        documents = {features.column for features in FEATURES.values() if self.dataset.content in features.contents}
+        return self.dataset.table[
+            [name for name in self.dataset.columns("identifier", "feature") if name not in documents]
+        ]
+
+    def need_attacks(self) -> None:
+        if why := None if self.evaluation.test.curve.has_both_classes else self.evaluation.why_undefined():
+            raise NotApplicable(f"{why.capitalize()}.")
+
+    def need_supervision(self) -> None:
+        if self.trial and self.job.model.is_detector:
+            raise NotApplicable("A detector learns from benign rows alone.")
+
+    def resampled(self, salt: int, most: int = TRAINING_ROWS, without: int | None = None) -> Trial:
+        """The trial on a sample: training rows weighted back by class, and the others drawn evenly."""
+        trial, rng = self.trial, self.rng(salt)
+        rows = trial.rows(Part.TRAIN)
+        trial = trained_on(trial, rows := rows[trial.labels[rows] != without])
+        if len(rows) > most:
+            picked, weights = sample_rows(trial.labels[rows], most, rng)
+            trial = trained_on(trial, rows[picked], weights * trial.weights[picked])
+        for part, limit in _SCORED_ROWS.items():
+            scored = trial.rows(part)
+            trial.parts[scored] = Part.UNUSED
+            trial.parts[some(scored, limit, self.rng(part))] = part
+        return trial
+
+    @cached_property
+    def sample(self) -> Trial:
+        return self.resampled(0)
+
+    @cached_property
+    def is_sampled(self) -> bool:
+        return bool((self.sample.parts != self.trial.parts).any())
+
+    @cached_property
+    def encoder(self) -> Encoding:
+        return self.training_set(self.sample).encoder
+
+    def training_set(self, trial: Trial) -> TrainingSet:
+        return TrainingSet(trial, trial.rows(Part.TRAIN), trial.weights, self.job.scaler, not self.job.model.is_own)
+
+    def job_with(self, **changes: Any) -> Job:
+        experiment = replace(self.experiment, **changes)
+        return plan(experiment, self.dataset, self.job.test_dataset if experiment.test_on else None)
+
+    def refit(self, trial: Trial, job: Job | None = None, training: TrainingSet | None = None) -> Refit:
+        return Refit(*fit_and_score(job or self.job, trial, training))
+
+    @cached_property
+    def reference(self) -> Refit:
+        """The audited model on the sample. What-ifs are set beside this, never beside the full run."""
+        return self.refit(self.sample)
+
+    @cached_property
+    def whole(self) -> Refit:
+        return self.refit(self.trial) if self.is_sampled else self.reference
+
+
+_benches: dict[tuple[str, str], Bench] = {}
+
+
+def bench_for(job: Job, result: Result) -> Bench:
+    """The last one is kept, so that later requests share its models."""
+    if (key := (result.id, result.finished)) not in _benches:
+        _benches.clear()
+        _benches[key] = Bench(job, result)
+    return _benches[key]

@@ -1,0 +1,61 @@
+"""The tables that several checks draw their evidence in."""
+
+from collections.abc import Mapping
+from itertools import islice
+from typing import Any
+
+from baserate.engine.evaluation import Evaluation
+from baserate.engine.views import wording
+from baserate.engine.views.values import Cell, Column, Table
+
+_COMPARED = ("recall", "fpr", "f1", "mcc")
+MOST_LISTED = 12
+
+
+def mcc(evaluation: Evaluation) -> float:
+    """A model that gives every row one class has no MCC, and is worth what a coin is."""
+    return evaluation.metrics["mcc"] or 0.0
+
+
+def change(after: Evaluation, before: Evaluation) -> float:
+    return mcc(after) - mcc(before)
+
+
+def scores_of(runs: Mapping[str, Evaluation]) -> dict[str, Any]:
+    return {name: {metric: each.metrics[metric] for metric in _COMPARED} for name, each in runs.items()}
+
+
+def comparison(title: str, runs: Mapping[str, Evaluation], *notes: str) -> Table:
+    """The first run is the one that the others are measured from."""
+    first = next(iter(runs.values()))
+    rows = [
+        [
+            Cell(name),
+            wording.share_cell(each.metrics["recall"]),
+            wording.rate_cell(each.metrics["fpr"]),
+            wording.share_cell(each.metrics["f1"]),
+            wording.share_cell(each.metrics["mcc"], "strong"),
+            Cell("") if each is first else wording.difference_cell(change(each, first)),
+        ]
+        for name, each in runs.items()
+    ]
+    return Table(
+        title, [Column("", left=True), *map(Column, ("recall", "FPR", "F1", "MCC", "change"))], rows, notes=notes
+    )
+
+
+def ranking(title: str, kind: str, measure: str, values: Mapping[str, float], *notes: str) -> Table:
+    """The first few, each with a bar."""
+    shown = dict(islice(values.items(), MOST_LISTED))
+    longest = max(map(abs, shown.values()), default=1) or 1
+    rows = [
+        [
+            Cell(wording.shortened(name, 44)),
+            Cell(f"{value:.3f}", value),
+            Cell(wording.bar(abs(value) / longest, 20), tone="dim"),
+        ]
+        for name, value in shown.items()
+    ]
+    return Table(
+        title, [Column(kind, left=True), Column(measure), Column("", True, 1, is_drawing=True)], rows, notes=notes
+    )

@@ -1,0 +1,97 @@
+"""Why a model gave one row its score: Shapley values, sampled along paths from rows of the other side."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array, issparse
+
+from baserate.datasets.errors import InputError
+from baserate.engine.audit.bench import Bench, Refit, bench_for, some
+from baserate.engine.audit.evidence import MOST_LISTED
+from baserate.engine.features.encoding import Encoder
+from baserate.engine.job import Job
+from baserate.engine.result import Part, Result
+from baserate.engine.views import wording
+from baserate.engine.views.values import Cell, Column, Table
+
+_PATHS = 24
+_MOST_CELLS = 4_000_000
+
+
+def shapley(
+    refit: Refit, row: int, others: np.ndarray, rng: np.random.Generator
+) -> tuple[dict[int, float], float, float]:
+    """Each matrix column's part of the gap between the others' mean score and the row's; and those two."""
+    encoder = refit.model.training.encoder
+    own, starts = encoder.matrix(np.array([row])), encoder.matrix(others)
+    parts, origins, end = np.zeros(encoder.width), [], float(refit.model.judge(own).scores[0])
+    for place in range(len(others)):
+        start, target = (side.toarray()[0] if issparse(side) else side[0] for side in (starts[[place]], own))
+        order = rng.permutation(np.flatnonzero(start != target))
+        held = np.flatnonzero((start != 0) | (target != 0)) if issparse(own) else np.arange(encoder.width)
+        # A long document moves several terms at a step, and they share what the step does.
+        steps = min(len(order), max(1, _MOST_CELLS // max(len(held), 1)))
+        step_of = np.zeros(encoder.width, np.int64)
+        step_of[order] = 1 + np.arange(len(order)) * steps // max(len(order), 1)
+        path = np.where(step_of[held] <= np.arange(steps + 1)[:, None], target[held], start[held])
+        if issparse(own):
+            dense = csr_array(path)
+            path = csr_array(
+                (dense.data, held[dense.indices].astype(np.int32), dense.indptr), (steps + 1, encoder.width)
+            )
+        scores = refit.model.judge(path).scores
+        parts[order] += np.diff(scores)[step_of[order] - 1] / np.bincount(step_of[order])[step_of[order]]
+        origins.append(scores[0])
+    return {int(column): parts[column] / len(others) for column in np.flatnonzero(parts)}, float(np.mean(origins)), end
+
+
+def explanation(bench: Bench, refit: Refit, row: int) -> Table:
+    trial, encoder = bench.trial, refit.model.training.encoder
+    label, is_flagged = trial.labels[row], refit.model.judge(encoder.matrix(np.array([row]))).predicted[0] > 0
+    kind, is_other = trial.classes[0], trial.labels == 0
+    if not is_flagged:
+        kind, is_other = (trial.classes[label], trial.labels == label) if label else ("attack", ~is_other)
+    others = next(filter(len, (np.flatnonzero(is_other & (trial.parts == part)) for part in Part)), np.array([row]))
+    others = some(others, _PATHS, bench.rng())
+    parts, start, end = shapley(refit, row, others, bench.rng())
+    by_name: dict[str, float] = {}
+    for column in sorted(parts, key=lambda column: -abs(parts[column]))[: 20 * MOST_LISTED]:
+        name = encoder.name(column)
+        by_name[name] = by_name.get(name, 0.0) + float(parts[column])
+    names = sorted(by_name, key=lambda name: -abs(by_name[name]))[:MOST_LISTED]
+    has_values = isinstance(encoder, Encoder) and all(name in trial.table for name in names)
+    rows = [
+        [
+            Cell(wording.shortened(name, 30)),
+            *(Cell(_typical(trial.table[name].gather(some_rows))) for some_rows in ([row], others) if has_values),
+            Cell(f"{by_name[name]:+.3g}", by_name[name], "strong"),
+            Cell("towards attack" if by_name[name] > 0 else "towards benign", tone="dim"),
+        ]
+        for name in names
+    ]
+    columns = [Column("column", left=True), *[Column("here"), Column("theirs")] * has_values, Column("effect")]
+    number = row - len(bench.dataset) * (row >= len(bench.dataset))
+    note = (
+        f"Approximate. The effects lead from {start:.3g}, the mean score of {len(others)} {kind} rows, "
+        f"to this row's {end:.3g}."
+    )
+    title = f"Why row {number} ({trial.classes[label]}) was {'' if is_flagged else 'not '}flagged"
+    return Table(title, [*columns, Column("", left=True, optional=1)], rows, notes=[note])
+
+
+def _typical(values: pl.Series) -> str:
+    if values.dtype.is_numeric():
+        return wording.number(values.cast(pl.Float64).fill_nan(None).median())  # type: ignore[arg-type]
+    return wording.shortened(str(values.mode().sort()[0]), 19)
+
+
+def explain_row(job: Job, result: Result, row: int) -> Iterator[Table]:
+    """`row` counts within the data that the test rows come from."""
+    data = job.test_dataset or job.dataset
+    if not result.features or not result.done.has_benign:
+        raise InputError("Only a model with features and a benign class can say why it flagged a row.")
+    if not 0 <= row < len(data):
+        raise InputError(f"{data.name} has rows 0 to {len(data) - 1}, and no row {row}.")
+    bench = bench_for(job, result)
+    yield explanation(bench, bench.whole, row + len(job.dataset) * bool(job.test_dataset))

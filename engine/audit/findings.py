@@ -1,0 +1,41 @@
+"""What an audit yields: a finding for each check, and the steps of the ladder."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from baserate.engine.metrics.operating import Counts
+from baserate.engine.views.values import View
+
+Verdict = Literal["found", "clear", "not-applicable", "skipped"]
+
+
+class NotApplicable(Exception):
+    """The check has nothing to measure here. The message says why."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    outcome: Verdict
+    summary: str  # one plain sentence
+    evidence: dict[str, Any] = field(default_factory=dict)
+    views: Sequence[View] = ()
+    cause: str = ""  # findings with one cause are reported once
+    what_if: dict[str, Any] = field(default_factory=dict)  # fields of Experiment that show the effect in full
+    sampled: bool = False
+    code: str = ""
+
+
+def finding(is_found: object, summary: str, evidence: dict[str, Any], *views: View, **rest: Any) -> Finding:
+    return Finding("found" if is_found else "clear", summary, evidence, views, **rest)
+
+
+@dataclass(frozen=True)
+class Step:
+    """One rung of the ladder."""
+
+    name: str
+    counts: Counts | None  # None if it could not be run
+    applies: bool = True  # if not, the counts are those of the step before
+    note: str = ""
+    at_base_rate: bool = False  # the precision that would be reported no longer assumes the lab's share of attacks

@@ -1,0 +1,112 @@
+"""The ladder: from the paper's protocol, one advantage taken away at a time."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from baserate.datasets.errors import InputError, listing
+from baserate.engine.audit.audit import Ladder
+from baserate.engine.audit.bench import Bench
+from baserate.engine.audit.findings import NotApplicable, Step
+from baserate.engine.execute import execute
+from baserate.engine.job import default_split
+from baserate.engine.metrics.operating import Counts
+from baserate.engine.metrics.sweep import sweep
+from baserate.engine.result import Outcome, Scored
+from baserate.engine.runs import store
+
+_INSTEAD_OF_TIME = {"given": "the publisher's test file", "leave-out": "a group left out", "prefix": "a clean start"}
+
+
+def climb(bench: Bench) -> Iterator[Ladder]:
+    """Yields the ladder again with each new step."""
+    steps: list[Step] = []
+    try:
+        if not (bench.dataset.benign and bench.dataset.attack_rows):
+            raise NotApplicable("It needs benign rows and attacks in one dataset.")
+        for step in _steps(bench):
+            steps.append(step)
+            yield Ladder(tuple(steps))
+    except (NotApplicable, InputError) as reason:
+        yield Ladder(tuple(steps), True, str(reason))
+    else:
+        yield Ladder(tuple(steps), True)
+
+
+def _steps(bench: Bench) -> Iterator[Step]:
+    dataset = bench.dataset
+    identifiers = [name for name in dataset.columns("identifier") if name not in bench.experiment.drop]
+    identifiers *= "columns" in (bench.experiment.features or "")  # no other feature set reads them
+    nameless = {"drop": (*bench.experiment.drop, *identifiers)}
+
+    outcome = _run(bench, protocol="paper", split="random")
+    yield (step := Step("the paper's protocol", _counts(outcome.test, outcome.test)))
+
+    if identifiers:
+        outcome = _run(bench, protocol="paper", split="random", **nameless)
+        yield (
+            step := Step("no identifiers", _counts(outcome.test, outcome.test), note=f"Without {listing(identifiers)}.")
+        )
+    else:
+        yield Step("no identifiers", step.counts, False, "The model was given none.")
+
+    seen = int(outcome.test.seen.sum())
+    note = f"{seen:,} of {len(outcome.test):,} test rows were seen in training."
+    yield (step := Step("unseen rows only", _counts(outcome.test, outcome.test, unseen=True), seen > 0, note))
+
+    split = default_split(dataset, "sound", bench.job.model)
+    if split == "grouped":
+        split = "random"  # repeats are dealt with already
+        yield Step("in time order", step.counts, False, "The rows have no times.")
+    else:
+        outcome = _run(bench, protocol="paper", split=split, **nameless)
+        note = f"Split by {_INSTEAD_OF_TIME[split]}." if split in _INSTEAD_OF_TIME else "Within each day and class."
+        name = "in time order" if dataset.time_column and split != "given" else f"the {split} split"
+        yield Step(name, _counts(outcome.test, outcome.test, unseen=True), note=note)
+
+    outcome = _run(bench, protocol="sound", split=split)
+    counts = _counts(outcome.calibration, outcome.test, unseen=True)
+    yield Step("validated threshold", counts, note="The validation rows no longer train, and they set the threshold.")
+    yield Step("a real base rate", counts, note="Only the precision that would be reported moves.", at_base_rate=True)
+    yield _forward(bench, counts)
+
+
+def _forward(bench: Bench, before: Counts | None) -> Step:
+    name = "forward in time"
+    if not bench.dataset.time_column:
+        return Step(name, before, False, "The rows have no times.", at_base_rate=True)
+    try:
+        outcome = _run(bench, protocol="sound", split="forward")
+    except NotApplicable as reason:
+        return Step(name, None, False, str(reason), at_base_rate=True)
+    unseen = [outcome.classes[label] for label in np.unique(outcome.test.labels) if not outcome.trained_by_class[label]]
+    note = f"Unseen in training: {listing(unseen)}." if unseen else "Every class was seen in training."
+    if not outcome.calibration.curve.has_both_classes:
+        note += " The validation rows hold one class, so the model decides by itself."
+    return Step(name, _counts(outcome.calibration, outcome.test, unseen=True), note=note, at_base_rate=True)
+
+
+def _run(bench: Bench, **changes: Any) -> Outcome:
+    """Not stored: the history is the user's own."""
+    fold = bench.experiment.fold * (changes["split"] == "leave-out")
+    job = bench.job_with(task="binary", keep=(), hold_out=(), test_on=None, fold=fold, **changes)
+    result = bench.result if job.experiment == bench.experiment else store.recall(job) or execute(job)
+    if result.outcome is None:
+        raise NotApplicable(result.reason)
+    return result.outcome
+
+
+def _counts(calibration: Scored, test: Scored, *, unseen: bool = False) -> Counts | None:
+    """At the threshold with the best F1 on the calibration rows."""
+    chosen, scored = (~part.seen | (not unseen) for part in (calibration, test))
+    if not scored.any():
+        return None
+    curve = sweep(calibration.scores[chosen], calibration.labels[chosen] > 0)
+    flagged = test.predicted > 0
+    if curve.has_both_classes:
+        best = int((curve.caught / (curve.caught + curve.false + curve.attacks)).argmax())
+        # Halfway to the next score down, so that a new attack need not beat the weakest known one.
+        lowest, below = curve.thresholds[[best, min(best + 1, len(curve.thresholds) - 1)]]
+        flagged = test.scores >= (middle if (middle := lowest / 2 + below / 2) > below else lowest)
+    return Counts.of(flagged[scored], test.labels[scored] > 0)

@@ -1,0 +1,135 @@
+"""P3: the model learns from what it could not have had."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import issparse
+
+from baserate.engine.audit.bench import Bench
+from baserate.engine.audit.evidence import change, comparison, scores_of
+from baserate.engine.audit.findings import Finding, NotApplicable, finding
+from baserate.engine.audit.power import Probe
+from baserate.engine.evaluation import Evaluation
+from baserate.engine.features.scalers import signed_log
+from baserate.engine.fitting import encoder_for, targets
+from baserate.engine.metrics.sweep import sweep
+from baserate.engine.result import Part, Scored
+from baserate.engine.splits import day_and_class, strata
+from baserate.engine.views import wording
+from baserate.engine.views.values import Cell, Column, Table
+
+SEEN_SHARE = FUTURE_SHARE = 0.05
+TRIMMED = 0.05
+
+
+def _only(evaluation: Evaluation, kept: np.ndarray) -> Evaluation:
+    """The same decisions, judged on some of the test rows."""
+    arrays = {name: getattr(evaluation.test, name)[kept] for name in Scored.row_arrays()}
+    curve = sweep(arrays["scores"], (arrays["labels"] > 0) | (not evaluation.outcome.has_benign))
+    return replace(evaluation, outcome=replace(evaluation.outcome, test=Scored(**arrays, curve=curve)))
+
+
+def seen(bench: Bench) -> Finding:
+    if bench.dataset.content == "packets":
+        raise NotApplicable("A packet is known by the traffic around it, so none repeats another.")
+    test, runs = bench.evaluation.test, {"all test rows": bench.evaluation}
+    share = bench.evaluation.seen_share
+    of_attacks = float(test.seen[test.labels > 0].mean()) if test.labels.any() else 0.0
+    summary = f"{wording.percent(share)} of test rows were seen in training"
+    if of_attacks >= SEEN_SHARE > share:
+        summary = f"{wording.percent(of_attacks)} of the test attacks were seen in training"
+    if 0 < share < 1:
+        runs["unseen rows alone"] = _only(bench.evaluation, ~test.seen)
+        summary += f"; on the others alone MCC changes by {change(*reversed(runs.values())):+.3f}"
+    evidence = {"seen_share": share, "seen_share_of_attacks": of_attacks, "scores": scores_of(runs)}
+    summary = f"{summary}." if share else "No test row was seen in training."
+    is_found = max(share, of_attacks) >= SEEN_SHARE
+    return finding(is_found, summary, evidence, comparison("Seen and unseen rows", runs), what_if={"split": "grouped"})
+
+
+def future(bench: Bench) -> Finding:
+    times, trial = bench.times, bench.trial
+    rows = np.flatnonzero(np.isin(trial.parts, (Part.TRAIN, Part.TEST)) & ~np.isnat(times))
+    micros, is_test = times[rows].view(np.int64), trial.parts[rows] == Part.TEST
+    if is_test.all() or not is_test.any():
+        raise NotApplicable("The training or the test rows have no times.")
+
+    def early_share(keys: np.ndarray) -> float:
+        """Of the test rows, those with a later training row of the same key."""
+        return sum(
+            int((micros[each][is_test[each]] < micros[each][~is_test[each]].max(initial=micros.min())).sum())
+            for each in strata(keys)
+        ) / int(is_test.sum())
+
+    keys = day_and_class(times[rows], trial.labels[rows])
+    if len(np.unique(micros)) < 3 * len(np.unique(keys >> 16)):  # the times are little more than dates
+        keys = trial.labels[rows]
+    shares = {"of the same day and class": early_share(keys), "of any day or class": early_share(np.zeros_like(keys))}
+    within, overall = shares.values()
+    summary = f"{wording.percent(within)} of test rows come before a training row of their own day and class."
+    if within < FUTURE_SHARE:
+        summary = "Test rows come after all training rows."
+        if overall:
+            summary = (
+                f"Each day and class is in time order, though {wording.percent(overall)} of test "
+                "rows precede some other training row."
+            )
+    lines = [[Cell(name), Cell(wording.percent(share), share)] for name, share in shares.items()]
+    table = Table(
+        "Test rows before training rows",
+        [Column("a later training row", left=True), Column("test rows")],
+        lines,
+        notes=["Only the forward split rules out both."],
+    )
+    evidence = {"within_day_and_class": within, "overall": overall}
+    return finding(
+        within >= FUTURE_SHARE,
+        summary,
+        evidence,
+        table,
+        what_if={"split": "time" if within >= FUTURE_SHARE else "forward"},
+    )
+
+
+def preparation(bench: Bench) -> Finding:
+    trial = bench.sample
+    everything = np.flatnonzero(trial.parts <= Part.TEST)
+    what, runs, gains = (
+        "vocabulary" if bench.features.column else "scaler",
+        {"as run": bench.reference.evaluation},
+        [0.0],
+    )
+    if bench.job.scaler != "none" or bench.features.column:
+        snooping = bench.training_set(trial)
+        snooping.encoder = encoder_for(trial, everything, bench.job.scaler)
+        runs[f"{what} fitted on all rows"] = bench.refit(trial, training=snooping).evaluation
+        gains.append(change(*reversed(runs.values())))
+    if bench.experiment.features == "columns" and trial.table.width >= 4 and not bench.job.model.is_detector:
+        count = min(trial.table.width // 2, 10)
+        for name, rows in {"training rows": trial.rows(Part.TRAIN), "all rows": everything}.items():
+            probe = Probe(rows, targets(trial.labels[rows], bench.experiment.task), trial.groups[rows], bench.rng())
+            best = sorted(list(probe.powers(trial.table[probe.rows]))[:count])
+            runs[f"{count} columns chosen on {name}"] = bench.refit(replace(trial, table=trial.table[best])).evaluation
+        gains.append(change(*reversed(list(runs.values())[-2:])))
+    if len(runs) == 1:
+        raise NotApplicable("The model takes no scaler, and there is nothing to select.")
+    gain = max(gains[1:])
+    summary = f"This run prepares on training rows only; doing so on all rows would change MCC by {gain:+.3f} at best."
+    table = comparison("Preparing on all rows", runs)
+    return finding(False, summary, {"gain": gain, "scores": scores_of(runs)}, table, sampled=bench.is_sampled)
+
+
+def outliers(bench: Bench) -> Finding:
+    rows, tested = bench.sample.rows(Part.TEST), bench.trial.rows(Part.TEST)
+    matrix = bench.encoder.matrix(rows)
+    sizes = signed_log(np.diff(matrix.indptr)[:, None] if issparse(matrix) else matrix)
+    distance = (((sizes - sizes.mean(axis=0)) / sizes.std(axis=0).clip(1e-9)) ** 2).mean(axis=1)
+    usual = rows[distance <= np.quantile(distance, 1 - TRIMMED)]
+    runs = {
+        name: _only(bench.evaluation, np.isin(tested, kept))
+        for name, kept in {"as run": rows, f"the oddest {TRIMMED:.0%} removed": usual}.items()
+    }
+    gain = change(*reversed(runs.values()))
+    summary = f"This run keeps every test row; dropping the oddest {TRIMMED:.0%} would change MCC by {gain:+.3f}."
+    table = comparison("Removing outliers from the test rows", runs)
+    return finding(False, summary, {"gain": gain, "scores": scores_of(runs)}, table, sampled=len(rows) < len(tested))

@@ -1,0 +1,170 @@
+"""P4: shortcuts that go with the label and have nothing to do with the attack."""
+
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+from baserate.datasets.errors import listing
+from baserate.engine.audit.bench import Bench, Refit, some
+from baserate.engine.audit.evidence import MOST_LISTED, change, comparison, ranking, scores_of
+from baserate.engine.audit.explain import explanation
+from baserate.engine.audit.findings import Finding, NotApplicable, finding
+from baserate.engine.audit.power import label_probe
+from baserate.engine.features.encoding import Encoder, Encoding
+from baserate.engine.features.vocabulary import most_informative
+from baserate.engine.fitting import targets
+from baserate.engine.metrics.confusion import Tally, confusion_matrix
+from baserate.engine.result import Part
+from baserate.engine.splits import strata
+from baserate.engine.views.values import View
+
+IDENTIFIER_POWER, FEATURE_POWER = 0.9, 0.95
+IDENTIFIER_WEIGHT, LOSS = 0.01, 0.2
+_SHUFFLED_ROWS = 2_000
+_MOST_SHUFFLED = 120
+
+
+def column(bench: Bench) -> Finding:
+    dataset, probe = bench.dataset, label_probe(bench)
+    if probe.classes < 2:
+        raise NotApplicable("The data holds one class.")
+    columns = {each.name: each for each in (*probe.model_columns(bench), *bench.descriptors[probe.rows])}
+    powers = probe.powers(columns.values())
+    identifiers = dataset.columns("identifier")
+    judged = [name for name in powers if name != dataset.time_column]  # time is P1.time's to report
+    strong = [name for name in judged if powers[name] >= (IDENTIFIER_POWER if name in identifiers else FEATURE_POWER)]
+    strong.sort(key=lambda name: name not in identifiers)
+    summary = (
+        f"No column gives the label alone: the best, {judged[0]}, reaches a balanced "
+        f"accuracy of {powers[judged[0]]:.3f}."
+    )
+    if strong:
+        used = [name for name in strong if name in bench.trial.table or name not in dataset.roles]
+        summary = (
+            f"One column alone gives the label: {listing((f'{name} {powers[name]:.3f}' for name in strong), 4)}; "
+            f"the model is given {len(used) or 'none'} of these."
+        )
+    marked = {name + " (identifier)" * (name in identifiers): power for name, power in powers.items()}
+    shown = {name: power for name, power in marked.items() if name.endswith(" (identifier)")}
+    views = [
+        ranking(
+            "Each column alone", "column", "balanced accuracy", marked, "On rows that its rule was not learnt from."
+        )
+    ]
+    views += [ranking("Each identifier alone", "column", "balanced accuracy", shown)] * bool(shown)
+    evidence = {"balanced_accuracy": dict(islice(powers.items(), 100)), "strong": strong}
+    dropped = [name for name in strong if name in bench.trial.table and bench.trial.table.width > len(strong)]
+    what_if = {"drop": [*bench.experiment.drop, *dropped], "keep": []} if dropped else {}
+    cause = f"column {min(strong, key=lambda name: name == dataset.source_column)}" if strong else ""
+    return finding(
+        strong, summary, evidence, *views, cause=cause, what_if=what_if, sampled=len(probe.rows) < len(dataset)
+    )
+
+
+def reliance(bench: Bench) -> Finding:
+    reference, trial = bench.reference, bench.sample
+    encoder = reference.model.training.encoder
+    spans = _spans(reference)
+    importance = _permutation_importance(bench, reference, spans)
+    leaned_on = [name for name in importance if name in trial.identifiers and importance[name] >= IDENTIFIER_WEIGHT]
+    count = 10 if bench.features.column else min(3, max(1, len(spans) // 8))
+    top = list(dict.fromkeys([*leaned_on, *(name for name in islice(importance, count) if importance[name] > 0)]))
+    runs = {"as run": reference.evaluation}
+    summary, loss = "Shuffling any one column costs the model nothing.", 0.0
+    if top and len(top) < len(spans):
+        training = bench.training_set(trial)
+        training.encoder = _Without(training.encoder, np.concatenate([spans[name] for name in top]))
+        runs[f"without the top {len(top)}"] = bench.refit(trial, training=training).evaluation
+        loss = -change(*reversed(runs.values()))
+        summary = f"The model leans most on {listing(top, 3)}; fitted again without, MCC changes by {-loss:+.3f}."
+    elif top:
+        summary = f"The model has nothing to lean on but {listing(top, 3)}."
+    views: list[View] = [
+        ranking(
+            "Permutation importance", "column", "accuracy lost", importance, "Balanced accuracy lost by shuffling it."
+        ),
+        *_weights(reference, encoder),
+        comparison("Without the top suspects", runs, f"Left out: {listing(top) or 'nothing'}."),
+    ]
+    if reference.evaluation.outcome.has_benign:
+        test = reference.evaluation.test
+        surest = np.lexsort((test.scores, (test.predicted > 0) & (test.labels == 0)))[
+            -1
+        ]  # a false alarm, if there is one
+        views.append(explanation(bench, reference, int(trial.rows(Part.TEST)[surest])))
+    evidence = {"importance": dict(islice(importance.items(), 30)), "suspects": top, "scores": scores_of(runs)}
+    dropped = [name for name in top if name in trial.table and len(top) < len(spans)]
+    what_if = {"drop": [*bench.experiment.drop, *dropped], "keep": []} if dropped else {}
+    is_found = leaned_on or (loss >= LOSS and len(spans) >= 4)
+    return finding(
+        is_found,
+        summary,
+        evidence,
+        *views,
+        cause=f"column {top[0]}" if top else "",
+        what_if=what_if,
+        sampled=bench.is_sampled,
+    )
+
+
+class _Without:
+    """An encoding with some of its columns blanked."""
+
+    def __init__(self, whole: Encoding, blanked: np.ndarray) -> None:
+        self.width, self.name, self._whole = whole.width, whole.name, whole
+        self._kept = ~np.isin(np.arange(whole.width), blanked)
+
+    def matrix(self, rows: np.ndarray) -> Any:
+        matrix = self._whole.matrix(rows) * self._kept
+        return matrix.tocsr() if issparse(matrix) else matrix
+
+
+def _spans(refit: Refit) -> dict[str, np.ndarray]:
+    """The matrix's columns under each name. Of thousands of terms, those that say most about the label."""
+    training = refit.model.training
+    encoder = training.encoder
+    if isinstance(encoder, Encoder):
+        return {name: np.arange(span.start, span.stop) for name, span in encoder.spans.items()}
+    columns = np.arange(encoder.width)
+    if encoder.width > _MOST_SHUFFLED:
+        columns = most_informative(csr_array(training.matrix), training.labels, _MOST_SHUFFLED)
+    return {encoder.name(int(place)): np.array([place]) for place in columns}
+
+
+def _permutation_importance(bench: Bench, refit: Refit, spans: dict[str, np.ndarray]) -> dict[str, float]:
+    trial, rng, tested = bench.sample, bench.rng(), bench.sample.rows(Part.TEST)
+    classes = list(strata(targets(trial.labels[tested], bench.experiment.task)))
+    if len(classes) < 2:
+        raise NotApplicable("The test rows hold one class.")
+    rows = np.sort(
+        np.concatenate([some(tested[each], max(_SHUFFLED_ROWS // len(classes), 2), rng) for each in classes])
+    )
+    matrix, truth = refit.model.training.encoder.matrix(rows), targets(trial.labels[rows], bench.experiment.task)
+    others, width = matrix[rng.permutation(len(rows))], len(refit.evaluation.names)
+
+    def accuracy(columns: np.ndarray) -> float:
+        swapped = np.isin(np.arange(matrix.shape[1]), columns)
+        mixed = (
+            (matrix * ~swapped + others * swapped).tocsr() if issparse(matrix) else np.where(swapped, others, matrix)
+        )
+        tally = Tally.of_matrix(confusion_matrix(truth, refit.model.judge(mixed).predicted, width))
+        return float(np.nanmean(tally.recall))
+
+    whole = accuracy(np.arange(0))
+    return dict(
+        sorted(((name, whole - accuracy(columns)) for name, columns in spans.items()), key=lambda pair: -pair[1])
+    )
+
+
+def _weights(refit: Refit, encoder: Encoding) -> list[View]:
+    coef = getattr(refit.model.estimator, "coef_", np.zeros((0, 0)))
+    if len(coef) != 1:
+        return []
+    matrix = refit.model.training.matrix
+    weights = coef[0] * (1 if issparse(matrix) else matrix.std(axis=0))
+    strongest = np.argsort(-np.abs(weights), kind="stable")[:MOST_LISTED]
+    named = {encoder.name(int(place)): float(weights[place]) for place in strongest}
+    note = "Positive speaks for an attack." + " Each is for one standard deviation." * (not issparse(matrix))
+    return [ranking("Weights", "column", "weight", named, note)]

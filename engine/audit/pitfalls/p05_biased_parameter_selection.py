@@ -1,0 +1,131 @@
+"""P5: choices that were made by looking at the test rows."""
+
+from itertools import product
+
+import numpy as np
+
+from baserate.engine.audit.bench import Bench
+from baserate.engine.audit.evidence import mcc
+from baserate.engine.audit.findings import Finding, NotApplicable, finding
+from baserate.engine.metrics.operating import Counts, operating_point
+from baserate.engine.metrics.sweep import sweep
+from baserate.engine.result import Part
+from baserate.engine.runs import store
+from baserate.engine.tuning.grids import GRIDS
+from baserate.engine.views import wording
+from baserate.engine.views.values import Cell, Column, Table
+
+MOST_RUNS = 20
+_POINTS = 4
+
+
+def threshold(bench: Bench) -> Finding:
+    bench.need_attacks()
+    outcome, target = bench.result.done, bench.evaluation.leading_point.target_fpr
+    test, is_validated = outcome.test, len(outcome.validation) > 0
+    apart, judged = outcome.validation.curve, test.curve
+    if not is_validated:  # half of the test rows stand in for the rows that should have set it
+        half = bench.rng().random(test.groups.max() + 1)[test.groups] < 0.5
+        apart, judged = (sweep(test.scores[rows], test.labels[rows] > 0) for rows in (half, ~half))
+    point = operating_point(apart, judged, target)
+    promised, flattered, honest = (
+        operating_point(apart, apart, target).counts,
+        operating_point(judged, judged, target).counts,
+        point.counts,
+    )
+    aim = f"FPR {wording.rate(target)}"
+    if not (promised and honest):
+        raise NotApplicable(f"No threshold of this model reaches {aim}.")
+    misses = point.misses_target and honest.fpr_interval[0] > promised.fpr_interval[1]
+    outcome_there = f"FPR {wording.rate(honest.fpr)} and recall {wording.share(honest.recall, 3)}"
+    summary = (
+        f"The threshold for {aim}, set on validation rows, "
+        f"{'misses it and ' * misses}gives {outcome_there} on the test rows."
+    )
+    if not is_validated:
+        summary = (
+            f"Thresholds are read off the test rows; one for {aim} set on half of them "
+            f"gives {outcome_there} on the rest."
+        )
+    choices: dict[str, Counts | None] = {"the rows it is judged on": flattered, "other rows": honest}
+    rows = [
+        [
+            Cell(name),
+            wording.share_cell(counts.recall),
+            wording.rate_cell(counts.fpr),
+            Cell("–".join(map(wording.rate, counts.fpr_interval))),
+        ]
+        for name, counts in choices.items()
+        if counts
+    ]
+    table = Table(
+        f"The threshold for {aim}", [Column("set on", left=True), *map(Column, ("recall", "FPR", "95%"))], rows
+    )
+    evidence = {"target_fpr": target, "thresholds_set_on": "validation" if is_validated else "test"} | {
+        name: counts and {"recall": counts.recall, "fpr": counts.fpr}
+        for name, counts in {"picked_on_test": flattered, "picked_on_validation": honest}.items()
+    }
+    what_if = {"protocol": "sound"} if bench.experiment.protocol == "paper" else {}
+    return finding(misses or not is_validated, summary, evidence, table, what_if=what_if)
+
+
+def parameters(bench: Bench) -> Finding:
+    trial, model = bench.sample, bench.experiment.model
+    if model not in GRIDS:
+        raise NotApplicable(f"{model} has no grid of parameters.")
+    if not (trial.parts == Part.VALIDATION).any():
+        raise NotApplicable("There are no validation rows to choose on instead.")
+    axes = {"C": [0.01, 0.1, 10.0, 100.0]} if "C" in bench.job.model.params else GRIDS[model](bench.encoder.width)
+    grid = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+    tried = {"as run": bench.reference.evaluation}
+    for place in bench.rng().permutation(len(grid))[: _POINTS - 1]:
+        job = bench.job_with(params=tuple((dict(bench.experiment.params) | grid[place]).items()))
+        tried[", ".join(f"{name}={value}" for name, value in grid[place].items())] = bench.refit(trial, job).evaluation
+    scores = {
+        name: {"validation": each.validation_metrics["mcc"] or 0.0, "test": mcc(each)} for name, each in tried.items()
+    }
+    picks = {part: max(scores, key=lambda name: scores[name][part]) for part in ("validation", "test")}
+    gain = scores[picks["test"]]["test"] - scores[picks["validation"]]["test"]
+    rows = [
+        [
+            Cell(name),
+            *map(wording.share_cell, both.values()),
+            Cell(", ".join(part for part in picks if picks[part] == name)),
+        ]
+        for name, both in scores.items()
+    ]
+    columns = [
+        Column("parameters", left=True),
+        Column("validation MCC"),
+        Column("test MCC"),
+        Column("best on", True, 1),
+    ]
+    summary = (
+        f"Picking the best of {len(tried)} settings on the test rows, not on validation, would add {gain:.3f} to MCC."
+    )
+    table = Table("Picking parameters", columns, rows, notes=["More settings would add more."])
+    return finding(False, summary, {"gain": gain, "mcc": scores}, table, sampled=bench.is_sampled)
+
+
+def reuse(bench: Bench) -> Finding:
+    own = store.Listed.of(bench.result)
+    runs = {each.result.id: each for each in (*store.listing()[0], own) if each.test_rows == own.test_rows}
+    scores = np.array([each.metrics["mcc"] or 0.0 for each in runs.values()])
+    figures = {"best": scores.max(), "median": np.median(scores), "this run": own.metrics["mcc"]}
+    summary = "This is the only stored run on these test rows."
+    if len(runs) > 1:
+        summary = (
+            f"{len(runs):,} stored runs share these test rows"
+            + ", so the best of them owes something to luck" * (len(runs) > MOST_RUNS)
+            + "."
+        )
+    rows = [
+        [Cell(name), wording.share_cell(None if value is None else float(value))] for name, value in figures.items()
+    ]
+    table = Table(
+        "Runs on these test rows",
+        [Column("", left=True), Column("test MCC")],
+        rows,
+        notes=["Runs that were deleted, or made elsewhere, are not counted."],
+    )
+    return finding(len(runs) > MOST_RUNS, summary, {"runs": len(runs), "mcc": figures}, table)

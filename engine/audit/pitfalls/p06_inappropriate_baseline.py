@@ -1,0 +1,108 @@
+"""P6: a model that nothing simple was set beside."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from baserate.engine.audit.bench import Bench, Refit, trained_on
+from baserate.engine.audit.evidence import mcc
+from baserate.engine.audit.findings import Finding, NotApplicable, finding
+from baserate.engine.result import Part
+from baserate.engine.views import wording
+from baserate.engine.views.values import Cell, Column, Table
+
+MARGIN, SEARCH_MARGIN = 0.01, 0.02
+_SEARCH = {"candidates": 4, "seconds": 20.0}
+_STUMP_TERMS = 200
+# From the simplest up. A model is only held against what is simpler than itself.
+_BASELINES = {"majority": "majority", "stump": "one-feature rule", "boxplot": "boxplot", "binlr": "linear model"}
+_AS_SIMPLE_AS = {"linsvc": "binlr", "ncentroid": "binlr"}
+
+
+def _other(bench: Bench, model: str, **params: Any) -> Refit:
+    """Another model on the same rows."""
+    trial, experiment = bench.sample, bench.experiment
+    features = "rate" if model == "boxplot" and bench.dataset.content == "packets" else experiment.features
+    job = bench.job_with(
+        model=model,
+        scaler="standard",
+        params=tuple(params.items()),
+        features=None if bench.job.model.needs_its_features else features,
+    )
+    if job.is_sparse and not job.model.takes_sparse:
+        job = bench.job_with(model=model, params=(), features=job.experiment.features, select=_STUMP_TERMS)
+    if job.model.is_detector:
+        rows = trial.rows(Part.TRAIN)
+        trial = trained_on(trial, rows[trial.labels[rows] == 0])
+    chosen = replace(trial.experiment, features=job.experiment.features, select=job.experiment.select)
+    return bench.refit(replace(trial, experiment=chosen), job)
+
+
+def _quality(bench: Bench, refit: Refit) -> float:
+    """A detector's own threshold is a convention, so detectors are compared on their scores."""
+    return refit.evaluation.metrics["roc_auc"] or 0.0 if bench.job.model.is_detector else mcc(refit.evaluation)
+
+
+def _evidence(runs: dict[str, Refit], title: str, *notes: str) -> tuple[dict[str, Any], Table]:
+    figures = {
+        name: {metric: each.evaluation.metrics[metric] for metric in ("mcc", "roc_auc", "recall", "fpr")}
+        | {"seconds": each.result.model_seconds, "bytes": each.model.size}
+        for name, each in runs.items()
+    }
+    rows = [
+        [
+            Cell(name),
+            *(wording.share_cell(each[metric]) for metric in ("mcc", "roc_auc", "recall")),
+            wording.rate_cell(each["fpr"]),
+            Cell(wording.seconds(each["seconds"] or 0), each["seconds"]),
+            wording.size_cell(each["bytes"]),
+        ]
+        for name, each in figures.items()
+    ]
+    columns = [Column("", left=True), *map(Column, ("MCC", "ROC-AUC", "recall", "FPR", "time", "size"))]
+    return {"models": figures}, Table(title, columns, rows, notes=notes)
+
+
+def baselines(bench: Bench) -> Finding:
+    model, is_detector = bench.experiment.model, bench.job.model.is_detector
+    if len(np.unique(bench.sample.labels[bench.sample.parts == Part.TEST])) < 2:
+        raise NotApplicable("The test rows hold one class.")
+    order = list(_BASELINES)
+    rank = order.index(like) if (like := _AS_SIMPLE_AS.get(model, model)) in order else len(order)
+    names = [name for name in (["boxplot"] if is_detector else order) if name != model]
+    names = [name for name in names if name != "boxplot" or bench.result.is_binary]
+    runs = {name: _other(bench, name) for name in names}
+    if not (simpler := [name for name in runs if order.index(name) < rank]):
+        raise NotApplicable(f"{model} is itself the simplest baseline.")
+    own, measure = _quality(bench, bench.reference), "ROC-AUC" if is_detector else "MCC"
+    rivals = [name for name in simpler if _quality(bench, runs[name]) >= own - MARGIN]
+    best = rivals[0] if rivals else max(simpler, key=lambda name: _quality(bench, runs[name]))
+    figures = f"{measure} {wording.share(_quality(bench, runs[best]), 3)} against {wording.share(own, 3)}"
+    summary = (
+        f"The {_BASELINES[best]} does as well: {figures}."
+        if rivals
+        else f"It beats the best baseline, the {_BASELINES[best]}: {figures}."
+    )
+    shown = {_BASELINES[name]: refit for name, refit in runs.items()} | {f"{model} (this run)": bench.reference}
+    return finding(rivals, summary, *_evidence(shown, "Baselines"), sampled=bench.is_sampled)
+
+
+def search(bench: Bench) -> Finding:
+    bench.need_supervision()
+    if bench.experiment.model == "auto":
+        raise NotApplicable("The model is the search.")
+    found = _other(bench, "auto", **_SEARCH)
+    own, theirs = mcc(bench.reference.evaluation), mcc(found.evaluation)
+    is_beaten = theirs >= own + SEARCH_MARGIN
+    summary = (
+        f"An automatic search does {'' if is_beaten else 'little or no '}better: MCC "
+        f"{wording.share(theirs, 3)} against {wording.share(own, 3)}."
+    )
+    runs = {"automatic search": found, f"{bench.experiment.model} (this run)": bench.reference}
+    return finding(
+        is_beaten,
+        summary,
+        *_evidence(runs, "Automatic search", *found.model.estimator.notes_),
+        sampled=bench.is_sampled,
+    )

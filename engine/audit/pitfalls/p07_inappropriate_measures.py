@@ -1,0 +1,95 @@
+"""P7: figures that look better than the detector is."""
+
+from baserate.datasets.errors import listing
+from baserate.engine.audit.evidence import MOST_LISTED
+from baserate.engine.audit.findings import Finding, NotApplicable, finding
+from baserate.engine.evaluation import evaluate
+from baserate.engine.metrics.intervals import clopper_pearson
+from baserate.engine.reading import Reading
+from baserate.engine.result import Result
+from baserate.engine.views import wording
+from baserate.engine.views.values import Cell, Column, Table
+
+GAP, HIDDEN_GAP = 0.1, 0.2
+GOOD_AUC, POOR_BOUNDED_AUC = 0.95, 0.5
+_PAIRS = (("accuracy", "mcc"), ("roc_auc", "average_precision"), ("roc_auc", "bounded_auc"), ("micro_f1", "macro_f1"))
+
+
+def measures(result: Result, reading: Reading) -> Finding:
+    evaluation = evaluate(result, reading.target_fpr)
+    metrics = evaluation.metrics
+    if metrics["balanced_accuracy"] is None:
+        raise NotApplicable("The test rows hold one class.")
+
+    def flatters(kind: str, strict: str) -> bool:
+        if (high := metrics[kind]) is None:
+            return False
+        low = metrics[strict] or 0.0
+        if strict == "bounded_auc":
+            return high >= GOOD_AUC and low < POOR_BOUNDED_AUC
+        # Accuracy and ROC-AUC start from a half, so they are stretched to start from 0 as the others do.
+        return (high if kind == "micro_f1" else 2 * high - 1) - low >= GAP
+
+    def both(kind: str, strict: str) -> str:
+        return (
+            f"{wording.METRICS[kind]} is {wording.share(metrics[kind], 3)}, {{}} "
+            f"{wording.METRICS[strict]} is {wording.share(metrics[strict], 3)}"
+        )
+
+    flattering = [pair for pair in _PAIRS if flatters(*pair)]
+    summary = (
+        f"The usual measure flatters it: {both(*flattering[0]).format('but')}."
+        if flattering
+        else f"The measures agree: {both(*_PAIRS[0]).format('and')}."
+    )
+    rows = [
+        [
+            Cell(wording.METRICS[kind]),
+            wording.share_cell(metrics[kind]),
+            Cell(wording.METRICS[strict]),
+            wording.alerted(wording.share_cell(metrics[strict], "strong"), (kind, strict) in flattering),
+        ]
+        for kind, strict in _PAIRS
+    ]
+    table = Table(
+        "Usual and stricter measures",
+        [Column("usual", left=True), Column("value"), Column("stricter", left=True), Column("value")],
+        rows,
+    )
+    # Where only the two averages part, it is the hidden classes over again.
+    cause = "hidden classes" if flattering == [_PAIRS[-1]] else ""
+    return finding(flattering, summary, {name: metrics[name] for pair in _PAIRS for name in pair}, table, cause=cause)
+
+
+def hidden(result: Result, reading: Reading) -> Finding:
+    evaluation = evaluate(result, reading.target_fpr)
+    classes = [figures for figures in evaluation.classes[result.done.has_benign :] if figures.support]
+    if len(classes) < 2:
+        raise NotApplicable("The test rows hold no two kinds of attack to average over.")
+    classes.sort(key=lambda figures: figures.recall or 0)
+    micro = sum(figures.right for figures in classes) / sum(figures.support for figures in classes)
+    macro = sum(figures.recall or 0 for figures in classes) / len(classes)
+    bounds = {figures.name: clopper_pearson(figures.right, figures.support) for figures in classes}
+    weak = [figures for figures in classes if bounds[figures.name][1] < micro - HIDDEN_GAP]
+    names = listing((f"{figures.name} {wording.share(figures.recall, 2)}" for figures in weak or classes[:1]), 3)
+    pooled = f"The pooled recall of {wording.share(micro, 3)}"
+    summary = f"{pooled} hides {names}." if weak else f"{pooled} hides no class beyond doubt; the lowest is {names}."
+    rows = [
+        [
+            Cell(figures.name),
+            wording.count_cell(figures.support),
+            wording.alerted(wording.share_cell(figures.recall), figures in weak),
+            Cell(wording.between(bounds[figures.name])),
+        ]
+        for figures in classes[:MOST_LISTED]
+    ]
+    note = f"Recall is {wording.share(micro)} over rows (micro) and {wording.share(macro)} over classes (macro)."
+    table = Table(
+        "The weakest classes", [Column("class", left=True), *map(Column, ("test", "recall", "95%"))], rows, notes=[note]
+    )
+    evidence = {
+        "micro_recall": micro,
+        "macro_recall": macro,
+        "hidden": {figures.name: figures.recall for figures in weak},
+    }
+    return finding(weak, summary, evidence, table, cause="hidden classes")

@@ -1,0 +1,102 @@
+"""P8: a low false-positive rate that still drowns the true alarms."""
+
+import math
+from dataclasses import replace
+
+from baserate.engine.audit.findings import Finding, NotApplicable, finding
+from baserate.engine.evaluation import evaluate
+from baserate.engine.metrics.operating import Counts
+from baserate.engine.reading import Reading
+from baserate.engine.result import Result
+from baserate.engine.summary import rates
+from baserate.engine.views import wording
+from baserate.engine.views.low_fpr import daily_false_cell
+from baserate.engine.views.values import Cell, Column, Table
+
+LEAST_PRECISION, WANTED_PRECISION = 0.5, 0.9
+_BASE_RATES = (0.1, 1e-2, 1e-3, 1e-4, 1e-5)
+
+
+def _counts(result: Result, reading: Reading) -> Counts:
+    evaluation = evaluate(result, reading.target_fpr)
+    if not evaluation.test.curve.has_both_classes:
+        raise NotApplicable(f"{str(evaluation.why_undefined()).capitalize()}.")
+    if not evaluation.counts.caught + evaluation.counts.false:
+        raise NotApplicable("The model raises no alarm at all.")
+    return evaluation.counts
+
+
+def precision(result: Result, reading: Reading) -> Finding:
+    counts = _counts(result, reading)
+    prevalence = counts.attacks / (counts.attacks + counts.benign)
+    base_rates = sorted(
+        {prevalence, reading.base_rate, *(rate for rate in _BASE_RATES if rate < prevalence)}, reverse=True
+    )
+    readings = [replace(reading, base_rate=rate) for rate in base_rates]
+    rows = [
+        [
+            Cell(
+                wording.one_in(each.base_rate) + " (test rows)" * (each.base_rate == prevalence),
+                tone="strong" if each == reading else "",
+            ),
+            wording.precision_cell(counts, each.base_rate),
+            Cell(wording.between(counts.precision_interval(each.base_rate))),
+            Cell(wording.amount(caught := (counts.recall or 0) * each.base_rate * each.flows_per_day), caught),
+            daily_false_cell(counts, each),
+        ]
+        for each in readings
+    ]
+    columns = [Column("attacks", left=True), *map(Column, ("precision", "95%", "true/day", "false/day"))]
+    table = Table(
+        "Precision by base rate", columns, rows, notes=[f"A day has {reading.flows_per_day:,} {result.origin.noun}."]
+    )
+    evidence = {
+        "test_prevalence": prevalence,
+        "by_base_rate": [{"base_rate": each.base_rate} | rates(counts, each) for each in readings],
+    }
+    real, at = counts.precision_at(reading.base_rate) or 0.0, f"At {wording.one_in(reading.base_rate)}"
+    if not counts.false:
+        summary = (
+            f"{at} at least {wording.percent(real)} of alarms are real; no false one was seen in {counts.benign:,}."
+        )
+        return Finding("clear" if real >= LEAST_PRECISION else "not-applicable", summary, evidence, [table])
+    summary = (
+        f"{at}, {wording.percent(real)} of alarms are real, against "
+        f"{wording.percent(counts.precision)} on the test rows: "
+        f"{daily_false_cell(counts, reading).text} false ones a day."
+    )
+    return finding(real < LEAST_PRECISION, summary, evidence, table)
+
+
+def resolution(result: Result, reading: Reading) -> Finding:
+    counts, base_rate = _counts(result, reading), reading.base_rate
+    if not counts.recall:
+        raise NotApplicable("The model catches no attack, so no FPR gives it any precision.")
+    fprs = {
+        wanted: min(1.0, base_rate * counts.recall * (1 - wanted) / wanted / (1 - base_rate))
+        for wanted in (0.5, WANTED_PRECISION, 0.99)
+    }
+    needed = {wanted: math.ceil(1 / fpr) for wanted, fpr in fprs.items()}
+    rows = [
+        [
+            Cell(f"{wanted:.0%}"),
+            wording.rate_cell(fpr),
+            wording.count_cell(needed[wanted]),
+            Cell("yes" if counts.benign >= needed[wanted] else "no"),
+        ]
+        for wanted, fpr in fprs.items()
+    ]
+    columns = list(map(Column, ("precision", "needs FPR", "benign rows to show it", "resolvable")))
+    is_short = counts.benign < needed[WANTED_PRECISION]
+    summary = (
+        f"{WANTED_PRECISION:.0%} precision at {wording.one_in(base_rate)} needs an FPR of "
+        f"{wording.rate(fprs[WANTED_PRECISION])}, "
+        f"which {counts.benign:,} benign test rows can{'not' * is_short} resolve."
+    )
+    evidence = {
+        "benign_test_rows": counts.benign,
+        "needs": [{"precision": each, "fpr": fprs[each], "benign_rows": needed[each]} for each in fprs],
+    }
+    return finding(
+        is_short, summary, evidence, Table(f"What a precision needs at {wording.one_in(base_rate)}", columns, rows)
+    )

@@ -1,0 +1,240 @@
+"""P9: a closed, still world with no budget."""
+
+from dataclasses import replace
+from time import perf_counter
+
+import numpy as np
+
+from baserate.datasets.errors import listing
+from baserate.engine.audit.bench import TRAINING_ROWS, Bench, some, trained_on
+from baserate.engine.audit.findings import Finding, NotApplicable, finding
+from baserate.engine.audit.timeline import periods
+from baserate.engine.fitting import Fitted
+from baserate.engine.metrics.operating import Counts
+from baserate.engine.result import Part
+from baserate.engine.splits import day_and_class, strata
+from baserate.engine.trial import Trial
+from baserate.engine.views import wording
+from baserate.engine.views.values import Cell, Column, Table
+
+UNSEEN_RECALL, DAY_GAP, DECAY = 0.5, 0.2, 0.05
+SLOWEST_ROWS_A_SECOND, LARGEST_BYTES = 1_000, 10**9
+SEEDS = 3
+_MOST_ATTACKS, _MOST_DAYS, _PERIODS = 16, 8, 5
+_JUDGED_ROWS = 2_000
+
+
+def _fitted(bench: Bench, trial: Trial, seed: int = 0) -> Fitted:
+    """Only the model is wanted, so a single row is left to score."""
+    parts = np.where(trial.parts == Part.TRAIN, Part.TRAIN, Part.UNUSED).astype(np.int8)
+    parts[trial.rows(Part.TEST)[0]] = Part.TEST
+    job = replace(bench.job, experiment=replace(bench.experiment, seed=bench.experiment.seed + seed))
+    return bench.refit(replace(trial, parts=parts), job).model
+
+
+def unseen(bench: Bench) -> Finding:
+    bench.need_supervision()
+    bench.need_attacks()
+    trial, trained = bench.trial, bench.result.done.trained_by_class
+    attacks = [label for label in np.argsort(-trained, kind="stable").tolist() if label and trained[label]]
+    if len(attacks) < 2:
+        raise NotApplicable("With one kind of attack left out, none would be left to learn from.")
+    recalls: dict[int, list[float]] = {}
+    for label in attacks[:_MOST_ATTACKS]:
+        rows = some(np.flatnonzero(trial.labels == label), _JUDGED_ROWS, bench.rng())
+        # Each seed draws its own training rows, as a split in time and many models have no luck of their own.
+        most = min(TRAINING_ROWS // 2, max(len(attacks) + 1, (trained.sum() - trained[label]) * 4 // 5))
+        models = (_fitted(bench, bench.resampled(seed, most, without=label), seed) for seed in range(SEEDS))
+        recalls[label] = [float((model.judge_rows(rows, trial.twins).predicted > 0).mean()) for model in models]
+    order = sorted(recalls, key=lambda label: sum(recalls[label]))
+    known = bench.evaluation.by_class[:, 1:].sum(axis=1) / bench.evaluation.by_class.sum(axis=1).clip(1)
+    missed = [label for label in order if np.mean(recalls[label]) < UNSEEN_RECALL]
+    names = listing(
+        (f"{trial.classes[label]} {wording.percent(float(np.mean(recalls[label])))}" for label in missed or order[:1]),
+        4,
+    )
+    summary = f"Left out of training, {len(missed)} of {len(order)} attacks are mostly missed: {names}."
+    if not missed:
+        summary = f"Each attack is mostly caught even when left out of training; the lowest recall is {names}."
+    lines = [
+        [
+            Cell(trial.classes[label]),
+            wording.share_cell(float(known[label]) if bench.evaluation.classes[label].support else None),
+            wording.alerted(wording.share_cell(float(np.mean(recalls[label])), "strong"), label in missed),
+            Cell(wording.between((min(recalls[label]), max(recalls[label])))),
+        ]
+        for label in order
+    ]
+    columns = [Column("attack", left=True), *map(Column, ("when seen", "when left out", f"over {SEEDS} seeds"))]
+    notes = [
+        "Each seed draws other training rows.",
+        *[f"Only the {_MOST_ATTACKS} largest attacks."] * (len(attacks) > _MOST_ATTACKS),
+    ]
+    evidence = {
+        "recall": {trial.classes[label]: {"mean": np.mean(recalls[label]), "seeds": recalls[label]} for label in order}
+    }
+    table = Table("Recall on attacks left out of training", columns, lines, notes=notes)
+    return finding(
+        missed,
+        summary,
+        evidence,
+        table,
+        cause="unseen attacks",
+        what_if={"hold_out": [trial.classes[order[0]]]},
+        sampled=True,
+    )
+
+
+def _days(bench: Bench) -> tuple[np.ndarray, dict[int, str]]:
+    """Each row's day and the days' names. Without times, each file is taken for a day."""
+    dataset = bench.dataset
+    if bench.job.test_dataset or dataset.has_given_split:
+        raise NotApplicable("The test rows already come from other data.")
+    day_of, names = dataset.file_of_row, dict(enumerate(file.name for file in dataset.files))
+    if dataset.times is not None:
+        dates, day_of = np.unique(dataset.times.astype("datetime64[D]"), return_inverse=True)
+        names = {place: f"{date.item():%a %d %b}" for place, date in enumerate(dates) if not np.isnat(date)}
+    if not 2 <= len(names) <= _MOST_DAYS:
+        raise NotApplicable(
+            f"It takes 2 to {_MOST_DAYS} days or files, and there "
+            f"{'is one' if len(names) < 2 else f'are {len(names):,}'}."
+        )
+    return day_of, names
+
+
+def days(bench: Bench) -> Finding:
+    bench.need_attacks()
+    (day_of, names), trial = _days(bench), bench.sample
+    training, tested = trial.rows(Part.TRAIN), trial.rows(Part.TEST)
+    cells: dict[int, dict[int, Counts]] = {}
+    for day in names:
+        rows = training[day_of[training] == day]
+        if len(np.unique(trial.labels[rows] > 0)) == 2 - bench.job.model.is_detector:
+            flagged = _fitted(bench, trained_on(trial, rows)).judge_rows(tested, trial.twins).predicted > 0
+            cells[day] = {
+                other: Counts.of(flagged[on], trial.labels[tested][on] > 0)
+                for other in names
+                for on in [day_of[tested] == other]
+            }
+    same, across = (
+        [
+            counts.recall
+            for day in cells
+            for other, counts in cells[day].items()
+            if (day == other) == is_same and counts.recall is not None
+        ]
+        for is_same in (True, False)
+    )
+    if not (same and across):
+        raise NotApplicable("Fewer than two days have attacks to train and to test on.")
+    attacks = [set(np.unique(trial.labels[day_of == day])) - {0} for day in names]
+    are_new = sum(map(len, attacks)) < 2 * len(set().union(*attacks))
+    summary = f"Recall is {np.mean(same):.2f} on the training day and {np.mean(across):.2f} on the others"
+    summary += "; the days hold different attacks, so this tests unseen attacks, not ageing." if are_new else "."
+    views = [
+        Table(
+            f"{title} by training day and test day",
+            [
+                Column("trained ↓ tested →", left=True),
+                *(Column(wording.shortened(name, 60 // len(names))) for name in names.values()),
+            ],
+            [[Cell(wording.shortened(names[day], 18)), *map(cell, line.values())] for day, line in cells.items()],
+        )
+        for title, cell in (
+            ("Recall", lambda counts: Cell(wording.share(counts.recall, 2), counts.recall, shade=counts.recall or 0)),
+            ("FPR", lambda counts: wording.rate_cell(counts.fpr)),
+        )
+    ]
+    evidence = {
+        "tests": "unseen attacks" if are_new else "another day",
+        "matrix": {
+            names[day]: {names[other]: {"recall": each.recall, "fpr": each.fpr} for other, each in line.items()}
+            for day, line in cells.items()
+        },
+    }
+    return finding(
+        np.mean(same) - np.mean(across) >= DAY_GAP,
+        summary,
+        evidence,
+        *views,
+        cause="unseen attacks" * are_new,
+        sampled=bench.is_sampled,
+    )
+
+
+def decay(bench: Bench) -> Finding:
+    times, test = bench.times[bench.trial.parts == Part.TEST], bench.evaluation.test
+    bench.need_attacks()
+    if bench.experiment.split not in ("time", "forward", "prefix") and not bench.job.test_dataset:
+        raise NotApplicable(
+            f"The {bench.experiment.split} split mixes times, so no test row is further from training than another."
+        )
+    # Each class is cut by itself, so that a change in the mix of attacks is not taken for ageing.
+    period, timed = np.full(len(times), -1), np.flatnonzero(~np.isnat(times))
+    for members in strata(
+        day_and_class(times, test.labels)[timed] if bench.experiment.split == "time" else test.labels[timed]
+    ):
+        period[timed[members]] = periods(times[timed[members]], _PERIODS)
+    stretches = [
+        Counts.of(test.predicted[period == each] > 0, test.labels[period == each] > 0) for each in range(_PERIODS)
+    ]
+    stretches = [counts for counts in stretches if counts.attacks and counts.benign]
+    if len(stretches) < 2:
+        raise NotApplicable("The test rows have too few distinct times.")
+    first, last = stretches[0], stretches[-1]
+    loss = max(first.recall_interval[0] - last.recall_interval[1], last.fpr_interval[0] - first.fpr_interval[1])
+    summary = (
+        f"From the earliest test rows to the latest, recall goes from {wording.share(first.recall, 3)} to "
+        f"{wording.share(last.recall, 3)} and FPR from {wording.rate(first.fpr)} to {wording.rate(last.fpr)}."
+    )
+    rows = [
+        [
+            Cell(f"{place} of {len(stretches)}"),
+            wording.share_cell(counts.recall),
+            Cell(wording.between(counts.recall_interval)),
+            wording.rate_cell(counts.fpr),
+            wording.count_cell(counts.attacks + counts.benign),
+        ]
+        for place, counts in enumerate(stretches, 1)
+    ]
+    table = Table(
+        "Decay",
+        [Column("stretch", left=True), *map(Column, ("recall", "95%", "FPR", "rows"))],
+        rows,
+        notes=["Each class's test rows are cut in time by themselves."],
+    )
+    return finding(
+        loss >= DECAY,
+        summary,
+        {"recall": [each.recall for each in stretches], "fpr": [each.fpr for each in stretches]},
+        table,
+    )
+
+
+def cost(bench: Bench) -> Finding:
+    model, rows = bench.reference.model, bench.sample.rows(Part.TEST)[:_JUDGED_ROWS]
+    matrix, seconds = model.training.encoder.matrix(rows), []
+    for batch in (matrix, matrix[:1], matrix[:1], matrix[:1]):
+        started = perf_counter()
+        model.judge(batch)
+        seconds.append(perf_counter() - started)
+    speed, size = len(rows) / seconds[0], model.size
+    cells = {
+        "rows a second, in a batch": wording.count_cell(round(speed)),
+        "milliseconds for one row": Cell(f"{min(seconds[1:]) * 1e3:.2g}", min(seconds[1:]) * 1e3),
+        "size": wording.size_cell(size),
+    }
+    note = "On this machine, and without the cost of making the features."
+    table = Table(
+        "Cost",
+        [Column("", left=True), Column("value")],
+        [[Cell(name), cell] for name, cell in cells.items()],
+        notes=[note],
+    )
+    summary = f"It scores {float(f'{speed:.2g}'):,.0f} rows a second here" + (
+        f", and takes {cells['size'].text}." if size else "."
+    )
+    evidence = {"rows_a_second": speed, "seconds_for_one_row": min(seconds[1:]), "bytes": size}
+    return finding(
+        speed < SLOWEST_ROWS_A_SECOND or (size or 0) > LARGEST_BYTES, summary, evidence, table, sampled=bench.is_sampled
+    )

@@ -1,0 +1,75 @@
+"""How well one column alone tells classes apart, on rows that it was not fitted to."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+from scipy.sparse import issparse
+
+from baserate.engine.audit.bench import Bench, some
+from baserate.engine.features.vocabulary import most_informative
+from baserate.engine.splits import deal_groups, strata
+
+_ROWS = 20_000
+_RESOLUTIONS = (8, 32, 256)
+_TERMS = 100
+
+
+class Probe:
+    """A sample with as many rows of each class as can be had, in two halves that share no equal rows."""
+
+    def __init__(self, rows: np.ndarray, labels: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> None:
+        """`labels` and `groups` are those of `rows`."""
+        classes = list(strata(labels))
+        picked = np.sort(np.concatenate([some(members, max(_ROWS // len(classes), 50), rng) for members in classes]))
+        self.rows, self._labels = rows[picked], np.unique(labels[picked], return_inverse=True)[1]
+        self._half = deal_groups(self._labels, groups[picked], np.array([0.5, 0.5]), rng).astype(np.int64)
+        self.classes = len(classes)
+
+    def power(self, values: pl.Series) -> float:
+        """Balanced accuracy of the best guess for each value, or band of values, learnt on the other half."""
+        _, codes, counts = np.unique(_comparable(values), return_inverse=True, return_counts=True)
+        if values.dtype == pl.String:
+            return self._accuracy(codes)
+        return max(self._accuracy(_bands(counts, bands)[codes]) for bands in _RESOLUTIONS)
+
+    def powers(self, columns: Iterable[pl.Series]) -> dict[str, float]:
+        """The strongest first. The columns hold this probe's rows."""
+        return dict(sorted(((column.name, self.power(column)) for column in columns), key=lambda pair: -pair[1]))
+
+    def _accuracy(self, codes: np.ndarray) -> float:
+        shape = 2, int(codes.max()) + 1, self.classes
+        cells = np.ravel_multi_index((self._half, codes, self._labels), shape)
+        counts = np.bincount(cells, minlength=int(np.prod(shape))).reshape(shape)
+        guesses = (counts / counts.sum(axis=1, keepdims=True).clip(1)).argmax(axis=2)
+        right = guesses[1 - self._half, codes] == self._labels
+        return float((np.bincount(self._labels, right) / np.bincount(self._labels)).mean())
+
+    def model_columns(self, bench: Bench) -> list[pl.Series]:
+        """What the model is given for these rows. Of sparse terms, the likeliest only."""
+        if bench.experiment.features == "columns":
+            return bench.trial.table[self.rows].get_columns()
+        matrix = bench.encoder.matrix(self.rows)
+        columns = np.arange(matrix.shape[1])
+        if issparse(matrix):
+            columns = most_informative(matrix[self._half == 0], self._labels[self._half == 0], _TERMS)
+            matrix = matrix[:, columns].toarray()
+        return [pl.Series(bench.encoder.name(column), values) for column, values in zip(columns, matrix.T, strict=True)]
+
+
+def label_probe(bench: Bench) -> Probe:
+    rows = np.arange(len(bench.dataset))
+    return Probe(rows, bench.sides, bench.trial.groups[rows], bench.rng())
+
+
+def _comparable(values: pl.Series) -> np.ndarray:
+    return (
+        values.rank("dense").fill_null(0).to_numpy() if values.dtype == pl.String else values.to_physical().to_numpy()
+    )
+
+
+def _bands(counts: np.ndarray, bands: int) -> np.ndarray:
+    """For values in order, bands of about equal weight. A common value, such as port 80, gets its own."""
+    share = counts / counts.sum() * bands
+    begins = (np.diff(np.floor(np.cumsum(share) - share), prepend=0) > 0) | (share >= 0.5)
+    return np.cumsum(begins | np.r_[False, share[:-1] >= 0.5])

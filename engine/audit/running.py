@@ -1,0 +1,38 @@
+"""Running checks, in a worker or in the caller's own process."""
+
+import json
+import traceback
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from baserate.datasets.errors import InputError
+from baserate.engine.audit.audit import Ladder
+from baserate.engine.audit.bench import Bench, bench_for
+from baserate.engine.audit.checks import CHECKS, LADDER
+from baserate.engine.audit.findings import Finding, NotApplicable
+from baserate.engine.audit.ladder import climb
+from baserate.engine.effort import stage
+from baserate.engine.fitting import Unsuitable
+from baserate.engine.imports import named
+from baserate.engine.job import Job
+from baserate.engine.result import Result
+
+
+def run_checks(job: Job, result: Result, wanted: Iterable[str]) -> Iterator[Finding | Ladder]:
+    bench, wanted = bench_for(job, result), list(wanted)
+    for place, code in enumerate(wanted):
+        with stage(code, place / len(wanted)):
+            yield from climb(bench) if code == LADDER else [replace(_run(code, bench), code=code)]
+
+
+def _run(code: str, bench: Bench) -> Finding:
+    try:
+        found: Finding = named(CHECKS[code].function)(bench)
+        # Through JSON now, so that a fresh finding is just what a stored one will be.
+        evidence = json.loads(json.dumps(found.evidence, default=lambda number: number.item(), allow_nan=False))
+    except (NotApplicable, Unsuitable, InputError) as reason:
+        return Finding("not-applicable", str(reason))
+    except Exception as error:  # one broken check must not cost the others
+        traceback.print_exc()
+        return Finding("skipped", f"It failed: {type(error).__name__}: {error}")
+    return replace(found, evidence=evidence)

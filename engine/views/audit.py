@@ -1,0 +1,168 @@
+"""An audit: the ladder, the list of checks, and each finding in full."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from baserate.engine.audit.audit import Audit
+from baserate.engine.audit.checks import CHECKS, PITFALLS
+from baserate.engine.audit.findings import Finding, Step
+from baserate.engine.metrics.operating import Counts
+from baserate.engine.reading import Reading
+from baserate.engine.views import wording
+from baserate.engine.views.values import Axis, Cell, Column, Plot, Prose, Series, Table, View
+
+_OUTCOMES = {
+    "found": Cell("FOUND", tone="warn"),
+    "skipped": Cell("not run", tone="dim"),
+    "clear": Cell("clear"),
+    "what-if": Cell("what-if"),
+    "not-applicable": Cell("n/a", tone="dim"),
+}
+_LOWEST_FPR = 1e-5  # where the FPR's bar begins
+_ORDER_MATTERS = "Steps add up, so each one's size depends on their order."
+_NOTHING = Counts(0, 0, 0, 0)
+
+
+def _fall(now: float | None, before: float | None, width: int) -> Cell:
+    """A waterfall's bar: █ is what stands, ░ what this step took away, and ▒ what it added."""
+    if now is None:
+        return Cell("")
+    stands, stood = round(now * width), round((now if before is None else before) * width)
+    return Cell(("█" * min(stands, stood) + "▒" * (stands - stood) + "░" * (stood - stands)).ljust(width))
+
+
+def _levels(counts: Counts, reading: Reading) -> tuple[float | None, float | None, float | None]:
+    fpr = counts.fpr and max(0.0, 1 - math.log(counts.fpr) / math.log(_LOWEST_FPR))
+    return counts.recall, fpr, counts.precision_at(reading.base_rate)
+
+
+def _step_name(step: Step, before: Step | None) -> Cell:
+    if not step.applies:
+        return Cell(f"{step.name}: n/a", tone="dim")
+    is_same = before and step.counts == before.counts and step.at_base_rate == before.at_base_rate
+    return Cell(f"{step.name}: same" if is_same else step.name)
+
+
+def ladder_table(audit: Audit, reading: Reading, width: int = 200) -> Table:
+    bar, rows = 6 if width < 100 else 10, []
+    for before, step in pairwise([None, *audit.ladder.steps]):
+        assert step
+        counts = step.counts or _NOTHING
+        levels = zip(_levels(counts, reading), _levels((before and before.counts) or _NOTHING, reading), strict=True)
+        recall, fpr, precision = (_fall(now, then, bar) for now, then in levels)
+        reported = (
+            wording.precision_cell(counts, reading.base_rate)
+            if step.at_base_rate
+            else Cell(wording.share(counts.precision, 3), counts.precision)
+        )
+        rows.append(
+            [
+                _step_name(step, before),
+                Cell(wording.share(counts.recall, 3), counts.recall),
+                Cell(wording.between(counts.recall_interval if counts.attacks else None), tone="dim"),
+                recall,
+                wording.rate_cell(counts.fpr),
+                Cell("–".join(map(wording.rate, counts.fpr_interval)) if counts.benign else wording.DASH, tone="dim"),
+                fpr,
+                wording.precision_cell(counts, reading.base_rate, "strong"),
+                Cell(wording.between(counts.precision_interval(reading.base_rate)), tone="dim"),
+                precision,
+                reported,
+                Cell(wording.share(counts.f1, 3), counts.f1),
+            ]
+        )
+    columns = [
+        Column("ladder", left=True),
+        *(Column("recall"), Column("95%", optional=3), Column("", True, is_drawing=True)),
+        *(Column("FPR"), Column("95%", optional=4), Column("", True, 6, is_drawing=True)),
+        *(Column("prec."), Column("95%", optional=1), Column(wording.odds(reading.base_rate), True, is_drawing=True)),
+        *(Column("as reported", optional=2), Column("F1", optional=5)),
+    ]
+    notes = [
+        f"{_ORDER_MATTERS} ░ lost, ▒ gained.",
+        f"prec. is at {wording.one_in(reading.base_rate)} throughout; 'as reported' is at "
+        "the test rows' own share of attacks "
+        "until the base-rate step. Each threshold is the one with the best F1. n/a: the step "
+        "does not apply; same: it changes nothing.",
+        *(f"{step.name.capitalize()}: {step.note}" for step in audit.ladder.steps if step.note),
+        *filter(None, [audit.ladder.reason]),
+    ]
+    return Table(wording.titled("Ladder", audit.result), columns, rows, notes=notes)
+
+
+def ladder_plot(audit: Audit, reading: Reading) -> Plot:
+    steps = {place: step.counts for place, step in enumerate(audit.ladder.steps, 1) if step.counts}
+    names = "recall", f"FPR (log scale, {wording.rate(_LOWEST_FPR)} to 1)", f"prec@{wording.odds(reading.base_rate)}"
+    series = []
+    for name, levels in zip(
+        names, zip(*(_levels(counts, reading) for counts in steps.values()), strict=True), strict=False
+    ):
+        points = [
+            (place + side, level)
+            for place, level in zip(steps, levels, strict=True)
+            if level is not None
+            for side in (-0.5, 0.5)
+        ]
+        series += [Series(name, *map(list, zip(*points, strict=True)))] if points else []
+    count = len(audit.ladder.steps)
+    x = Axis("step of the ladder", (0.5, count + 0.5), {place: str(place) for place in range(1, count + 1)})
+    return Plot(wording.titled("Waterfall", audit.result), x, wording.share_axis(""), series)
+
+
+def ladder_views(audit: Audit, reading: Reading, width: int = 200) -> list[View]:
+    if not audit.ladder.steps:
+        return [Prose("Ladder", [audit.ladder.reason or "Not run."])]
+    return [ladder_table(audit, reading, width), ladder_plot(audit, reading)]
+
+
+def _outcome(found: Finding) -> str:
+    return "what-if" if found.outcome == "clear" and CHECKS[found.code].is_what_if else found.outcome
+
+
+def _sentence(found: Finding) -> str:
+    return found.summary + " (sampled)" * found.sampled
+
+
+def tally(findings: Sequence[Finding]) -> str:
+    counts = Counter(map(_outcome, findings))
+    return ", ".join(
+        f"{counts[name]} {cell.text.lower()}" for name, cell in _OUTCOMES.items() if counts[name] or name == "found"
+    )
+
+
+def checks_table(audit: Audit, findings: Sequence[Finding]) -> Table:
+    """Findings first."""
+    ordered = sorted(findings, key=lambda found: list(_OUTCOMES).index(_outcome(found)))
+    rows = [[Cell(found.code, tone="strong"), _OUTCOMES[_outcome(found)], Cell(_sentence(found))] for found in ordered]
+    columns = [Column("check", left=True), Column("outcome", left=True), Column("summary", left=True, wraps=True)]
+    return Table(
+        wording.titled("Checks", audit.result),
+        columns,
+        rows,
+        [found.code for found in ordered],
+        [f"{tally(findings)}."],
+    )
+
+
+def finding_views(audit: Audit, found: Finding) -> list[View]:
+    check = CHECKS[found.code]
+    marks = ", ".join(dict.fromkeys([*audit.result.marks, *["sampled"] * found.sampled]))
+    heading = f"{found.code} ({PITFALLS[check.pitfall]}): {_OUTCOMES[_outcome(found)].text}"
+    lines = [check.question, _sentence(found)] if found.outcome != "skipped" else [found.summary]
+    lines += [f"Remedy: {check.remedy}"] * (_outcome(found) in ("found", "what-if"))
+    return [
+        Prose(heading, lines),
+        *(replace(view, title=view.title + f" ({marks})" * bool(marks)) for view in found.views),
+    ]
+
+
+def audit_views(audit: Audit, reading: Reading, *, in_full: bool, width: int = 200) -> list[View]:
+    """In full: every check's evidence, after the answer. Otherwise only the findings', and the answer last."""
+    findings = audit.findings(reading)
+    shown = [found for found in findings if (found.views if in_full else found.outcome == "found")]
+    evidence = [view for found in shown for view in finding_views(audit, found)]
+    ladder, checks = ladder_views(audit, reading, width), checks_table(audit, findings)
+    return [*ladder, checks, *evidence] if in_full else [*evidence, checks, ladder[0]]

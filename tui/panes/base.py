@@ -1,0 +1,94 @@
+"""What every tab is given, and what it can ask for."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from textual.containers import Container
+from textual.message import Message
+
+from baserate.engine.reading import Reading
+from baserate.engine.views.values import View
+from baserate.tui.auditor import Auditor
+from baserate.tui.widgets.drawn import Drawn, Grid
+
+if TYPE_CHECKING:
+    from baserate.datasets.dataset import Dataset
+    from baserate.engine.job import Job
+    from baserate.engine.result import Result
+    from baserate.engine.runs.comparison import Run
+    from baserate.engine.views.flows import Selection
+
+
+@dataclass(frozen=True)
+class Scene:
+    """All that a pane may draw from."""
+
+    dataset: "Dataset | None"  # a stored result may have outlived its data
+    runs: "list[Run]"
+    scalers: tuple[str, ...]
+    reading: Reading
+    result: "Result | None"  # the one under the leaderboard's cursor
+    overlaid: "list[Result]"
+    auditor: Auditor
+    job: "Job | None"  # of the result, if its model may be fitted again
+
+
+class RowsWanted(Message):
+    def __init__(self, selection: "Selection") -> None:
+        super().__init__()
+        self.selection = selection
+
+
+class RunWanted(Message):
+    def __init__(self, run_id: str) -> None:
+        super().__init__()
+        self.run_id = run_id
+
+
+class WhatIfWanted(Message):
+    def __init__(self, changes: dict[str, Any]) -> None:
+        super().__init__()
+        self.changes = changes
+
+
+class Pane(Container):
+    TITLE: ClassVar[str]
+    NEEDS_RESULT: ClassVar[bool] = True
+
+    scene: Scene | None = None
+    switched = False
+
+    def show(self, scene: Scene) -> None:
+        self.scene = scene
+        if scene.result:
+            self.draw_result(scene, scene.result)
+
+    def draw_result(self, scene: Scene, result: "Result") -> None:
+        raise NotImplementedError
+
+    def redraw(self) -> None:
+        if self.scene and self.display:
+            self.show(self.scene)
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def switch_view(self) -> None:
+        self.notify("Only Classes, Confusion, Curves and Audit have a second view.")
+
+    def put(self, name: str, view: View | None) -> None:
+        self.query_one(f".{name}", Drawn).show(view)
+
+    def views(self) -> list[View]:
+        """What is on show, for export."""
+        drawn = [widget.table if isinstance(widget, Grid) else widget.view for widget in self.query("Grid, Drawn")]  # type: ignore[attr-defined]
+        return [view for view in drawn if view and view.title]
+
+
+class SwitchingPane(Pane):
+    """It has a second view, for which a small window has no room beside the first."""
+
+    def switch_view(self) -> None:
+        self.switched = not self.switched
+        self.set_class(self.switched, "switched")
+        self.redraw()

@@ -1,0 +1,33 @@
+"""ROC and precision-recall curves, and the scores."""
+
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+
+from baserate.engine.views.values import Prose
+from baserate.tui.panes.base import Scene, SwitchingPane
+from baserate.tui.widgets.drawn import Drawn
+
+if TYPE_CHECKING:
+    from baserate.engine.result import Result
+
+
+class CurvesPane(SwitchingPane):
+    TITLE = "Curves"
+
+    def compose(self) -> ComposeResult:
+        with Horizontal(classes="first"):
+            yield Drawn(classes="plot roc")
+            yield Drawn(classes="plot precision")
+        yield Drawn(classes="plot second")
+        yield Drawn(classes="hint")
+
+    def draw_result(self, scene: Scene, result: "Result") -> None:
+        from baserate.engine.views import curves
+
+        self.put("roc", curves.roc_plot(scene.overlaid))
+        self.put("precision", curves.precision_recall_plot(scene.overlaid))
+        self.put("second", curves.score_histogram(result, scene.reading))
+        curves_hint = "Numbers are areas. Space: pin this run to the curves. w: scores."
+        self.put("hint", Prose("", ["The line is the threshold. w: curves." if self.switched else curves_hint]))

@@ -1,0 +1,33 @@
+"""What was read."""
+
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+from textual.containers import VerticalScroll
+
+from baserate.engine.views.values import Prose
+from baserate.tui.panes.base import Pane, Scene
+from baserate.tui.widgets.drawn import Drawn
+
+if TYPE_CHECKING:
+    pass
+
+
+class DataPane(Pane):
+    TITLE = "Data"
+    NEEDS_RESULT = False
+
+    def compose(self) -> ComposeResult:
+        with VerticalScroll():
+            yield Drawn(classes="balance")
+            yield Drawn(classes="about")
+
+    def show(self, scene: Scene) -> None:
+        from baserate.engine.views import data
+
+        self.scene = scene
+        if scene.dataset is None:
+            self.put("about", Prose("", ["The data has not been read."]))
+            return
+        self.put("balance", data.balance_table(scene.dataset, min(max(self.size.width - 58, 30), 80)))
+        self.put("about", data.reading_notes(scene.dataset))

@@ -1,0 +1,67 @@
+"""What each scaler does to each model."""
+
+from typing import TYPE_CHECKING, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+
+from baserate.engine.views.values import Prose
+from baserate.tui.panes.base import Pane, RunWanted, Scene
+from baserate.tui.screens.dialogs import Pick
+from baserate.tui.widgets.drawn import Drawn, Grid
+
+if TYPE_CHECKING:
+    pass
+
+
+class ScalingPane(Pane):
+    TITLE = "Scaling"
+    NEEDS_RESULT = False
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("f", "pick_feature", "feature")]
+
+    feature = "Flow Duration"
+
+    def compose(self) -> ComposeResult:
+        with Vertical():
+            yield Grid(cursor_type="cell", fixed_columns=1)
+            yield Drawn(classes="hint grid-note")
+        yield Drawn(classes="feature")
+        yield Drawn(classes="hint feature-note")
+
+    def show(self, scene: Scene) -> None:
+        from baserate.engine.views import scaling
+
+        self.scene = scene
+        if scene.result and not scene.result.features:
+            self.query_one(Grid).show(None)
+            self.put("feature", None)
+            self.put("feature-note", None)
+            self.put("grid-note", Prose("", ["A file of scores has no features to scale."]))
+            return
+        grid = scaling.scaling_grid(scene.runs, scene.scalers, self.size.width) if scene.runs else None
+        self.query_one(Grid).show(grid)
+        self.put("grid-note", grid and Prose("", grid.notes))
+        features, table = self._features(), None
+        if scene.result and scene.dataset and features:
+            self.feature = self.feature if self.feature in features else features[0]
+            table = scaling.feature_table(scene.result, scene.dataset, self.feature)
+        self.put("feature", table)
+        self.put("feature-note", table and Prose("", [f"{table.notes[0]} f: another feature."]))
+
+    def _features(self) -> list[str]:
+        from baserate.engine.views.scaling import scalable_features
+
+        return scalable_features(self.scene.dataset) if self.scene and self.scene.dataset else []
+
+    def action_pick_feature(self) -> None:
+        def picked(feature: str) -> None:
+            self.feature = feature
+            self.redraw()
+
+        Pick("Show what each scaler does to", self._features()).ask(self.app, picked)
+
+    def on_data_table_cell_selected(self, event: Grid.CellSelected) -> None:
+        event.stop()
+        if isinstance(run_id := self.query_one(Grid).cell_key, str):
+            self.post_message(RunWanted(run_id))

@@ -1,0 +1,46 @@
+"""The grid and its vote."""
+
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+from textual.containers import VerticalScroll
+
+from baserate.engine.views.values import Prose, View
+from baserate.tui.panes.base import Pane, Scene
+from baserate.tui.widgets.drawn import Drawn
+
+if TYPE_CHECKING:
+    from baserate.engine.result import Result
+
+
+class TuningPane(Pane):
+    TITLE = "Tuning"
+
+    def compose(self) -> ComposeResult:
+        with VerticalScroll():
+            yield Drawn(classes="vote")
+            yield Drawn(classes="hint")
+            yield Drawn(classes="heat")
+
+    def draw_result(self, scene: Scene, result: "Result") -> None:
+        from baserate.engine.tuning.grids import GRIDS
+        from baserate.engine.views.tuning import grid_table, vote_table
+
+        vote = vote_table(result, result.tuning) if result.tuning else None
+        grid = grid_table(result, result.tuning, self.size.width - 1) if result.tuning else None
+        untuned = (
+            "Not tuned. Press g to tune." if result.experiment.model in GRIDS else "This model has no grid to tune."
+        )
+        self.put("vote", vote)
+        self.put("heat", grid)
+        self.put("hint", Prose("", [*vote.notes, *grid.notes] if vote and grid else [untuned]))
+
+    def views(self) -> list[View]:
+        from baserate.engine.views.tuning import grid_table, vote_table
+
+        result = self.scene.result if self.scene else None
+        return (
+            [vote_table(result, result.tuning), grid_table(result, result.tuning, 10**6)]
+            if result and result.tuning
+            else []
+        )
