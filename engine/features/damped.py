@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from baserate.datasets.errors import InputError
 from baserate.datasets.readers.packets import columns
 from baserate.engine.effort import blocks
 from baserate.engine.features.streams import StreamTable
@@ -47,6 +48,8 @@ class DampedStatistics:
 
     def of(self, packets: pl.DataFrame) -> Iterator[np.ndarray]:
         """The statistics as each packet left them, in blocks of BLOCK_PACKETS rows."""
+        if not set(columns.SCHEMA) <= set(packets.columns):
+            raise InputError("Damped statistics are those of packets, so the test data must be a capture too.")
         clock = steady_clock(packets[columns.TIME].to_numpy())
         for block in blocks(len(packets), BLOCK_PACKETS):
             yield self._feed(packets[block], clock[block] - clock[0] + 1)  # 0 stands for never

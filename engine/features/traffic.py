@@ -1,0 +1,127 @@
+"""Feature sets that describe a row by the traffic around it. Each dataset of a trial is worked out apart."""
+
+from collections.abc import Iterator
+from functools import lru_cache, partial
+from itertools import chain
+
+import numpy as np
+import polars as pl
+
+from baserate.datasets.dataset import Dataset
+from baserate.datasets.errors import InputError
+from baserate.datasets.names import key, keys
+from baserate.datasets.readers.packets.columns import LENGTH, SOURCE_IP, SOURCE_MAC
+from baserate.engine.features.damped import MAX_STREAMS, NAMES, DampedStatistics
+from baserate.engine.features.encoding import Encoder
+from baserate.engine.features.scalers import FIT_SCALER
+from baserate.engine.features.windows import microseconds, window_totals
+from baserate.engine.trial import Trial
+
+_SENDER_KEYS = keys("source ip, src ip, ip src, id.orig_h, src addr, saddr, source address, ipv4_src_addr, client ip")
+_SCALER_ROWS = 200_000
+
+
+class Damped:
+    """Holds one block of statistics at a time, and starts over when asked for an earlier row."""
+
+    width = len(NAMES)
+    _block: np.ndarray
+    _first: int  # the row that the block starts with
+
+    def __init__(self, trial: Trial, training: np.ndarray, scaler: str) -> None:
+        self._datasets = trial.datasets
+        self._start_over()
+        self._scales = []
+        self._is_sampled = scaler != "none" and len(training) > _SCALER_ROWS
+        if scaler != "none":
+            sample = training[:: -(-len(training) // _SCALER_ROWS)]
+            self._scales = [FIT_SCALER[scaler](column) for column in self.matrix(sample).T]
+
+    @property
+    def notes(self) -> list[str]:
+        notes = [f"The scaler was fitted on at most {_SCALER_ROWS:,} of the training rows."] * self._is_sampled
+        if forgotten := sum(statistics.forgotten for statistics in self._statistics):
+            notes.append(f"{forgotten:,} idle streams were forgotten, to keep at most {MAX_STREAMS:,} of each kind.")
+        return notes
+
+    def name(self, column: int) -> str:
+        return NAMES[column]
+
+    def matrix(self, rows: np.ndarray) -> np.ndarray:
+        if len(rows) and rows[0] < self._first:
+            self._start_over()
+        matrix, done = np.empty((len(rows), self.width)), 0
+        while done < len(rows):
+            end = int(np.searchsorted(rows, self._first + len(self._block)))
+            self._block.take(rows[done:end] - self._first, axis=0, out=matrix[done:end], mode="clip")  # unbuffered
+            if (done := end) < len(rows):
+                self._first, self._block = self._first + len(self._block), next(self._blocks)
+        for column, scale in enumerate(self._scales):
+            matrix[:, column] = scale(matrix[:, column])
+        return matrix
+
+    def _start_over(self) -> None:
+        self._statistics = [DampedStatistics() for _ in self._datasets]
+        streams = [own.of(dataset.table) for own, dataset in zip(self._statistics, self._datasets, strict=True)]
+        self._blocks: Iterator[np.ndarray] = chain(*streams)
+        self._first, self._block = 0, np.empty((0, self.width))
+
+
+class Windowed(Encoder):
+    """A total over a window of time, alone or after the table's columns."""
+
+    def __init__(
+        self,
+        trial: Trial,
+        training: np.ndarray,
+        scaler: str,
+        *,
+        amount: str | None = None,
+        by_host: bool = False,
+        fixed: bool = False,
+        with_columns: bool = False,
+    ) -> None:
+        self.seconds = max(trial.experiment.window, *map(_clock_step, trial.datasets))
+        self.notes = []
+        if self.seconds > trial.experiment.window:
+            self.notes.append(f"The window was widened to {self.seconds:g} s, the step in which these times move.")
+        if fixed:
+            self.notes.append("A fixed bin's total includes later rows: its alarm can sound only at the bin's end.")
+        name = f"{'bytes' if amount else trial.datasets[0].noun}{' of the sender' * by_host} in {self.seconds:g} s"
+        totals = np.concatenate([_totals(each, self.seconds, amount, by_host, fixed) for each in trial.datasets])
+        table = trial.table.with_columns(pl.Series(name, totals))
+        super().__init__(table if with_columns else table[[name]], training, scaler, trial.identifiers)
+
+
+damped, rate = Damped, Windowed
+columns_and_rate = partial(Windowed, with_columns=True)
+host_rate = partial(Windowed, by_host=True)
+byte_rate = partial(Windowed, amount=LENGTH)
+binned_rate = partial(Windowed, fixed=True)
+
+
+@lru_cache(maxsize=2)
+def _clock_step(dataset: Dataset) -> float:
+    """A flow's window leaves out its ties, so one that is shorter than this would always be empty."""
+    if dataset.content == "packets" or dataset.times is None:
+        return 0
+    ticks = microseconds(dataset.times[~np.isnat(dataset.times)])
+    return next((step for step in (60, 1) if 2 * np.count_nonzero(ticks % (step * 10**6)) < len(ticks)), 0)
+
+
+@lru_cache(maxsize=4)
+def _totals(dataset: Dataset, seconds: float, amount: str | None, by_host: bool, fixed: bool) -> np.ndarray:
+    if dataset.times is None or (amount and amount not in dataset.table):
+        raise InputError(f"{dataset.name} has no {'times' if dataset.times is None else amount} to count by.")
+    amounts = dataset.table[amount].to_numpy() if amount else None
+    hosts = _senders(dataset).rank("dense").fill_null(0).to_numpy() if by_host else None
+    return window_totals(dataset.times, seconds, amounts, hosts, fixed=fixed, in_order=dataset.content == "packets")
+
+
+def _senders(dataset: Dataset) -> pl.Series:
+    if dataset.content == "packets":
+        return dataset.table[SOURCE_IP].fill_null(dataset.table[SOURCE_MAC])
+    for column in dataset.table:
+        if key(column.name) in _SENDER_KEYS:
+            return column
+    raise InputError(f"{dataset.name} has no column of senders, such as Source IP, to count by.")

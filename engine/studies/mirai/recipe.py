@@ -1,0 +1,147 @@
+"""The boxplot first, as it is quick, and then Kitsune."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from baserate.datasets.dataset import Dataset
+from baserate.datasets.errors import InputError
+from baserate.datasets.locate import Shelf
+from baserate.datasets.source import Source
+from baserate.engine.execute import fit_and_score
+from baserate.engine.experiment import Experiment
+from baserate.engine.features.traffic import Windowed
+from baserate.engine.features.windows import microseconds, steady_clock, timeline
+from baserate.engine.fitting import Fitted, Unsuitable
+from baserate.engine.job import plan
+from baserate.engine.metrics.sweep import sweep
+from baserate.engine.models.detectors import Boxplot
+from baserate.engine.studies.case import Page, Setting
+from baserate.engine.studies.mirai import paper, views
+from baserate.engine.studies.mirai.case import AUTO, FACTOR, TRAIN_PACKETS, WINDOW
+from baserate.engine.studies.mirai.findings import Method, Traffic
+from baserate.engine.studies.running import opened
+
+_FETCH = "Kitsune needs the packets: run `baserate fetch mirai`, or name a capture."
+
+
+def run(setting: Setting) -> Iterator[Page]:
+    given = setting.source
+    if not (given.name or given.labels or given.attack_from is not None or Shelf(given.data_dir).has(paper.ENTRY)):
+        traffic = _published(setting.knobs["window"], setting.knobs["factor"], setting.knobs["train_packets"])
+        yield views.figure_8(traffic)
+        yield views.table_5(traffic, _FETCH)
+        return
+    source = setting.source_or(paper.ENTRY.name)
+    dataset = opened(source)
+    if dataset.times is None:
+        raise InputError(f"{dataset.name} has no times. This study takes a capture, or flows with times.")
+    # The paper has no validation part, and reads its rates off the test packets.
+    shared = Experiment(source, protocol="paper", train_packets=_training(dataset, setting.knobs["train_packets"]))
+    traffic = _measured(dataset, shared, setting)
+    yield views.figure_8(traffic)
+    yield views.table_5(traffic, "Kitsune has not finished.")
+    yield views.table_5(traffic, _kitsune(source, shared.train_packets))
+
+
+def _training(dataset: Dataset, wanted: int | str) -> int | None:
+    """For flows, the split decides."""
+    if isinstance(wanted, int):
+        return wanted
+    if dataset.content != "packets":
+        return None
+    clean = int(dataset.labels.argmax()) if dataset.attack_rows else len(dataset)
+    if clean < 3:
+        raise InputError(f"A detector needs a clean start to learn from, and {dataset.name} has none.")
+    return min(TRAIN_PACKETS, 2 * clean // 3)
+
+
+def _fitted(experiment: Experiment, dataset: Dataset) -> tuple[Fitted, Method]:
+    without_identifiers = replace(experiment, drop=tuple(dataset.columns("identifier")))
+    try:
+        fitted, result = fit_and_score(plan(without_identifiers, dataset))
+    except Unsuitable as error:
+        raise InputError(str(error)) from error
+    seconds = sum(result.seconds.values())
+    return fitted, Method(experiment.model, result.done.test.curve, fitted.training.encoder.width, seconds)
+
+
+@lru_cache(maxsize=8)
+def _kitsune(source: Source, train_packets: int | None) -> Method:
+    return _fitted(Experiment(source, "kitsune", protocol="paper", train_packets=train_packets), opened(source))[1]
+
+
+def _measured(dataset: Dataset, shared: Experiment, setting: Setting) -> Traffic:
+    window, factor, is_fixed = setting.knobs["window"], setting.knobs["factor"], setting.knobs["counting"] == "fixed"
+    features = "binned-rate" if is_fixed else "rate"
+    experiment = replace(shared, model="boxplot", features=features, window=window, params=(("factor", factor),))
+    fitted, boxplot = _fitted(experiment, dataset)
+    counter, times, in_order = fitted.training.encoder, dataset.times, dataset.content == "packets"
+    assert isinstance(counter, Windowed)
+    assert times is not None
+    is_attack, timed = dataset.labels > 0, ~np.isnat(times)
+    bins, counts = timeline(times, counter.seconds, is_attack.astype(np.int8), in_order=in_order)
+    ticks = steady_clock(times) if in_order else microseconds(times)
+    start = ticks[timed].min()
+
+    share = paper.share_of_capture(dataset)
+    as_published = share == "whole" and (window, factor, shared.train_packets) == (WINDOW, FACTOR, TRAIN_PACKETS)
+    why = {"whole": "other settings", "part": "only a part of its capture", "none": "other data"}[share]
+    notes = [*counter.notes, *[f"Not comparable with the paper: {why}."] * (not as_published)]
+    notes += [dataset.decisions["cut off"] + "."] if "cut off" in dataset.decisions else []
+    notes += ["Nothing is labelled malicious: see --labels and --attack-from."] * (not dataset.attack_rows)
+    return Traffic(
+        name=dataset.name,
+        data="partial" if share == "part" else dataset.provenance,
+        noun=dataset.noun,
+        window=counter.seconds,
+        bins=bins,
+        counts=counts,
+        trained=len(fitted.training.rows),
+        trained_until=(ticks[fitted.training.rows].max(initial=start) - start) / 1e6,
+        fences=_fences(fitted.estimator),
+        boxplot=boxplot,
+        is_cut_in_time=sweep(ticks[timed], is_attack[timed]).roc_auc == 1,
+        notes=tuple(notes),
+    )
+
+
+def _published(window: float, factor: float, wanted: int | str) -> Traffic:
+    """Each bin counts once towards the quartiles, as the paper's fences imply, and by its packets in the rates."""
+    joined, training = max(1, round(window / paper.BIN_SECONDS)), TRAIN_PACKETS if wanted == AUTO else int(wanted)
+    counts, seconds = paper.counts(), joined * paper.BIN_SECONDS
+    counts = np.add.reduceat(counts, np.arange(0, len(counts), joined))
+    totals = counts.sum(axis=1, keepdims=True).astype(np.float64)
+    trained = int(np.searchsorted(totals.cumsum(), training, side="right"))
+    if counts[:trained, 1].any():
+        raise InputError(
+            f"Only the first {paper.ENTRY.attack_from:,} packets are clean, too few to train on {training:,}."
+        )
+    if not trained:
+        raise InputError(f"{training:,} packets do not fill one bin of {seconds:,} s. Train on more.")
+    model = Boxplot(factor).fit(totals[:trained])
+    scores = model.decision_function(totals[trained:])
+    curve = sweep(scores.repeat(2), np.tile([False, True], len(scores)), counts[trained:].ravel())
+    notes = ["No capture is here: these are Arp et al.'s counts in fixed bins, from Figure 8."]
+    notes += [f"Their bins are {paper.BIN_SECONDS} s long, so the window is {seconds:,} s."] * (seconds != window)
+    return Traffic(
+        name="Mirai",
+        data="published",
+        noun="packets",
+        window=seconds,
+        bins=np.arange(len(counts)),
+        counts=counts,
+        trained=int(totals[:trained].sum()),
+        trained_until=trained * seconds,
+        fences=_fences(model),
+        boxplot=Method("boxplot", curve, features=1),
+        is_cut_in_time=bool(np.flatnonzero(counts[:, 0]).max() <= np.flatnonzero(counts[:, 1]).min()),
+        notes=tuple(notes),
+    )
+
+
+def _fences(model: Boxplot) -> tuple[float, float]:
+    low, high = model.fences_[:, 0].tolist()
+    return low, high

@@ -1,0 +1,121 @@
+"""The study's two pages."""
+
+import math
+
+import numpy as np
+
+from baserate.engine.studies.case import Figure, Page
+from baserate.engine.studies.mirai import paper
+from baserate.engine.studies.mirai.findings import Method, Traffic
+from baserate.engine.views import wording
+from baserate.engine.views.values import Axis, Cell, Column, Plot, Prose, Series, Table, View
+
+_STRETCHES = 120  # of the time axis; each keeps its lowest and its highest bin
+_FIGURES = ("auc", *(f"tpr_at_fpr_{target:g}" for target in paper.TARGETS))
+_MARKS = {"published": " (published counts)", "partial": " (partial)", "simulated": " (simulated)", "real": ""}
+
+
+def figure_8(traffic: Traffic) -> Page:
+    low, high = traffic.fences
+    minutes = traffic.bins * traffic.window / 60
+    end = float(minutes[-1]) + traffic.window / 60
+    # The axis ends soon below the low fence, so that a stray bin does not flatten the rest.
+    floor, ceiling = max(1, low / 2, high / 20), 1.1 * max(traffic.counts.max(), high, 2)
+    series = [
+        _outline(name, minutes[counts > 0], np.log10(counts[counts > 0].clip(floor)), end)
+        for name, counts in zip(("benign", "malicious"), traffic.counts.T, strict=False)
+    ]
+    fences = f"fences {wording.number(low)} and {wording.number(high)}"
+    heights = np.log10([high, high, max(low, floor), max(low, floor)]).tolist()
+    series.append(Series(fences, [0, end, end, 0], heights))
+    levels = [step * 10**power for power in range(12) for step in (1, 2, 5) if floor <= step * 10**power <= ceiling]
+    plot = Plot(
+        f"Figure 8: {traffic.name}{_MARKS[traffic.data]}",
+        Axis("minute", (0, end), _even_ticks(end)),
+        Axis(
+            f"{traffic.noun} in {traffic.window:g} s",
+            (math.log10(floor), math.log10(ceiling)),
+            {math.log10(level): f"{level:,}" for level in levels},
+        ),
+        series,
+        cursor=traffic.trained_until / 60,
+        notes=[f"Calibrated on {traffic.trained:,} {traffic.noun}, up to ┊. {_outside(traffic)}", *traffic.notes],
+    )
+    sides = zip(("boxplot.low", "boxplot.high"), traffic.fences, paper.FENCES, strict=True)
+    return Page("Figure 8", [plot], [Figure(name, ours, theirs, traffic.data) for name, ours, theirs in sides])
+
+
+def _outline(name: str, x: np.ndarray, y: np.ndarray, end: float) -> Series:
+    stretches = (x / end * _STRETCHES).astype(np.int64)
+    order = np.lexsort((y, stretches))
+    is_edge = np.diff(stretches[order], prepend=-1, append=-1) != 0
+    kept = np.sort(order[is_edge[:-1] | is_edge[1:]])
+    return Series(name, x[kept].tolist(), y[kept].tolist())
+
+
+def _even_ticks(end: float) -> dict[float, str]:
+    step = min(step for power in range(-9, 10) for unit in (1, 2, 5) if 8 * (step := unit * 10.0**power) >= end)
+    return {count * step: wording.number(count * step) for count in range(int(end / step) + 1)}
+
+
+def _outside(traffic: Traffic) -> str:
+    curve, (caught, false) = traffic.boxplot.curve, traffic.boxplot.flagged
+    parts = (("malicious", caught, curve.attacks), ("benign", false, curve.benign))
+    shares = [f"{wording.percent(flagged / rows)} of {name}" for name, flagged, rows in parts if rows]
+    return f"Flagged: {', '.join(shares)}."
+
+
+def table_5(traffic: Traffic, kitsune: Method | str) -> Page:
+    """In Kitsune's place may stand the reason why it is missing."""
+    methods = {method.name: method for method in (traffic.boxplot, kitsune) if isinstance(method, Method)}
+    rows, figures = [], []
+    for name, published in paper.TABLE_5.items():
+        method = methods.get(name)
+        ours = method.table_5 if method else (None,) * len(published)
+        rows.append([Cell(name, tone="strong"), Cell("ours"), *map(wording.share_cell, ours), *_cost(traffic, method)])
+        printed = (Cell(f"{value:.3f} ", value, "dim") for value in published)
+        rows.append([Cell(""), Cell("paper", tone="dim"), *printed, *[Cell("")] * 3])
+        for figure, value, theirs in zip(_FIGURES, ours, published, strict=True):
+            figures.append(Figure(f"{name}.{figure}", value, theirs, traffic.data))
+        figures.append(Figure(f"{name}.seconds", method.seconds if method else None, None, traffic.data))
+    columns = [Column("method", True), Column("from", True), Column("AUC")]
+    columns += [*(Column(f"TPR@{target:g}") for target in paper.TARGETS), Column("features"), Column("time")]
+    columns.append(Column(f"{traffic.noun}/s", optional=1))
+    notes = [kitsune] if isinstance(kitsune, str) else []
+    notes += [*traffic.notes, _reading(traffic)]
+    views: list[View] = [
+        Table(f"Table 5: {traffic.name}{_MARKS[traffic.data]}", columns, rows, notes=notes),
+        _own_thresholds(traffic, list(methods.values())),
+    ]
+    if traffic.is_cut_in_time:
+        why = "Time alone gives the label, so every device's traffic counts as malicious once the attack has begun."
+        views.append(Prose("A lab artefact (P9)", [why]))
+    return Page("Table 5", views, figures)
+
+
+def _reading(traffic: Traffic) -> str:
+    curve = traffic.boxplot.curve
+    if not curve.has_both_classes:
+        return f"The test {traffic.noun} are all of one class, so there is no curve."
+    note = f"TPR at each FPR is read off the test {traffic.noun}, as in the paper."
+    too_few = f" {curve.benign:,.0f} benign ones cannot resolve an FPR of {paper.TARGETS[0]}."
+    return note + too_few * (curve.benign < 1 / paper.TARGETS[0])
+
+
+def _cost(traffic: Traffic, method: Method | None) -> list[Cell]:
+    features = wording.count_cell(method.features) if method else wording.share_cell(None)
+    if not (method and method.seconds):
+        return [features, *[wording.share_cell(None)] * 2]
+    speed = int(float(f"{traffic.counts.sum() / method.seconds:.2g}"))
+    return [features, Cell(wording.seconds(method.seconds, 3), method.seconds), wording.count_cell(speed)]
+
+
+def _own_thresholds(traffic: Traffic, methods: list[Method]) -> Table:
+    rows = []
+    for method in methods:
+        (caught, false), attacks, benign = method.flagged, method.curve.attacks, int(method.curve.benign)
+        recall, fpr = caught / attacks if attacks else None, false / benign if benign else None
+        alarms = Cell(f"{false:,} of {benign:,}", false)
+        rows.append([Cell(method.name), wording.share_cell(recall), alarms, Cell(wording.rate(fpr), fpr)])
+    columns = [Column("method", True), Column("TPR"), Column("false alarms"), Column("FPR")]
+    return Table(f"At thresholds set on the clean start alone{_MARKS[traffic.data]}", columns, rows)
