@@ -4,7 +4,7 @@ The captures are the real samples repeated to the size of the whole Mirai captur
 """
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import cycle, islice, pairwise
 from pathlib import Path
 
@@ -13,14 +13,18 @@ import numpy as np
 import polars as pl
 
 from baserate.datasets.dataset import Dataset
+from baserate.datasets.load import load
 from baserate.datasets.readers.files import Member
 from baserate.datasets.readers.packets.capture import read_capture
 from baserate.datasets.source import Source
 from baserate.engine.effort import effort, usable_cores
+from baserate.engine.execute import fit_and_score
+from baserate.engine.experiment import Experiment
 from baserate.engine.features.damped import DampedStatistics
 from baserate.engine.features.windows import steady_clock, window_totals
+from baserate.engine.job import plan
 from baserate.engine.models.kitsune import Kitsune
-from benchmarks.measuring import Inputs, apart, best_of, empty_home, heading, line, peak_gb, timed, verdict
+from benchmarks.measuring import Inputs, Out, apart, best_of, empty_home, heading, line, peak_gb, timed, verdict
 from tests import kitsune_twin as twin
 
 PACKETS = 764_137
@@ -45,24 +49,26 @@ def run(inputs: Inputs) -> None:
 
 def _against_twin(captures: dict[int, Path], real: Path) -> None:
     mapping, training, scoring = apart(_twin_seconds_a_packet, real)
-    columns = ["packets", "baserate s", "packets a second", "peak GB", "twin s (extrapolated)", "ratio"]
-    heading("Kitsune, from file to scores", columns)
-    seconds = []
-    for count, path in captures.items():
-        ours, peak, _ = apart(_kitsune, path, real)
-        theirs = MAPPING * mapping + (TRAINING - MAPPING) * training + (count - TRAINING) * scoring
-        figures = f"{ours:.2f}", f"{count / ours:,.0f}", f"{peak:.2f}", f"{theirs:,.0f}"
-        line(f"{count:,}", *figures, verdict(theirs / ours, 200))
-        seconds.append(ours)
-    growth = seconds[1] / seconds[0]
-    print(f"\nTen times the packets take {growth:.1f}x the time{' MISSED (12x)' * (growth > 12)}.")
-    print(f"The twin scores {1 / scoring:,.0f} packets a second.")
+    columns = ["packets", "timed", "seconds", "packets a second", "peak GB", "twin s (extrapolated)", "ratio"]
+    heading("Kitsune against its twin", columns)
+    for what, work, target in (("file to scores", _to_scores, 200), ("with cache and curves", _whole_run, 0)):
+        seconds = []
+        for count, path in captures.items():
+            ours, peak, _ = apart(_measured, work, path, real)
+            theirs = MAPPING * mapping + (TRAINING - MAPPING) * training + (count - TRAINING) * scoring
+            figures = f"{ours:.2f}", f"{count / ours:,.0f}", f"{peak:.2f}", f"{theirs:,.0f}"
+            line(f"{count:,}", what, *figures, verdict(theirs / ours, target))
+            seconds.append(ours)
+        growth = seconds[1] / seconds[0]
+        line("growth", what, f"{growth:.1f}x" + " MISSED (12x)" * (growth > 12), "", "", "", "")
+    print(f"\nThe twin scores {1 / scoring:,.0f} packets a second, on one core; baserate may use {usable_cores()}.")
 
 
 def _under_scans(folder: Path) -> None:
     heading("Kitsune under a scan of 1,000,000 packets", ["addresses", "seconds", "peak GB", "streams forgotten"])
     for addresses in (1000, 250_000, 1_000_000):
-        seconds, peak, forgotten = apart(_kitsune, _saved(_scan(addresses), folder / "scan.pcap"), folder / "real.pcap")
+        scan = _saved(_scan(addresses), folder / "scan.pcap")
+        seconds, peak, forgotten = apart(_measured, _to_scores, scan, folder / "real.pcap")
         line(f"{addresses:,}", f"{seconds:.2f}", f"{peak:.2f}", f"{forgotten:,}")
 
 
@@ -108,18 +114,27 @@ def _windows(path: Path) -> tuple[float, float]:
     )
 
 
-def _kitsune(path: Path, warm_up: Path) -> tuple[float, float, int]:
-    def score(path: Path) -> int:
-        table, statistics = _read(path).table, DampedStatistics()
-        training = min(TRAINING, len(table) // 2)
-        model = Kitsune(MAPPING).fit_blocks(DampedStatistics().of(table[:training]), training)
-        assert sum(len(model.anomaly(block)) for block in statistics.of(table)) == len(table)
-        return statistics.forgotten
-
+def _measured(work: Callable[[Path], Out], path: Path, warm_up: Path) -> tuple[float, float, Out]:
     with effort(usable_cores()):
-        score(warm_up)  # loads the kernels
-        seconds, forgotten = timed(lambda: score(path))
-    return seconds, peak_gb(), forgotten
+        work(warm_up)  # loads the kernels
+        seconds, result = timed(lambda: work(path))
+    return seconds, peak_gb(), result
+
+
+def _to_scores(path: Path) -> int:
+    """Gives the number of streams that were forgotten."""
+    table, statistics = _read(path).table, DampedStatistics()
+    training = min(TRAINING, len(table) // 2)
+    model = Kitsune(MAPPING).fit_blocks(DampedStatistics().of(table[:training]), training)
+    assert sum(len(model.anomaly(block)) for block in statistics.of(table)) == len(table)
+    return statistics.forgotten
+
+
+def _whole_run(path: Path) -> None:
+    """As a worker does it for the app: fingerprint, parse, write the cache, split, fit, score and sweep."""
+    source = Source(str(path))
+    dataset = load(source)
+    fit_and_score(plan(Experiment(source, "kitsune", train_packets=min(TRAINING, len(dataset) // 2)), dataset))
 
 
 def _twin_seconds_a_packet(path: Path) -> tuple[float, float, float]:

@@ -109,7 +109,6 @@ def _clock_step(dataset: Dataset) -> float:
     return next((step for step in (60, 1) if 2 * np.count_nonzero(ticks % (step * 10**6)) < len(ticks)), 0)
 
 
-@lru_cache(maxsize=4)
 def _totals(dataset: Dataset, seconds: float, amount: str | None, by_host: bool, fixed: bool) -> np.ndarray:
     if dataset.times is None or (amount and amount not in dataset.table):
         raise InputError(f"{dataset.name} has no {'times' if dataset.times is None else amount} to count by.")

@@ -9,7 +9,7 @@ import numpy as np
 from baserate.engine.kernels import kernel
 
 HIDDEN_SHARE = 0.75
-_TILE = 64  # rows scored side by side, so that the processor's vector units take several at once
+_TILE = 128  # rows scored side by side, so that the processor's vector units take several at once
 _FARTHEST = 1e100  # a scaled input can be squared without overflow
 
 
@@ -52,41 +52,57 @@ def _scale(low: float, high: float) -> float:
 
 
 @kernel
+def _squash(values: np.ndarray) -> None:
+    for at in range(len(values)):
+        values[at] = _sigmoid(values[at])
+
+
+@kernel
+def _span(bounds: np.ndarray, coder: int) -> range:
+    """Unsigned, as such an index is not checked for counting from the end."""
+    return range(np.uint64(bounds[coder]), np.uint64(bounds[coder + 1]))
+
+
+@kernel
 def train(layer: Layer, X: np.ndarray, rate: float) -> np.ndarray:
     """One step of gradient descent a row, in order. Gives each autoencoder's error from before each step."""
     columns, inputs, units, weights, input_biases, unit_biases, lows, highs = layer
-    errors = np.empty((len(X), len(inputs) - 1))
-    given, missed = np.empty(len(columns)), np.empty(len(columns))
-    code, blame = np.empty(weights.shape[1]), np.empty(weights.shape[1])
+    coders = len(inputs) - 1
+    errors = np.empty((len(X), coders))
+    given, missed, code = np.empty(len(columns)), np.empty(len(columns)), np.empty(len(unit_biases))
     for row in range(len(X)):
         for at, column in enumerate(columns):
             lows[at], highs[at] = min(lows[at], X[row, column]), max(highs[at], X[row, column])
             given[at] = (X[row, column] - lows[at]) * _scale(lows[at], highs[at])
-        for coder in range(len(inputs) - 1):
-            own, first, count = range(inputs[coder], inputs[coder + 1]), units[coder], units[coder + 1] - units[coder]
-            for unit in range(count):
-                total = unit_biases[first + unit]
-                for at in own:
-                    total += given[at] * weights[at, unit]
-                code[unit] = _sigmoid(total)
-            squares = 0.0
-            for at in own:
+        for coder in range(coders):
+            for place, unit in enumerate(_span(units, coder)):
+                total = unit_biases[unit]
+                for at in _span(inputs, coder):
+                    total += given[at] * weights[at, place]
+                code[unit] = total
+        _squash(code)
+        for coder in range(coders):
+            for at in _span(inputs, coder):
                 total = input_biases[at]
-                for unit in range(count):
-                    total += code[unit] * weights[at, unit]
-                missed[at] = given[at] - _sigmoid(total)
+                for place, unit in enumerate(_span(units, coder)):
+                    total += code[unit] * weights[at, place]
+                missed[at] = total
+        _squash(missed)
+        for coder in range(coders):
+            squares = 0.0
+            for at in _span(inputs, coder):
+                missed[at] = given[at] - missed[at]
                 squares += missed[at] ** 2
-            errors[row, coder] = np.sqrt(squares / len(own))
-            for unit in range(count):
-                total = 0.0
-                for at in own:
-                    total += missed[at] * weights[at, unit]
-                blame[unit] = total * code[unit] * (1 - code[unit])
-                unit_biases[first + unit] += rate * blame[unit]
-            for at in own:
                 input_biases[at] += rate * missed[at]
-                for unit in range(count):
-                    weights[at, unit] += rate * (given[at] * blame[unit] + missed[at] * code[unit])
+            errors[row, coder] = np.sqrt(squares / (inputs[coder + 1] - inputs[coder]))
+            for place, unit in enumerate(_span(units, coder)):
+                total, active = 0.0, code[unit]
+                for at in _span(inputs, coder):
+                    total += missed[at] * weights[at, place]
+                blame = total * active * (1 - active)
+                unit_biases[unit] += rate * blame
+                for at in _span(inputs, coder):
+                    weights[at, place] += rate * (given[at] * blame + missed[at] * active)
     return errors
 
 
@@ -94,36 +110,31 @@ def train(layer: Layer, X: np.ndarray, rate: float) -> np.ndarray:
 def reconstruction_errors(layer: Layer, X: np.ndarray) -> np.ndarray:
     """The RMSE of each autoencoder on each row, with bounds and weights frozen."""
     columns, inputs, units, weights, input_biases, unit_biases, lows, highs = layer
-    errors = np.empty((len(X), len(inputs) - 1))
-    given, code = np.zeros((len(columns), _TILE)), np.empty((weights.shape[1], _TILE))
-    total, squares = np.empty(_TILE), np.empty(_TILE)
+    coders = len(inputs) - 1
+    tied = [weights[inputs[k] : inputs[k + 1], : units[k + 1] - units[k]].copy() for k in range(coders)]
+    errors, squares = np.empty((len(X), coders)), np.empty(_TILE)
+    given, rebuilt = np.zeros((len(columns), _TILE)), np.empty((np.diff(inputs).max(), _TILE))
+    code = np.empty((weights.shape[1], _TILE))
     for start in range(0, len(X), _TILE):
-        rows = range(min(_TILE, len(X) - start))
-        for at, column in enumerate(columns):
+        tile, tile_errors = X[start : start + _TILE], errors[start : start + _TILE]
+        for at, column in enumerate(columns.view(np.uint64)):
             low, scale = lows[at], _scale(lows[at], highs[at])
-            for row in rows:
-                given[at, row] = min(max((X[start + row, column] - low) * scale, -_FARTHEST), _FARTHEST)
-        for coder in range(len(inputs) - 1):
-            own, first, count = range(inputs[coder], inputs[coder + 1]), units[coder], units[coder + 1] - units[coder]
-            for unit in range(count):
-                total[:] = unit_biases[first + unit]
-                for at in own:
-                    _add(total, given, at, weights[at, unit])
-                for row in rows:
-                    code[unit, row] = _sigmoid(total[row])
+            for row in range(len(tile)):
+                given[at, row] = min(max((tile[row, column] - low) * scale, -_FARTHEST), _FARTHEST)
+        for coder, matrix in enumerate(tied):
+            size, hidden = matrix.shape
+            own = given[inputs[coder] : inputs[coder + 1]]
+            np.dot(matrix.T, own, code[:hidden])
+            for unit in range(hidden):
+                bias = unit_biases[units[coder] + unit]
+                for row in range(len(tile)):
+                    code[unit, row] = _sigmoid(code[unit, row] + bias)
+            np.dot(matrix, code[:hidden], rebuilt[:size])
             squares[:] = 0
-            for at in own:
-                total[:] = input_biases[at]
-                for unit in range(count):
-                    _add(total, code, unit, weights[at, unit])
-                for row in rows:
-                    squares[row] += (given[at, row] - _sigmoid(total[row])) ** 2
-            for row in rows:
-                errors[start + row, coder] = np.sqrt(squares[row] / len(own))
+            for at in range(size):
+                bias = input_biases[inputs[coder] + at]
+                for row in range(len(tile)):
+                    squares[row] += (own[at, row] - _sigmoid(rebuilt[at, row] + bias)) ** 2
+            for row in range(len(tile)):
+                tile_errors[row, coder] = np.sqrt(squares[row] / size)
     return errors
-
-
-@kernel
-def _add(total: np.ndarray, tiles: np.ndarray, which: int, weight: float) -> None:
-    for row in range(len(total)):
-        total[row] += tiles[which, row] * weight

@@ -179,7 +179,7 @@ def test_more_packets_than_fit_in_memory_are_refused(file, monkeypatch):
     "labels",
     [
         "0\n0\n1",
-        "label\r\n0\r\n0\r\n1\r\n\r\n",
+        "label\r\n0\r\n  \r\n0\r\n1\r\n\r\n",
         '"","x"\n"1",0\n"2",0\n"3",1\n',
         ",0\n0,0.0\n1,0.0\n2,1.0\n",
         "Label;note\nbenign;a\nBenign;b\nscan;c\n",

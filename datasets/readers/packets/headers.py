@@ -51,15 +51,16 @@ def dissect(name: str, frames: Frames) -> pl.DataFrame:
     tests = [is_arp, is_ipv4 & (carried == _ICMP), has_ports & (carried == _TCP), has_ports]
 
     def mac(offset: int) -> pl.Series:
-        return _spelled(field(frames.starts + offset, "u8") >> 16, has_macs, lambda mac: mac.to_bytes(6).hex(":"))
+        numbers = field(frames.starts[has_macs] + offset, "u8") >> 16
+        return _spelled((has_macs, numbers, lambda number: number.to_bytes(6).hex(":")))
 
     def ip(in_ipv4: int, in_arp: int, in_ipv6: int) -> pl.Series:
-        numbers = field(at + np.where(is_arp, in_arp, in_ipv4), "u4")
-        short = _spelled(numbers, is_ipv4 | is_arp, lambda number: socket.inet_ntoa(number.to_bytes(4)))
-        if not is_ipv6.any():
-            return short
-        long = _spelled(field(at + in_ipv6, "V16"), is_ipv6, partial(socket.inet_ntop, socket.AF_INET6))
-        return short.fill_null(long)
+        is_short = is_ipv4 | is_arp
+        numbers = field((at + np.where(is_arp, in_arp, in_ipv4))[is_short], "u4")
+        return _spelled(
+            (is_short, numbers, lambda number: socket.inet_ntoa(number.to_bytes(4))),
+            (is_ipv6, field(at[is_ipv6] + in_ipv6, "V16"), partial(socket.inet_ntop, socket.AF_INET6)),
+        )
 
     def port(offset: int) -> np.ndarray:
         return np.where(has_ports, field(ports_at + offset, "u2"), np.float32("nan"))
@@ -113,10 +114,13 @@ def _transport_layer(
     return carried, start
 
 
-def _spelled(addresses: np.ndarray, present: np.ndarray, spell: Callable[[Any], str]) -> pl.Series:
-    """Each distinct address is spelled once."""
-    distinct = np.unique(addresses[present], sorted=True)
-    names = pl.Series([*map(spell, distinct.tolist()), None], dtype=pl.String)
-    codes = np.full(len(addresses), len(distinct))
-    codes[present] = np.searchsorted(distinct, addresses[present])
-    return names.gather(codes)
+def _spelled(*kinds: tuple[np.ndarray, np.ndarray, Callable[[Any], str]]) -> pl.Series:
+    """A kind of address is the packets that have one, those addresses, and how to spell one, which is done once."""
+    names: list[str | None] = [None]
+    codes = np.zeros(len(kinds[0][0]), np.uint32)
+    for present, addresses, spell in kinds:
+        ordered = np.sort(addresses)
+        distinct = np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
+        codes[present] = len(names) + np.searchsorted(distinct, addresses)
+        names += map(spell, distinct.tolist())
+    return pl.Series(names, dtype=pl.String).gather(codes)

@@ -41,6 +41,7 @@ def _cells(member: Member) -> pl.DataFrame:
         cells = pl.read_csv(text, has_header=False, separator=separator, infer_schema=False)
     except pl.exceptions.PolarsError as error:
         raise InputError(f"{member.name} is not a list of labels, one a line.") from error
+    cells = cells.select(pl.all().str.strip_chars().replace("", None))
     cells = cells.select(column for column in cells if column.count()).filter(pl.any_horizontal(pl.all().is_not_null()))
     if cells.is_empty():
         raise InputError(f"{member.name} is empty.")
@@ -53,5 +54,5 @@ def _starts_with_header(cells: pl.DataFrame, column: pl.Series) -> bool:
     first, rest = column[0] or "", column[1:1000]
     if (column[1:] == first).any():
         return False
-    is_number = column[:1000].str.strip_chars().cast(pl.Float64, strict=False).is_not_null()
+    is_number = column[:1000].cast(pl.Float64, strict=False).is_not_null()
     return key(first) in LABEL_KEYS or (not is_number[0] and len(rest) > 0 and is_number[1:].all())

@@ -124,7 +124,7 @@ def _published(window: float, factor: float, wanted: int | str) -> Traffic:
     model = Boxplot(factor).fit(totals[:trained])
     scores = model.decision_function(totals[trained:])
     curve = sweep(scores.repeat(2), np.tile([False, True], len(scores)), counts[trained:].ravel())
-    notes = ["No capture is here: these are Arp et al.'s counts in fixed bins, from Figure 8."]
+    notes = ["With no capture here, these are Arp et al.'s counts, in fixed bins."]
     notes += [f"Their bins are {paper.BIN_SECONDS} s long, so the window is {seconds:,} s."] * (seconds != window)
     return Traffic(
         name="Mirai",

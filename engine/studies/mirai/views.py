@@ -39,7 +39,7 @@ def figure_8(traffic: Traffic) -> Page:
         ),
         series,
         cursor=traffic.trained_until / 60,
-        notes=[f"Calibrated on {traffic.trained:,} {traffic.noun}, up to ┊. {_outside(traffic)}", *traffic.notes],
+        notes=[f"Calibrated on {traffic.trained:,} {traffic.noun} (┊). {_outside(traffic)}", *traffic.notes],
     )
     sides = zip(("boxplot.low", "boxplot.high"), traffic.fences, paper.FENCES, strict=True)
     return Page("Figure 8", [plot], [Figure(name, ours, theirs, traffic.data) for name, ours, theirs in sides])
@@ -62,7 +62,7 @@ def _outside(traffic: Traffic) -> str:
     curve, (caught, false) = traffic.boxplot.curve, traffic.boxplot.flagged
     parts = (("malicious", caught, curve.attacks), ("benign", false, curve.benign))
     shares = [f"{wording.percent(flagged / rows)} of {name}" for name, flagged, rows in parts if rows]
-    return f"Flagged: {', '.join(shares)}."
+    return f"Flags {', '.join(shares)}."
 
 
 def table_5(traffic: Traffic, kitsune: Method | str) -> Page:
