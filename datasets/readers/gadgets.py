@@ -38,8 +38,6 @@ def read_gadgets(members: list[Member], source: Source) -> Dataset:
         raise InputError("Gadgets carry their own labels, 0 for safe and 1 for vulnerable: drop --label and --benign.")
     files = [list(islice(_records(member), 0, None, source.read_every)) for member in members]
     programs, kinds, codes, labels = zip(*(record for file in files for record in file), strict=True)
-    if len(set(labels)) == 1:
-        raise InputError(f"Every gadget in {source.name} is {CLASSES[labels[0]]}. A detector needs both classes.")
     place = {code: index for index, code in enumerate(dict.fromkeys(codes))}
     tokens = pl.Series(symbolised(place)).gather([place[code] for code in codes])
     return Dataset(

@@ -87,11 +87,10 @@ def test_other_files_are_not_taken_for_gadgets(tmp_path, text):
         (CLEAN + record(3, "x;", 2), "line 11: this gadget ends in '2'"),
         (CLEAN + "\n3 a.c cfunc 1\nx = ", "line 12: this gadget ends in 'x ='"),
         ("Notes\n" + CLEAN, "line 1: a gadget starts with"),
-        (record(1, "x;", 0), "Every gadget"),
         ("1 a.c cfunc 1\nx;", "holds no gadget"),
         (record(1, "x" * 10**6, 0), "the limit is 1,000,000"),
     ],
-    ids=range(6),
+    ids=range(5),
 )
 def test_faults_are_named(tmp_path, text, cause):
     with pytest.raises(InputError, match=re.escape(cause)):
