@@ -1,6 +1,7 @@
 """C and C++ fragments as tokens, with the programmer's own names and numbers replaced by symbols.
 
 A gadget is a few lines cut from a program, often in mid-statement, so no parser would take it.
+Strings and characters stay as they are, with ␣ for each blank.
 """
 
 import re
@@ -12,8 +13,7 @@ from baserate.datasets.readers.c_names import KEPT_NAMES
 # Each alternative ends at the end of its line at the latest, and none can fail after a long scan.
 _TOKEN = re.compile(
     r"""(?P<comment>//.*|/\*.*?(?:\*/|$))
-      | (?P<STR>(?:u8|[LuU])?"(?:[^"\\]|\\.)*+"?)
-      | (?P<character>[LuU]?'(?:[^'\\]|\\.){1,4}')
+      | (?P<literal>(?:u8|[LuU])?"(?:[^"\\]|\\.)*+"? | [LuU]?'(?:[^'\\]|\\.){1,4}')
       | (?P<INT>\.?\d(?:[eEpP][+-]|[\w.])*+)
       | (?P<name>\w++)(?P<call>\s*+(?=\())?
       | (?P<operator>\.\.\.|<<=|>>=|->|\+\+|--|<<|>>|&&|\|\||::|[-+*/%&|^!=<>]=|\S)""",
@@ -29,15 +29,15 @@ def lexemes(line: str) -> list[Lexeme]:
         group = match.lastgroup
         if name := match["name"]:
             found.append(("" if name in KEPT_NAMES else "FUN" if group == "call" else "VAR", name))
-        elif group in ("STR", "INT"):
+        elif group == "INT":
             found.append((group, match[0]))
         elif group != "comment":
-            found.append(("", re.sub(r"\s", "␣", match[0]) if group == "character" else match[0]))
+            found.append(("", re.sub(r"\s", "␣", match[0]) if group == "literal" else match[0]))
     return found
 
 
 def symbolised(gadgets: Iterable[str]) -> list[str]:
-    """Each gadget's tokens, joined by spaces. Symbols count from 0 within a gadget: VAR0, FUN0, INT0, STR0."""
+    """Each gadget's tokens, joined by spaces. Symbols count from 0 within a gadget: VAR0, FUN0, INT0."""
     lines: dict[str, list[Lexeme]] = {}  # most lines recur in many gadgets
     joined = []
     for gadget in gadgets:

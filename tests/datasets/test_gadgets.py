@@ -38,9 +38,9 @@ def test_the_published_file(data):
     [
         ("data = new char[10+1];\nb[10] = data;", "VAR0 = new char [ INT0 + INT1 ] ; VAR1 [ INT0 ] = VAR0 ;"),
         ("sink (a->b, strlen(a)); sink(0x1Fu)", "FUN0 ( VAR0 -> VAR1 , strlen ( VAR0 ) ) ; FUN0 ( INT0 )"),
-        (r'puts("a \" // b"); f(L"c", "a \" // b")', "puts ( STR0 ) ; FUN0 ( STR1 , STR0 )"),
+        (r'puts("a \" // b"); f(L"c")', r'puts ( "a␣\"␣//␣b" ) ; FUN0 ( L"c" )'),
         ("c = ' '; /* bad */ d <<= L'\\0'; // flaw", "VAR0 = '␣' ; VAR1 <<= L'\\0' ;"),
-        ('x = 1.5e-3; puts("cut off\ny', "VAR0 = INT0 ; puts ( STR0 VAR1"),
+        ('x = 1.5e-3; puts("cut off\ny', 'VAR0 = INT0 ; puts ( "cut␣off VAR1'),
         ("VAR1 = größe;", "VAR0 = VAR1 ;"),
     ],
 )

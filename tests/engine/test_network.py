@@ -74,9 +74,10 @@ def test_the_seed_decides_and_the_threads_do_not():
 
 
 def test_weights_count_as_repeats():
-    ids, y = np.tile([[2, 3], [2, 3], [4, 5], [4, 5]], (50, 1)), np.tile([0, 1, 0, 1], 50)
-    network = Blstm(units=8, embedding=4, epochs=25, batch=16).fit(ids, y, np.tile([1, 9, 1, 1], 50))
-    assert network.predict_proba(ids[:1])[0, 1] == pytest.approx(0.9, abs=0.08)
+    ids, _ = sequences(100, 0)
+    ids, y = np.vstack([ids, ids]), np.repeat([0, 1], 100)
+    network = Blstm(units=8, embedding=4, epochs=25, batch=16).fit(ids, y, np.where(y, 9, 1))
+    assert network.predict_proba(ids)[:, 1].mean() == pytest.approx(0.9, abs=0.05)
 
 
 def test_ids_that_training_never_saw_are_unknown(network):

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import torch
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
 from baserate.engine.effort import blocks, in_parallel, report
@@ -38,7 +38,9 @@ class Blstm(Voter):
         if min(self.units, self.embedding, self.epochs, self.batch) < 1:
             raise ValueError("units, embedding, epochs and batch must each be at least 1.")
         rng = np.random.default_rng(self.random_state)
-        ids = _token_ids(X)
+        # Gadgets that differ can share their 50 tokens, so there are repeats left to collapse.
+        examples, place = np.unique(np.column_stack([_token_ids(X), y]), axis=0, return_inverse=True)
+        ids, y, weights = examples[:, :-1], examples[:, -1], np.bincount(place, weights)
         self.vectors_ = torch.from_numpy(word2vec(ids, self.embedding, rng))
         with _one_thread(), torch.random.fork_rng(devices=[]):
             torch.manual_seed(int(rng.integers(2**63)))
@@ -115,7 +117,7 @@ class Blstm(Voter):
             ahead, back = map(direction_relevance, self.directions_, inputs, towards)
             return torch.column_stack([ahead.tokens + back.tokens.flip(1), ahead.biases + back.biases + offset])
 
-        return self._by_block(shares, validate_data(self, X, reset=False), "relevance")
+        return self._by_block(shares, self._validated(X, reset=False), "relevance")
 
 
 def _token_ids(X: np.ndarray) -> np.ndarray:
