@@ -3,6 +3,7 @@
 Links are not followed and hidden files are skipped. A tar's files come in its own order, the others' sorted.
 """
 
+import io
 import lzma
 import os
 import stat
@@ -93,7 +94,7 @@ def _in_folder(path: Path) -> Iterator[_Entry]:
         for item in items:
             name = prefix + os.fsencode(item.name)
             if item.is_file(follow_symlinks=False):
-                yield _Entry(name, item.stat().st_size, partial(open, item.path, "rb"))
+                yield _Entry(name, item.stat().st_size, partial(io.FileIO, item.path))
             elif item.is_dir(follow_symlinks=False):
                 folders.append((item.path, name + b"/"))
         pending += reversed(folders)

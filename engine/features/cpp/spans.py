@@ -1,0 +1,25 @@
+"""Stretches of a program that were found unused, and the program without them. Light to import."""
+
+import re
+from typing import NamedTuple
+
+KINDS = ("function", "global", "local", "alias", "record", "macro", "header")
+_REST_OF_LINE = re.compile(r"[ \t]*(//[^\n\\]*)?(\n|\Z)")
+
+
+class Span(NamedTuple):
+    start: int  # in characters
+    end: int
+    kind: str  # one of KINDS
+
+
+def without(code: str, spans: list[Span]) -> str:
+    """A line that is left with nothing but a comment goes too."""
+    kept, position, line = [], 0, ""
+    for span in spans:
+        before, newline, line = (line + code[position : span.start]).rpartition("\n")
+        kept.append(before + newline)
+        position = span.end
+        if not line.strip() and (rest := _REST_OF_LINE.match(code, position)):
+            position, line = rest.end(), ""
+    return "".join(kept) + line + code[position:]
