@@ -110,3 +110,8 @@ def test_run_takes_a_capture_and_its_labels(data, tmp_path):
     assert (result["split"], result["rows"]["train"]) == ("prefix", 25_000)
     assert result["metrics"]["roc_auc"] >= 0.98
     assert "764,137 labels" in cli("run", *files, "--labels", data / "mirai/mirai_labels.csv", status=2).stderr
+
+
+def test_inspect_says_that_a_capture_is_cut_off(data, tmp_path):
+    (tmp_path / "cut.pcap").write_bytes((data / "mirai/first20000.pcap").read_bytes()[:-1])
+    assert "19,999 whole packets" in " ".join(cli("inspect", tmp_path / "cut.pcap").stdout.split())

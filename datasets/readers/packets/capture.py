@@ -34,7 +34,7 @@ def is_capture(member: Member) -> bool:
 
 def read_capture(members: list[Member], source: Source) -> Dataset:
     captures, label_files, others = _sorted_out(members, source)
-    decisions = {"layout": "packet capture"}
+    decisions = {"layout": "packet capture", "benign": CLASSES[0]}
     if others:
         decisions["passed over"] = listing(member.name for member in others)
     skipped = Counter(empty=0, header=0, unlabelled=0)
@@ -56,8 +56,7 @@ def read_capture(members: list[Member], source: Source) -> Dataset:
         decisions["cut off"] = listing(cut_off)
     malicious = _malicious(packets, label_files, source, decisions)
     table = pl.concat(tables)
-    if steps_back := _steps_back(table[TIME]):
-        decisions["time"] = steps_back
+    decisions["time"] = f"each packet's, in UTC{_steps_back(table[TIME])}"
     return Dataset(
         table=table,
         roles=dict(ROLES),
@@ -117,9 +116,9 @@ def _malicious(packets: int, label_files: list[Member], source: Source, decision
     return malicious
 
 
-def _steps_back(times: pl.Series) -> str | None:
+def _steps_back(times: pl.Series) -> str:
     steps = np.diff(times.to_physical().to_numpy())
     if not (count := np.count_nonzero(steps < 0)):
-        return None
+        return ""
     most = f"{-steps.min() / 1e6:,.6f}".rstrip("0").rstrip(".")
-    return f"steps backwards at {count:,} of the packets, by up to {most} s; they stay in the file's order"
+    return f"; it steps backwards at {count:,} of the packets, by up to {most} s, and they stay in the file's order"
