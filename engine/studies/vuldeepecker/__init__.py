@@ -1,0 +1,1 @@
+"""Arp et al. on VulDeePecker: what a network learns from code gadgets."""

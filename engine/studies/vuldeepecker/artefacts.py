@@ -1,0 +1,64 @@
+"""What the gadgets show before any model is fitted: telling buffer sizes, and labels that contradict each other."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import polars as pl
+
+from baserate.datasets.dataset import Dataset
+from baserate.engine.features.gadgets import windows
+from baserate.engine.groups import matrix_groups, table_groups
+from baserate.engine.metrics.curve import Curve
+from baserate.engine.metrics.sweep import sweep
+
+_BUFFER = r"\bchar\s+\w+\s*\[\s*[0-9]{1,18}\s*\]"
+
+
+@dataclass(frozen=True)
+class Stage:
+    """The gadgets after one step of preprocessing."""
+
+    groups: np.ndarray  # gadgets that are now equal share a number
+    distinct: int
+    contradictory: int  # distinct inputs that carry both labels
+    affected: int  # the gadgets that those stand for
+    forced_errors: int  # what even a table of all the answers gets wrong
+    best_curve: Curve  # of that table
+
+
+@lru_cache(maxsize=1)
+def buffer_sizes(dataset: Dataset) -> dict[int, tuple[int, int]]:
+    """For each size of a `char` array, commonest first: its occurrences, and those in safe gadgets."""
+    found = pl.DataFrame({"buffer": dataset.table["code"].str.extract_all(_BUFFER), "safe": dataset.labels == 0})
+    size = pl.col("buffer").str.extract(r"\[\s*([0-9]+)").cast(pl.Int64)
+    counts = found.explode("buffer").drop_nulls().group_by(size).agg(pl.len(), pl.col("safe").sum())
+    return {size: (total, safe) for size, total, safe in counts.sort(-pl.col("len").cast(int), "buffer").rows()}
+
+
+@lru_cache(maxsize=1)
+def stages(dataset: Dataset) -> dict[str, Stage]:
+    groups = {
+        "raw": table_groups(dataset.table[["code"]]),
+        "symbolised": table_groups(dataset.table[["tokens"]]),
+        "cut": matrix_groups(windows((dataset,)).codes),
+    }
+    return {name: _stage(each, dataset.labels) for name, each in groups.items()}
+
+
+def _stage(groups: np.ndarray, labels: np.ndarray) -> Stage:
+    sizes, vulnerable = np.bincount(groups), np.bincount(groups, labels)
+    minority = np.minimum(vulnerable, sizes - vulnerable)
+    curve = sweep((vulnerable / sizes)[groups], labels > 0)
+    return Stage(
+        groups, len(sizes), int((minority > 0).sum()), int(sizes[minority > 0].sum()), int(minority.sum()), curve
+    )
+
+
+@lru_cache(maxsize=1)
+def merged_pair(dataset: Dataset) -> tuple[str, str] | None:
+    """The shortest safe and vulnerable gadgets, each always labelled so, that symbolising makes equal."""
+    gadgets = dataset.table.with_columns(label=dataset.labels).filter(pl.col("label").n_unique().over("code") == 1)
+    safe, vulnerable = (gadgets.filter(label=label).unique("tokens", keep="first") for label in (0, 1))
+    pairs = safe.join(vulnerable, on="tokens").sort(pl.col("tokens").str.len_bytes(), "tokens")
+    return pairs.select("code", "code_right").row(0) if len(pairs) else None
