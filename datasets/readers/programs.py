@@ -22,15 +22,28 @@ MAX_PROGRAM_BYTES = 200_000
 MAX_TOTAL_BYTES = 100 * 10**6
 DEALT_CHALLENGES = 8
 _NAMES_TO_TELL_BY = 200
+# The repository that publishes GCJ 2017 holds tools and other copies too.
+_GCJ_REPOSITORY, _GCJ_FOLDER = "code-imitator", "dataset_2017_8"
 
 
 def _is_program(name: PurePosixPath) -> bool:
     return len(name.parts) > 1 and name.suffix.lower() in SUFFIXES
 
 
+def _is_in_gcj(name: PurePosixPath) -> bool:
+    return _is_program(name) and _GCJ_FOLDER in name.parts
+
+
+def _is_gcj_repository(path: Path) -> bool:
+    first = next(names_in(path), None)
+    return first is not None and any(name.startswith(_GCJ_REPOSITORY) for name in (path.name, first.parts[0]))
+
+
 def is_programs(path: Path) -> bool:
     """Whether programs outnumber tables among the first files. A stray list of authors does not matter."""
     try:
+        if _is_gcj_repository(path):
+            return True
         names = list(islice(names_in(path), _NAMES_TO_TELL_BY))
     except InputError:
         return False
@@ -75,7 +88,8 @@ def _read_code(path: Path, every: int) -> tuple[dict[PurePosixPath, str], list[s
     """The text of each program, and the names of those that have none."""
     code: dict[PurePosixPath, str] = {}
     empty, total = [], 0
-    for name, content in islice(files_in(path, _is_program), 0, None, every):
+    wanted = _is_in_gcj if _is_gcj_repository(path) else _is_program
+    for name, content in islice(files_in(path, wanted), 0, None, every):
         total += len(content)
         limits.refuse_past(MAX_PROGRAM_BYTES, len(content), f"Bytes in {name}", "Leave that file out.")
         limits.refuse_past(MAX_TOTAL_BYTES, total, f"Bytes of code in {path.name}", "Read a part with --read-every.")

@@ -6,6 +6,7 @@ import numpy as np
 
 from baserate.engine.kernels import kernel, prefetch
 from baserate.engine.models.binning import BINS, Bins
+from baserate.engine.models.many_classes import MANY_CLASSES, best_chained_cut, chain_rows
 
 LEAF = 0  # no node's child is the root
 _AHEAD = 12  # rows to fetch early: a node's rows lie scattered through far more memory than any cache
@@ -89,9 +90,12 @@ def _grow(
     column, threshold = np.zeros(capacity, np.uint32), np.empty(capacity)
     child, totals = np.empty(capacity, np.uint32), np.empty((capacity, classes))
     # Padded, or every column's commonest bin would fight for the same few cache lines.
-    histogram = np.zeros((per_split, BINS + 5, classes))
+    is_chained = classes >= MANY_CLASSES
+    histogram = np.zeros((per_split * (not is_chained), BINS + 5, classes))
+    heads = np.zeros((per_split * is_chained, BINS + 5), np.uint32)
+    links = np.empty((per_split * is_chained, len(rows) + 1), np.uint32)
     occupied = np.zeros((per_split, BINS + 8), np.uint8)
-    left = np.empty(classes)
+    left = np.zeros(classes)
 
     # A node's draws hang on its path alone, so a shallow tree is the top of a deep one.
     pending = [(0, 0, len(rows), 0, seed)]
@@ -111,11 +115,19 @@ def _grow(
                     state = _scramble(state)
                     other = place + np.int64((state >> np.uint64(33)) % np.uint64(len(order) - place))
                     order[place], order[other] = order[other], order[place]
-                _fill(codes, y, weights, here, order[first:last], histogram, occupied)
-                for slot in range(last - first):
-                    purity, low, high = _best_cut(histogram[slot], occupied[slot], totals[node], left)
-                    if purity > best:
-                        best, best_column, below, above = purity, order[first + slot], low, high
+                drawn = order[first:last]
+                if is_chained:
+                    chain_rows(codes, here, drawn, heads, links, occupied)
+                    best, slot, below, above = best_chained_cut(
+                        y, weights, here, heads, links, occupied, totals[node], left
+                    )
+                    best_column = drawn[slot]
+                else:
+                    _fill(codes, y, weights, here, drawn, histogram, occupied)
+                    for slot in range(len(drawn)):
+                        purity, low, high = _best_cut(histogram[slot], occupied[slot], totals[node], left)
+                        if purity > best:
+                            best, best_column, below, above = purity, drawn[slot], low, high
                 if best >= 0:
                     break
         if best < 0:

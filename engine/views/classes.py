@@ -10,6 +10,7 @@ from baserate.engine.views.values import Cell, Column, Prose, Table
 from baserate.engine.views.wording import count_cell, share_cell
 
 WEAK_RECALL = 0.9
+MANY_CLASSES = 30  # more than a screen holds, so the weakest come first
 
 
 def decision(evaluation: Evaluation) -> str:
@@ -26,6 +27,8 @@ def class_table(result: Result, reading: Reading) -> Table:
     listed = [
         (label, figures) for label, figures in enumerate(evaluation.classes) if figures.support or figures.trained
     ]
+    if is_long := len(listed) > MANY_CLASSES:
+        listed.sort(key=lambda pair: (pair[1].recall is None, pair[1].recall))
     columns = {
         "class": Column("class", left=True),
         "train": Column("train", optional=5),
@@ -48,7 +51,10 @@ def class_table(result: Result, reading: Reading) -> Table:
         [columns[name] for name in names],
         [[line[name] for name in names] for line in lines],
         keys=[label for label, _ in listed],
-        notes=[f"By {decision(evaluation)}. ! marks recall under {WEAK_RECALL}.", *repeats(result, reading)],
+        notes=[
+            f"By {decision(evaluation)}{', weakest first' * is_long}. ! marks recall under {WEAK_RECALL}.",
+            *repeats(result, reading),
+        ],
     )
 
 

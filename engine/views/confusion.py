@@ -2,15 +2,16 @@
 
 import numpy as np
 
-from baserate.engine.evaluation import evaluate
+from baserate.engine.evaluation import Evaluation, evaluate
 from baserate.engine.reading import Reading
 from baserate.engine.result import Result
 from baserate.engine.views import wording
-from baserate.engine.views.classes import decision
+from baserate.engine.views.classes import MANY_CLASSES, decision
 from baserate.engine.views.flows import Selection
 from baserate.engine.views.values import Cell, Column, Table
 
 _LONGEST_NAME = 26
+_MOST_MISTAKES = 500
 
 
 def confusion_table(result: Result, reading: Reading, *, shares: bool = False, width: int = 200) -> Table:
@@ -27,6 +28,8 @@ def confusion_table(result: Result, reading: Reading, *, shares: bool = False, w
         called = [0, 1]
     else:
         called = np.flatnonzero(present | (matrix.sum(axis=0) > 0)).tolist()
+        if len(called) > MANY_CLASSES and 4 * len(called) + 13 > width:
+            return _mistakes(result, evaluation, shares)
         lines = [((label,), classes[label], matrix[label]) for label in called]
 
     name_width = min(max(len(name) for _, name, _ in lines), _LONGEST_NAME)
@@ -50,6 +53,34 @@ def confusion_table(result: Result, reading: Reading, *, shares: bool = False, w
         keys=[(Selection(labels), *(Selection(labels, label) for label in called)) for labels, _, _ in lines],
         notes=[f"{unit}, by {decision(evaluation)}."],
         padded=not compact,
+    )
+
+
+def _mistakes(result: Result, evaluation: Evaluation, shares: bool) -> Table:
+    """A matrix too wide to show is mostly empty, so list its wrong cells, the fullest first."""
+    matrix = evaluation.by_class
+    totals, names = matrix.sum(axis=1), [wording.shortened(name, _LONGEST_NAME) for name in evaluation.names]
+    cells = [(true, called) for true, called in np.argwhere(matrix).tolist() if true != called]
+    cells.sort(key=lambda cell: -matrix[cell] / (totals[cell[0]] if shares else 1))
+    shown = cells[:_MOST_MISTAKES] or [(label, label) for label in np.flatnonzero(totals).tolist()]
+    rows = [
+        [
+            Cell(names[true]),
+            Cell(names[called]),
+            *(_cell(int(matrix[true, as_]), int(totals[true]), as_ == true, shares, False) for as_ in (called, true)),
+            wording.count_cell(int(totals[true])),
+        ]
+        for true, called in shown
+    ]
+    keys = [tuple(Selection((true,), as_) for as_ in (None, called, called, true, None)) for true, called in shown]
+    cut = f"{len(shown):,} of " * (len(cells) > _MOST_MISTAKES)
+    what = f"{cut}{len(cells):,} mix-ups" if cells else "No mix-up"
+    return Table(
+        wording.titled("Confusion", result),
+        [Column("true", left=True), Column("called", left=True), Column("so called"), Column("right"), Column("of")],
+        rows,
+        keys=keys,
+        notes=[f"{what} in {np.count_nonzero(totals):,} classes, by {decision(evaluation)}."],
     )
 
 

@@ -66,6 +66,14 @@ def test_tables_are_not_programs(tmp_path):
     )
 
 
+def test_only_the_data_set_is_taken_from_its_repository(tmp_path):
+    tools = [f"code-imitator-be0e/a/tool{number}.py" for number in range(300)]
+    copies = [f"code-imitator-be0e/data/dataset_2017_8{end}/{name}" for end in ("", "_formatted") for name in NAMES]
+    zipped = tmp_path / shutil.make_archive(str(tmp_path / "gcj2017"), "zip", written(tmp_path / "all", tools + copies))
+    assert is_programs(zipped)
+    assert read(zipped).table["file"].to_list() == NAMES
+
+
 def test_links_are_not_followed(tmp_path):
     folder = written(tmp_path / "code")
     (folder / "ann/link.cpp").symlink_to(folder / NAMES[0])

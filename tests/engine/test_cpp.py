@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from baserate.datasets.readers.programs import read_programs
 from baserate.datasets.source import Source
-from baserate.engine.features.cpp.remover import remove_unused, unused_in
-from baserate.engine.features.cpp.spans import KINDS
+from baserate.engine.features.cpp.remover import unused_in
+from baserate.engine.features.cpp.spans import KINDS, without
 from baserate.engine.features.cpp.terms import style_terms, words
 
 TEMPLATE = """#include <cstdio>
@@ -41,6 +41,10 @@ int main() {
     printf("odd even %lld", total);  // PI
 }
 """
+
+
+def remove_unused(code):
+    return without(code, unused_in(code))
 
 
 def test_a_template_goes_and_the_solution_stays():

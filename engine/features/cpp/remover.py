@@ -12,7 +12,7 @@ from baserate.engine.features.cpp.headers import is_foreign, spare_headers
 from baserate.engine.features.cpp.library import MEMBERS
 from baserate.engine.features.cpp.pieces import Cutter, Piece
 from baserate.engine.features.cpp.reach import ANYTHING, Mention, Reach
-from baserate.engine.features.cpp.spans import Span, without
+from baserate.engine.features.cpp.spans import Span
 from baserate.engine.features.cpp.syntax import parse
 from baserate.engine.features.cpp.tokens import Directive, Lexed, Token
 
@@ -20,12 +20,8 @@ _ASSEMBLY = ("asm", "__asm", "__asm__")
 _SPLIT_WORD = re.compile(r"\w\\\n\w")
 
 
-def remove_unused(code: str) -> str:
-    return without(code, unused_in(code))
-
-
 def unused_in(code: str) -> list[Span]:
-    """In order, and apart. None if the program has no `main` or its brackets do not pair up."""
+    """In order, and apart. Empty if the program has no `main` or its brackets do not pair up."""
     lexed = Lexed(code)
     if lexed.partners is None or any(_SPLIT_WORD.match(code, token.end - 1) for token in lexed.code):
         return []

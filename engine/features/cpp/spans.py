@@ -3,7 +3,15 @@
 import re
 from typing import NamedTuple
 
-KINDS = ("function", "global", "local", "alias", "record", "macro", "header")
+KINDS = {
+    "function": "functions and methods",
+    "global": "global variables and constants",
+    "local": "local variables",
+    "alias": "typedefs and using-declarations",
+    "record": "structs, classes, unions and enums",
+    "macro": "macros",
+    "header": "headers",
+}
 _REST_OF_LINE = re.compile(r"[ \t]*(//[^\n\\]*)?(\n|\Z)")
 
 

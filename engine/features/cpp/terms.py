@@ -62,16 +62,17 @@ def _layout(lexed: Lexed) -> dict[str, float]:
 def _syntax(lexed: Lexed) -> dict[str, float]:
     depths: defaultdict[str, list[int]] = defaultdict(list)
     leaf_depths: defaultdict[str, list[int]] = defaultdict(list)
-    bigrams: Counter[str] = Counter()
+    bigrams = []
     for node, parent, depth in descend(parse(lexed)):
-        depths[node.type].append(depth)
-        bigrams[f"{parent.type} {node.type}"] += 1
+        kind = node.type
+        depths[kind].append(depth)
+        bigrams.append(f"{parent.type} {kind}")
         if not node.named_child_count:
             leaf = lexed.text[node.start_byte : min(node.end_byte, node.start_byte + _LONGEST_LEAF)]
-            if len(words(leaf)) == len(_WORD.findall(leaf)):
-                leaf_depths[leaf].append(depth)
-    terms = _shares("bigram", bigrams) | {"depth": float(max(map(max, depths.values()), default=0))}
-    for family, seen in (("node", depths), ("leaf", leaf_depths)):
+            leaf_depths[leaf].append(depth)
+    leaves = {leaf: levels for leaf, levels in leaf_depths.items() if words(leaf) == _WORD.findall(leaf)}
+    terms = _shares("bigram", Counter(bigrams)) | {"depth": float(max(map(max, depths.values()), default=0))}
+    for family, seen in (("node", depths), ("leaf", leaves)):
         terms |= _shares(family, Counter({name: len(levels) for name, levels in seen.items()}))
         terms |= {f"{family} depth {name}": sum(levels) / len(levels) for name, levels in seen.items()}
     return terms

@@ -1,0 +1,35 @@
+"""A dataset's programs with their unused code found."""
+
+from functools import lru_cache
+
+from baserate.datasets.dataset import Dataset
+from baserate.engine.effort import in_parallel
+from baserate.engine.features.cpp.remover import unused_in
+from baserate.engine.features.cpp.spans import Span
+from baserate.engine.features.cpp.tokens import Lexed
+from baserate.engine.studies.authorship.case import BARE, REMOVALS
+from baserate.engine.studies.running import remembered
+
+
+@lru_cache(maxsize=2)
+def removals(dataset: Dataset, remove: str) -> list[list[Span]]:
+    """What goes from each program."""
+    programs = dataset.table["code"].to_list()
+    stored = remembered(
+        ("unused", dataset.fingerprint), lambda: in_parallel(unused_in, programs, "finding unused code")
+    )
+    unused = [[Span(*span) for span in spans] for spans in stored]
+    if remove == BARE:
+        return list(map(_with_comments_and_directives, programs, unused))
+    return [[span for span in spans if span.kind in REMOVALS[remove]] for spans in unused]
+
+
+def _with_comments_and_directives(code: str, unused: list[Span]) -> list[Span]:
+    lexed = Lexed(code)
+    more = [Span(comment.start, comment.end, "comment") for comment in lexed.comments]
+    more += [Span(directive.start, directive.end, "directive") for directive in lexed.directives]
+    spans: list[Span] = []
+    for span in sorted([*unused, *more], key=lambda span: (span.start, -span.end)):
+        if not spans or span.start >= spans[-1].end:
+            spans.append(span)
+    return spans

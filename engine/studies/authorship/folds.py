@@ -1,0 +1,60 @@
+"""The paper's three experiments, with each challenge held out in turn."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from baserate.datasets.dataset import Dataset
+from baserate.datasets.errors import InputError
+from baserate.datasets.source import Source
+from baserate.engine.effort import effort, report, threads
+from baserate.engine.execute import fit_and_score
+from baserate.engine.experiment import Experiment
+from baserate.engine.fitting import Unsuitable
+from baserate.engine.groups import table_groups
+from baserate.engine.job import plan
+from baserate.engine.result import Part
+from baserate.engine.trial import trial_of
+
+METHODS = ("abuhamad", "caliskan")
+EXPERIMENTS = ("Tb", "T1", "T2")
+MOST_FOLDS = 8
+
+
+def folds_of(dataset: Dataset) -> np.ndarray:
+    """Each row's fold. More challenges than folds are dealt among them."""
+    return (dataset.table["challenge"].rank("dense").to_numpy() - 1) % MOST_FOLDS
+
+
+def accuracies(dataset: Dataset, cleaned: Sequence[str], method: str, trees: int, seed: int) -> dict[str, list[float]]:
+    """By experiment and fold. Tb and T1 are one forest's answers on both versions of the test programs."""
+    experiment = Experiment(
+        Source(dataset.name), "rforest", task="multiclass", split="leave-out", features=method, seed=seed
+    )
+    job = plan(replace(experiment, params=(("n_estimators", trees),)), dataset)
+    # Every program twice: as submitted, and then cleaned.
+    table = pl.DataFrame({"code": [*dataset.table["code"], *cleaned]})
+    groups, labels = table_groups(table), np.tile(dataset.labels, 2)
+    both = replace(trial_of(job), table=table, labels=labels, groups=groups, twins=groups)
+    fold_of_row, is_cleaned = np.tile(folds_of(dataset), 2), np.repeat([False, True], len(dataset))
+    folds = int(fold_of_row.max()) + 1
+
+    def right(fold: int, trains: np.ndarray) -> np.ndarray:
+        """Whether each test program was attributed rightly: a row as submitted, and a row cleaned."""
+        parts = np.select([fold_of_row == fold, trains], [Part.TEST, Part.TRAIN], Part.UNUSED).astype(np.int8)
+        trial = replace(both, parts=parts, weights=np.ones(np.count_nonzero(parts == Part.TRAIN)))
+        try:
+            with effort(threads(), lambda stage, share: None):
+                test = fit_and_score(job, trial)[1].done.test
+        except Unsuitable as error:
+            raise InputError(f"Fold {fold + 1} of {dataset.name} cannot be run. {error}") from error
+        return (test.predicted == test.labels).reshape(2, -1)
+
+    found: dict[str, list[float]] = {name: [] for name in EXPERIMENTS}
+    for fold in range(folds):
+        report(f"{method}, fold {fold + 1} of {folds}", fold / folds)
+        for name, hits in zip(EXPERIMENTS, [*right(fold, ~is_cleaned), right(fold, is_cleaned)[1]], strict=True):
+            found[name].append(float(hits.mean()))
+    return found

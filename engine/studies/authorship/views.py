@@ -1,0 +1,147 @@
+"""The study's tables and plots."""
+
+import math
+from bisect import bisect_left
+from collections import Counter
+
+import numpy as np
+
+from baserate.datasets.dataset import Dataset
+from baserate.engine.features.cpp.spans import KINDS, Span, without
+from baserate.engine.studies.authorship import paper
+from baserate.engine.studies.authorship.boxes import Box
+from baserate.engine.studies.authorship.case import BARE
+from baserate.engine.studies.authorship.similarity import MOST_CHARACTERS, MOST_PROGRAMS
+from baserate.engine.views import wording
+from baserate.engine.views.values import Axis, Cell, Column, Passage, Plot, Prose, Series, Table, Tone, View
+
+_BOX_WIDTH = 50
+_MEANINGS = KINDS | {"comment": "comments", "directive": "other # lines, though used"}
+
+
+def _title(title: str, dataset: Dataset) -> str:
+    return f"{title}: {dataset.name}" + " (partial)" * (dataset.provenance == "partial")
+
+
+def accuracy(dataset: Dataset, boxes: dict[tuple[str, str], Box], folds: int, remove: str) -> list[View]:
+    lowest = min(min(box.low, *box.outliers, 1) for box in [*boxes.values(), *paper.ACCURACY.values()])
+    start = math.floor(10 * lowest) / 10
+    rows = []
+    for key, published in paper.ACCURACY.items():
+        method, experiment = key
+        for who, box in (("ours", boxes.get(key)), ("paper", published)):
+            tone: Tone = "" if who == "ours" else "dim"
+            rows.append(
+                [
+                    Cell(f"{method} {experiment}" * (who == "ours")),
+                    Cell(who, tone=tone),
+                    Cell(wording.percent(box.median), box.median, tone or "strong") if box else Cell("…"),
+                    Cell(box.drawn(start, _BOX_WIDTH) if box else "", tone=tone),
+                ]
+            )
+    columns = [Column("method", left=True), Column("by", left=True), Column("median")]
+    columns.append(Column(_ruler(start), left=True, optional=1, is_drawing=True))
+    legend = "Tb: as submitted. T1: unused code removed from test files. T2: from all files."
+    table = Table(_title(f"Accuracy in {folds} folds, beside Figure 7", dataset), columns, rows, notes=[legend])
+    return [table, *_falls(dataset, boxes, remove)]
+
+
+def _ruler(start: float) -> str:
+    marks = [" "] * _BOX_WIDTH
+    for tenth in range(10, round(10 * start) - 1, -2 if start < 0.3 else -1):
+        label = f"{10 * tenth}%"
+        place = min(round((tenth / 10 - start) / (1 - start) * (_BOX_WIDTH - 1)), _BOX_WIDTH - len(label))
+        marks[place : place + len(label)] = label
+    return "".join(marks)
+
+
+def _falls(dataset: Dataset, boxes: dict[tuple[str, str], Box], remove: str) -> list[Prose]:
+    def change(among: dict[tuple[str, str], Box], method: str, experiment: str) -> str:
+        return f"{100 * (among[method, experiment].median - among[method, 'Tb'].median):+.1f}"
+
+    notes = [
+        f"{method}: "
+        + ", ".join(
+            f"{name} {change(boxes, method, name)} (paper {change(paper.ACCURACY, method, name)})"
+            for name in ("T1", "T2")
+        )
+        for method in dict.fromkeys(method for method, _ in boxes)
+    ]
+    if not notes:
+        return []
+    if remove == BARE:
+        notes.append("Comments and every # line went too, which is more than unused code.")
+    elif remove != "all":
+        notes.append(f"Only unused {remove} went; the paper removed every kind.")
+    notes.append(
+        f"{len(dataset):,} programs by {len(dataset.classes):,} authors; the paper's figures are for GCJ 2017. "
+        "The remover and the features are our own, and macros are not expanded. █ median, ▒ quartiles, o outlier."
+    )
+    return [Prose("Change from Tb, in points", notes)]
+
+
+def similarity_plot(dataset: Dataset, similarities: list[float]) -> Plot:
+    bins = len(paper.SIMILARITY)
+    ours = np.histogram(similarities, bins, (0, 1))[0]
+    middles = ((np.arange(bins) + 0.5) / bins).tolist()
+    top = 10 * math.ceil(max(*ours, *paper.SIMILARITY) / 10)
+    notes = [
+        f"The mean of difflib's ratio over the pairs of an author's programs. The median author has "
+        f"{wording.percent(float(np.median(similarities)) if similarities else None)}. "
+        "The tasks differ, so much likeness points to a template."
+    ]
+    if (
+        max(dataset.class_counts.values()) > MOST_PROGRAMS
+        or (dataset.table["code"].str.len_chars() > MOST_CHARACTERS).any()
+    ):
+        notes.append(f"Sampled: an author's first {MOST_PROGRAMS} programs, to {MOST_CHARACTERS:,} characters each.")
+    return Plot(
+        _title("Similarity within authors, beside Figure 6", dataset),
+        wording.share_axis("similarity"),
+        Axis("authors", (0, top), {count: str(count) for count in (0, top // 2, top)}),
+        [Series("ours", middles, ours.tolist()), Series("paper", middles, paper.SIMILARITY)],
+        notes=notes,
+    )
+
+
+def removed_table(dataset: Dataset, removals: list[list[Span]]) -> Table:
+    counts = Counter(span.kind for spans in removals for span in spans)
+    programs = Counter(kind for spans in removals for kind in {span.kind for span in spans})
+    characters: Counter[str] = Counter()
+    for spans in removals:
+        for start, end, kind in spans:
+            characters[kind] += end - start
+    total = int(dataset.table["code"].str.len_chars().sum())
+
+    def line(name: str, count: int, among: int, length: int) -> list[Cell]:
+        share = Cell(wording.percent(length / total), length / total, "strong")
+        return [Cell(name), wording.count_cell(count), wording.count_cell(among), share]
+
+    rows = [line(_MEANINGS[kind], counts[kind], programs[kind], length) for kind, length in characters.most_common()]
+    rows.append(line("all", counts.total(), sum(map(bool, removals)), characters.total()))
+    return Table(
+        _title("What was removed", dataset),
+        [Column("kind", left=True), Column("count"), Column("programs"), Column("of all text")],
+        rows,
+        notes=["Unused is what main does not reach by name. Whatever may act, or is in doubt, stays."],
+    )
+
+
+def before_and_after(name: str, code: str, spans: list[Span], rank: int, programs: int) -> Passage:
+    """As a diff with the whole program for context; a line that goes says what it was."""
+    pieces, position, upcoming = [], 0, 0
+    for line in code.split("\n"):
+        start, position = position, position + len(line) + 1
+        while upcoming < len(spans) and spans[upcoming].end <= start:
+            upcoming += 1
+        cuts = [
+            Span(max(span.start - start, 0), min(span.end - start, len(line)), span.kind)
+            for span in spans[upcoming : bisect_left(spans, (position,))]
+        ]
+        if cuts:
+            pieces.append(Cell(f"- {cuts[0].kind:<9} {line}\n", tone="warn"))
+        if not cuts or (line := without(line, cuts)).strip():
+            pieces.append(Cell(f"{'+' if cuts else ' ':<11} {line}\n", tone="strong" if cuts else ""))
+    left = len(without(code, spans))
+    title = f"{name}: {len(code):,} characters, then {left:,}"
+    return Passage(title, pieces, [f"- was removed; + is what is left of that line. Program {rank:,} of {programs:,}."])
