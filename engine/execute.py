@@ -18,7 +18,7 @@ from baserate.datasets.limits import free_memory, size_text
 from baserate.engine import __version__
 from baserate.engine.effort import report, threads
 from baserate.engine.features.registry import FEATURES, MOST_SELECTED
-from baserate.engine.fitting import Fitted, TrainingSet, Unsuitable, Verdicts, build, fit, targets
+from baserate.engine.fitting import Fitted, TrainingSet, Unsuitable, Verdicts, build, fit, learns_in_blocks, targets
 from baserate.engine.job import Job
 from baserate.engine.kernels import Stopwatch
 from baserate.engine.metrics.sweep import sweep
@@ -82,8 +82,9 @@ def _fit_and_score(job: Job, trial: Trial | None, training: TrainingSet | None) 
         trial = trial or trial_of(job)
         _check_parts(job, trial)
         training = training or training_set(job, trial)
-        _check_memory(job, training)
-        training.matrix  # noqa: B018 - built here, so that the fit's time is the model's alone
+        if not learns_in_blocks(estimator):
+            _check_memory(job, training)
+            training.matrix  # noqa: B018 - built here, so that the fit's time is the model's alone
     tuning = None
     if experiment.tune:
         with stopwatch.lap("tune"):
@@ -99,6 +100,7 @@ def _fit_and_score(job: Job, trial: Trial | None, training: TrainingSet | None) 
         verdicts = _judge_parts(fitted, trial)
 
     notes = [*trial.notes, *getattr(estimator, "notes_", ()), *_notes(job, trial, estimator)]
+    notes += getattr(training.encoder, "notes", ())
     notes += dict.fromkeys(f"The model warned: {str(warning.message).splitlines()[0]}" for warning in caught)
     return fitted, replace(
         _finished(job),

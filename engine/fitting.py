@@ -106,7 +106,14 @@ def build(model: Model, params: dict[str, Value], seed: int) -> Any:
     return estimator
 
 
+def learns_in_blocks(estimator: Any) -> bool:
+    return hasattr(estimator, "fit_blocks")
+
+
 def fit(estimator: Any, training: TrainingSet, task: str) -> Any:
+    if learns_in_blocks(estimator):
+        pieces = (training.rows[block] for block in blocks(len(training.rows), _PREDICTED_AT_ONCE))
+        return estimator.fit_blocks(map(training.encoder.matrix, pieces), len(training.rows))
     extras: dict[str, Any] = {"bins": training.bins} if isinstance(estimator, TreeModel) else {}
     if (training.weights != 1).any() and has_fit_parameter(estimator, "sample_weight"):
         extras["sample_weight"] = training.weights

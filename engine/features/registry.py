@@ -36,7 +36,7 @@ FEATURES = {
     "columns+rate": _in_window("the table's columns, and rows in a sliding window", "columns_and_rate", *_TABLES),
     "host-rate": _in_window("the sender's rows in a sliding window", "host_rate", *_TABLES),
     "byte-rate": _in_window("bytes in a sliding window", "byte_rate"),
-    "binned-rate": _in_window("packets in a fixed bin", "binned_rate"),
+    "binned-rate": _in_window("rows in a fixed bin", "binned_rate", *_TABLES),
     "ngrams": Features("which 1- to 3-grams of tokens occur", f"{_HERE}.gadgets:ngrams", ("gadgets",), "tokens", True),
     "sequence": Features("50 tokens in order, for blstm", f"{_HERE}.gadgets:sequence", ("gadgets",), "tokens"),
     "abuhamad": Features("tf-idf of the best 800 word n-grams", f"{_HERE}.programs:abuhamad", ("programs",), "code"),
