@@ -187,7 +187,7 @@ _ENTRIES = [
     Entry("vuldeepecker", VULDEEPECKER, ((Published("cwe119_cgd.txt", 39_753),),)),
     Entry("gcj2017", GCJ2017, (tuple(Published(f"gcj2017.{ending}", 1_632) for ending in ("tar.xz", "zip")),)),
     Entry("drebin215", DREBIN215, (tuple(Published(file, 15_036) for file in _DREBIN_FILES),)),
-    *(Entry(f"demo/{day}", DEMO) for day in [*DAYS, "all"]),
+    *(Entry(f"demo/{day}", DEMO) for day in [*DAYS, "all", "apps"]),
 ]
 CATALOGUE = {entry.name: entry for entry in _ENTRIES}
 

@@ -67,8 +67,11 @@ def _name(source: Source) -> str:
 
 def _simulated(entry: Entry, source: Source) -> Dataset:
     def simulate() -> Dataset:
+        from baserate.datasets.simulator.market import simulate_market
         from baserate.datasets.simulator.week import simulate_files
 
+        if entry.name == "demo/apps":
+            return simulate_market()
         sheets = simulate_files(entry.name.removeprefix("demo/"))
         return replace(assemble(sheets, source), provenance="simulated")
 

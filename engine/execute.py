@@ -105,13 +105,19 @@ def _fit_and_score(job: Job, trial: Trial | None, training: TrainingSet | None) 
     return fitted, replace(
         _finished(job),
         outcome=_outcome(trial, verdicts),
-        features=tuple(trial.table.columns),
+        features=_feature_names(job, trial, training),
         params=params,
         tuning=tuning,
         seconds=stopwatch.laps,
         notes=tuple(notes),
         approximate=bool(getattr(estimator, "approximate_", False)),
     )
+
+
+def _feature_names(job: Job, trial: Trial, training: TrainingSet) -> tuple[str, ...]:
+    if FEATURES[job.experiment.features or ""].looks_back:
+        return tuple(dict.fromkeys(map(training.encoder.name, range(training.encoder.width))))
+    return tuple(trial.table.columns)
 
 
 def _scores_of_other_tool(job: Job) -> Result:
@@ -193,7 +199,8 @@ def _outcome(trial: Trial, verdicts: Verdicts) -> Outcome:
 
 def _notes(job: Job, trial: Trial, estimator: Any) -> list[str]:
     notes = []
-    if gaps := sum(gaps_in(column) for column in trial.table if column.dtype.is_numeric()):
+    read = trial.table if "columns" in (job.experiment.features or "") else ()
+    if gaps := sum(gaps_in(column) for column in read if column.dtype.is_numeric()):
         notes.append(f"{gaps:,} missing or infinite values were imputed from the training rows.")
     trained, tested = (
         set(np.flatnonzero(np.bincount(trial.labels[trial.parts == part]))) for part in (Part.TRAIN, Part.TEST)

@@ -71,6 +71,8 @@ def _trial(experiment: Experiment, dataset: Dataset, other: Dataset | None, beni
     parts[held_out] = Part.UNUSED if other else Part.TEST
 
     columns, features = chosen_columns(experiment, dataset), dataset.columns("feature")
+    if document := FEATURES[experiment.features or ""].column:
+        columns = [document]
     table, classes, labels = dataset.table, dataset.classes, dataset.labels
     if other:
         wanted, columns = columns, shared_columns(columns, dataset, other)

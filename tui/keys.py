@@ -6,7 +6,8 @@ from baserate.tui.panes.table import PANES
 
 
 def key(keys: str, action: str, footer: str, meaning: str, shown_as: str | None = None) -> Binding:
-    is_arrow = keys in ("left", "right")  # a table would take these for scrolling
+    # A table would take the arrows for scrolling. Keys that say what they act on must not be overtaken by them.
+    is_arrow = keys in ("left", "right", "j", "k")
     return Binding(keys, action, footer, bool(footer), shown_as, priority=is_arrow, tooltip=meaning)
 
 

@@ -4,10 +4,10 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import polars as pl
@@ -15,6 +15,7 @@ import polars as pl
 from baserate.datasets import limits
 from baserate.datasets.errors import InputError
 from baserate.datasets.names import key
+from baserate.datasets.readers.files import Member
 from baserate.datasets.readers.labels import LABEL_KEYS
 from baserate.datasets.readers.layouts import implied_header
 from baserate.datasets.readers.numbers import narrowed
@@ -39,13 +40,7 @@ class _Shape:
 
 def read_delimited(name: str, pieces: Callable[[], Iterator[bytes]], label: str | None) -> Sheet:
     """`pieces` gives the file from its start, each time that it is called."""
-    start = next(pieces(), b"")[:_HEAD_BYTES]
-    is_wide = b"\0" in start  # UTF-16, whose pieces cannot be decoded apart
-    if is_wide:  # never cut in the middle of a character
-        start = start[: len(start) & ~1]
-    elif len(start) == _HEAD_BYTES:
-        start = start[: start.rfind(b"\n") + 1 or None]
-    shape = _likeliest_shape(name, as_utf8(start).decode(), label)
+    shape, is_wide = _shape_of_start(name, next(pieces(), b""), label)
     cells = None
     if shape.separator == "," and shape.line_end == "\n" and not is_wide:
         cells = _parse_as_numbers(pieces(), shape)
@@ -60,6 +55,30 @@ def read_delimited(name: str, pieces: Callable[[], Iterator[bytes]], label: str 
     if _may_have_short_lines(cells, shape, label) and (problem := _first_bad_line(text(), shape)):
         raise InputError(f"{name} cannot be read: {problem}")
     return Sheet(name, cells, shape.separator, shape.lines_above_rows + 1)
+
+
+def stream_columns(member: Member, wanted: Sequence[str]) -> Iterator[pl.DataFrame]:
+    """Those of the wanted columns that the file has, as text, a piece at a time. It skips a line with a stray cell."""
+    shape, is_wide = _shape_of_start(member.name, next(member.pieces(), b""), wanted[0])
+    names = {key(name): name for name in distinct_names(shape.header)}
+    chosen = {name: pl.col(names[key(name)]).str.strip_chars() for name in wanted if key(name) in names}
+    spare = replace(shape, header=[*shape.header, "\0"])
+    for place, piece in enumerate([b"".join(member.pieces())] if is_wide else member.pieces(keeps=False)):
+        try:
+            cells = _parse(as_utf8(piece), spare, shape.lines_above_rows * (place == 0))
+        except pl.exceptions.PolarsError as error:
+            raise InputError(f"{member.name} cannot be read: {str(error).splitlines()[0]}") from error
+        yield cells.filter(pl.last().is_null()).select(**chosen)
+
+
+def _shape_of_start(name: str, start: bytes, label: str | None) -> tuple[_Shape, bool]:
+    """Also whether it is UTF-16, whose pieces cannot be decoded apart."""
+    start = start[:_HEAD_BYTES]
+    if is_wide := b"\0" in start:  # never cut in the middle of a character
+        start = start[: len(start) & ~1]
+    elif len(start) == _HEAD_BYTES:
+        start = start[: start.rfind(b"\n") + 1 or None]
+    return _likeliest_shape(name, as_utf8(start).decode(), label), is_wide
 
 
 def _may_have_short_lines(cells: pl.DataFrame, shape: _Shape, label: str | None) -> bool:

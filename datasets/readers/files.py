@@ -79,9 +79,11 @@ class Member:
             return file.read(1 << 13)
         return b""
 
-    def pieces(self, every: int = 1) -> Iterator[bytes]:
+    def pieces(self, every: int = 1, *, keeps: bool = True) -> Iterator[bytes]:
         """The content a few megabytes at a time, cut at line ends; of the lines, one in `every`."""
-        limit, total = min(limits.MAX_UNPACKED_BYTES, limits.free_memory() // 2), 0
+        limit, total = limits.MAX_UNPACKED_BYTES, 0
+        if keeps:  # the caller holds on to what it reads
+            limit = min(limit, limits.free_memory() // 2)
         with self.open() as file:
             lines = chain(islice(file, _LINES_KEPT_WHOLE), islice(file, 0, None, every))
             while piece := (

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import InputError
+from baserate.datasets.readers.apps import is_apps, read_apps
 from baserate.datasets.readers.files import Member
 from baserate.datasets.readers.gadgets import is_gadgets, read_gadgets
 from baserate.datasets.readers.packets.capture import is_capture, read_capture
@@ -21,7 +22,10 @@ FILE_FORMATS: tuple[tuple[Callable[[Member], bool], FileReader], ...] = (
     (is_gadgets, read_gadgets),
 )
 # Folders and archives with one file a row.
-BUNDLE_FORMATS: tuple[tuple[Callable[[Path], bool], BundleReader], ...] = ((is_programs, read_programs),)
+BUNDLE_FORMATS: tuple[tuple[Callable[[Path], bool], BundleReader], ...] = (
+    (is_apps, read_apps),
+    (is_programs, read_programs),
+)
 
 
 def read_files(members: list[Member], source: Source) -> Dataset:

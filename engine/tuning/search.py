@@ -22,8 +22,12 @@ from baserate.engine.tuning.vote import METRICS, Tuning
 
 def tune(job: Job, trial: Trial, columns: int) -> Tuning:
     """Parameters that the experiment sets are held fixed."""
+    fixed, grid = dict(job.experiment.params), GRIDS[job.experiment.model](columns)
+    return search(job, trial, {name: list(values) for name, values in grid.items() if name not in fixed})
+
+
+def search(job: Job, trial: Trial, axes: dict[str, list[Value]]) -> Tuning:
     experiment, fixed = job.experiment, dict(job.experiment.params)
-    axes = {name: list(values) for name, values in GRIDS[experiment.model](columns).items() if name not in fixed}
     kind, folds = make_folds(job, trial)
     y = targets(trial.labels[trial.rows(Part.TRAIN)], experiment.task)
     folds = [fold for fold in folds if all(len(np.unique(y[side])) > 1 for side in fold)]

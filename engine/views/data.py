@@ -65,9 +65,9 @@ def reading_notes(dataset: Dataset) -> Prose:
     span = f"; {time['first'][:19]} to {time['last'][:19]}".replace("T", " ") if time else ""
     categories = summary["categories"]
     facts = {
-        "simulated": "these rows come from a simulator, not from a network" * summary["simulated"],
+        "simulated": "these rows come from a simulator; nothing in them is real" * summary["simulated"],
         "read": f"{listing((file.name for file in dataset.files), 3)} as {decisions.pop('layout')}",
-        "label": f"{decisions.pop('label')}; benign: {decisions.pop('benign')}",
+        "label": f"{decisions.pop('label')}; benign: {decisions.pop('benign', 'no class')}",
         "time": decisions.pop("time", "none, so rows cannot be split in time") + span,
         "features": f"{len(summary['features'])}" + (f"; categories: {listing(categories)}" * bool(categories)),
         "identifiers": listing(summary["identifiers"]),

@@ -41,7 +41,7 @@ def remedy_for(refused: Refused) -> Remedy | None:
             )
             entry = lookup(base.data.name)
             days = [name for name, other in CATALOGUE.items() if entry and other.release == entry.release]
-            days = [name for name in days if not name.endswith(("/monday", "/all"))]
+            days = [name for name in days if not name.endswith(("/monday", "/all", "/apps"))]
             dialog = Pick(question, days) if days else PickFile(question)
             return Remedy(dialog, lambda name: with_base(data=Source(name, base.data.data_dir), test_on=base.data))
     if refused.dataset and not refused.dataset.benign and base.task == "binary" and refused.dataset.content != "scores":

@@ -23,11 +23,16 @@ _SOURCE_KEYS = keys("source, origin, market, markets, sensor, site, capture, dat
 _SENDER_KEYS = keys("source ip, src ip, srcip, saddr, src addr, id.orig_h, ipv4 src addr")
 
 
+def _gives(what: str, power: float, bar: float) -> str:
+    if power >= bar:
+        return f"{what} alone gives the label, with a balanced accuracy of {wording.share(power, 3)}."
+    return f"{what} alone reaches a balanced accuracy of {min(power, bar - 0.001):.3f}, under the bar of {bar}."
+
+
 def time(bench: Bench) -> Finding:
     times, probe = bench.times, label_probe(bench)
     power = probe.power(pl.Series(times[probe.rows]))
-    gives = "gives the label" if power >= TIME_POWER else "does not give the label"
-    summary = f"Time alone {gives}: its balanced accuracy is {power:.3f}."
+    summary = _gives("Time", power, TIME_POWER)
     return finding(power >= TIME_POWER, summary, {"balanced_accuracy": power}, timeline_plot(bench), cause="time")
 
 
@@ -52,8 +57,7 @@ def source(bench: Bench) -> Finding:
             if by_origin.power(dataset.table[dataset.time_column].gather(by_origin.rows)) >= TIME_POWER
             else cause
         )
-    gives = "gives the label" if is_found else "does not give the label"
-    summary = f"The {origin.name} alone {gives}: its balanced accuracy is {powers[origin.name]:.3f}."
+    summary = _gives(f"The {origin.name}", powers[origin.name], SOURCE_POWER)
     return finding(is_found, summary, {"balanced_accuracy": powers}, *views, cause=cause)
 
 

@@ -82,7 +82,7 @@ def baselines(bench: Bench) -> Finding:
     summary = (
         f"The {_BASELINES[best]} does as well: {figures}."
         if rivals
-        else f"It beats the best baseline, the {_BASELINES[best]}: {figures}."
+        else f"The best baseline, the {_BASELINES[best]}, does worse: {figures}."
     )
     shown = {_BASELINES[name]: refit for name, refit in runs.items()} | {f"{model} (this run)": bench.reference}
     return finding(rivals, summary, *_evidence(shown, "Baselines"), sampled=bench.is_sampled)

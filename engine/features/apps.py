@@ -1,0 +1,33 @@
+"""Android apps as the Drebin features that they have, or as the n-grams of their opcodes."""
+
+from functools import lru_cache, partial
+
+import numpy as np
+import polars as pl
+
+from baserate.datasets.dataset import Dataset
+from baserate.engine.features.terms import Terms, count_terms
+from baserate.engine.features.vocabulary import Vocabulary
+from baserate.engine.trial import Trial
+
+
+def _lines(texts: pl.Series) -> pl.Series:
+    return texts.str.extract_all(r"[^\n]+")
+
+
+def _opcodes(texts: pl.Series) -> pl.Series:
+    """No n-gram runs from one method into the next."""
+    return texts.str.extract_all(r"\n|[^\n]{2}").list.eval(pl.when(pl.element() != "\n").then(pl.element()))
+
+
+@lru_cache(maxsize=4)
+def _terms(datasets: tuple[Dataset, ...], length: int | None) -> Terms:
+    texts = pl.concat([dataset.table["opcodes" if length else "features"] for dataset in datasets])
+    return count_terms(texts, _opcodes if length else _lines, [length or 1])
+
+
+def _vocabulary(length: int | None, trial: Trial, training: np.ndarray, scaler: str) -> Vocabulary:
+    return Vocabulary(_terms(trial.datasets, length), training, trial.labels, best=trial.experiment.select)
+
+
+drebin, opseqs2, opseqs3, opseqs4 = (partial(_vocabulary, length) for length in (None, 2, 3, 4))

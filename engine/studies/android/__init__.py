@@ -1,0 +1,1 @@
+"""Sampling bias in Android malware detection: where the apps come from."""

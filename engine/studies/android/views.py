@@ -1,0 +1,128 @@
+"""The Android study's pages."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from statistics import fmean, stdev
+
+from baserate.datasets.dataset import Dataset
+from baserate.datasets.readers.androzoo import CHINESE, MALWARE_DETECTIONS, PLAY
+from baserate.engine.studies.android import paper
+from baserate.engine.studies.android.experiment import MALWARE_FROM, MARKS_A_MARKET, Run, sizes
+from baserate.engine.studies.case import Figure, Page
+from baserate.engine.views import wording
+from baserate.engine.views.values import Axis, Cell, Column, Plot, Prose, Series, Table, View
+
+Runs = Mapping[tuple[str, str], Sequence[Run]]
+
+
+def _marked(title: str, dataset: Dataset) -> str:
+    return title + f" ({dataset.provenance})" * (dataset.provenance != "real")
+
+
+def table_1(dataset: Dataset, runs: Runs, wanted: int) -> Page:
+    rows, figures, data = [], [], dataset.provenance
+    for method in dict.fromkeys(method for method, _ in runs):
+        for place, metric in enumerate(paper.METRICS):
+            one, two = ([run.metrics[metric] or 0.0 for run in runs[method, name]] for name in MALWARE_FROM)
+            theirs = [paper.TABLE_1[method, name][place] for name in MALWARE_FROM]
+            gaps = [after - before for before, after in zip(one, two, strict=True)]
+            spread = f" ±{stdev(gaps):.3f}" if len(gaps) > 1 else ""
+            rows.append(
+                [
+                    Cell(method * (place == 0), tone="strong"),
+                    Cell(wording.METRICS[metric]),
+                    *(Cell(wording.share(fmean(each), 3), fmean(each)) for each in (one, two)),
+                    Cell(f"{fmean(gaps):+.3f}{spread}", fmean(gaps), "strong"),
+                    *(Cell(f"{value:.3f}", value, "dim") for value in theirs),
+                    Cell(f"{theirs[1] - theirs[0]:+.3f}", theirs[1] - theirs[0], "dim"),
+                ]
+            )
+            figures += [
+                Figure(f"{method}.{name}.{metric}", fmean(each), value, data)
+                for name, each, value in zip(MALWARE_FROM, (one, two), theirs, strict=True)
+            ]
+            figures.append(Figure(f"{method}.gap.{metric}", -fmean(gaps) + 0.0, round(theirs[0] - theirs[1], 3), data))
+    done = len(next(iter(runs.values())))
+    chosen = (
+        f"{name.upper()} {Counter(run.chosen for run in each).most_common(1)[0][0]}" for (_, name), each in runs.items()
+    )
+    notes = [
+        "{:,} benign apps from Google Play, with {:,} malicious ones from Chinese markets (D1) or from Google Play (D2).".format(
+            *sizes(dataset)
+        ),
+        f"Mean of {done}{f' of {wanted}' * (done < wanted)} runs, ± their deviation. Most "
+        f"often chosen: {'; '.join(chosen)}.",
+        *["Simulated apps: NOT comparable with the paper. The same malware is offered in both markets."]
+        * (data == "simulated"),
+    ]
+    columns = [
+        Column("features", left=True),
+        Column("", left=True),
+        *map(Column, ("D1", "D2", "change", "paper D1", "D2", "change")),
+    ]
+    return Page(
+        "Table 1", [Table(_marked("Table 1: a linear SVM on D1 and D2", dataset), columns, rows, notes=notes)], figures
+    )
+
+
+def features(dataset: Dataset, runs: Runs) -> Page:
+    views: list[View] = []
+    for name in MALWARE_FROM if ("drebin", "d1") in runs else ():
+        rows = [
+            [
+                Cell(wording.shortened(feature.name, 42)),
+                Cell(f"{feature.weight:+.2f}", feature.weight),
+                *(Cell(f"{share:.0%}", share) for share in feature.shares),
+                Cell("MARKET" * feature.marks_a_market, tone="warn"),
+            ]
+            for feature in runs["drebin", name][0].strongest
+        ]
+        columns = [
+            Column("feature", left=True),
+            *map(Column, ("weight", "Chinese", "Play")),
+            Column("marks", left=True),
+        ]
+        note = (
+            "From the first run; positive speaks for malware. The shares are of each market's malware: "
+            f"where they differ by {MARKS_A_MARKET:.0%} or more, the feature marks a market."
+        )
+        views.append(Table(_marked(f"Strongest features on {name.upper()}", dataset), columns, rows, notes=[note]))
+    return Page(
+        "Features", views or [Prose("Strongest features", ["Opcodes have no names to read. Give Drebin features too."])]
+    )
+
+
+def figure_4(shares: Mapping[str, Sequence[float]], apps: Sequence[int] | None) -> Page:
+    """Without `apps`, the shares are the published ones."""
+    levels = len(paper.FIGURE_4[PLAY])
+    series = [Series(origin, list(range(len(line))), line) for origin, line in shares.items()]
+    x = Axis("least detections", (0, levels - 1), {level: str(level) for level in range(0, levels, 5)})
+    note = "Read off the paper's figure. Give AndroZoo's list to draw your own."
+    if apps:
+        note = (
+            f"From {apps[0]:,} listings of scanned apps; an app counts once for each origin. Only the "
+            "whole list is comparable with the paper."
+        )
+    figures, rows = [], []
+    for name, origin, level in (("play", PLAY, 0), ("chinese", CHINESE, MALWARE_DETECTIONS)):
+        ours, theirs = shares[origin][level] if apps and level < len(apps) else None, paper.FIGURE_4[origin][level]
+        is_whole = apps and apps[0] >= paper.LISTED_APPS
+        figures.append(
+            Figure(f"origin.{name}.{level}", ours, theirs, "real" if is_whole else "partial" if apps else "published")
+        )
+        rows.append(
+            [
+                Cell(f"{origin}, at {level} or more detections"),
+                Cell(wording.percent(ours), ours),
+                Cell(wording.percent(theirs), theirs),
+            ]
+        )
+    plot = Plot(
+        "Figure 4: where an app comes from" + " (published)" * (not apps),
+        x,
+        wording.share_axis("share"),
+        series,
+        notes=[note],
+    )
+    table = Table("Origins", [Column("", left=True), Column("your list"), Column("paper")], rows)
+    return Page("Figure 4", [plot, table] if apps else [plot], figures)

@@ -1,0 +1,1 @@
+"""Wrong training labels, and how much cleansing gives back."""
