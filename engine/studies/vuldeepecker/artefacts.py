@@ -29,10 +29,11 @@ class Stage:
 
 @lru_cache(maxsize=1)
 def buffer_sizes(dataset: Dataset) -> dict[int, tuple[int, int]]:
-    """For each size of a `char` array, commonest first: its occurrences, and those in safe gadgets."""
+    """For each size of a `char` array, commonest first: the gadgets that declare one, and the safe ones of them."""
     found = pl.DataFrame({"buffer": dataset.table["code"].str.extract_all(_BUFFER), "safe": dataset.labels == 0})
     size = pl.col("buffer").str.extract(r"\[\s*([0-9]+)").cast(pl.Int64)
-    counts = found.explode("buffer").drop_nulls().group_by(size).agg(pl.len(), pl.col("safe").sum())
+    declared = found.with_row_index().explode("buffer").drop_nulls().with_columns(size).unique()
+    counts = declared.group_by("buffer").agg(pl.len(), pl.col("safe").sum())
     return {size: (total, safe) for size, total, safe in counts.sort(-pl.col("len").cast(int), "buffer").rows()}
 
 

@@ -36,12 +36,12 @@ def buffers_page(dataset: Dataset) -> Page:
         if theirs:
             names = f"buffer.{size}.occurrences", f"buffer.{size}.safe"
             figures += [Figure(*each, dataset.provenance) for each in zip(names, ours, theirs, strict=True)]
-    columns = [Column(title) for title in ("size", "found", "safe", "share", "paper: found", "safe", "share")]
+    columns = [Column(title) for title in ("size", "gadgets", "safe", "share", "paper: gadgets", "safe", "share")]
     notes = [
         f"Of all gadgets, {percent(1 - dataset.attack_rows / len(dataset))} are safe. A size far from that gives the "
         "label away, whatever the code does with it: a spurious correlation (P4).",
-        "Counted as `char name[N]`: the paper's five sizes, then the commonest others. The paper does not give its "
-        "pattern, and its size 3 does not reproduce.",
+        "Gadgets that declare `char name[N]`: the paper's five sizes, then the commonest others. The paper does not "
+        "give its pattern, and its size 3 does not reproduce.",
     ]
     return Page(
         "Buffers", [Table(of_data("Table 2: buffer sizes by class", dataset), columns, rows, notes=notes)], figures

@@ -115,8 +115,12 @@ def duplicates_page(scores: Scores) -> Page:
             ]
     columns = [Column("model", left=True), Column("split", left=True)]
     columns += map(Column, ("AUC", "TPR", "seen", "unseen: AUC", "TPR"))
+    tprs = [tpr for run in scores.lines("grouped")[0].runs if (tpr := tpr_at(run.curve, scores.fpr)) is not None]
+    spread = (
+        f" One such split says little: the SVM's TPR runs from {min(tprs):.2f} to {max(tprs):.2f}." if tprs[1:] else ""
+    )
     notes = [
-        "One side: gadgets with equal tokens all train, or all test (P3).",
+        f"One side: gadgets with equal tokens all train, or all test (P3).{spread}",
         "Seen: test gadgets whose input the model was trained on. The network reads only 50 tokens, so gadgets that "
         "differ can still be the same to it.",
         *scores.notes("grouped"),

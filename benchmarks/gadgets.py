@@ -1,0 +1,80 @@
+"""The n-gram SVM on the code gadgets, from the text file to its AUC, against a plain scikit-learn script."""
+
+import re
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+from baserate.datasets.readers.symbols import lexemes
+from benchmarks.measuring import Inputs, apart, command, empty_home, heading, line, timed, verdict
+
+C = 0.1
+SOLVERS = ("dual", "primal")  # liblinear's; the first is scikit-learn's choice here
+
+
+def script(path: str, solver: str) -> float:
+    """With our lexer, so that both sides learn from the same tokens."""
+    from sklearn.feature_extraction.text import CountVectorizer
+    from sklearn.metrics import roc_auc_score
+    from sklearn.model_selection import train_test_split
+    from sklearn.svm import LinearSVC
+
+    def symbolise(lines: list[str]) -> str:
+        symbols, used, tokens = {}, Counter(), []
+        for kind, spelling in (lexeme for each in lines for lexeme in lexemes(each)):
+            if kind and (kind, spelling) not in symbols:
+                symbols[kind, spelling] = f"{kind}{used[kind]}"
+                used[kind] += 1
+            tokens.append(symbols[kind, spelling] if kind else spelling)
+        return " ".join(tokens)
+
+    records = [record.strip().split("\n") for record in re.split(r"(?m)^-{33}$", Path(path).read_text())[:-1]]
+    texts, y = [symbolise(record[1:-1]) for record in records], [int(record[-1]) for record in records]
+    texts, tested, y, y_test = train_test_split(texts, y, train_size=0.8, test_size=0.1, stratify=y, random_state=0)
+    ngrams = CountVectorizer(ngram_range=(1, 3), tokenizer=str.split, token_pattern=None, lowercase=False, binary=True)
+    svm = LinearSVC(C=C, class_weight="balanced", dual=solver == "dual").fit(ngrams.fit_transform(texts), y)
+    return roc_auc_score(y_test, svm.decision_function(ngrams.transform(tested)))
+
+
+def _ours_in_process(path: Path) -> tuple[float, float]:
+    from baserate.datasets.load import load
+    from baserate.datasets.source import Source
+    from baserate.engine.effort import effort, usable_cores
+    from baserate.engine.execute import execute
+    from baserate.engine.experiment import Experiment
+    from baserate.engine.job import plan
+
+    source = Source(str(path))
+    experiment = Experiment(source, "linsvc", split="random", test_share=0.1, params=(("C", C),))
+    with empty_home(), effort(usable_cores()):
+        return timed(lambda: execute(plan(experiment, load(source))).done.test.curve.roc_auc)
+
+
+def _script_in_process(path: Path, solver: str) -> tuple[float, float]:
+    import sklearn.feature_extraction.text
+    import sklearn.svm  # noqa: F401 - before the clock starts
+
+    return timed(lambda: script(str(path), solver))
+
+
+def run(inputs: Inputs) -> None:
+    path = inputs.samples / "vuldeepecker" / "cwe119_cgd.txt"
+    arguments = ("run", path, "--model", "linsvc", "--split", "random", "--test-share", 0.1, "--param", f"linsvc.C={C}")
+    command(*arguments)  # compiles the kernels
+    heading("The gadget SVM, with nothing cached", ["timed", "baserate s", "script s", "ratio", "AUC", "script's AUC"])
+    ours, auc = apart(_ours_in_process, path)
+    peers = {solver: apart(_script_in_process, path, solver) for solver in SOLVERS}
+    for solver, (theirs, their_auc) in peers.items():
+        cells = f"{ours:.1f}", f"{theirs:.1f}", verdict(theirs / ours, 3), f"{auc:.3f}", f"{their_auc:.3f}"
+        line(f"after imports, {solver} solver", *cells)
+    fastest = min(peers, key=peers.__getitem__)
+    ours, [result] = command(*arguments)
+    plain = [sys.executable, "-m", "benchmarks.gadgets", str(path), fastest]
+    theirs, finished = timed(lambda: subprocess.run(plain, capture_output=True, check=True))
+    aucs = f"{result['metrics']['roc_auc']:.3f}", f"{float(finished.stdout):.3f}"
+    line(f"whole command, {fastest} solver", f"{ours:.1f}", f"{theirs:.1f}", verdict(theirs / ours, 3), *aucs)
+
+
+if __name__ == "__main__":
+    print(script(*sys.argv[1:]))
