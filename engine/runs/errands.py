@@ -3,6 +3,7 @@
 import pickle
 import threading
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -39,7 +40,7 @@ class Errands:
     def __init__(self, jobs: int | None = None, warm: Iterable[WorkerProcess] = ()) -> None:
         self._jobs, self._worker = jobs, next(iter(warm), None)
         self._turn = threading.Lock()
-        self._cancelled = self._closed = False
+        self._cancelled = self._closed = self._is_listening = False
 
     def run(self, function: str, job: "Job | None" = None, **arguments: Any) -> Iterator[Any]:
         """What the generator yields, with Progress in between. It just ends if it is cancelled."""
@@ -57,6 +58,7 @@ class Errands:
             try:
                 parcel = Parcel.pack(job, 1, False, worker.datasets) if job else None
                 worker.send(pickle.dumps(Errand(function, arguments, usable_cores(self._jobs), parcel)))
+                self._is_listening = True
                 while not isinstance(reply := worker.receive(), Ended):
                     yield Progress("", *reply) if type(reply) is tuple else reply
                 ended = reply
@@ -64,10 +66,17 @@ class Errands:
                 if not self._cancelled:
                     raise WorkerFailed(why_it_died(worker.bury())) from error
             finally:
+                self._is_listening = False
                 if not ended:  # it may be in mid-sentence
                     worker.bury()
         if ended and ended.problem:
             raise (InputError if ended.is_input else WorkerFailed)(ended.problem)
+
+    def hurry(self) -> None:
+        """Have the errand end after the next thing that it yields. The worker keeps what it has worked out."""
+        if self._worker and self._is_listening:
+            with suppress(OSError, ValueError):
+                self._worker.send(pickle.dumps(None))
 
     def cancel(self) -> None:
         self._cancelled = True

@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable
 from typing import IO, Any
 
 from baserate.datasets.errors import InputError
@@ -43,13 +44,15 @@ class _Reporter:
             send(self._pipe, message)
 
 
-def _run_errand(errand: Errand, held: dict[str, Any], reporter: _Reporter) -> Ended:
+def _run_errand(errand: Errand, held: dict[str, Any], reporter: _Reporter, is_hurried: Callable[[], bool]) -> Ended:
     from baserate.engine.fitting import Unsuitable
 
     try:
         job = {"job": errand.parcel.unpack(held)} if errand.parcel else {}
         for message in named(errand.function)(**job, **errand.arguments):
             reporter.tell(message)
+            if is_hurried():
+                break
     except (InputError, Unsuitable) as error:
         return Ended(str(error), is_input=True)
     except Exception as error:
@@ -77,11 +80,13 @@ def main() -> None:
     gc.enable()
     held: dict[str, Any] = {}
     while True:
-        request: Parcel | Errand = pickle.loads(inbox.get())  # only now, as unpacking imports numpy and polars
+        request: Parcel | Errand | None = pickle.loads(inbox.get())  # only now, as unpacking imports numpy and polars
+        if request is None:  # a call to hurry, which has done its work
+            continue
         reporter = _Reporter(replies)
         with effort(request.threads, reporter), announcing_compilation(reporter):
             if isinstance(request, Errand):
-                reporter.tell(_run_errand(request, held, reporter))
+                reporter.tell(_run_errand(request, held, reporter, lambda: not inbox.empty()))
             else:
                 result = execute(request.unpack(held))
                 reporter.tell(store.save(result) if request.stores else result)

@@ -74,7 +74,7 @@ class CaseScreen(Screen[None]):
         self._errands.close()
 
     def action_run(self) -> None:
-        """Work in hand is never thrown away for a knob: the newest setting runs when it ends."""
+        """Work in hand is never thrown away for a knob: the newest setting runs when the next page is done."""
 
         def work(setting: Setting) -> None:
             try:
@@ -99,13 +99,16 @@ class CaseScreen(Screen[None]):
             case _:
                 ran, self._in_hand, self._problem = self._in_hand, None, str(event or "")
                 self._state = "stopped; r: run" if self._state == "stopping…" else ""
-                # A page of other settings must not pass for one of these.
-                self.pages = {title: page for title, page in self.pages.items() if title in self._renewed}
-                if ran != self.setting and not self._state:
+                if ran is not self.setting and not self._state:
                     self.action_run()
+                else:  # a page of other settings must not pass for one of these
+                    self.pages = {title: page for title, page in self.pages.items() if title in self._renewed}
+        await self._draw()
+
+    async def _draw(self) -> None:
         self._draw_bars()
-        if not isinstance(event, Progress):
-            await self.query_one(Sheet).show(self._views())
+        if (views := self._views()) != self.query_one(Sheet).views:
+            await self.query_one(Sheet).show(views)
 
     def _views(self) -> list[View]:
         pages = list(self.pages.values())
@@ -115,7 +118,8 @@ class CaseScreen(Screen[None]):
         heading = Text.assemble(plain(self.case.title, "bold"), plain(f" · {self._state}" * bool(self._state)))
         self.query_one(".bar", Static).update(heading + plain(f"\n{self._problem}" * bool(self._problem), "yellow"))
         shown = min(self._page, len(self.pages) - 1)
-        tabs = (plain(f" {at + 1}\xa0{title} ", "bold reverse" * (at == shown)) for at, title in enumerate(self.pages))
+        names = (title + "…" * (title not in self._renewed) for title in self.pages)  # those are of the last settings
+        tabs = (plain(f" {at + 1}\xa0{name} ", "bold reverse" * (at == shown)) for at, name in enumerate(names))
         self.query_one("#pages", Static).update(Text().join(tabs))
         knobs = [
             plain(f"{knob.name} {self.setting.knobs[knob.name]}".replace("_", " ").replace(" ", "\xa0"), style)
@@ -131,8 +135,7 @@ class CaseScreen(Screen[None]):
 
     async def action_page(self, place: int) -> None:
         self._page = place
-        self._draw_bars()
-        await self.query_one(Sheet).show(self._views())
+        await self._draw()
         self.query_one(Sheet).scroll_home()
 
     def action_next_knob(self, step: int) -> None:
@@ -151,6 +154,7 @@ class CaseScreen(Screen[None]):
 
     def _set(self, knobs: dict[str, Value]) -> None:
         self.setting = replace(self.setting, knobs={**self.setting.knobs, **knobs})
+        self._errands.hurry()
         self.action_run()
 
     def action_cancel(self) -> None:

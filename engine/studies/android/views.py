@@ -42,14 +42,13 @@ def table_1(dataset: Dataset, runs: Runs, wanted: int) -> Page:
                 for name, each, value in zip(MALWARE_FROM, (one, two), theirs, strict=True)
             ]
             figures.append(Figure(f"{method}.gap.{metric}", -fmean(gaps) + 0.0, round(theirs[0] - theirs[1], 3), data))
-    done = len(next(iter(runs.values())))
+    done, (benign, malware) = len(next(iter(runs.values()))), sizes(dataset)
     chosen = (
         f"{name.upper()} {Counter(run.chosen for run in each).most_common(1)[0][0]}" for (_, name), each in runs.items()
     )
     notes = [
-        "{:,} benign apps from Google Play, with {:,} malicious ones from Chinese markets (D1) or from Google Play (D2).".format(
-            *sizes(dataset)
-        ),
+        f"{benign:,} benign apps from Google Play, with {malware:,} malicious ones from Chinese "
+        "markets (D1) or from Google Play (D2).",
         f"Mean of {done}{f' of {wanted}' * (done < wanted)} runs, ± their deviation. Most "
         f"often chosen: {'; '.join(chosen)}.",
         *["Simulated apps: NOT comparable with the paper. The same malware is offered in both markets."]

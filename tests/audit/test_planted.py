@@ -1,0 +1,181 @@
+"""Each pitfall is found where it is planted, and not in a control, over several seeds."""
+
+import numpy as np
+import polars as pl
+import pytest
+from planting import SIGNALS, audited, check, clean, noise
+
+from baserate.engine import api
+from baserate.engine.reading import Reading
+from helpers import saved
+
+ATTACK = pl.col("label") != "benign"
+ROW = pl.int_range(pl.len())
+
+
+def attacks_last(frame, seed):
+    return frame.sort(ATTACK).with_columns(frame["timestamp"])
+
+
+def one_sensor_for_attacks(frame, seed):
+    return frame.with_columns(sensor=pl.when(ATTACK).then(pl.lit("north")).otherwise(pl.lit("south")))
+
+
+def later_rows_differ(frame, seed):
+    return frame.with_columns(pl.col("bytes") + 1_500 * (0.7 * len(frame) < ROW))
+
+
+def a_rare_class(frame, seed):
+    return frame.with_columns(label=pl.when(ROW % 100 == 0).then(pl.lit("rare")).otherwise("label"))
+
+
+def contradictions(frame, seed):
+    return pl.concat([frame, frame.filter(ATTACK).head(100).with_columns(label=pl.lit("benign"))])
+
+
+def flipped_labels(frame, seed):
+    wrong = pl.when(ATTACK).then(pl.lit("benign")).otherwise(pl.lit("dos"))
+    return frame.with_columns(label=pl.when(noise(frame, seed) > 1.3).then(wrong).otherwise("label"))
+
+
+def attacks_grow(frame, seed):
+    return frame.filter(~ATTACK | (len(frame) / 2 < ROW) | (ROW % 8 == 0))
+
+
+def repeats(frame, seed):
+    return (
+        frame.head(len(frame) // 4)
+        .sample(len(frame), with_replacement=True, seed=seed)
+        .with_columns(frame["timestamp"])
+    )
+
+
+def one_attacker(frame, seed):
+    return frame.with_columns(src_ip=pl.when(ATTACK).then(pl.lit("172.16.0.1")).otherwise("src_ip"))
+
+
+def only(column, scale=6):
+    """The signals are gone, and one column gives the label."""
+
+    def plant(frame, seed):
+        blank = {name: noise(frame, seed + place) for place, name in enumerate(SIGNALS)}
+        return frame.with_columns(**blank).with_columns((noise(frame, seed + 99) + 50 + scale * ATTACK).alias(column))
+
+    return plant
+
+
+def benign_rows_drift(frame, seed):
+    return frame.with_columns(pl.col(SIGNALS) + 0.8 * (~ATTACK & (0.7 * len(frame) < ROW)))
+
+
+def a_crossed_signal(frame, seed):
+    blank = only("bytes", 0)(frame, seed)
+    return blank.with_columns(x1=pl.col("x1").abs() * pl.col("x0").sign() * (2 * ATTACK - 1))
+
+
+def rare_attacks(frame, seed):
+    return clean(seed, 6_000, attacks=0.02, strength=0.8)
+
+
+def a_class_that_looks_benign(frame, seed):
+    return frame.with_columns(label=pl.when(~ATTACK & (ROW % 16 == 0)).then(pl.lit("quiet")).otherwise("label"))
+
+
+def attacks_with_nothing_in_common(frame, seed):
+    is_scan = pl.col("label") == "scan"
+    return frame.with_columns(pl.when(is_scan).then(-pl.col(name) - 1).otherwise(name).alias(name) for name in SIGNALS)
+
+
+def second_day_differs(frame, seed):
+    return frame.with_columns(
+        pl.when(len(frame) / 2 <= ROW).then(-pl.col(name)).otherwise(name).alias(name) for name in SIGNALS
+    )
+
+
+def attacks_fade(frame, seed):
+    return frame.with_columns(pl.col(SIGNALS) - 1.3 * (ATTACK & (0.9 * len(frame) < ROW)))
+
+
+def small_attacks(frame, seed):
+    return only("bytes", -6)(frame, seed)
+
+
+def unchanged(frame, seed):
+    return frame
+
+
+# The code, how to plant it, and the choices of the planted run.
+PLANTS = [
+    ("P1.time", attacks_last, {}),
+    ("P1.source", one_sensor_for_attacks, {}),
+    ("P1.shift", later_rows_differ, {}),
+    ("P1.small", a_rare_class, {}),
+    ("P2.conflicts", contradictions, {}),
+    ("P2.noise", flipped_labels, {}),
+    ("P2.drift", attacks_grow, {}),
+    ("P3.seen", repeats, {}),
+    ("P3.future", unchanged, {"split": "random"}),
+    ("P4.column", one_attacker, {}),
+    ("P4.reliance", only("bytes"), {}),
+    ("P5.threshold", unchanged, {"protocol": "paper"}),
+    ("P5.threshold", benign_rows_drift, {}),
+    ("P6.baselines", only("bytes"), {}),
+    ("P6.search", a_crossed_signal, {}),
+    ("P7.measures", rare_attacks, {}),
+    ("P7.hidden", a_class_that_looks_benign, {}),
+    ("P9.unseen", attacks_with_nothing_in_common, {}),
+    ("P9.days", second_day_differs, {}),
+    ("P9.decay", attacks_fade, {}),
+    ("P10.evasion", small_attacks, {}),
+    ("P10.poisoning", unchanged, {"model": "knn"}),
+]
+
+
+@pytest.mark.parametrize(("code", "plant", "choices"), PLANTS, ids=lambda value: getattr(value, "__name__", None))
+def test_a_planted_pitfall_is_found_and_its_control_is_clear(code, plant, choices, tmp_path):
+    for seed in range(3):
+        control = clean(seed, days=2 if code == "P9.days" else 1)
+        planted = check(code, plant(control, seed), tmp_path, seed=seed, **choices)
+        assert planted.outcome == "found", planted.summary
+        assert planted.views
+        assert (found := check(code, control, tmp_path, seed=seed)).outcome == "clear", found.summary
+
+
+@pytest.mark.parametrize("code", ["P8.precision", "P8.resolution"])
+def test_the_base_rate_fallacy_is_found_only_where_attacks_are_rare(code, tmp_path):
+    for seed in range(3):
+        outcomes = [check(code, clean(seed), tmp_path, reading=Reading(rate)).outcome for rate in (1e-3, 0.4)]
+        assert outcomes == ["found", "clear"]
+
+
+def test_runs_on_the_same_test_rows_are_counted(tmp_path):
+    path = saved(clean(0, 300), tmp_path / "a.csv")
+    api.run(path, "binlr", split="random")  # other test rows
+    for count in range(1, 21):
+        api.run(path, "binlr", params={"C": 1 + count})
+        found = audited(path, ["P5.reuse"])[1]["P5.reuse"]
+        assert (found.evidence["runs"], found.outcome) == (count + 1, "found" if count == 20 else "clear")
+
+
+def test_what_ifs_measure_something_and_accuse_of_nothing(tmp_path):
+    codes = ["P2.injection", "P3.preparation", "P3.outliers", "P5.parameters"]
+    found = audited(saved(clean(0), tmp_path / "a.csv"), codes, "knn")[1]
+    assert {found[code].outcome for code in codes} == {"clear"}
+    mccs = [scores["mcc"] for scores in found["P2.injection"].evidence["scores"].values()]
+    assert np.all(np.diff(mccs) < -0.03)  # one neighbour repeats every wrong label
+    assert len(found["P3.preparation"].evidence["scores"]) == 4
+    assert found["P5.parameters"].evidence["gain"] >= 0
+
+
+def test_one_cause_is_one_finding(tmp_path):
+    found = audited(saved(attacks_last(clean(0, days=2), 0), tmp_path / "a.csv"), ["P1.time", "P1.source", "P2.drift"])[
+        1
+    ]
+    assert [found[code].outcome for code in ("P1.time", "P1.source", "P2.drift")] == ["found", *["not-applicable"] * 2]
+    assert found["P2.drift"].summary.startswith("Same cause as P1.time")
+
+
+def test_a_check_that_did_not_run_is_never_clear(tmp_path):
+    found = audited(saved(clean(0, 300).drop("timestamp"), tmp_path / "a.csv"), ["P1.time"])[1]
+    assert (found["P1.time"].outcome, found["P2.noise"].outcome) == ("not-applicable", "skipped")
+    assert "no times" in found["P1.time"].summary

@@ -1,0 +1,47 @@
+"""A table with none of the pitfalls, to plant them in."""
+
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+
+from baserate.engine.audit.audit import Audit
+from baserate.engine.audit.running import run_checks
+from baserate.engine.execute import recall_or_execute
+from baserate.engine.reading import Reading
+from helpers import job, saved
+
+SIGNALS = [f"x{number}" for number in range(10)]
+
+
+def clean(seed, rows=2_400, attacks=0.4, strength=1.3, days=1):
+    """Ten modest signals that both attacks share, spread evenly over time, hosts and sensors."""
+    rng = np.random.default_rng(seed)
+    is_attack = rng.random(rows) < attacks
+    start = datetime(2024, 3, 13, 9)
+    return pl.DataFrame(
+        {
+            "timestamp": [start + timedelta(days=row * days // rows, seconds=row) for row in range(rows)],
+            "src_ip": [f"10.0.0.{host}" for host in rng.integers(1, 9, rows)],
+            "sensor": rng.choice(["north", "south"], rows),
+            **{name: rng.normal(strength * is_attack) for name in SIGNALS},
+            "bytes": rng.integers(100, 2_000, rows),
+            "label": np.where(is_attack, rng.choice(["dos", "scan"], rows), "benign"),
+        }
+    )
+
+
+def noise(frame, seed, scale=1.0):
+    return pl.Series(np.random.default_rng(seed + 1_000).normal(0, scale, len(frame)))
+
+
+def audited(path, codes, model="binlr", reading=None, **choices):
+    planned = job(path, model, **choices)
+    audit = Audit(recall_or_execute(planned))
+    for event in run_checks(planned, audit.result, [code for code in codes if code[:2] not in ("P7", "P8")]):
+        audit = audit.heard(event)
+    return audit, {found.code: found for found in audit.findings(reading or Reading())}
+
+
+def check(code, frame, folder, **choices):
+    return audited(saved(frame, folder / f"{len(list(folder.iterdir()))}.csv"), [code], **choices)[1][code]
