@@ -14,7 +14,7 @@ from baserate.engine.features.cpp.spans import without
 from benchmarks.measuring import Inputs, heading, line
 
 TARGET = 0.98
-# Compiling the whole set twice takes a quarter of an hour, so verdicts outlive the run.
+# Compiling the whole set twice takes many minutes, so verdicts outlive the run.
 VERDICTS = Path(__file__).parent.parent / "build" / "compiler-verdicts"
 
 

@@ -69,6 +69,9 @@ def best_chained_cut(
                     moved += 1
                     place = links[slot, place]
             words[slot, word] = 0
-        if moved:
+        if moved and 8 * len(rows) > len(right):
             right[:] = 0.0
+        elif moved:
+            for row in rows:
+                right[y[row]] = 0.0
     return best, best_slot, below, above

@@ -84,7 +84,8 @@ def repeats(result: Result, reading: Reading) -> list[str]:
     seen = f"{wording.percent(evaluation.seen_share)} of test rows were seen in training"
     if evaluation.novel_recall is None:
         return [f"{seen}."]
-    return [f"{seen}; recall on unseen attack rows is {wording.share(evaluation.novel_recall)}."]
+    rows = "attack rows" if result.done.has_benign else "rows"
+    return [f"{seen}; recall on unseen {rows} is {wording.share(evaluation.novel_recall)}."]
 
 
 def metric_table(result: Result, reading: Reading) -> Table:

@@ -76,7 +76,7 @@ def test_data_that_cannot_be_studied_is_refused(tmp_path):
 
 
 def test_run_names_the_real_authors(gcj):
-    (run,) = cli_json("run", gcj, "--model", "rforest")
+    (run,) = cli_json("run", gcj, "--model", "rforest", "--task", "multiclass")
     assert (run["split"], run["rows"]["test"], len(run["classes"])) == ("leave-out", 204, 204)
     assert run["metrics"]["accuracy"] > 0.88
 

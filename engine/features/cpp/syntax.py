@@ -43,12 +43,16 @@ def _mask_statement_heads(lexed: Lexed, text: bytearray) -> None:
 
 def descend(root: Node) -> Iterator[tuple[Node, Node, int]]:
     """Each named node below the root in the text's order, with its parent and its depth."""
-    pending = [(child, root, 1) for child in reversed(root.named_children)]
-    while pending:
-        node, _, depth = visit = pending.pop()
-        yield visit
-        if node.named_child_count:
-            pending += [(child, node, depth + 1) for child in reversed(node.named_children)]
+    path = [(root, iter(root.named_children))]
+    while path:
+        parent, children = path[-1]
+        for node in children:
+            yield node, parent, len(path)
+            if node.named_child_count:
+                path.append((node, iter(node.named_children)))
+                break
+        else:
+            path.pop()
 
 
 def declarators(node: Node) -> list[Node]:

@@ -4,6 +4,7 @@ import math
 import re
 import statistics
 from collections import Counter, defaultdict
+from functools import lru_cache
 
 from baserate.engine.features.cpp.syntax import descend, parse
 from baserate.engine.features.cpp.tokens import KEYWORDS, Lexed
@@ -24,6 +25,11 @@ def style_terms(code: str) -> dict[str, float]:
     lexed = Lexed(code)
     terms = _layout(lexed) | _shares("word", Counter(words(code))) | _syntax(lexed)
     return {name: value for name, value in terms.items() if value}
+
+
+@lru_cache(maxsize=1 << 14)
+def _names_a_file(leaf: str) -> bool:
+    return words(leaf) != _WORD.findall(leaf)
 
 
 def _shares(family: str, counts: Counter[str]) -> dict[str, float]:
@@ -70,7 +76,7 @@ def _syntax(lexed: Lexed) -> dict[str, float]:
         if not node.named_child_count:
             leaf = lexed.text[node.start_byte : min(node.end_byte, node.start_byte + _LONGEST_LEAF)]
             leaf_depths[leaf].append(depth)
-    leaves = {leaf: levels for leaf, levels in leaf_depths.items() if words(leaf) == _WORD.findall(leaf)}
+    leaves = {leaf: levels for leaf, levels in leaf_depths.items() if not _names_a_file(leaf)}
     terms = _shares("bigram", Counter(bigrams)) | {"depth": float(max(map(max, depths.values()), default=0))}
     for family, seen in (("node", depths), ("leaf", leaves)):
         terms |= _shares(family, Counter({name: len(levels) for name, levels in seen.items()}))

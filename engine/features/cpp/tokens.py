@@ -23,14 +23,14 @@ KEYWORDS = word_set(
     xor xor_eq"""
 )
 _TOKEN = re.compile(
-    r"""(?P<comment>//(?:\\\n|[^\n])*|/\*.*?(?:\*/|\Z))
+    r"""(?=[^ \t])(?:(?P<comment>//(?:\\\n|[^\n])*|/\*.*?(?:\*/|\Z))
     |(?P<text>(?:u8|[uUL])?(?:R"(?P<fence>[^\s()\\]{0,16})\(.*?(?:\)(?P=fence)"|\Z)
         |"(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?))
     |(?P<number>\.?\d(?:[eEpP][+-]|'\w|[\w.])*)
     |(?P<word>[\w$]+)
     |(?P<splice>\\[ \t]*\n)
     |(?P<newline>\n)
-    |(?P<sign>\#\#|::|->|\+\+|--|&&|\|\||\.\.\.|<<=|>>=|[-+*/%&|^<>=!]=|\S)""",
+    |(?P<sign>\#\#|::|->|\+\+|--|&&|\|\||\.\.\.|<<=|>>=|[-+*/%&|^<>=!]=|\S))""",
     re.VERBOSE | re.DOTALL,
 )
 _CLOSER = {"(": ")", "[": "]", "{": "}"}
@@ -99,7 +99,7 @@ class Lexed:
         self.directives: list[Directive] = []
         into, starts_line, open_conditions, branches = self.code, True, 0, 0
         for match in _TOKEN.finditer(text + "\n"):
-            kind = match.lastgroup or ""
+            kind, (start, end) = match.lastgroup or "", match.span()
             if kind == "newline":
                 if into is not self.code:
                     self.directives.append(directive := Directive(into, branches if open_conditions else 0))
@@ -107,11 +107,11 @@ class Lexed:
                     open_conditions += directive.verb.startswith("if") - (directive.verb == "endif")
                 into, starts_line = self.code, True
             elif kind == "comment":
-                self.comments.append(Token(kind, text[match.start() : match.end()], match.start()))
+                self.comments.append(Token(kind, text[start:end], start))
             elif kind != "splice":
                 if starts_line and match[0] == "#":
                     into = []
-                into.append(Token(kind, text[match.start() : match.end()], match.start()))
+                into.append(Token(kind, text[start:end], start))
                 starts_line = False
         self._starts = [token.start for token in self.code]
         self._directive_starts = [directive.start for directive in self.directives]

@@ -15,7 +15,7 @@ from baserate.engine.studies.authorship.similarity import MOST_CHARACTERS, MOST_
 from baserate.engine.views import wording
 from baserate.engine.views.values import Axis, Cell, Column, Passage, Plot, Prose, Series, Table, Tone, View
 
-_BOX_WIDTH = 50
+_BOX_WIDTH = 46
 _MEANINGS = KINDS | {"comment": "comments", "directive": "other # lines, though used"}
 
 
@@ -41,14 +41,14 @@ def accuracy(dataset: Dataset, boxes: dict[tuple[str, str], Box], folds: int, re
             )
     columns = [Column("method", left=True), Column("by", left=True), Column("median")]
     columns.append(Column(_ruler(start), left=True, optional=1, is_drawing=True))
-    legend = "Tb: as submitted. T1: unused code removed from test files. T2: from all files."
+    legend = "Tb: as submitted. T1: unused code removed from test files. T2: from all."
     table = Table(_title(f"Accuracy in {folds} folds, beside Figure 7", dataset), columns, rows, notes=[legend])
     return [table, *_falls(dataset, boxes, remove)]
 
 
 def _ruler(start: float) -> str:
     marks = [" "] * _BOX_WIDTH
-    for tenth in range(10, round(10 * start) - 1, -2 if start < 0.3 else -1):
+    for tenth in range(10, round(10 * start) - 1, -2):
         label = f"{10 * tenth}%"
         place = min(round((tenth / 10 - start) / (1 - start) * (_BOX_WIDTH - 1)), _BOX_WIDTH - len(label))
         marks[place : place + len(label)] = label
