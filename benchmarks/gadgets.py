@@ -10,10 +10,9 @@ from baserate.datasets.readers.symbols import lexemes
 from benchmarks.measuring import Inputs, apart, command, empty_home, heading, line, timed, verdict
 
 C = 0.1
-SOLVERS = ("dual", "primal")  # liblinear's; the first is scikit-learn's choice here
 
 
-def script(path: str, solver: str) -> float:
+def script(path: str) -> float:
     """With our lexer, so that both sides learn from the same tokens."""
     from sklearn.feature_extraction.text import CountVectorizer
     from sklearn.metrics import roc_auc_score
@@ -33,7 +32,8 @@ def script(path: str, solver: str) -> float:
     texts, y = [symbolise(record[1:-1]) for record in records], [int(record[-1]) for record in records]
     texts, tested, y, y_test = train_test_split(texts, y, train_size=0.8, test_size=0.1, stratify=y, random_state=0)
     ngrams = CountVectorizer(ngram_range=(1, 3), tokenizer=str.split, token_pattern=None, lowercase=False, binary=True)
-    svm = LinearSVC(C=C, class_weight="balanced", dual=solver == "dual").fit(ngrams.fit_transform(texts), y)
+    # The default, dual solver. It stops before converging, and the primal one takes many times as long.
+    svm = LinearSVC(C=C, class_weight="balanced").fit(ngrams.fit_transform(texts), y)
     return roc_auc_score(y_test, svm.decision_function(ngrams.transform(tested)))
 
 
@@ -51,11 +51,11 @@ def _ours_in_process(path: Path) -> tuple[float, float]:
         return timed(lambda: execute(plan(experiment, load(source))).done.test.curve.roc_auc)
 
 
-def _script_in_process(path: Path, solver: str) -> tuple[float, float]:
+def _script_in_process(path: Path) -> tuple[float, float]:
     import sklearn.feature_extraction.text
     import sklearn.svm  # noqa: F401 - before the clock starts
 
-    return timed(lambda: script(str(path), solver))
+    return timed(lambda: script(str(path)))
 
 
 def run(inputs: Inputs) -> None:
@@ -63,17 +63,16 @@ def run(inputs: Inputs) -> None:
     arguments = ("run", path, "--model", "linsvc", "--split", "random", "--test-share", 0.1, "--param", f"linsvc.C={C}")
     command(*arguments)  # compiles the kernels
     heading("The gadget SVM, with nothing cached", ["timed", "baserate s", "script s", "ratio", "AUC", "script's AUC"])
-    ours, auc = apart(_ours_in_process, path)
-    peers = {solver: apart(_script_in_process, path, solver) for solver in SOLVERS}
-    for solver, (theirs, their_auc) in peers.items():
-        cells = f"{ours:.1f}", f"{theirs:.1f}", verdict(theirs / ours, 3), f"{auc:.3f}", f"{their_auc:.3f}"
-        line(f"after imports, {solver} solver", *cells)
-    fastest = min(peers, key=peers.__getitem__)
+    _compare("after imports", *apart(_ours_in_process, path), *apart(_script_in_process, path))
     ours, [result] = command(*arguments)
-    plain = [sys.executable, "-m", "benchmarks.gadgets", str(path), fastest]
+    plain = [sys.executable, "-m", "benchmarks.gadgets", str(path)]
     theirs, finished = timed(lambda: subprocess.run(plain, capture_output=True, check=True))
-    aucs = f"{result['metrics']['roc_auc']:.3f}", f"{float(finished.stdout):.3f}"
-    line(f"whole command, {fastest} solver", f"{ours:.1f}", f"{theirs:.1f}", verdict(theirs / ours, 3), *aucs)
+    _compare("whole command", ours, result["metrics"]["roc_auc"], theirs, float(finished.stdout))
+
+
+def _compare(what: str, ours: float, auc: float, theirs: float, their_auc: float) -> None:
+    """Each side draws its own random split, so the AUCs differ as two seeds do."""
+    line(what, f"{ours:.1f}", f"{theirs:.1f}", verdict(theirs / ours, 3), f"{auc:.3f}", f"{their_auc:.3f}")
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from baserate.engine.studies.vuldeepecker.data_views import buffers_page, tpr_at
 from baserate.engine.views.values import Passage
 from helpers import cli, cli_json, saved, table
 
-SMALL_STEPS = (("units", 32), ("embedding", 32), ("epochs", 6), ("batch", 8))  # enough of them for 300 gadgets
+SMALL_STEPS = (("units", 32), ("embedding", 32), ("epochs", 15), ("batch", 8))  # enough of them for 300 gadgets
 
 
 @pytest.fixture

@@ -44,7 +44,7 @@ class Blstm(Voter):
         self.vectors_ = torch.from_numpy(word2vec(ids, self.embedding, rng))
         with _one_thread(), torch.random.fork_rng(devices=[]):
             torch.manual_seed(int(rng.integers(2**63)))
-            self.directions_ = nn.ModuleList(nn.LSTM(self.embedding, self.units) for _ in range(2))
+            self.directions_ = nn.ModuleList(_lstm(self.embedding, self.units) for _ in range(2))
             self.head_ = nn.Linear(2 * self.units, len(self.classes_))
             learned = [*self.directions_.parameters(), *self.head_.parameters()]
             self.parameters_ = sum(tensor.numel() for tensor in learned)  # the fixed vectors are not among them
@@ -118,6 +118,18 @@ class Blstm(Voter):
             return torch.column_stack([ahead.tokens + back.tokens.flip(1), ahead.biases + back.biases + offset])
 
         return self._by_block(shares, self._validated(X, reset=False), "relevance")
+
+
+def _lstm(embedding: int, units: int) -> nn.LSTM:
+    """With the starting weights of Keras. From PyTorch's own, it forgets within a few tokens."""
+    lstm = nn.LSTM(embedding, units)
+    from_input, from_hidden, input_bias, hidden_bias = lstm.parameters()
+    nn.init.xavier_uniform_(from_input)
+    nn.init.orthogonal_(from_hidden)
+    nn.init.zeros_(input_bias)
+    nn.init.zeros_(hidden_bias)
+    nn.init.ones_(hidden_bias[units : 2 * units])  # the forget gate
+    return lstm
 
 
 def _token_ids(X: np.ndarray) -> np.ndarray:
