@@ -13,7 +13,24 @@ import click
 
 from benchmarks.measuring import Inputs
 
-SUITES = ("comparison", "alone", "end_to_end", "quality", "tuning", "curves", "loading", "app", "study")
+SUITES = (
+    "comparison",
+    "alone",
+    "end_to_end",
+    "quality",
+    "tuning",
+    "curves",
+    "loading",
+    "app",
+    "ssh",
+    "study",
+    "audit",
+    "packets",
+    "gadgets",
+    "authorship",
+    "remover",
+    "apps",
+)
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path, resolve_path=True)
 
 

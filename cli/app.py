@@ -21,13 +21,16 @@ def need_terminal() -> None:
 @shared.experiment_options
 @shared.reading_options
 @shared.data_options
+@shared.look_options
 def app(data: tuple[str, ...], **options: Any) -> None:
     """Open the app, on the simulated demo if no DATA is given."""
-    choices = shared.choices_of(data or [DEFAULT], options, Choices.models, Choices.scalers)
+    choices = shared.choices_of(data or [DEFAULT], options, Choices.scalers)
     reading = shared.reading_of(options)
     need_terminal()
     from baserate.tui.app import Baserate
 
-    application = Baserate(choices, reading, shared.workplace_of(options))
+    is_plain_start = not (data or choices.models)
+    look = shared.look_of(options)
+    application = Baserate(choices, reading, shared.workplace_of(options), look, offers_to_resume=is_plain_start)
     application.run()
     sys.exit(application.return_code)

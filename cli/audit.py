@@ -1,14 +1,13 @@
 """`baserate audit DATA`"""
 
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
 from baserate.cli import options as shared
-from baserate.cli.waiting import stream, wait_for
+from baserate.cli.waiting import complete_audit, stream, wait_for
 from baserate.datasets.errors import InputError
 from baserate.engine.experiment import Experiment
 from baserate.engine.runs.errands import Errands
@@ -30,15 +29,14 @@ def audit(data: tuple[str, ...], out: Path | None, as_json: bool, **options: Any
 
     It takes the options of `run`, for one model and one scaler. DATA may be a file of another tool's scores.
     """
-    choices = shared.choices_of(data, options, [Experiment.model], [Experiment.scaler])
+    choices = shared.choices_of(data, options, [Experiment.scaler])
     reading, workplace = shared.reading_of(options), shared.workplace_of(options)
-    if len(choices.models) * len(choices.scalers) > 1:
+    if max(len(choices.models), len(choices.scalers)) > 1:
         raise InputError("An audit is of one result: name one model and one scaler.")
     warm, errands = workplace.warm_up(), Errands(workplace.jobs, workplace.warm_up())
 
     from baserate.cli.output import print_json, print_views, width
-    from baserate.engine.audit import storage
-    from baserate.engine.audit.audit import EXPLAIN_ROW, RUN_CHECKS, everything
+    from baserate.engine.audit.audit import EXPLAIN_ROW, everything
     from baserate.engine.exports.files import check_target, export
     from baserate.engine.views.audit import audit_views
     from baserate.engine.views.overview import report_views
@@ -46,7 +44,7 @@ def audit(data: tuple[str, ...], out: Path | None, as_json: bool, **options: Any
 
     if out:
         check_target(out, options["force"])
-    (job,) = shared.jobs_of(choices)
+    job = shared.jobs_of(choices)[0]
     result = wait_for([job], workplace, warm)[job.id]
     if result.outcome is None:
         raise click.ClickException(f"There is no result to audit. The run is {result.status}: {result.reason}")
@@ -54,11 +52,7 @@ def audit(data: tuple[str, ...], out: Path | None, as_json: bool, **options: Any
         (table,) = stream(errands, EXPLAIN_ROW, job, result=result, row=options["explain"])
         print_json(view_to_json(table)) if as_json else print_views([table])
         return
-    found, wanted = storage.recall(result), everything(options["fast"])
-    with suppress(KeyboardInterrupt):
-        for event in stream(errands, RUN_CHECKS, job, result=result, wanted=found.missing(wanted)):
-            storage.save(found := found.heard(event))
-    found = found.only(wanted)  # the same answer, whatever was stored before
+    found = complete_audit(errands, job, result, wanted := everything(options["fast"]))
     if as_json:
         print_json(found.summary(reading))
     else:

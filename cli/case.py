@@ -26,23 +26,24 @@ def case_command(name: str) -> click.Command:
     @shared.together(*map(_option, case.knobs))
     @shared.data_options
     @shared.jobs_option
+    @shared.look_options
     @click.option("--app", "on_screen", is_flag=True, help="Open the study's screen, where these options move live.")
     @shared.export_options(default=None)
     @shared.json_option
     def command(paths: tuple[str, ...], on_screen: bool, **options: Any) -> None:
         given = {knob.name: knob.parse(options[knob.name]) for knob in case.knobs if options[knob.name] is not None}
         setting = Setting(shared.source_of(paths, options), case.defaults | given)
-        _show(case, setting, options["jobs"]) if on_screen else _print(name, case, setting, options)
+        _show(case, setting, options) if on_screen else _print(name, case, setting, options)
 
     return command
 
 
-def _show(case: Case, setting: Setting, jobs: int | None) -> None:
+def _show(case: Case, setting: Setting, options: dict[str, Any]) -> None:
     need_terminal()
-    from baserate.tui.app import Frame
+    from baserate.tui.frame import Frame
     from baserate.tui.screens.case import CaseScreen
 
-    Frame(CaseScreen(case, setting, jobs)).run()
+    Frame(CaseScreen(case, setting, options["jobs"]), shared.look_of(options)).run()
 
 
 def _print(name: str, case: Case, setting: Setting, options: dict[str, Any]) -> None:

@@ -1,11 +1,12 @@
 """`baserate fetch NAME`"""
 
 import time
+from pathlib import Path
 
 import click
 
 from baserate.datasets import download
-from baserate.datasets.catalogue import CATALOGUE, lookup
+from baserate.datasets.catalogue import CATALOGUE, Release, lookup
 from baserate.datasets.errors import unknown
 
 
@@ -16,13 +17,17 @@ def fetch(name: str) -> None:
 
     BASERATE_MIRROR names another server that has the same files.
     """
-    from baserate.cli.output import say, show_progress
-    from baserate.engine.views.wording import transfer
-
     entry = lookup(name) or lookup(f"{name}/all")
     if not entry:
         raise unknown("dataset", name, CATALOGUE)
-    say(f"Fetching {download.announcement(entry.release)}")
+    print(*fetch_release(entry.release), sep="\n")
+
+
+def fetch_release(release: Release) -> list[Path]:
+    from baserate.cli.output import say, show_progress
+    from baserate.engine.views.wording import transfer
+
+    say(f"Fetching {download.announcement(release)}")
     shown_at = 0.0
 
     def progress(received: int, size: int | None) -> None:
@@ -32,7 +37,6 @@ def fetch(name: str) -> None:
             show_progress(transfer(received, size))
 
     try:
-        paths = download.fetch(entry.release, progress)
+        return download.fetch(release, progress)
     finally:
         show_progress("")
-    print(*paths, sep="\n")

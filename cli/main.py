@@ -10,7 +10,21 @@ from baserate.datasets.errors import InputError
 from baserate.engine import __version__
 from baserate.engine.runs.errands import WorkerFailed
 
-COMMANDS = ("app", "run", "audit", "score", "inspect", "datasets", "fetch", "cache", "study", "runs", "report")
+COMMANDS = (
+    "app",
+    "tour",
+    "run",
+    "audit",
+    "score",
+    "study",
+    "inspect",
+    "datasets",
+    "fetch",
+    "runs",
+    "report",
+    "cache",
+    "doctor",
+)
 
 
 class _Commands(click.Group):
@@ -46,4 +60,5 @@ def baserate() -> None:
 def main() -> None:
     # Idle BLAS threads spin at start-up; the models share out their own work.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("TEXTUAL_FPS", "30")  # every frame costs bytes over SSH
     baserate()

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +16,7 @@ from baserate.engine.models.registry import ALL_MODELS, MODELS, find_model, pars
 from baserate.engine.reading import Reading
 from baserate.engine.runs.workplace import Workplace
 from baserate.tui.choices import Choices
+from baserate.tui.look import THEMES, Look, wants_ascii
 
 if TYPE_CHECKING:
     from baserate.engine.job import Job
@@ -53,6 +54,10 @@ workplace_options = together(
     jobs_option,
     click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
     click.option("--time-limit", type=click.FloatRange(0, 1e6, min_open=True), metavar="SECONDS", help="For each run."),
+)
+look_options = together(
+    click.option("--theme", type=_one_of(THEMES), default="dark", envvar="BASERATE_THEME", show_default=True),
+    click.option("--ascii", is_flag=True, help="Draw in plain ASCII, for a font without braille."),
 )
 data_options = together(
     data_dir_option,
@@ -112,6 +117,10 @@ def workplace_of(options: dict[str, Any]) -> Workplace:
     return Workplace(options["jobs"], options["scheduler"], options["time_limit"])
 
 
+def look_of(options: dict[str, Any]) -> Look:
+    return Look(options["theme"], options["ascii"] or wants_ascii())
+
+
 def source_of(names: Sequence[str], options: dict[str, Any]) -> Source:
     columns = [setting.rpartition("=")[::2] for setting in options["columns"]]
     if not all(column for column, _ in columns):
@@ -131,9 +140,9 @@ def names_of(given: Sequence[str], everything: Sequence[str], default: Sequence[
     return tuple(dict.fromkeys(spelt_out)) or tuple(default)
 
 
-def choices_of(names: Sequence[str], options: dict[str, Any], models: Sequence[str], scalers: Sequence[str]) -> Choices:
-    """`models` and `scalers` stand in where the options name none."""
-    models = names_of(options["model"], ALL_MODELS, models)
+def choices_of(names: Sequence[str], options: dict[str, Any], scalers: Sequence[str]) -> Choices:
+    """`scalers` stand in where the options name none."""
+    models = names_of(options["model"], ALL_MODELS, ())
     for model in models:
         find_model(model)
     same_name = ({field.name for field in fields(Experiment)} & set(options)) - {"model", "scaler", "test_on"}
@@ -143,17 +152,22 @@ def choices_of(names: Sequence[str], options: dict[str, Any], models: Sequence[s
         test_on=source_of([options["test_on"]], elsewhere) if options["test_on"] else None,
         **{option: options[option] for option in same_name},
     )
-    return Choices(base, models, names_of(options["scaler"], PAPER_SCALERS, scalers), _params(options["param"], models))
+    return Choices(
+        base,
+        models,
+        names_of(options["scaler"], PAPER_SCALERS, scalers),
+        _params(options["param"], models or list(MODELS)),
+    )
 
 
 def jobs_of(choices: Choices) -> "list[Job]":
-    """One for each model under each scaler, in that order. It reads the data."""
+    """It reads the data. With no model named, the first that suits it is run."""
     from baserate.datasets.load import load
-    from baserate.engine.job import combinations, plan
 
     base = choices.base
     dataset, other = load(base.data), load(base.test_on) if base.test_on else None
-    return [plan(each, dataset, other) for each in combinations(base, choices.models, choices.scalers, choices.params)]
+    models = choices.models or tuple(choices.params) or choices.suited_to(dataset).models[:1]
+    return replace(choices, models=models).jobs(dataset, other)
 
 
 def _params(settings: Sequence[str], models: Sequence[str]) -> dict[str, dict[str, Value]]:

@@ -8,6 +8,7 @@ from rich.console import Console
 
 from baserate.engine.views.values import Passage, Plot, Table, View, harmless
 from baserate.tui import render
+from baserate.tui.look import PLAIN, wants_ascii
 
 _PIPED_WIDTH = 160
 
@@ -20,7 +21,12 @@ def show_progress(line: str) -> None:
     """One line that rewrites itself, and only on a terminal. An empty line clears it."""
     if sys.stderr.isatty():
         width = Console(stderr=True).width - 1
-        print(f"\r{harmless(line)[:width]}\x1b[K", end="", file=sys.stderr, flush=True)
+        print(
+            f"\r{harmless(line.translate(PLAIN) if wants_ascii() else line)[:width]}\x1b[K",
+            end="",
+            file=sys.stderr,
+            flush=True,
+        )
 
 
 def print_json(value: object) -> None:
@@ -33,6 +39,13 @@ def width() -> int:
 
 def print_views(views: Iterable[View]) -> None:
     console = Console(highlight=False, width=width())
+    with console.capture() as printed:
+        _print_views(console, views)
+    text = printed.get().translate(PLAIN) if wants_ascii() else printed.get()
+    print(text.encode(console.encoding, "replace").decode(console.encoding), end="")
+
+
+def _print_views(console: Console, views: Iterable[View]) -> None:
     for place, view in enumerate(views):
         console.print(render.plain("\n" * bool(place) + view.title, "bold"))
         if isinstance(view, Table) and view.rows:

@@ -24,11 +24,11 @@ from baserate.engine.experiment import Experiment
 def run(data: tuple[str, ...], predictions: Path | None, force: bool, as_json: bool, **options: Any) -> None:
     """Fit models and print how good they are.
 
-    Without --model and --scaler: lightgbm, and standard where a model needs a scaler.
+    Without --model: lightgbm on a table, or what suits other data. Without --scaler: standard, where one is needed.
     """
-    choices = shared.choices_of(data, options, [Experiment.model], [Experiment.scaler])
+    choices = shared.choices_of(data, options, [Experiment.scaler])
     reading = shared.reading_of(options)
-    if predictions and len(choices.models) * len(choices.scalers) > 1:
+    if predictions and max(len(choices.models), len(choices.scalers)) > 1:
         raise InputError("--predictions takes one model and one scaler.")
     workplace = shared.workplace_of(options)
     warm = workplace.warm_up()

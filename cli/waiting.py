@@ -1,6 +1,7 @@
 """Waiting for jobs at the command line."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from baserate.engine.runs.errands import Errands
@@ -8,6 +9,7 @@ from baserate.engine.runs.process import WorkerProcess
 from baserate.engine.runs.workplace import Progress, Workplace
 
 if TYPE_CHECKING:
+    from baserate.engine.audit.audit import Audit
     from baserate.engine.job import Job
     from baserate.engine.result import Result
 
@@ -33,6 +35,8 @@ def wait_for(jobs: "Sequence[Job]", workplace: Workplace, warm: Sequence[WorkerP
     except KeyboardInterrupt:
         results = {job.id: results.get(job.id) or unfinished(job, "cancelled", "Cancelled.") for job in jobs}
     show_progress("")
+    for problem in dict.fromkeys(filter(None, (result.storage_problem for result in results.values()))):
+        say(problem)
     return results
 
 
@@ -49,3 +53,15 @@ def stream(errands: Errands, function: str, job: "Job | None" = None, **argument
     finally:
         show_progress("")
         errands.close()
+
+
+def complete_audit(errands: Errands, job: "Job", result: "Result", wanted: Sequence[str]) -> "Audit":
+    """After Ctrl+C, as far as it got. Only what is wanted is in it, whatever was stored before."""
+    from baserate.engine.audit import storage
+    from baserate.engine.audit.audit import RUN_CHECKS
+
+    audit = storage.recall(result)
+    with suppress(KeyboardInterrupt):
+        for event in stream(errands, RUN_CHECKS, job, result=result, wanted=audit.missing(wanted)):
+            storage.save(audit := audit.heard(event))
+    return audit.only(wanted)

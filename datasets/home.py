@@ -23,6 +23,10 @@ def log_folder() -> Path:
     return _folder("logs", platformdirs.user_state_path("baserate"))
 
 
+def state_folder() -> Path:
+    return _folder("open", platformdirs.user_state_path("baserate"))
+
+
 def results_folder() -> Path:
     return _folder("results", platformdirs.user_data_path("baserate"))
 

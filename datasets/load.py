@@ -13,6 +13,7 @@ from baserate.datasets.catalogue import CATALOGUE, IMPROVED, Entry, lookup
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.digests import digest, file_digest, path_digest, reader_version
 from baserate.datasets.errors import InputError, unknown
+from baserate.datasets.home import shared_folders
 from baserate.datasets.locate import Shelf
 from baserate.datasets.readers.files import Member, members_at
 from baserate.datasets.readers.formats import BundleReader, bundle_reader, read_files
@@ -105,8 +106,9 @@ def _from_bundle(path: Path, read: BundleReader, source: Source) -> Dataset:
 
 def _cached(key: str, fingerprint: str, name: str, make: Callable[[], Dataset]) -> Dataset:
     path = cache.slot(key)
-    if (dataset := cache.read(path, fingerprint)) is not None:
-        return replace(dataset, name=name)
+    for copy in (path, *(folder / path.name for folder in shared_folders("cache"))):
+        if (dataset := cache.read(copy, fingerprint)) is not None:
+            return replace(dataset, name=name)
     dataset = replace(make(), name=name, fingerprint=fingerprint)
     try:
         cache.write(dataset, path)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from baserate.datasets.catalogue import CATALOGUE, IMPROVED, Entry
 from baserate.datasets.errors import InputError
-from baserate.datasets.home import downloads_folder
+from baserate.datasets.home import downloads_folder, shared_folders
 from baserate.datasets.readers.files import Member, archive_members, walk
 
 SEARCH_DEPTH = 5
@@ -37,7 +37,8 @@ class Shelf:
             if not Path(data_dir).expanduser().is_dir():
                 raise InputError(f"The data folder {data_dir} does not exist.")
             self._add(Path(data_dir).expanduser())
-        self._add(downloads_folder())
+        for folder in (*shared_folders("data"), downloads_folder()):
+            self._add(folder)
 
     def _add(self, folder: Path) -> None:
         for path in walk(folder, SEARCH_DEPTH):

@@ -1,7 +1,10 @@
 """What to read and how. Light to import, so that the app can draw before any data is touched."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Self
+
+from baserate.datasets.catalogue import lookup
 
 COLUMN_KINDS = ("feature", "category", "identifier", "metadata", "time")
 DATE_ORDERS = ("day-first", "month-first")
@@ -25,6 +28,20 @@ class Source:
     more: tuple[str, ...] = ()  # further files, which follow the first
     labels: str | None = None  # a file of labels, for data that holds none
     attack_from: int | None = None  # the index of a capture's first malicious packet
+
+    def absolute(self) -> Self:
+        """The same data, from any working folder."""
+
+        def resolved(name: str) -> str:
+            return str(Path(name).expanduser().resolve()) if Path(name).expanduser().exists() else name
+
+        return replace(
+            self,
+            name=self.name if lookup(self.name) else resolved(self.name),
+            more=tuple(map(resolved, self.more)),
+            data_dir=self.data_dir and resolved(self.data_dir),
+            labels=self.labels and resolved(self.labels),
+        )
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:

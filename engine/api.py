@@ -11,6 +11,7 @@ from baserate.engine.audit.audit import everything
 from baserate.engine.effort import effort, usable_cores
 from baserate.engine.experiment import Experiment, Value
 from baserate.engine.job import Job, plan
+from baserate.engine.models.registry import starting_models
 from baserate.engine.reading import Reading
 from baserate.engine.result import Result
 from baserate.engine.runs import store
@@ -27,7 +28,7 @@ def _source(data: Data) -> Source:
 
 def run(
     data: Data,
-    model: str = "lightgbm",
+    model: str | None = None,
     scaler: str = "standard",
     *,
     params: dict[str, Value] | None = None,
@@ -44,7 +45,7 @@ def run(
 
 def audit(
     data: Data,
-    model: str = "lightgbm",
+    model: str | None = None,
     scaler: str = "standard",
     *,
     fast: bool = False,
@@ -68,15 +69,26 @@ def audit(
 
 
 def _job(
-    data: Data, model: str, scaler: str, params: dict[str, Value] | None, test_on: Data | None, choices: dict[str, Any]
+    data: Data,
+    model: str | None,
+    scaler: str,
+    params: dict[str, Value] | None,
+    test_on: Data | None,
+    choices: dict[str, Any],
 ) -> Job:
     for name in {"hold_out", "keep", "drop"} & set(choices):
         choices[name] = (choices[name],) if isinstance(choices[name], str) else tuple(choices[name])
     other = _source(test_on) if test_on else None
+    dataset = load(_source(data))
     experiment = Experiment(
-        _source(data), model, scaler, params=tuple((params or {}).items()), test_on=other, **choices
+        _source(data),
+        model or starting_models(dataset.content)[0],
+        scaler,
+        params=tuple((params or {}).items()),
+        test_on=other,
+        **choices,
     )
-    return plan(experiment, load(experiment.data), load(other) if other else None)
+    return plan(experiment, dataset, load(other) if other else None)
 
 
 def _result(job: Job, jobs: int | None) -> Result:

@@ -1,6 +1,6 @@
 """An Experiment checked against its data, with nothing left open. Jobs are what workers run."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from baserate.datasets.digests import code_digest, digest, reader_version
 from baserate.datasets.errors import InputError, unknown
 from baserate.datasets.names import pick
 from baserate.datasets.readers.cicflowmeter import column_name
-from baserate.engine.experiment import ANY_SCALER, PROTOCOLS, SCALERS, SPLITS, TASKS, Experiment, Value
+from baserate.engine.experiment import ANY_SCALER, PROTOCOLS, SCALERS, SPLITS, TASKS, Experiment
 from baserate.engine.features.registry import FEATURES, MOST_SELECTED, Features
 from baserate.engine.models.registry import OTHER_TOOL, Model, complete_params, find_model, positive, whole
 from baserate.engine.tuning.grids import tuned_params
@@ -49,16 +49,6 @@ class Job:
     def as_preview(self) -> "Job":
         rows = min(self.experiment.rows or PREVIEW_ROWS, PREVIEW_ROWS)
         return plan(replace(self.experiment, preview=True, rows=rows), self.dataset, self.test_dataset)
-
-
-def combinations(
-    base: Experiment, models: Iterable[str], scalers: Sequence[str], params: Mapping[str, Mapping[str, Value]]
-) -> list[Experiment]:
-    return [
-        replace(base, model=model, scaler=scaler, params=tuple(params.get(model, {}).items()))
-        for model in models
-        for scaler in scalers
-    ]
 
 
 def plan(experiment: Experiment, dataset: Dataset, test_dataset: Dataset | None = None) -> Job:
@@ -150,6 +140,7 @@ def _resolved(experiment: Experiment, dataset: Dataset, other: Dataset | None) -
     experiment = replace(
         experiment,
         split=split,
+        task="multiclass" if dataset.content == "programs" else experiment.task,  # no author is benign
         tune=experiment.tune and bool(set(tuned_params(experiment.model)) - set(params)),
         scaler=ANY_SCALER if ignores_scale else experiment.scaler,
         features=features,

@@ -104,6 +104,7 @@ class Result:
     approximate: bool = False
     versions: dict[str, str] = field(default_factory=dict)
     finished: str = ""  # ISO 8601, UTC
+    storage_problem: str = ""  # for the user to hear; never stored
 
     @property
     def done(self) -> Outcome:

@@ -40,7 +40,7 @@ def identity(result: Result, marks: list[str]) -> dict[str, Any]:
 def result_summary(result: Result, reading: Reading) -> dict[str, Any]:
     summary = identity(result, result.marks) | {
         "features": list(result.features),
-        "notes": list(result.notes),
+        "notes": [*result.notes, *filter(None, [result.storage_problem])],
     }
     if result.outcome is None:
         return summary | {

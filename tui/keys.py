@@ -6,29 +6,32 @@ from baserate.tui.panes.table import PANES
 
 
 def key(keys: str, action: str, footer: str, meaning: str, shown_as: str | None = None) -> Binding:
-    # A table would take the arrows for scrolling. Keys that say what they act on must not be overtaken by them.
-    is_arrow = keys in ("left", "right", "j", "k")
-    return Binding(keys, action, footer, bool(footer), shown_as, priority=is_arrow, tooltip=meaning)
+    """With `shown_as` empty, only the palette lists it: the help has it under its partner."""
+    # A table would take the arrows for scrolling, and the keys that say what they act on must not be overtaken.
+    is_first = keys in ("left", "right", "j", "k")
+    return Binding(keys, action, footer, bool(footer), shown_as, priority=is_first, tooltip=meaning)
 
 
 BACK = key("escape,q", "app.back", "back", "back", "esc")
 READING_KEYS = (
-    key("left", "arrow(-1)", "threshold", "move the threshold", "←→"),
-    key("right", "arrow(1)", "", ""),
-    key("comma", "threshold(-1)", "", "move the threshold, inside a matrix too", ", ."),
-    key("full_stop", "threshold(1)", "", ""),
+    key("left", "arrow(-1)", "threshold", "a stricter threshold; →: a looser one", "←→"),
+    key("right", "arrow(1)", "", "", ""),
+    key("comma", "threshold(-1)", "", "a stricter threshold, inside a matrix too", ", ."),
+    key("full_stop", "threshold(1)", "", "a looser threshold", ""),
     key("0", "threshold(0)", "", "back to the model's own decision"),
-    key("left_square_bracket", "base_rate(-1)", "base rate", "make attacks rarer or commoner", "[]"),
-    key("right_square_bracket", "base_rate(1)", "", ""),
-    key("1", "tab(0)", "", "the tabs; Enter on a class or a cell shows its rows", f"1-{len(PANES)}"),
-    *(key(str(place + 1), f"tab({place})", "", "") for place in range(1, len(PANES))),
-    key("j", "step_run(1)", "", "next or previous run, from any tab", "j k"),
-    key("k", "step_run(-1)", "", ""),
+    key("left_square_bracket", "base_rate(-1)", "rate", "base rate: make attacks rarer; ]: commoner", "[]"),
+    key("right_square_bracket", "base_rate(1)", "", "base rate: make attacks commoner", ""),
+    key("1", "tab(0)", "", f"the {PANES[0].TITLE} tab, and so on", f"1-{len(PANES)}"),
+    *(key(str(at + 1), f"tab({at})", "", f"the {PANES[at].TITLE} tab", "") for at in range(1, len(PANES))),
+    key("j", "step_run(1)", "", "next run, from any tab; k: previous", "j k"),
+    key("k", "step_run(-1)", "", "previous run", ""),
     key("b", "sort", "", "sort the leaderboard by a column"),
     key("w", "switch_view", "", "the tab's other view: metrics, row shares, scores, or checks alone"),
     key("space", "pin", "", "pin this run to the curves"),
     key("z", "zoom", "", "give the tab the whole window"),
-    key("e", "export", "", "export a table, a plot or a report"),
+    key("e", "export", "export", "export a table, a plot or a report"),
+    key("v", "copy", "", "copy a table, or the command that repeats this run"),
+    key("colon", "app.command_palette", "", "find any action by its name", ":"),
     key("question_mark", "help", "help", "this help", "?"),
 )
 EXPLORER_KEYS = (
@@ -36,12 +39,12 @@ EXPLORER_KEYS = (
     key("o", "open_file", "", "open a file, zip or folder"),
     key("m", "pick('models')", "models", "choose models"),
     key("s", "pick('scalers')", "scalers", "choose scalers"),
-    key("c", "set_up", "set-up", "split, hold-out, test data, columns, row budget, seed"),
+    key("c", "set_up", "", "split, hold-out, test data, columns, row budget, seed"),
     key("p", "flip('protocol', 'sound', 'paper')", "", "protocol: sound or paper"),
     key("t", "flip('task', 'binary', 'multiclass')", "", "task: binary or multi-class"),
     key("a", "parameters", "", "adjust the parameters of this run's model"),
     key("g", "tune", "", "tune parameters on a grid, or stop tuning"),
-    key("u", "audit", "", "audit this run in full: the ladder and the slow checks"),
+    key("u", "audit", "audit", "audit this run in full: the ladder and the slow checks"),
     key("x", "cancel", "", "cancel what is running"),
     key("r", "retry", "", "run again what failed or was cancelled"),
     key("h", "history", "", "history: reopen, compare and delete stored results"),

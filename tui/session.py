@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Opened:
-    choices: Choices
+    asked: Choices
+    choices: Choices  # with the models filled in
     dataset: "Dataset"
     test_dataset: "Dataset | None"
 
@@ -75,7 +76,6 @@ class Session:
             self._warm = self._workplace.warm_up()
         # Imported here, after the first frame is on screen.
         from baserate.datasets.load import load
-        from baserate.engine.job import combinations, plan
         from baserate.engine.runs.comparison import Comparison
 
         base, loaded, reading = choices.base, {}, None
@@ -84,8 +84,7 @@ class Session:
                 loaded[reading] = self._loaded.get(reading) or load(reading)
             reading = None
             dataset, other = loaded[base.data], loaded[base.test_on] if base.test_on else None
-            experiments = combinations(base, choices.models, choices.scalers, choices.params)
-            jobs = [plan(experiment, dataset, other) for experiment in experiments]
+            jobs = choices.suited_to(dataset).jobs(dataset, other)
             with self._lock:
                 if self._comparison is None and ticket is self._latest:
                     warm, self._warm = self._warm, []
@@ -100,7 +99,7 @@ class Session:
                 return
             self._loaded = loaded
             self._comparison.want(jobs)
-            self._tell(Opened(choices, dataset, other))
+            self._tell(Opened(choices, choices.suited_to(dataset), dataset, other))
 
     def _runs_changed(self, finished: bool) -> None:
         self._tell(RunsChanged(finished))

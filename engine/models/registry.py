@@ -196,6 +196,19 @@ MODELS = {
 ALL_MODELS = tuple(MODELS)[: list(MODELS).index("majority")]  # baselines and special models follow them
 
 
+_STARTING = {
+    "packets": ("kitsune", "boxplot", "iforest"),
+    "gadgets": ("linsvc", "binlr"),
+    "apps": ("linsvc", "binlr", "lightgbm"),
+    "programs": ("rforest", "ncentroid"),
+}
+
+
+def starting_models(content: str) -> tuple[str, ...]:
+    """For a user who has named none. A command runs only the first."""
+    return _STARTING.get(content, ("lightgbm", "rforest", "binlr"))
+
+
 def find_model(name: str) -> Model:
     if name in MODELS:
         return MODELS[name]

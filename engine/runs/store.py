@@ -1,6 +1,7 @@
 """Results on disk: one NumPy .npz file each, with a JSON header and plain arrays. Nothing is pickled."""
 
 import json
+import os
 import zipfile
 from collections.abc import Iterable
 from contextlib import suppress
@@ -82,8 +83,10 @@ def save(result: Result) -> Result:
     for name, part in (("validation", outcome.validation), ("test", outcome.test)):
         arrays |= {f"{name}.{array}": getattr(part, array) for array in Scored.row_arrays()}
         arrays |= {f"{name}.curve.{array}": values for array, values in vars(part.curve).items()}
+    if os.path.isfile(path := copies(result.id)[0]) and not _is_whole(path):  # noqa: PTH113 - never raises
+        result = replace(result, storage_problem=f"The stored result {result.id} was damaged, so it was run again.")
     try:
-        with replacing(copies(result.id)[0]) as file:
+        with replacing(path) as file:
             np.savez(
                 file,
                 allow_pickle=False,
@@ -91,7 +94,7 @@ def save(result: Result) -> Result:
                 **arrays,
             )
     except OSError as error:
-        return replace(result, notes=(*result.notes, f"Not stored in {results_folder()}: {error.strerror}."))
+        return replace(result, storage_problem=f"Not stored in {results_folder()}: {error.strerror}.")
     return result
 
 
@@ -115,6 +118,13 @@ def _read(path: Path, with_rows: bool) -> Listed:
             return Listed(result, header["marks"], header["metrics"], header.get("test_rows", ""))
     except _DAMAGE as error:
         raise Unreadable(f"The stored result {path} is damaged. Running it again replaces it.") from error
+
+
+def _is_whole(path: Path) -> bool:
+    try:
+        return bool(_read(path, with_rows=True))
+    except Unreadable:
+        return False
 
 
 def _outcome(header: dict[str, Any], arrays: Any) -> Outcome:
@@ -144,7 +154,10 @@ def peek(job: Job, *, with_rows: bool = False) -> Listed | None:
 
 
 def recall(job: Job) -> Result | None:
+    """One from a shared folder joins the user's own, so that the history and reports have it."""
     stored = peek(job, with_rows=True)
+    if stored and shared_folders("results") and not os.path.exists(copies(job.id)[0]):  # noqa: PTH110
+        return save(stored.result)
     return stored.result if stored else None
 
 

@@ -126,8 +126,8 @@ def _sentence(found: Finding) -> str:
     return found.summary + " (sampled)" * found.sampled
 
 
-def tally(findings: Sequence[Finding]) -> str:
-    counts = Counter(map(_outcome, findings))
+def tally(findings: Sequence[Finding], *, brief: bool = False) -> str:
+    counts = Counter(_outcome(found) for found in findings if not brief or found.outcome in ("found", "skipped"))
     return ", ".join(
         f"{counts[name]} {cell.text.lower()}" for name, cell in _OUTCOMES.items() if counts[name] or name == "found"
     )

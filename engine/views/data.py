@@ -18,8 +18,10 @@ def _titled(title: str, dataset: Dataset) -> str:
 
 
 @lru_cache(maxsize=2)
-def headline(dataset: Dataset) -> str:
-    attacks = f" · {wording.percent(dataset.attack_rows / len(dataset))} attacks" if dataset.benign else ""
+def headline(dataset: Dataset, *, brief: bool = False) -> str:
+    attacks = (
+        f" · {wording.percent(dataset.attack_rows / len(dataset))} attacks" if dataset.benign and not brief else ""
+    )
     return f"{len(dataset):,} {dataset.noun}{attacks}"
 
 

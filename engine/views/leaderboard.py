@@ -83,7 +83,12 @@ def _status(run: Run) -> Cell:
     if run.result.outcome is None:
         return Cell(preview + run.result.status, tone="warn")
     marks = [mark for mark in run.result.marks if mark in ("sampled", "approximate")]
-    return Cell(", ".join(["tuned"] * run.experiment.tune + marks), tone="warn" if marks else "dim")
+    marks += ["not stored"] * run.result.storage_problem.startswith("Not stored")
+    is_detector = run.experiment.split == "prefix"
+    return Cell(
+        ", ".join(["tuned"] * run.experiment.tune + ["prefix split"] * is_detector + marks),
+        tone="warn" if marks else "dim",
+    )
 
 
 def _notes(runs: Sequence[Run], target: float, reading: Reading) -> list[str]:
@@ -95,6 +100,8 @@ def _notes(runs: Sequence[Run], target: float, reading: Reading) -> list[str]:
     evaluations = [evaluate(run.shown) for run in runs if run.shown]
     reasons = [evaluation.why_undefined() for evaluation in evaluations]
     points = [evaluation.point(target) for evaluation in evaluations if evaluation.outcome.has_benign]
+    if len({run.experiment.split for run in runs}) > 1:
+        notes.append("The splits differ, so these runs are not scored on the same test rows.")
     if reading.target_fpr is not None:
         notes.append(f"F1, MCC and FPR are by the threshold for FPR {wording.rate(target)}; val F1 is not.")
     if any(point.misses_target for point in points):

@@ -122,13 +122,13 @@ def alarms(result: Result, reading: Reading) -> Prose:
         rule = f"No threshold reaches FPR {rate(point.target_fpr)}{lowest}. Its own decision:"
     false = f"{counts.false:,} false alarm{'s' * (counts.false > 1)}" if counts.false else "no false alarm"
     lines = [f"{rule} {false} in {counts.benign:,}{', which misses it' * point.misses_target}."]
-    lines.append(_a_day(counts, reading, result.origin.noun))
+    lines.append(a_day(counts, reading, result.origin.noun))
     if not result.features and (result.done.test.curve.roc_auc or 0.5) < _REVERSED_AUC:
         lines.append("The scores look reversed: a higher score must mean a likelier attack.")
     return Prose(title, lines)
 
 
-def _a_day(counts: Counts, reading: Reading, noun: str) -> str:
+def a_day(counts: Counts, reading: Reading, noun: str) -> str:
     attacks = reading.base_rate * reading.flows_per_day
     benign = reading.flows_per_day - attacks
     fpr = counts.fpr if counts.false else counts.fpr_interval[1]

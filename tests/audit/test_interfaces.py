@@ -1,5 +1,6 @@
 """The audit through the command, Python, the report and the app, on every kind of data."""
 
+import json
 import re
 from pathlib import Path
 
@@ -28,7 +29,7 @@ def test_the_command_runs_every_check_and_the_report_holds_them(tmp_path, home):
     assert {check["pitfall"] for check in audit["checks"]} == set(PITFALLS)
     assert "skipped" not in outcomes(audit).values()
     assert len(audit["ladder"]) == 7
-    assert api.audit(path, "binlr") | {"checks": None} == audit | {"checks": None}
+    assert json.loads(json.dumps(api.audit(path, "binlr"))) == audit
 
     cli("report", "--out", tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
@@ -104,7 +105,9 @@ def test_every_code_has_its_docs_entry():
 
 async def test_the_tab_fills_in_by_itself_and_runs_the_rest_on_request(tmp_path):
     frame = clean(0, 600)
-    path = saved(pl.concat([frame, frame.with_columns(pl.col("timestamp").dt.offset_by("20m"))]), tmp_path / "a.csv")
+    path = saved(
+        pl.concat([frame, frame.head(100).with_columns(pl.col("timestamp").dt.offset_by("20m"))]), tmp_path / "a.csv"
+    )
     async with opened(path, ["binlr"]) as app:
         await app.settle()
         auditor = app.explorer.results.auditor

@@ -1,34 +1,75 @@
-import os
-import sys
-from pathlib import Path
+"""What a user meets over SSH: a real terminal, and an app that is cut off."""
+
+import base64
+import json
+import re
+import shlex
+import signal
 
 import pexpect
-import psutil
-import pyte
+import pytest
+from terminal import terminal
 
-from helpers import is_gone, wait_until
+from helpers import cli_json, endless_pids, is_gone, own_estimators, saved, table, wait_until
 
 
-def test_a_fit_in_a_real_terminal(home):
-    screen = pyte.Screen(80, 24)
-    stream = pyte.ByteStream(screen)
-    command = str(Path(sys.executable).with_name("baserate"))
-    app = pexpect.spawn(command, ["--model", "binlr"], dimensions=(24, 80), env=os.environ | {"TERM": "xterm-256color"})
-
-    def shows(text):
-        while app.expect([pexpect.TIMEOUT, b"(?s).+"], timeout=0.05):
-            stream.feed(app.after)
-        return text in "\n".join(screen.display)
-
-    try:
-        wait_until(lambda: shows("true alarms"))
-        assert shows("SIMULATED") and list(home.glob("results/*.npz"))
-        app.send("2")
-        wait_until(lambda: shows("Heartbleed"))
-        workers = psutil.Process(app.pid).children()
-        app.send("q")
-        app.expect(pexpect.EOF, timeout=30)
-    finally:
-        app.close(force=True)
-    assert app.exitstatus == 0 and workers
+def test_a_fit_then_silence_then_a_copy(home):
+    with terminal("--model", "binlr", "--scaler", "log") as app:
+        app.wait_for("true alarms")
+        assert "SIMULATED" in app.read() and list(home.glob("results/*.npz"))
+        app.press("o", "Open a file")  # a text field's cursor would blink
+        app.read(1)
+        workers, before = app.process.children(), len(app.received)
+        spent = [sum(process.cpu_times()[:2]) for process in (app.process, *workers)]
+        app.read(2)
+        assert len(app.received) == before
+        assert sum(sum(process.cpu_times()[:2]) for process in (app.process, *workers)) - sum(spent) < 0.1
+        app.press("\x1b")
+        wait_until(lambda: "Open a file" not in app.read())
+        app.press("v", "The command that repeats")
+        app.press("\r", "clipboard")
+        command = base64.b64decode(re.search(rb"\x1b]52;c;(.*?)\a", app.received)[1]).decode()
+        assert cli_json(*shlex.split(command)[1:])[0]["id"] == next(home.glob("results/*.npz")).stem
+        app.press("q")
+        app.app.expect(pexpect.EOF, timeout=30)
+    assert app.app.exitstatus == 0 and workers and not list(home.glob("open/*"))
     wait_until(lambda: all(is_gone(worker.pid) for worker in workers), 10)
+
+
+@pytest.mark.parametrize("cut", [signal.SIGHUP, signal.SIGKILL])
+def test_an_app_that_is_cut_off_leaves_no_worker_and_is_offered_again(cut, home, tmp_path, monkeypatch):
+    own_estimators(tmp_path, monkeypatch)
+    saved(table(), tmp_path / "mine.csv")
+    with terminal("mine.csv", "--model", "ncentroid,mine:Endless", "--scaler", "log", "--seed", 3) as app:
+        app.wait_for("true alarms")
+        app.press("[", "1 in 10,000")
+        wait_until(lambda: app.read() and endless_pids(tmp_path))
+        workers = app.process.children()
+        app.app.ptyproc.fileobj.close() if cut == signal.SIGHUP else app.app.kill(cut)  # a hang-up closes the line
+        wait_until(lambda: all(is_gone(process.pid) for process in (app.process, *workers)), 20)
+    (stored,) = home.glob("results/*.npz")
+    written = stored.stat().st_mtime_ns
+    (tmp_path / "imported").unlink()
+    monkeypatch.chdir(home)
+    with terminal() as app:
+        app.wait_for("Carry on with mine.csv: ncentroid")
+        app.press("\r", "mine.csv · 300")
+        app.wait_for("1 in 10,000")
+        assert "Endless" not in app.read() and not (tmp_path / "imported").exists()
+    assert stored.stat().st_mtime_ns == written
+    assert json.loads(next(home.glob("open/*")).read_text())["choices"]["base"]["seed"] == 3
+
+
+def test_ascii_on_sixteen_colours_and_a_window_that_is_too_small():
+    with terminal("--model", "ncentroid", "--ascii", TERM="screen") as app:
+        app.wait_for("true alarms")
+        for key, text in zip("234576", ("Heartbleed", "called", "ROC", "quantile", "Skipped", "forward"), strict=True):
+            app.press(key, text)
+        app.press("?", "Keys and terms")
+        app.resize(40, 10)
+        app.wait_for("too small")
+        app.resize(80, 24)
+        app.wait_for("The ladder starts")
+        assert "too small" not in app.read()
+    assert app.received.isascii()
+    assert not re.search(rb"[34]8;[25];", app.received)

@@ -20,6 +20,11 @@ _QUICK_SECONDS = 2  # the ladder of a model that fits within this comes unasked
 
 class AuditPane(SwitchingPane):
     TITLE = "Audit"
+    HELP = (
+        "The ladder starts from the protocol that flatters a model most, and takes one advantage away at a time. "
+        "Under it, each check looks for one of ten common pitfalls. FOUND means that this result has it. A check that"
+        " is not run says nothing either way."
+    )
     audit: "Audit | None" = None
     _chosen: object = None  # until the user moves, the cursor stays at the top
 
@@ -27,7 +32,7 @@ class AuditPane(SwitchingPane):
         yield Drawn(classes="ladder")
         yield Drawn(classes="hint roomy about-ladder")
         yield Grid(cursor_type="row", show_header=False)
-        yield Drawn(classes="sentence roomy")
+        yield Drawn(classes="sentence")
         yield Drawn(classes="hint state")
 
     def draw_result(self, scene: Scene, result: "Result") -> None:
@@ -53,7 +58,7 @@ class AuditPane(SwitchingPane):
             then = f"{scene.auditor.state} Enter: evidence." + " u: run the rest." * bool(
                 scene.job and audit.missing(everything(), again=False)
             )
-        self.put("state", Prose("", [f"{tally(findings)}. {then.strip()}"]))
+        self.put("state", Prose("", [f"{tally(findings, brief=self.size.width < 100)}. {then.strip()}"]))
 
     def _describe(self) -> None:
         grid = self.query_one(Grid)
@@ -109,7 +114,7 @@ class AuditPane(SwitchingPane):
 def _with_ladder(checks: Table, audit: "Audit") -> Table:
     """The ladder gets a line too, so that Enter starts it or opens it in full."""
     ladder = audit.ladder
-    text = "Its intervals and notes. Steps' sizes depend on their order." if ladder.steps else ladder.reason
+    text = "Steps' sizes depend on their order. Enter: notes." if ladder.steps else ladder.reason
     state = "done" if ladder.steps else "n/a"
     if not ladder.is_complete:
         state, text = "not run", "Enter: take the lab's advantages away, one at a time."

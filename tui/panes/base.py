@@ -9,7 +9,7 @@ from textual.message import Message
 from baserate.engine.reading import Reading
 from baserate.engine.views.values import View
 from baserate.tui.auditor import Auditor
-from baserate.tui.widgets.drawn import Drawn, Grid
+from baserate.tui.widgets.drawn import Drawn, Grid, Redrawn
 
 if TYPE_CHECKING:
     from baserate.datasets.dataset import Dataset
@@ -53,6 +53,7 @@ class WhatIfWanted(Message):
 
 class Pane(Container):
     TITLE: ClassVar[str]
+    HELP: ClassVar[str]  # what it shows, in plain words
     NEEDS_RESULT: ClassVar[bool] = True
 
     scene: Scene | None = None
@@ -92,3 +93,4 @@ class SwitchingPane(Pane):
         self.switched = not self.switched
         self.set_class(self.switched, "switched")
         self.redraw()
+        self.post_message(Redrawn())

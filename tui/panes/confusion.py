@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 
 class ConfusionPane(SwitchingPane):
     TITLE = "Confusion"
+    HELP = (
+        "Each line is what rows really are, and each column what the model called them. An attack that is called "
+        "benign is a miss; a benign row that is called an attack is a false alarm."
+    )
 
     def compose(self) -> ComposeResult:
         yield Grid(cursor_type="cell", fixed_columns=1)

@@ -15,6 +15,11 @@ if TYPE_CHECKING:
 
 class CurvesPane(SwitchingPane):
     TITLE = "Curves"
+    HELP = (
+        "Each curve shows every threshold at once. ROC sets recall against the FPR, on a logarithmic axis since only "
+        "small rates matter in practice. Precision-recall depends on the test rows' share of attacks, which is far "
+        "above a real network's."
+    )
 
     def compose(self) -> ComposeResult:
         with Horizontal(classes="first"):

@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 
 class DataPane(Pane):
     TITLE = "Data"
+    HELP = (
+        "What was read, how many rows each class has and when they occur, and everything that was skipped, filled in "
+        "or left out."
+    )
     NEEDS_RESULT = False
 
     def compose(self) -> ComposeResult:

@@ -15,6 +15,12 @@ if TYPE_CHECKING:
 
 class LowFprPane(Pane):
     TITLE = "Low FPR"
+    HELP = (
+        "A detector gives each row a score, and a threshold turns scores into alarms. The false-positive rate (FPR) "
+        "is the share of benign rows that raise one, and recall the share of attacks that do. Benign rows are so many"
+        " that even a small FPR can bury the true alarms: precision, the share of alarms that are real, shows that at"
+        " your base rate."
+    )
 
     def compose(self) -> ComposeResult:
         with Container(classes="figures"):

@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 
 class ScalingPane(Pane):
     TITLE = "Scaling"
+    HELP = (
+        "F1 is high only if the model catches most attacks and most of its alarms are right. Models that measure "
+        "distances or penalise weights depend on the columns' scales; trees only on their order."
+    )
     NEEDS_RESULT = False
     BINDINGS: ClassVar[list[BindingType]] = [Binding("f", "pick_feature", "feature")]
 

@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 
 class TuningPane(Pane):
     TITLE = "Tuning"
+    HELP = (
+        "Each setting of the parameters is scored on five folds of the training rows, never on the test rows. Five "
+        "metrics each pick a winner, and the commonest is used."
+    )
 
     def compose(self) -> ComposeResult:
         with VerticalScroll():

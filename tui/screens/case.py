@@ -19,24 +19,26 @@ from baserate.engine.studies.case import Case, Knob, Page, Setting
 from baserate.engine.views.values import View
 from baserate.tui.keys import BACK, key
 from baserate.tui.render import plain
-from baserate.tui.screens.export import offer_export
+from baserate.tui.screens.export import offer_copy, offer_export
 from baserate.tui.screens.forms import OneValue
 from baserate.tui.screens.help import Help
+from baserate.tui.widgets.drawn import Redrawn
 from baserate.tui.widgets.sheet import Sheet
 
 
 class CaseScreen(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("1", "page(0)", "pages", "the study's pages", "1-9"),
-        *(key(str(place + 1), f"page({place})", "", "") for place in range(1, 9)),
-        key("j", "next_knob(1)", "knob", "next or previous knob", "j k"),
-        key("k", "next_knob(-1)", "", ""),
-        key("left", "turn(-1)", "turn", "turn the knob", "←→"),
-        key("right", "turn(1)", "", ""),
+        key("1", "page(0)", "pages", "the first page", "1-9"),
+        *(key(str(place + 1), f"page({place})", "", f"page {place + 1}", "") for place in range(1, 9)),
+        key("j", "next_knob(1)", "knob", "next knob; k: previous", "j k"),
+        key("k", "next_knob(-1)", "", "previous knob", ""),
+        key("left", "turn(-1)", "turn", "turn the knob down; →: up", "←→"),
+        key("right", "turn(1)", "", "turn the knob up", ""),
         key("enter", "type_value", "type", "type the knob's value"),
         key("x", "cancel", "", "stop the work"),
         key("r", "run", "", "run it again"),
         key("e", "export", "export", "export a table, a plot or a report"),
+        key("v", "copy", "", "copy a table to the clipboard"),
         key("question_mark", "help", "help", "this help", "?"),
         BACK,
     ]
@@ -53,7 +55,7 @@ class CaseScreen(Screen[None]):
         self._errands = Errands(jobs)
         self._in_hand: Setting | None = None
         self._renewed: set[str] = set()
-        self._page = self._knob = 0
+        self.page = self._knob = 0
         self._state = self._problem = ""
 
     @property
@@ -109,15 +111,16 @@ class CaseScreen(Screen[None]):
         self._draw_bars()
         if (views := self._views()) != self.query_one(Sheet).views:
             await self.query_one(Sheet).show(views)
+        self.post_message(Redrawn())
 
     def _views(self) -> list[View]:
         pages = list(self.pages.values())
-        return list(pages[min(self._page, len(pages) - 1)].views) if pages else []
+        return list(pages[min(self.page, len(pages) - 1)].views) if pages else []
 
     def _draw_bars(self) -> None:
         heading = Text.assemble(plain(self.case.title, "bold"), plain(f" · {self._state}" * bool(self._state)))
         self.query_one(".bar", Static).update(heading + plain(f"\n{self._problem}" * bool(self._problem), "yellow"))
-        shown = min(self._page, len(self.pages) - 1)
+        shown = min(self.page, len(self.pages) - 1)
         names = (title + "…" * (title not in self._renewed) for title in self.pages)  # those are of the last settings
         tabs = (plain(f" {at + 1}\xa0{name} ", "bold reverse" * (at == shown)) for at, name in enumerate(names))
         self.query_one("#pages", Static).update(Text().join(tabs))
@@ -134,7 +137,7 @@ class CaseScreen(Screen[None]):
         return self.case.knobs[self._knob]
 
     async def action_page(self, place: int) -> None:
-        self._page = place
+        self.page = place
         await self._draw()
         self.query_one(Sheet).scroll_home()
 
@@ -169,6 +172,9 @@ class CaseScreen(Screen[None]):
             offer_export(self.app, self._views(), lambda: [view for page in self.pages.values() for view in page.views])
         else:
             self.notify("There is nothing to export yet.")
+
+    def action_copy(self) -> None:
+        offer_copy(self.app, self._views())
 
     def action_help(self) -> None:
         self.app.push_screen(Help(self.BINDINGS, " ".join(self.case.about.split())))

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any, ClassVar
 
 from rich.text import Text
@@ -14,10 +15,10 @@ from textual.widgets import Footer, Static
 
 from baserate.datasets.source import Source
 from baserate.engine.experiment import SCALERS, SPLITS, Experiment
-from baserate.engine.models.registry import MODELS, find_model
+from baserate.engine.models.registry import MODELS, find_model, starting_models
 from baserate.engine.reading import Reading
 from baserate.engine.runs.workplace import Workplace
-from baserate.engine.views.values import harmless
+from baserate.tui import resuming
 from baserate.tui.choices import Choices
 from baserate.tui.keys import EXPLORER_KEYS
 from baserate.tui.panes.audit import AuditPane
@@ -41,14 +42,16 @@ class Explorer(Reader):
             super().__init__()
             self.event = event
 
-    def __init__(self, choices: Choices, reading: Reading, workplace: Workplace) -> None:
+    def __init__(self, choices: Choices, reading: Reading, workplace: Workplace, offers_to_resume: bool) -> None:
         super().__init__(reading, workplace.jobs, can_fit=True)
-        self._workplace = workplace
+        self._workplace, self._offers_to_resume = workplace, offers_to_resume
+        self._told: set[str] = set()
         self.choices = choices  # asked for; `opened` has those that took effect
         self.opened: Opened | None = None
         self.is_opening = True
         self.session = Session(lambda event: self.post_message(self.Told(event)), workplace)
         self._redraw_due = False
+        self._remembered: object = None
 
     def compose(self) -> ComposeResult:
         data = self.choices.base.data
@@ -66,7 +69,25 @@ class Explorer(Reader):
             widget.border_title = title
         self.query_one("#headline", Static).update(Text("baserate", "bold"))
         self.results.set_notice(f"Reading {self.choices.base.data.name}…")
-        self.call_after_refresh(self.choose, self.choices)
+        self.call_after_refresh(self._begin)
+
+    def _begin(self) -> None:
+        def answered(answer: str) -> None:
+            if left and answer == carry_on:
+                self.results.reading = left[1]
+                self.choose(left[0], reread=True)
+
+        self.choose(self.choices)
+        if left := resuming.take_left_behind() if self._offers_to_resume else None:
+            carry_on = f"Carry on with {Path(left[0].base.data.name).name}: {', '.join(left[0].models)}"
+            Pick("baserate was cut off last time. Finished results were kept.", [carry_on, "Start afresh"]).ask(
+                self.app, answered
+            )
+
+    def on_redrawn(self) -> None:
+        if self.opened and self._remembered != (now := (self.opened.choices, self.results.reading)):
+            self._remembered = now
+            resuming.remember(*now)
 
     def on_unmount(self) -> None:
         self.session.close()
@@ -87,18 +108,23 @@ class Explorer(Reader):
         else:
             base = self.choices.base  # splits, classes and columns belong to the data that they were chosen for
             fresh = Experiment(Source(name, base.data.data_dir), task=base.task, protocol=base.protocol, seed=base.seed)
-            self.choose(replace(self.choices, base=fresh), reread=True)
+            # Models that the user never picked give way to those that suit the new data.
+            is_picked = not self.opened or self.choices.models != starting_models(self.opened.dataset.content)
+            self.choose(replace(self.choices, base=fresh, models=self.choices.models * is_picked), reread=True)
             self.results.focus_pane()
 
     def on_explorer_told(self, message: Told) -> None:
         match message.event:
             case Opened() as opened:
-                self.opened, self.is_opening = opened, opened.choices != self.choices
+                self.is_opening = opened.asked != self.choices
+                self.opened, self.choices = opened, self.choices if self.is_opening else opened.choices
                 self.results.set_data(opened.dataset, opened.test_dataset, opened.choices.scalers)
                 self._show_choices()
                 self.refresh_bindings()
                 self._redraw(finished=True)
                 self.results.set_notice("")
+                if not opened.dataset.benign and self.results.pane.TITLE == "Low FPR":  # it has no false alarms
+                    self.call_later(self.results.show_tab, 1)
             case Refused() as refused:
                 self._refused(refused)
             case RunsChanged(finished=True):
@@ -113,6 +139,9 @@ class Explorer(Reader):
         # Runs of new data arrive just before the data does; they must never be drawn against the old.
         if self.opened and all(run.experiment.data == self.opened.choices.base.data for run in runs):
             self.results.set_runs(runs, finished=finished)
+        for problem in {run.result.storage_problem for run in runs if run.result} - self._told - {""}:
+            self._told.add(problem)
+            self.notify(problem, severity="warning", timeout=15)
 
     def _refused(self, refused: Refused) -> None:
         from baserate.tui.screens.remedies import remedy_for
@@ -128,7 +157,7 @@ class Explorer(Reader):
         if remedy := remedy_for(refused):
             remedy.dialog.ask(self.app, lambda answer: self.choose(remedy.then(answer), reread=True))
         elif self.opened:
-            self.notify(harmless(str(refused.error)), severity="error", timeout=15, markup=False)
+            self.notify(str(refused.error), severity="error", timeout=15)
 
     def _show_choices(self) -> None:
         from baserate.engine.views.data import headline
@@ -139,15 +168,18 @@ class Explorer(Reader):
         name = dataset.name + (f" → {other.name}" if other else "")
         badges = [Text.assemble((f" {mark.upper()} ", "reverse"), " ") for mark in marks]
         self.query_one("#headline", Static).update(
-            Text.assemble(*badges, plain(name, "bold"), f" · {headline(dataset)}")
+            Text.assemble(*badges, plain(name, "bold"), f" · {headline(dataset, brief=self.size.width < 100)}")
         )
-        split = next((run.experiment.split for run in self.session.runs), base.split)
+        planned = [run.experiment for run in self.session.runs] or [base]
+        split, task = "/".join(dict.fromkeys(str(each.split) for each in planned)), planned[0].task
         what_if = " · what-if" if base.hold_out or base.keep or base.drop or self.opened.choices.params else ""
         protocol = Text(" PAPER ", "reverse") if base.protocol == "paper" else Text(base.protocol)
         fitted = dataset.content != "scores"
-        set_up = Text.assemble(protocol, f" · {base.task}{what_if}{' · tuned' * base.tune} · {split}")
+        set_up = Text.assemble(protocol, f" · {task}{what_if}{' · tuned' * base.tune} · {split}")
         self.query_one("#set-up", Static).update(set_up if fitted else "")
-        self.query_one("#split", Static).update(f" split ({SPLITS.get(split or '')})" if fitted else "")
+        self.query_one("#split", Static).update(
+            f" split ({SPLITS.get(split, 'each on its own test rows')})" if fitted else ""
+        )
         tree = self.query_one(DataTree)
         tree.mark(dataset.name)
         for kind in _OPTIONS:
@@ -212,7 +244,7 @@ class Explorer(Reader):
 
         model = self.results.run.experiment.model if self.results.run else None
         if not model or not (find_model(model).params or self.choices.params.get(model)):
-            self.notify(f"{model} has no parameters to set." if model else "There is no run yet.", markup=False)
+            self.notify(f"{model} has no parameters to set." if model else "There is no run yet.")
             return
 
         def adjusted(chosen: dict[str, Any]) -> None:

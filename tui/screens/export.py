@@ -8,6 +8,7 @@ from textual.app import App, ComposeResult
 
 from baserate.datasets.errors import InputError
 from baserate.engine.exports.files import check_target, export, name_of
+from baserate.engine.exports.tables import as_latex, as_markdown
 from baserate.engine.views.values import Plot, Table, View, harmless
 from baserate.tui.screens.dialogs import Pick
 from baserate.tui.screens.forms import Form
@@ -54,8 +55,23 @@ def offer_export(app: App[None], on_show: Sequence[View], report: Callable[[], l
         try:
             export([view] if view else report(), path)
         except InputError as error:
-            app.notify(harmless(str(error)), severity="error", markup=False)
+            app.notify(str(error), severity="error")
         else:
-            app.notify(harmless(f"Wrote {path.resolve()}"), markup=False)
+            app.notify(f"Wrote {path.resolve()}")
 
     Pick("Export", [_REPORT, *choices]).ask(app, picked)
+
+
+def offer_copy(app: App[None], on_show: Sequence[View], command: str = "") -> None:
+    """Through the terminal (OSC 52), so that it reaches the user's own machine over SSH."""
+    texts = {"The command that repeats this run": command} if command else {}
+    for table in (view for view in on_show if isinstance(view, Table)):
+        texts |= {
+            f"{kind}: {table.title}": write(table) for kind, write in (("Markdown", as_markdown), ("LaTeX", as_latex))
+        }
+
+    def picked(what: str) -> None:
+        app.copy_to_clipboard(harmless(texts[what]))
+        app.notify("Sent to your terminal's clipboard. In tmux that needs: set -g set-clipboard on")
+
+    Pick("Copy", list(texts)).ask(app, picked) if texts else app.notify("There is nothing to copy here.")

@@ -36,7 +36,7 @@ class Help(Dialog[None]):
         self._keys = {
             binding.key_display or binding.key: binding.tooltip
             for binding in bindings
-            if isinstance(binding, Binding) and binding.tooltip
+            if isinstance(binding, Binding) and binding.tooltip and binding.key_display != ""
         }
 
     def body(self) -> ComposeResult:

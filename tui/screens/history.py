@@ -20,7 +20,7 @@ from baserate.engine.runs.comparison import Run
 from baserate.engine.views.difference import difference_table
 from baserate.engine.views.history import history_table
 from baserate.engine.views.overview import set_up
-from baserate.engine.views.values import Cell, Column, harmless
+from baserate.engine.views.values import Cell, Column
 from baserate.tui.keys import BACK
 from baserate.tui.render import notes_text, plain
 from baserate.tui.screens.dialogs import Pick, Shown
@@ -76,7 +76,7 @@ class History(Screen[None]):
         return self._marked or ([str(key)] if key else [])
 
     def _complain(self, error: InputError) -> None:
-        self.notify(harmless(str(error)), severity="error", markup=False)
+        self.notify(str(error), severity="error")
 
     def action_next_page(self) -> None:
         self._start = self._start + _PAGE_ROWS if self._start + _PAGE_ROWS < store.count() else 0

@@ -72,7 +72,15 @@ class Reader(Screen[None]):
         else:
             self.notify("There is no result to export yet.")
 
+    def action_copy(self) -> None:
+        from baserate.engine.views.methods import repeat_command
+        from baserate.tui.screens.export import offer_copy
+
+        commands = [repeat_command(result, self.results.reading) for result in self.results.shown()[:1]]
+        offer_copy(self.app, self.results.views(), *commands)
+
     def action_help(self) -> None:
         from baserate.tui.screens.help import Help
 
-        self.app.push_screen(Help(dict.fromkeys([*self.BINDINGS, *READING_KEYS])))
+        pane = self.results.pane
+        self.app.push_screen(Help(dict.fromkeys([*self.BINDINGS, *READING_KEYS]), f"{pane.TITLE}: {pane.HELP}"))

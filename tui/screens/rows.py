@@ -16,7 +16,7 @@ from baserate.engine.reading import Reading
 from baserate.engine.result import Result
 from baserate.engine.runs.errands import WorkerFailed
 from baserate.engine.views.flows import PAGE_ROWS, Selection, flow_table, one_row
-from baserate.engine.views.values import Table, harmless
+from baserate.engine.views.values import Table
 from baserate.tui.auditor import Auditor
 from baserate.tui.render import plain
 from baserate.tui.screens.dialogs import Shown
@@ -76,7 +76,7 @@ class Rows(ModalScreen[None]):
                 for table in self._auditor.errand(EXPLAIN_ROW, job, result=self._result, row=row):
                     self.call_later(self._explained, table)
             except (InputError, WorkerFailed) as error:
-                self.call_later(self.notify, harmless(str(error)), severity="error", markup=False)
+                self.call_later(self.notify, str(error), severity="error")
 
         grid = self.query_one(Grid)
         if self._job and grid.table:

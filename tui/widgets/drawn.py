@@ -14,6 +14,10 @@ from baserate.engine.views.values import Cell, Passage, Plot, Prose, Table, View
 from baserate.tui import render
 
 
+class Redrawn(Message):
+    """What is on show has changed."""
+
+
 class Drawn(Widget):
     """A plot, some prose, or a table without a cursor."""
 

@@ -16,7 +16,7 @@ from baserate.tui.panes.audit import AuditPane
 from baserate.tui.panes.base import Pane, RowsWanted, RunWanted, Scene
 from baserate.tui.panes.table import PANES
 from baserate.tui.render import MOST_SERIES, plain
-from baserate.tui.widgets.drawn import Grid
+from baserate.tui.widgets.drawn import Grid, Redrawn
 
 if TYPE_CHECKING:
     from baserate.datasets.dataset import Dataset
@@ -125,6 +125,8 @@ class Results(Vertical):
             scene = self._datasets[0], runs, self._scalers, self.reading, result, self._overlaid()
             self.pane.show(Scene(*scene, self.auditor, self.job(result) if result else None))
 
+        self.post_message(Redrawn())
+
     def _caption(self, run: "Run | None") -> Text:
         if not (run and run.shown):
             return Text()
@@ -157,6 +159,14 @@ class Results(Vertical):
             self.pane = self._panes[place]
             self.draw_pane()
             self.focus_pane()
+
+    async def start_over(self, reading: Reading, tab: int) -> None:
+        self.reading, self._chosen, self._order = reading, None, (None, False)
+        for pane in self._panes.values():
+            if pane.switched:
+                pane.switch_view()
+        self.draw_board()
+        await self.show_tab(tab)
 
     def focus_pane(self) -> None:
         inside = [widget for widget in self.pane.query("*") if widget.can_focus and self.pane.display]
@@ -236,5 +246,5 @@ class Results(Vertical):
         if run := self.run:
             pinned = run.id not in self._pinned
             self._pinned = [run.id, *self._pinned] if pinned else [other for other in self._pinned if other != run.id]
-            self.notify(f"{run.experiment.model} is {'pinned to' if pinned else 'off'} the curves.", markup=False)
+            self.notify(f"{run.experiment.model} is {'pinned to' if pinned else 'off'} the curves.")
             self.draw_pane()

@@ -1,0 +1,54 @@
+"""The bytes that the app sends on a typical journey, and what it costs while idle."""
+
+import zlib
+
+import pexpect
+import psutil
+
+from benchmarks.app import BASERATE, terminal
+from benchmarks.measuring import Inputs, compile_kernels, empty_home, heading, line
+
+# What to do, and the text that says it is done.
+JOURNEY = {
+    "start, and five fits": ("", "true alarms"),
+    "base rate and threshold, three steps": ("[\x1b[D\x1b[D", ""),
+    "classes, confusion, its rows and back": ("23\r\x1b", ""),
+    "curves and scaling": ("45", ""),
+    "the fast audit and the ladder": ("6", "forward in time"),
+}
+_IDLE_SECONDS = 10
+
+
+def _until_quiet(app: pexpect.spawn, seconds: float, text: str = "") -> bytes:
+    received = b""
+    while app.expect([pexpect.TIMEOUT, b"(?s).+"], timeout=seconds) or text.encode() not in received:
+        received += app.after if isinstance(app.after, bytes) else b""
+    return received
+
+
+def _journey(size: tuple[int, int]) -> dict[str, str]:
+    sent, packer, total = {}, zlib.compressobj(), 0
+    with empty_home(), terminal(BASERATE, size=size) as app:
+        for name, (keys, text) in JOURNEY.items():
+            received = b""
+            for key in keys.replace("\x1b[D", "←"):
+                app.send(key.replace("←", "\x1b[D"))
+                received += _until_quiet(app, 0.5)
+            received += _until_quiet(app, 2, "" if text.encode() in received else text)
+            packed = packer.compress(received) + packer.flush(zlib.Z_SYNC_FLUSH)
+            sent[name], total = f"{len(received) / 1e3:.0f} kB ({len(packed) / 1e3:.1f})", total + len(received)
+        sent["in all"] = f"{total / 1e3:.0f} kB"
+        processes = [psutil.Process(app.pid), *psutil.Process(app.pid).children()]
+        before = sum(sum(process.cpu_times()[:2]) for process in processes)
+        idle = len(_until_quiet(app, _IDLE_SECONDS))
+        spent = sum(sum(process.cpu_times()[:2]) for process in processes) - before
+        sent[f"{_IDLE_SECONDS} idle seconds"] = f"{idle} bytes, {spent:.2f} s of CPU"
+    return sent
+
+
+def run(inputs: Inputs) -> None:
+    compile_kernels()
+    small, large = _journey((24, 80)), _journey((60, 200))
+    heading("Bytes to the terminal (and as ssh -C would compress them)", ["", "80x24", "200x60"])
+    for name in small:
+        line(name, small[name], large[name])

@@ -1,0 +1,93 @@
+"""Filling one folder with all that a class needs, for them to read and never write."""
+
+import os
+import shutil
+import stat
+from dataclasses import replace
+from pathlib import Path
+
+from baserate.cli.fetch import fetch_release
+from baserate.cli.output import say
+from baserate.cli.waiting import complete_audit, stream, wait_for
+from baserate.datasets.catalogue import CATALOGUE
+from baserate.datasets.errors import InputError
+from baserate.datasets.home import downloads_folder
+from baserate.datasets.load import load
+from baserate.datasets.locate import Shelf
+from baserate.datasets.source import Source
+from baserate.engine.audit.audit import everything
+from baserate.engine.experiment import PROTOCOLS
+from baserate.engine.job import Job
+from baserate.engine.runs.errands import Errands
+from baserate.engine.runs.workplace import Workplace
+from baserate.engine.studies.case import Setting, find_case
+from baserate.tui.tour.stops import STOPS
+
+# The studies that keep what they work out, and the data that each needs.
+_STUDIES = {"vuldeepecker": "vuldeepecker", "authorship": "gcj2017"}
+_DATA = (*dict.fromkeys(f"cicids2017/{stop.day}" for stop in STOPS), "mirai", "drebin215", *_STUDIES.values())
+
+
+def prepare_folder(folder: Path, data_dir: str | None, workplace: Workplace, *, fetch: bool) -> None:
+    from_dir = data_dir or os.environ.pop("BASERATE_DATA", None)
+    os.environ["BASERATE_HOME"] = str(folder)
+    for name in ("BASERATE_SHARED", "BASERATE_DATA"):  # the folder must stand by itself
+        os.environ.pop(name, None)
+    try:
+        downloads_folder().mkdir(parents=True, exist_ok=True)
+        here = _gather(from_dir, fetch)
+        _run_tour(workplace)
+        for study in (study for study, data in _STUDIES.items() if data in here):
+            say(f"Running the study {study}.")
+            case = find_case(study)
+            list(stream(Errands(workplace.jobs), case.recipe, setting=Setting(Source(""), case.defaults)))
+        for path in (
+            folder,
+            *(path for name in ("data", "cache", "results") for path in (folder / name, *(folder / name).glob("*"))),
+        ):
+            path.chmod(stat.S_IMODE(path.stat().st_mode) | (0o555 if path.is_dir() else 0o444))
+    except OSError as error:
+        raise InputError(f"Cannot fill {folder}: {error.strerror}.") from error
+    if absent := [name for name in _DATA if name not in here]:
+        say(f"Not here, so simulated or left out: {', '.join(absent)}.")
+    print(f"baserate tour --shared {folder}")
+
+
+def _gather(data_dir: str | None, fetch: bool) -> list[str]:
+    """Copy or download the data into the folder, and read it into the cache there. Gives the names that are there."""
+    here = []
+    for entry in map(CATALOGUE.__getitem__, _DATA):
+        if (shelf := Shelf(data_dir)).has(entry):
+            for path in {member.path for member in shelf.members(entry)}:
+                if not (downloads_folder() / path.name).exists():
+                    shutil.copyfile(path, downloads_folder() / path.name)
+        elif fetch:
+            try:
+                fetch_release(entry.release)
+            except InputError as error:  # the rest is still worth having
+                say(str(error))
+        if Shelf(None).has(entry):
+            say(f"{entry.name}: {len(load(entry.name)):,} rows.")
+            here.append(entry.name)
+    return here
+
+
+def _run_tour(workplace: Workplace) -> None:
+    say("Running the tour.")
+    jobs: list[Job] = []
+    audited: dict[str, Job] = {}
+    for stop in STOPS:
+        choices = stop.choices(None)
+        dataset = load(choices.base.data)
+        for protocol in PROTOCOLS:
+            jobs += replace(choices, base=replace(choices.base, protocol=protocol)).jobs(dataset, None)
+        audited |= {job.id: job for job in choices.jobs(dataset, None) if stop.is_audited}
+    results = wait_for(jobs, workplace)
+    for result in results.values():
+        if result.outcome is None or result.storage_problem:
+            raise InputError(f"The folder is not complete. {result.reason or result.storage_problem}")
+    for job in audited.values():
+        if complete_audit(Errands(workplace.jobs), job, results[job.id], everything()).missing(
+            everything(), again=False
+        ):
+            raise InputError("The folder is not complete: the audit did not finish.")

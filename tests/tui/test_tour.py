@@ -1,0 +1,51 @@
+"""The tour, from a folder that a teacher has prepared."""
+
+import re
+
+from baserate.engine import api
+from baserate.engine.evaluation import evaluate
+from baserate.engine.views.wording import share
+from baserate.tui.tour.app import Tour
+from baserate.tui.tour.stops import MIRAI_KEY, MIRAI_QUESTION, STOPS
+from driving import Driver
+from helpers import cli
+
+
+def stamps(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
+
+
+async def test_a_class_takes_the_tour_from_a_prepared_folder(home, tmp_path, monkeypatch):
+    folder = tmp_path / "class"
+    prepared = cli("tour", "--prepare", folder)
+    assert prepared.stdout == f"baserate tour --shared {folder}\n" and "simulated" in prepared.stderr
+    assert all(path.stat().st_mode & 0o004 for path in (folder / "results").iterdir())
+    before = stamps(folder)
+    monkeypatch.setenv("BASERATE_HOME", str(home))
+    monkeypatch.setenv("BASERATE_SHARED", str(folder))
+
+    def refuse(self, jobs):
+        assert not list(jobs), "a prepared tour fits nothing"
+
+    monkeypatch.setattr("baserate.engine.runs.pool.Pool.submit", refuse)
+    answers = []
+    async with Tour(None).run_test(size=(80, 24)) as pilot:
+        tour = Driver(pilot)
+        for question, key in [*((stop.question, stop.key) for stop in STOPS), (MIRAI_QUESTION, MIRAI_KEY)]:
+            await tour.settle()
+            await tour.until(lambda question=question: question in tour.words)
+            assert f"Press {key}" in tour.words
+            await tour.press({"←": "left"}.get(key, key))
+            await tour.until(lambda: tour.app.answer and not tour.app.answer.endswith("…"))
+            assert " ".join(tour.app.answer.split()) in tour.words  # none of it is cut off
+            answers.append(tour.app.answer)
+            await tour.press("n")
+    assert share(evaluate(api.run("demo/thursday-web", protocol="paper")).metrics["accuracy"]) in answers[0]
+    assert all("simulated" in answer for answer in answers[:-1]) and "published" in answers[-1]
+    assert all(re.search(r"\d", answer) for answer in answers)
+    assert stamps(folder) == before
+    assert list(home.glob("results/*.npz")) and not list(home.glob("cache/*.columns"))
+
+
+def test_real_data_is_taken_where_it_is_here(data):
+    assert {stop.choices(str(data)).base.data.name.partition("/")[0] for stop in STOPS} == {"cicids2017"}

@@ -1,0 +1,79 @@
+"""What every way into the app has in common: its look, the palette, and a word when the window is too small."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any, ClassVar
+
+from rich.segment import Segment
+from textual.app import App, SystemCommand
+from textual.binding import Binding, BindingType
+from textual.color import Color
+from textual.filter import LineFilter
+from textual.screen import Screen
+from textual.widgets import Input, Static
+
+from baserate.engine.views.values import harmless
+from baserate.tui.look import PLAIN, THEMES, Look
+
+SMALLEST = (60, 18)
+
+
+class _Ascii(LineFilter):
+    def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
+        return [Segment(text.translate(PLAIN), style, control) for text, style, control in segments]
+
+
+class Frame(App[None]):
+    TITLE = "baserate"
+    NOTIFICATION_TIMEOUT = 3
+    CSS_PATH: ClassVar = ["explorer.tcss", "dialogs.tcss"]
+    HORIZONTAL_BREAKPOINTS: ClassVar = [(0, "too-narrow"), (SMALLEST[0], "narrow"), (120, "wide")]  # type: ignore[misc]
+    VERTICAL_BREAKPOINTS: ClassVar = [(0, "too-short"), (SMALLEST[1], "short"), (36, "tall")]  # type: ignore[misc]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("colon", "command_palette", show=False)]
+
+    def __init__(self, first: Screen[None], look: Look | None = None) -> None:
+        look = look or Look()
+        self._ascii = _Ascii(enabled=look.ascii)
+        super().__init__()
+        self.animation_level = "none"  # every frame costs bytes over SSH
+        self.theme, self._first = THEMES[look.theme], first
+
+    def get_default_screen(self) -> Screen[None]:
+        return self._first
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        return [*super().get_line_filters(), *[self._ascii] * self._ascii.enabled]
+
+    def on_mount(self) -> None:
+        self.screen_change_signal.subscribe(self, self._furnish)
+        self._furnish(self.screen)
+
+    def _furnish(self, screen: Screen[Any]) -> None:
+        if screen.is_attached and not screen.query(".too-small"):
+            text = "The window is too small. baserate needs {}x{}.".format(*SMALLEST)
+            screen.mount(Static(text, classes="too-small"))
+
+    def on_descendant_focus(self) -> None:
+        if isinstance(self.focused, Input):
+            self.focused.cursor_blink = False  # or an open dialog would write twice a second for ever
+
+    def notify(self, message: str, **options: Any) -> None:
+        """One at a time, as a pile of them would cover a small window; and never markup."""
+        self.call_later(self.clear_notifications)
+        self.call_later(super().notify, harmless(message), **options | {"markup": False})
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        """Whatever a key does on this screen."""
+        actions = {active.binding.action: active for active in screen.active_bindings.values()}
+        for node, binding, *_ in actions.values():
+            if type(node).__module__.startswith("baserate") and (
+                meaning := binding.tooltip or binding.description * (node is screen)
+            ):
+                key = self.get_key_display(binding.with_key(binding.key))
+                yield SystemCommand(
+                    meaning[0].upper() + meaning[1:], key, partial(self.run_action, binding.action, node)
+                )
+        yield SystemCommand("Switch between the light and the dark theme", "", self.action_toggle_dark)
+
+    async def action_back(self) -> None:
+        await self.action_quit() if self.screen is self._first else self.pop_screen()

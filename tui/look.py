@@ -1,0 +1,37 @@
+"""How the app looks on this terminal. Light to import."""
+
+import os
+import sys
+from dataclasses import dataclass
+
+THEMES = {"dark": "textual-dark", "light": "textual-light"}
+# Our own symbols in ASCII, for fonts without braille. Each keeps its width.
+_LOOKALIKES = {
+    "#": "█▓▉▊▋▌▐▀▄■▆▇",
+    "=": "▒▅═━",
+    ".": "░·▁…▍▎▏",
+    "-": "─–−▂▔╌╸╺╴╶",
+    ":": "┊▃",
+    "|": "│┃║▕",
+    "+": "┼┤├┬┴┌┐└┘╭╮╰╯±†┏┓┗┛",
+    ">": "≥→▸▶",
+    "<": "≤←◀",
+    "v": "↓▼",
+    "^": "↑▲",
+    "*": "●" + "".join(map(chr, range(0x2801, 0x2900))),
+    "o": "•",
+    "x": "×",
+    "?": "\ufffd",
+    " ": "\u2800\xa0",
+}
+PLAIN = str.maketrans({symbol: plain for plain, symbols in _LOOKALIKES.items() for symbol in symbols})
+
+
+def wants_ascii() -> bool:
+    return os.environ.get("BASERATE_ASCII", "0") not in ("", "0") or "utf" not in (sys.stdout.encoding or "utf").lower()
+
+
+@dataclass(frozen=True)
+class Look:
+    theme: str = "dark"
+    ascii: bool = False

@@ -1,0 +1,57 @@
+"""The choices of an app that was cut off, kept for the next start. Light to import."""
+
+import json
+import os
+import platform
+from contextlib import suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from baserate.datasets.errors import InputError
+from baserate.datasets.home import replacing, state_folder
+from baserate.engine.experiment import Experiment
+from baserate.engine.models.registry import MODELS
+from baserate.engine.reading import Reading
+from baserate.tui.choices import Choices
+
+
+def _own_file() -> Path:
+    """One for each running app, as several may share a home."""
+    return state_folder() / f"{platform.node()}.{os.getpid()}.json"
+
+
+def remember(choices: Choices, reading: Reading) -> None:
+    sources = {name: source.absolute() for name in ("data", "test_on") if (source := getattr(choices.base, name))}
+    content = {"choices": asdict(replace(choices, base=replace(choices.base, **sources))), "reading": asdict(reading)}
+    with suppress(OSError), replacing(_own_file()) as file:
+        file.write(json.dumps(content).encode())
+
+
+def forget() -> None:
+    with suppress(OSError):
+        _own_file().unlink()
+
+
+def take_left_behind() -> tuple[Choices, Reading] | None:
+    """Those of the app that was cut off last. They are offered once."""
+    import psutil
+
+    found = None
+    with suppress(OSError):
+        for path in sorted(state_folder().glob("*.json"), key=lambda path: path.stat().st_mtime):
+            host, _, process = path.stem.rpartition(".")
+            if not (host == platform.node() and process.isdigit() and psutil.pid_exists(int(process))):
+                found = _read(path) or found
+                path.unlink()
+    return found
+
+
+def _read(path: Path) -> tuple[Choices, Reading] | None:
+    try:
+        content = json.loads(path.read_bytes())
+        stored = content["choices"]
+        models = tuple(name for name in stored["models"] if name in MODELS)  # a file never names code to import
+        base = Experiment.from_json(stored["base"])
+        return Choices(base, models, tuple(stored["scalers"]), dict(stored["params"])), Reading(**content["reading"])
+    except (ValueError, KeyError, TypeError, InputError):
+        return None

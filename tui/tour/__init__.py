@@ -1,0 +1,1 @@
+"""A guided tour inside the real app."""

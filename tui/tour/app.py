@@ -1,0 +1,93 @@
+"""The explorer, with a guide at the foot of the screen."""
+
+from typing import Any, ClassVar
+
+from rich.text import Text
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+from textual.widgets import Static
+
+from baserate.datasets.source import Source
+from baserate.engine.audit.audit import everything
+from baserate.engine.audit.checks import LADDER
+from baserate.engine.reading import Reading
+from baserate.engine.runs.workplace import Workplace
+from baserate.engine.studies.case import Setting, find_case
+from baserate.tui.app import Baserate
+from baserate.tui.look import Look
+from baserate.tui.panes.table import PANES
+from baserate.tui.render import plain
+from baserate.tui.screens.case import CaseScreen
+from baserate.tui.tour.stops import MIRAI_KEY, MIRAI_QUESTION, STOPS, OnScreen, mirai_answer
+from baserate.tui.widgets.drawn import Redrawn
+
+TOURED = [*everything(fast_only=True), LADDER]
+
+
+class Tour(Baserate):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("n", "go(1)", show=False, tooltip="the tour's next stop"),
+        Binding("N", "go(-1)", show=False, tooltip="the tour's previous stop"),
+    ]
+
+    def __init__(self, data_dir: str | None, workplace: Workplace | None = None, look: Look | None = None) -> None:
+        super().__init__(STOPS[0].choices(data_dir), workplace=workplace, look=look)
+        self._data_dir, self._jobs = data_dir, workplace.jobs if workplace else None
+        self.place, self.answer = 0, ""
+        self._has_asked_for_audit = False
+
+    def on_mount(self) -> None:
+        self.call_after_refresh(self.on_redrawn)
+
+    async def action_go(self, step: int) -> None:
+        if not 0 <= self.place + step <= len(STOPS):
+            self.notify(
+                "This is the last stop. Esc leads back to the explorer." if step > 0 else "This is the first stop."
+            )
+            return
+        self.place, self._has_asked_for_audit = self.place + step, False
+        while len(self.screen_stack) > 1:
+            await self.pop_screen()
+        if self.place == len(STOPS):
+            case = find_case("mirai")
+            await self.push_screen(CaseScreen(case, Setting(Source("", self._data_dir), case.defaults), self._jobs))
+        else:
+            stop = STOPS[self.place]
+            await self.explorer.results.start_over(Reading(), [pane.TITLE for pane in PANES].index(stop.tab))
+            self.explorer.set_class(stop.is_audited, "zoomed")
+            self.explorer.choose(stop.choices(self._data_dir))
+        await self.on_redrawn()
+
+    async def on_redrawn(self, event: Redrawn | None = None) -> None:
+        screen: Screen[Any] = next((each for each in self.screen_stack if isinstance(each, CaseScreen)), self.explorer)
+        question, key, answer = MIRAI_QUESTION, MIRAI_KEY, None
+        if self.place < len(STOPS):
+            question, key, screen = STOPS[self.place].question, STOPS[self.place].key, self.explorer
+            answer = self._answer()
+        elif isinstance(screen, CaseScreen) and screen.page:
+            answer = mirai_answer(screen.pages)
+        elif screen is self.explorer:
+            question, answer = "That was the tour.", "d opens other data, o a file of your own, and ? lists every key."
+        self.answer = answer or ""
+        text = Text.assemble(plain(f"{self.place + 1}/{len(STOPS) + 1} {question}\n", "bold"))
+        text += plain(answer) if answer else Text.assemble("Press ", (f" {key} ", "bold reverse"))
+        text += plain("  n:\xa0next  N:\xa0back", "dim")
+        if not screen.query(".guide"):
+            await screen.mount(Static(classes="guide"), before="Footer")
+        if (guide := screen.query_one(".guide", Static)).content != text:
+            guide.update(text)
+
+    def _answer(self) -> str | None:
+        results, stop = self.explorer.results, STOPS[self.place]
+        if self.explorer.is_opening or not (results.run and (result := results.run.shown)):
+            return None
+        if stop.is_audited and not self._has_asked_for_audit and (job := results.job(result)):
+            self._has_asked_for_audit = True
+            results.auditor.ask(job, result, TOURED)
+        if not (result.done.has_benign and result.done.test.curve.has_both_classes):
+            return None  # the user has wandered off to other data
+        seen = OnScreen(
+            results.shown(), results.reading, results.pane.TITLE, results.pane.switched, results.auditor.audit(result)
+        )
+        answer = stop.answer(seen)
+        return answer and answer + f" ({', '.join(result.marks)})" * bool(result.marks)

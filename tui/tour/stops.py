@@ -1,0 +1,176 @@
+"""The tour's stops. No figure is written here: each answer reads its own off the runs on screen."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from baserate.datasets.catalogue import CATALOGUE
+from baserate.datasets.locate import Shelf
+from baserate.datasets.source import Source
+from baserate.engine.evaluation import Evaluation, evaluate
+from baserate.engine.experiment import PAPER_SCALERS, Experiment
+from baserate.engine.reading import Reading
+from baserate.engine.result import Result
+from baserate.engine.studies.case import Page
+from baserate.engine.views import wording
+from baserate.engine.views.low_fpr import a_day
+from baserate.engine.views.wording import percent, share
+from baserate.tui.choices import Choices
+
+if TYPE_CHECKING:
+    from baserate.engine.audit.audit import Audit
+
+
+@dataclass(frozen=True)
+class OnScreen:
+    results: list[Result]  # the one under the cursor first
+    reading: Reading
+    tab: str
+    is_switched: bool
+    audit: "Audit"
+
+    @property
+    def evaluation(self) -> Evaluation:
+        return evaluate(self.results[0], self.reading.target_fpr)
+
+    @property
+    def name(self) -> str:
+        return wording.run_name(self.results[0])
+
+
+@dataclass(frozen=True)
+class Stop:
+    question: str
+    key: str
+    answer: Callable[[OnScreen], str | None]  # None until the key has done its work
+    day: str = "wednesday"
+    models: tuple[str, ...] = ("lightgbm",)
+    scalers: tuple[str, ...] = ("standard",)
+    tab: str = "Low FPR"  # where it begins
+    is_audited: bool = False
+
+    def choices(self, data_dir: str | None) -> Choices:
+        """On the real day if it is here."""
+        family = "cicids2017" if Shelf(data_dir).has(CATALOGUE[f"cicids2017/{self.day}"]) else "demo"
+        return Choices(Experiment(Source(f"{family}/{self.day}", data_dir)), self.models, self.scalers)
+
+
+def _accuracy(seen: OnScreen) -> str | None:
+    if seen.results[0].experiment.protocol != "paper":
+        return None
+    accuracy = seen.evaluation.metrics["accuracy"]
+    return (
+        f"With a random split, and addresses and ports as features, {seen.name} has an accuracy of {share(accuracy)}."
+    )
+
+
+def _majority(seen: OnScreen) -> str | None:
+    if seen.results[0].experiment.model != "majority":
+        return None
+    counts = seen.evaluation.counts
+    return (
+        "Always giving the commonest answer has an accuracy of "
+        f"{share(seen.evaluation.metrics['accuracy'])}. It catches "
+        f"{counts.caught:,} of {counts.attacks:,} attacks, with {counts.false:,} false alarms."
+    )
+
+
+def _weakest(seen: OnScreen) -> str | None:
+    attacks = [figures for figures in seen.evaluation.classes[1:] if figures.support]
+    if seen.tab != "Classes" or not attacks:
+        return None
+    worst = min(attacks, key=lambda figures: figures.recall or 0)
+    return (
+        f"Recall over all attacks is {share(seen.evaluation.metrics['recall'])}. The weakest class is {worst.name}: "
+        f"{worst.right:,} of {worst.support:,} caught."
+    )
+
+
+def _mistakes(seen: OnScreen) -> str | None:
+    counts = seen.evaluation.counts
+    text = f"It misses {counts.attacks - counts.caught:,} attacks and flags {counts.false:,} benign flows."
+    return f"{text} Enter on a cell shows them, and w there says why." if seen.tab == "Confusion" else None
+
+
+def _scaling(seen: OnScreen) -> str | None:
+    f1 = {
+        result.experiment.scaler: evaluate(result).metrics["f1"]
+        for result in seen.results
+        if result.experiment.model == "rbfsvc"
+    }
+    if seen.tab != "Scaling" or not set(PAPER_SCALERS) <= set(f1):
+        return None
+    return (
+        f"The SVM's F1 is {share(f1['none'])} unscaled, {share(f1['minmax'])} with minmax and {share(f1['standard'])} "
+        "standardised. It goes by distance; a tree only by order."
+    )
+
+
+def _ladder(seen: OnScreen) -> str | None:
+    steps = [step.counts for step in seen.audit.ladder.steps if step.counts]
+    if seen.tab != "Audit" or not steps:
+        return None
+    if not seen.audit.ladder.is_complete:
+        return "Each step takes one advantage away, and fits again…"
+    first, last = (wording.precision_cell(counts, seen.reading.base_rate).text for counts in (steps[0], steps[-1]))
+    return (
+        f"At {wording.one_in(seen.reading.base_rate)}, precision goes from {first} under the paper's "
+        f"protocol to {last} at the foot of the ladder."
+    )
+
+
+def _findings(seen: OnScreen) -> str | None:
+    found = [each.code for each in seen.audit.findings(seen.reading) if each.outcome == "found"]
+    text = f"The audit has {len(found)} findings so far. ↓ and Enter show each one's evidence; u runs the slow checks."
+    return text if seen.tab == "Audit" and seen.is_switched else None
+
+
+def _base_rate(seen: OnScreen) -> str | None:
+    counts = seen.evaluation.leading_point.counts or seen.evaluation.counts
+    if seen.reading.base_rate == Reading.base_rate:
+        return None
+    now, before = (percent(counts.precision_at(rate)) for rate in (seen.reading.base_rate, Reading.base_rate))
+    bound = "" if counts.false else "at least "
+    return (
+        f"The model is the same. At {wording.one_in(Reading.base_rate)}, {bound}{before} of its alarms were real; "
+        f"at {wording.one_in(seen.reading.base_rate)}, {bound}{now} are."
+    )
+
+
+def _threshold(seen: OnScreen) -> str | None:
+    if seen.reading.target_fpr is None:
+        return None
+    return a_day(seen.evaluation.counts, seen.reading, seen.results[0].origin.noun)
+
+
+def mirai_answer(pages: Mapping[str, Page]) -> str | None:
+    figures = {figure.name: figure for page in pages.values() for figure in page.figures}
+    if not {"boxplot.auc", "kitsune.auc"} <= set(figures):
+        return None
+    boxplot, kitsune = figures["boxplot.auc"], figures["kitsune.auc"]
+    theirs = f"is {share(kitsune.ours, 3)}" if kitsune.ours else f"was published as {share(kitsune.published, 3)}"
+    return (
+        f"Counting packets has an AUC of {share(boxplot.ours, 3)}. That of Kitsune's autoencoders "
+        f"{theirs}. On page 1, ←→ move the window."
+    )
+
+
+_WEB = "thursday-web"
+STOPS = (
+    Stop("Papers report 99.9% accuracy. What does their protocol give here?", "p", _accuracy, _WEB),
+    Stop("How accurate is a model that never looks at the flow?", "j", _majority, _WEB, ("lightgbm", "majority")),
+    Stop("What does the average hide?", "2", _weakest, _WEB),
+    Stop("Which flows does it get wrong?", "3", _mistakes, _WEB),
+    Stop(
+        "Does it matter to an SVM how the features are scaled?",
+        "5",
+        _scaling,
+        models=("rbfsvc", "dtree"),
+        scalers=PAPER_SCALERS,
+    ),
+    Stop("How much of the score comes from the lab's set-up?", "6", _ladder, is_audited=True),
+    Stop("What else is wrong with this experiment?", "w", _findings, tab="Audit", is_audited=True),
+    Stop("What if attacks are ten times rarer?", "[", _base_rate),
+    Stop("What does a stricter threshold buy, and cost?", "←", _threshold),
+)
+MIRAI_QUESTION, MIRAI_KEY = "Does it take deep learning to detect the Mirai botnet?", "2"
