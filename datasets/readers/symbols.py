@@ -5,6 +5,7 @@ Strings and characters stay as they are, with ␣ for each blank.
 """
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
@@ -25,7 +26,7 @@ Lexeme = tuple[str, str]  # the kind of symbol that replaces it, or "" if it sta
 
 def lexemes(line: str) -> list[Lexeme]:
     found = []
-    for match in _TOKEN.finditer(line):
+    for match in _TOKEN.finditer(unicodedata.normalize("NFC", line)):
         group = match.lastgroup
         if name := match["name"]:
             found.append(("" if name in KEPT_NAMES else "FUN" if group == "call" else "VAR", name))

@@ -41,7 +41,7 @@ def test_the_published_file(data):
         (r'puts("a \" // b"); f(L"c")', r'puts ( "a␣\"␣//␣b" ) ; FUN0 ( L"c" )'),
         ("c = ' '; /* bad */ d <<= L'\\0'; // flaw", "VAR0 = '␣' ; VAR1 <<= L'\\0' ;"),
         ('x = 1.5e-3; puts("cut off\ny', 'VAR0 = INT0 ; puts ( "cut␣off VAR1'),
-        ("VAR1 = größe;", "VAR0 = VAR1 ;"),
+        ("VAR1 = gro\u0308ße;", "VAR0 = VAR1 ;"),
     ],
 )
 def test_symbolising(code, tokens):
