@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any, ClassVar
 
 from rich.segment import Segment
@@ -26,7 +27,7 @@ class _Ascii(LineFilter):
 class Frame(App[None]):
     TITLE = "baserate"
     NOTIFICATION_TIMEOUT = 3
-    CSS_PATH: ClassVar = ["explorer.tcss", "dialogs.tcss"]
+    CSS_PATH: ClassVar = [Path(__file__).with_name(sheet) for sheet in ("explorer.tcss", "dialogs.tcss")]
     HORIZONTAL_BREAKPOINTS: ClassVar = [(0, "too-narrow"), (SMALLEST[0], "narrow"), (120, "wide")]  # type: ignore[misc]
     VERTICAL_BREAKPOINTS: ClassVar = [(0, "too-short"), (SMALLEST[1], "short"), (36, "tall")]  # type: ignore[misc]
     BINDINGS: ClassVar[list[BindingType]] = [Binding("colon", "command_palette", show=False)]

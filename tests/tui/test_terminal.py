@@ -63,7 +63,9 @@ def test_an_app_that_is_cut_off_leaves_no_worker_and_is_offered_again(cut, home,
 def test_ascii_on_sixteen_colours_and_a_window_that_is_too_small():
     with terminal("--model", "ncentroid", "--ascii", TERM="screen") as app:
         app.wait_for("true alarms")
-        for key, text in zip("234576", ("Heartbleed", "called", "ROC", "quantile", "Skipped", "forward"), strict=True):
+        for key, text in zip(
+            "234576", ("Heartbleed", "called", "ROC", "quantile", "Identifiers", "forward"), strict=True
+        ):
             app.press(key, text)
         app.press("?", "Keys and terms")
         app.resize(40, 10)
