@@ -15,6 +15,11 @@ from baserate.datasets.cicids2017 import DAYS
 from baserate.datasets.load import load
 from baserate.datasets.simulator.week import simulate_day
 
+# The same look, whatever terminal the tests are run from.
+os.environ["COLORTERM"] = "truecolor"
+for name in ("NO_COLOR", "BASERATE_ASCII", "BASERATE_THEME", "BASERATE_SHARED"):
+    os.environ.pop(name, None)
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

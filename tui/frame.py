@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from rich.segment import Segment
+from rich.terminal_theme import TerminalTheme
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.color import Color
@@ -14,9 +15,21 @@ from textual.screen import Screen
 from textual.widgets import Input, Static
 
 from baserate.engine.views.values import harmless
-from baserate.tui.look import PLAIN, THEMES, Look
+from baserate.tui.look import PLAIN, Look, has_few_colours
 
 SMALLEST = (60, 18)
+# Black, red, green, yellow, blue, magenta, cyan and white. The usual yellow is lost on a light ground.
+_INKS = [
+    (0, 0, 0),
+    (170, 30, 30),
+    (20, 110, 20),
+    (160, 70, 0),
+    (30, 70, 180),
+    (130, 40, 150),
+    (0, 100, 140),
+    (247, 247, 247),
+]
+_LIGHT = TerminalTheme(_INKS[-1], _INKS[0], _INKS)
 
 
 class _Ascii(LineFilter):
@@ -35,9 +48,11 @@ class Frame(App[None]):
     def __init__(self, first: Screen[None], look: Look | None = None) -> None:
         look = look or Look()
         self._ascii = _Ascii(enabled=look.ascii)
-        super().__init__()
+        super().__init__(ansi_color=has_few_colours())
+        self.ansi_theme_light = _LIGHT
         self.animation_level = "none"  # every frame costs bytes over SSH
-        self.theme, self._first = THEMES[look.theme], first
+        self._first, self._family = first, "ansi" if has_few_colours() else "textual"
+        self.theme = f"{self._family}-{look.theme}"
 
     def get_default_screen(self) -> Screen[None]:
         return self._first
@@ -74,7 +89,10 @@ class Frame(App[None]):
                 yield SystemCommand(
                     meaning[0].upper() + meaning[1:], key, partial(self.run_action, binding.action, node)
                 )
-        yield SystemCommand("Switch between the light and the dark theme", "", self.action_toggle_dark)
+        yield SystemCommand("Switch between the light and the dark theme", "", self._switch_theme)
+
+    def _switch_theme(self) -> None:
+        self.theme = f"{self._family}-{'light' if self.current_theme.dark else 'dark'}"
 
     async def action_back(self) -> None:
         await self.action_quit() if self.screen is self._first else self.pop_screen()

@@ -1,10 +1,11 @@
 """How the app looks on this terminal. Light to import."""
 
 import os
+import re
 import sys
 from dataclasses import dataclass
 
-THEMES = {"dark": "textual-dark", "light": "textual-light"}
+THEMES = ("dark", "light")
 # Our own symbols in ASCII, for fonts without braille. Each keeps its width.
 _LOOKALIKES = {
     "#": "█▓▉▊▋▌▐▀▄■▆▇",
@@ -25,6 +26,14 @@ _LOOKALIKES = {
     " ": "\u2800\xa0",
 }
 PLAIN = str.maketrans({symbol: plain for plain, symbols in _LOOKALIKES.items() for symbol in symbols})
+
+
+def has_few_colours() -> bool:
+    """Sixteen or none. Blends of true colours turn into white on cyan there, so the terminal's own are used."""
+    is_rich = os.environ.get("COLORTERM") in ("truecolor", "24bit") or re.search(
+        "256|kitty|direct", os.environ.get("TERM", "256")
+    )
+    return bool(os.environ.get("NO_COLOR")) or not is_rich
 
 
 def wants_ascii() -> bool:

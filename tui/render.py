@@ -8,16 +8,21 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from baserate.engine.views.values import Axis, Cell, Passage, Plot, Table, harmless
+from baserate.tui.look import has_few_colours
 
 _LONGEST_CELL = 80
 _TONES = {"": "", "dim": "dim", "strong": "bold", "warn": "yellow"}
 # Each shade sets both colours, so it reads on a light or a dark terminal.
-_SHADES = {
+_SHADES: dict[str, tuple[str, ...]] = {
     "right": ("#ffffff on #1d3550", "#ffffff on #1f4e79", "#ffffff on #1f66a8", "#ffffff on #1976d2"),
     "wrong": ("#ffffff on #54341a", "#ffffff on #854614", "#ffffff on #b3540c", "#ffffff on #d84315"),
 }
 # Series differ in their marks as well as their colours: plotext's name, the legend's sample, the colour.
 _MARKS = (("braille", "⠒⠒", "cyan"), ("•", "••", "orange"), ("+", "++", "magenta"), ("x", "xx", "green"))
+if has_few_colours():  # only these read on both black and white
+    _TONES["warn"] = "bold red"
+    _SHADES = {"right": ("", "", *["bright_white on blue"] * 2), "wrong": ("bold red", *["bright_white on red"] * 3)}
+    _MARKS = (("braille", "⠒⠒", "default"), ("•", "••", "red"), ("+", "++", "magenta"), ("x", "xx", "green"))
 MOST_SERIES = len(_MARKS)
 
 

@@ -60,6 +60,14 @@ def test_an_app_that_is_cut_off_leaves_no_worker_and_is_offered_again(cut, home,
     assert json.loads(next(home.glob("open/*")).read_text())["choices"]["base"]["seed"] == 3
 
 
+def test_without_colour_the_cursor_still_shows():
+    with terminal("--model", "ncentroid", NO_COLOR="1") as app:
+        app.wait_for("true alarms")
+        cells = [cell for line in app.screen.buffer.values() for cell in line.values()]
+        assert {(cell.fg, cell.bg) for cell in cells} == {("default", "default")}
+        assert [app.screen.buffer[line][1].underscore for line in (2, 3)] == [True, False]
+
+
 def test_ascii_on_sixteen_colours_and_a_window_that_is_too_small():
     with terminal("--model", "ncentroid", "--ascii", TERM="screen") as app:
         app.wait_for("true alarms")

@@ -93,4 +93,4 @@ class SwitchingPane(Pane):
         self.switched = not self.switched
         self.set_class(self.switched, "switched")
         self.redraw()
-        self.post_message(Redrawn())
+        self.post_message(Redrawn(self))

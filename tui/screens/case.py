@@ -111,7 +111,7 @@ class CaseScreen(Screen[None]):
         self._draw_bars()
         if (views := self._views()) != self.query_one(Sheet).views:
             await self.query_one(Sheet).show(views)
-        self.post_message(Redrawn())
+        self.post_message(Redrawn(self))
 
     def _views(self) -> list[View]:
         pages = list(self.pages.values())

@@ -13,6 +13,7 @@ from baserate.engine.audit.checks import LADDER
 from baserate.engine.reading import Reading
 from baserate.engine.runs.workplace import Workplace
 from baserate.engine.studies.case import Setting, find_case
+from baserate.engine.views.wording import marked
 from baserate.tui.app import Baserate
 from baserate.tui.look import Look
 from baserate.tui.panes.table import PANES
@@ -54,7 +55,7 @@ class Tour(Baserate):
         else:
             stop = STOPS[self.place]
             await self.explorer.results.start_over(Reading(), [pane.TITLE for pane in PANES].index(stop.tab))
-            self.explorer.set_class(stop.is_audited, "zoomed")
+            self.explorer.set_class(stop.is_audited or len(stop.scalers) > 1, "zoomed")
             self.explorer.choose(stop.choices(self._data_dir))
         await self.on_redrawn()
 
@@ -90,4 +91,4 @@ class Tour(Baserate):
             results.shown(), results.reading, results.pane.TITLE, results.pane.switched, results.auditor.audit(result)
         )
         answer = stop.answer(seen)
-        return answer and answer + f" ({', '.join(result.marks)})" * bool(result.marks)
+        return answer and marked(answer, seen.results)

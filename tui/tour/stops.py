@@ -102,7 +102,7 @@ def _scaling(seen: OnScreen) -> str | None:
         return None
     return (
         f"The SVM's F1 is {share(f1['none'])} unscaled, {share(f1['minmax'])} with minmax and {share(f1['standard'])} "
-        "standardised. It goes by distance; a tree only by order."
+        "standardised. A tree ignores scale."
     )
 
 

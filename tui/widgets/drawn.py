@@ -17,6 +17,10 @@ from baserate.tui import render
 class Redrawn(Message):
     """What is on show has changed."""
 
+    def __init__(self, by: Widget) -> None:
+        super().__init__()
+        self.set_sender(by)  # a message rises no higher than its sender, which would be whoever asked for the redraw
+
 
 class Drawn(Widget):
     """A plot, some prose, or a table without a cursor."""

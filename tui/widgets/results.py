@@ -125,7 +125,7 @@ class Results(Vertical):
             scene = self._datasets[0], runs, self._scalers, self.reading, result, self._overlaid()
             self.pane.show(Scene(*scene, self.auditor, self.job(result) if result else None))
 
-        self.post_message(Redrawn())
+        self.post_message(Redrawn(self))
 
     def _caption(self, run: "Run | None") -> Text:
         if not (run and run.shown):
