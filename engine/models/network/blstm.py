@@ -38,7 +38,7 @@ class Blstm(Voter):
         if min(self.units, self.embedding, self.epochs, self.batch) < 1:
             raise ValueError("units, embedding, epochs and batch must each be at least 1.")
         rng = np.random.default_rng(self.random_state)
-        # Gadgets that differ can share their 50 tokens, so there are repeats left to collapse.
+        # Gadgets that differ can share their 50 tokens, and word2vec should read those once.
         examples, place = np.unique(np.column_stack([_token_ids(X), y]), axis=0, return_inverse=True)
         ids, y, weights = examples[:, :-1], examples[:, -1], np.bincount(place, weights)
         self.vectors_ = torch.from_numpy(word2vec(ids, self.embedding, rng))
@@ -142,9 +142,9 @@ def _token_ids(X: np.ndarray) -> np.ndarray:
 def _spread(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows of one epoch, and their weights, whose mean is 1.
 
-    A row that stands for hundreds would swamp its batch, so it comes several times, each with a part of its weight.
+    A heavy row comes many times. Once with all its weight is twice as quick, but trains a worse network.
     """
-    copies = np.ceil(weights / (2 * weights.mean())).astype(np.int64)
+    copies = np.ceil(weights / np.median(weights)).astype(np.int64)
     shares = np.repeat(weights / copies, copies)
     return np.repeat(np.arange(len(weights)), copies), (shares / shares.mean()).astype(np.float32)
 
