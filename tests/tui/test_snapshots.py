@@ -9,9 +9,11 @@ from driving import opened
 @pytest.mark.parametrize("size", [(80, 24), (160, 48)], ids=str)
 async def test_tabs(snapshot, monkeypatch, size):
     monkeypatch.setattr(wording, "seconds", lambda value: "0.00 s")
+    monkeypatch.setattr("baserate.tui.panes.audit._QUICK_SECONDS", 600)  # the ladder comes however busy the machine is
     async with opened("demo/wednesday", ("ada", "ncentroid"), ("none", "standard", "log"), size) as app:
         await app.settle()
         await app.until(lambda: size[0] < 120 or "↓" in app.text)
-        for tab in "1234567":
+        for tab in "12345678":
             await app.press(tab)
+            await app.until(lambda: not app.explorer.results.auditor.is_busy)
             assert app.text == snapshot(name=tab)
