@@ -18,6 +18,7 @@ _TIME_KEYS = keys(
     "flow start, flow start time, flow start milliseconds, flow start seconds, bidirectional_first_seen_ms"
 )
 _VAGUE_TIME_KEYS = keys("time, date, start, t")
+_SENDER_KEYS = keys("source ip, src ip, ip src, id.orig_h, src addr, saddr, source address, ipv4_src_addr, client ip")
 _END = "(s|d|src|dst|source|dest|destination|orig|resp|client|server|local|remote)"
 _ADDRESS = "(ip|ipv[46]|addr|address|ipaddr|ipaddress|mac|eth|port)"
 _IDENTIFIER = re.compile(
@@ -40,6 +41,10 @@ def is_saved_index(name: str) -> bool:
 
 def is_named_as_identifier(name: str) -> bool:
     return bool(_IDENTIFIER.fullmatch(key(name))) or key(name) in _TIME_KEYS
+
+
+def sender_column(table: pl.DataFrame) -> pl.Series | None:
+    return next((column for column in table if key(column.name) in _SENDER_KEYS), None)
 
 
 def time_candidates(table: pl.DataFrame) -> list[str]:

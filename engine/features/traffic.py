@@ -9,15 +9,14 @@ import polars as pl
 
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import InputError
-from baserate.datasets.names import key, keys
 from baserate.datasets.readers.packets.columns import LENGTH, SOURCE_IP, SOURCE_MAC
+from baserate.datasets.readers.roles import sender_column
 from baserate.engine.features.damped import MAX_STREAMS, NAMES, DampedStatistics
 from baserate.engine.features.encoding import Encoder
 from baserate.engine.features.scalers import FIT_SCALER
 from baserate.engine.features.windows import microseconds, window_totals
 from baserate.engine.trial import Trial
 
-_SENDER_KEYS = keys("source ip, src ip, ip src, id.orig_h, src addr, saddr, source address, ipv4_src_addr, client ip")
 _SCALER_ROWS = 200_000
 
 
@@ -120,7 +119,6 @@ def _totals(dataset: Dataset, seconds: float, amount: str | None, by_host: bool,
 def _senders(dataset: Dataset) -> pl.Series:
     if dataset.content == "packets":
         return dataset.table[SOURCE_IP].fill_null(dataset.table[SOURCE_MAC])
-    for column in dataset.table:
-        if key(column.name) in _SENDER_KEYS:
-            return column
+    if (column := sender_column(dataset.table)) is not None:
+        return column
     raise InputError(f"{dataset.name} has no column of senders, such as Source IP, to count by.")

@@ -5,6 +5,7 @@ import polars as pl
 
 from baserate.datasets.errors import listing
 from baserate.datasets.names import key, keys
+from baserate.datasets.readers.roles import sender_column
 from baserate.engine.audit.bench import Bench
 from baserate.engine.audit.evidence import MOST_LISTED, ranking
 from baserate.engine.audit.findings import Finding, NotApplicable, finding
@@ -20,7 +21,6 @@ TIME_POWER, SOURCE_POWER, SHIFT_POWER = 0.9, 0.8, 0.65
 FEWEST_DISTINCT = 30
 _FEWEST_TO_COMPARE = 200
 _SOURCE_KEYS = keys("source, origin, market, markets, sensor, site, capture, dataset, collector, feed")
-_SENDER_KEYS = keys("source ip, src ip, srcip, saddr, src addr, id.orig_h, ipv4 src addr")
 
 
 def _gives(what: str, power: float, bar: float) -> str:
@@ -39,7 +39,7 @@ def time(bench: Bench) -> Finding:
 def source(bench: Bench) -> Finding:
     dataset, probe = bench.dataset, label_probe(bench)
     origins = _origins(bench)
-    senders = [column for column in dataset.table if key(column.name) in _SENDER_KEYS]
+    senders = [] if (sender := sender_column(dataset.table)) is None else [sender]
     if not origins and not senders:
         raise NotApplicable("The rows come from one file and one day, and name no source.")
     powers = probe.powers(column.gather(probe.rows) for column in (*origins, *senders))
