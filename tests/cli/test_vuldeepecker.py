@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score, roc_curve
 
 from baserate.datasets.load import load
 from baserate.datasets.source import Source
-from baserate.engine.runs import store
+from baserate.engine.execute import execute
 from baserate.engine.studies.case import Setting
 from baserate.engine.studies.vuldeepecker import recipe
 from baserate.engine.studies.vuldeepecker.case import CASE
@@ -100,12 +100,11 @@ def test_the_published_file(data):
     for figure in buffers_page(load(path)).figures:
         if not figure.name.startswith("buffer.3."):  # which does not reproduce
             assert figure.ours == pytest.approx(figure.published, abs=9)
-    [run] = cli_json(
-        "run", path, "--model", "linsvc", "--split", "random", "--test-share", 0.1, "--param", "linsvc.C=0.1"
-    )
-    test = store.load(run["id"]).done.test
-    assert run["rows"] == pytest.approx({"train": 31_802, "validation": 3_975, "test": 3_975}, abs=2)
-    assert run["metrics"]["roc_auc"] == pytest.approx(roc_auc_score(test.labels, test.scores))
-    assert run["metrics"]["roc_auc"] > 0.97
-    fpr, tpr, _ = roc_curve(test.labels, test.scores, drop_intermediate=False)
-    assert tpr_at(test.curve, 0.029) == np.max(tpr[fpr <= 0.029])
+    jobs = recipe._jobs(Setting(Source(str(path)), CASE.defaults), load(path))
+    measured = []
+    for test in (execute(job).done.test for fit, job in jobs.items() if fit[:2] == ("svm", "random")):
+        assert len(test) == pytest.approx(3_975, abs=2)
+        fpr, tpr, _ = roc_curve(test.labels, test.scores, drop_intermediate=False)
+        measured.append((roc_auc_score(test.labels, test.scores), tpr[fpr <= 0.029].max()))
+        assert (test.curve.roc_auc, tpr_at(test.curve, 0.029)) == pytest.approx(measured[-1])
+    assert (np.mean(measured, axis=0) >= (0.975, 0.88)).all()
