@@ -108,3 +108,7 @@ def test_the_published_file(data):
         measured.append((roc_auc_score(test.labels, test.scores), tpr[fpr <= 0.029].max()))
         assert (test.curve.roc_auc, tpr_at(test.curve, 0.029)) == pytest.approx(measured[-1])
     assert (np.mean(measured, axis=0) >= (0.975, 0.88)).all()
+
+
+def test_inspect_says_how_gadgets_were_read(gadgets):
+    assert "the 0 or 1 after the code" in cli("inspect", gadgets).stdout
