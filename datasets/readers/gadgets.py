@@ -48,6 +48,7 @@ def read_gadgets(members: list[Member], source: Source) -> Dataset:
         benign=CLASSES[0],
         files=tuple(File(member.name, len(file)) for member, file in zip(members, files, strict=True)),
         content="gadgets",
+        skipped={"empty": 0, "header": 0, "unlabelled": 0},
         decisions={"layout": "VulDeePecker code gadgets", "label": "the 0 or 1 after the code", "benign": CLASSES[0]},
     )
 
