@@ -166,7 +166,9 @@ def jobs_of(choices: Choices) -> "list[Job]":
 
     base = choices.base
     dataset, other = load(base.data), load(base.test_on) if base.test_on else None
-    models = choices.models or tuple(choices.params) or choices.suited_to(dataset).models[:1]
+    models = choices.models or choices.suited_to(dataset).models[:1]
+    for model in set(choices.params) - set(models):
+        raise InputError(f"--param is for a chosen model ({', '.join(models)}). Add --model {model}.")
     return replace(choices, models=models).jobs(dataset, other)
 
 

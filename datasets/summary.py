@@ -25,7 +25,7 @@ def dataset_summary(dataset: Dataset) -> dict[str, Any]:
         "identifiers": dataset.columns("identifier"),
         "restate_label": dataset.columns("label"),
         "time": time,
-        "skipped": dataset.skipped,
+        "skipped": {"empty": 0, "header": 0} | dataset.skipped,
         "imputed": {column.name: gaps for column in numbers if (gaps := gaps_in(column))},
         "files": [asdict(file) for file in dataset.files],
         "decisions": dataset.decisions,

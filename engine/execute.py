@@ -5,12 +5,10 @@ import traceback
 import warnings
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cache
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import has_fit_parameter
-from threadpoolctl import ThreadpoolController
 
 from baserate.datasets.dataset import gaps_in
 from baserate.datasets.errors import InputError, listing
@@ -20,7 +18,7 @@ from baserate.engine.effort import report, threads
 from baserate.engine.features.registry import FEATURES, MOST_SELECTED
 from baserate.engine.fitting import Fitted, TrainingSet, Unsuitable, Verdicts, build, fit, learns_in_blocks, targets
 from baserate.engine.job import Job
-from baserate.engine.kernels import Stopwatch
+from baserate.engine.kernels import Stopwatch, blas_threads
 from baserate.engine.metrics.sweep import sweep
 from baserate.engine.models.registry import MODELS
 from baserate.engine.other_tool import read_scores
@@ -54,14 +52,8 @@ def recall_or_execute(job: Job) -> Result:
 
 def fit_and_score(job: Job, trial: Trial | None = None, training: TrainingSet | None = None) -> tuple[Fitted, Result]:
     """A what-if brings its own trial or training set. Its result is then not the job's, and must not be stored."""
-    # BLAS sums in another order with more threads, so our own models bring their own.
-    with _blas().limit(limits=threads() if job.model.is_own else 1, user_api="blas"):
+    with blas_threads(threads() if job.model.is_own else 1):
         return _fit_and_score(job, trial, training)
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController()
 
 
 def training_set(job: Job, trial: Trial) -> TrainingSet:

@@ -3,12 +3,14 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import cache
 from typing import Any, TypeVar
 
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils, event
 from numba.extending import intrinsic
+from threadpoolctl import ThreadpoolController
 
 from baserate.engine.effort import Progress
 
@@ -36,6 +38,18 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(array, types.intp), generate
+
+
+def blas_threads(count: int = 1) -> AbstractContextManager[object]:
+    """BLAS sums in another order with more threads, so our own models bring their own."""
+    return _controller().limit(limits=count, user_api="blas")
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401 - it has a BLAS of its own, which must be loaded to be found
+
+    return ThreadpoolController()
 
 
 def announcing_compilation(progress: Progress) -> AbstractContextManager[object]:

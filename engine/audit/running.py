@@ -15,13 +15,14 @@ from baserate.engine.effort import stage
 from baserate.engine.fitting import Unsuitable
 from baserate.engine.imports import named
 from baserate.engine.job import Job
+from baserate.engine.kernels import blas_threads
 from baserate.engine.result import Result
 
 
 def run_checks(job: Job, result: Result, wanted: Iterable[str]) -> Iterator[Finding | Ladder]:
     bench, wanted = bench_for(job, result), list(wanted)
     for place, code in enumerate(wanted):
-        with stage(code, place / len(wanted)):
+        with stage(code, place / len(wanted)), blas_threads():
             yield from climb(bench) if code == LADDER else [replace(_run(code, bench), code=code)]
 
 

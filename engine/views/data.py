@@ -75,7 +75,7 @@ def reading_notes(dataset: Dataset) -> Prose:
         "identifiers": listing(summary["identifiers"]),
         "restate the label, never used": listing(summary["restate_label"]),
         "skipped": listing(
-            f"{dataset.skipped[kind]:,} {text}" for kind, text in _SKIPPED.items() if dataset.skipped[kind]
+            f"{dataset.skipped[kind]:,} {text}" for kind, text in _SKIPPED.items() if dataset.skipped.get(kind)
         )
         or "nothing",
         "missing or infinite, imputed": listing(f"{count:,} in {name}" for name, count in summary["imputed"].items())

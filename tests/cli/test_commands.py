@@ -100,7 +100,9 @@ def test_bad_usage_is_one_message_and_status_2(arguments, message):
 
 def test_datasets_shows_what_is_here(data):
     assert {entry["state"] for entry in cli_json("datasets")} == {"built in", "fetch", "by hand"}
-    assert all(entry["here"] and entry["citation"] for entry in cli_json("datasets", "--data-dir", data))
+    listed = cli_json("datasets", "--data-dir", data)
+    assert all(entry["citation"] for entry in listed)
+    assert [entry["name"] for entry in listed if not entry["here"]] == ["mirai"]  # the samples hold parts of it
     assert "Sharafaldin" in cli("datasets").stdout
 
 

@@ -17,7 +17,7 @@ def path(tmp_path):
 
 def test_a_second_load_parses_nothing_and_maps_the_numbers(path, monkeypatch):
     first = load(path)
-    monkeypatch.delattr(loading, "read_members")
+    monkeypatch.delattr(loading, "read_files")
     second = load(path)
     assert contents(second) == contents(first)
     with second.cache_file.open("r+b") as file:  # a copy would not see this

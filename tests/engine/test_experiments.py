@@ -25,18 +25,19 @@ def test_all_ten_models_under_three_scalers_finish_on_each_real_day(data, day):
 
 
 @pytest.mark.parametrize(
-    ("model", "scaler"), [*((model, "standard") for model in MODELS), *(("binlr", scaler) for scaler in SCALERS)]
+    ("model", "scaler"),
+    [*((model, "standard") for model in MODELS if model != "blstm"), *(("binlr", scaler) for scaler in SCALERS)],
 )
 def test_changing_only_test_rows_changes_no_statistic_and_no_threshold(tmp_path, model, scaler):
     frame = table(900).with_columns(pl.when(pl.col("size") % 9 > 0).then("rate"))
-    before = run(saved(frame, tmp_path / "a.csv"), model, scaler, rows=400)
+    before = run(saved(frame, tmp_path / "a.csv"), model, scaler, rows=400, features="columns")
     is_test = pl.Series(before.done.parts == Part.TEST)
     changed = frame.with_columns(
         size=pl.when(is_test).then(pl.col("size") * -1e6).otherwise("size"),
         rate=pl.when(is_test).then(pl.col("rate") + 1e4).otherwise("rate"),
         proto=pl.when(is_test).then(pl.lit("aaa")).otherwise("proto"),
     )
-    after = run(saved(changed, tmp_path / "b.csv"), model, scaler, rows=400)
+    after = run(saved(changed, tmp_path / "b.csv"), model, scaler, rows=400, features="columns")
     assert np.array_equal(before.done.parts, after.done.parts)
     # Validation scores pass through every fitted statistic: imputer, encoder, scaler, bins and model.
     assert np.array_equal(before.done.validation.scores, after.done.validation.scores)

@@ -38,7 +38,8 @@ ESTIMATORS = [
 
 def weights_only_nearly_repeat(estimator):
     if isinstance(estimator, RandomForest | Bagging | AdaBoost | KernelSVM | LightGBM):
-        return {"check_sample_weight_equivalence_on_dense_data": "equal up to random draws, ties or a tolerance"}
+        checks = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
+        return dict.fromkeys(checks, "equal up to random draws, ties or a tolerance")
     return {}
 
 

@@ -64,7 +64,7 @@ def test_a_pickle_or_a_newer_format_is_not_opened(home):
 def test_a_result_that_cannot_be_stored_is_not_lost(home):
     (home / "results").touch()
     result = run(DAY, "stump")
-    assert result.status == "done" and "Not stored" in result.notes[-1]
+    assert result.status == "done" and "Not stored" in result.storage_problem
 
 
 def test_workers_give_pythons_result_and_trouble_costs_one_run(mine):

@@ -14,7 +14,7 @@ async def test_a_key_tunes_and_the_tab_shows_the_vote(tmp_path):
     tuned = run(path, "knn", tune=True)
     async with opened(path, ("knn",), size=(100, 40)) as app:
         await app.settle()
-        await app.press("7")
+        await app.press("8")
         assert "Press g to tune" in app.text
         await app.press("g")
         assert f"n_neighbors={tuned.params['n_neighbors']} *" in app.text and "5 time-ordered folds" in app.words
@@ -54,7 +54,7 @@ async def test_history_reopens_without_the_data_compares_and_deletes(tmp_path):
 async def test_the_study_screen_fills_in():
     async with opened(DAY) as app:
         await app.settle()
-        await app.press("y")
+        await app.press("y", "enter")
         await app.until(lambda: "1 of 304 fits" in app.text)
         assert "NOT comparable" in app.words
         await app.press("escape")

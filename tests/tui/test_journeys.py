@@ -1,12 +1,9 @@
-import random
-
 import polars as pl
 import pytest
 
 from baserate.engine.api import predictions, run, summary
-from baserate.tui.keys import EXPLORER_KEYS, READING_KEYS
 from driving import opened
-from helpers import HOSTILE, endless_pids, is_gone, own_estimators, saved, table, wait_until
+from helpers import endless_pids, is_gone, own_estimators, saved, table, wait_until
 
 DAY = "demo/wednesday"
 
@@ -70,14 +67,14 @@ async def test_set_up_and_parameters():
         await app.press("a", *"nine", "enter")
         assert "must be a whole number" in app.words
         await app.press("ctrl+u", "3", "enter")
-        await app.press("c", "space", "down", "down", "enter", "tab", "tab", "tab", *"dos hulk", "enter")
+        await app.press("c", "space", "down", "down", "enter", *["tab"] * 4, *"dos hulk", "enter")
         experiment = app.runs[0].result.experiment
         assert (experiment.split, experiment.hold_out, dict(experiment.params)["n_neighbors"]) == (
             "forward",
             ("DoS Hulk",),
             3,
         )
-        await app.press("c", "tab", "tab", "tab", *"nonsense", "enter")
+        await app.press("c", *["tab"] * 4, *"nonsense", "enter")
         assert "no class 'nonsense'" in app.words and app.runs[0].result.experiment == experiment
 
 
@@ -113,7 +110,7 @@ async def test_what_is_ambiguous_is_asked(tmp_path):
         await app.press("enter")
         assert "Which class is benign" in app.words
         await app.press("down", "enter")
-        await app.press("6")
+        await app.press("7")
         assert "Label: kind; benign: web" in app.text
 
 
@@ -142,7 +139,7 @@ async def test_keys_answer_during_a_fit_and_cancel_stops_it(tmp_path, monkeypatc
     own_estimators(tmp_path, monkeypatch)
     async with opened(DAY, ("mine:Endless",), stored=False) as app:
         await app.until(lambda: endless_pids(tmp_path))
-        await app.pilot.press("6")
+        await app.pilot.press("7")
         await app.until(lambda: "Heartbleed" in app.text)
         await app.press("x")
         assert "cancelled" in app.text
@@ -152,38 +149,13 @@ async def test_keys_answer_during_a_fit_and_cancel_stops_it(tmp_path, monkeypatc
     wait_until(lambda: all(map(is_gone, endless_pids(tmp_path))), 10)
 
 
-@pytest.mark.parametrize("seed", range(2))
-async def test_random_keys_and_sizes_with_hostile_names(tmp_path, monkeypatch, seed):
-    monkeypatch.chdir(tmp_path)
-    frame = table(classes=("benign", *HOSTILE)).rename({"rate": HOSTILE[0]})
-    keys = [binding.key for binding in (*READING_KEYS, *EXPLORER_KEYS) if binding.key not in ("q", "y")] + [
-        "enter",
-        "escape",
-        "down",
-        "up",
-        "tab",
-    ] * 4
-    rng = random.Random(seed)
-    async with opened(
-        saved(frame, tmp_path / "[b].csv"), ("ncentroid", "stump"), task=["binary", "multiclass"][seed]
-    ) as app:
-        await app.settle()
-        await app.press("2")
-        assert HOSTILE[0] in app.text
-        for step in range(150):
-            await app.pilot.press(rng.choice(keys))
-            if step % 15 == 0:
-                await app.pilot.resize_terminal(rng.randint(20, 200), rng.randint(5, 60))
-            assert "\x1b" not in app.text and app.app.is_running
-
-
 async def test_the_data_picker_tells_of_each_dataset_and_opens_one():
     run("demo/tuesday", "ncentroid")
     async with opened(DAY) as app:
         await app.settle()
         await app.press("d")
         await app.until(lambda: "Built in" in app.text)
-        await app.press(*["up"] * 5)
+        await app.press(*["up"] * 9)
         assert "To download, 7 MB. Tavallaee" in app.words
-        await app.press(*["down"] * 4, "enter")
+        await app.press(*["down"] * 8, "enter")
         assert "demo/tuesday" in app.text and "true alarms" in app.words

@@ -15,6 +15,7 @@ from baserate.engine.execute import fit_and_score
 from baserate.engine.experiment import Experiment
 from baserate.engine.fitting import Fitted
 from baserate.engine.job import plan, suitable_features
+from baserate.engine.kernels import blas_threads
 from baserate.engine.result import Part
 from baserate.engine.studies.android import paper
 from baserate.engine.trial import trial_of
@@ -80,7 +81,7 @@ def one_run(dataset: Dataset, method: str, name: str, seed: int) -> Run:
         parts[drawn] = np.where(np.arange(size) < size // 4, Part.TEST, Part.TRAIN)
     base = Experiment(Source(dataset.name), "linsvc", protocol="paper", params=(("tol", 1e-3),))
     candidates = []
-    with stage(f"{method} on {name.upper()}", 0):
+    with stage(f"{method} on {name.upper()}", 0), blas_threads():
         for features in METHODS[method]:
             job = plan(replace(base, features=features), dataset)
             trial = replace(trial_of(job), parts=parts, weights=np.ones(np.count_nonzero(parts == Part.TRAIN)))
