@@ -46,7 +46,7 @@ class Terminal:
 
 @contextmanager
 def terminal(*arguments, **env):
-    inherited = {name: value for name, value in os.environ.items() if name not in ("COLORTERM", "NO_COLOR")}
+    inherited = {name: value for name, value in os.environ.items() if name not in ("COLORTERM", "COLUMNS", "LINES")}
     opened = Terminal(arguments, inherited | {"TERM": "xterm-256color"} | env)
     try:
         yield opened

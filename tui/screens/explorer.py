@@ -89,6 +89,10 @@ class Explorer(Reader):
             self._remembered = now
             resuming.remember(*now)
 
+    def on_resize(self) -> None:
+        if self.opened:
+            self._show_choices()
+
     def on_unmount(self) -> None:
         self.session.close()
 
