@@ -15,7 +15,8 @@ from baserate.engine.features.encoding import Encoding
 from baserate.engine.features.registry import FEATURES, Features
 from baserate.engine.fitting import Fitted, TrainingSet, targets
 from baserate.engine.job import Job, plan
-from baserate.engine.result import Part, Result
+from baserate.engine.metrics.sweep import sweep
+from baserate.engine.result import Part, Result, Scored
 from baserate.engine.splits import sample_rows
 from baserate.engine.trial import Trial, trial_of
 
@@ -49,6 +50,12 @@ def relabelled(trial: Trial, rows: np.ndarray, labels: np.ndarray | int) -> Tria
 
 def some(rows: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
     return rows if len(rows) <= most else np.sort(rng.choice(rows, most, replace=False))
+
+
+def some_of(part: Scored, kept: np.ndarray, has_benign: bool = True) -> Scored:
+    """The same verdicts, on fewer rows."""
+    arrays = {name: getattr(part, name)[kept] for name in Scored.row_arrays()}
+    return Scored(**arrays, curve=sweep(arrays["scores"], (arrays["labels"] > 0) | (not has_benign)))
 
 
 class Bench:

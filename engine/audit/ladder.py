@@ -7,12 +7,11 @@ import numpy as np
 
 from baserate.datasets.errors import InputError, listing
 from baserate.engine.audit.audit import Ladder
-from baserate.engine.audit.bench import Bench
+from baserate.engine.audit.bench import Bench, some_of
 from baserate.engine.audit.findings import NotApplicable, Step
 from baserate.engine.execute import execute
 from baserate.engine.job import default_split
 from baserate.engine.metrics.operating import Counts
-from baserate.engine.metrics.sweep import sweep
 from baserate.engine.result import Outcome, Scored
 from baserate.engine.runs import store
 
@@ -82,9 +81,13 @@ def _forward(bench: Bench, before: Counts | None) -> Step:
         return Step(name, None, False, str(reason), at_base_rate=True)
     unseen = [outcome.classes[label] for label in np.unique(outcome.test.labels) if not outcome.trained_by_class[label]]
     note = f"Unseen in training: {listing(unseen)}." if unseen else "Every class was seen in training."
-    if not outcome.calibration.curve.has_both_classes:
-        note += " The validation rows hold one class, so the model decides by itself."
-    return Step(name, _counts(outcome.calibration, outcome.test, unseen=True), note=note, at_base_rate=True)
+    # Nobody has labelled rows of an attack that is yet to come, so those cannot set the threshold.
+    calibration = outcome.calibration
+    if not bench.job.model.is_detector:
+        calibration = some_of(calibration, outcome.trained_by_class[calibration.labels] > 0)
+    if len(np.unique(calibration.labels[~calibration.seen] > 0)) < 2:
+        note += " No known attack is among the validation rows, so the model decides by itself."
+    return Step(name, _counts(calibration, outcome.test, unseen=True), note=note, at_base_rate=True)
 
 
 def _run(bench: Bench, **changes: Any) -> Outcome:
@@ -99,14 +102,15 @@ def _run(bench: Bench, **changes: Any) -> Outcome:
 
 def _counts(calibration: Scored, test: Scored, *, unseen: bool = False) -> Counts | None:
     """At the threshold with the best F1 on the calibration rows."""
-    chosen, scored = (~part.seen | (not unseen) for part in (calibration, test))
-    if not scored.any():
+    if unseen:
+        calibration, test = (some_of(part, ~part.seen) for part in (calibration, test))
+    if not len(test):
         return None
-    curve = sweep(calibration.scores[chosen], calibration.labels[chosen] > 0)
+    curve = calibration.curve
     flagged = test.predicted > 0
     if curve.has_both_classes:
         best = int((curve.caught / (curve.caught + curve.false + curve.attacks)).argmax())
         # Halfway to the next score down, so that a new attack need not beat the weakest known one.
         lowest, below = curve.thresholds[[best, min(best + 1, len(curve.thresholds) - 1)]]
         flagged = test.scores >= (middle if (middle := lowest / 2 + below / 2) > below else lowest)
-    return Counts.of(flagged[scored], test.labels[scored] > 0)
+    return Counts.of(flagged, test.labels > 0)

@@ -52,8 +52,8 @@ def test_the_ladder_on_the_corrected_week(data):
     steps = audited(week, ["ladder"], "lightgbm")[0].ladder.steps
     first, *_, real, forward = steps
     assert min(step.counts.f1 for step in steps[:-1]) > 0.99
-    assert first.counts.fpr < real.counts.fpr < forward.counts.fpr
-    assert forward.counts.precision_at(1e-3) < 0.1 * first.counts.precision_at(1e-3)
+    assert first.counts.fpr < real.counts.fpr == pytest.approx(0.006, abs=0.003)
+    assert forward.counts.f1 < 0.1
     assert "DDoS" in forward.note
     test = api.run(week, protocol="paper").done.test
     precision, recall, _ = precision_recall_curve(test.labels > 0, test.scores)

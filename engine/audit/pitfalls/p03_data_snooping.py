@@ -5,15 +5,14 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import issparse
 
-from baserate.engine.audit.bench import Bench
+from baserate.engine.audit.bench import Bench, some_of
 from baserate.engine.audit.evidence import change, comparison, scores_of
 from baserate.engine.audit.findings import Finding, NotApplicable, finding
 from baserate.engine.audit.power import Probe
 from baserate.engine.evaluation import Evaluation
 from baserate.engine.features.scalers import signed_log
 from baserate.engine.fitting import encoder_for, targets
-from baserate.engine.metrics.sweep import sweep
-from baserate.engine.result import Part, Scored
+from baserate.engine.result import Part
 from baserate.engine.splits import day_and_class, strata
 from baserate.engine.views import wording
 from baserate.engine.views.values import Cell, Column, Table
@@ -23,10 +22,8 @@ TRIMMED = 0.05
 
 
 def _only(evaluation: Evaluation, kept: np.ndarray) -> Evaluation:
-    """The same decisions, judged on some of the test rows."""
-    arrays = {name: getattr(evaluation.test, name)[kept] for name in Scored.row_arrays()}
-    curve = sweep(arrays["scores"], (arrays["labels"] > 0) | (not evaluation.outcome.has_benign))
-    return replace(evaluation, outcome=replace(evaluation.outcome, test=Scored(**arrays, curve=curve)))
+    test = some_of(evaluation.test, kept, evaluation.outcome.has_benign)
+    return replace(evaluation, outcome=replace(evaluation.outcome, test=test))
 
 
 def seen(bench: Bench) -> Finding:
