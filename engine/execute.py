@@ -46,10 +46,6 @@ def execute(job: Job) -> Result:
     return store.unfinished(job, status, reason)
 
 
-def recall_or_execute(job: Job) -> Result:
-    return store.recall(job) or store.save(execute(job))
-
-
 def fit_and_score(job: Job, trial: Trial | None = None, training: TrainingSet | None = None) -> tuple[Fitted, Result]:
     """A what-if brings its own trial or training set. Its result is then not the job's, and must not be stored."""
     with blas_threads(threads() if job.model.is_own else 1):

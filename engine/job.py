@@ -1,25 +1,17 @@
 """An Experiment checked against its data, with nothing left open. Jobs are what workers run."""
 
-from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.digests import code_digest, digest, reader_version
-from baserate.datasets.errors import InputError, unknown
-from baserate.datasets.names import pick
-from baserate.datasets.readers.cicflowmeter import column_name
-from baserate.engine.experiment import ANY_SCALER, PROTOCOLS, SCALERS, SPLITS, TASKS, Experiment
-from baserate.engine.features.registry import FEATURES, MOST_SELECTED, Features
-from baserate.engine.models.registry import OTHER_TOOL, Model, complete_params, find_model, positive, whole
-from baserate.engine.tuning.grids import tuned_params
+from baserate.engine.experiment import ANY_SCALER, Experiment
+from baserate.engine.features.registry import FEATURES
+from baserate.engine.models.registry import OTHER_TOOL, Model, find_model
+from baserate.engine.resolving import check_benign, resolved
 
 LARGE_ROWS = 150_000  # from here on a run takes all cores, and the app shows a preview first
 PREVIEW_ROWS = 20_000
-
-
-class OneClass(InputError):
-    """Nothing can be learnt from the dataset, though a model can be tested on it."""
 
 
 @dataclass(frozen=True)
@@ -56,9 +48,9 @@ def plan(experiment: Experiment, dataset: Dataset, test_dataset: Dataset | None 
     if dataset.content == "scores":
         experiment = Experiment(experiment.data, OTHER_TOOL, ANY_SCALER, split="given")
         test_dataset = None
-        _check_benign(dataset)
+        check_benign(dataset)
     else:
-        experiment = _resolved(experiment, dataset, test_dataset)
+        experiment = resolved(experiment, dataset, test_dataset)
     choices = experiment.to_json() | {"data": dataset.fingerprint}
     choices["test_on"] = test_dataset.fingerprint if test_dataset else None
     return Job(digest(choices, code_version())[:12], experiment, dataset, test_dataset)
@@ -66,177 +58,3 @@ def plan(experiment: Experiment, dataset: Dataset, test_dataset: Dataset | None 
 
 def code_version() -> str:
     return code_digest(Path(__file__).parent, without=("views", "exports", "runs")) + reader_version()
-
-
-def default_split(dataset: Dataset, protocol: str, model: Model) -> str:
-    if model.is_detector:
-        return "prefix"
-    if protocol == "paper":
-        return "random"
-    if len(dataset.group_names) > 1:
-        return "leave-out"
-    return "given" if dataset.has_given_split else "time" if dataset.time_column else "grouped"
-
-
-def suitable_features(dataset: Dataset) -> list[str]:
-    return [
-        name
-        for name, features in FEATURES.items()
-        if dataset.content in features.contents
-        and features.column in (None, *dataset.roles)
-        and (dataset.time_column or not features.looks_back)
-    ]
-
-
-def _features(experiment: Experiment, dataset: Dataset, model: Model) -> str:
-    suitable = suitable_features(dataset)
-    if model.needs_its_features and model.features in suitable:
-        return model.features
-    if experiment.features is None:
-        return model.features if model.features in suitable else suitable[0]
-    if experiment.features not in suitable:
-        raise unknown(f"feature set for {dataset.name} called", experiment.features, suitable)
-    return experiment.features
-
-
-def chosen_columns(experiment: Experiment, dataset: Dataset) -> list[str]:
-    roles = ("feature", "identifier") if experiment.protocol == "paper" else ("feature",)
-    return [
-        name
-        for name, role in dataset.roles.items()
-        if (role in roles or name in experiment.keep) and name not in experiment.drop
-    ]
-
-
-def shared_columns(names: Iterable[str], dataset: Dataset, other: Dataset) -> list[str]:
-    ours, theirs = dataset.table.schema, other.table.schema
-    return [
-        name
-        for name in names
-        if other.roles.get(name, "label") != "label"
-        and (ours[name] == theirs[name] or (ours[name].is_numeric() and theirs[name].is_numeric()))
-    ]
-
-
-def _resolved(experiment: Experiment, dataset: Dataset, other: Dataset | None) -> Experiment:
-    model = find_model(experiment.model)
-    split = experiment.split or default_split(dataset, experiment.protocol, model)
-    features = _features(experiment, dataset, model)
-    ignores_scale = model.ignores_scale or not FEATURES[features].is_scalable
-    scalers = [*SCALERS, *([ANY_SCALER] if ignores_scale else [])]
-    for kind, name, known in (
-        ("task", experiment.task, TASKS),
-        ("protocol", experiment.protocol, PROTOCOLS),
-        ("split", split, SPLITS),
-        ("scaler", experiment.scaler, scalers),
-    ):
-        if name not in known:
-            raise unknown(kind, name, known)
-    if experiment.model == OTHER_TOOL:
-        raise InputError(f"{dataset.name} is not a file of scores.")
-    _check_numbers(experiment, FEATURES[features])
-    _check_split(experiment, split, dataset)
-    params = complete_params(experiment.model, experiment.protocol, dict(experiment.params), experiment.tune)
-    experiment = replace(
-        experiment,
-        split=split,
-        task="multiclass" if dataset.content == "programs" else experiment.task,  # no author is benign
-        tune=experiment.tune and bool(set(tuned_params(experiment.model)) - set(params)),
-        scaler=ANY_SCALER if ignores_scale else experiment.scaler,
-        features=features,
-        window=float(experiment.window) if FEATURES[features].looks_back else Experiment.window,
-        train_packets=experiment.train_packets if split == "prefix" else None,
-        params=tuple(sorted(params.items())),
-        hold_out=tuple(
-            sorted({pick("class", name, dataset.classes) for name in _listed(experiment.hold_out, dataset.classes)})
-        ),
-        keep=_columns(experiment.keep, dataset),
-        drop=_columns(experiment.drop, dataset),
-    )
-    _check_classes(experiment, dataset, other)
-    _check_columns(experiment, dataset, other)
-    return experiment
-
-
-def _check_numbers(experiment: Experiment, features: Features) -> None:
-    whole(0, least=0, most=2**63).check("The seed", experiment.seed)
-    positive(1.0, most=1e7).check("The window", experiment.window)
-    positive(None, None, most=0.9).check("The test share", experiment.test_share)
-    whole(None, None, most=MOST_SELECTED).check("The number of terms to select", experiment.select)
-    whole(None, None, least=2, most=2**31).check("The number of training packets", experiment.train_packets)
-    if experiment.select and features.column is None:
-        raise InputError("Only a document's terms can be selected. Leave columns out with --drop.")
-
-
-def _check_split(experiment: Experiment, split: str, dataset: Dataset) -> None:
-    if split in ("time", "forward") and not dataset.time_column:
-        raise InputError(f"The {split} split needs times, and {dataset.name} has none. Row order is not time.")
-    if split == "given" and not dataset.has_given_split:
-        raise InputError(f"{dataset.name} comes with no test file of its own, so it has no given split.")
-    if split == "leave-out":
-        if len(dataset.group_names) < 2:
-            raise InputError(f"{dataset.name} has no groups, such as challenges, to leave one out of.")
-        whole(0, least=0, most=len(dataset.group_names) - 1).check("The fold", experiment.fold)
-    elif experiment.fold:
-        raise InputError("Only the leave-out split has folds.")
-    if experiment.train_packets:
-        if dataset.content != "packets":
-            raise InputError(f"{dataset.name} is not a capture. Set a row budget with --rows instead.")
-        clean = int(dataset.labels.argmax()) if dataset.attack_rows else len(dataset)
-        if experiment.train_packets > clean:
-            raise InputError(
-                f"Only the first {clean:,} packets are clean, too few to train on {experiment.train_packets:,}."
-            )
-
-
-def _listed(texts: Iterable[str], known: Collection[str]) -> list[str]:
-    """Commas part names, unless they belong to one."""
-    return [name for text in texts for name in ([text] if text in known else map(str.strip, text.split(",")))]
-
-
-def _columns(names: Iterable[str], dataset: Dataset) -> tuple[str, ...]:
-    ours = (column_name(name) if column_name(name) in dataset.roles else name for name in _listed(names, dataset.roles))
-    return tuple(sorted({pick("column", name or "", dataset.roles) for name in ours}))
-
-
-def _check_benign(dataset: Dataset) -> None:
-    if not dataset.benign:
-        otherwise = "" if dataset.content == "scores" else ", or use --task multiclass"
-        raise InputError(f"{dataset.name} has no benign class. Name one with --benign{otherwise}.")
-
-
-def _check_classes(experiment: Experiment, dataset: Dataset, other: Dataset | None) -> None:
-    counts = dataset.class_counts
-    learnable = [name for name, count in counts.items() if count and name not in experiment.hold_out]
-    if experiment.task == "binary":
-        _check_benign(dataset)
-    if other and bool(other.benign) != bool(dataset.benign):
-        raise InputError(f"Only one of {dataset.name} and {other.name} has a benign class.")
-    if dataset.benign in experiment.hold_out:
-        raise InputError("Only an attack can be held out, not the benign class.")
-    if find_model(experiment.model).is_detector and counts.get(dataset.benign or ""):
-        return
-    if dataset.benign and not dataset.attack_rows:
-        raise OneClass(
-            f"{dataset.name} has no attacks, so there is nothing to learn from it. It makes a good "
-            f"false-alarm test for a model trained on another day: --test-on {experiment.data.name}."
-        )
-    if len(learnable) < 2 or (experiment.task == "binary" and dataset.benign not in learnable):
-        left = "would be left to train on" if experiment.hold_out else f"are in {dataset.name}"
-        kind = learnable[0] if len(learnable) == 1 else "attack" if learnable else "no"
-        raise InputError(f"Only {kind} rows {left}; a classifier needs two classes.")
-    if experiment.rows is not None and experiment.rows < len(learnable):
-        raise InputError(f"A budget of {experiment.rows} rows cannot hold all {len(learnable)} classes.")
-
-
-def _check_columns(experiment: Experiment, dataset: Dataset, other: Dataset | None) -> None:
-    for name in experiment.keep:
-        if dataset.roles[name] == "label":
-            raise InputError(f"Column {name!r} restates the label, so it is never a feature.")
-        if name in experiment.drop:
-            raise InputError(f"Column {name!r} is both kept and dropped.")
-    columns = chosen_columns(experiment, dataset)
-    if not columns:
-        raise InputError("Every column is dropped; there is nothing left to learn from.")
-    if other and not shared_columns(set(columns) & set(dataset.columns("feature")), dataset, other):
-        raise InputError(f"{dataset.name} and {other.name} share no feature.")

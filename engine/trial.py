@@ -11,7 +11,8 @@ from baserate.datasets.errors import listing
 from baserate.engine.experiment import Experiment
 from baserate.engine.features.registry import FEATURES
 from baserate.engine.groups import distinct, table_groups
-from baserate.engine.job import PREVIEW_ROWS, Job, chosen_columns, shared_columns
+from baserate.engine.job import PREVIEW_ROWS, Job
+from baserate.engine.resolving import chosen_columns, shared_columns
 from baserate.engine.result import Part
 from baserate.engine.splits import SPLITTERS, Cut, sample_rows
 

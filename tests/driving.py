@@ -13,7 +13,7 @@ from baserate.tui.choices import Choices
 
 class Driver:
     def __init__(self, pilot):
-        self.pilot, self.app, self.explorer = pilot, pilot.app, pilot.app.explorer
+        self.pilot, self.app, self.explorer = pilot, pilot.app, getattr(pilot.app, "explorer", None)
 
     @property
     def text(self):

@@ -7,8 +7,9 @@ import polars as pl
 
 from baserate.engine.audit.audit import Audit
 from baserate.engine.audit.running import run_checks
-from baserate.engine.execute import recall_or_execute
+from baserate.engine.execute import execute
 from baserate.engine.reading import Reading
+from baserate.engine.runs import store
 from helpers import job, saved
 
 SIGNALS = [f"x{number}" for number in range(10)]
@@ -37,7 +38,7 @@ def noise(frame, seed, scale=1.0):
 
 def audited(path, codes, model="binlr", reading=None, **choices):
     planned = job(path, model, **choices)
-    audit = Audit(recall_or_execute(planned))
+    audit = Audit(store.save(execute(planned)))
     for event in run_checks(planned, audit.result, [code for code in codes if code[:2] not in ("P7", "P8")]):
         audit = audit.heard(event)
     return audit, {found.code: found for found in audit.findings(reading or Reading())}

@@ -10,8 +10,8 @@ from baserate.engine.audit.audit import Ladder
 from baserate.engine.audit.bench import Bench, some_of
 from baserate.engine.audit.findings import NotApplicable, Step
 from baserate.engine.execute import execute
-from baserate.engine.job import default_split
 from baserate.engine.metrics.operating import Counts
+from baserate.engine.resolving import default_split
 from baserate.engine.result import Outcome, Scored
 from baserate.engine.runs import store
 

@@ -5,17 +5,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
-from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
-from textual.containers import Horizontal, Vertical
+from textual.containers import Horizontal
 from textual.events import Key
 from textual.message import Message
-from textual.widgets import Footer, Static
+from textual.widgets import Footer
 
 from baserate.datasets.source import Source
-from baserate.engine.experiment import SCALERS, SPLITS, Experiment
-from baserate.engine.models.registry import MODELS, find_model, starting_models
+from baserate.engine.experiment import Experiment
+from baserate.engine.models.registry import find_model, starting_models
 from baserate.engine.reading import Reading
 from baserate.engine.runs.workplace import Workplace
 from baserate.tui import resuming
@@ -24,13 +23,13 @@ from baserate.tui.keys import EXPLORER_KEYS
 from baserate.tui.panes.audit import AuditPane
 from baserate.tui.panes.base import WhatIfWanted
 from baserate.tui.panes.table import PANES
-from baserate.tui.render import plain
 from baserate.tui.screens.dialogs import Pick, PickData, PickFile, PickMany
 from baserate.tui.screens.reader import Reader
 from baserate.tui.session import Event, Opened, Refused, RunsChanged, Session
+from baserate.tui.widgets.header import Header
 from baserate.tui.widgets.pickers import OPEN_A_FILE, Checklist, DataTree
+from baserate.tui.widgets.sidebar import OPTIONS, Sidebar
 
-_OPTIONS = {"scalers": SCALERS, "models": {name: model.title for name, model in MODELS.items()}}
 _SECONDS_BETWEEN_REDRAWS = 0.25
 
 
@@ -54,20 +53,13 @@ class Explorer(Reader):
         self._remembered: object = None
 
     def compose(self) -> ComposeResult:
-        data = self.choices.base.data
-        yield Horizontal(Static(id="headline"), Static(id="set-up"), Static(id="split"), classes="bar")
+        yield Header()
         with Horizontal():
-            with Vertical(id="sidebar"):
-                yield DataTree(data.data_dir, data.name)
-                for kind, options in _OPTIONS.items():
-                    yield Checklist(options, getattr(self.choices, kind), explain=False, id=kind)
+            yield Sidebar(self.choices)
             yield self.results
         yield Footer(compact=True, show_command_palette=False)
 
     def on_mount(self) -> None:
-        for widget, title in zip(self.query("#sidebar > *"), ("Data", "Scalers", "Models"), strict=True):
-            widget.border_title = title
-        self.query_one("#headline", Static).update(Text("baserate", "bold"))
         self.results.set_notice(f"Reading {self.choices.base.data.name}…")
         self.call_after_refresh(self._begin)
 
@@ -88,10 +80,6 @@ class Explorer(Reader):
         if self.opened and self._remembered != (now := (self.opened.choices, self.results.reading)):
             self._remembered = now
             resuming.remember(*now)
-
-    def on_resize(self) -> None:
-        if self.opened:
-            self._show_choices()
 
     def on_unmount(self) -> None:
         self.session.close()
@@ -164,30 +152,9 @@ class Explorer(Reader):
             self.notify(str(refused.error), severity="error", timeout=15)
 
     def _show_choices(self) -> None:
-        from baserate.engine.views.data import headline
-
         assert self.opened
-        dataset, other, base = self.opened.dataset, self.opened.test_dataset, self.opened.choices.base
-        marks = sorted({data.provenance for data in (dataset, other) if data} - {"real"})
-        name = dataset.name + (f" → {other.name}" if other else "")
-        badges = [Text.assemble((f" {mark.upper()} ", "reverse"), " ") for mark in marks]
-        self.query_one("#headline", Static).update(
-            Text.assemble(*badges, plain(name, "bold"), f" · {headline(dataset, brief=self.size.width < 100)}")
-        )
-        planned = [run.experiment for run in self.session.runs] or [base]
-        split, task = "/".join(dict.fromkeys(str(each.split) for each in planned)), planned[0].task
-        what_if = " · what-if" if base.hold_out or base.keep or base.drop or self.opened.choices.params else ""
-        protocol = Text(" PAPER ", "reverse") if base.protocol == "paper" else Text(base.protocol)
-        fitted = dataset.content != "scores"
-        set_up = Text.assemble(protocol, f" · {task}{what_if}{' · tuned' * base.tune} · {split}")
-        self.query_one("#set-up", Static).update(set_up if fitted else "")
-        self.query_one("#split", Static).update(
-            f" split ({SPLITS.get(split, 'each on its own test rows')})" if fitted else ""
-        )
-        tree = self.query_one(DataTree)
-        tree.mark(dataset.name)
-        for kind in _OPTIONS:
-            self.query_one(f"#{kind}", Checklist).tick(getattr(self.choices, kind))
+        self.query_one(Header).show(self.opened, [run.experiment for run in self.session.runs])
+        self.query_one(Sidebar).show(self.opened.dataset.name, self.choices)
 
     def on_data_tree_chosen(self, event: DataTree.Chosen) -> None:
         self.open_data(event.name)
@@ -217,7 +184,7 @@ class Explorer(Reader):
                 self.notify("This is a file of scores: there is no model to set up.")
 
     def action_pick(self, kind: str) -> None:
-        dialog = PickMany(kind.capitalize(), _OPTIONS[kind], getattr(self.choices, kind))
+        dialog = PickMany(kind.capitalize(), OPTIONS[kind], getattr(self.choices, kind))
         dialog.ask(self.app, partial(self._pick, kind))
 
     def action_pick_data(self) -> None:

@@ -14,8 +14,8 @@ from baserate.datasets.errors import InputError
 from baserate.datasets.source import Source
 from baserate.engine.experiment import PROTOCOLS, SPLITS, TASKS, Experiment, Value
 from baserate.engine.features.registry import FEATURES
-from baserate.engine.job import suitable_features
 from baserate.engine.models.registry import complete_params, find_model, parse_value, whole
+from baserate.engine.resolving import suitable_features
 from baserate.engine.studies.case import Knob
 from baserate.tui.screens.dialogs import Dialog
 

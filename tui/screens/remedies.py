@@ -8,7 +8,7 @@ from baserate.datasets.catalogue import CATALOGUE, lookup
 from baserate.datasets.errors import Ambiguous
 from baserate.datasets.locate import Missing
 from baserate.datasets.source import Source
-from baserate.engine.job import OneClass
+from baserate.engine.resolving import OneClass
 from baserate.tui.choices import Choices
 from baserate.tui.screens.dialogs import Dialog, Pick, PickFile
 from baserate.tui.screens.download import Download

@@ -14,8 +14,9 @@ from baserate.engine.evaluation import evaluate
 from baserate.engine.execute import fit_and_score
 from baserate.engine.experiment import Experiment
 from baserate.engine.fitting import Fitted
-from baserate.engine.job import plan, suitable_features
+from baserate.engine.job import plan
 from baserate.engine.kernels import blas_threads
+from baserate.engine.resolving import suitable_features
 from baserate.engine.result import Part
 from baserate.engine.studies.android import paper
 from baserate.engine.trial import trial_of
