@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from unicodedata import normalize
 
 import polars as pl
 
@@ -51,7 +52,10 @@ def _detections() -> pl.Expr:
 def _origin(markets: pl.Series) -> pl.Expr:
     """Such as 'Chinese + Google Play', for an app that several markets offer."""
     texts = markets.drop_nulls().unique().to_list()
-    origins = ({_ORIGIN_OF_MARKET.get(market.strip(), OTHERS) for market in text.lower().split("|")} for text in texts)
+    origins = (
+        {_ORIGIN_OF_MARKET.get(market.strip(" ."), OTHERS) for market in normalize("NFKC", text).lower().split("|")}
+        for text in texts
+    )
     names = [" + ".join(sorted(each)) for each in origins]
     return pl.col("markets").replace_strict(texts, names, default=OTHERS, return_dtype=pl.String).alias("market")
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from baserate.engine.audit.bench import Bench
+from baserate.engine.features.windows import timeline
 from baserate.engine.views import wording
 from baserate.engine.views.values import Axis, Plot, Series
 
@@ -24,16 +25,17 @@ def periods(times: np.ndarray, count: int) -> np.ndarray:
 
 def timeline_plot(bench: Bench) -> Plot:
     times = bench.times[: len(bench.dataset)]
-    known = ~np.isnat(times)
-    micros, is_attack = times[known].view(np.int64), (bench.sides[known] > 0) & bool(bench.dataset.benign)
-    places = (micros - micros.min()) / (np.ptp(micros) + 1)
-    sides = {"benign": ~is_attack, "attacks": is_attack} if bench.dataset.benign else {"all": ~is_attack}
-    counts = {name: np.histogram(places[rows], _BINS, (0, 1))[0] for name, rows in sides.items()}
+    first, span = np.nanmin(times), np.nanmax(times) - np.nanmin(times)
+    seconds = (span / np.timedelta64(1, "s") + 1e-3) / _BINS
+    names = ["benign", "attacks"] if bench.dataset.benign else ["all"]
+    bins, found = timeline(times, seconds, np.minimum(bench.sides, len(names) - 1))
+    counts = np.zeros((_BINS, found.shape[1]))
+    np.add.at(counts, bins.clip(max=_BINS - 1), found)
     x, ticks = np.linspace(0, 1, _BINS).tolist(), np.linspace(0, 1, 5)
-    moments = (micros.min() + (ticks * np.ptp(micros)).astype(np.int64)).view("datetime64[us]")
+    moments = first + ticks * span
     return Plot(
         "Rows over time",
         Axis("time", (0, 1), dict(zip(ticks.tolist(), clock(moments), strict=True))),
-        wording.count_axis("rows", max(line.max() for line in counts.values())),
-        [Series(name, x, wording.count_heights(line)) for name, line in counts.items()],
+        wording.count_axis("rows", counts.max()),
+        [Series(name, x, wording.count_heights(line)) for name, line in zip(names, counts.T, strict=False)],
     )

@@ -9,10 +9,11 @@ from baserate.engine.evaluation import evaluate
 from baserate.engine.reading import Reading
 from baserate.engine.result import Part, Result
 from baserate.engine.views import wording
-from baserate.engine.views.values import Cell, Column, Table
+from baserate.engine.views.values import Cell, Column, Passage, Table, View
 
 PAGE_ROWS = 50
 _MOST_COLUMNS = 100
+_DOCUMENTS, _LONGEST_TEXT = ("code", "tokens", "features", "opcodes"), 20_000
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,26 @@ def flow_table(result: Result, reading: Reading, dataset: Dataset, places: np.nd
     return Table(wording.titled("Rows", result), [*columns, *map(Column, names)], lines)
 
 
-def one_row(table: Table, row: int) -> Table:
-    lines = [[Cell(column.title), cell] for column, cell in zip(table.columns, table.rows[row], strict=True)]
-    return Table(table.title, [Column("column", left=True), Column("value")], lines)
+def one_row(table: Table, place: int, dataset: Dataset) -> list[View]:
+    """Its columns, and then any document that it holds in full, as plain text."""
+    row = int(table.rows[place][0].text)
+    documents = [
+        name for name in _DOCUMENTS if name in dataset.table and dataset.content in ("gadgets", "programs", "apps")
+    ]
+    cells = zip(table.columns, table.rows[place], strict=True)
+    lines = [[Cell(column.title), cell] for column, cell in cells if column.title not in documents]
+    texts = {name: dataset.table[name][row] for name in documents}
+    return [
+        Table(table.title, [Column("column", left=True), Column("value")], lines),
+        *(
+            Passage(
+                name,
+                [Cell(text[:_LONGEST_TEXT])],
+                [f"The first {_LONGEST_TEXT:,} characters."] * (len(text) > _LONGEST_TEXT),
+            )
+            for name, text in texts.items()
+        ),
+    ]
 
 
 def _cell(value: object) -> Cell:

@@ -90,7 +90,7 @@ class AuditPane(SwitchingPane):
         if self.audit.missing([code], again=False) and (code == LADDER or CHECKS[code].speed != "instant"):
             self.run_checks([code])
         elif code == LADDER:
-            self.app.push_screen(Evidence(ladder_views(self.audit, self.scene.reading, self.app.size.width), {}))
+            self.app.push_screen(Evidence(ladder_views(self.audit, self.scene.reading, self.app.size.width)))
         else:
             found = next(found for found in self.audit.findings(self.scene.reading) if found.code == code)
             screen = Evidence(finding_views(self.audit, found), found.what_if if self.scene.job else {})

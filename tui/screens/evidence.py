@@ -1,4 +1,4 @@
-"""One finding in full."""
+"""One finding, or one row, in full."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
@@ -23,9 +23,9 @@ class Evidence(ModalScreen[bool]):
         Binding("e", "export", "export"),
     ]
 
-    def __init__(self, views: Sequence[View], what_if: Mapping[str, Any]) -> None:
+    def __init__(self, views: Sequence[View], what_if: Mapping[str, Any] | None = None) -> None:
         super().__init__(classes="full")
-        self._views, self._what_if = views, what_if
+        self._views, self._what_if = views, what_if or {}
 
     def compose(self) -> ComposeResult:
         yield Sheet()

@@ -19,7 +19,7 @@ from baserate.engine.views.flows import PAGE_ROWS, Selection, flow_table, one_ro
 from baserate.engine.views.values import Table
 from baserate.tui.auditor import Auditor
 from baserate.tui.render import plain
-from baserate.tui.screens.dialogs import Shown
+from baserate.tui.screens.evidence import Evidence
 from baserate.tui.widgets.drawn import Grid
 
 
@@ -68,7 +68,7 @@ class Rows(ModalScreen[None]):
 
     def on_data_table_cell_selected(self, event: Grid.CellSelected) -> None:
         if table := self.query_one(Grid).table:
-            self.app.push_screen(Shown(one_row(table, event.coordinate.row)))
+            self.app.push_screen(Evidence(one_row(table, event.coordinate.row, self._dataset)))
 
     def action_why(self) -> None:
         def explain(job: Job, row: int) -> None:
@@ -89,4 +89,4 @@ class Rows(ModalScreen[None]):
     def _explained(self, table: Table) -> None:
         self.app.clear_notifications()
         if self.is_active:
-            self.app.push_screen(Shown(table))
+            self.app.push_screen(Evidence([table]))
