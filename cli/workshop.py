@@ -11,7 +11,7 @@ from baserate.cli.output import say
 from baserate.cli.waiting import complete_audit, stream, wait_for
 from baserate.datasets.catalogue import CATALOGUE
 from baserate.datasets.errors import InputError
-from baserate.datasets.home import downloads_folder
+from baserate.datasets.home import downloads_folder, replacing
 from baserate.datasets.load import load
 from baserate.datasets.locate import Shelf
 from baserate.datasets.source import Source
@@ -60,7 +60,8 @@ def _gather(data_dir: str | None, fetch: bool) -> list[str]:
         if (shelf := Shelf(data_dir)).has(entry):
             for path in {member.path for member in shelf.members(entry)}:
                 if not (downloads_folder() / path.name).exists():
-                    shutil.copyfile(path, downloads_folder() / path.name)
+                    with path.open("rb") as original, replacing(downloads_folder() / path.name) as copy:
+                        shutil.copyfileobj(original, copy)
         elif fetch:
             try:
                 fetch_release(entry.release)

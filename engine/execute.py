@@ -16,7 +16,17 @@ from baserate.datasets.limits import free_memory, size_text
 from baserate.engine import __version__
 from baserate.engine.effort import report, threads
 from baserate.engine.features.registry import FEATURES, MOST_SELECTED
-from baserate.engine.fitting import Fitted, TrainingSet, Unsuitable, Verdicts, build, fit, learns_in_blocks, targets
+from baserate.engine.fitting import (
+    Fitted,
+    TooLarge,
+    TrainingSet,
+    Unsuitable,
+    Verdicts,
+    build,
+    fit,
+    learns_in_blocks,
+    targets,
+)
 from baserate.engine.job import Job
 from baserate.engine.kernels import Stopwatch, blas_threads
 from baserate.engine.metrics.sweep import sweep
@@ -152,7 +162,7 @@ def _check_memory(job: Job, training: TrainingSet) -> None:
         + job.model.extra_bytes_a_row
     )
     if (needed := a_row * len(training.rows)) > (free := free_memory()):
-        raise Unsuitable(
+        raise TooLarge(
             f"This fit needs about {size_text(needed)} of memory, and {size_text(free)} is free. "
             f"Set a row budget: --rows {max(100, int(float(f'{0.6 * free / a_row:.1g}')))}."
         )

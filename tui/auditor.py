@@ -32,7 +32,7 @@ class Auditor:
         self._offered: set[tuple[str, str]] = set()
         self._waiting: list[_Request] = []
         self._lock = threading.Lock()
-        self.is_busy = False
+        self.is_busy = self._is_cancelled = False
         self.state = ""  # what it is doing, or what went wrong
 
     def audit(self, result: "Result") -> "Audit":
@@ -57,6 +57,7 @@ class Auditor:
     def cancel(self) -> bool:
         with self._lock:
             self._waiting.clear()
+            self._is_cancelled = True
         self._errands.cancel()
         return self.is_busy
 
@@ -81,7 +82,7 @@ class Auditor:
                 if not self._waiting:
                     self.is_busy, self.state = False, problem
                     break
-                request = self._waiting.pop(0)
+                request, self._is_cancelled = self._waiting.pop(0), False
             try:
                 self._carry_out(request)
             except (InputError, WorkerFailed) as error:
@@ -95,6 +96,8 @@ class Auditor:
         result = request.result
         if missing := self.audit(result).missing(request.wanted):
             for event in self._errands.run(RUN_CHECKS, request.job, result=result, wanted=missing):
+                if self._is_cancelled:  # before there was a worker to stop
+                    break
                 if isinstance(event, Progress):
                     self.state = f"{event.stage} {event.share:.0%}"
                 else:

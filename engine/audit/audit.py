@@ -20,7 +20,7 @@ _MOVES_ON = "P5.reuse"  # its answer changes with every run that is stored
 class Ladder:
     steps: Sequence[Step] = ()
     is_complete: bool = False
-    reason: str = ""  # why it has no steps
+    reason: str = ""  # why it has no steps, or no more
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,7 @@ class Audit:
                 }
                 for found in self.findings(reading)
             ],
+            "ladder_note": self.ladder.reason or None,
             "ladder": [
                 {
                     "step": step.name,

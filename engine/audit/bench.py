@@ -21,6 +21,7 @@ from baserate.engine.splits import sample_rows
 from baserate.engine.trial import Trial, trial_of
 
 TRAINING_ROWS = 20_000  # a what-if is fitted on no more
+_FEWEST_TO_COMPARE = 20
 _SCORED_ROWS = {Part.VALIDATION: 8_000, Part.TEST: 20_000}
 
 
@@ -58,6 +59,12 @@ def some_of(part: Scored, kept: np.ndarray, has_benign: bool = True) -> Scored:
     return Scored(**arrays, curve=sweep(arrays["scores"], (arrays["labels"] > 0) | (not has_benign)))
 
 
+def _times(dataset: Dataset) -> np.ndarray:
+    if (times := dataset.times) is None or np.isnat(times).all():
+        raise NotApplicable(f"The rows of {dataset.name} have no times, and their order is not time.")
+    return times
+
+
 class Bench:
     def __init__(self, job: Job, result: Result) -> None:
         self.result, self.evaluation = result, evaluate(result)
@@ -83,18 +90,23 @@ class Bench:
     def trial(self) -> Trial:
         return trial_of(replace(self.job, dataset=self.dataset))
 
+    @property
+    def own_times(self) -> np.ndarray:
+        """Of the dataset's rows, without any other that it is tested on."""
+        return _times(self.dataset)
+
     @cached_property
     def times(self) -> np.ndarray:
         """Of every row of the trial."""
-        times = [dataset.times for dataset in self.trial.datasets]
-        if any(each is None or np.isnat(each).all() for each in times):
-            raise NotApplicable("The rows have no times, and their order is not time.")
-        return np.concatenate([each for each in times if each is not None])
+        return np.concatenate(list(map(_times, self.trial.datasets)))
 
     @cached_property
     def sides(self) -> np.ndarray:
         """The dataset's rows as benign or attack; or by class, where none is benign."""
-        return targets(self.dataset.labels, "binary" if self.dataset.benign else "multiclass")
+        sides = targets(self.dataset.labels, "binary" if self.dataset.benign else "multiclass")
+        if sides.min() == sides.max():
+            raise NotApplicable(f"{self.dataset.name} holds one class.")
+        return sides
 
     @property
     def descriptors(self) -> pl.DataFrame:
@@ -107,6 +119,19 @@ class Bench:
     def need_attacks(self) -> None:
         if why := None if self.evaluation.test.curve.has_both_classes else self.evaluation.why_undefined():
             raise NotApplicable(f"{why.capitalize()}.")
+
+    def need_a_fair_test(self) -> None:
+        """Two models cannot be told apart on a handful of rows, or on one class."""
+        labels = self.sample.labels[self.sample.parts == Part.TEST]
+        sides = np.bincount(targets(labels, "binary" if self.trial.has_benign else "multiclass"), minlength=2)
+        if len(labels) - sides.max() < _FEWEST_TO_COMPARE:
+            raise NotApplicable(
+                f"Under {_FEWEST_TO_COMPARE} test rows lie outside the largest class: too few to compare two fits on."
+            )
+
+    def need_rows_that_can_repeat(self) -> None:
+        if self.dataset.content == "packets":
+            raise NotApplicable("A packet is known by the traffic around it, so none repeats another.")
 
     def need_supervision(self) -> None:
         if self.trial and self.job.model.is_detector:

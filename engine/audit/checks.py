@@ -51,7 +51,9 @@ _CHECKS = (
     Check("P2.injection", "slow", "What would wrong labels cost?", "Verify a sample of the labels.", is_what_if=True),
     Check("P2.drift", "fast", "Do the classes' shares move over time?", "Report each period, at one base rate."),
     Check("P3.seen", "fast", "Were test rows seen in training?", "Split `grouped`, or quote the unseen rows' score."),
-    Check("P3.future", "fast", "Did the model learn from the future?", "Split by `time` or `forward`."),
+    Check(
+        "P3.future", "fast", "Did the model learn from the future?", "Split by `time`; or `forward`, which is stricter."
+    ),
     Check("P3.preparation", "slow", "What if preparation saw all rows?", "Fit it on training rows.", is_what_if=True),
     Check("P3.outliers", "fast", "What if outliers left the test rows?", "Never clean test rows.", is_what_if=True),
     Check("P4.column", "fast", "Does one column give the label?", "Leave it out, unless it is how the attack works."),

@@ -21,6 +21,16 @@ def change(after: Evaluation, before: Evaluation) -> float:
     return mcc(after) - mcc(before)
 
 
+def changed(after: Evaluation, before: Evaluation) -> str:
+    """The end of a sentence."""
+    is_defined = after.metrics["balanced_accuracy"] is not None
+    return (
+        f"MCC changes by {change(after, before):+.3f}"
+        if is_defined
+        else "one class is left to test on, so there is no MCC"
+    )
+
+
 def scores_of(runs: Mapping[str, Evaluation]) -> dict[str, Any]:
     return {name: {metric: each.metrics[metric] for metric in _COMPARED} for name, each in runs.items()}
 
@@ -35,7 +45,9 @@ def comparison(title: str, runs: Mapping[str, Evaluation], *notes: str) -> Table
             wording.rate_cell(each.metrics["fpr"]),
             wording.share_cell(each.metrics["f1"]),
             wording.share_cell(each.metrics["mcc"], "strong"),
-            Cell("") if each is first else wording.difference_cell(change(each, first)),
+            Cell("")
+            if each is first or each.metrics["balanced_accuracy"] is None
+            else wording.difference_cell(change(each, first)),
         ]
         for name, each in runs.items()
     ]

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from baserate.datasets.errors import InputError, listing
-from baserate.engine.audit.audit import Ladder
+from baserate.datasets.errors import listing
 from baserate.engine.audit.bench import Bench, some_of
 from baserate.engine.audit.findings import NotApplicable, Step
-from baserate.engine.execute import execute
+from baserate.engine.execute import fit_and_score
+from baserate.engine.fitting import TooLarge, Unsuitable
 from baserate.engine.metrics.operating import Counts
 from baserate.engine.resolving import default_split
 from baserate.engine.result import Outcome, Scored
@@ -18,23 +18,10 @@ from baserate.engine.runs import store
 _INSTEAD_OF_TIME = {"given": "the publisher's test file", "leave-out": "a group left out", "prefix": "a clean start"}
 
 
-def climb(bench: Bench) -> Iterator[Ladder]:
-    """Yields the ladder again with each new step."""
-    steps: list[Step] = []
-    try:
-        if not (bench.dataset.benign and bench.dataset.attack_rows):
-            raise NotApplicable("It needs benign rows and attacks in one dataset.")
-        for step in _steps(bench):
-            steps.append(step)
-            yield Ladder(tuple(steps))
-    except (NotApplicable, InputError) as reason:
-        yield Ladder(tuple(steps), True, str(reason))
-    else:
-        yield Ladder(tuple(steps), True)
-
-
-def _steps(bench: Bench) -> Iterator[Step]:
+def climb(bench: Bench) -> Iterator[Step]:
     dataset = bench.dataset
+    if not (dataset.benign and dataset.attack_rows):
+        raise NotApplicable("It needs benign rows and attacks in one dataset.")
     identifiers = [name for name in dataset.columns("identifier") if name not in bench.experiment.drop]
     identifiers *= "columns" in (bench.experiment.features or "")  # no other feature set reads them
     nameless = {"drop": (*bench.experiment.drop, *identifiers)}
@@ -66,7 +53,11 @@ def _steps(bench: Bench) -> Iterator[Step]:
 
     outcome = _run(bench, protocol="sound", split=split)
     counts = _counts(outcome.calibration, outcome.test, unseen=True)
-    yield Step("validated threshold", counts, note="The validation rows no longer train, and they set the threshold.")
+    yield Step(
+        "validated threshold",
+        counts,
+        note="Some training rows are kept back to set it." + _own_decision(outcome.calibration),
+    )
     yield Step("a real base rate", counts, note="Only the precision that would be reported moves.", at_base_rate=True)
     yield _forward(bench, counts)
 
@@ -77,7 +68,9 @@ def _forward(bench: Bench, before: Counts | None) -> Step:
         return Step(name, before, False, "The rows have no times.", at_base_rate=True)
     try:
         outcome = _run(bench, protocol="sound", split="forward")
-    except NotApplicable as reason:
+    except TooLarge:
+        raise
+    except Unsuitable as reason:
         return Step(name, None, False, str(reason), at_base_rate=True)
     unseen = [outcome.classes[label] for label in np.unique(outcome.test.labels) if not outcome.trained_by_class[label]]
     note = f"Unseen in training: {listing(unseen)}." if unseen else "Every class was seen in training."
@@ -85,19 +78,22 @@ def _forward(bench: Bench, before: Counts | None) -> Step:
     calibration = outcome.calibration
     if not bench.job.model.is_detector:
         calibration = some_of(calibration, outcome.trained_by_class[calibration.labels] > 0)
-    if len(np.unique(calibration.labels[~calibration.seen] > 0)) < 2:
-        note += " No known attack is among the validation rows, so the model decides by itself."
+    note += _own_decision(calibration)
     return Step(name, _counts(calibration, outcome.test, unseen=True), note=note, at_base_rate=True)
+
+
+def _own_decision(calibration: Scored) -> str:
+    has_both = len(np.unique(calibration.labels[~calibration.seen] > 0)) == 2
+    return (
+        "" if has_both else " The validation rows lack a known attack or a benign row, so the model decides by itself."
+    )
 
 
 def _run(bench: Bench, **changes: Any) -> Outcome:
     """Not stored: the history is the user's own."""
     fold = bench.experiment.fold * (changes["split"] == "leave-out")
     job = bench.job_with(task="binary", keep=(), hold_out=(), test_on=None, fold=fold, **changes)
-    result = bench.result if job.experiment == bench.experiment else store.recall(job) or execute(job)
-    if result.outcome is None:
-        raise NotApplicable(result.reason)
-    return result.outcome
+    return (bench.result if job.experiment == bench.experiment else store.recall(job) or fit_and_score(job)[1]).done
 
 
 def _counts(calibration: Scored, test: Scored, *, unseen: bool = False) -> Counts | None:
@@ -108,9 +104,10 @@ def _counts(calibration: Scored, test: Scored, *, unseen: bool = False) -> Count
         return None
     curve = calibration.curve
     flagged = test.predicted > 0
-    if curve.has_both_classes:
-        best = int((curve.caught / (curve.caught + curve.false + curve.attacks)).argmax())
+    if curve.has_both_classes and len(curve.thresholds) > 1:
+        # Not the last, which flags every row: where attacks are many, that has a fine F1 too.
+        best = int((curve.caught / (curve.caught + curve.false + curve.attacks))[:-1].argmax())
         # Halfway to the next score down, so that a new attack need not beat the weakest known one.
-        lowest, below = curve.thresholds[[best, min(best + 1, len(curve.thresholds) - 1)]]
+        lowest, below = curve.thresholds[best : best + 2]
         flagged = test.scores >= (middle if (middle := lowest / 2 + below / 2) > below else lowest)
     return Counts.of(flagged, test.labels > 0)

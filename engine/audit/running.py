@@ -9,10 +9,10 @@ from baserate.datasets.errors import InputError
 from baserate.engine.audit.audit import Ladder
 from baserate.engine.audit.bench import Bench, bench_for
 from baserate.engine.audit.checks import CHECKS, LADDER
-from baserate.engine.audit.findings import Finding, NotApplicable
+from baserate.engine.audit.findings import Finding, NotApplicable, Step
 from baserate.engine.audit.ladder import climb
 from baserate.engine.effort import stage
-from baserate.engine.fitting import Unsuitable
+from baserate.engine.fitting import TooLarge, Unsuitable
 from baserate.engine.imports import named
 from baserate.engine.job import Job
 from baserate.engine.kernels import blas_threads
@@ -23,17 +23,35 @@ def run_checks(job: Job, result: Result, wanted: Iterable[str]) -> Iterator[Find
     bench, wanted = bench_for(job, result), list(wanted)
     for place, code in enumerate(wanted):
         with stage(code, place / len(wanted)), blas_threads():
-            yield from climb(bench) if code == LADDER else [replace(_run(code, bench), code=code)]
+            yield from _ladder(bench) if code == LADDER else [replace(_finding(code, bench), code=code)]
 
 
-def _run(code: str, bench: Bench) -> Finding:
+def _finding(code: str, bench: Bench) -> Finding:
     try:
         found: Finding = named(CHECKS[code].function)(bench)
         # Through JSON now, so that a fresh finding is just what a stored one will be.
         evidence = json.loads(json.dumps(found.evidence, default=lambda number: number.item(), allow_nan=False))
-    except (NotApplicable, Unsuitable, InputError) as reason:
-        return Finding("not-applicable", str(reason))
     except Exception as error:  # one broken check must not cost the others
-        traceback.print_exc()
-        return Finding("skipped", f"It failed: {type(error).__name__}: {error}")
+        is_final, reason = _reason(error)
+        return Finding("not-applicable" if is_final else "skipped", reason)
     return replace(found, evidence=evidence)
+
+
+def _ladder(bench: Bench) -> Iterator[Ladder]:
+    """The ladder again with each new step."""
+    steps: tuple[Step, ...] = ()
+    try:
+        for step in climb(bench):
+            yield Ladder(steps := (*steps, step))
+    except Exception as error:
+        yield Ladder(steps, *_reason(error))
+    else:
+        yield Ladder(steps, is_complete=True)
+
+
+def _reason(error: Exception) -> tuple[bool, str]:
+    """Whether another try would end the same way, and why this one ended."""
+    if isinstance(error, NotApplicable | Unsuitable | InputError):
+        return not isinstance(error, TooLarge), str(error)
+    traceback.print_exc()
+    return False, f"It failed: {type(error).__name__}: {error}"

@@ -24,7 +24,7 @@ def periods(times: np.ndarray, count: int) -> np.ndarray:
 
 
 def timeline_plot(bench: Bench) -> Plot:
-    times = bench.times[: len(bench.dataset)]
+    times = bench.own_times
     first, span = np.nanmin(times), np.nanmax(times) - np.nanmin(times)
     seconds = (span / np.timedelta64(1, "s") + 1e-3) / _BINS
     names = ["benign", "attacks"] if bench.dataset.benign else ["all"]

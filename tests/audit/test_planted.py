@@ -167,6 +167,44 @@ def test_what_ifs_measure_something_and_accuse_of_nothing(tmp_path):
     assert found["P5.parameters"].evidence["gain"] >= 0
 
 
+def test_an_attack_that_this_run_never_saw_counts(tmp_path):
+    found = check("P9.unseen", attacks_with_nothing_in_common(clean(0), 0), tmp_path, hold_out=("scan",))
+    assert found.outcome == "found" and "scan" in found.summary
+
+
+def test_attacks_without_a_payload_can_be_padded(tmp_path):
+    frame = only("x0", 0)(clean(0), 0).with_columns(bytes=pl.when(ATTACK).then(0).otherwise("bytes"))
+    assert check("P10.evasion", frame, tmp_path, model="dtree").outcome == "found"
+
+
+def test_one_class_or_a_handful_of_rows_is_neither_found_nor_clear(tmp_path):
+    benign = saved(clean(1).filter(~ATTACK), tmp_path / "benign.csv")
+    compared = ["P2.injection", "P3.outliers", "P4.reliance", "P5.parameters", "P6.search", "P10.poisoning"]
+    spread = ["P1.time", "P1.source", "P2.drift", "P4.column"]
+    for codes, found in [
+        (spread, audited(benign, spread, "boxplot")[1]),
+        (compared, audited(saved(clean(0), tmp_path / "a.csv"), compared, test_on=benign)[1]),
+        (compared, audited(saved(clean(0, 60), tmp_path / "b.csv"), compared)[1]),
+    ]:
+        assert {found[code].outcome for code in codes} == {"not-applicable"}
+
+
+def test_a_first_row_without_a_time_or_a_source(tmp_path):
+    frame = clean(0, days=2).with_columns(pl.when(ROW > 0).then(pl.col("timestamp", "sensor")).name.keep())
+    assert check("P1.source", frame, tmp_path).outcome == "clear"
+
+
+def test_a_shortage_of_memory_is_not_the_last_word(tmp_path, monkeypatch):
+    path = saved(clean(0, 300), tmp_path / "a.csv")
+    api.run(path, "binlr")
+    with monkeypatch.context() as patch:
+        patch.setattr("baserate.engine.execute.free_memory", lambda: 1_000)
+        short = api.audit(path, "binlr")
+    assert "memory" in short["ladder_note"] and "skipped" in {each["outcome"] for each in short["checks"]}
+    again = api.audit(path, "binlr")
+    assert len(again["ladder"]) == 7 and "skipped" not in {each["outcome"] for each in again["checks"]}
+
+
 def test_one_cause_is_one_finding(tmp_path):
     found = audited(saved(attacks_last(clean(0, days=2), 0), tmp_path / "a.csv"), ["P1.time", "P1.source", "P2.drift"])[
         1

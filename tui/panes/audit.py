@@ -117,6 +117,6 @@ def _with_ladder(checks: Table, audit: "Audit") -> Table:
     text = "Steps' sizes depend on their order. Enter: notes." if ladder.steps else ladder.reason
     state = "done" if ladder.steps else "n/a"
     if not ladder.is_complete:
-        state, text = "not run", "Enter: take the lab's advantages away, one at a time."
+        state, text = "not run", ladder.reason or "Enter: take the lab's advantages away, one at a time."
     line = [Cell(LADDER, tone="strong"), Cell(state, tone="dim"), Cell(text)]
     return replace(checks, rows=[line, *checks.rows], keys=[LADDER, *checks.keys])

@@ -57,6 +57,7 @@ class CaseScreen(Screen[None]):
         self._renewed: set[str] = set()
         self.page = self._knob = 0
         self._state = self._problem = ""
+        self._is_stopped = False
 
     @property
     def is_busy(self) -> bool:
@@ -81,6 +82,8 @@ class CaseScreen(Screen[None]):
         def work(setting: Setting) -> None:
             try:
                 for event in self._errands.run(self.case.recipe, setting=setting):
+                    if self._is_stopped:  # before there was a worker to stop
+                        break
                     self.post_message(self.Heard(event))
                 self.post_message(self.Heard(None))
             except (InputError, WorkerFailed) as error:
@@ -88,6 +91,7 @@ class CaseScreen(Screen[None]):
 
         if not self._in_hand:
             self._in_hand, self._renewed, self._state, self._problem = self.setting, set(), "working…", ""
+            self._is_stopped = False
             threading.Thread(target=work, args=(self.setting,), daemon=True).start()
         self._draw_bars()
 
@@ -100,8 +104,8 @@ class CaseScreen(Screen[None]):
                 self._renewed.add(event.title)
             case _:
                 ran, self._in_hand, self._problem = self._in_hand, None, str(event or "")
-                self._state = "stopped; r: run" if self._state == "stopping…" else ""
-                if ran is not self.setting and not self._state:
+                self._state = "stopped; r: run" * self._is_stopped
+                if ran is not self.setting and not self._is_stopped:
                     self.action_run()
                 else:  # a page of other settings must not pass for one of these
                     self.pages = {title: page for title, page in self.pages.items() if title in self._renewed}
@@ -162,7 +166,7 @@ class CaseScreen(Screen[None]):
 
     def action_cancel(self) -> None:
         if self._in_hand:
-            self._state = "stopping…"
+            self._is_stopped = True
             self._errands.cancel()
         else:
             self.notify("Nothing is running.")

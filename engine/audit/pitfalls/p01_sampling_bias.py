@@ -30,7 +30,7 @@ def _gives(what: str, power: float, bar: float) -> str:
 
 
 def time(bench: Bench) -> Finding:
-    times, probe = bench.times, label_probe(bench)
+    times, probe = bench.own_times, label_probe(bench)
     power = probe.power(pl.Series(times[probe.rows]))
     summary = _gives("Time", power, TIME_POWER)
     return finding(power >= TIME_POWER, summary, {"balanced_accuracy": power}, timeline_plot(bench), cause="time")
@@ -70,7 +70,7 @@ def _origins(bench: Bench) -> list[pl.Series]:
     if dataset.time_column and dataset.content != "apps":
         days = dataset.table[dataset.time_column].dt.date()
         origins += [days.rename("day").cast(pl.String)] if days.min() != days.max() else []
-    return [origin.cast(pl.String).fill_null("?") for origin in origins if (origin != origin[0]).any()]
+    return [origin.cast(pl.String).fill_null("?") for origin in origins if origin.drop_nulls().n_unique() > 1]
 
 
 def _spread(bench: Bench, origins: list[pl.Series]) -> Table:

@@ -5,7 +5,7 @@ import polars as pl
 
 from baserate.engine.audit.bench import Bench
 from baserate.engine.audit.confident import FOLDS, cleansed, flipped, suspects
-from baserate.engine.audit.evidence import MOST_LISTED, change, comparison, scores_of
+from baserate.engine.audit.evidence import MOST_LISTED, change, changed, comparison, scores_of
 from baserate.engine.audit.findings import Finding, NotApplicable, finding
 from baserate.engine.audit.timeline import clock, periods
 from baserate.engine.fitting import targets
@@ -20,6 +20,7 @@ _PERIODS = 8
 
 
 def conflicts(bench: Bench) -> Finding:
+    bench.need_rows_that_can_repeat()
     trial = bench.trial
     y = targets(trial.labels, bench.experiment.task)
     rows = pl.DataFrame({"group": trial.groups, "y": y, "label": trial.labels})
@@ -34,7 +35,7 @@ def conflicts(bench: Bench) -> Finding:
     summary = "No two equal rows have different labels."
     if len(mixed):
         summary = (
-            f"{len(mixed):,} rows have an equal with another label, so no model can pass a "
+            f"{len(mixed):,} rows have an equal with another label, so by the features alone no model can pass a "
             f"balanced accuracy of {wording.share(balanced)}."
         )
     kinds = mixed.group_by("group").agg(pl.col("label").unique().sort(), pl.len()).group_by("label")
@@ -74,7 +75,7 @@ def noise(bench: Bench) -> Finding:
         runs["training rows cleansed"] = bench.refit(cleansed(trial, doubtful)).evaluation
         summary = (
             f"{wording.percent(share)} of training labels look wrong, or lie where classes overlap; "
-            f"without those rows MCC changes by {change(*reversed(runs.values())):+.3f}."
+            f"without those rows {changed(*reversed(runs.values()))}."
         )
     labels = trial.labels[doubtful]
     lines = [
@@ -94,6 +95,7 @@ def noise(bench: Bench) -> Finding:
 
 
 def injection(bench: Bench) -> Finding:
+    bench.need_a_fair_test()
     bench.need_supervision()
     runs = {"as labelled": bench.reference.evaluation}
     for share in INJECTED:
@@ -107,7 +109,7 @@ def injection(bench: Bench) -> Finding:
 
 
 def drift(bench: Bench) -> Finding:
-    times = bench.times[: len(bench.dataset)]
+    times = bench.own_times
     times, sides = times[~np.isnat(times)], bench.sides[~np.isnat(times)]
     period = periods(times, _PERIODS)
     present = np.unique(period)

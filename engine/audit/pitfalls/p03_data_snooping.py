@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from baserate.engine.audit.bench import Bench, some_of
-from baserate.engine.audit.evidence import change, comparison, scores_of
+from baserate.engine.audit.evidence import change, changed, comparison, scores_of
 from baserate.engine.audit.findings import Finding, NotApplicable, finding
 from baserate.engine.audit.power import Probe
 from baserate.engine.evaluation import Evaluation
@@ -27,8 +27,7 @@ def _only(evaluation: Evaluation, kept: np.ndarray) -> Evaluation:
 
 
 def seen(bench: Bench) -> Finding:
-    if bench.dataset.content == "packets":
-        raise NotApplicable("A packet is known by the traffic around it, so none repeats another.")
+    bench.need_rows_that_can_repeat()
     test, runs = bench.evaluation.test, {"all test rows": bench.evaluation}
     share = bench.evaluation.seen_share
     of_attacks = float(test.seen[test.labels > 0].mean()) if test.labels.any() else 0.0
@@ -37,7 +36,7 @@ def seen(bench: Bench) -> Finding:
         summary = f"{wording.percent(of_attacks)} of the test attacks were seen in training"
     if 0 < share < 1:
         runs["unseen rows alone"] = _only(bench.evaluation, ~test.seen)
-        summary += f"; on the others alone MCC changes by {change(*reversed(runs.values())):+.3f}"
+        summary += f"; on the others alone {changed(*reversed(runs.values()))}"
     evidence = {"seen_share": share, "seen_share_of_attacks": of_attacks, "scores": scores_of(runs)}
     summary = f"{summary}." if share else "No test row was seen in training."
     is_found = max(share, of_attacks) >= SEEN_SHARE
@@ -58,17 +57,17 @@ def future(bench: Bench) -> Finding:
             for each in strata(keys)
         ) / int(is_test.sum())
 
-    keys = day_and_class(times[rows], trial.labels[rows])
+    keys, kin = day_and_class(times[rows], trial.labels[rows]), "day and class"
     if len(np.unique(micros)) < 3 * len(np.unique(keys >> 16)):  # the times are little more than dates
-        keys = trial.labels[rows]
-    shares = {"of the same day and class": early_share(keys), "of any day or class": early_share(np.zeros_like(keys))}
+        keys, kin = trial.labels[rows], "class"
+    shares = {f"of the same {kin}": early_share(keys), "of any day or class": early_share(np.zeros_like(keys))}
     within, overall = shares.values()
-    summary = f"{wording.percent(within)} of test rows come before a training row of their own day and class."
+    summary = f"{wording.percent(within)} of test rows come before a training row of their own {kin}."
     if within < FUTURE_SHARE:
         summary = "Test rows come after all training rows."
         if overall:
             summary = (
-                f"Each day and class is in time order, though {wording.percent(overall)} of test "
+                f"Each {kin} is in time order, though {wording.percent(overall)} of test "
                 "rows precede some other training row."
             )
     lines = [[Cell(name), Cell(wording.percent(share), share)] for name, share in shares.items()]
@@ -84,11 +83,12 @@ def future(bench: Bench) -> Finding:
         summary,
         evidence,
         table,
-        what_if={"split": "time" if within >= FUTURE_SHARE else "forward"},
+        what_if={"split": "time" if within >= FUTURE_SHARE and bench.experiment.split != "time" else "forward"},
     )
 
 
 def preparation(bench: Bench) -> Finding:
+    bench.need_a_fair_test()
     trial = bench.sample
     everything = np.flatnonzero(trial.parts <= Part.TEST)
     what, runs, gains = (
@@ -117,6 +117,7 @@ def preparation(bench: Bench) -> Finding:
 
 
 def outliers(bench: Bench) -> Finding:
+    bench.need_a_fair_test()
     rows, tested = bench.sample.rows(Part.TEST), bench.trial.rows(Part.TEST)
     matrix = bench.encoder.matrix(rows)
     sizes = signed_log(np.diff(matrix.indptr)[:, None] if issparse(matrix) else matrix)

@@ -10,7 +10,7 @@ from baserate.datasets.errors import listing
 from baserate.engine.audit.bench import Bench, Refit, some
 from baserate.engine.audit.evidence import MOST_LISTED, change, comparison, ranking, scores_of
 from baserate.engine.audit.explain import explanation
-from baserate.engine.audit.findings import Finding, NotApplicable, finding
+from baserate.engine.audit.findings import Finding, finding
 from baserate.engine.audit.power import label_probe
 from baserate.engine.features.encoding import Encoder, Encoding
 from baserate.engine.features.vocabulary import most_informative
@@ -28,8 +28,6 @@ _MOST_SHUFFLED = 120
 
 def column(bench: Bench) -> Finding:
     dataset, probe = bench.dataset, label_probe(bench)
-    if probe.classes < 2:
-        raise NotApplicable("The data holds one class.")
     columns = {each.name: each for each in (*probe.model_columns(bench), *bench.descriptors[probe.rows])}
     powers = probe.powers(columns.values())
     identifiers = dataset.columns("identifier")
@@ -64,6 +62,7 @@ def column(bench: Bench) -> Finding:
 
 
 def reliance(bench: Bench) -> Finding:
+    bench.need_a_fair_test()
     reference, trial = bench.reference, bench.sample
     encoder = reference.model.training.encoder
     spans = _spans(reference)
@@ -136,8 +135,6 @@ def _spans(refit: Refit) -> dict[str, np.ndarray]:
 def _permutation_importance(bench: Bench, refit: Refit, spans: dict[str, np.ndarray]) -> dict[str, float]:
     trial, rng, tested = bench.sample, bench.rng(), bench.sample.rows(Part.TEST)
     classes = list(strata(targets(trial.labels[tested], bench.experiment.task)))
-    if len(classes) < 2:
-        raise NotApplicable("The test rows hold one class.")
     rows = np.sort(
         np.concatenate([some(tested[each], max(_SHUFFLED_ROWS // len(classes), 2), rng) for each in classes])
     )

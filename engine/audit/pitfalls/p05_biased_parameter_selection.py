@@ -70,6 +70,7 @@ def threshold(bench: Bench) -> Finding:
 
 
 def parameters(bench: Bench) -> Finding:
+    bench.need_a_fair_test()
     trial, model = bench.sample, bench.experiment.model
     if model not in GRIDS:
         raise NotApplicable(f"{model} has no grid of parameters.")

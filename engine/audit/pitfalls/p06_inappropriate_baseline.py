@@ -3,8 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from baserate.engine.audit.bench import Bench, Refit, trained_on
 from baserate.engine.audit.evidence import mcc
 from baserate.engine.audit.findings import Finding, NotApplicable, finding
@@ -65,9 +63,8 @@ def _evidence(runs: dict[str, Refit], title: str, *notes: str) -> tuple[dict[str
 
 
 def baselines(bench: Bench) -> Finding:
+    bench.need_a_fair_test()
     model, is_detector = bench.experiment.model, bench.job.model.is_detector
-    if len(np.unique(bench.sample.labels[bench.sample.parts == Part.TEST])) < 2:
-        raise NotApplicable("The test rows hold one class.")
     order = list(_BASELINES)
     rank = order.index(like) if (like := _AS_SIMPLE_AS.get(model, model)) in order else len(order)
     names = [name for name in (["boxplot"] if is_detector else order) if name != model]
@@ -89,6 +86,7 @@ def baselines(bench: Bench) -> Finding:
 
 
 def search(bench: Bench) -> Finding:
+    bench.need_a_fair_test()
     bench.need_supervision()
     if bench.experiment.model == "auto":
         raise NotApplicable("The model is the search.")

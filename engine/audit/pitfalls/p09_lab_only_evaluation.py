@@ -10,6 +10,7 @@ from baserate.engine.audit.bench import TRAINING_ROWS, Bench, some, trained_on
 from baserate.engine.audit.findings import Finding, NotApplicable, finding
 from baserate.engine.audit.timeline import periods
 from baserate.engine.fitting import Fitted
+from baserate.engine.metrics.intervals import clopper_pearson
 from baserate.engine.metrics.operating import Counts
 from baserate.engine.result import Part
 from baserate.engine.splits import day_and_class, strata
@@ -37,17 +38,19 @@ def unseen(bench: Bench) -> Finding:
     bench.need_attacks()
     trial, trained = bench.trial, bench.result.done.trained_by_class
     attacks = [label for label in np.argsort(-trained, kind="stable").tolist() if label and trained[label]]
-    if len(attacks) < 2:
+    tested = bench.evaluation.by_class.sum(axis=1)
+    known = bench.evaluation.by_class[:, 1:].sum(axis=1) / tested.clip(1)
+    # Attacks that this very run never saw need no refit.
+    recalls = {label: [float(known[label])] for label in range(1, len(trained)) if tested[label] and not trained[label]}
+    if len(attacks) < 2 and not recalls:
         raise NotApplicable("With one kind of attack left out, none would be left to learn from.")
-    recalls: dict[int, list[float]] = {}
-    for label in attacks[:_MOST_ATTACKS]:
+    for label in attacks[:_MOST_ATTACKS] if len(attacks) > 1 else ():
         rows = some(np.flatnonzero(trial.labels == label), _JUDGED_ROWS, bench.rng())
         # Each seed draws its own training rows, as a split in time and many models have no luck of their own.
         most = min(TRAINING_ROWS // 2, max(len(attacks) + 1, (trained.sum() - trained[label]) * 4 // 5))
         models = (_fitted(bench, bench.resampled(seed, most, without=label), seed) for seed in range(SEEDS))
         recalls[label] = [float((model.judge_rows(rows, trial.twins).predicted > 0).mean()) for model in models]
-    order = sorted(recalls, key=lambda label: sum(recalls[label]))
-    known = bench.evaluation.by_class[:, 1:].sum(axis=1) / bench.evaluation.by_class.sum(axis=1).clip(1)
+    order = sorted(recalls, key=lambda label: np.mean(recalls[label]))
     missed = [label for label in order if np.mean(recalls[label]) < UNSEEN_RECALL]
     names = listing(
         (f"{trial.classes[label]} {wording.percent(float(np.mean(recalls[label])))}" for label in missed or order[:1]),
@@ -59,9 +62,9 @@ def unseen(bench: Bench) -> Finding:
     lines = [
         [
             Cell(trial.classes[label]),
-            wording.share_cell(float(known[label]) if bench.evaluation.classes[label].support else None),
+            wording.share_cell(float(known[label]) if tested[label] and trained[label] else None),
             wording.alerted(wording.share_cell(float(np.mean(recalls[label])), "strong"), label in missed),
-            Cell(wording.between((min(recalls[label]), max(recalls[label])))),
+            Cell(wording.between((min(recalls[label]), max(recalls[label]))) if trained[label] else "this run"),
         ]
         for label in order
     ]
@@ -80,7 +83,7 @@ def unseen(bench: Bench) -> Finding:
         evidence,
         table,
         cause="unseen attacks",
-        what_if={"hold_out": [trial.classes[order[0]]]},
+        what_if={"hold_out": [trial.classes[order[0]]]} if trained[order[0]] else {},
         sampled=True,
     )
 
@@ -117,19 +120,21 @@ def days(bench: Bench) -> Finding:
                 for on in [day_of[tested] == other]
             }
     same, across = (
-        [
-            counts.recall
-            for day in cells
-            for other, counts in cells[day].items()
-            if (day == other) == is_same and counts.recall is not None
-        ]
+        [each for day in cells for other, each in cells[day].items() if (day == other) == is_same and each.attacks]
         for is_same in (True, False)
     )
     if not (same and across):
         raise NotApplicable("Fewer than two days have attacks to train and to test on.")
+    own_day, other_days = (float(np.mean([each.recall or 0 for each in side])) for side in (same, across))
+    if own_day < DAY_GAP:
+        raise NotApplicable("It catches too little on its own day to lose anything on another.")
+    pooled = [
+        clopper_pearson(sum(each.caught for each in side), sum(each.attacks for each in side))
+        for side in (same, across)
+    ]
     attacks = [set(np.unique(trial.labels[day_of == day])) - {0} for day in names]
     are_new = sum(map(len, attacks)) < 2 * len(set().union(*attacks))
-    summary = f"Recall is {np.mean(same):.2f} on the training day and {np.mean(across):.2f} on the others"
+    summary = f"Recall is {own_day:.2f} on the training day and {other_days:.2f} on the others"
     summary += "; the days hold different attacks, so this tests unseen attacks, not ageing." if are_new else "."
     views = [
         Table(
@@ -153,7 +158,7 @@ def days(bench: Bench) -> Finding:
         },
     }
     return finding(
-        np.mean(same) - np.mean(across) >= DAY_GAP,
+        own_day - other_days >= DAY_GAP and pooled[0][0] > pooled[1][1],
         summary,
         evidence,
         *views,

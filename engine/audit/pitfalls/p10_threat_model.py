@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 from scipy.sparse import csr_array, issparse
 
 from baserate.datasets.errors import listing
@@ -43,6 +44,10 @@ def evasion(bench: Bench) -> Finding:
             "No column is known here that an attacker could raise by padding, delaying or adding tokens."
         )
     before, after = attack.adaptive[0], attack.adaptive[-1]
+    if before < EVADED:
+        raise NotApplicable(
+            f"It catches only {wording.percent(before)} of attacks as they are, so there is little to evade."
+        )
     place = next((at for at, recall in enumerate(attack.adaptive) if before - recall >= EVADED), -1)
     summary = (
         f"With {attack.budgets[place]} an adaptive attacker takes recall from {wording.share(before, 2)} to "
@@ -81,9 +86,12 @@ def _pad_and_delay(bench: Bench, model: Fitted, rows: np.ndarray, matrix: Any) -
     # Columns that the model is not given still say how those that it is given move.
     data = bench.trial.datasets[-1]
     flows = numbers_of(data.table[data.columns("feature")][rows - (len(bench.trial.labels) - len(data))])
-    flows = {
-        name: values for name, values in flows.items() if is_cicflowmeter(flows) or not np.isin(values, (0, 1)).all()
-    }
+    if not is_cicflowmeter(flows):  # a name such as has_length may only be a flag
+        flows = {
+            name: values
+            for name, values in flows.items()
+            if not data.table[name].cast(pl.Float64).is_in([0.0, 1.0]).all()
+        }
     if not (moved := [name for name in padded_and_delayed(flows, 1, 2) if name in encoder.spans]):
         return None
     caught = np.array(
@@ -184,9 +192,12 @@ def _tokens(bench: Bench, model: Fitted) -> tuple[np.ndarray, np.ndarray]:
 
 
 def poisoning(bench: Bench) -> Finding:
+    bench.need_a_fair_test()
     bench.need_supervision()
     bench.need_attacks()
     trial = bench.sample
+    if not bench.reference.evaluation.counts.caught:
+        raise NotApplicable("It catches no attack to begin with.")
     attacks = bench.rng().permutation(np.flatnonzero((trial.parts == Part.TRAIN) & (trial.labels > 0)))
     runs = {"as labelled": bench.reference.evaluation}
     for share in POISONED:
