@@ -1,7 +1,6 @@
 """`baserate audit DATA`"""
 
 import sys
-from pathlib import Path
 from typing import Any
 
 import click
@@ -19,12 +18,13 @@ from baserate.engine.runs.errands import Errands
 @click.option("--fail-on-findings", is_flag=True, help="Exit with status 1 if anything is found.")
 @click.option("--all-evidence", is_flag=True, help="Print the evidence of every check, not only of the findings.")
 @click.option("--explain", type=int, metavar="ROW", help="Instead, say why this row was flagged or not.")
+@click.option("--score", metavar="COL", help="Audit another tool's scores, which this column holds.")
 @shared.experiment_options
 @shared.reading_options
 @shared.data_options
 @shared.export_options(default=None)
 @shared.json_option
-def audit(data: tuple[str, ...], out: Path | None, as_json: bool, **options: Any) -> None:
+def audit(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Measure how much each of ten pitfalls inflates one result.
 
     It takes the options of `run`, for one model and one scaler. DATA may be a file of another tool's scores.
@@ -35,15 +35,14 @@ def audit(data: tuple[str, ...], out: Path | None, as_json: bool, **options: Any
         raise InputError("An audit is of one result: name one model and one scaler.")
     warm, errands = workplace.warm_up(), Errands(workplace.jobs, workplace.warm_up())
 
-    from baserate.cli.output import print_json, print_views, width
+    from baserate.cli.output import export_results, print_json, print_views, width
     from baserate.engine.audit.audit import EXPLAIN_ROW, everything
-    from baserate.engine.exports.files import check_target, export
+    from baserate.engine.exports.files import check_target
     from baserate.engine.views.audit import audit_views
-    from baserate.engine.views.overview import report_views
     from baserate.engine.views.portable import view_to_json
 
-    if out:
-        check_target(out, options["force"])
+    if options["out"]:
+        check_target(options["out"], options["force"])
     job = shared.jobs_of(choices)[0]
     result = wait_for([job], workplace, warm)[job.id]
     if result.outcome is None:
@@ -57,7 +56,6 @@ def audit(data: tuple[str, ...], out: Path | None, as_json: bool, **options: Any
         print_json(found.summary(reading))
     else:
         print_views(audit_views(found, reading, in_full=options["all_evidence"], width=width()))
-    if out:
-        export(report_views([result], reading, audits=[found]), out, options["view"])
+    export_results([result], reading, options, [found])
     is_found = any(each.outcome == "found" for each in found.findings(reading))
     sys.exit(int(bool(found.missing(wanted, again=False)) or (is_found and options["fail_on_findings"])))

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,6 +11,9 @@ from baserate.cli.app import need_terminal
 from baserate.cli.waiting import stream
 from baserate.engine.runs.errands import Errands
 from baserate.engine.studies.case import Case, Knob, Page, Setting, find_case, study_summary
+
+if TYPE_CHECKING:
+    from textual.screen import Screen
 
 
 def _option(knob: Knob) -> shared.Decorator:
@@ -26,24 +29,27 @@ def case_command(name: str) -> click.Command:
     @shared.together(*map(_option, case.knobs))
     @shared.data_options
     @shared.jobs_option
-    @shared.look_options
-    @click.option("--app", "on_screen", is_flag=True, help="Open the study's screen, where these options move live.")
+    @shared.screen_options
     @shared.export_options(default=None)
     @shared.json_option
     def command(paths: tuple[str, ...], on_screen: bool, **options: Any) -> None:
         given = {knob.name: knob.parse(options[knob.name]) for knob in case.knobs if options[knob.name] is not None}
         setting = Setting(shared.source_of(paths, options), case.defaults | given)
-        _show(case, setting, options) if on_screen else _print(name, case, setting, options)
+        if on_screen:
+            from baserate.tui.screens.case import CaseScreen
+
+            open_screen(CaseScreen(case, setting, options["jobs"]), options)
+        else:
+            _print(name, case, setting, options)
 
     return command
 
 
-def _show(case: Case, setting: Setting, options: dict[str, Any]) -> None:
-    need_terminal()
+def open_screen(screen: "Screen[None]", options: dict[str, Any]) -> None:
     from baserate.tui.frame import Frame
-    from baserate.tui.screens.case import CaseScreen
 
-    Frame(CaseScreen(case, setting, options["jobs"]), shared.look_of(options)).run()
+    need_terminal()
+    Frame(screen, shared.look_of(options)).run()
 
 
 def _print(name: str, case: Case, setting: Setting, options: dict[str, Any]) -> None:

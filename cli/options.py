@@ -48,7 +48,6 @@ def _rate(text: str) -> float:
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 data_dir_option = click.option("--data-dir", metavar="DIR", help="Where named datasets are. [default: BASERATE_DATA]")
-force_option = click.option("--force", is_flag=True, help="Replace a file that exists.")
 jobs_option = click.option("--jobs", type=click.IntRange(1), help="Use at most this many cores.")
 workplace_options = together(
     jobs_option,
@@ -58,6 +57,9 @@ workplace_options = together(
 look_options = together(
     click.option("--theme", type=_one_of(THEMES), default="dark", envvar="BASERATE_THEME", show_default=True),
     click.option("--ascii", is_flag=True, help="Draw in plain ASCII, for a font without braille."),
+)
+screen_options = together(
+    click.option("--app", "on_screen", is_flag=True, help="Open the study as a screen."), look_options
 )
 data_options = together(
     data_dir_option,
@@ -107,7 +109,7 @@ def export_options(default: str | None) -> Decorator:
     return together(
         click.option("-o", "--out", type=file, default=default, show_default=True, help="The file to export to."),
         click.option("--view", metavar="NAME", help="Which table or plot. A wrong name lists them."),
-        force_option,
+        click.option("--force", is_flag=True, help="Replace a file that exists."),
     )
 
 
@@ -146,7 +148,7 @@ def choices_of(names: Sequence[str], options: dict[str, Any], scalers: Sequence[
     for model in models:
         find_model(model)
     same_name = ({field.name for field in fields(Experiment)} & set(options)) - {"model", "scaler", "test_on"}
-    elsewhere = options | {"labels": None, "attack_from": None}  # those belong to one capture
+    elsewhere = options | dict.fromkeys(("labels", "attack_from", "score"))  # those belong to one capture
     base = Experiment(
         source_of(names, options),
         test_on=source_of([options["test_on"]], elsewhere) if options["test_on"] else None,

@@ -2,13 +2,19 @@
 
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 
+from baserate.engine.reading import Reading
 from baserate.engine.views.values import Passage, Plot, Table, View, harmless
 from baserate.tui import render
 from baserate.tui.look import PLAIN, wants_ascii
+
+if TYPE_CHECKING:
+    from baserate.engine.audit.audit import Audit
+    from baserate.engine.result import Result
 
 _PIPED_WIDTH = 160
 
@@ -56,3 +62,16 @@ def _print_views(console: Console, views: Iterable[View]) -> None:
             console.print(render.passage_text(view))
         if view.notes:
             console.print(render.notes_text(view.notes, "dim" if isinstance(view, Table) else ""), soft_wrap=True)
+
+
+def export_results(
+    results: "Sequence[Result]", reading: Reading, options: dict[str, Any], audits: "Sequence[Audit]" = ()
+) -> None:
+    from baserate.engine.exports.files import export
+    from baserate.engine.views.overview import best_first, report_views
+    from baserate.engine.views.repeating import Context
+
+    if options["out"] and (finished := best_first(results, reading)):
+        export(
+            report_views(results, reading, audits=audits), options["out"], options["view"], Context(finished, reading)
+        )

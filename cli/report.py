@@ -1,6 +1,5 @@
 """`baserate report`"""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -13,19 +12,19 @@ from baserate.datasets.errors import InputError
 @click.argument("ids", nargs=-1)
 @shared.export_options(default="report.html")
 @shared.reading_options
-def report(ids: tuple[str, ...], out: Path, view: str | None, force: bool, **options: Any) -> None:
+def report(ids: tuple[str, ...], **options: Any) -> None:
     """Export stored results: those with these IDS, or the newest and all with its set-up.
 
     The file's ending picks the format: .html for a whole report, .csv, .md or .tex for a table, .svg for a plot.
     """
+    from baserate.cli.output import export_results
     from baserate.engine.audit.storage import recall
-    from baserate.engine.exports.files import check_target, export
+    from baserate.engine.exports.files import check_target
     from baserate.engine.runs import store
-    from baserate.engine.views.overview import report_views
 
-    check_target(out, force)
+    check_target(options["out"], options["force"])
     results = [store.load(prefix) for prefix in ids or store.newest_comparison()]
     if not results:
         raise InputError("Nothing is stored yet. Run something first.")
-    export(report_views(results, shared.reading_of(options), audits=list(map(recall, results))), out, view)
-    print(out)
+    export_results(results, shared.reading_of(options), options, list(map(recall, results)))
+    print(options["out"])

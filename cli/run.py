@@ -19,7 +19,7 @@ from baserate.engine.experiment import Experiment
 @shared.reading_options
 @shared.data_options
 @click.option("--predictions", type=click.Path(dir_okay=False, path_type=Path), help="Write every row's score as CSV.")
-@shared.force_option
+@shared.export_options(default=None)
 @shared.json_option
 def run(data: tuple[str, ...], predictions: Path | None, force: bool, as_json: bool, **options: Any) -> None:
     """Fit models and print how good they are.
@@ -33,20 +33,24 @@ def run(data: tuple[str, ...], predictions: Path | None, force: bool, as_json: b
     workplace = shared.workplace_of(options)
     warm = workplace.warm_up()
 
-    from baserate.cli.output import print_json, print_views
+    from baserate.cli.output import export_results, print_json, print_views
     from baserate.engine.exports.files import check_target, write_predictions
     from baserate.engine.summary import result_summary
     from baserate.engine.views.overview import comparison_views
 
     if predictions:
         check_target(predictions, force, any_ending=True)
+    if options["out"]:
+        check_target(options["out"], force)
     jobs = shared.jobs_of(choices)
     results = wait_for(jobs, workplace, warm)
+    in_order = [results[job_id] for job_id in dict.fromkeys(job.id for job in jobs)]
     if as_json:
         summaries = {job_id: result_summary(result, reading) for job_id, result in results.items()}
         print_json([summaries[job.id] | {"scaler": scaler} for job, scaler in zip(jobs, cycle(choices.scalers))])
     else:
-        print_views(comparison_views([results[job_id] for job_id in dict.fromkeys(job.id for job in jobs)], reading))
+        print_views(comparison_views(in_order, reading))
+    export_results(in_order, reading, options)
     if predictions and results[jobs[0].id].outcome:
         write_predictions(results[jobs[0].id], predictions, reading.target_fpr)
     statuses = {result.status for result in results.values()}

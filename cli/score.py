@@ -16,18 +16,22 @@ from baserate.engine.runs.workplace import Workplace
 @click.option("--score", default="", metavar="COL", help="The column of scores, higher for a likelier attack.")
 @shared.reading_options
 @shared.data_options
+@shared.export_options(default=None)
 @shared.json_option
 def score(file: str, as_json: bool, **options: Any) -> None:
     """Judge another tool's labels and scores.
 
     Optional columns: `part` (train, validation or test) and `predicted`.
     """
-    from baserate.cli.output import print_json, print_views
+    from baserate.cli.output import export_results, print_json, print_views
     from baserate.datasets.load import load
+    from baserate.engine.exports.files import check_target
     from baserate.engine.job import plan
     from baserate.engine.summary import result_summary
     from baserate.engine.views.overview import result_views
 
+    if options["out"]:
+        check_target(options["out"], options["force"])
     source, reading = shared.source_of([file], options), shared.reading_of(options)
     job = plan(Experiment(source), load(source))
     result = wait_for([job], Workplace(jobs=1))[job.id]
@@ -37,3 +41,4 @@ def score(file: str, as_json: bool, **options: Any) -> None:
         print_json([result_summary(result, reading)])
     else:
         print_views(result_views(result, reading, plots=True))
+    export_results([result], reading, options)

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from baserate.cli import options as shared
-from baserate.cli.case import case_command
+from baserate.cli.case import case_command, open_screen
 from baserate.engine.experiment import PROTOCOLS
 from baserate.engine.studies.case import CASES
 from baserate.engine.studies.dhooge.recipe import STUDY_DAYS, Recipe
@@ -37,6 +37,7 @@ def study() -> None:
 @click.option("--seeds", type=click.IntRange(1, 100), default=1, show_default=True, help="Repeats of every cell.")
 @shared.data_dir_option
 @shared.workplace_options
+@shared.screen_options
 @shared.export_options(default=None)
 @shared.json_option
 def dhooge(path: str | None, out: Path | None, view: str | None, force: bool, as_json: bool, **options: Any) -> None:
@@ -62,6 +63,11 @@ def dhooge(path: str | None, out: Path | None, view: str | None, force: bool, as
         protocols=Recipe.protocols if options["protocol"] == "both" else (options["protocol"],),
         **{name: options[name] for name in ("seeds", "tune", "rows")},
     )
+    if options["on_screen"]:
+        from baserate.tui.screens.study import StudyScreen
+
+        open_screen(StudyScreen(recipe, workplace), options)
+        return
     running = Study(recipe)
     say(f"{views.standing(running)} {len(running.finished)} of {len(running.jobs)} fits are stored already.")
     with suppress(KeyboardInterrupt):

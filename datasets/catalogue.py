@@ -51,7 +51,7 @@ _CIC_CITATION = "Sharafaldin, Lashkari and Ghorbani, ICISSP 2018"
 _CIC_MIRROR = "https://huggingface.co/datasets/bencorn/CICIDS2017/resolve/811c007f08d693a8a8b4226c197c138391806ce6"
 _NSL_MIRROR = "https://raw.githubusercontent.com/jmnwong/NSL-KDD-Dataset/9d544d0eb9b87d7e2f43ff65733bdb644631d12f"
 
-DEMO = Release("Demo (simulated)", "Simulated by baserate, after CICIDS2017", simulated=True)
+DEMO = Release("Demo (simulated)", "Simulated by baserate; the days follow CICIDS2017", simulated=True)
 CICIDS2017 = Release(
     "CICIDS2017",
     _CIC_CITATION,

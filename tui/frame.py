@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
+from time import monotonic
 from typing import Any, ClassVar
 
 from rich.segment import Segment
@@ -50,6 +51,7 @@ class Frame(App[None]):
         self._ascii = _Ascii(enabled=look.ascii)
         super().__init__(ansi_color=has_few_colours())
         self.ansi_theme_light = _LIGHT
+        self._last_notice = "", 0.0
         self.animation_level = "none"  # every frame costs bytes over SSH
         self._first, self._family = first, "ansi" if has_few_colours() else "textual"
         self.theme = f"{self._family}-{look.theme}"
@@ -75,8 +77,10 @@ class Frame(App[None]):
 
     def notify(self, message: str, **options: Any) -> None:
         """One at a time, as a pile of them would cover a small window; and never markup."""
-        self.call_later(self.clear_notifications)
-        self.call_later(super().notify, harmless(message), **options | {"markup": False})
+        if message != self._last_notice[0] or monotonic() > self._last_notice[1] + 1:  # a key that is held down
+            self.call_later(self.clear_notifications)
+            self.call_later(super().notify, harmless(message), **options | {"markup": False})
+            self._last_notice = message, monotonic()
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         """Whatever a key does on this screen."""
@@ -89,6 +93,8 @@ class Frame(App[None]):
                 yield SystemCommand(
                     meaning[0].upper() + meaning[1:], key, partial(self.run_action, binding.action, node)
                 )
+        for title, callback in getattr(screen, "palette_commands", list)():
+            yield SystemCommand(title, "", callback, discover=False)
         yield SystemCommand("Switch between the light and the dark theme", "", self._switch_theme)
 
     def _switch_theme(self) -> None:

@@ -18,11 +18,14 @@ READING_KEYS = (
     key("right", "arrow(1)", "", "", ""),
     key("comma", "threshold(-1)", "", "a stricter threshold, inside a matrix too", ", ."),
     key("full_stop", "threshold(1)", "", "a looser threshold", ""),
-    key("0", "threshold(0)", "", "back to the model's own decision"),
+    key("0", "threshold(0)", "", "switch between the model's own decision and the ▸ threshold"),
     key("left_square_bracket", "base_rate(-1)", "rate", "base rate: make attacks rarer; ]: commoner", "[]"),
     key("right_square_bracket", "base_rate(1)", "", "base rate: make attacks commoner", ""),
-    key("1", "tab(0)", "", f"the {PANES[0].TITLE} tab, and so on", f"1-{len(PANES)}"),
-    *(key(str(at + 1), f"tab({at})", "", f"the {PANES[at].TITLE} tab", "") for at in range(1, len(PANES))),
+    key("1", "tab(0)", "", f"the tabs; the first has {PANES[0].TOPICS}", f"1-{len(PANES)}"),
+    *(
+        key(str(at + 1), f"tab({at})", "", f"the {PANES[at].TITLE} tab: {PANES[at].TOPICS}", "")
+        for at in range(1, len(PANES))
+    ),
     key("j", "step_run(1)", "", "next run, from any tab; k: previous", "j k"),
     key("k", "step_run(-1)", "", "previous run", ""),
     key("b", "sort", "", "sort the leaderboard by a column"),

@@ -101,7 +101,7 @@ def read_labels(
     if not names:
         raise InputError(f"No row has a label: column {column.name!r} is empty.")
     found = sorted(names.values(), key=str.casefold)
-    benign = _benign_class(found, benign and rename(benign), usual_benign)
+    benign = _benign_class(list(names.values()), benign and rename(benign), usual_benign)
     classes = ([benign] if benign else []) + [name for name in found if name != benign]
     codes = [classes.index(name) if name else -1 for name in name_of_cell]
     coded = column.replace_strict(counted["cell"], codes, default=-1, return_dtype=pl.Int16)

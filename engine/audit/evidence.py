@@ -25,7 +25,7 @@ def changed(after: Evaluation, before: Evaluation) -> str:
     """The end of a sentence."""
     is_defined = after.metrics["balanced_accuracy"] is not None
     return (
-        f"MCC changes by {change(after, before):+.3f}"
+        f"MCC changes by {change(after, before):+z.3f}"
         if is_defined
         else "one class is left to test on, so there is no MCC"
     )

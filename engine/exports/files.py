@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,11 @@ from baserate.engine.exports.svg import as_svg
 from baserate.engine.exports.tables import as_csv, as_latex, as_markdown
 from baserate.engine.result import Result
 from baserate.engine.summary import predictions
-from baserate.engine.views.values import Plot, Table, View
+from baserate.engine.views.repeating import Context
+from baserate.engine.views.values import Plot, Prose, Table, View
 
-_FORMATS: dict[str, tuple[type, Callable[[Any], str]]] = {
-    ".csv": (Table, as_csv),
+_FORMATS: dict[str, tuple[type, Callable[[Any, str], str]]] = {
+    ".csv": (Table, lambda table, command: as_csv(table)),
     ".md": (Table, as_markdown),
     ".tex": (Table, as_latex),
     ".svg": (Plot, as_svg),
@@ -42,7 +44,7 @@ def check_target(path: Path, force: bool, *, any_ending: bool = False) -> None:
         raise InputError(f"{path} exists. Name another file, or add --force to replace it.")
 
 
-def export(views: Sequence[View], path: Path, name: str | None = None) -> None:
+def export(views: Sequence[View], path: Path, name: str | None = None, context: Context | None = None) -> None:
     """HTML takes every view. The other formats take the one named, or else the first that suits them."""
     kind, convert = _FORMATS.get(path.suffix.lower(), (object, None))
     suitable = {name_of(view): view for view in reversed(views) if isinstance(view, kind)}
@@ -50,7 +52,14 @@ def export(views: Sequence[View], path: Path, name: str | None = None) -> None:
     if not names:
         raise InputError(f"These results have nothing to write as {path.suffix}.")
     chosen = suitable[pick(f"view for {path.suffix} called", name, names) if name else names[0]]
-    write(path, convert(chosen) if convert else as_html("baserate report", [chosen] if name else views))
+    name = name_of(chosen) if convert or name else None
+    command = context.command(name, path) if context else ""
+    if context and name:
+        chosen = replace(chosen, notes=[*chosen.notes, context.set_up(name)])
+    repeat = [Prose("To repeat this", [command])] * bool(command and name)
+    write(
+        path, convert(chosen, command) if convert else as_html("baserate report", [chosen, *repeat] if name else views)
+    )
 
 
 def write(path: Path, text: str) -> None:

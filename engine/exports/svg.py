@@ -1,16 +1,17 @@
 """Plots as SVG, with text that can be selected and edited."""
 
 import io
+import textwrap
 import warnings
 
 from baserate.engine.exports.tables import clean
-from baserate.engine.views.values import Plot
+from baserate.engine.views.values import Plot, harmless
 
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "baserate", "text.parse_math": False, "text.usetex": False}
 _DASHES = ("-", "--", "-.", ":")  # so that it reads in grey too
 
 
-def as_svg(plot: Plot) -> str:
+def as_svg(plot: Plot, command: str = "") -> str:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
@@ -29,8 +30,12 @@ def as_svg(plot: Plot) -> str:
             ruler.set_label_text(axis.label)
             margin = (axis.limits[1] - axis.limits[0]) / 50
             limit(axis.limits[0] - margin, axis.limits[1] + margin)
-        axes.set_title("\n".join(map(clean, [plot.title, *plot.notes])), fontsize=10)
+        axes.set_title("\n".join(textwrap.fill(clean(line), 80) for line in (plot.title, *plot.notes)), fontsize=10)
         axes.grid(alpha=0.25)
         axes.spines[["top", "right"]].set_visible(False)
-        figure.savefig(out, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+        figure.savefig(
+            out,
+            format="svg",
+            metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")) | {"Description": harmless(command) or None},
+        )
     return out.getvalue()

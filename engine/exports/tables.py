@@ -68,7 +68,11 @@ def as_csv(table: Table) -> str:
     return out.getvalue()
 
 
-def as_markdown(table: Table) -> str:
+def _one_line(command: str) -> str:
+    return harmless(command).replace("\n", "\ufffd")
+
+
+def as_markdown(table: Table, command: str = "") -> str:
     def text(raw: str) -> str:
         return re.sub(r"([\\`*_\[\]<>|&$~#!])", r"\\\1", clean(raw))
 
@@ -76,10 +80,15 @@ def as_markdown(table: Table) -> str:
     lines = [[text(column.title) for column in columns], [":--" if column.left else "--:" for column in columns]]
     lines += [[text(cell.text) for cell in row] for row in rows]
     body = "\n".join(f"| {' | '.join(line)} |" for line in lines)
-    return "\n\n".join([f"**{text(table.title)}**", body, *map(text, table.notes)]) + "\n"
+    return (
+        "\n\n".join(
+            [f"**{text(table.title)}**", body, *map(text, table.notes), *[f"    {_one_line(command)}"] * bool(command)]
+        )
+        + "\n"
+    )
 
 
-def as_latex(table: Table) -> str:
+def as_latex(table: Table, command: str = "") -> str:
     def text(raw: str) -> str:
         return "".join(_LATEX.get(mark, mark) for mark in clean(raw))
 
@@ -87,6 +96,7 @@ def as_latex(table: Table) -> str:
     return "\n".join(
         [
             r"% Needs \usepackage{booktabs}",
+            *[f"% Repeat with: {_one_line(command)}"] * bool(command),
             r"\begin{table}\centering",
             rf"\caption{{{text(' '.join([f'{table.title}.', *table.notes]))}}}",
             rf"\begin{{tabular}}{{{''.join('l' if column.left else 'r' for column in columns)}}}\toprule",

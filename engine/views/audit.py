@@ -136,7 +136,10 @@ def tally(findings: Sequence[Finding], *, brief: bool = False) -> str:
 def checks_table(audit: Audit, findings: Sequence[Finding]) -> Table:
     """Findings first."""
     ordered = sorted(findings, key=lambda found: list(_OUTCOMES).index(_outcome(found)))
-    rows = [[Cell(found.code, tone="strong"), _OUTCOMES[_outcome(found)], Cell(_sentence(found))] for found in ordered]
+    rows = [
+        [Cell(found.code, tone="strong"), _OUTCOMES[_outcome(found)], Cell(_sentence(found).removeprefix("Not run. "))]
+        for found in ordered
+    ]
     columns = [Column("check", left=True), Column("outcome", left=True), Column("summary", left=True, wraps=True)]
     return Table(
         wording.titled("Checks", audit.result),

@@ -112,5 +112,8 @@ def run_notes(result: Result) -> Prose:
     facts = f"{rows}."
     if result.features:
         split = result.experiment.split or ""
-        facts = f"{split.capitalize()} split ({SPLITS[split]}): {rows}; {len(result.features)} columns."
+        facts = (
+            f"{split.capitalize()} split ({SPLITS[split]}): {rows}; {len(result.features)} "
+            f"column{'s' * (len(result.features) > 1)}."
+        )
     return Prose(wording.titled("Notes", result), [facts, *result.notes, *([f"Parameters: {params}."] * bool(params))])

@@ -10,6 +10,7 @@ from baserate.datasets.summary import dataset_summary
 from baserate.engine.views import wording
 from baserate.engine.views.values import Cell, Column, Prose, Table
 
+_MOST_CLASSES = 40
 _SKIPPED = {"empty": "empty lines", "header": "repeated headers", "unlabelled": "rows without a label"}
 
 
@@ -39,9 +40,14 @@ def balance_table(dataset: Dataset, timeline_width: int = 36) -> Table:
                 *(Cell(line) for line in timelines[label : label + 1]),
             ]
         )
+    notes = [f"The {_MOST_CLASSES} largest of {len(rows):,} classes."] * (len(rows) > _MOST_CLASSES)
+    rows = sorted(rows, key=lambda row: -(row[1].value or 0))[:_MOST_CLASSES] if notes else rows
     columns = [Column("class", left=True), Column("rows"), Column("share"), Column("", True, 1, is_drawing=True)]
     return Table(
-        _titled("Classes", dataset), columns + [Column(heading, True, is_drawing=True)] * bool(timelines), rows
+        _titled("Balance", dataset),
+        columns + [Column(heading, True, is_drawing=True)] * bool(timelines),
+        rows,
+        notes=notes,
     )
 
 

@@ -25,7 +25,8 @@ class Selection:
         evaluation, classes = evaluate(result, reading.target_fpr), result.done.classes
         counts = evaluation.by_class[list(self.labels)].sum(axis=0)
         name = classes[self.labels[0]] if len(self.labels) == 1 else "attack"
-        rows = f"{counts.sum():,} {name} {result.origin.noun}"
+        noun = result.origin.noun.removesuffix("s" * (counts.sum() == 1))
+        rows = f"{counts.sum():,} {noun} of class {name}" if name.isdigit() else f"{counts.sum():,} {name} {noun}"
         if self.called is None:
             return rows
         return f"{counts[self.called]:,} of {rows} called {evaluation.names[self.called]}"

@@ -17,6 +17,7 @@ def leaderboard(runs: Sequence[Run], reading: Reading, sort_by: int | None = Non
     if target is None:
         target = evaluate(full).leading_point.target_fpr if full else 1e-3
     validates = len(full.done.validation) > 0 if full else all(run.experiment.protocol == "sound" for run in runs)
+    detects = not full or full.done.has_benign
     false_alarm_test = bool(full and full.done.has_benign and not full.done.test.curve.attacks)
     columns = [
         Column("model", left=True),
@@ -27,8 +28,8 @@ def leaderboard(runs: Sequence[Run], reading: Reading, sort_by: int | None = Non
         Column("FPR", optional=0 if false_alarm_test else 5),
         Column("ROC-AUC", optional=7),
         Column("AP", optional=8),
-        Column(f"recall@{wording.rate(target)}", optional=1),
-        Column(f"prec@{wording.odds(reading.base_rate)}", optional=1),
+        Column(f"recall@{wording.rate(target)}" * detects, optional=1),
+        Column(f"prec@{wording.odds(reading.base_rate)}" * detects, optional=1),
         Column("seen", optional=6),
         Column("time", optional=3),
         Column("", left=True),
@@ -67,8 +68,8 @@ def _line(run: Run, target: float, reading: Reading) -> list[Cell]:
         Cell(wording.rate(fpr), fpr),
         wording.share_cell(metrics["roc_auc"]),
         wording.share_cell(metrics["average_precision"]),
-        wording.alerted(wording.share_cell(counts.recall if counts else None), misses),
-        wording.precision_cell(counts, reading.base_rate),
+        wording.alerted(wording.share_cell(counts.recall if counts else None), misses) if point else Cell(""),
+        wording.precision_cell(counts, reading.base_rate) if point else Cell(""),
         Cell(wording.percent(evaluation.seen_share), evaluation.seen_share) if fitted else Cell(wording.DASH),
         Cell(wording.seconds(spent), spent) if fitted else Cell(wording.DASH),
         _status(run),

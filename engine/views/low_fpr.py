@@ -14,6 +14,7 @@ from baserate.engine.views.values import Cell, Column, Plot, Prose, Series, Tabl
 from baserate.engine.views.wording import amount, percent, rate
 
 _POINTS = 120
+_UNLABELLED = " Without --labels or --attack-from, every packet counts as benign."
 _REVERSED_AUC = 0.4
 
 
@@ -135,7 +136,7 @@ def a_day(counts: Counts, reading: Reading, noun: str) -> str:
     false = f"{'' if counts.false else 'up to '}{amount((fpr or 0) * benign)} false"
     day = f"Per {reading.flows_per_day:,} {noun} a day, {wording.one_in(reading.base_rate)} an attack:"
     if counts.recall is None:
-        return f"{day} {false} alarms. The test rows hold no attack to catch."
+        return f"{day} {false} alarms. The test rows hold no attack to catch." + _UNLABELLED * (noun == "packets")
     caught = counts.recall * attacks
     sentence = f"{day} {amount(caught)} true alarms, {false} ones, {amount(attacks - caught)} attacks missed."
     if interval := counts.precision_interval(reading.base_rate):

@@ -16,6 +16,7 @@ from baserate.engine.views.confusion import confusion_table
 from baserate.engine.views.difference import difference_table
 from baserate.engine.views.leaderboard import leaderboard
 from baserate.engine.views.methods import methods
+from baserate.engine.views.repeating import set_up
 from baserate.engine.views.scaling import scaling_grid
 from baserate.engine.views.tuning import grid_table, vote_table
 from baserate.engine.views.values import Cell, Column, View
@@ -38,11 +39,6 @@ def result_views(
     return [*views, classes.run_notes(result)]
 
 
-def set_up(result: Result) -> str:
-    experiment, tested_on = result.experiment, f" → {result.test_origin.name}" if result.test_origin else ""
-    return f"{result.origin.name}{tested_on} · {experiment.protocol} · {experiment.split} split · {experiment.task}"
-
-
 def comparison_views(
     results: Sequence[Result], reading: Reading, *, plots: bool = False, width: int = 80, lead: Result | None = None
 ) -> list[View]:
@@ -58,12 +54,17 @@ def comparison_views(
         scalers = [name for name in SCALERS if any(result.experiment.scaler == name for result in results)]
         if len(scalers) > 1:
             views.append(scaling_grid(list(runs.values()), scalers, width))
-    ranked = [result for key in board.keys if (result := runs[str(key)].shown)]
-    if ranked:
+    if ranked := best_first(results, reading):
         lead = lead or ranked[0]
         others = [result for result in ranked if result is not lead][:3]
         views += result_views(lead, reading, plots=plots, width=width, overlaid=others)
     return views
+
+
+def best_first(results: Sequence[Result], reading: Reading) -> list[Result]:
+    """Those that finished, in the leaderboard's order."""
+    runs = {result.id: Run(result.id, result.experiment, result) for result in results}
+    return [result for key in leaderboard(list(runs.values()), reading).keys if (result := runs[str(key)].shown)]
 
 
 def report_views(

@@ -20,34 +20,51 @@ _SAMPLE_ROWS = 20_000
 def scaling_grid(runs: Sequence[Run], scalers: Sequence[str], width: int = 200) -> Table:
     """A row's key holds the id of the run behind each of its cells."""
     by_choice = {(run.experiment.model, run.experiment.scaler): run for run in runs}
-    models = list(dict.fromkeys(run.experiment.model for run in runs))
-    both = 24 + 16 * len(scalers) <= width
-    rows, keys = [], []
-    for model in models:
+    rows, keys, winners = [], [], []
+    for model in dict.fromkeys(run.experiment.model for run in runs):
         line = [by_choice.get((model, scaler)) or by_choice.get((model, ANY_SCALER)) for scaler in scalers]
-        scores = [evaluate(run.shown).metrics["f1"] if run and run.shown else None for run in line]
-        best = max(filter(None, scores), default=None)
-        cells = [wording.share_cell(scores[0], "strong" if scores[0] == best else "")]
-        for run, score in zip(line[1:], scores[1:], strict=True):
-            if run and run.experiment.scaler == ANY_SCALER:
-                cells.append(Cell("same fit", score, "dim"))
-            elif score is None or scores[0] is None:
-                cells.append(wording.share_cell(score))
-            else:
-                text = f"{wording.share(score)} " * both + f"{score - scores[0]:+.4f}"
-                cells.append(Cell(text, score, "strong" if score == best else ""))
-        marks = {mark for run in line if run and run.shown for mark in run.shown.marks} & {"preview", "approximate"}
+        results = [run.shown if run else None for run in line]
+        winner = _winner(results)
+        cells = [
+            _cell(result, results[0], place, winner, 24 + 18 * len(scalers) <= width)
+            for place, result in enumerate(results)
+        ]
+        marks = {mark for result in results if result for mark in result.marks} & {"preview", "approximate"}
         rows.append([Cell(model, tone="strong"), *cells, Cell(", ".join(sorted(marks)), tone="warn")])
         keys.append(tuple(run and run.id for run in (line[0], *line, line[0])))
-    notes = [f"Test F1, and its difference from {scalers[0]}."]
-    if any(run.experiment.scaler == ANY_SCALER for run in runs):
-        is_text = any(run.experiment.features and not FEATURES[run.experiment.features].is_scalable for run in runs)
-        why = (
-            "would make sparse terms dense, so models" if is_text else "changes a tree only through rounding, so trees"
-        )
-        notes[0] += f" Scaling {why} are fitted once, unscaled."
+        winners += [f"{model}: {winner.experiment.scaler}"] if winner else []
+    best = f"Best on validation rows: {'; '.join(winners)}. " * bool(winners)
+    notes = [f"{best}Test F1, and its change from {scalers[0]}."]
+    if unscaled := [run.experiment for run in runs if run.experiment.scaler == ANY_SCALER]:
+        is_text = unscaled[0].features and not FEATURES[unscaled[0].features].is_scalable
+        notes[0] += " Terms take no scaler." if is_text else " Trees and detectors ignore scale, so are fitted once."
     columns = [Column("model", left=True), *map(Column, scalers), Column("", left=True)]
     return Table(wording.marked("Scaling", (run.shown for run in runs if run.shown)), columns, rows, keys, notes)
+
+
+def _winner(line: Sequence[Result | None]) -> Result | None:
+    """Once every scaler has its full result, and there are validation rows to choose on."""
+    full = {
+        result.id: result for result in line if result and not result.experiment.preview and len(result.done.validation)
+    }
+    if len(full) < max(len(line), 2):
+        return None
+    return max(full.values(), key=lambda result: evaluate(result).validation_metrics["f1"] or 0)
+
+
+def _cell(result: Result | None, first: Result | None, place: int, winner: Result | None, has_room: bool) -> Cell:
+    if result is None:
+        return wording.share_cell(None)
+    score, start = evaluate(result).metrics["f1"], evaluate(first).metrics["f1"] if first else None
+    if place and result.experiment.scaler == ANY_SCALER:
+        return Cell("same fit", score, "dim")
+    text = wording.share(score)
+    if result.experiment.preview:  # it has other test rows, so it is never set against a full result
+        return Cell(f"~{text}", score, "dim")
+    if place and score is not None and start is not None and first and not first.experiment.preview:
+        change = wording.difference_cell(score - start).text
+        text = f"{text} ({change})" if has_room else change
+    return Cell(text, score, "strong" if result is winner else "")
 
 
 def scalable_features(dataset: Dataset) -> list[str]:

@@ -109,7 +109,7 @@ def alerted(cell: Cell, alert: bool) -> Cell:
 
 
 def difference_cell(value: float | None) -> Cell:
-    return share_cell(None) if value is None else Cell(f"{value:+.4f}", value)
+    return share_cell(None) if value is None else Cell(f"{value:+z.4f}", value)
 
 
 def rate_cell(value: float | None, tone: Tone = "") -> Cell:

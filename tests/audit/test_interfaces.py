@@ -68,7 +68,9 @@ def test_a_file_of_scores_gets_the_checks_that_need_no_model(tmp_path):
     found = outcomes(api.audit(tmp_path / "s.csv"))
     assert found["P5.threshold"] == found["P8.precision"] == "found"
     assert found["P3.seen"] == found["P10.evasion"] == "not-applicable"
-    assert "skipped" not in found.values()
+    assert "skipped" not in found.values() and found["P4.column"] == "not-applicable"
+    pl.DataFrame({"label": truth * 1, "score": rng.normal(40.0 * truth)}).write_csv(tmp_path / "perfect.csv")
+    assert outcomes(api.audit(tmp_path / "perfect.csv"))["P4.column"] == "found"
 
 
 @pytest.mark.parametrize(
@@ -95,7 +97,7 @@ def test_sparse_features_are_attacked_by_adding_tokens():
     assert "skipped" not in {check["outcome"] for check in checks.values()}
     evasion = checks["P10.evasion"]["evidence"]
     assert evasion["adaptive"][-1] < evasion["random"][-1] - 0.3
-    assert "market" in checks["P1.source"]["evidence"]["balanced_accuracy"]
+    assert checks["P1.source"]["summary"] == "All 150 rows of the market Chinese are attacks."
 
 
 def test_every_code_has_its_docs_entry():

@@ -1,4 +1,5 @@
 import csv
+import re
 import shlex
 from xml.etree import ElementTree
 
@@ -25,6 +26,21 @@ def hostile(tmp_path, monkeypatch):
         run(source, "stump", **choices),
         run(source, "knn", "log", tune=True, params={"metric": "euclidean"}, **choices),
     ]
+
+
+def test_an_export_holds_the_command_that_makes_it_again(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    saved(table(), tmp_path / "my flows.csv")
+    options = ["--model", "binlr,dtree,boxplot", "--scaler", "none,log", "--param", "binlr.C=3", "--window", 600]
+    cli("run", "my flows.csv", *options, "--base-rate", "1:10000", "--out", "a.tex", "--view", "scaling")
+    cli("report", "--base-rate", "1:10000", "--out", "a.svg")
+    for name, pattern in (("a.tex", r"% Repeat with: (.*)"), ("a.svg", r"<dc:description>(.*)</dc")):
+        first = (tmp_path / name).read_text()
+        assert "my flows.csv" in first and "split" in first
+        (tmp_path / name).unlink()
+        monkeypatch.setenv("BASERATE_HOME", str(tmp_path / f"home of {name}"))
+        cli(*shlex.split(re.search(pattern, first)[1])[1:])
+        assert (tmp_path / name).read_text() == first
 
 
 def test_the_html_report_is_whole_and_inert_and_its_commands_repeat_the_runs(hostile, tmp_path):

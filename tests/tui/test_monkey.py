@@ -37,7 +37,7 @@ async def test_the_palette_reaches_every_action(tmp_path):
     async with opened(saved(table(), tmp_path / "a.csv")) as app:
         await app.settle()
         commands = list(app.app.get_system_commands(app.app.screen))
-        offered = {command.callback.args[0] for command in commands[:-1]}
+        offered = {command.callback.args[0] for command in commands if command.help}
         assert {binding.action for binding in (*READING_KEYS, *EXPLORER_KEYS)} - offered <= {
             "arrow(1)",
             "app.command_palette",

@@ -20,6 +20,7 @@ _QUICK_SECONDS = 2  # the ladder of a model that fits within this comes unasked
 
 class AuditPane(SwitchingPane):
     TITLE = "Audit"
+    TOPICS = "the ladder and the ten pitfalls"
     HELP = (
         "The ladder starts from the protocol that flatters a model most, and takes one advantage away at a time. "
         "Under it, each check looks for one of ten common pitfalls. FOUND means that this result has it. A check that"
@@ -42,6 +43,8 @@ class AuditPane(SwitchingPane):
         if scene.job:
             is_quick = sum(result.seconds.values()) < _QUICK_SECONDS
             scene.auditor.offer(scene.job, result, everything(fast_only=True) + [LADDER] * is_quick)
+        if self.audit and self.audit.result.id != result.id:
+            self._chosen = None  # findings come first, and another run has others
         audit = self.audit = scene.auditor.audit(result)
         findings = audit.findings(scene.reading)
         ladder = ladder_table(audit, scene.reading, self.size.width) if audit.ladder.steps else None
@@ -62,6 +65,7 @@ class AuditPane(SwitchingPane):
 
     def _describe(self) -> None:
         grid = self.query_one(Grid)
+        self.set_class(grid.cursor_row > 0, "on-a-check")
         self.put("sentence", grid.table and Prose("", [grid.table.rows[grid.cursor_row][-1].text]))
 
     def on_grid_moved(self, event: Grid.Moved) -> None:

@@ -53,6 +53,7 @@ class WhatIfWanted(Message):
 
 class Pane(Container):
     TITLE: ClassVar[str]
+    TOPICS: ClassVar[str]  # what the palette finds it by
     HELP: ClassVar[str]  # what it shows, in plain words
     NEEDS_RESULT: ClassVar[bool] = True
 

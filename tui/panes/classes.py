@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 class ClassesPane(SwitchingPane):
     TITLE = "Classes"
+    TOPICS = "recall by class, F1, MCC, notes"
     HELP = (
         "Recall is the share of a class's test rows that the model gets right. An average over all rows is ruled by "
         "the large classes, so look for small ones with low recall. The 95% interval is wide where a class has few "

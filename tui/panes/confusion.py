@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 class ConfusionPane(SwitchingPane):
     TITLE = "Confusion"
+    TOPICS = "misses and false alarms, and their rows"
     HELP = (
         "Each line is what rows really are, and each column what the model called them. An attack that is called "
         "benign is a miss; a benign row that is called an attack is a false alarm."
@@ -28,7 +29,10 @@ class ConfusionPane(SwitchingPane):
         from baserate.engine.views.confusion import confusion_table
 
         width = (self.size.width or self.app.size.width) - 1
-        self.query_one(Grid).show(confusion_table(result, scene.reading, shares=self.switched, width=width))
+        grid, is_first = self.query_one(Grid), self.query_one(Grid).table is None
+        grid.show(confusion_table(result, scene.reading, shares=self.switched, width=width))
+        if is_first and result.is_binary:
+            grid.move_cursor(row=1, column=1)  # the attacks that were missed
         self._describe_cell()
 
     def views(self) -> list[View]:
@@ -52,8 +56,9 @@ class ConfusionPane(SwitchingPane):
         table = self.query_one(Grid).table
         if table and self.scene and self.scene.result:
             cell = self._selection().describe(self.scene.result, self.scene.reading)
+            rule = "by the threshold" if self.scene.reading.target_fpr is None else "own"
             other = "counts" if self.switched else "shares"
-            self.put("hint", Prose("", [f"{cell}. Enter: see them.", f"{table.notes[0]} w: {other}. z: more room."]))
+            self.put("hint", Prose("", [f"{cell}. Enter: see them.", f"{table.notes[0]} 0: {rule}. w: {other}."]))
 
     def on_data_table_cell_selected(self, event: Grid.CellSelected) -> None:
         event.stop()

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 class CurvesPane(SwitchingPane):
     TITLE = "Curves"
+    TOPICS = "ROC, precision-recall, scores"
     HELP = (
         "Each curve shows every threshold at once. ROC sets recall against the FPR, on a logarithmic axis since only "
         "small rates matter in practice. Precision-recall depends on the test rows' share of attacks, which is far "

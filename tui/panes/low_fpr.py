@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 class LowFprPane(Pane):
     TITLE = "Low FPR"
+    TOPICS = "false alarms a day, precision, thresholds"
     HELP = (
         "A detector gives each row a score, and a threshold turns scores into alarms. The false-positive rate (FPR) "
         "is the share of benign rows that raise one, and recall the share of attacks that do. Benign rows are so many"

@@ -1,28 +1,31 @@
 """What each scaler does to each model."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 
-from baserate.engine.views.values import Prose
+from baserate.datasets.errors import listing
+from baserate.engine.experiment import SCALERS
+from baserate.engine.views.values import Prose, View
 from baserate.tui.panes.base import Pane, RunWanted, Scene
 from baserate.tui.screens.dialogs import Pick
 from baserate.tui.widgets.drawn import Drawn, Grid
 
-if TYPE_CHECKING:
-    pass
-
 
 class ScalingPane(Pane):
     TITLE = "Scaling"
+    TOPICS = "which scaler suits which model"
     HELP = (
         "F1 is high only if the model catches most attacks and most of its alarms are right. Models that measure "
         "distances or penalise weights depend on the columns' scales; trees only on their order."
     )
     NEEDS_RESULT = False
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("f", "pick_feature", "feature")]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("f", "pick_feature", show=False, tooltip="see what each scaler does to another feature"),
+        Binding("l", "screen.every_scaler", show=False, tooltip="try every scaler"),
+    ]
 
     feature = "Flow Duration"
 
@@ -45,13 +48,27 @@ class ScalingPane(Pane):
             return
         grid = scaling.scaling_grid(scene.runs, scene.scalers, self.size.width) if scene.runs else None
         self.query_one(Grid).show(grid)
-        self.put("grid-note", grid and Prose("", grid.notes))
+        untried = [
+            name
+            for name in SCALERS
+            if name not in scene.scalers and any(run.experiment.scaler in SCALERS for run in scene.runs)
+        ]
+        self.put(
+            "grid-note",
+            grid and Prose("", [grid.notes[0] + f" l: try {listing(untried)} too." * bool(untried and scene.job)]),
+        )
         features, table = self._features(), None
         if scene.result and scene.dataset and features:
             self.feature = self.feature if self.feature in features else features[0]
             table = scaling.feature_table(scene.result, scene.dataset, self.feature)
         self.put("feature", table)
         self.put("feature-note", table and Prose("", [f"{table.notes[0]} f: another feature."]))
+
+    def views(self) -> list[View]:
+        from baserate.engine.views.scaling import scaling_grid
+
+        scene = self.scene  # an export has room for every figure
+        return [scaling_grid(scene.runs, scene.scalers, 10**6), *super().views()[1:]] if scene and scene.runs else []
 
     def _features(self) -> list[str]:
         from baserate.engine.views.scaling import scalable_features

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 class TuningPane(Pane):
     TITLE = "Tuning"
+    TOPICS = "the grid of parameters"
     HELP = (
         "Each setting of the parameters is scored on five folds of the training rows, never on the test rows. Five "
         "metrics each pick a winner, and the commonest is used."

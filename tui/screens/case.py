@@ -101,7 +101,8 @@ class CaseScreen(Screen[None]):
                 self._state = f"{event.stage}{f' {event.share:.0%}' * bool(event.share)}…"
             case Page():
                 self.pages[event.title] = event
-                self._renewed.add(event.title)
+                if self._in_hand is self.setting:
+                    self._renewed.add(event.title)
             case _:
                 ran, self._in_hand, self._problem = self._in_hand, None, str(event or "")
                 self._state = "stopped; r: run" * self._is_stopped
@@ -124,6 +125,7 @@ class CaseScreen(Screen[None]):
     def _draw_bars(self) -> None:
         heading = Text.assemble(plain(self.case.title, "bold"), plain(f" · {self._state}" * bool(self._state)))
         self.query_one(".bar", Static).update(heading + plain(f"\n{self._problem}" * bool(self._problem), "yellow"))
+        self.query_one(Sheet).set_class(bool(set(list(self.pages)[: self.page + 1][-1:]) - self._renewed), "outdated")
         shown = min(self.page, len(self.pages) - 1)
         names = (title + "…" * (title not in self._renewed) for title in self.pages)  # those are of the last settings
         tabs = (plain(f" {at + 1}\xa0{name} ", "bold reverse" * (at == shown)) for at, name in enumerate(names))
@@ -135,6 +137,11 @@ class CaseScreen(Screen[None]):
         ]
         meaning = plain(f"\n{self._chosen.meaning}", "dim")
         self.query_one("#knobs", Static).update(Text("  ").join(knobs) + meaning)
+
+    @property
+    def _is_outdated(self) -> bool:
+        """Some page is still that of other settings."""
+        return not set(self.pages) <= self._renewed
 
     @property
     def _chosen(self) -> Knob:
@@ -162,6 +169,7 @@ class CaseScreen(Screen[None]):
     def _set(self, knobs: dict[str, Value]) -> None:
         self.setting = replace(self.setting, knobs={**self.setting.knobs, **knobs})
         self._errands.hurry()
+        self._renewed = set()
         self.action_run()
 
     def action_cancel(self) -> None:
@@ -172,13 +180,18 @@ class CaseScreen(Screen[None]):
             self.notify("Nothing is running.")
 
     def action_export(self) -> None:
-        if self.pages:
-            offer_export(self.app, self._views(), lambda: [view for page in self.pages.values() for view in page.views])
-        else:
-            self.notify("There is nothing to export yet.")
+        views = [view for page in self.pages.values() for view in page.views]
+        if self._is_ready():
+            offer_export(self.app, self._views(), lambda: views)
+
+    def _is_ready(self) -> bool:
+        if self._is_outdated or not self.pages:
+            self.notify("Not yet: these settings have no figures so far.")
+        return bool(self.pages) and not self._is_outdated
 
     def action_copy(self) -> None:
-        offer_copy(self.app, self._views())
+        if self._is_ready():
+            offer_copy(self.app, self._views())
 
     def action_help(self) -> None:
         self.app.push_screen(Help(self.BINDINGS, " ".join(self.case.about.split())))

@@ -1,5 +1,6 @@
 """The main screen: it turns keys into choices, and tells the results what came of them."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,11 +13,13 @@ from textual.events import Key
 from textual.message import Message
 from textual.widgets import Footer
 
+from baserate.datasets.catalogue import CATALOGUE
 from baserate.datasets.source import Source
-from baserate.engine.experiment import Experiment
+from baserate.engine.experiment import SCALERS, Experiment
 from baserate.engine.models.registry import find_model, starting_models
 from baserate.engine.reading import Reading
 from baserate.engine.runs.workplace import Workplace
+from baserate.engine.studies.case import CASES, Setting, find_case
 from baserate.tui import resuming
 from baserate.tui.choices import Choices
 from baserate.tui.keys import EXPLORER_KEYS
@@ -108,6 +111,7 @@ class Explorer(Reader):
     def on_explorer_told(self, message: Told) -> None:
         match message.event:
             case Opened() as opened:
+                is_new_data = not self.opened or self.opened.dataset.fingerprint != opened.dataset.fingerprint
                 self.is_opening = opened.asked != self.choices
                 self.opened, self.choices = opened, self.choices if self.is_opening else opened.choices
                 self.results.set_data(opened.dataset, opened.test_dataset, opened.choices.scalers)
@@ -115,8 +119,8 @@ class Explorer(Reader):
                 self.refresh_bindings()
                 self._redraw(finished=True)
                 self.results.set_notice("")
-                if not opened.dataset.benign and self.results.pane.TITLE == "Low FPR":  # it has no false alarms
-                    self.call_later(self.results.show_tab, 1)
+                if is_new_data:
+                    self._greet(opened)
             case Refused() as refused:
                 self._refused(refused)
             case RunsChanged(finished=True):
@@ -124,6 +128,18 @@ class Explorer(Reader):
             case RunsChanged() if not self._redraw_due:
                 self._redraw_due = True
                 self.set_timer(_SECONDS_BETWEEN_REDRAWS, partial(self._redraw, finished=False))
+
+    def _greet(self, opened: Opened) -> None:
+        from baserate.tui.screens.remedies import labels_for
+
+        if not opened.dataset.benign and self.results.pane.TITLE == "Low FPR":  # it has no false alarms
+            self.call_later(self.results.show_tab, 1)
+        if remedy := labels_for(opened):
+            remedy.dialog.ask(self.app, lambda answer: self.choose(remedy.then(answer)))
+
+    def palette_commands(self) -> Iterator[tuple[str, Callable[[], object]]]:
+        yield from ((f"Open the dataset {name}", partial(self.open_data, name)) for name in CATALOGUE)
+        yield from ((f"Run the study {name}", partial(self.open_study, name)) for name in ("dhooge", *CASES))
 
     def _redraw(self, *, finished: bool) -> None:
         self._redraw_due &= finished
@@ -186,6 +202,9 @@ class Explorer(Reader):
     def action_pick(self, kind: str) -> None:
         dialog = PickMany(kind.capitalize(), OPTIONS[kind], getattr(self.choices, kind))
         dialog.ask(self.app, partial(self._pick, kind))
+
+    def action_every_scaler(self) -> None:
+        self._pick("scalers", tuple(SCALERS))
 
     def action_pick_data(self) -> None:
         data = self.choices.base.data
@@ -256,14 +275,11 @@ class Explorer(Reader):
         self.app.push_screen(History(self.results.reading))
 
     def action_study(self) -> None:
-        from baserate.engine.studies.case import CASES, find_case
-
         titles = {"dhooge": "Nine classifiers on CICIDS2017"} | {name: find_case(name).title for name in CASES}
         names = {f"{name:<13} {title}": name for name, title in titles.items()}
         Pick("Run a published study again", list(names)).ask(self.app, lambda line: self.open_study(names[line]))
 
     def open_study(self, name: str) -> None:
-        from baserate.engine.studies.case import Setting, find_case
         from baserate.engine.studies.dhooge.recipe import Recipe
         from baserate.tui.screens.case import CaseScreen
         from baserate.tui.screens.study import StudyScreen

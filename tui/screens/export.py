@@ -9,6 +9,7 @@ from textual.app import App, ComposeResult
 from baserate.datasets.errors import InputError
 from baserate.engine.exports.files import check_target, export, name_of
 from baserate.engine.exports.tables import as_latex, as_markdown
+from baserate.engine.views.repeating import Context
 from baserate.engine.views.values import Plot, Table, View, harmless
 from baserate.tui.screens.dialogs import Pick
 from baserate.tui.screens.forms import Form
@@ -38,7 +39,9 @@ class _Destination(Form[Path]):
         return path
 
 
-def offer_export(app: App[None], on_show: Sequence[View], report: Callable[[], list[View]]) -> None:
+def offer_export(
+    app: App[None], on_show: Sequence[View], report: Callable[[], list[View]], context: Context | None = None
+) -> None:
     choices = {
         f"{view.title} ({'.svg' if isinstance(view, Plot) else '.csv, .md, .tex'})": view
         for view in on_show
@@ -53,7 +56,7 @@ def offer_export(app: App[None], on_show: Sequence[View], report: Callable[[], l
 
     def write(view: View | None, path: Path) -> None:
         try:
-            export([view] if view else report(), path)
+            export([view] if view else report(), path, context=context)
         except InputError as error:
             app.notify(str(error), severity="error")
         else:
@@ -72,6 +75,7 @@ def offer_copy(app: App[None], on_show: Sequence[View], command: str = "") -> No
 
     def picked(what: str) -> None:
         app.copy_to_clipboard(harmless(texts[what]))
-        app.notify("Sent to your terminal's clipboard. In tmux that needs: set -g set-clipboard on")
+        shown = f"{command}\n" * (texts[what] == command)  # for a terminal that ignores the request
+        app.notify(f"{shown}Sent to your terminal's clipboard. In tmux that needs: set -g set-clipboard on", timeout=12)
 
     Pick("Copy", list(texts)).ask(app, picked) if texts else app.notify("There is nothing to copy here.")

@@ -19,7 +19,7 @@ from baserate.engine.runs import store
 from baserate.engine.runs.comparison import Run
 from baserate.engine.views.difference import difference_table
 from baserate.engine.views.history import history_table
-from baserate.engine.views.overview import set_up
+from baserate.engine.views.repeating import set_up
 from baserate.engine.views.values import Cell, Column
 from baserate.tui.keys import BACK
 from baserate.tui.render import notes_text, plain

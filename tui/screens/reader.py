@@ -58,6 +58,7 @@ class Reader(Screen[None]):
 
     def action_export(self) -> None:
         from baserate.engine.views.overview import report_views
+        from baserate.engine.views.repeating import Context
         from baserate.tui.screens.export import offer_export
 
         results, reading = self.results.shown(), self.results.reading
@@ -68,15 +69,16 @@ class Reader(Screen[None]):
                 lambda: report_views(
                     results, reading, results[0], [self.results.auditor.audit(each) for each in results]
                 ),
+                Context(results, reading),
             )
         else:
             self.notify("There is no result to export yet.")
 
     def action_copy(self) -> None:
-        from baserate.engine.views.methods import repeat_command
+        from baserate.engine.views.repeating import repeat_command
         from baserate.tui.screens.export import offer_copy
 
-        commands = [repeat_command(result, self.results.reading) for result in self.results.shown()[:1]]
+        commands = [repeat_command([result], self.results.reading) for result in self.results.shown()[:1]]
         offer_copy(self.app, self.results.views(), *commands)
 
     def action_help(self) -> None:

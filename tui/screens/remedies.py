@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any
 
 from baserate.datasets.catalogue import CATALOGUE, lookup
@@ -12,7 +13,7 @@ from baserate.engine.resolving import OneClass
 from baserate.tui.choices import Choices
 from baserate.tui.screens.dialogs import Dialog, Pick, PickFile
 from baserate.tui.screens.download import Download
-from baserate.tui.session import Refused
+from baserate.tui.session import Opened, Refused
 
 
 @dataclass(frozen=True)
@@ -48,3 +49,27 @@ def remedy_for(refused: Refused) -> Remedy | None:
         dialog = Pick(f"{refused.dataset.name} has no benign class to set attacks against.", ["Tell its classes apart"])
         return Remedy(dialog, lambda _: with_base(task="multiclass"))
     return None
+
+
+def labels_for(opened: Opened) -> Remedy | None:
+    """Several captures with no labels are most often a clean one and then the attack."""
+    dataset, choices, source = opened.dataset, opened.choices, opened.choices.base.data
+    if (
+        dataset.content != "packets"
+        or dataset.attack_rows
+        or len(dataset.files) < 2
+        or source.read_every > 1
+        or source.labels
+        or source.attack_from is not None
+    ):
+        return None
+    starts = accumulate(file.rows for file in dataset.files)
+    options = {
+        f"At the start of {file.name} (--attack-from {start})": start
+        for file, start in zip(dataset.files[1:], starts, strict=False)
+    }
+    dialog = Pick("These packets have no labels, so all count as benign. Where does the attack start?", list(options))
+    return Remedy(
+        dialog,
+        lambda answer: replace(choices, base=replace(choices.base, data=replace(source, attack_from=options[answer]))),
+    )

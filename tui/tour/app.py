@@ -41,10 +41,8 @@ class Tour(Baserate):
         self.call_after_refresh(self.on_redrawn)
 
     async def action_go(self, step: int) -> None:
-        if not 0 <= self.place + step <= len(STOPS):
-            self.notify(
-                "This is the last stop. Esc leads back to the explorer." if step > 0 else "This is the first stop."
-            )
+        if not 0 <= self.place + step <= len(STOPS) + 1:
+            self.notify("The tour is over." if step > 0 else "This is the first stop.")
             return
         self.place, self._has_asked_for_audit = self.place + step, False
         while len(self.screen_stack) > 1:
@@ -52,7 +50,7 @@ class Tour(Baserate):
         if self.place == len(STOPS):
             case = find_case("mirai")
             await self.push_screen(CaseScreen(case, Setting(Source("", self._data_dir), case.defaults), self._jobs))
-        else:
+        elif self.place < len(STOPS):
             stop = STOPS[self.place]
             await self.explorer.results.start_over(Reading(), [pane.TITLE for pane in PANES].index(stop.tab))
             self.explorer.set_class(stop.is_audited or len(stop.scalers) > 1, "zoomed")
@@ -70,9 +68,11 @@ class Tour(Baserate):
         elif screen is self.explorer:
             question, answer = "That was the tour.", "d opens other data, o a file of your own, and ? lists every key."
         self.answer = answer or ""
-        text = Text.assemble(plain(f"{self.place + 1}/{len(STOPS) + 1} {question}\n", "bold"))
+        count = len(STOPS) + 1
+        text = Text.assemble(
+            plain(f"{min(self.place + 1, count)}/{count} {question}", "bold"), ("  n: next  N: back\n", "dim")
+        )
         text += plain(answer) if answer else Text.assemble("Press ", (f" {key} ", "bold reverse"))
-        text += plain("  n:\xa0next  N:\xa0back", "dim")
         if not screen.query(".guide"):
             await screen.mount(Static(classes="guide"), before="Footer")
         if (guide := screen.query_one(".guide", Static)).content != text:

@@ -13,7 +13,6 @@ from baserate.engine.reading import Reading
 from baserate.engine.result import Result
 from baserate.engine.studies.case import Page
 from baserate.engine.views import wording
-from baserate.engine.views.low_fpr import a_day
 from baserate.engine.views.wording import percent, share
 from baserate.tui.choices import Choices
 
@@ -60,7 +59,8 @@ def _accuracy(seen: OnScreen) -> str | None:
         return None
     accuracy = seen.evaluation.metrics["accuracy"]
     return (
-        f"With a random split, and addresses and ports as features, {seen.name} has an accuracy of {share(accuracy)}."
+        f"With a random split, and identifiers such as ports as features, {seen.name} has "
+        f"an accuracy of {share(accuracy)}."
     )
 
 
@@ -108,9 +108,9 @@ def _scaling(seen: OnScreen) -> str | None:
 
 def _ladder(seen: OnScreen) -> str | None:
     steps = [step.counts for step in seen.audit.ladder.steps if step.counts]
-    if seen.tab != "Audit" or not steps:
+    if seen.tab != "Audit":
         return None
-    if not seen.audit.ladder.is_complete:
+    if not (steps and seen.audit.ladder.is_complete):
         return "Each step takes one advantage away, and fits again…"
     first, last = (wording.precision_cell(counts, seen.reading.base_rate).text for counts in (steps[0], steps[-1]))
     return (
@@ -126,21 +126,27 @@ def _findings(seen: OnScreen) -> str | None:
 
 
 def _base_rate(seen: OnScreen) -> str | None:
-    counts = seen.evaluation.leading_point.counts or seen.evaluation.counts
+    point = seen.evaluation.leading_point
+    counts, rule = point.counts or seen.evaluation.counts, "the ▸ threshold" if point.counts else "its own decision"
     if seen.reading.base_rate == Reading.base_rate:
         return None
-    now, before = (percent(counts.precision_at(rate)) for rate in (seen.reading.base_rate, Reading.base_rate))
-    bound = "" if counts.false else "at least "
-    return (
-        f"The model is the same. At {wording.one_in(Reading.base_rate)}, {bound}{before} of its alarms were real; "
-        f"at {wording.one_in(seen.reading.base_rate)}, {bound}{now} are."
+    before, now = (
+        f"{'' if counts.false else '≥'}{percent(counts.precision_at(rate))} at {wording.one_in(rate)}"
+        for rate in (Reading.base_rate, seen.reading.base_rate)
     )
+    return f"The model is the same. By {rule}, the share of alarms that are real goes from {before} to {now}."
 
 
 def _threshold(seen: OnScreen) -> str | None:
     if seen.reading.target_fpr is None:
         return None
-    return a_day(seen.evaluation.counts, seen.reading, seen.results[0].origin.noun)
+    before, now = evaluate(seen.results[0]).leading_point.counts, seen.evaluation.counts
+    if not before or before == now:
+        return f"Nothing: {now.benign:,} benign test rows are too few to tell stricter thresholds apart. Try →."
+    return (
+        f"On the test rows, false alarms go from {before.false:,} to {now.false:,}, "
+        f"and missed attacks from {before.attacks - before.caught:,} to {now.attacks - now.caught:,}."
+    )
 
 
 def mirai_answer(pages: Mapping[str, Page]) -> str | None:
@@ -157,7 +163,7 @@ def mirai_answer(pages: Mapping[str, Page]) -> str | None:
 
 _WEB = "thursday-web"
 STOPS = (
-    Stop("Papers report 99.9% accuracy. What does their protocol give here?", "p", _accuracy, _WEB),
+    Stop("Papers report 99.9% accuracy. Can we, by their rules?", "p", _accuracy, _WEB),
     Stop("How accurate is a model that never looks at the flow?", "j", _majority, _WEB, ("lightgbm", "majority")),
     Stop("What does the average hide?", "2", _weakest, _WEB),
     Stop("Which flows does it get wrong?", "3", _mistakes, _WEB),

@@ -221,10 +221,12 @@ class Results(Vertical):
         if not (result and result.done.has_benign):
             self.notify("A threshold needs a finished run with a benign class.")
             return
+        from baserate.engine.evaluation import evaluate
         from baserate.engine.views.low_fpr import next_target
 
+        target = evaluate(result).leading_point.target_fpr if self.reading.target_fpr is None else None
         self._read(
-            replace(self.reading, target_fpr=next_target(result, self.reading, direction) if direction else None)
+            replace(self.reading, target_fpr=next_target(result, self.reading, direction) if direction else target)
         )
 
     def move_base_rate(self, direction: int) -> None:

@@ -18,6 +18,7 @@ from baserate.engine.views import wording
 from baserate.engine.views.values import Cell, Column, Table
 
 TIME_POWER, SOURCE_POWER, SHIFT_POWER = 0.9, 0.8, 0.65
+LOPSIDED_SHARE, _EXPECTED_ROWS = 0.05, 20
 FEWEST_DISTINCT = 30
 _FEWEST_TO_COMPARE = 200
 _SOURCE_KEYS = keys("source, origin, market, markets, sensor, site, capture, dataset, collector, feed")
@@ -49,6 +50,9 @@ def source(bench: Bench) -> Finding:
         return Finding("not-applicable", summary, {"balanced_accuracy": powers}, views)
     origin = max(origins, key=lambda column: powers[column.name])
     is_found = powers[origin.name] >= SOURCE_POWER
+    summary = _gives(f"The {origin.name}", powers[origin.name], SOURCE_POWER)
+    if not is_found and (lopsided := _with_one_class(bench, origins)):
+        is_found, (origin, summary) = True, lopsided
     cause = f"column {origin.name}"
     if is_found and dataset.time_column:  # a file or a day is often just a stretch of time
         by_origin = Probe(probe.rows, origin.gather(probe.rows).rank("dense").to_numpy(), probe.rows, bench.rng())
@@ -57,8 +61,23 @@ def source(bench: Bench) -> Finding:
             if by_origin.power(dataset.table[dataset.time_column].gather(by_origin.rows)) >= TIME_POWER
             else cause
         )
-    summary = _gives(f"The {origin.name}", powers[origin.name], SOURCE_POWER)
     return finding(is_found, summary, {"balanced_accuracy": powers}, *views, cause=cause)
+
+
+def _with_one_class(bench: Bench, origins: list[pl.Series]) -> tuple[pl.Series, str] | None:
+    """A sizeable source that has only benign rows, or only attacks, where the other kind was to be expected."""
+    shares = np.bincount(bench.sides) / len(bench.sides)
+    for origin in origins if bench.dataset.benign else ():
+        sides = pl.DataFrame({"name": origin, "side": bench.sides}).group_by("name").agg(pl.len(), pl.mean("side"))
+        for name, rows, attacks in (
+            sides.filter(pl.col("side").is_in([0.0, 1.0])).sort("len", "name", descending=True).rows()
+        ):
+            if rows >= LOPSIDED_SHARE * len(origin) and rows * shares[1 - int(attacks)] >= _EXPECTED_ROWS:
+                return (
+                    origin,
+                    f"All {rows:,} rows of the {origin.name} {name} are {'attacks' if attacks else 'benign'}.",
+                )
+    return None
 
 
 def _origins(bench: Bench) -> list[pl.Series]:

@@ -102,7 +102,7 @@ def injection(bench: Bench) -> Finding:
         noisy = flipped(bench.sample, share, bench.experiment.task, bench.rng())[0]
         runs[f"{share:.0%} of training labels flipped"] = bench.refit(noisy).evaluation
     first, *_, last = runs.values()
-    summary = f"Were {INJECTED[-1]:.0%} of the training labels wrong, MCC would change by {change(last, first):+.3f}."
+    summary = f"Were {INJECTED[-1]:.0%} of the training labels wrong, MCC would change by {change(last, first):+z.3f}."
     return finding(
         False, summary, {"scores": scores_of(runs)}, comparison("Injected noise", runs), sampled=bench.is_sampled
     )

@@ -111,7 +111,7 @@ def preparation(bench: Bench) -> Finding:
     if len(runs) == 1:
         raise NotApplicable("The model takes no scaler, and there is nothing to select.")
     gain = max(gains[1:])
-    summary = f"This run prepares on training rows only; doing so on all rows would change MCC by {gain:+.3f} at best."
+    summary = f"This run prepares on training rows only; doing so on all rows would change MCC by {gain:+z.3f} at best."
     table = comparison("Preparing on all rows", runs)
     return finding(False, summary, {"gain": gain, "scores": scores_of(runs)}, table, sampled=bench.is_sampled)
 
@@ -128,6 +128,6 @@ def outliers(bench: Bench) -> Finding:
         for name, kept in {"as run": rows, f"the oddest {TRIMMED:.0%} removed": usual}.items()
     }
     gain = change(*reversed(runs.values()))
-    summary = f"This run keeps every test row; dropping the oddest {TRIMMED:.0%} would change MCC by {gain:+.3f}."
+    summary = f"This run keeps every test row; dropping the oddest {TRIMMED:.0%} would change MCC by {gain:+z.3f}."
     table = comparison("Removing outliers from the test rows", runs)
     return finding(False, summary, {"gain": gain, "scores": scores_of(runs)}, table, sampled=len(rows) < len(tested))

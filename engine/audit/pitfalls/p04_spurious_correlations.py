@@ -10,7 +10,7 @@ from baserate.datasets.errors import listing
 from baserate.engine.audit.bench import Bench, Refit, some
 from baserate.engine.audit.evidence import MOST_LISTED, change, comparison, ranking, scores_of
 from baserate.engine.audit.explain import explanation
-from baserate.engine.audit.findings import Finding, finding
+from baserate.engine.audit.findings import Finding, NotApplicable, finding
 from baserate.engine.audit.power import label_probe
 from baserate.engine.features.encoding import Encoder, Encoding
 from baserate.engine.features.vocabulary import most_informative
@@ -19,14 +19,18 @@ from baserate.engine.metrics.confusion import Tally, confusion_matrix
 from baserate.engine.result import Part
 from baserate.engine.splits import strata
 from baserate.engine.views.values import View
+from baserate.engine.views.wording import share
 
 IDENTIFIER_POWER, FEATURE_POWER = 0.9, 0.95
 IDENTIFIER_WEIGHT, LOSS = 0.01, 0.2
+PERFECT_AUC, _FEWEST_TO_DOUBT = 0.9999, 50
 _SHUFFLED_ROWS = 2_000
 _MOST_SHUFFLED = 120
 
 
 def column(bench: Bench) -> Finding:
+    if bench.job.dataset.content == "scores":
+        return _of_scores(bench)
     dataset, probe = bench.dataset, label_probe(bench)
     columns = {each.name: each for each in (*probe.model_columns(bench), *bench.descriptors[probe.rows])}
     powers = probe.powers(columns.values())
@@ -61,6 +65,19 @@ def column(bench: Bench) -> Finding:
     )
 
 
+def _of_scores(bench: Bench) -> Finding:
+    """The features cannot be seen, but a shortcut among them shows in scores that are too good."""
+    bench.need_attacks()
+    curve = bench.evaluation.test.curve
+    if (curve.roc_auc or 0) < PERFECT_AUC or min(curve.attacks, curve.benign) < _FEWEST_TO_DOUBT:
+        raise NotApplicable("A file of scores does not show which columns the model had.")
+    summary = (
+        f"The scores part the classes all but perfectly (ROC-AUC {share(curve.roc_auc)}), which a "
+        "leak more often does than a detector."
+    )
+    return finding(True, summary, {"roc_auc": curve.roc_auc})
+
+
 def reliance(bench: Bench) -> Finding:
     bench.need_a_fair_test()
     reference, trial = bench.reference, bench.sample
@@ -77,7 +94,7 @@ def reliance(bench: Bench) -> Finding:
         training.encoder = _Without(training.encoder, np.concatenate([spans[name] for name in top]))
         runs[f"without the top {len(top)}"] = bench.refit(trial, training=training).evaluation
         loss = -change(*reversed(runs.values()))
-        summary = f"The model leans most on {listing(top, 3)}; fitted again without, MCC changes by {-loss:+.3f}."
+        summary = f"The model leans most on {listing(top, 3)}; fitted again without, MCC changes by {-loss:+z.3f}."
     elif top:
         summary = f"The model has nothing to lean on but {listing(top, 3)}."
     views: list[View] = [

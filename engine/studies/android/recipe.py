@@ -35,7 +35,7 @@ def pages(setting: Setting) -> Iterator[Page]:
     for number in range(knobs["runs"]):
         for (method, name), done in runs.items():
             done.append(one_run(dataset, method, name, 1_000 * knobs["seed"] + number))
-        yield views.table_1(dataset, runs, knobs["runs"])
+        yield views.table_1(dataset, runs, knobs["runs"], knobs["leak"])
         if not number:
             yield views.features(dataset, runs)
             yield views.figure_4(*_origins(lists[0])) if lists else views.figure_4(paper.FIGURE_4, None)

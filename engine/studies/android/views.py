@@ -19,7 +19,7 @@ def _marked(title: str, dataset: Dataset) -> str:
     return title + f" ({dataset.provenance})" * (dataset.provenance != "real")
 
 
-def table_1(dataset: Dataset, runs: Runs, wanted: int) -> Page:
+def table_1(dataset: Dataset, runs: Runs, wanted: int, leak: float) -> Page:
     rows, figures, data = [], [], dataset.provenance
     for method in dict.fromkeys(method for method, _ in runs):
         for place, metric in enumerate(paper.METRICS):
@@ -32,9 +32,9 @@ def table_1(dataset: Dataset, runs: Runs, wanted: int) -> Page:
                     Cell(method * (place == 0), tone="strong"),
                     Cell(wording.METRICS[metric]),
                     *(Cell(wording.share(fmean(each), 3), fmean(each)) for each in (one, two)),
-                    Cell(f"{fmean(gaps):+.3f}{spread}", fmean(gaps), "strong"),
+                    Cell(f"{fmean(gaps):+z.3f}{spread}", fmean(gaps), "strong"),
                     *(Cell(f"{value:.3f}", value, "dim") for value in theirs),
-                    Cell(f"{theirs[1] - theirs[0]:+.3f}", theirs[1] - theirs[0], "dim"),
+                    Cell(f"{theirs[1] - theirs[0]:+z.3f}", theirs[1] - theirs[0], "dim"),
                 ]
             )
             figures += [
@@ -51,7 +51,7 @@ def table_1(dataset: Dataset, runs: Runs, wanted: int) -> Page:
         "markets (D1) or from Google Play (D2).",
         f"Mean of {done}{f' of {wanted}' * (done < wanted)} runs, ± their deviation. Most "
         f"often chosen: {'; '.join(chosen)}.",
-        *["Simulated apps: NOT comparable with the paper. The same malware is offered in both markets."]
+        *[f"Simulated with a leak of {leak:g}: NOT comparable with the paper. Both markets have the same malware."]
         * (data == "simulated"),
     ]
     columns = [
