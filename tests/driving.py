@@ -33,7 +33,7 @@ class Driver:
         return self.explorer.session.runs
 
     async def until(self, condition):
-        deadline = time.monotonic() + 90
+        deadline = time.monotonic() + 75
         while not condition():
             assert time.monotonic() < deadline, self.text
             await asyncio.sleep(0.02)

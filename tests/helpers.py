@@ -70,7 +70,7 @@ def cli_json(*arguments, status=0):
     return json.loads(cli(*arguments, "--json", status=status).stdout, parse_constant=refuse)
 
 
-def wait_until(condition, seconds=90):
+def wait_until(condition, seconds=75):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "timed out"

@@ -25,7 +25,7 @@ class Selection:
         evaluation, classes = evaluate(result, reading.target_fpr), result.done.classes
         counts = evaluation.by_class[list(self.labels)].sum(axis=0)
         name = classes[self.labels[0]] if len(self.labels) == 1 else "attack"
-        noun = result.origin.noun.removesuffix("s" * (counts.sum() == 1))
+        noun = result.origin.noun.removesuffix("s" if counts.sum() == 1 else "")
         rows = f"{counts.sum():,} {noun} of class {name}" if name.isdigit() else f"{counts.sum():,} {name} {noun}"
         if self.called is None:
             return rows

@@ -51,9 +51,10 @@ def comparison_views(
         views: list[View] = [replace(board, columns=[Column("id", left=True), *board.columns], rows=rows, notes=notes)]
     else:
         views = [replace(board, title=f"{board.title}: {set_ups[0]}")]
-        scalers = [name for name in SCALERS if any(result.experiment.scaler == name for result in results)]
-        if len(scalers) > 1:
-            views.append(scaling_grid(list(runs.values()), scalers, width))
+    scalers = [name for name in SCALERS if any(result.experiment.scaler == name for result in results)]
+    scaled = [result for result in results if result.experiment.scaler in scalers]
+    if len(scalers) > 1 and len(set(map(set_up, scaled))) == 1 and len(set(map(run_name, results))) == len(runs):
+        views.append(scaling_grid(list(runs.values()), scalers, width))
     if ranked := best_first(results, reading):
         lead = lead or ranked[0]
         others = [result for result in ranked if result is not lead][:3]

@@ -43,7 +43,7 @@ async def test_threshold_and_base_rate_move_without_a_refit():
 async def test_enter_on_a_cell_shows_exactly_its_flows():
     async with opened(DAY, size=(160, 48)) as app:
         await app.settle()
-        await app.press("3", "down", "right", "enter")
+        await app.press("3", "enter")  # it opens on the missed attacks
         rows = predictions(app.runs[0].result).filter(pl.col("label") != "BENIGN", part="test", predicted=0)
         assert f"{len(rows)} of 2,398 attack flows called BENIGN" in app.text and "simulated" in app.text
         shown = [int(row[0].text) for row in app.app.screen.query_one("Grid").table.rows]
