@@ -1,4 +1,5 @@
 import os
 
-# OpenMP's threads spin while they wait. On a busy server that made LightGBM twenty times slower.
-os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+# OpenMP's threads spin long while they wait, which on a busy server made LightGBM twenty times slower.
+# Not spinning at all made small fits four times slower on an idle one.
+os.environ.setdefault("GOMP_SPINCOUNT", "1000")
