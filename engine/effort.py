@@ -5,7 +5,7 @@ Work is cut into pieces of a fixed size and joined in order, so results never de
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -37,8 +37,12 @@ def effort(threads: int, progress: Progress | None = None) -> Iterator[None]:
 def stage(name: str, share: float) -> Iterator[None]:
     """One step of a longer job. What happens inside it reports nothing."""
     report(name, share)
-    with effort(threads(), lambda stage, share: None):
+    with quietly():
         yield
+
+
+def quietly() -> AbstractContextManager[None]:
+    return effort(threads(), lambda stage, share: None)
 
 
 def threads() -> int:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import issparse
 from scipy.special import softmax
 
-from baserate.engine.effort import effort, report, threads
+from baserate.engine.effort import quietly, report
 from baserate.engine.features.scalers import signed_log
 from baserate.engine.features.vocabulary import most_informative
 from baserate.engine.models.base import Classifier, Voter
@@ -50,7 +50,7 @@ class AutoEnsemble(Voter):
         shares = []
         for model in islice(_candidates(rng), self.candidates):
             report("searching", len(tried) / self.candidates)
-            with effort(threads(), lambda stage, share: None):
+            with quietly():
                 tried.append(model.fit(self._input(model, X[fitted_on]), y[fitted_on], weights[fitted_on]))
             shares.append(self._shares(model, X[held]))
             if time.monotonic() > deadline:

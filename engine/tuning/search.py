@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from baserate.engine.effort import effort, in_parallel, report, threads
+from baserate.engine.effort import in_parallel, quietly, report, threads
 from baserate.engine.experiment import Value
 from baserate.engine.fitting import TrainingSet, Unsuitable, build, fit, read_evidence, targets
 from baserate.engine.job import Job
@@ -45,7 +45,7 @@ def search(job: Job, trial: Trial, axes: dict[str, list[Value]]) -> Tuning:
         scorer = _FoldScorer(job, trial, fold, shared_values)
         for start in range(0, len(settings), at_once):
             report("tuning", (place + start / len(settings)) / len(folds))
-            with effort(threads(), lambda stage, share: None):
+            with quietly():
                 scores += in_parallel(scorer.scores, settings[start : start + at_once])
     by_fold = np.array(scores).reshape(len(folds), -1, len(METRICS))
     return Tuning(axes, f"{len(folds)} {kind} folds", by_fold.swapaxes(0, 1))

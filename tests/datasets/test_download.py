@@ -1,9 +1,11 @@
 import errno
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from baserate.datasets import download
+from baserate.datasets.catalogue import Download
 from baserate.datasets.errors import InputError
 from baserate.datasets.load import load
 from baserate.datasets.locate import Missing
@@ -76,3 +78,16 @@ def test_a_damaged_earlier_download_is_replaced(mirror):
 
 def test_data_without_an_address_says_where_to_put_it(home):
     assert str(home / "data") in cli("fetch", "unsw-nb15", status=2).stderr
+
+
+def test_a_file_without_a_sha256_is_checked_by_its_git_hash_or_as_a_zip(mirror, monkeypatch, home):
+    blob = subprocess.run(["git", "hash-object", "--stdin"], input=mirror.content, capture_output=True, check=True)
+    for name, known in (("git.zip", {"git_blob": blob.stdout.decode().strip()}), ("any.zip", {})):
+        monkeypatch.setitem(
+            vars(mirror.release), "downloads", (Download("http://127.0.0.1:1/1", None, saved_as=name, **known),)
+        )
+        mirror.behaviour = "corrupt"
+        assert "discarded" in cli("fetch", "cicids2017", status=2).stderr
+        mirror.behaviour = "serve"
+        assert "unknown size" in cli("fetch", "cicids2017").stderr
+        assert (home / "data" / name).read_bytes() == mirror.content

@@ -9,7 +9,7 @@ import polars as pl
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import InputError
 from baserate.datasets.source import Source
-from baserate.engine.effort import effort, report, threads
+from baserate.engine.effort import quietly, report
 from baserate.engine.execute import fit_and_score
 from baserate.engine.experiment import Experiment
 from baserate.engine.fitting import Unsuitable
@@ -46,7 +46,7 @@ def accuracies(dataset: Dataset, cleaned: Sequence[str], method: str, trees: int
         parts = np.select([fold_of_row == fold, trains], [Part.TEST, Part.TRAIN], Part.UNUSED).astype(np.int8)
         trial = replace(both, parts=parts, weights=np.ones(np.count_nonzero(parts == Part.TRAIN)))
         try:
-            with effort(threads(), lambda stage, share: None):
+            with quietly():
                 test = fit_and_score(job, trial)[1].done.test
         except Unsuitable as error:
             raise InputError(f"Fold {fold + 1} of {dataset.name} cannot be run. {error}") from error
