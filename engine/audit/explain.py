@@ -1,6 +1,7 @@
 """Why a model gave one row its score: Shapley values, sampled along paths from rows of the other side."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -96,4 +97,5 @@ def explain_row(job: Job, result: Result, row: int) -> Iterator[Table]:
     if not 0 <= row < len(data):
         raise InputError(f"{data.name} has rows 0 to {len(data) - 1}, and no row {row}.")
     bench = bench_for(job, result)
-    yield explanation(bench, bench.whole, row + len(job.dataset) * bool(job.test_dataset))
+    table = explanation(bench, bench.whole, row + len(job.dataset) * bool(job.test_dataset))
+    yield replace(table, title=wording.marked(table.title, [result]))

@@ -47,7 +47,7 @@ def test_bytes_of_real_packets_equal_polars(data):
 def test_later_packets_change_nothing(data):
     times = mirai(data).times
     whole = window_totals(times, 10, in_order=True)
-    for end in (1, 40_000, *(np.flatnonzero(np.diff(times) < np.timedelta64(0)) + 1)):
+    for end in (1, 40_000, *(np.flatnonzero(np.diff(times) < np.timedelta64(0, "us")) + 1)):
         assert (window_totals(times[:end], 10, in_order=True) == whole[:end]).all()
 
 
