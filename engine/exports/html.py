@@ -24,7 +24,7 @@ table ~ p, .dim { color: #59636e }
 figure { display: inline-block; margin: 1.5rem 1rem 0 0 }
 svg { width: 32rem; max-width: 100%; height: auto }
 code, pre { font-size: 13px; white-space: pre-wrap }
-.left { text-align: left } .strong { font-weight: 600 } .warn { color: #9a3d00 }
+.wraps { white-space: normal } .left { text-align: left } .strong { font-weight: 600 } .warn { color: #9a3d00 }
 </style>
 """
 
@@ -67,7 +67,7 @@ def _table(table: Table) -> str:
         drawn = []
         for cell, column in zip(cells, columns, strict=True):
             drawn.append(
-                f'<{tag} class="{cell.tone} {"left" * column.left}"{_shade(cell)}>{escape(clean(cell.text))}</{tag}>'
+                f'<{tag} class="{cell.tone} {"left" * column.left}{" wraps" * column.wraps}"{_shade(cell)}>{escape(clean(cell.text))}</{tag}>'
             )
         return f"<tr>{''.join(drawn)}</tr>\n"
 

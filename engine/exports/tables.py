@@ -88,6 +88,10 @@ def as_markdown(table: Table, command: str = "") -> str:
     )
 
 
+def _latex_column(column: Column) -> str:
+    return r"p{0.6\linewidth}" if column.wraps else "l" if column.left else "r"
+
+
 def as_latex(table: Table, command: str = "") -> str:
     def text(raw: str) -> str:
         return "".join(_LATEX.get(mark, mark) for mark in clean(raw))
@@ -99,7 +103,7 @@ def as_latex(table: Table, command: str = "") -> str:
             *[f"% Repeat with: {_one_line(command)}"] * bool(command),
             r"\begin{table}\centering",
             rf"\caption{{{text(' '.join([f'{table.title}.', *table.notes]))}}}",
-            rf"\begin{{tabular}}{{{''.join('l' if column.left else 'r' for column in columns)}}}\toprule",
+            rf"\begin{{tabular}}{{{''.join(map(_latex_column, columns))}}}\toprule",
             " & ".join(text(column.title) for column in columns) + r" \\ \midrule",
             *(" & ".join(text(cell.text) for cell in row) + r" \\" for row in rows),
             r"\bottomrule\end{tabular}",

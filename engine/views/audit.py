@@ -46,8 +46,9 @@ def _step_name(step: Step, before: Step | None) -> Cell:
     return Cell(f"{step.name}: same" if is_same else step.name)
 
 
-def ladder_table(audit: Audit, reading: Reading, width: int = 200) -> Table:
-    bar, rows = 6 if width < 100 else 10, []
+def ladder_table(audit: Audit, reading: Reading, width: int | None = None) -> Table:
+    """Without a width it is for an export, which leaves the bars out."""
+    bar, rows = 6 if width and width < 100 else 10, []
     for before, step in pairwise([None, *audit.ladder.steps]):
         assert step
         counts = step.counts or _NOTHING
@@ -82,7 +83,7 @@ def ladder_table(audit: Audit, reading: Reading, width: int = 200) -> Table:
         *(Column("as reported", optional=2), Column("F1", optional=5)),
     ]
     notes = [
-        f"{_ORDER_MATTERS} ░ lost, ▒ gained.",
+        _ORDER_MATTERS + " ░ lost, ▒ gained." * bool(width),
         f"prec. is at {wording.one_in(reading.base_rate)} throughout; 'as reported' is at "
         "the test rows' own share of attacks "
         "until the base-rate step. Each threshold is the one with the best F1. n/a: the step "
@@ -112,7 +113,7 @@ def ladder_plot(audit: Audit, reading: Reading) -> Plot:
     return Plot(wording.titled("Waterfall", audit.result), x, wording.share_axis(""), series)
 
 
-def ladder_views(audit: Audit, reading: Reading, width: int = 200) -> list[View]:
+def ladder_views(audit: Audit, reading: Reading, width: int | None = None) -> list[View]:
     if not audit.ladder.steps:
         return [Prose("Ladder", [audit.ladder.reason or "Not run."])]
     return [ladder_table(audit, reading, width), ladder_plot(audit, reading)]
@@ -162,7 +163,7 @@ def finding_views(audit: Audit, found: Finding) -> list[View]:
     ]
 
 
-def audit_views(audit: Audit, reading: Reading, *, in_full: bool, width: int = 200) -> list[View]:
+def audit_views(audit: Audit, reading: Reading, *, in_full: bool, width: int | None = None) -> list[View]:
     """In full: every check's evidence, after the answer. Otherwise only the findings', and the answer last."""
     findings = audit.findings(reading)
     shown = [found for found in findings if (found.views if in_full else found.outcome == "found")]

@@ -40,6 +40,7 @@ async def test_a_class_takes_the_tour_from_a_prepared_folder(home, tmp_path, mon
             assert " ".join(tour.app.answer.split()) in tour.words  # none of it is cut off
             answers.append(tour.app.answer)
             await tour.press("n")
+        await tour.until(lambda: "That was the tour" in tour.text)
     assert share(evaluate(api.run("demo/thursday-web", protocol="paper")).metrics["accuracy"]) in answers[0]
     assert all("simulated" in answer for answer in answers[:-1]) and "published" in answers[-1]
     assert all(re.search(r"\d", answer) for answer in answers)

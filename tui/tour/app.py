@@ -36,8 +36,13 @@ class Tour(Baserate):
         self._data_dir, self._jobs = data_dir, workplace.jobs if workplace else None
         self.place, self.answer = 0, ""
         self._has_asked_for_audit = False
+        self._mirai: CaseScreen | None = None
 
     def on_mount(self) -> None:
+        self.call_after_refresh(self.on_redrawn)
+
+    async def action_back(self) -> None:
+        await super().action_back()
         self.call_after_refresh(self.on_redrawn)
 
     async def action_go(self, step: int) -> None:
@@ -49,7 +54,8 @@ class Tour(Baserate):
             await self.pop_screen()
         if self.place == len(STOPS):
             case = find_case("mirai")
-            await self.push_screen(CaseScreen(case, Setting(Source("", self._data_dir), case.defaults), self._jobs))
+            self._mirai = CaseScreen(case, Setting(Source("", self._data_dir), case.defaults), self._jobs)
+            await self.push_screen(self._mirai)
         elif self.place < len(STOPS):
             stop = STOPS[self.place]
             await self.explorer.results.start_over(Reading(), [pane.TITLE for pane in PANES].index(stop.tab))
@@ -58,15 +64,14 @@ class Tour(Baserate):
         await self.on_redrawn()
 
     async def on_redrawn(self, event: Redrawn | None = None) -> None:
-        screen: Screen[Any] = next((each for each in self.screen_stack if isinstance(each, CaseScreen)), self.explorer)
-        question, key, answer = MIRAI_QUESTION, MIRAI_KEY, None
+        screen: Screen[Any] = self.explorer
+        question, key = "That was the tour.", ""
+        answer: str | None = "d opens other data, o a file of your own, and ? lists every key."
         if self.place < len(STOPS):
-            question, key, screen = STOPS[self.place].question, STOPS[self.place].key, self.explorer
-            answer = self._answer()
-        elif isinstance(screen, CaseScreen) and screen.page:
-            answer = mirai_answer(screen.pages)
-        elif screen is self.explorer:
-            question, answer = "That was the tour.", "d opens other data, o a file of your own, and ? lists every key."
+            question, key, answer = STOPS[self.place].question, STOPS[self.place].key, self._answer()
+        elif self._mirai and self._mirai in self.screen_stack:
+            screen, question, key = self._mirai, MIRAI_QUESTION, MIRAI_KEY
+            answer = mirai_answer(self._mirai.pages) if self._mirai.page else None
         self.answer = answer or ""
         count = len(STOPS) + 1
         text = Text.assemble(
