@@ -66,9 +66,8 @@ def _table(table: Table) -> str:
     def line(tag: str, cells: Sequence[Cell]) -> str:
         drawn = []
         for cell, column in zip(cells, columns, strict=True):
-            drawn.append(
-                f'<{tag} class="{cell.tone} {"left" * column.left}{" wraps" * column.wraps}"{_shade(cell)}>{escape(clean(cell.text))}</{tag}>'
-            )
+            classes = f"{cell.tone} {'left' * column.left}{' wraps' * column.wraps}"
+            drawn.append(f'<{tag} class="{classes}"{_shade(cell)}>{escape(clean(cell.text))}</{tag}>')
         return f"<tr>{''.join(drawn)}</tr>\n"
 
     lines = [line("th", [Cell(column.title) for column in columns]), *(line("td", row) for row in rows)]
