@@ -9,14 +9,14 @@ import numpy as np
 import polars as pl
 
 from baserate.datasets import cache
-from baserate.datasets.catalogue import CATALOGUE, IMPROVED, Entry, lookup
+from baserate.datasets.catalogue import CATALOGUE, IMPROVED, lookup
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.digests import digest, file_digest, path_digest, reader_version
 from baserate.datasets.errors import InputError, unknown
 from baserate.datasets.home import shared_folders
 from baserate.datasets.locate import Shelf
 from baserate.datasets.readers.files import Member, members_at
-from baserate.datasets.readers.formats import BundleReader, bundle_reader, read_files
+from baserate.datasets.readers.formats import TABLE_OPTIONS, Format, bundle_format, read_files
 from baserate.datasets.readers.table import assemble
 from baserate.datasets.source import Source
 
@@ -25,14 +25,15 @@ def load(source: Source | str | Path) -> Dataset:
     source = source if isinstance(source, Source) else Source(str(source))
     entry = lookup(source.name)
     try:
-        if entry and entry.release.simulated:
-            return _simulated(entry, source)
+        if any(map(_is_simulated, (source.name, *source.more))):
+            return _simulated(source)
         if entry and entry.attack_from and source.attack_from is None and not source.labels:
             source = replace(source, attack_from=entry.attack_from)
         found = _locate(source.name, source.data_dir)
         path = found if isinstance(found, Path) else found[0].path
-        if read := bundle_reader(path) if isinstance(found, Path) or not found[0].inner else None:
-            return _from_bundle(path, read, source)
+        is_on_disk = isinstance(found, Path) or not found[0].inner
+        if is_on_disk and (bundle := bundle_format(path)):
+            return _from_bundle(path, bundle, source)
         places = [found, *(_locate(name, source.data_dir) for name in source.more)]
         members = [member for place in places for member in (members_at(place) if isinstance(place, Path) else place)]
         return _from_files(members, source)
@@ -66,18 +67,29 @@ def _name(source: Source) -> str:
     return " + ".join(names)
 
 
-def _simulated(entry: Entry, source: Source) -> Dataset:
+def _is_simulated(name: str) -> bool:
+    return bool((entry := lookup(name)) and entry.release.simulated)
+
+
+def _simulated(source: Source) -> Dataset:
+    names = [name.casefold() for name in (source.name, *source.more)]
+    if not all(map(_is_simulated, names)):
+        raise InputError("Simulated and real data do not make one dataset. To test on one of them, use --test-on.")
+    if "demo/apps" in names:
+        source.refuse_all_but((), "simulated")
+    source.refuse_all_but(TABLE_OPTIONS, "simulated")
+
     def simulate() -> Dataset:
         from baserate.datasets.simulator.market import simulate_market
         from baserate.datasets.simulator.week import simulate_files
 
-        if entry.name == "demo/apps":
+        if names == ["demo/apps"]:
             return simulate_market()
-        sheets = simulate_files(entry.name.removeprefix("demo/"))
+        sheets = (sheet for name in names for sheet in simulate_files(name.removeprefix("demo/")))
         return replace(assemble(sheets, source), provenance="simulated")
 
-    key = digest(entry.name, _options(source))
-    return _cached(key, digest(key, reader_version()), entry.name, simulate)
+    key = digest(names, _options(source))
+    return _cached(key, digest(key, reader_version()), _name(source), simulate)
 
 
 def _from_files(members: list[Member], source: Source) -> Dataset:
@@ -87,21 +99,21 @@ def _from_files(members: list[Member], source: Source) -> Dataset:
         return digest(contents, [member.name for member in members], _options(source))
 
     def parse() -> Dataset:
-        dataset = _checked_against_published(read_files(members, source))
+        dataset = read_files(members, source)
         if [member.changed_at() for member in members] != changed_at:
             raise InputError(f"{source.name} changed while it was being read. Try again.")
-        return replace(dataset, provenance="partial") if source.read_every > 1 else dataset
+        return _marked_if_partial(dataset, source)
 
     changed_at = [member.changed_at() for member in members]
     key = digest([(str(member.path.resolve()), member.inner) for member in members], _options(source))
     return _cached(key, fingerprint(), _name(source), parse)
 
 
-def _from_bundle(path: Path, read: BundleReader, source: Source) -> Dataset:
+def _from_bundle(path: Path, bundle: Format[Path], source: Source) -> Dataset:
     paths = [path, *(Path(name).expanduser() for name in source.more)]
     key = digest([str(each.resolve()) for each in paths], _options(source))
     fingerprint = digest(list(map(path_digest, paths)), _options(source))
-    return _cached(key, fingerprint, _name(source), lambda: _checked_against_published(read(path, source)))
+    return _cached(key, fingerprint, _name(source), lambda: _marked_if_partial(bundle.read(path, source), source))
 
 
 def _cached(key: str, fingerprint: str, name: str, make: Callable[[], Dataset]) -> Dataset:
@@ -117,8 +129,11 @@ def _cached(key: str, fingerprint: str, name: str, make: Callable[[], Dataset]) 
     return cache.read(path, fingerprint, verify=False) or dataset
 
 
-def _checked_against_published(dataset: Dataset) -> Dataset:
-    """Mark a copy as partial when a file has a published name but other counts."""
+def _marked_if_partial(dataset: Dataset, source: Source) -> Dataset:
+    """It is if rows were left unread, or if a file has a published name but other counts."""
+    if source.read_every > 1:
+        why = f"one row in {source.read_every} was read"
+        return replace(dataset, provenance="partial", decisions=dataset.decisions | {"partial": why})
     published = [
         form
         for entry in CATALOGUE.values()

@@ -1,15 +1,27 @@
 """What to read and how. Light to import, so that the app can draw before any data is touched."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 from baserate.datasets.catalogue import lookup
+from baserate.datasets.errors import InputError
 
 COLUMN_KINDS = ("feature", "category", "identifier", "metadata", "time")
 DATE_ORDERS = ("day-first", "month-first")
 DECIMAL_MARKS = ("point", "comma")
 NO_BENIGN = "(none)"
+_OPTIONS = {
+    "more": "a second path",
+    "label": "--label",
+    "benign": "--benign",
+    "columns": "--column",
+    "score": "a column of scores",
+    "read_every": "--read-every",
+    "labels": "--labels",
+    "attack_from": "--attack-from",
+}
 
 
 @dataclass(frozen=True)
@@ -42,6 +54,12 @@ class Source:
             data_dir=self.data_dir and resolved(self.data_dir),
             labels=self.labels and resolved(self.labels),
         )
+
+    def refuse_all_but(self, options: Collection[str], kind: str) -> None:
+        """An option that was passed over in silence would leave the user with other data than they asked for."""
+        for field, given_as in _OPTIONS.items():
+            if field not in options and getattr(self, field) != getattr(Source, field):
+                raise InputError(f"{self.name} is {kind}, so it does not take {given_as}.")
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:

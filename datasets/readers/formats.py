@@ -1,10 +1,11 @@
-"""Which reader takes which files."""
+"""Which reader takes which files, and which options."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Generic, TypeVar
 
 from baserate.datasets.dataset import Dataset
-from baserate.datasets.errors import InputError
 from baserate.datasets.readers.apps import is_apps, read_apps
 from baserate.datasets.readers.files import Member
 from baserate.datasets.readers.gadgets import is_gadgets, read_gadgets
@@ -13,29 +14,53 @@ from baserate.datasets.readers.programs import is_programs, read_programs
 from baserate.datasets.readers.table import assemble, read_members
 from baserate.datasets.source import Source
 
-FileReader = Callable[[list[Member], Source], Dataset]
-BundleReader = Callable[[Path, Source], Dataset]
+Input = TypeVar("Input")
+TABLE_OPTIONS = ("more", "label", "benign", "columns", "score")
 
-# Files that hold many rows each, known by their content. What is none of these is a table.
-FILE_FORMATS: tuple[tuple[Callable[[Member], bool], FileReader], ...] = (
-    (is_capture, read_capture),
-    (is_gadgets, read_gadgets),
+
+@dataclass(frozen=True)
+class Format(Generic[Input]):
+    name: str
+    recognises: Callable[[Input], bool]
+    reader: Callable[[Input, Source], Dataset]
+    options: tuple[str, ...]  # the fields of Source that the reader heeds; any other is refused
+
+    def read(self, given: Input, source: Source) -> Dataset:
+        source.refuse_all_but(self.options, self.name)
+        return self.reader(given, source)
+
+
+# Files that hold many rows each, known by their content.
+FILE_FORMATS: tuple[Format[list[Member]], ...] = (
+    Format(
+        "a capture",
+        lambda members: any(map(is_capture, members)),
+        read_capture,
+        ("more", "read_every", "label", "benign", "labels", "attack_from"),
+    ),
+    Format(
+        "a file of gadgets",
+        lambda members: any(map(is_gadgets, members)),
+        read_gadgets,
+        ("more", "read_every", "benign"),
+    ),
+    Format(
+        "a table with its own labels",
+        lambda members: True,
+        lambda members, source: assemble(read_members(members, source), source),
+        (*TABLE_OPTIONS, "read_every"),
+    ),
 )
 # Folders and archives with one file a row.
-BUNDLE_FORMATS: tuple[tuple[Callable[[Path], bool], BundleReader], ...] = (
-    (is_apps, read_apps),
-    (is_programs, read_programs),
+BUNDLE_FORMATS: tuple[Format[Path], ...] = (
+    Format("a set of apps", is_apps, read_apps, ("more", "labels")),
+    Format("a set of programs", is_programs, read_programs, ("read_every", "benign")),
 )
 
 
 def read_files(members: list[Member], source: Source) -> Dataset:
-    for recognises, read in FILE_FORMATS:
-        if any(map(recognises, members)):
-            return read(members, source)
-    if source.labels or source.attack_from is not None:
-        raise InputError(f"{members[0].name} is not a capture, so it must hold its own labels. See --label.")
-    return assemble(read_members(members, source), source)
+    return next(each for each in FILE_FORMATS if each.recognises(members)).read(members, source)
 
 
-def bundle_reader(path: Path) -> BundleReader | None:
-    return next((read for recognises, read in BUNDLE_FORMATS if recognises(path)), None)
+def bundle_format(path: Path) -> Format[Path] | None:
+    return next((each for each in BUNDLE_FORMATS if each.recognises(path)), None)

@@ -34,8 +34,8 @@ def is_gadgets(member: Member) -> bool:
 
 
 def read_gadgets(members: list[Member], source: Source) -> Dataset:
-    if source.label or source.benign not in (None, CLASSES[0]):
-        raise InputError("Gadgets carry their own labels, 0 for safe and 1 for vulnerable: drop --label and --benign.")
+    if source.benign not in (None, CLASSES[0]):
+        raise InputError("Gadgets carry their own labels, 0 for safe and 1 for vulnerable: drop --benign.")
     files = [list(islice(_records(member), 0, None, source.read_every)) for member in members]
     programs, kinds, codes, labels = zip(*(record for file in files for record in file), strict=True)
     place = {code: index for index, code in enumerate(dict.fromkeys(codes))}

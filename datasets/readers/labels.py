@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -31,6 +32,7 @@ _BENIGN_OF_A_PAIR = (
 _ATTACK_NAME = re.compile(r"^(d?dos|bot|web attack|infiltration|heartbleed|portscan)\b|patator$", re.IGNORECASE)
 # How text starts that a spreadsheet would run. Exports put an apostrophe before it, and reading drops that.
 FORMULA = r"[=+@\t\r]|-.*[^\d.]"
+_WHOLE_NUMBER = r"^(-?\d+)([.,]0+)?([eE][+-]0+)?$"  # numpy.savetxt writes 1.000000000000000000e+00
 _UNLABELLED = ("", "na", "n/a", "nan", "null", "?", "#n/a")
 
 
@@ -78,7 +80,7 @@ def as_text(column: pl.Series) -> pl.Series:
     """1.0 and '1' are the same label or category, and so are two encodings of one letter."""
     if column.dtype.is_float():
         column = column.fill_nan(None)
-    return column.cast(pl.String).str.normalize("NFC").str.strip_chars().str.replace(r"^(-?\d+)[.,]0+$", "${1}")
+    return column.cast(pl.String).str.normalize("NFC").str.strip_chars().str.replace(_WHOLE_NUMBER, "${1}")
 
 
 def read_labels(
@@ -96,8 +98,8 @@ def read_labels(
     name_of_cell = []
     for text in as_text(counted["cell"]).fill_null(""):
         text = re.sub(f"^'(?={FORMULA})", "", " ".join(text.split()))
-        labelled = text.casefold() not in _UNLABELLED
-        name_of_cell.append(names.setdefault(rename(text).casefold(), rename(text)) if labelled else None)
+        labelled, name = text.casefold() not in _UNLABELLED, rename(text)
+        name_of_cell.append(names.setdefault(normalize("NFKC", name).casefold(), name) if labelled else None)
     if not names:
         raise InputError(f"No row has a label: column {column.name!r} is empty.")
     found = sorted(names.values(), key=str.casefold)

@@ -54,8 +54,8 @@ def is_programs(path: Path) -> bool:
 
 
 def read_programs(path: Path, source: Source) -> Dataset:
-    if source.label or source.benign not in (None, NO_BENIGN) or source.columns:
-        raise InputError(f"{path.name} holds programs, whose classes are their folders. It has no columns to choose.")
+    if source.benign not in (None, NO_BENIGN):
+        raise InputError(f"{path.name} holds programs, whose classes are their authors: drop --benign.")
     code, empty = _read_code(path, source.read_every)
     if not code:
         raise InputError(f"{path} holds no C++ file ({listing(SUFFIXES)}) as <author>/<file>.")

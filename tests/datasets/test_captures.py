@@ -184,6 +184,13 @@ def test_more_packets_than_fit_in_memory_are_refused(file, monkeypatch):
         ",0\n0,0.0\n1,0.0\n2,1.0\n",
         "Label;note\nbenign;a\nBenign;b\nscan;c\n",
         "0\n0\n1\n".encode("utf-16"),
+        "Lab capture, 3 May\n\n0\n0\n1\n",
+        "Exported by Ann\nLabel\nbenign\nbenign\nscan\n",
+        "Lab capture\n\nframe;label;note\n1;0;a\n2;0;b\n3;1;c\n",
+        "benign\nbenign\nattack\n",
+        "benign\n\uff42enign\nscan\n",
+        "".join(f"{label:.18e}\n" for label in (0, 0, 1)),
+        "frame,label\n3,scan\n1,benign\n2,benign\n",
     ],
 )
 def test_label_files(labels, file):
