@@ -37,7 +37,7 @@ def audit(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
 
     from baserate.cli.output import export_results, print_json, print_views, width
     from baserate.engine.audit.audit import EXPLAIN_ROW, everything
-    from baserate.engine.exports.files import check_target
+    from baserate.engine.exports.files import check_target, export
     from baserate.engine.views.audit import audit_views
     from baserate.engine.views.portable import view_to_json
 
@@ -50,6 +50,8 @@ def audit(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
     if options["explain"] is not None:
         (table,) = stream(errands, EXPLAIN_ROW, job, result=result, row=options["explain"])
         print_json(view_to_json(table)) if as_json else print_views([table])
+        if options["out"]:
+            export([table], options["out"], options["view"])
         return
     found = complete_audit(errands, job, result, wanted := everything(options["fast"]))
     if as_json:

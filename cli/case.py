@@ -10,7 +10,7 @@ from baserate.cli import options as shared
 from baserate.cli.app import need_terminal
 from baserate.cli.waiting import stream
 from baserate.engine.runs.errands import Errands
-from baserate.engine.studies.case import Case, Knob, Page, Setting, find_case, study_summary
+from baserate.engine.studies.case import Case, Knob, Page, Setting, case_context, find_case, study_summary
 
 if TYPE_CHECKING:
     from textual.screen import Screen
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 def _option(knob: Knob) -> shared.Decorator:
     text = f"{knob.meaning} [default: {str(knob.param.default).lower()}]"
-    return click.option(f"--{knob.name.replace('_', '-')}", metavar="VALUE", help=text)
+    return click.option(knob.option, metavar="VALUE", help=text)
 
 
 def case_command(name: str) -> click.Command:
@@ -40,7 +40,7 @@ def case_command(name: str) -> click.Command:
 
             open_screen(CaseScreen(case, setting, options["jobs"]), options)
         else:
-            _print(name, case, setting, options)
+            _print(case, setting, options)
 
     return command
 
@@ -52,7 +52,7 @@ def open_screen(screen: "Screen[None]", options: dict[str, Any]) -> None:
     Frame(screen, shared.look_of(options)).run()
 
 
-def _print(name: str, case: Case, setting: Setting, options: dict[str, Any]) -> None:
+def _print(case: Case, setting: Setting, options: dict[str, Any]) -> None:
     from baserate.cli.output import print_json, print_views, say
     from baserate.engine.exports.files import check_target, export
 
@@ -68,7 +68,7 @@ def _print(name: str, case: Case, setting: Setting, options: dict[str, Any]) -> 
         say("Stopped. This is what had finished.")
         status = 1
     views = [view for page in pages.values() for view in page.views]
-    print_json(study_summary(name, setting, pages.values())) if options["as_json"] else print_views(views)
+    print_json(study_summary(case, setting, pages.values())) if options["as_json"] else print_views(views)
     if out and views:
-        export(views, out, options["view"])
+        export(views, out, options["view"], case_context(case, setting))
     sys.exit(status)

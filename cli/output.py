@@ -69,9 +69,9 @@ def export_results(
 ) -> None:
     from baserate.engine.exports.files import export
     from baserate.engine.views.overview import best_first, report_views
-    from baserate.engine.views.repeating import Context
+    from baserate.engine.views.repeating import OfRuns
 
     if options["out"] and (finished := best_first(results, reading)):
-        export(
-            report_views(results, reading, audits=audits), options["out"], options["view"], Context(finished, reading)
-        )
+        audits = [audit for audit in audits if audit.has_begun]
+        context = OfRuns(finished, reading, audits[0].result if audits else None)
+        export(report_views(results, reading, audits=audits), options["out"], options["view"], context)

@@ -49,8 +49,9 @@ def dhooge(path: str | None, out: Path | None, view: str | None, force: bool, as
     workplace = shared.workplace_of(options)
     from baserate.cli.output import print_json, print_views, say, show_progress
     from baserate.engine.exports.files import check_target, export
+    from baserate.engine.studies.dhooge import views
     from baserate.engine.studies.dhooge.study import Study
-    from baserate.engine.views import dhooge as views
+    from baserate.engine.views.repeating import OfCommand
 
     if out:
         check_target(out, force)
@@ -64,9 +65,9 @@ def dhooge(path: str | None, out: Path | None, view: str | None, force: bool, as
         **{name: options[name] for name in ("seeds", "tune", "rows")},
     )
     if options["on_screen"]:
-        from baserate.tui.screens.study import StudyScreen
+        from baserate.tui.screens.dhooge import DhoogeScreen
 
-        open_screen(StudyScreen(recipe, workplace), options)
+        open_screen(DhoogeScreen(recipe, workplace), options)
         return
     running = Study(recipe)
     say(f"{views.standing(running)} {len(running.finished)} of {len(running.jobs)} fits are stored already.")
@@ -80,5 +81,5 @@ def dhooge(path: str | None, out: Path | None, view: str | None, force: bool, as
     show_progress("")
     print_json(running.summary()) if as_json else print_views(views.study_views(running))
     if out:
-        export(views.study_views(running) + views.study_methods(running), out, view)
+        export(views.report(running), out, view, OfCommand(recipe.words))
     sys.exit(int(bool(running.failures()) or len(running.finished) < len(running.jobs)))

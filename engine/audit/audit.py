@@ -29,6 +29,10 @@ class Audit:
     measured: Mapping[str, Finding] = field(default_factory=dict)  # all but the instant checks
     ladder: Ladder = Ladder()
 
+    @property
+    def has_begun(self) -> bool:
+        return bool(self.measured or self.ladder.steps)
+
     def heard(self, event: Finding | Ladder) -> Self:
         if isinstance(event, Ladder):
             return replace(self, ladder=event)

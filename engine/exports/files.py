@@ -2,10 +2,10 @@
 
 import os
 import re
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -14,19 +14,19 @@ from baserate.datasets.home import replacing
 from baserate.datasets.names import pick
 from baserate.datasets.readers.labels import FORMULA
 from baserate.engine.exports.html import as_html
-from baserate.engine.exports.svg import as_svg
+from baserate.engine.exports.plots import as_picture
 from baserate.engine.exports.tables import as_csv, as_latex, as_markdown
 from baserate.engine.result import Result
 from baserate.engine.summary import predictions
 from baserate.engine.views.repeating import Context
 from baserate.engine.views.values import Plot, Prose, Table, View
 
-_FORMATS: dict[str, tuple[type, Callable[[Any, str], str]]] = {
-    ".csv": (Table, lambda table, command: as_csv(table)),
-    ".md": (Table, as_markdown),
-    ".tex": (Table, as_latex),
-    ".svg": (Plot, as_svg),
+_TABLE_FORMATS: dict[str, Callable[[Table, str], str]] = {
+    ".csv": lambda table, command: as_csv(table),
+    ".md": as_markdown,
+    ".tex": as_latex,
 }
+ENDINGS: dict[type, tuple[str, ...]] = {Table: tuple(_TABLE_FORMATS), Plot: (".svg", ".pdf", ".png")}
 
 
 def name_of(view: View) -> str:
@@ -36,8 +36,9 @@ def name_of(view: View) -> str:
 
 def check_target(path: Path, force: bool, *, any_ending: bool = False) -> None:
     """Before the work is done, so that none is wasted."""
-    if not any_ending and path.suffix.lower() not in (".html", *_FORMATS):
-        raise InputError(f"{path} must end in .html, {', '.join(_FORMATS)}.")
+    endings = (".html", *ENDINGS[Table], *ENDINGS[Plot])
+    if not any_ending and path.suffix.lower() not in endings:
+        raise InputError(f"{path} must end in {', '.join(endings)}.")
     if not os.path.isdir(path.parent):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
         raise InputError(f"There is no folder {path.parent}.")
     if os.path.isfile(path) and not force:  # noqa: PTH113
@@ -45,34 +46,44 @@ def check_target(path: Path, force: bool, *, any_ending: bool = False) -> None:
 
 
 def export(views: Sequence[View], path: Path, name: str | None = None, context: Context | None = None) -> None:
-    """HTML takes every view. The other formats take the one named, or else the first that suits them."""
-    kind, convert = _FORMATS.get(path.suffix.lower(), (object, None))
-    suitable = {name_of(view): view for view in reversed(views) if isinstance(view, kind)}
-    names = list(dict.fromkeys(name_of(view) for view in views if isinstance(view, kind)))
-    if not names:
-        raise InputError(f"These results have nothing to write as {path.suffix}.")
-    chosen = suitable[pick(f"view for {path.suffix} called", name, names) if name else names[0]]
-    name = name_of(chosen) if convert or name else None
-    command = context.command(name, path) if context else ""
-    if context and name:
-        chosen = replace(chosen, notes=[*chosen.notes, context.set_up(name)])
-    repeat = [Prose("To repeat this", [command])] * bool(command and name)
-    write(
-        path, convert(chosen, command) if convert else as_html("baserate report", [chosen, *repeat] if name else views)
-    )
+    """HTML takes every view, or the one named. The other formats take that one, or else the first that suits them."""
+    ending = path.suffix.lower()
+    if name or ending != ".html":
+        view = _chosen(views, ending, name)
+        name = name_of(view)
+        views = [replace(view, notes=[*view.notes, *context.set_up(name)]) if context else view]
+    if command := context.command(name) if context else "":
+        command += " " + shlex.join([f"--out={path.name}", *([f"--view={name}"] if name else [])])
+    if ending == ".html":
+        repeat = [Prose("To repeat this", [command])] if command else []
+        write(path, as_html("baserate report", [*views, *repeat]).encode())
+    elif isinstance(views[0], Table):
+        write(path, _TABLE_FORMATS[ending](views[0], command).encode())
+    elif isinstance(views[0], Plot):
+        write(path, as_picture(views[0], command, ending[1:]))
 
 
-def write(path: Path, text: str) -> None:
+def _chosen(views: Sequence[View], ending: str, name: str | None) -> View:
+    suitable: dict[str, View] = {}
+    for view in views:
+        if ending in (".html", *ENDINGS.get(type(view), ())):
+            suitable.setdefault(name_of(view), view)
+    if not suitable:
+        raise InputError(f"These results have nothing to write as {ending}.")
+    return suitable[pick(f"view for {ending} called", name, suitable) if name else next(iter(suitable))]
+
+
+def write(path: Path, content: bytes) -> None:
     try:
         if path.exists() and not path.is_file():  # such as /dev/stdout
-            path.write_text(text, encoding="utf-8")
+            path.write_bytes(content)
             return
         with replacing(path.resolve()) as file:
-            file.write(text.encode())
+            file.write(content)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
 
 
 def write_predictions(result: Result, path: Path, target_fpr: float | None) -> None:
     defused = pl.col(pl.String).str.replace(f"^({FORMULA})", "'${1}")
-    write(path, predictions(result, target_fpr).with_columns(defused).write_csv())
+    write(path, predictions(result, target_fpr).with_columns(defused).write_csv().encode())

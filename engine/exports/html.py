@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from html import escape
 
-from baserate.engine.exports.svg import as_svg
+from baserate.engine.exports.plots import as_picture
 from baserate.engine.exports.tables import clean, content
 from baserate.engine.views.values import Cell, Passage, Plot, Table, View, harmless
 
@@ -36,7 +36,7 @@ def as_html(title: str, views: Sequence[View]) -> str:
 
 def _section(view: View) -> str:
     if isinstance(view, Plot):
-        svg = as_svg(view)
+        svg = as_picture(view).decode()
         return f"<figure>{svg[svg.index('<svg') :]}</figure>"
     table = _table(view) if isinstance(view, Table) else _passage(view) if isinstance(view, Passage) else ""
     texts = (escape(harmless(note)) for note in view.notes)

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from baserate.datasets.source import Source
 from baserate.engine.experiment import Value
 from baserate.engine.imports import named
 from baserate.engine.models.registry import Param, parse_value
 from baserate.engine.views.values import View
+
+if TYPE_CHECKING:
+    from baserate.engine.views.repeating import OfCommand
 
 ARP = "Arp et al., Dos and Don'ts of Machine Learning in Computer Security, USENIX Security 2022"
 # Each has a package beside this module, whose `case.py` defines CASE.
@@ -19,10 +22,14 @@ CASES = ("mirai", "vuldeepecker", "authorship", "android", "label-noise")
 class Knob:
     """A what-if: an option of the command, and a live control on the screen."""
 
-    name: str  # train_packets is --train-packets
+    name: str
     param: Param  # its default, and what it accepts
     meaning: str
     steps: tuple[Value, ...] = ()  # where the arrow keys go; without any, a whole number goes up and down by one
+
+    @property
+    def option(self) -> str:
+        return f"--{self.name.replace('_', '-')}"
 
     def parse(self, text: str) -> Value:
         value = parse_value(text.lower())
@@ -42,6 +49,7 @@ class Knob:
 
 @dataclass(frozen=True)
 class Case:
+    name: str
     title: str
     about: str  # the command's help; it says what PATH may be
     recipe: str  # package.module:generator, from a Setting to Pages. It runs in a worker.
@@ -83,6 +91,14 @@ def find_case(name: str) -> Case:
     return named(f"baserate.engine.studies.{name.replace('-', '_')}.case:CASE")
 
 
-def study_summary(name: str, setting: Setting, pages: Iterable[Page]) -> dict[str, Any]:
+def case_context(case: Case, setting: Setting) -> "OfCommand":
+    from baserate.engine.views.repeating import OfCommand, data_words
+
+    turned = [knob for knob in case.knobs if setting.knobs[knob.name] != knob.param.default]
+    options = (f"{knob.option}={setting.knobs[knob.name]}" for knob in turned)
+    return OfCommand(["study", case.name, *data_words(setting.source), *options])
+
+
+def study_summary(case: Case, setting: Setting, pages: Iterable[Page]) -> dict[str, Any]:
     figures = [asdict(figure) for page in pages for figure in page.figures]
-    return {"study": name, "citation": ARP, "settings": dict(setting.knobs), "figures": figures}
+    return {"study": case.name, "citation": ARP, "settings": dict(setting.knobs), "figures": figures}

@@ -17,7 +17,7 @@ from baserate.engine.views.difference import difference_table
 from baserate.engine.views.leaderboard import leaderboard
 from baserate.engine.views.methods import methods
 from baserate.engine.views.repeating import set_up
-from baserate.engine.views.scaling import scaling_grid
+from baserate.engine.views.scaling import scaling_grid, scaling_plot
 from baserate.engine.views.tuning import grid_table, vote_table
 from baserate.engine.views.values import Cell, Column, View
 from baserate.engine.views.wording import run_name
@@ -55,6 +55,7 @@ def comparison_views(
     scaled = [result for result in results if result.experiment.scaler in scalers]
     if len(scalers) > 1 and len(set(map(set_up, scaled))) == 1 and len(set(map(run_name, results))) == len(runs):
         views.append(scaling_grid(list(runs.values()), scalers, width))
+        views += [scaling_plot(results, scalers)] if plots else []
     if ranked := best_first(results, reading):
         lead = lead or ranked[0]
         others = [result for result in ranked if result is not lead][:3]
@@ -76,6 +77,6 @@ def report_views(
         with suppress(InputError):  # only runs on the same test rows can be paired
             views.insert(1, difference_table(results[0], results[1], reading))
     for audit in audits:
-        if audit.measured or audit.ladder.steps:
+        if audit.has_begun:
             views += audit_views(audit, reading, in_full=True)
     return [*views, *methods(results, reading)]

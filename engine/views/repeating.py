@@ -3,17 +3,28 @@
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from pathlib import Path
+from typing import Protocol
 
 from baserate.datasets.source import Source
 from baserate.engine.experiment import SCALERS, Experiment
 from baserate.engine.models.registry import MODELS, OTHER_TOOL, complete_params
 from baserate.engine.reading import Reading
 from baserate.engine.result import Result
+from baserate.engine.views.wording import run_name
 
 _OF_ALL_RUNS = (None, "results", "scaling", "difference", "roc", "precision-recall")
-_OF_ONE_RUN = ("operating-points", "metrics", "classes", "confusion", "vote", "grid", "low-fpr", "scores")
-_OF_THE_AUDIT = ("ladder", "waterfall", "checks")
+_OF_ONE_RUN = (
+    "operating-points",
+    "metrics",
+    "classes",
+    "confusion",
+    "vote",
+    "grid",
+    "low-fpr",
+    "scores",
+    "alarms",
+    "notes",
+)
 
 
 def set_up(result: Result) -> str:
@@ -37,13 +48,18 @@ def _changed(value: object, default: object, *, but: Sequence[str] = ()) -> Iter
             )
 
 
+def data_words(source: Source) -> list[str]:
+    """The paths, and then the options that say how to read them."""
+    names = [f"./{name}" if name.startswith("-") else name for name in (source.name, *source.more) if name]
+    return [*names, *_changed(source, Source(source.name), but=["more"])]
+
+
 def repeat_command(results: Sequence[Result], reading: Reading, verb: str = "run") -> str:
     """The results must be of one comparison."""
     experiments, data = [result.experiment for result in results], results[0].experiment.data
-    options = [*_changed(data, Source(data.name), but=["more"]), *_changed(reading, Reading())]
-    names = [f"./{name}" if name.startswith("-") else name for name in (data.name, *data.more)]
+    given, options = data_words(data), list(_changed(reading, Reading()))
     if (first := experiments[0]).model == OTHER_TOOL:
-        return shlex.join(["baserate", "score" if verb == "run" else verb, *names, *options])
+        return shlex.join(["baserate", "score" if verb == "run" else verb, *given, *options])
     scalers = [name for name in SCALERS if any(each.scaler == name for each in experiments)]
     choices = [
         f"--model={','.join(dict.fromkeys(each.model for each in experiments))}",
@@ -61,33 +77,54 @@ def repeat_command(results: Sequence[Result], reading: Reading, verb: str = "run
         choices += [
             f"--param={each.model}.{key}={value}" for key, value in each.params if (key, value) not in usual.items()
         ]
-    return shlex.join(["baserate", verb, *names, *dict.fromkeys(choices), *options])
+    return shlex.join(["baserate", verb, *given, *dict.fromkeys(choices), *options])
+
+
+class Context(Protocol):
+    """What an export says of itself. `view` is the name of its one view, or None for a whole report."""
+
+    def set_up(self, view: str | None) -> list[str]: ...
+
+    def command(self, view: str | None) -> str:
+        """Empty where no one command would do."""
 
 
 @dataclass(frozen=True)
-class Context:
-    """What an export of some results says of itself. The first is the one that single runs' views are of."""
+class OfCommand:
+    words: Sequence[str]
 
-    results: Sequence[Result]
+    def set_up(self, view: str | None) -> list[str]:
+        return []
+
+    def command(self, view: str | None) -> str:
+        return shlex.join(["baserate", *self.words])
+
+
+@dataclass(frozen=True)
+class OfRuns:
+    results: Sequence[Result]  # single runs' views are of the first
     reading: Reading
+    audited: Result | None = None  # any other view is of this one's audit
 
-    def set_up(self, view: str | None) -> str:
-        shown = self.results if view in _OF_ALL_RUNS else self.results[:1]
-        return "; ".join(dict.fromkeys(map(set_up, shown))) + "."
+    def _shown(self, view: str | None) -> Sequence[Result]:
+        if view in _OF_ALL_RUNS:
+            return self.results
+        return [self.audited] if self.audited and view not in _OF_ONE_RUN else self.results[:1]
 
-    def command(self, view: str | None, path: Path) -> str:
-        """Empty where no one command would do."""
-        shown = self.results if view in _OF_ALL_RUNS else self.results[:1]
-        experiments = [each.experiment for each in shown]
-        # A detector beside classifiers has its own split, and the window that its features take.
-        set_ups = {replace(each.shared(), split=None, window=0, train_packets=None) for each in experiments}
-        splits = {each.split for each in experiments} - {"prefix"}
-        is_one = (
-            len(set_ups) == 1
-            and len(splits) <= 1
-            and len({(each.model, each.scaler) for each in experiments}) == len(shown)
-        )
-        if not is_one or view not in (*_OF_ALL_RUNS, *_OF_ONE_RUN, *_OF_THE_AUDIT):
-            return ""
-        command = repeat_command(shown, self.reading, "audit" if view in _OF_THE_AUDIT else "run")
-        return f"{command} {shlex.join([f'--out={path.name}', *[f'--view={view}'] * bool(view)])}"
+    def set_up(self, view: str | None) -> list[str]:
+        return ["; ".join(dict.fromkeys(map(set_up, self._shown(view)))) + "."]
+
+    def command(self, view: str | None) -> str:
+        shown = self._shown(view)
+        if view not in (*_OF_ALL_RUNS, *_OF_ONE_RUN):
+            return repeat_command(shown, self.reading, "audit") if self.audited else ""
+        verb = "audit" if view is None and self.audited and len(shown) == 1 else "run"
+        return repeat_command(shown, self.reading, verb) if _are_one_comparison(shown) else ""
+
+
+def _are_one_comparison(results: Sequence[Result]) -> bool:
+    experiments = [result.experiment for result in results]
+    # A detector beside classifiers has its own split, and the window that its features take.
+    set_ups = {replace(each.shared(), split=None, window=0, train_packets=None) for each in experiments}
+    splits = {each.split for each in experiments} - {"prefix"}
+    return len(set_ups) == 1 and len(splits) <= 1 and len(set(map(run_name, results))) == len(results)

@@ -1,5 +1,7 @@
 """What scaling does: to each model's result, and to one feature's values."""
 
+import math
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,7 +14,7 @@ from baserate.engine.features.registry import FEATURES
 from baserate.engine.result import Part, Result
 from baserate.engine.runs.comparison import Run
 from baserate.engine.views import wording
-from baserate.engine.views.values import Cell, Column, Table
+from baserate.engine.views.values import Axis, Cell, Column, Plot, Series, Table, empty_plot
 
 _SAMPLE_ROWS = 20_000
 
@@ -65,6 +67,23 @@ def _cell(result: Result | None, first: Result | None, place: int, winner: Resul
         change = wording.difference_cell(score - start).text
         text = f"{text} ({change})" if has_room else change
     return Cell(text, score, "strong" if result is winner else "")
+
+
+def scaling_plot(results: Sequence[Result], scalers: Sequence[str]) -> Plot:
+    """One line for each model that heeds scale."""
+    full = [result for result in results if result.outcome and not result.experiment.preview]
+    scores: dict[str, dict[int, float]] = defaultdict(dict)
+    for result in full:
+        if result.experiment.scaler in scalers and (f1 := evaluate(result).metrics["f1"]) is not None:
+            scores[result.experiment.model][scalers.index(result.experiment.scaler)] = f1
+    title = wording.marked("Scaling", full)
+    if len(scalers) < 2 or not scores:
+        return empty_plot(title, "")
+    series = [Series(model, sorted(line), [line[place] for place in sorted(line)]) for model, line in scores.items()]
+    floor = min(math.floor(50 * min(min(line.y) for line in series)), 49) / 50
+    ticks = {level: f"{level:.3f}" for level in np.linspace(floor, 1, 5).tolist()}
+    x = Axis("scaler", (-0.2, len(scalers) - 0.8), dict(enumerate(scalers)))
+    return Plot(title, x, Axis("test F1", (floor, 1), ticks), sorted(series, key=lambda line: line.name))
 
 
 def scalable_features(dataset: Dataset) -> list[str]:

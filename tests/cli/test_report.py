@@ -8,8 +8,9 @@ import pytest
 from bs4 import BeautifulSoup
 from markdown_it import MarkdownIt
 
-from baserate.engine.api import Source, predictions, run, summary
+from baserate.engine.api import Source, audit, predictions, run, summary
 from baserate.engine.metrics.difference import differences
+from baserate.engine.views.scaling import scaling_plot
 from helpers import HOSTILE, cli, cli_json, saved, table
 
 DAY = "demo/wednesday"
@@ -43,13 +44,47 @@ def test_an_export_holds_the_command_that_makes_it_again(tmp_path, monkeypatch):
         assert (tmp_path / name).read_text() == first
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("study", "mirai", "--factor", 3, "--window", 20, "--view", "table-5"),
+        ("study", "dhooge", "demo", "--day", "friday-bot", "--model", "ncentroid", "--protocol", "paper"),
+        ("audit", DAY, "--model", "ncentroid", "--fast", "--view", "each-column-alone"),
+    ],
+)
+def test_so_does_that_of_a_study_or_of_evidence(arguments, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cli(*arguments, "--out", "a.tex")
+    first = (tmp_path / "a.tex").read_text()
+    cli(*shlex.split(re.search(r"% Repeat with: (.*)", first)[1])[1:], "--force")
+    assert (tmp_path / "a.tex").read_text() == first
+
+
+def test_the_command_of_an_audits_table_names_the_audited_run(tmp_path):
+    run(DAY, "ada")
+    audit(DAY, "ncentroid", fast=True)
+    cli("report", "-o", tmp_path / "a.tex", "--view", "checks")
+    assert "% Repeat with: baserate audit demo/wednesday --model=ncentroid " in (tmp_path / "a.tex").read_text()
+
+
+def test_the_scaling_plot_holds_the_runs_f1_and_exports_for_a_paper(tmp_path):
+    results = [run(DAY, "ncentroid", scaler) for scaler in ("log", "none")]
+    (line,) = scaling_plot([*results, run(DAY, "stump")], ["none", "log"]).series
+    assert list(line.y) == [summary(result)["metrics"]["f1"] for result in reversed(results)]
+    for name, magic in (("a.pdf", b"%PDF"), ("a.png", b"\x89PNG")):
+        cli("report", "-o", tmp_path / name, "--view", "scaling")
+        content = (tmp_path / name).read_bytes()
+        assert content.startswith(magic) and b"baserate run demo/wednesday" in content and b"Type3" not in content
+
+
 def test_the_html_report_is_whole_and_inert_and_its_commands_repeat_the_runs(hostile, tmp_path):
     cli("report")
     page = BeautifulSoup((tmp_path / "report.html").read_text(), "html.parser")
     assert not page.select("script, link, img, iframe, [src], [href]")
     assert {cell.text for cell in page.select("td")} >= SHOWN and len(page.select("svg")) == 4
     assert hostile[0].origin.fingerprint in page.text and "sklearn 1." in page.text and "Arp et al." in page.text
-    repeated = [cli_json(*shlex.split(code.text)[1:])[0]["id"] for code in page.select("code")]
+    commands = [code.text for code in page.select("code") if "--out" not in code.text]
+    repeated = [cli_json(*shlex.split(command)[1:])[0]["id"] for command in commands]
     assert sorted(repeated) == sorted(result.id for result in hostile)
 
 

@@ -12,7 +12,7 @@ from baserate.engine.api import Source, run, summary
 from baserate.engine.studies.dhooge import paper
 from baserate.engine.studies.dhooge.recipe import Recipe
 from baserate.engine.studies.dhooge.study import Study
-from baserate.engine.views.dhooge import published_table
+from baserate.engine.studies.dhooge.views import published_table
 from helpers import cli, cli_json, endless_pids, is_gone, own_estimators, wait_until
 
 

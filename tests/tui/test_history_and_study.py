@@ -2,7 +2,7 @@ from baserate.engine.api import run
 from baserate.engine.runs import store
 from baserate.engine.runs.workplace import Workplace
 from baserate.engine.studies.dhooge import recipe
-from baserate.tui.screens.study import StudyScreen
+from baserate.tui.screens.dhooge import DhoogeScreen
 from driving import opened
 from helpers import saved, table
 
@@ -58,7 +58,7 @@ async def test_the_study_screen_fills_in():
         await app.until(lambda: "1 of 304 fits" in app.text)
         assert "NOT comparable" in app.words
         await app.press("escape")
-        screen = StudyScreen(recipe.Recipe(days=("tuesday",), models=("dtree", "binlr")), Workplace(1))
+        screen = DhoogeScreen(recipe.Recipe(days=("tuesday",), models=("dtree", "binlr")), Workplace(1))
         await app.app.push_screen(screen)
         await app.until(lambda: "r: run" in app.text)
         await app.press("r")

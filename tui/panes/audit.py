@@ -85,19 +85,23 @@ class AuditPane(SwitchingPane):
 
     def on_data_table_row_selected(self, event: Grid.RowSelected) -> None:
         from baserate.engine.views.audit import finding_views, ladder_views
+        from baserate.engine.views.repeating import OfRuns
         from baserate.tui.screens.evidence import Evidence
 
         event.stop()
         code = self._chosen = str(self.query_one(Grid).key)
         if not (self.audit and self.scene):
             return
+        context = OfRuns([self.audit.result], self.scene.reading, self.audit.result)
         if self.audit.missing([code], again=False) and (code == LADDER or CHECKS[code].speed != "instant"):
             self.run_checks([code])
         elif code == LADDER:
-            self.app.push_screen(Evidence(ladder_views(self.audit, self.scene.reading, self.app.size.width)))
+            self.app.push_screen(
+                Evidence(ladder_views(self.audit, self.scene.reading, self.app.size.width), context=context)
+            )
         else:
             found = next(found for found in self.audit.findings(self.scene.reading) if found.code == code)
-            screen = Evidence(finding_views(self.audit, found), found.what_if if self.scene.job else {})
+            screen = Evidence(finding_views(self.audit, found), found.what_if if self.scene.job else {}, context)
             self.app.push_screen(screen, lambda wanted: self._run_what_if(found.what_if if wanted else {}))
 
     def _run_what_if(self, changes: dict[str, Any]) -> None:

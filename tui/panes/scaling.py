@@ -33,6 +33,7 @@ class ScalingPane(Pane):
         with Vertical():
             yield Grid(cursor_type="cell", fixed_columns=1)
             yield Drawn(classes="hint grid-note")
+        yield Drawn(classes="plot roomy")
         yield Drawn(classes="feature")
         yield Drawn(classes="hint feature-note")
 
@@ -42,21 +43,19 @@ class ScalingPane(Pane):
         self.scene = scene
         if scene.result and not scene.result.features:
             self.query_one(Grid).show(None)
-            self.put("feature", None)
-            self.put("feature-note", None)
+            for name in ("plot", "feature", "feature-note"):
+                self.put(name, None)
             self.put("grid-note", Prose("", ["A file of scores has no features to scale."]))
             return
         grid = scaling.scaling_grid(scene.runs, scene.scalers, self.size.width) if scene.runs else None
         self.query_one(Grid).show(grid)
-        untried = [
-            name
-            for name in SCALERS
-            if name not in scene.scalers and any(run.experiment.scaler in SCALERS for run in scene.runs)
-        ]
-        self.put(
-            "grid-note",
-            grid and Prose("", [grid.notes[0] + f" l: try {listing(untried)} too." * bool(untried and scene.job)]),
-        )
+        heeds_scale = any(run.experiment.scaler in SCALERS for run in scene.runs)
+        untried = [name for name in SCALERS if name not in scene.scalers]
+        offer = f" l: try {listing(untried)} too." if untried and heeds_scale and scene.job else ""
+        self.put("grid-note", grid and Prose("", [grid.notes[0] + offer]))
+        plot = scaling.scaling_plot([run.shown for run in scene.runs if run.shown], scene.scalers)
+        self.put("plot", plot if plot.series else None)
+        self.query_one(".plot").set_class(not plot.series, "empty")
         features, table = self._features(), None
         if scene.result and scene.dataset and features:
             self.feature = self.feature if self.feature in features else features[0]

@@ -15,7 +15,7 @@ from baserate.datasets.errors import InputError
 from baserate.engine.experiment import Value
 from baserate.engine.runs.errands import Errands, WorkerFailed
 from baserate.engine.runs.workplace import Progress
-from baserate.engine.studies.case import Case, Knob, Page, Setting
+from baserate.engine.studies.case import Case, Knob, Page, Setting, case_context
 from baserate.engine.views.values import View
 from baserate.tui.keys import BACK, key
 from baserate.tui.render import plain
@@ -38,7 +38,7 @@ class CaseScreen(Screen[None]):
         key("x", "cancel", "", "stop the work"),
         key("r", "run", "", "run it again"),
         key("e", "export", "export", "export a table, a plot or a report"),
-        key("v", "copy", "", "copy a table to the clipboard"),
+        key("v", "copy", "", "copy a table, or the command that repeats this"),
         key("question_mark", "help", "help", "this help", "?"),
         BACK,
     ]
@@ -182,7 +182,7 @@ class CaseScreen(Screen[None]):
     def action_export(self) -> None:
         views = [view for page in self.pages.values() for view in page.views]
         if self._is_ready():
-            offer_export(self.app, self._views(), lambda: views)
+            offer_export(self.app, self._views(), lambda: views, case_context(self.case, self.setting))
 
     def _is_ready(self) -> bool:
         if self._is_outdated or not self.pages:
@@ -191,7 +191,7 @@ class CaseScreen(Screen[None]):
 
     def action_copy(self) -> None:
         if self._is_ready():
-            offer_copy(self.app, self._views())
+            offer_copy(self.app, self._views(), case_context(self.case, self.setting).command(None))
 
     def action_help(self) -> None:
         self.app.push_screen(Help(self.BINDINGS, " ".join(self.case.about.split())))

@@ -8,9 +8,10 @@ from textual.binding import Binding, BindingType
 from textual.screen import ModalScreen
 from textual.widgets import Footer, Static
 
+from baserate.engine.views.repeating import Context
 from baserate.engine.views.values import View
 from baserate.tui.render import plain
-from baserate.tui.screens.export import offer_export
+from baserate.tui.screens.export import offer_copy, offer_export
 from baserate.tui.widgets.sheet import Sheet
 
 
@@ -21,11 +22,14 @@ class Evidence(ModalScreen[bool]):
         Binding("escape,q", "leave(False)", "back", key_display="esc"),
         Binding("enter", "leave(True)", "run the what-if"),
         Binding("e", "export", "export"),
+        Binding("v", "copy", "copy"),
     ]
 
-    def __init__(self, views: Sequence[View], what_if: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, views: Sequence[View], what_if: Mapping[str, Any] | None = None, context: Context | None = None
+    ) -> None:
         super().__init__(classes="full")
-        self._views, self._what_if = views, what_if or {}
+        self._views, self._what_if, self._of = views, what_if or {}, context
 
     def compose(self) -> ComposeResult:
         yield Sheet()
@@ -49,4 +53,7 @@ class Evidence(ModalScreen[bool]):
             self.dismiss(runs_what_if)
 
     def action_export(self) -> None:
-        offer_export(self.app, self._views, lambda: list(self._views))
+        offer_export(self.app, self._views, lambda: list(self._views), self._of)
+
+    def action_copy(self) -> None:
+        offer_copy(self.app, self._views)

@@ -282,12 +282,12 @@ class Explorer(Reader):
     def open_study(self, name: str) -> None:
         from baserate.engine.studies.dhooge.recipe import Recipe
         from baserate.tui.screens.case import CaseScreen
-        from baserate.tui.screens.study import StudyScreen
+        from baserate.tui.screens.dhooge import DhoogeScreen
 
         self.session.cancel()  # a study takes every core
         source = self.choices.base.data
         if name == "dhooge":
-            self.app.push_screen(StudyScreen(Recipe(source.data_dir), self._workplace))
+            self.app.push_screen(DhoogeScreen(Recipe(source.data_dir), self._workplace))
             return
         case = find_case(name)
         if not (self.opened and self.opened.dataset.content in case.contents):

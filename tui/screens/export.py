@@ -7,10 +7,10 @@ from pathlib import Path
 from textual.app import App, ComposeResult
 
 from baserate.datasets.errors import InputError
-from baserate.engine.exports.files import check_target, export, name_of
+from baserate.engine.exports.files import ENDINGS, check_target, export, name_of
 from baserate.engine.exports.tables import as_latex, as_markdown
 from baserate.engine.views.repeating import Context
-from baserate.engine.views.values import Plot, Table, View, harmless
+from baserate.engine.views.values import Table, View, harmless
 from baserate.tui.screens.dialogs import Pick
 from baserate.tui.screens.forms import Form
 
@@ -42,15 +42,11 @@ class _Destination(Form[Path]):
 def offer_export(
     app: App[None], on_show: Sequence[View], report: Callable[[], list[View]], context: Context | None = None
 ) -> None:
-    choices = {
-        f"{view.title} ({'.svg' if isinstance(view, Plot) else '.csv, .md, .tex'})": view
-        for view in on_show
-        if isinstance(view, Table | Plot)
-    }
+    choices = {f"{view.title} ({', '.join(ENDINGS[type(view)])})": view for view in on_show if type(view) in ENDINGS}
 
     def picked(what: str) -> None:
         view = choices.get(what)
-        endings = [".html"] if view is None else [".svg"] if isinstance(view, Plot) else [".csv", ".md", ".tex"]
+        endings = ENDINGS[type(view)] if view else (".html",)
         dialog = _Destination(what, (name_of(view) if view else "report") + endings[0], endings)
         dialog.ask(app, lambda path: app.run_worker(partial(write, view, path), thread=True))
 
@@ -67,7 +63,7 @@ def offer_export(
 
 def offer_copy(app: App[None], on_show: Sequence[View], command: str = "") -> None:
     """Through the terminal (OSC 52), so that it reaches the user's own machine over SSH."""
-    texts = {"The command that repeats this run": command} if command else {}
+    texts = {"The command that repeats this": command} if command else {}
     for table in (view for view in on_show if isinstance(view, Table)):
         texts |= {
             f"{kind}: {table.title}": write(table) for kind, write in (("Markdown", as_markdown), ("LaTeX", as_latex))

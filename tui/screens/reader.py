@@ -6,7 +6,9 @@ from textual.binding import BindingType
 from textual.screen import Screen
 
 from baserate.engine.reading import Reading
+from baserate.engine.views.values import View
 from baserate.tui.keys import READING_KEYS
+from baserate.tui.panes.audit import AuditPane
 from baserate.tui.screens.dialogs import Pick
 from baserate.tui.widgets.results import Results
 
@@ -58,21 +60,19 @@ class Reader(Screen[None]):
 
     def action_export(self) -> None:
         from baserate.engine.views.overview import report_views
-        from baserate.engine.views.repeating import Context
+        from baserate.engine.views.repeating import OfRuns
         from baserate.tui.screens.export import offer_export
 
         results, reading = self.results.shown(), self.results.reading
-        if results:
-            offer_export(
-                self.app,
-                self.results.views(),
-                lambda: report_views(
-                    results, reading, results[0], [self.results.auditor.audit(each) for each in results]
-                ),
-                Context(results, reading),
-            )
-        else:
+        if not results:
             self.notify("There is no result to export yet.")
+            return
+
+        def report() -> list[View]:
+            return report_views(results, reading, results[0], list(map(self.results.auditor.audit, results)))
+
+        audited = results[0] if isinstance(self.results.pane, AuditPane) else None
+        offer_export(self.app, self.results.views(), report, OfRuns(results, reading, audited))
 
     def action_copy(self) -> None:
         from baserate.engine.views.repeating import repeat_command

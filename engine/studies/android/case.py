@@ -4,6 +4,7 @@ from baserate.engine.models.registry import positive, whole
 from baserate.engine.studies.case import Case, Knob
 
 CASE = Case(
+    "android",
     "Android malware and its markets",
     """Does a malware detector learn the market instead of the malware?
 

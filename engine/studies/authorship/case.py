@@ -13,6 +13,7 @@ REMOVALS = {
 BARE = "bare"  # all, and then every comment and directive, though the program needs them
 
 CASE = Case(
+    "authorship",
     "Authorship: style, or templates?",
     """Name the author of a C++ program, with and without its unused code (Arp et al., Figures 6 and 7).
 

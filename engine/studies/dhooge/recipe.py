@@ -20,3 +20,16 @@ class Recipe:
     seeds: int = 1
     tune: bool = False
     rows: int | None = None
+
+    @property
+    def words(self) -> list[str]:
+        """Of the command that runs it."""
+        lists = {"day": "days", "model": "models", "scaler": "scalers", "protocol": "protocols"}
+        words = ["study", "dhooge", *(["demo"] if self.simulated else [])]
+        for option, name in lists.items():
+            if (chosen := getattr(self, name)) != getattr(Recipe, name):
+                words.append(f"--{option}={','.join(chosen)}")
+        for name in ("data_dir", "seeds", "rows"):
+            if (value := getattr(self, name)) != getattr(Recipe, name):
+                words.append(f"--{name.replace('_', '-')}={value}")
+        return [*words, "--tune"] if self.tune else words

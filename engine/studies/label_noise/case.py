@@ -6,6 +6,7 @@ from baserate.engine.studies.case import Case, Knob
 _MODELS = tuple(dict.fromkeys(["linsvc", *ALL_MODELS]))
 
 CASE = Case(
+    "label-noise",
     "Wrong labels, and cleansing them",
     """Flip some training labels, find them by confident learning, and see what comes back.
 

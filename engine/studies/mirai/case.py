@@ -7,6 +7,7 @@ WINDOW, FACTOR, TRAIN_PACKETS = 10, 1.5, 50_000  # the paper's
 AUTO = "auto"
 
 CASE = Case(
+    "mirai",
     "Mirai: a boxplot against Kitsune",
     """A count of packets in a window, against Kitsune's autoencoders (pitfalls P6 and P9).
 

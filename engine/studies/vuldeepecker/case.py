@@ -5,6 +5,7 @@ from baserate.engine.studies.case import Case, Knob
 from baserate.engine.studies.vuldeepecker.paper import FPR
 
 CASE = Case(
+    name="vuldeepecker",
     title="Vulnerable code: VulDeePecker against simple baselines",
     about="""Vulnerable code: VulDeePecker against simple baselines (Arp et al., Tables 2 to 4).
 

@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any, ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.containers import VerticalScroll
 from textual.message import Message
 from textual.screen import Screen
@@ -15,28 +15,37 @@ from textual.widgets import Footer, Static, Tab, Tabs
 
 from baserate.datasets.errors import InputError
 from baserate.engine.runs.workplace import Workplace
+from baserate.engine.studies.dhooge import views as dhooge
 from baserate.engine.studies.dhooge.recipe import Recipe
 from baserate.engine.studies.dhooge.study import Study
-from baserate.engine.views import dhooge
+from baserate.engine.views.repeating import OfCommand
 from baserate.engine.views.values import Plot, Prose, Table, View
-from baserate.tui.keys import BACK
+from baserate.tui.keys import BACK, key
 from baserate.tui.render import plain
-from baserate.tui.screens.export import offer_export
+from baserate.tui.screens.export import offer_copy, offer_export
+from baserate.tui.screens.help import Help
 from baserate.tui.widgets.drawn import Drawn
 
 _TABS = ("Protocols", "Heat map", "Published", "Time", "Winners", "Departures")
+_ABOUT = (
+    "Nine classifiers under three scalers on each day of CICIDS2017: once as the paper did, with a random split and "
+    "identifiers kept, and once soundly. F1 is high only if most attacks are caught and most alarms are right."
+)
 _SEEDS = (1, 3, 5, 10)
 
 
-class StudyScreen(Screen[None]):
+class DhoogeScreen(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("r", "run", "run"),
-        Binding("x", "stop", "stop"),
-        Binding("g", "tune", "tune"),
-        Binding("n", "seeds", "seeds"),
-        Binding("w", "switch", "other map"),
-        Binding("e", "export", "export"),
-        *(Binding(str(place + 1), f"tab({place})", show=False) for place in range(len(_TABS))),
+        key("1", "tab(0)", "", f"the tabs; the first is {_TABS[0]}", f"1-{len(_TABS)}"),
+        *(key(str(at + 1), f"tab({at})", "", f"the {_TABS[at]} tab", "") for at in range(1, len(_TABS))),
+        key("r", "run", "run", "run the cells that are missing"),
+        key("x", "stop", "stop", "stop; finished cells are kept"),
+        key("g", "tune", "tune", "tune parameters on the paper's grids, or stop tuning"),
+        key("n", "seeds", "seeds", "repeat every cell under more seeds"),
+        key("w", "switch", "other map", "the heat map of another protocol or scaler"),
+        key("e", "export", "export", "export a table, a plot or a report"),
+        key("v", "copy", "", "copy a table, or the command that repeats this"),
+        key("question_mark", "help", "help", "this help", "?"),
         BACK,
     ]
 
@@ -93,7 +102,7 @@ class StudyScreen(Screen[None]):
         self.query_one(".bar", Static).update("D'hooge et al.: reading the data…\n")
         threading.Thread(target=work, args=(self.recipe, self._stop), daemon=True).start()
 
-    def on_study_screen_changed(self, event: Changed) -> None:
+    def on_dhooge_screen_changed(self, event: Changed) -> None:
         if event.problem:
             self.query_one(".bar", Static).update(plain(event.problem))
         elif study := self.study:
@@ -162,6 +171,12 @@ class StudyScreen(Screen[None]):
 
     def action_export(self) -> None:
         if study := self.study:
-            offer_export(self.app, self._views(), lambda: dhooge.study_views(study) + dhooge.study_methods(study))
+            offer_export(self.app, self._views(), lambda: dhooge.report(study), OfCommand(study.recipe.words))
         else:
             self.notify("There is nothing to export yet.")
+
+    def action_copy(self) -> None:
+        offer_copy(self.app, self._views(), OfCommand(self.recipe.words).command(None))
+
+    def action_help(self) -> None:
+        self.app.push_screen(Help(self.BINDINGS, _ABOUT))

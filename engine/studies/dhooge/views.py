@@ -240,16 +240,17 @@ def departures(study: Study) -> Prose:
     )
 
 
-def study_views(study: Study) -> list[View]:
-    """The answer comes last, where a terminal leaves it in sight."""
-    recipe, over_days = study.recipe, len(study.datasets) > 1
+def study_views(study: Study, *, in_full: bool = False) -> list[View]:
+    """The answer comes last, where a terminal leaves it in sight. In full: also what says little of this recipe."""
+    recipe, over_days = study.recipe, in_full or len(study.datasets) > 1
     maps = [heat_map(study, *choice) for choice in product(recipe.protocols, recipe.scalers) if over_days]
     extras: list[View] = [time_plot(study)] if over_days else []
-    extras += [winners_table(study)] if recipe.tune else []
+    extras += [winners_table(study)] if in_full or recipe.tune else []
     answer = protocols_table(study)
     answer = replace(answer, notes=[*answer.notes, standing(study)])
     return [departures(study), published_table(study), *maps, time_table(study), *extras, answer]
 
 
-def study_methods(study: Study) -> list[View]:
-    return [*methods([listed.result for listed in study.finished.values()], Reading())]
+def report(study: Study) -> list[View]:
+    results = [listed.result for listed in study.finished.values()]
+    return [*study_views(study, in_full=True), *methods(results, Reading())]
