@@ -30,8 +30,7 @@ def wait_for(jobs: "Sequence[Job]", workplace: Workplace, warm: Sequence[WorkerP
                 show_progress("")
                 say("Compiling kernels; later runs take them from a cache.")
             else:
-                model, share = by_id[event.id].experiment.model, f" {event.share:.0%}" * bool(event.share)
-                show_progress(f"{len(results)} of {len(by_id)} done · {model}: {event.stage}{share}")
+                show_progress(f"{len(results)} of {len(by_id)} done · {by_id[event.id].experiment.model}: {event}")
     except KeyboardInterrupt:
         results = {job.id: results.get(job.id) or unfinished(job, "cancelled", "Cancelled.") for job in jobs}
     show_progress("")
@@ -47,7 +46,7 @@ def stream(errands: Errands, function: str, job: "Job | None" = None, **argument
     try:
         for event in errands.run(function, job, **arguments):
             if isinstance(event, Progress):
-                show_progress(event.stage + f" {event.share:.0%}" * bool(event.share))
+                show_progress(str(event))
             else:
                 yield event
     finally:

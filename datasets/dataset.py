@@ -60,6 +60,11 @@ class Dataset:
         return int(np.count_nonzero(self.labels)) if self.benign else len(self)
 
     @property
+    def clean_start(self) -> int:
+        """The rows before the first attack."""
+        return int((self.labels > 0).argmax()) if self.attack_rows else len(self)
+
+    @property
     def times(self) -> np.ndarray | None:
         """As datetime64, with NaT for a row that has none."""
         return self.table[self.time_column].to_numpy() if self.time_column else None

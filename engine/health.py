@@ -86,7 +86,7 @@ def _folder(name: str, path: Path) -> Fact:
     except OSError as error:
         return Fact(name, "BROKEN", f"{path} cannot be written: {error.strerror}. Set BASERATE_HOME.")
     room = shutil.disk_usage(path).free
-    return Fact(name, "ok", f"{path}, {'only ' * (room < _LITTLE_ROOM)}{size_text(room)} free")
+    return Fact(name, "ok", f"{path}, {'only ' if room < _LITTLE_ROOM else ''}{size_text(room)} free")
 
 
 def _data(data_dir: str | None) -> Iterator[Fact]:

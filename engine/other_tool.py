@@ -30,18 +30,18 @@ def read_scores(job: Job) -> tuple[Trial, np.ndarray, np.ndarray]:
         notes.append(f"The file holds no decisions, so a row counts as flagged from a score of {why}.")
     rows = np.arange(len(dataset), dtype=np.int32)
     trial = Trial(
-        pl.DataFrame(),
-        frozenset(),
-        dataset.classes,
-        True,
-        dataset.labels,
-        parts,
-        rows,
-        rows,
-        np.ones(0),
-        tuple(notes),
-        job.experiment,
-        (dataset,),
+        table=pl.DataFrame(),
+        identifiers=frozenset(),
+        classes=dataset.classes,
+        has_benign=True,
+        labels=dataset.labels,
+        parts=parts,
+        groups=rows,
+        twins=rows,
+        weights=np.ones(0),
+        notes=tuple(notes),
+        experiment=job.experiment,
+        datasets=(dataset,),
     )
     return trial, scores, flagged.astype(np.int16)
 

@@ -131,7 +131,7 @@ def _check_split(experiment: Experiment, split: str, dataset: Dataset) -> None:
     if experiment.train_packets:
         if dataset.content != "packets":
             raise InputError(f"{dataset.name} is not a capture. Set a row budget with --rows instead.")
-        clean = int(dataset.labels.argmax()) if dataset.attack_rows else len(dataset)
+        clean = dataset.clean_start
         if experiment.train_packets > clean:
             raise InputError(
                 f"Only the first {clean:,} packets are clean, too few to train on {experiment.train_packets:,}."

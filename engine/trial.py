@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -40,6 +41,9 @@ class Trial:
         trained = np.zeros(self.groups.max() + 1, bool)
         trained[self.groups[self.parts == Part.TRAIN]] = True
         return trained[self.groups]
+
+    def split_as(self, parts: np.ndarray) -> Self:
+        return replace(self, parts=parts, weights=np.ones(np.count_nonzero(parts == Part.TRAIN)))
 
     def collapsed(self, rows: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """One of each set of equal rows of a class, weighing as much as the set."""

@@ -99,7 +99,7 @@ class Auditor:
                 if self._is_cancelled:  # before there was a worker to stop
                     break
                 if isinstance(event, Progress):
-                    self.state = f"{event.stage} {event.share:.0%}"
+                    self.state = str(event)
                 else:
                     self._audits[result.id, result.finished] = audit = self.audit(result).heard(event)
                     save(audit)

@@ -60,7 +60,7 @@ class Frame(App[None]):
         return self._first
 
     def get_line_filters(self) -> Sequence[LineFilter]:
-        return [*super().get_line_filters(), *[self._ascii] * self._ascii.enabled]
+        return [*super().get_line_filters(), *([self._ascii] if self._ascii.enabled else [])]
 
     def on_mount(self) -> None:
         self.screen_change_signal.subscribe(self, self._furnish)
@@ -87,7 +87,7 @@ class Frame(App[None]):
         actions = {active.binding.action: active for active in screen.active_bindings.values()}
         for node, binding, *_ in actions.values():
             if type(node).__module__.startswith("baserate") and (
-                meaning := binding.tooltip or binding.description * (node is screen)
+                meaning := binding.tooltip or (binding.description if node is screen else "")
             ):
                 key = self.get_key_display(binding.with_key(binding.key))
                 yield SystemCommand(

@@ -74,7 +74,7 @@ def table_text(table: Table, width: int) -> Text:
     lines = []
     for row in (heading, *table.rows):
         cells = (cell_text(row[place], size, table.columns[place].left) for place, size in widths.items())
-        lines.append(Text("  " * table.padded).join(cells))
+        lines.append(Text("  " if table.padded else "").join(cells))
         lines[-1].rstrip()
         if table.columns[-1].wraps:
             *before, room = widths.values()

@@ -134,7 +134,7 @@ class Bench:
             raise NotApplicable("A packet is known by the traffic around it, so none repeats another.")
 
     def need_supervision(self) -> None:
-        if self.trial and self.job.model.is_detector:
+        if self.dataset is not None and self.job.model.is_detector:  # for a file of scores, asking raises
             raise NotApplicable("A detector learns from benign rows alone.")
 
     def resampled(self, salt: int, most: int = TRAINING_ROWS, without: int | None = None) -> Trial:

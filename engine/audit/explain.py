@@ -71,13 +71,16 @@ def explanation(bench: Bench, refit: Refit, row: int) -> Table:
         ]
         for name in names
     ]
-    columns = [Column("column", left=True), *[Column("here"), Column("typical")] * has_values, Column("effect")]
+    columns = [
+        Column("column", left=True),
+        *([Column("here"), Column("typical")] if has_values else []),
+        Column("effect"),
+    ]
     number = row - len(bench.dataset) * (row >= len(bench.dataset))
     note = (
         f"Approximate. The effects lead from {start:.3g}, the mean score of {len(others)} {kind} rows, "
         f"to this row's {end:.3g}."
-        + " Typical is their median, so an equal value can still have an effect."
-        * has_values
+        + (" Typical is their median, so an equal value can still have an effect." if has_values else "")
     )
     title = f"Why row {number} ({trial.classes[label]}) was {'' if is_flagged else 'not '}flagged"
     return Table(title, [*columns, Column("", left=True, optional=1)], rows, notes=[note])

@@ -22,8 +22,10 @@ def climb(bench: Bench) -> Iterator[Step]:
     dataset = bench.dataset
     if not (dataset.benign and dataset.attack_rows):
         raise NotApplicable("It needs benign rows and attacks in one dataset.")
-    identifiers = [name for name in dataset.columns("identifier") if name not in bench.experiment.drop]
-    identifiers *= "columns" in (bench.experiment.features or "")  # no other feature set reads them
+    reads_columns = "columns" in (bench.experiment.features or "")
+    identifiers = [
+        name for name in dataset.columns("identifier") if reads_columns and name not in bench.experiment.drop
+    ]
     nameless = {"drop": (*bench.experiment.drop, *identifiers)}
 
     outcome = _run(bench, protocol="paper", split="random")

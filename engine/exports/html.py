@@ -48,7 +48,7 @@ def _section(view: View) -> str:
 
 def _shade(cell: Cell) -> str:
     colour = "230 110 20" if cell.tone == "warn" else "30 120 220"
-    return f' style="background: rgb({colour} / {0.08 + 0.4 * cell.shade:.2f})"' * bool(cell.shade)
+    return f' style="background: rgb({colour} / {0.08 + 0.4 * cell.shade:.2f})"' if cell.shade else ""
 
 
 def _passage(passage: Passage) -> str:
@@ -66,7 +66,7 @@ def _table(table: Table) -> str:
     def line(tag: str, cells: Sequence[Cell]) -> str:
         drawn = []
         for cell, column in zip(cells, columns, strict=True):
-            classes = f"{cell.tone} {'left' * column.left}{' wraps' * column.wraps}"
+            classes = f"{cell.tone} {'left' if column.left else ''}{' wraps' if column.wraps else ''}"
             drawn.append(f'<{tag} class="{classes}"{_shade(cell)}>{escape(clean(cell.text))}</{tag}>')
         return f"<tr>{''.join(drawn)}</tr>\n"
 

@@ -63,8 +63,8 @@ def as_csv(table: Table) -> str:
     marks = re.findall(r"\b(?:some )?(?:simulated|partial|sampled|preview|approximate)\b", table.title)
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\n")
-    writer.writerow([defused(clean(column.title)) or "note" for column in columns] + ["marks"] * bool(marks))
-    writer.writerows([*map(field, row), *[", ".join(marks)] * bool(marks)] for row in rows)
+    writer.writerow([defused(clean(column.title)) or "note" for column in columns] + (["marks"] if marks else []))
+    writer.writerows([*map(field, row), *([", ".join(marks)] if marks else [])] for row in rows)
     return out.getvalue()
 
 
@@ -80,12 +80,10 @@ def as_markdown(table: Table, command: str = "") -> str:
     lines = [[text(column.title) for column in columns], [":--" if column.left else "--:" for column in columns]]
     lines += [[text(cell.text) for cell in row] for row in rows]
     body = "\n".join(f"| {' | '.join(line)} |" for line in lines)
-    return (
-        "\n\n".join(
-            [f"**{text(table.title)}**", body, *map(text, table.notes), *[f"    {_one_line(command)}"] * bool(command)]
-        )
-        + "\n"
-    )
+    paragraphs = [f"**{text(table.title)}**", body, *map(text, table.notes)]
+    if command:
+        paragraphs.append(f"    {_one_line(command)}")
+    return "\n\n".join(paragraphs) + "\n"
 
 
 def _latex_column(column: Column) -> str:
@@ -100,7 +98,7 @@ def as_latex(table: Table, command: str = "") -> str:
     return "\n".join(
         [
             r"% Needs \usepackage{booktabs}",
-            *[f"% Repeat with: {_one_line(command)}"] * bool(command),
+            *([f"% Repeat with: {_one_line(command)}"] if command else []),
             r"\begin{table}\centering",
             rf"\caption{{{text(' '.join([f'{table.title}.', *table.notes]))}}}",
             rf"\begin{{tabular}}{{{''.join(map(_latex_column, columns))}}}\toprule",

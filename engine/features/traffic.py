@@ -38,7 +38,7 @@ class Damped:
 
     @property
     def notes(self) -> list[str]:
-        notes = [f"The scaler was fitted on at most {_SCALER_ROWS:,} of the training rows."] * self._is_sampled
+        notes = [f"The scaler was fitted on at most {_SCALER_ROWS:,} of the training rows."] if self._is_sampled else []
         if forgotten := sum(statistics.forgotten for statistics in self._statistics):
             notes.append(f"{forgotten:,} idle streams were forgotten, to keep at most {MAX_STREAMS:,} of each kind.")
         return notes
@@ -86,7 +86,10 @@ class Windowed(Encoder):
             self.notes.append(f"The window was widened to {self.seconds:g} s, the step in which these times move.")
         if fixed:
             self.notes.append("A fixed bin's total includes later rows: its alarm can sound only at the bin's end.")
-        name = f"{'bytes' if amount else trial.datasets[0].noun}{' of the sender' * by_host} in {self.seconds:g} s"
+        name = (
+            f"{'bytes' if amount else trial.datasets[0].noun}{' of the sender' if by_host else ''} "
+            f"in {self.seconds:g} s"
+        )
         totals = np.concatenate([_totals(each, self.seconds, amount, by_host, fixed) for each in trial.datasets])
         table = trial.table.with_columns(pl.Series(name, totals))
         super().__init__(table if with_columns else table[[name]], training, scaler, trial.identifiers)

@@ -8,7 +8,7 @@ from scipy.special import xlogy
 
 from baserate.engine.features.terms import Terms
 
-Weighting = Literal["presence", "tf-idf", "share"]
+Weighting = Literal["presence", "tf-idf"]
 
 
 def information(matrix: csr_array, labels: np.ndarray) -> np.ndarray:
@@ -53,12 +53,10 @@ class Vocabulary:
 
     def matrix(self, rows: np.ndarray) -> csr_array | np.ndarray:
         counts = self.terms.of(rows)[:, self._known]
-        values = np.ones(counts.nnz) if self._weighting == "presence" else counts.data.astype(np.float64)
-        if self._weighting != "presence":
+        values = np.ones(counts.nnz)
+        if self._weighting == "tf-idf":
             row = np.repeat(np.arange(len(rows)), np.diff(counts.indptr))
-            values *= self._idf[counts.indices] if self._weighting == "tf-idf" else 1
-            values /= (np.bincount(row, values**2) ** 0.5 if self._weighting == "tf-idf" else np.bincount(row, values))[
-                row
-            ]
+            values = counts.data * self._idf[counts.indices]
+            values /= np.sqrt(np.bincount(row, values**2))[row]
         matrix = csr_array((values, counts.indices, counts.indptr), counts.shape)
         return matrix if self._best is None else matrix[:, self._best].toarray()

@@ -59,6 +59,13 @@ class Curve:
         point = int(np.searchsorted(self.false, allowed, side="right")) - 1
         return float(self.thresholds[point]) if point >= 0 and self.benign else None
 
+    def recall_within(self, target_fpr: float) -> float | None:
+        """Read off this curve itself, as papers do."""
+        if not self.has_both_classes:
+            return None
+        threshold = self.threshold_within(target_fpr)
+        return 0.0 if threshold is None else self.flagged_at(threshold)[0] / self.attacks
+
     def flagged_at(self, threshold: float) -> tuple[int, int]:
         """Attacks and benign rows that score `threshold` or more."""
         points = len(self.thresholds) - int(np.searchsorted(self.thresholds[::-1], threshold))

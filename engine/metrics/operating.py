@@ -27,12 +27,8 @@ class Counts:
 
     @classmethod
     def of(cls, flagged: np.ndarray, is_attack: np.ndarray) -> Self:
-        return cls(
-            *(
-                int(np.count_nonzero(rows))
-                for rows in (flagged & is_attack, is_attack, flagged & ~is_attack, ~is_attack)
-            )
-        )
+        masks = flagged & is_attack, is_attack, flagged & ~is_attack, ~is_attack
+        return cls(*(int(np.count_nonzero(mask)) for mask in masks))
 
     @property
     def f1(self) -> float | None:

@@ -17,6 +17,9 @@ class Progress:
     stage: str
     share: float
 
+    def __str__(self) -> str:
+        return f"{self.stage} {self.share:.0%}" if self.share else self.stage
+
 
 Listener = Callable[["Progress | Result"], None]
 

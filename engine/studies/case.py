@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from statistics import fmean
 from typing import TYPE_CHECKING, Any, Literal
 
 from baserate.datasets.source import Source
@@ -85,6 +86,11 @@ class Page:
     title: str
     views: Sequence[View]
     figures: Sequence[Figure] = ()
+
+
+def mean_of_known(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
 
 
 def find_case(name: str) -> Case:

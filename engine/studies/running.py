@@ -20,13 +20,23 @@ def opened(source: Source) -> Dataset:
     return load(source)
 
 
-def remembered(key: object, work: Callable[[], Any]) -> Any:
-    """What `work` gives, as JSON, kept in the cache. The key must hold the data's fingerprint and every choice."""
-    name = f"{digest(key, code_version())}.json"
+def _file_name(key: object) -> str:
+    return f"{digest(key, code_version())}.json"
+
+
+def recollected(key: object) -> Any:
+    """What was remembered under the key, or None."""
     for folder in (cache_folder(), *shared_folders("cache")):
         with suppress(OSError, ValueError):
-            return json.loads((folder / name).read_bytes())
+            return json.loads((folder / _file_name(key)).read_bytes())
+    return None
+
+
+def remembered(key: object, work: Callable[[], Any]) -> Any:
+    """What `work` gives, as JSON, kept in the cache. The key must hold the data's fingerprint and every choice."""
+    if (known := recollected(key)) is not None:
+        return known
     text = json.dumps(work())
-    with suppress(OSError), replacing(cache_folder() / name) as file:
+    with suppress(OSError), replacing(cache_folder() / _file_name(key)) as file:
         file.write(text.encode())
     return json.loads(text)

@@ -66,7 +66,7 @@ def ladder_table(audit: Audit, reading: Reading, width: int | None = None) -> Ta
                 Cell(wording.between(counts.recall_interval if counts.attacks else None), tone="dim"),
                 recall,
                 wording.rate_cell(counts.fpr),
-                Cell("–".join(map(wording.rate, counts.fpr_interval)) if counts.benign else wording.DASH, tone="dim"),
+                Cell(wording.rates_between(counts.fpr_interval) if counts.benign else wording.DASH, tone="dim"),
                 fpr,
                 wording.precision_cell(counts, reading.base_rate, "strong"),
                 Cell(wording.between(counts.precision_interval(reading.base_rate)), tone="dim"),
@@ -83,7 +83,7 @@ def ladder_table(audit: Audit, reading: Reading, width: int | None = None) -> Ta
         *(Column("as reported", optional=2), Column("F1", optional=5)),
     ]
     notes = [
-        _ORDER_MATTERS + " ░ lost, ▒ gained." * bool(width),
+        _ORDER_MATTERS + (" ░ lost, ▒ gained." if width else ""),
         f"prec. is at {wording.one_in(reading.base_rate)} throughout; 'as reported' is at "
         "the test rows' own share of attacks "
         "until the base-rate step. Each threshold is the one with the best F1. n/a: the step "
@@ -124,7 +124,7 @@ def _outcome(found: Finding) -> str:
 
 
 def _sentence(found: Finding) -> str:
-    return found.summary + " (sampled)" * found.sampled
+    return found.summary + (" (sampled)" if found.sampled else "")
 
 
 def tally(findings: Sequence[Finding], *, brief: bool = False) -> str:
@@ -153,13 +153,14 @@ def checks_table(audit: Audit, findings: Sequence[Finding]) -> Table:
 
 def finding_views(audit: Audit, found: Finding) -> list[View]:
     check = CHECKS[found.code]
-    marks = ", ".join(dict.fromkeys([*audit.result.marks, *["sampled"] * found.sampled]))
+    marks = [*audit.result.marks, "sampled" if found.sampled else ""]
     heading = f"{found.code} ({PITFALLS[check.pitfall]}): {_OUTCOMES[_outcome(found)].text}"
     lines = [check.question, _sentence(found)] if found.outcome != "skipped" else [found.summary]
-    lines += [f"Remedy: {check.remedy}"] * (_outcome(found) in ("found", "what-if"))
+    if _outcome(found) in ("found", "what-if"):
+        lines.append(f"Remedy: {check.remedy}")
     return [
         Prose(heading, lines),
-        *(replace(view, title=view.title + f" ({marks})" * bool(marks)) for view in found.views),
+        *(replace(view, title=wording.with_marks(view.title, marks)) for view in found.views),
     ]
 
 

@@ -40,7 +40,7 @@ def catalogue_table(entries: list[dict[str, Any]]) -> Table:
     rows = [
         [
             Cell(entry["name"], tone="strong"),
-            Cell(entry["state"] + ", simulated" * entry["simulated"], tone="" if entry["here"] else "dim"),
+            Cell(entry["state"] + (", simulated" if entry["simulated"] else ""), tone="" if entry["here"] else "dim"),
             *(Cell(size_text(entry[size]) if entry[size] else "") for size in ("bytes", "download_bytes")),
         ]
         for entry in entries

@@ -52,7 +52,7 @@ def class_table(result: Result, reading: Reading) -> Table:
         [[line[name] for name in names] for line in lines],
         keys=[label for label, _ in listed],
         notes=[
-            f"By {decision(evaluation)}{', weakest first' * is_long}. ! marks recall under {WEAK_RECALL}.",
+            f"By {decision(evaluation)}{', weakest first' if is_long else ''}. ! marks recall under {WEAK_RECALL}.",
             *repeats(result, reading),
         ],
     )
@@ -112,8 +112,8 @@ def run_notes(result: Result) -> Prose:
     facts = f"{rows}."
     if result.features:
         split = result.experiment.split or ""
-        facts = (
-            f"{split.capitalize()} split ({SPLITS[split]}): {rows}; {len(result.features)} "
-            f"column{'s' * (len(result.features) > 1)}."
-        )
-    return Prose(wording.titled("Notes", result), [facts, *result.notes, *([f"Parameters: {params}."] * bool(params))])
+        columns = wording.counted(len(result.features), "column")
+        facts = f"{split.capitalize()} split ({SPLITS[split]}): {rows}; {columns}."
+    return Prose(
+        wording.titled("Notes", result), [facts, *result.notes, *([f"Parameters: {params}."] if params else [])]
+    )

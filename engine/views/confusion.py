@@ -23,7 +23,7 @@ def confusion_table(result: Result, reading: Reading, *, shares: bool = False, w
     if result.is_binary:
         lines = [((int(label),), classes[label], matrix[label]) for label in np.flatnonzero(present)]
         if present[1:].sum() > 1:  # the plain two by two first, then the attacks one by one
-            lines = [(labels, "  " * bool(labels[0]) + name, counts) for labels, name, counts in lines]
+            lines = [(labels, ("  " if labels[0] else "") + name, counts) for labels, name, counts in lines]
             lines.insert(int(present[0]), (tuple(range(1, len(classes))), "all attacks", evaluation.matrix[1]))
         called = [0, 1]
     else:
@@ -73,7 +73,7 @@ def _mistakes(result: Result, evaluation: Evaluation, shares: bool) -> Table:
         for true, called in shown
     ]
     keys = [tuple(Selection((true,), as_) for as_ in (None, called, called, true, None)) for true, called in shown]
-    cut = f"{len(shown):,} of " * (len(cells) > _MOST_MISTAKES)
+    cut = f"{len(shown):,} of " if len(cells) > _MOST_MISTAKES else ""
     what = f"{cut}{len(cells):,} mix-ups" if cells else "No mix-up"
     return Table(
         wording.titled("Confusion", result),

@@ -15,7 +15,7 @@ _SKIPPED = {"empty": "empty lines", "header": "repeated headers", "unlabelled": 
 
 
 def _titled(title: str, dataset: Dataset) -> str:
-    return f"{title}: {dataset.name}" + ("" if dataset.provenance == "real" else f" ({dataset.provenance})")
+    return wording.of_data(f"{title}: {dataset.name}", dataset)
 
 
 @lru_cache(maxsize=2)
@@ -32,7 +32,7 @@ def balance_table(dataset: Dataset, timeline_width: int = 36) -> Table:
     rows = []
     for label, (name, count) in enumerate(dataset.class_counts.items()):
         share = count / len(dataset)
-        cells = [Cell(name), wording.count_cell(count), Cell(wording.percent(share), share)]
+        cells = [Cell(name), wording.count_cell(count), wording.percent_cell(share)]
         rows.append(
             [
                 *cells,
@@ -40,12 +40,12 @@ def balance_table(dataset: Dataset, timeline_width: int = 36) -> Table:
                 *(Cell(line) for line in timelines[label : label + 1]),
             ]
         )
-    notes = [f"The {_MOST_CLASSES} largest of {len(rows):,} classes."] * (len(rows) > _MOST_CLASSES)
+    notes = [f"The {_MOST_CLASSES} largest of {len(rows):,} classes."] if len(rows) > _MOST_CLASSES else []
     rows = sorted(rows, key=lambda row: -(row[1].value or 0))[:_MOST_CLASSES] if notes else rows
     columns = [Column("class", left=True), Column("rows"), Column("share"), Column("", True, 1, is_drawing=True)]
     return Table(
         _titled("Balance", dataset),
-        columns + [Column(heading, True, is_drawing=True)] * bool(timelines),
+        columns + ([Column(heading, True, is_drawing=True)] if timelines else []),
         rows,
         notes=notes,
     )
@@ -73,11 +73,11 @@ def reading_notes(dataset: Dataset) -> Prose:
     span = f"; {time['first'][:19]} to {time['last'][:19]}".replace("T", " ") if time else ""
     categories = summary["categories"]
     facts = {
-        "simulated": "these rows come from a simulator; nothing in them is real" * summary["simulated"],
+        "simulated": "these rows come from a simulator; nothing in them is real" if summary["simulated"] else "",
         "read": f"{listing((file.name for file in dataset.files), 3)} as {decisions.pop('layout')}",
         "label": f"{decisions.pop('label')}; benign: {decisions.pop('benign', 'no class')}",
         "time": decisions.pop("time", "none, so rows cannot be split in time") + span,
-        "features": f"{len(summary['features'])}" + (f"; categories: {listing(categories)}" * bool(categories)),
+        "features": f"{len(summary['features'])}" + (f"; categories: {listing(categories)}" if categories else ""),
         "identifiers": listing(summary["identifiers"]),
         "restate the label, never used": listing(summary["restate_label"]),
         "skipped": listing(

@@ -78,7 +78,7 @@ def one_row(table: Table, place: int, dataset: Dataset) -> list[View]:
             Passage(
                 name,
                 [Cell(text[:_LONGEST_TEXT])],
-                [f"The first {_LONGEST_TEXT:,} characters."] * (len(text) > _LONGEST_TEXT),
+                [f"The first {_LONGEST_TEXT:,} characters."] if len(text) > _LONGEST_TEXT else [],
             )
             for name, text in texts.items()
         ),

@@ -23,7 +23,7 @@ def history_table(stored: Sequence[Listed], longest: int = 60) -> Table:
                 Cell(f"{experiment.task}, seed {experiment.seed}"),
                 wording.share_cell(listed.metrics["f1"]),
                 wording.share_cell(listed.metrics["mcc"]),
-                Cell(", ".join(["tuned"] * experiment.tune + listed.marks), tone="warn"),
+                Cell(", ".join((["tuned"] if experiment.tune else []) + listed.marks), tone="warn"),
             ]
         )
     columns = [

@@ -22,14 +22,14 @@ def leaderboard(runs: Sequence[Run], reading: Reading, sort_by: int | None = Non
     columns = [
         Column("model", left=True),
         Column("scaler", left=True),
-        Column("val F1" * validates, optional=2),
+        Column("val F1" if validates else "", optional=2),
         Column("F1" if all(run.experiment.task == "binary" for run in runs) else "macro F1"),
         Column("MCC", optional=9 if false_alarm_test else 4),
         Column("FPR", optional=0 if false_alarm_test else 5),
         Column("ROC-AUC", optional=7),
         Column("AP", optional=8),
-        Column(f"recall@{wording.rate(target)}" * detects, optional=1),
-        Column(f"prec@{wording.odds(reading.base_rate)}" * detects, optional=1),
+        Column(f"recall@{wording.rate(target)}" if detects else "", optional=1),
+        Column(f"prec@{wording.odds(reading.base_rate)}" if detects else "", optional=1),
         Column("seen", optional=6),
         Column("time", optional=3),
         Column("", left=True),
@@ -65,12 +65,12 @@ def _line(run: Run, target: float, reading: Reading) -> list[Cell]:
         wording.share_cell(evaluation.validation_metrics["f1"]) if len(result.done.validation) else Cell(""),
         wording.share_cell(metrics["f1"], "strong"),
         wording.share_cell(metrics["mcc"]),
-        Cell(wording.rate(fpr), fpr),
+        wording.rate_cell(fpr),
         wording.share_cell(metrics["roc_auc"]),
         wording.share_cell(metrics["average_precision"]),
         wording.alerted(wording.share_cell(counts.recall if counts else None), misses) if point else Cell(""),
         wording.precision_cell(counts, reading.base_rate) if point else Cell(""),
-        Cell(wording.percent(evaluation.seen_share), evaluation.seen_share) if fitted else Cell(wording.DASH),
+        wording.percent_cell(evaluation.seen_share) if fitted else Cell(wording.DASH),
         Cell(wording.seconds(spent), spent) if fitted else Cell(wording.DASH),
         _status(run),
     ]
@@ -84,10 +84,11 @@ def _status(run: Run) -> Cell:
     if run.result.outcome is None:
         return Cell(preview + run.result.status, tone="warn")
     marks = [mark for mark in run.result.marks if mark in ("sampled", "approximate")]
-    marks += ["not stored"] * run.result.storage_problem.startswith("Not stored")
+    if run.result.storage_problem.startswith("Not stored"):
+        marks.append("not stored")
     is_detector = run.experiment.split == "prefix"
     return Cell(
-        ", ".join(["tuned"] * run.experiment.tune + ["prefix split"] * is_detector + marks),
+        ", ".join((["tuned"] if run.experiment.tune else []) + (["prefix split"] if is_detector else []) + marks),
         tone="warn" if marks else "dim",
     )
 

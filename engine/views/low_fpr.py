@@ -87,9 +87,9 @@ def _cells(
         return [Cell("none", tone="dim"), undefined, Cell(lowest, tone="dim"), *[undefined] * 7]
     return [
         Cell("" if threshold is None else f"{threshold:.6g}", threshold, tone),
-        wording.alerted(Cell(rate(counts.fpr), counts.fpr, tone), bool(point and point.misses_target)),
+        wording.alerted(wording.rate_cell(counts.fpr, tone), bool(point and point.misses_target)),
         Cell(f"{counts.false:,} in {counts.benign:,}", counts.false, tone),
-        Cell("–".join(map(rate, counts.fpr_interval)), tone=tone),
+        Cell(wording.rates_between(counts.fpr_interval), tone=tone),
         wording.share_cell(counts.recall, tone),
         Cell(wording.between(counts.recall_interval if counts.attacks else None), tone=tone),
         wording.share_cell(counts.precision, tone),
@@ -121,8 +121,8 @@ def alarms(result: Result, reading: Reading) -> Prose:
         counts = evaluate(result).counts
         lowest = f" (lowest on {part}: {rate(point.lowest_fpr)})" if point.lowest_fpr else ""
         rule = f"No threshold reaches FPR {rate(point.target_fpr)}{lowest}. Its own decision:"
-    false = f"{counts.false:,} false alarm{'s' * (counts.false > 1)}" if counts.false else "no false alarm"
-    lines = [f"{rule} {false} in {counts.benign:,}{', which misses it' * point.misses_target}."]
+    false = wording.counted(counts.false, "false alarm") if counts.false else "no false alarm"
+    lines = [f"{rule} {false} in {counts.benign:,}{', which misses it' if point.misses_target else ''}."]
     lines.append(a_day(counts, reading, result.origin.noun))
     if not result.features and (result.done.test.curve.roc_auc or 0.5) < _REVERSED_AUC:
         lines.append("The scores look reversed: a higher score must mean a likelier attack.")
@@ -136,7 +136,8 @@ def a_day(counts: Counts, reading: Reading, noun: str) -> str:
     false = f"{'' if counts.false else 'up to '}{amount((fpr or 0) * benign)} false"
     day = f"Per {reading.flows_per_day:,} {noun} a day, {wording.one_in(reading.base_rate)} an attack:"
     if counts.recall is None:
-        return f"{day} {false} alarms. The test rows hold no attack to catch." + _UNLABELLED * (noun == "packets")
+        hint = _UNLABELLED if noun == "packets" else ""
+        return f"{day} {false} alarms. The test rows hold no attack to catch.{hint}"
     caught = counts.recall * attacks
     sentence = f"{day} {amount(caught)} true alarms, {false} ones, {amount(attacks - caught)} attacks missed."
     if interval := counts.precision_interval(reading.base_rate):

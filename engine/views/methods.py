@@ -13,18 +13,21 @@ from baserate.engine.tuning.vote import TIE_BREAK
 from baserate.engine.views.repeating import repeat_command
 from baserate.engine.views.values import Prose
 
+_PREPARATION = "Imputers, encoders and scalers see training rows only. No labelled row is dropped."
+
 
 def methods(results: Sequence[Result], reading: Reading) -> list[Prose]:
     experiments = [result.experiment for result in results if result.experiment.model != OTHER_TOOL]
     origins = [origin for result in results for origin in (result.origin, result.test_origin) if origin]
     entries = filter(None, (lookup(origin.name) for origin in origins))
     releases = [entry.release for entry in entries]
-    releases += [CICIDS2017] * any("cicids2017" in origin.name.lower() for origin in origins)
+    if any("cicids2017" in origin.name.lower() for origin in origins):
+        releases.append(CICIDS2017)
     sections = {
         "Methods": [
             *(f"Protocol {each.protocol}: {PROTOCOLS[each.protocol]}." for each in experiments),
             *(f"Split {each.split}: {SPLITS[each.split or '']}." for each in experiments),
-            *["Imputers, encoders and scalers see training rows only. No labelled row is dropped."] * bool(experiments),
+            *(_PREPARATION for _ in experiments),
             *(
                 f"Tuned on five folds of the training rows, by a vote of five metrics. {TIE_BREAK}"
                 for each in experiments

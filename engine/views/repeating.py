@@ -63,12 +63,14 @@ def repeat_command(results: Sequence[Result], reading: Reading, verb: str = "run
     scalers = [name for name in SCALERS if any(each.scaler == name for each in experiments)]
     choices = [
         f"--model={','.join(dict.fromkeys(each.model for each in experiments))}",
-        *[f"--scaler={','.join(scalers)}"] * bool(scalers),
+        *([f"--scaler={','.join(scalers)}"] if scalers else []),
     ]
     # Where the runs differ in these, each has its model's own.
     differing = [name for name in ("split", "features") if len({getattr(each, name) for each in experiments}) > 1]
     usual_features = first.features == "columns" and not any(each.model == "boxplot" for each in experiments)
-    left_out = ["model", "scaler", "params", "test_on", "preview", *differing, *["features"] * usual_features]
+    left_out = ["model", "scaler", "params", "test_on", "preview", *differing]
+    if usual_features:
+        left_out.append("features")
     for each in experiments:
         choices += _changed(each, Experiment(data), but=left_out)
     choices += [f"--test-on={first.test_on.name}"] if first.test_on else []

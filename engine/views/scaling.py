@@ -35,7 +35,7 @@ def scaling_grid(runs: Sequence[Run], scalers: Sequence[str], width: int = 200) 
         rows.append([Cell(model, tone="strong"), *cells, Cell(", ".join(sorted(marks)), tone="warn")])
         keys.append(tuple(run and run.id for run in (line[0], *line, line[0])))
         winners += [f"{model}: {winner.experiment.scaler}"] if winner else []
-    best = f"Best on validation rows: {'; '.join(winners)}. " * bool(winners)
+    best = f"Best on validation rows: {'; '.join(winners)}. " if winners else ""
     notes = [f"{best}Test F1, and its change from {scalers[0]}."]
     if unscaled := [run.experiment for run in runs if run.experiment.scaler == ANY_SCALER]:
         is_text = unscaled[0].features and not FEATURES[unscaled[0].features].is_scalable

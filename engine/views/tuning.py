@@ -21,7 +21,7 @@ def vote_table(result: Result, tuning: Tuning) -> Table:
             Cell(f"{_LETTERS[metric]} {wording.METRICS[metric]}"),
             wording.share_cell(float(tuning.means[place, METRICS.index(metric)])),
             Cell(
-                settings(tuning, place) + f" {_CHOSEN}" * (place == tuning.chosen),
+                settings(tuning, place) + (f" {_CHOSEN}" if place == tuning.chosen else ""),
                 tone="strong" if place == tuning.chosen else "",
             ),
         ]
@@ -44,7 +44,7 @@ def grid_table(result: Result, tuning: Tuning, width: int = 200) -> Table:
 
     def cell(place: int) -> Cell:
         letters = "".join(letter for metric, letter in _LETTERS.items() if tuning.winners[metric] == place)
-        marks = _CHOSEN * (place == tuning.chosen) + letters
+        marks = (_CHOSEN if place == tuning.chosen else "") + letters
         if compact:
             text = marks[:size] or "·░▒▓"[min(int(shades[place] * 4), 3)] * size
         else:
@@ -59,7 +59,7 @@ def grid_table(result: Result, tuning: Tuning, width: int = 200) -> Table:
         str(value) if not compact or (place % 5 == 4 and len(str(value)) <= size) else ""
         for place, value in enumerate(values)
     ]
-    axes = f"{row_name} down, " * bool(down) + f"{across} across ({values[0]} to {values[-1]})"
+    axes = (f"{row_name} down, " if down else "") + f"{across} across ({values[0]} to {values[-1]})"
     note = (
         f"Mean F1 from {wording.share(float(levels[0]))} to {wording.share(float(levels[-1]))}, shaded by rank: {axes}."
     )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from baserate.datasets.dataset import Dataset
 from baserate.datasets.limits import size_text
 from baserate.engine.metrics.curve import AUC_BOUND
 from baserate.engine.result import Result
@@ -100,6 +101,18 @@ def between(interval: "Interval | None", digits: int = 3) -> str:
     return f"{low:.{digits}f}–{high:.{digits}f}"
 
 
+def rates_between(interval: "Interval") -> str:
+    return "–".join(map(rate, interval))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def percent_cell(value: float | None, tone: Tone = "") -> Cell:
+    return Cell(percent(value), value, tone)
+
+
 def share_cell(value: float | None, tone: Tone = "") -> Cell:
     return Cell(share(value), value, "dim" if value is None else tone)
 
@@ -169,11 +182,20 @@ def run_name(result: Result) -> str:
     return result.experiment.model + ("" if scaler == "any" else f"/{scaler}")
 
 
+def with_marks(title: str, marks: Iterable[str]) -> str:
+    """Real data goes without saying."""
+    said = [mark for mark in dict.fromkeys(marks) if mark not in ("", "real")]
+    return f"{title} ({', '.join(said)})" if said else title
+
+
+def of_data(title: str, dataset: Dataset) -> str:
+    return with_marks(title, [dataset.provenance])
+
+
 def marked(title: str, results: Iterable[Result]) -> str:
     results = list(results)
     counts = Counter(mark for result in results for mark in result.marks)
-    marks = [mark if count == len(results) else f"some {mark}" for mark, count in counts.items()]
-    return f"{title} ({', '.join(marks)})" if marks else title
+    return with_marks(title, (mark if count == len(results) else f"some {mark}" for mark, count in counts.items()))
 
 
 def titled(title: str, result: Result) -> str:

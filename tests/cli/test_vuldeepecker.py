@@ -12,7 +12,7 @@ from baserate.engine.execute import execute
 from baserate.engine.studies.case import Setting
 from baserate.engine.studies.vuldeepecker import recipe
 from baserate.engine.studies.vuldeepecker.case import CASE
-from baserate.engine.studies.vuldeepecker.data_views import buffers_page, tpr_at
+from baserate.engine.studies.vuldeepecker.data_views import buffers_page
 from baserate.engine.views.values import Passage
 from helpers import cli, cli_json, saved, table
 
@@ -106,7 +106,7 @@ def test_the_published_file(data):
         assert len(test) == pytest.approx(3_975, abs=2)
         fpr, tpr, _ = roc_curve(test.labels, test.scores, drop_intermediate=False)
         measured.append((roc_auc_score(test.labels, test.scores), tpr[fpr <= 0.029].max()))
-        assert (test.curve.roc_auc, tpr_at(test.curve, 0.029)) == pytest.approx(measured[-1])
+        assert (test.curve.roc_auc, test.curve.recall_within(0.029)) == pytest.approx(measured[-1])
     assert (np.mean(measured, axis=0) >= (0.975, 0.88)).all()
 
 

@@ -42,7 +42,7 @@ class AuditPane(SwitchingPane):
 
         if scene.job:
             is_quick = sum(result.seconds.values()) < _QUICK_SECONDS
-            scene.auditor.offer(scene.job, result, everything(fast_only=True) + [LADDER] * is_quick)
+            scene.auditor.offer(scene.job, result, everything(fast_only=True) + ([LADDER] if is_quick else []))
         if self.audit and self.audit.result.id != result.id:
             self._chosen = None  # findings come first, and another run has others
         audit = self.audit = scene.auditor.audit(result)
@@ -58,9 +58,9 @@ class AuditPane(SwitchingPane):
         elif result.experiment.preview:
             then = "The audit waits for the full result."
         else:
-            then = f"{scene.auditor.state} Enter: evidence." + " u: run the rest." * bool(
-                scene.job and audit.missing(everything(), again=False)
-            )
+            then = f"{scene.auditor.state} Enter: evidence."
+            if scene.job and audit.missing(everything(), again=False):
+                then += " u: run the rest."
         self.put("state", Prose("", [f"{tally(findings, brief=self.size.width < 100)}. {then.strip()}"]))
 
     def _describe(self) -> None:

@@ -25,6 +25,8 @@ from baserate.tui.screens.help import Help
 from baserate.tui.widgets.drawn import Redrawn
 from baserate.tui.widgets.sheet import Sheet
 
+_CHOSEN = "bold reverse"
+
 
 class CaseScreen(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -98,14 +100,14 @@ class CaseScreen(Screen[None]):
     async def on_case_screen_heard(self, message: Heard) -> None:
         match event := message.event:
             case Progress():
-                self._state = f"{event.stage}{f' {event.share:.0%}' * bool(event.share)}…"
+                self._state = f"{event}…"
             case Page():
                 self.pages[event.title] = event
                 if self._in_hand is self.setting:
                     self._renewed.add(event.title)
             case _:
                 ran, self._in_hand, self._problem = self._in_hand, None, str(event or "")
-                self._state = "stopped; r: run" * self._is_stopped
+                self._state = "stopped; r: run" if self._is_stopped else ""
                 if ran is not self.setting and not self._is_stopped:
                     self.action_run()
                 else:  # a page of other settings must not pass for one of these
@@ -123,20 +125,31 @@ class CaseScreen(Screen[None]):
         return list(pages[min(self.page, len(pages) - 1)].views) if pages else []
 
     def _draw_bars(self) -> None:
-        heading = Text.assemble(plain(self.case.title, "bold"), plain(f" · {self._state}" * bool(self._state)))
-        self.query_one(".bar", Static).update(heading + plain(f"\n{self._problem}" * bool(self._problem), "yellow"))
-        self.query_one(Sheet).set_class(bool(set(list(self.pages)[: self.page + 1][-1:]) - self._renewed), "outdated")
-        shown = min(self.page, len(self.pages) - 1)
-        names = (title + "…" * (title not in self._renewed) for title in self.pages)  # those are of the last settings
-        tabs = (plain(f" {at + 1}\xa0{name} ", "bold reverse" * (at == shown)) for at, name in enumerate(names))
-        self.query_one("#pages", Static).update(Text().join(tabs))
-        knobs = [
-            plain(f"{knob.name} {self.setting.knobs[knob.name]}".replace("_", " ").replace(" ", "\xa0"), style)
-            for place, knob in enumerate(self.case.knobs)
-            for style in ["bold reverse" * (place == self._knob)]
-        ]
+        heading = plain(self.case.title, "bold")
+        if self._state:
+            heading += plain(f" · {self._state}")
+        if self._problem:
+            heading += plain(f"\n{self._problem}", "yellow")
+        self.query_one(".bar", Static).update(heading)
+        self._draw_tabs()
+        self._draw_knobs()
+
+    def _draw_tabs(self) -> None:
+        tabs, shown = Text(), min(self.page, len(self.pages) - 1)
+        for place, title in enumerate(self.pages):
+            is_outdated = title not in self._renewed
+            tabs += plain(f" {place + 1}\xa0{title}{'…' if is_outdated else ''} ", _CHOSEN if place == shown else "")
+            if place == shown:
+                self.query_one(Sheet).set_class(is_outdated, "outdated")
+        self.query_one("#pages", Static).update(tabs)
+
+    def _draw_knobs(self) -> None:
+        def label(knob: Knob) -> Text:
+            text = f"{knob.name.replace('_', ' ')} {self.setting.knobs[knob.name]}"
+            return plain(text.replace(" ", "\xa0"), _CHOSEN if knob is self._chosen else "")
+
         meaning = plain(f"\n{self._chosen.meaning}", "dim")
-        self.query_one("#knobs", Static).update(Text("  ").join(knobs) + meaning)
+        self.query_one("#knobs", Static).update(Text("  ").join(map(label, self.case.knobs)) + meaning)
 
     @property
     def _is_outdated(self) -> bool:

@@ -20,6 +20,7 @@ from baserate.engine.studies.dhooge.recipe import Recipe
 from baserate.engine.studies.dhooge.study import Study
 from baserate.engine.views.repeating import OfCommand
 from baserate.engine.views.values import Plot, Prose, Table, View
+from baserate.engine.views.wording import counted
 from baserate.tui.keys import BACK, key
 from baserate.tui.render import plain
 from baserate.tui.screens.export import offer_copy, offer_export
@@ -107,9 +108,9 @@ class DhoogeScreen(Screen[None]):
             self.query_one(".bar", Static).update(plain(event.problem))
         elif study := self.study:
             recipe = study.recipe
-            settings = f"{'tuned' if recipe.tune else 'not tuned'} · {recipe.seeds} seed{'s' * (recipe.seeds > 1)}"
+            settings = f"{'tuned' if recipe.tune else 'not tuned'} · {counted(recipe.seeds, 'seed')}"
             waiting = not self.is_busy and len(study.finished) < len(study.jobs)
-            state = dhooge.progress(study, estimate=self.is_busy) + " · r: run" * waiting
+            state = dhooge.progress(study, estimate=self.is_busy) + (" · r: run" if waiting else "")
             self.query_one(".bar", Static).update(
                 plain(f"D'hooge et al. · {settings} · {state}\n{dhooge.standing(study)}")
             )

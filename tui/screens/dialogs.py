@@ -159,7 +159,7 @@ class PickFile(Pick):
             paths = sorted(Path(folder or ".").expanduser().iterdir(), key=lambda path: (path.name != stem, path.name))
             paths = [path for path in paths if path.name.casefold().startswith(stem.casefold())][: self._MOST_LISTED]
             self._matching = [
-                path.name + "/" * path.is_dir()
+                path.name + ("/" if path.is_dir() else "")
                 for path in paths
                 if path.name == stem
                 or (not path.name.startswith(".") and (path.is_dir() or path.suffix.lower() in OPENABLE_SUFFIXES))

@@ -105,7 +105,7 @@ class Explorer(Reader):
             fresh = Experiment(Source(name, base.data.data_dir), task=base.task, protocol=base.protocol, seed=base.seed)
             # Models that the user never picked give way to those that suit the new data.
             is_picked = not self.opened or self.choices.models != starting_models(self.opened.dataset.content)
-            self.choose(replace(self.choices, base=fresh, models=self.choices.models * is_picked), reread=True)
+            self.choose(replace(self.choices, base=fresh, models=self.choices.models if is_picked else ()), reread=True)
             self.results.focus_pane()
 
     def on_explorer_told(self, message: Told) -> None:

@@ -71,7 +71,7 @@ def offer_copy(app: App[None], on_show: Sequence[View], command: str = "") -> No
 
     def picked(what: str) -> None:
         app.copy_to_clipboard(harmless(texts[what]))
-        shown = f"{command}\n" * (texts[what] == command)  # for a terminal that ignores the request
+        shown = f"{command}\n" if texts[what] == command else ""  # for a terminal that ignores the request
         app.notify(f"{shown}Sent to your terminal's clipboard. In tmux that needs: set -g set-clipboard on", timeout=12)
 
     Pick("Copy", list(texts)).ask(app, picked) if texts else app.notify("There is nothing to copy here.")

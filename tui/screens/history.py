@@ -21,6 +21,7 @@ from baserate.engine.views.difference import difference_table
 from baserate.engine.views.history import history_table
 from baserate.engine.views.repeating import set_up
 from baserate.engine.views.values import Cell, Column
+from baserate.engine.views.wording import counted
 from baserate.tui.keys import BACK
 from baserate.tui.render import notes_text, plain
 from baserate.tui.screens.dialogs import Pick, Shown
@@ -114,9 +115,7 @@ class History(Screen[None]):
             self._list()
 
         if chosen := self._chosen():
-            Pick(f"Delete {len(chosen)} stored result{'s' * (len(chosen) > 1)}?", ["Keep", "Delete"]).ask(
-                self.app, answered
-            )
+            Pick(f"Delete {counted(len(chosen), 'stored result')}?", ["Keep", "Delete"]).ask(self.app, answered)
 
 
 class Stored(Reader):

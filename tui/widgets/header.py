@@ -40,13 +40,13 @@ class Header(Horizontal):
         is_what_if = base.hold_out or base.keep or base.drop or opened.choices.params
         words = [
             planned[0].task if planned else base.task,
-            *["what-if"] * bool(is_what_if),
-            *["tuned"] * base.tune,
+            *(["what-if"] if is_what_if else []),
+            *(["tuned"] if base.tune else []),
             split,
         ]
         protocol = Text(" PAPER ", "reverse") if base.protocol == "paper" else Text(base.protocol)
         is_fitted = dataset.content != "scores"
         self.query_one("#set-up", Static).update(Text(" · ").join([protocol, *map(Text, words)]) if is_fitted else "")
         self.query_one("#split", Static).update(
-            f" split ({SPLITS.get(split, 'each on its own test rows')})" * is_fitted
+            f" split ({SPLITS.get(split, 'each on its own test rows')})" if is_fitted else ""
         )

@@ -133,7 +133,7 @@ class Results(Vertical):
         from baserate.engine.evaluation import evaluate
         from baserate.engine.views import wording
 
-        seen = f" · {wording.percent(evaluate(run.shown).seen_share)} seen in training" * bool(run.shown.features)
+        seen = f" · {wording.percent(evaluate(run.shown).seen_share)} seen in training" if run.shown.features else ""
         return plain(wording.marked(wording.run_name(run.shown), [run.shown]) + seen)
 
     def _overlaid(self) -> "list[Result]":

@@ -19,8 +19,10 @@ class Sheet(VerticalScroll):
         for view in views:
             parts.append((Passage("", [Cell(view.title, tone="strong")]), "heading" if parts else ""))
             is_drawn = not isinstance(view, Prose) and not (isinstance(view, Plot) and not view.series)
-            parts += [(view, "figure" if isinstance(view, Plot) else "")] * is_drawn
-            parts += [(Prose("", view.notes), "hint" * is_drawn)] * bool(view.notes)
+            if is_drawn:
+                parts.append((view, "figure" if isinstance(view, Plot) else ""))
+            if view.notes:
+                parts.append((Prose("", view.notes), "hint" if is_drawn else ""))
         await self.mount_all([Drawn() for _ in parts[len(self.children) :]])
         for place, widget in enumerate(self.query(Drawn)):
             widget.display = place < len(parts)

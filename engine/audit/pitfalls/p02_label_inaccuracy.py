@@ -125,7 +125,7 @@ def drift(bench: Bench) -> Finding:
         [
             Cell(start),
             wording.count_cell(int(total)),
-            Cell(wording.percent(share), share),
+            wording.percent_cell(share),
             Cell(wording.bar(share, 20), tone="dim"),
         ]
         for start, total, share in zip(starts, totals, shares.tolist(), strict=True)

@@ -70,7 +70,7 @@ def future(bench: Bench) -> Finding:
                 f"Each {kin} is in time order, though {wording.percent(overall)} of test "
                 "rows precede some other training row."
             )
-    lines = [[Cell(name), Cell(wording.percent(share), share)] for name, share in shares.items()]
+    lines = [[Cell(name), wording.percent_cell(share)] for name, share in shares.items()]
     table = Table(
         "Test rows before training rows",
         [Column("a later training row", left=True), Column("test rows")],
@@ -91,11 +91,8 @@ def preparation(bench: Bench) -> Finding:
     bench.need_a_fair_test()
     trial = bench.sample
     everything = np.flatnonzero(trial.parts <= Part.TEST)
-    what, runs, gains = (
-        "vocabulary" if bench.features.column else "scaler",
-        {"as run": bench.reference.evaluation},
-        [0.0],
-    )
+    what = "vocabulary" if bench.features.column else "scaler"
+    runs, gains = {"as run": bench.reference.evaluation}, []
     if bench.job.scaler != "none" or bench.features.column:
         snooping = bench.training_set(trial)
         snooping.encoder = encoder_for(trial, everything, bench.job.scaler)
@@ -110,7 +107,7 @@ def preparation(bench: Bench) -> Finding:
         gains.append(change(*reversed(list(runs.values())[-2:])))
     if len(runs) == 1:
         raise NotApplicable("The model takes no scaler, and there is nothing to select.")
-    gain = max(gains[1:])
+    gain = max(gains)
     summary = f"This run prepares on training rows only; doing so on all rows would change MCC by {gain:+z.3f} at best."
     table = comparison("Preparing on all rows", runs)
     return finding(False, summary, {"gain": gain, "scores": scores_of(runs)}, table, sampled=bench.is_sampled)

@@ -48,14 +48,15 @@ def column(bench: Bench) -> Finding:
             f"One column alone gives the label: {listing((f'{name} {powers[name]:.3f}' for name in strong), 4)}; "
             f"the model is given {len(used) or 'none'} of these."
         )
-    marked = {name + " (identifier)" * (name in identifiers): power for name, power in powers.items()}
+    marked = {name + (" (identifier)" if name in identifiers else ""): power for name, power in powers.items()}
     shown = {name: power for name, power in marked.items() if name.endswith(" (identifier)")}
     views = [
         ranking(
             "Each column alone", "column", "balanced accuracy", marked, "On rows that its rule was not learnt from."
         )
     ]
-    views += [ranking("Each identifier alone", "column", "balanced accuracy", shown)] * bool(shown)
+    if shown:
+        views.append(ranking("Each identifier alone", "column", "balanced accuracy", shown))
     evidence = {"balanced_accuracy": dict(islice(powers.items(), 100)), "strong": strong}
     dropped = [name for name in strong if name in bench.trial.table and bench.trial.table.width > len(strong)]
     what_if = {"drop": [*bench.experiment.drop, *dropped], "keep": []} if dropped else {}
@@ -106,9 +107,8 @@ def reliance(bench: Bench) -> Finding:
     ]
     if reference.evaluation.outcome.has_benign:
         test = reference.evaluation.test
-        surest = np.lexsort((test.scores, (test.predicted > 0) & (test.labels == 0)))[
-            -1
-        ]  # a false alarm, if there is one
+        is_false_alarm = (test.predicted > 0) & (test.labels == 0)
+        surest = np.lexsort((test.scores, is_false_alarm))[-1]
         views.append(explanation(bench, reference, int(trial.rows(Part.TEST)[surest])))
     evidence = {"importance": dict(islice(importance.items(), 30)), "suspects": top, "scores": scores_of(runs)}
     dropped = [name for name in top if name in trial.table and len(top) < len(spans)]
@@ -180,5 +180,5 @@ def _weights(refit: Refit, encoder: Encoding) -> list[View]:
     weights = coef[0] * (1 if issparse(matrix) else matrix.std(axis=0))
     strongest = np.argsort(-np.abs(weights), kind="stable")[:MOST_LISTED]
     named = {encoder.name(int(place)): float(weights[place]) for place in strongest}
-    note = "Positive speaks for an attack." + " Each is for one standard deviation." * (not issparse(matrix))
+    note = "Positive speaks for an attack." + (" Each is for one standard deviation." if not issparse(matrix) else "")
     return [ranking("Weights", "column", "weight", named, note)]

@@ -40,7 +40,7 @@ def threshold(bench: Bench) -> Finding:
     outcome_there = f"FPR {wording.rate(honest.fpr)} and recall {wording.share(honest.recall, 3)}"
     summary = (
         f"The threshold for {aim}, set on validation rows, "
-        f"{'misses it and ' * misses}gives {outcome_there} on the test rows."
+        f"{'misses it and ' if misses else ''}gives {outcome_there} on the test rows."
     )
     if not is_validated:
         summary = (
@@ -53,7 +53,7 @@ def threshold(bench: Bench) -> Finding:
             Cell(name),
             wording.share_cell(counts.recall),
             wording.rate_cell(counts.fpr),
-            Cell("–".join(map(wording.rate, counts.fpr_interval))),
+            Cell(wording.rates_between(counts.fpr_interval)),
         ]
         for name, counts in choices.items()
         if counts
@@ -117,7 +117,7 @@ def reuse(bench: Bench) -> Finding:
     if len(runs) > 1:
         summary = (
             f"{len(runs):,} stored runs share these test rows"
-            + ", so the best of them owes something to luck" * (len(runs) > MOST_RUNS)
+            + (", so the best of them owes something to luck" if len(runs) > MOST_RUNS else "")
             + "."
         )
     rows = [

@@ -36,7 +36,7 @@ def precision(result: Result, reading: Reading) -> Finding:
     rows = [
         [
             Cell(
-                wording.one_in(each.base_rate) + " (test rows)" * (each.base_rate == prevalence),
+                wording.one_in(each.base_rate) + (" (test rows)" if each.base_rate == prevalence else ""),
                 tone="strong" if each == reading else "",
             ),
             wording.precision_cell(counts, each.base_rate),
@@ -91,7 +91,7 @@ def resolution(result: Result, reading: Reading) -> Finding:
     summary = (
         f"{WANTED_PRECISION:.0%} precision at {wording.one_in(base_rate)} needs an FPR of "
         f"{wording.rate(fprs[WANTED_PRECISION])}, "
-        f"which {counts.benign:,} benign test rows can{'not' * is_short} resolve."
+        f"which {counts.benign:,} benign test rows can{'not' if is_short else ''} resolve."
     )
     evidence = {
         "benign_test_rows": counts.benign,

@@ -1,6 +1,8 @@
 """P9: a closed, still world with no budget."""
 
+from collections.abc import Callable, Collection
 from dataclasses import replace
+from statistics import fmean
 from time import perf_counter
 
 import numpy as np
@@ -33,6 +35,13 @@ def _fitted(bench: Bench, trial: Trial, seed: int = 0) -> Fitted:
     return bench.refit(replace(trial, parts=parts), job).model
 
 
+def _left_out(bench: Bench, label: int, most_rows: int) -> list[float]:
+    """Recall by seed. Each draws other training rows, as a split in time and many models leave nothing to luck."""
+    rows = some(np.flatnonzero(bench.trial.labels == label), _JUDGED_ROWS, bench.rng())
+    models = (_fitted(bench, bench.resampled(seed, most_rows, without=label), seed) for seed in range(SEEDS))
+    return [float((model.judge_rows(rows, bench.trial.twins).predicted > 0).mean()) for model in models]
+
+
 def unseen(bench: Bench) -> Finding:
     bench.need_supervision()
     bench.need_attacks()
@@ -45,17 +54,12 @@ def unseen(bench: Bench) -> Finding:
     if len(attacks) < 2 and not recalls:
         raise NotApplicable("With one kind of attack left out, none would be left to learn from.")
     for label in attacks[:_MOST_ATTACKS] if len(attacks) > 1 else ():
-        rows = some(np.flatnonzero(trial.labels == label), _JUDGED_ROWS, bench.rng())
-        # Each seed draws its own training rows, as a split in time and many models have no luck of their own.
-        most = min(TRAINING_ROWS // 2, max(len(attacks) + 1, (trained.sum() - trained[label]) * 4 // 5))
-        models = (_fitted(bench, bench.resampled(seed, most, without=label), seed) for seed in range(SEEDS))
-        recalls[label] = [float((model.judge_rows(rows, trial.twins).predicted > 0).mean()) for model in models]
-    order = sorted(recalls, key=lambda label: np.mean(recalls[label]))
-    missed = [label for label in order if np.mean(recalls[label]) < UNSEEN_RECALL]
-    names = listing(
-        (f"{trial.classes[label]} {wording.percent(float(np.mean(recalls[label])))}" for label in missed or order[:1]),
-        4,
-    )
+        others = int(trained.sum() - trained[label])
+        recalls[label] = _left_out(bench, label, min(TRAINING_ROWS // 2, max(len(attacks) + 1, others * 4 // 5)))
+    means = {label: fmean(each) for label, each in recalls.items()}
+    order = sorted(means, key=means.__getitem__)
+    missed = [label for label in order if means[label] < UNSEEN_RECALL]
+    names = listing((f"{trial.classes[label]} {wording.percent(means[label])}" for label in missed or order[:1]), 4)
     summary = f"Left out of training, {len(missed)} of {len(order)} attacks are mostly missed: {names}."
     if not missed:
         summary = f"Each attack is mostly caught even when left out of training; the lowest recall is {names}."
@@ -63,7 +67,7 @@ def unseen(bench: Bench) -> Finding:
         [
             Cell(trial.classes[label]),
             wording.share_cell(float(known[label]) if tested[label] and trained[label] else None),
-            wording.alerted(wording.share_cell(float(np.mean(recalls[label])), "strong"), label in missed),
+            wording.alerted(wording.share_cell(means[label], "strong"), label in missed),
             Cell(wording.between((min(recalls[label]), max(recalls[label]))) if trained[label] else "this run"),
         ]
         for label in order
@@ -71,11 +75,9 @@ def unseen(bench: Bench) -> Finding:
     columns = [Column("attack", left=True), *map(Column, ("when seen", "when left out", f"over {SEEDS} seeds"))]
     notes = [
         "Each seed draws other training rows.",
-        *[f"Only the {_MOST_ATTACKS} largest attacks."] * (len(attacks) > _MOST_ATTACKS),
+        *([f"Only the {_MOST_ATTACKS} largest attacks."] if len(attacks) > _MOST_ATTACKS else []),
     ]
-    evidence = {
-        "recall": {trial.classes[label]: {"mean": np.mean(recalls[label]), "seeds": recalls[label]} for label in order}
-    }
+    evidence = {"recall": {trial.classes[label]: {"mean": means[label], "seeds": recalls[label]} for label in order}}
     table = Table("Recall on attacks left out of training", columns, lines, notes=notes)
     return finding(
         missed,
@@ -105,20 +107,36 @@ def _days(bench: Bench) -> tuple[np.ndarray, dict[int, str]]:
     return day_of, names
 
 
+def _across_days(bench: Bench, day_of: np.ndarray, days: Collection[int]) -> dict[int, dict[int, Counts]]:
+    """By training day, and then by test day. A day that a model cannot learn from has no line."""
+    trial, needed = bench.sample, 1 if bench.job.model.is_detector else 2
+    training, tested = trial.rows(Part.TRAIN), trial.rows(Part.TEST)
+    is_attack, on_day = trial.labels[tested] > 0, {day: day_of[tested] == day for day in days}
+    cells = {}
+    for day in days:
+        rows = training[day_of[training] == day]
+        if len(np.unique(trial.labels[rows] > 0)) == needed:
+            flagged = _fitted(bench, trained_on(trial, rows)).judge_rows(tested, trial.twins).predicted > 0
+            cells[day] = {other: Counts.of(flagged[on], is_attack[on]) for other, on in on_day.items()}
+    return cells
+
+
+def _day_tables(cells: dict[int, dict[int, Counts]], names: dict[int, str]) -> list[Table]:
+    def table(title: str, cell: Callable[[Counts], Cell]) -> Table:
+        columns = [Column(wording.shortened(name, 60 // len(names))) for name in names.values()]
+        rows = [[Cell(wording.shortened(names[day], 18)), *map(cell, line.values())] for day, line in cells.items()]
+        return Table(f"{title} by training day and test day", [Column("trained ↓ tested →", left=True), *columns], rows)
+
+    return [
+        table("Recall", lambda counts: Cell(wording.share(counts.recall, 2), counts.recall, shade=counts.recall or 0)),
+        table("FPR", lambda counts: wording.rate_cell(counts.fpr)),
+    ]
+
+
 def days(bench: Bench) -> Finding:
     bench.need_attacks()
     (day_of, names), trial = _days(bench), bench.sample
-    training, tested = trial.rows(Part.TRAIN), trial.rows(Part.TEST)
-    cells: dict[int, dict[int, Counts]] = {}
-    for day in names:
-        rows = training[day_of[training] == day]
-        if len(np.unique(trial.labels[rows] > 0)) == 2 - bench.job.model.is_detector:
-            flagged = _fitted(bench, trained_on(trial, rows)).judge_rows(tested, trial.twins).predicted > 0
-            cells[day] = {
-                other: Counts.of(flagged[on], trial.labels[tested][on] > 0)
-                for other in names
-                for on in [day_of[tested] == other]
-            }
+    cells = _across_days(bench, day_of, names)
     same, across = (
         [each for day in cells for other, each in cells[day].items() if (day == other) == is_same and each.attacks]
         for is_same in (True, False)
@@ -136,20 +154,6 @@ def days(bench: Bench) -> Finding:
     are_new = sum(map(len, attacks)) < 2 * len(set().union(*attacks))
     summary = f"Recall is {own_day:.2f} on the training day and {other_days:.2f} on the others"
     summary += "; the days hold different attacks, so this tests unseen attacks, not ageing." if are_new else "."
-    views = [
-        Table(
-            f"{title} by training day and test day",
-            [
-                Column("trained ↓ tested →", left=True),
-                *(Column(wording.shortened(name, 60 // len(names))) for name in names.values()),
-            ],
-            [[Cell(wording.shortened(names[day], 18)), *map(cell, line.values())] for day, line in cells.items()],
-        )
-        for title, cell in (
-            ("Recall", lambda counts: Cell(wording.share(counts.recall, 2), counts.recall, shade=counts.recall or 0)),
-            ("FPR", lambda counts: wording.rate_cell(counts.fpr)),
-        )
-    ]
     evidence = {
         "tests": "unseen attacks" if are_new else "another day",
         "matrix": {
@@ -161,8 +165,8 @@ def days(bench: Bench) -> Finding:
         own_day - other_days >= DAY_GAP and pooled[0][0] > pooled[1][1],
         summary,
         evidence,
-        *views,
-        cause="unseen attacks" * are_new,
+        *_day_tables(cells, names),
+        cause="unseen attacks" if are_new else "",
         sampled=bench.is_sampled,
     )
 

@@ -167,7 +167,7 @@ class Cutter:
             Piece(kind, declarator.start_byte, declarator.end_byte, name)
             for declarator, name in zip(each, names, strict=True)
         ]
-        return Piece(kind, node.start_byte, node.end_byte, set().union(*names), parts=parts * (len(parts) > 1))
+        return Piece(kind, node.start_byte, node.end_byte, set().union(*names), parts=parts if len(parts) > 1 else [])
 
     def _is_inert(self, declarator: Node) -> bool:
         name, value = layers(declarator)[-1], declarator.child_by_field_name("value")

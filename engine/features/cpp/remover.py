@@ -80,7 +80,7 @@ def _macro_mentions(macro: Directive) -> Iterator[Mention]:
     pattern, body = "", macro.body
     for index, token in enumerate(body):
         if token.kind not in ("word", "number"):
-            pattern *= token.text == "##"
+            pattern = pattern if token.text == "##" else ""
             continue
         is_parameter = token.text in macro.parameters
         part = ANYTHING if is_parameter else re.escape(token.text)

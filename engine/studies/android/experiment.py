@@ -85,7 +85,7 @@ def one_run(dataset: Dataset, method: str, name: str, seed: int) -> Run:
     with stage(f"{method} on {name.upper()}", 0), blas_threads():
         for features in METHODS[method]:
             job = plan(replace(base, features=features), dataset)
-            trial = replace(trial_of(job), parts=parts, weights=np.ones(np.count_nonzero(parts == Part.TRAIN)))
+            trial = trial_of(job).split_as(parts)
             scores = search(job, trial, {"C": list(COSTS)}).means[:, METRICS.index("f1")]
             candidates += [(score, job, trial, cost) for score, cost in zip(scores, COSTS, strict=True)]
         _, job, trial, cost = max(candidates, key=lambda candidate: candidate[0])

@@ -15,10 +15,6 @@ from baserate.engine.views.values import Axis, Cell, Column, Plot, Prose, Series
 Runs = Mapping[tuple[str, str], Sequence[Run]]
 
 
-def _marked(title: str, dataset: Dataset) -> str:
-    return title + f" ({dataset.provenance})" * (dataset.provenance != "real")
-
-
 def table_1(dataset: Dataset, runs: Runs, wanted: int, leak: float) -> Page:
     rows, figures, data = [], [], dataset.provenance
     for method in dict.fromkeys(method for method, _ in runs):
@@ -29,7 +25,7 @@ def table_1(dataset: Dataset, runs: Runs, wanted: int, leak: float) -> Page:
             spread = f" ±{stdev(gaps):.3f}" if len(gaps) > 1 else ""
             rows.append(
                 [
-                    Cell(method * (place == 0), tone="strong"),
+                    Cell(method if place == 0 else "", tone="strong"),
                     Cell(wording.METRICS[metric]),
                     *(Cell(wording.share(fmean(each), 3), fmean(each)) for each in (one, two)),
                     Cell(f"{fmean(gaps):+z.3f}{spread}", fmean(gaps), "strong"),
@@ -49,18 +45,22 @@ def table_1(dataset: Dataset, runs: Runs, wanted: int, leak: float) -> Page:
     notes = [
         f"{benign:,} benign apps from Google Play, with {malware:,} malicious ones from Chinese "
         "markets (D1) or from Google Play (D2).",
-        f"Mean of {done}{f' of {wanted}' * (done < wanted)} runs, ± their deviation. Most "
+        f"Mean of {done}{f' of {wanted}' if done < wanted else ''} runs, ± their deviation. Most "
         f"often chosen: {'; '.join(chosen)}.",
-        *[f"Simulated with a leak of {leak:g}: NOT comparable with the paper. Both markets have the same malware."]
-        * (data == "simulated"),
     ]
+    if data == "simulated":
+        notes.append(
+            f"Simulated with a leak of {leak:g}: NOT comparable with the paper. Both markets have the same malware."
+        )
     columns = [
         Column("features", left=True),
         Column("", left=True),
         *map(Column, ("D1", "D2", "change", "paper D1", "D2", "change")),
     ]
     return Page(
-        "Table 1", [Table(_marked("Table 1: a linear SVM on D1 and D2", dataset), columns, rows, notes=notes)], figures
+        "Table 1",
+        [Table(wording.of_data("Table 1: a linear SVM on D1 and D2", dataset), columns, rows, notes=notes)],
+        figures,
     )
 
 
@@ -72,7 +72,7 @@ def features(dataset: Dataset, runs: Runs) -> Page:
                 Cell(wording.shortened(feature.name, 42)),
                 Cell(f"{feature.weight:+.2f}", feature.weight),
                 *(Cell(f"{share:.0%}", share) for share in feature.shares),
-                Cell("MARKET" * feature.marks_a_market, tone="warn"),
+                Cell("MARKET" if feature.marks_a_market else "", tone="warn"),
             ]
             for feature in runs["drebin", name][0].strongest
         ]
@@ -85,7 +85,9 @@ def features(dataset: Dataset, runs: Runs) -> Page:
             "From the first run; positive speaks for malware. The shares are of each market's malware: "
             f"where they differ by {MARKS_A_MARKET:.0%} or more, the feature marks a market."
         )
-        views.append(Table(_marked(f"Strongest features on {name.upper()}", dataset), columns, rows, notes=[note]))
+        views.append(
+            Table(wording.of_data(f"Strongest features on {name.upper()}", dataset), columns, rows, notes=[note])
+        )
     return Page(
         "Features", views or [Prose("Strongest features", ["Opcodes have no names to read. Give Drebin features too."])]
     )
@@ -112,12 +114,12 @@ def figure_4(shares: Mapping[str, Sequence[float]], apps: Sequence[int] | None) 
         rows.append(
             [
                 Cell(f"{origin}, at {level} or more detections"),
-                Cell(wording.percent(ours), ours),
-                Cell(wording.percent(theirs), theirs),
+                wording.percent_cell(ours),
+                wording.percent_cell(theirs),
             ]
         )
     plot = Plot(
-        "Figure 4: where an app comes from" + " (published)" * (not apps),
+        wording.with_marks("Figure 4: where an app comes from", [] if apps else ["published"]),
         x,
         wording.share_axis("share"),
         series,

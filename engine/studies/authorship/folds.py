@@ -44,10 +44,9 @@ def accuracies(dataset: Dataset, cleaned: Sequence[str], method: str, trees: int
     def right(fold: int, trains: np.ndarray) -> np.ndarray:
         """Whether each test program was attributed rightly: a row as submitted, and a row cleaned."""
         parts = np.select([fold_of_row == fold, trains], [Part.TEST, Part.TRAIN], Part.UNUSED).astype(np.int8)
-        trial = replace(both, parts=parts, weights=np.ones(np.count_nonzero(parts == Part.TRAIN)))
         try:
             with quietly():
-                test = fit_and_score(job, trial)[1].done.test
+                test = fit_and_score(job, both.split_as(parts))[1].done.test
         except Unsuitable as error:
             raise InputError(f"Fold {fold + 1} of {dataset.name} cannot be run. {error}") from error
         return (test.predicted == test.labels).reshape(2, -1)

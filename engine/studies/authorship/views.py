@@ -20,7 +20,7 @@ _MEANINGS = KINDS | {"comment": "comments", "directive": "other # lines, though 
 
 
 def _title(title: str, dataset: Dataset) -> str:
-    return f"{title}: {dataset.name}" + " (partial)" * (dataset.provenance == "partial")
+    return wording.of_data(f"{title}: {dataset.name}", dataset)
 
 
 def accuracy(dataset: Dataset, boxes: dict[tuple[str, str], Box], folds: int, remove: str) -> list[View]:
@@ -33,9 +33,9 @@ def accuracy(dataset: Dataset, boxes: dict[tuple[str, str], Box], folds: int, re
             tone: Tone = "" if who == "ours" else "dim"
             rows.append(
                 [
-                    Cell(f"{method} {experiment}" * (who == "ours")),
+                    Cell(f"{method} {experiment}" if who == "ours" else ""),
                     Cell(who, tone=tone),
-                    Cell(wording.percent(box.median), box.median, tone or "strong") if box else Cell("…"),
+                    wording.percent_cell(box.median, tone or "strong") if box else Cell("…"),
                     Cell(box.drawn(start, _BOX_WIDTH) if box else "", tone=tone),
                 ]
             )
@@ -114,7 +114,7 @@ def removed_table(dataset: Dataset, removals: list[list[Span]]) -> Table:
     total = int(dataset.table["code"].str.len_chars().sum())
 
     def line(name: str, count: int, among: int, length: int) -> list[Cell]:
-        share = Cell(wording.percent(length / total), length / total, "strong")
+        share = wording.percent_cell(length / total, "strong")
         return [Cell(name), wording.count_cell(count), wording.count_cell(among), share]
 
     rows = [line(_MEANINGS[kind], counts[kind], programs[kind], length) for kind, length in characters.most_common()]

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import product
-from statistics import fmean
 
 from baserate.engine.models.registry import find_model
 from baserate.engine.reading import Reading
+from baserate.engine.studies.case import mean_of_known
 from baserate.engine.studies.dhooge import paper
 from baserate.engine.studies.dhooge.study import Place, Spread, Study
 from baserate.engine.tuning.grids import tuned_params
@@ -22,13 +22,12 @@ _APPROXIMATE = "~ approximate."
 
 
 def _title(text: str, study: Study) -> str:
-    marks = [study.data] * (study.data != "real") + ["sampled"] * bool(study.recipe.rows)
-    return f"{text} ({', '.join(marks)})" if marks else text
+    return wording.with_marks(text, [study.data, "sampled" if study.recipe.rows else ""])
 
 
 def _name(study: Study, model: str) -> str:
     runs = (listed for place in study.cells if place.model == model for listed in study.done(place))
-    return model + "~" * any("approximate" in listed.marks for listed in runs)
+    return model + ("~" if any("approximate" in listed.marks for listed in runs) else "")
 
 
 def _short(day: str) -> str:
@@ -46,13 +45,13 @@ def standing(study: Study) -> str:
 def progress(study: Study, *, estimate: bool = True) -> str:
     done, failed, left = len(study.finished), len(study.failures()), estimate and study.seconds_left()
     facts = [f"{wording.bar(done / len(study.jobs), 5)} {done} of {len(study.jobs)} fits"]
-    facts += [f"{failed} cells failed"] * bool(failed)
+    if failed:
+        facts.append(f"{failed} cells failed")
     return ", ".join(facts + ([f"about {wording.seconds(math.ceil(left), 0)} left"] if left else []))
 
 
 def _mean(values: Iterable[Spread | None]) -> float | None:
-    means = [value.mean for value in values if value]
-    return fmean(means) if means else None
+    return mean_of_known(value.mean for value in values if value)
 
 
 def _spread_cell(figure: Spread | None, failed: bool = False) -> Cell:
@@ -66,6 +65,7 @@ def _spread_cell(figure: Spread | None, failed: bool = False) -> Cell:
 def protocols_table(study: Study) -> Table:
     """Only cells that are done under every protocol count, so that the means are of the same cells."""
     protocols, rows = study.recipe.protocols, []
+    are_compared = len(protocols) > 1
     paired = [place[1:] for place in study.cells if place.protocol == protocols[0]]
     paired = [cell for cell in paired if all(study.done(Place(protocol, *cell)) for protocol in protocols)]
     for model in study.recipe.models:
@@ -74,11 +74,11 @@ def protocols_table(study: Study) -> Table:
             [_mean(study.figure(Place(protocol, *cell), metric) for cell in own) for protocol in protocols]
             for metric in ("f1", "fpr")
         )
-        change = [wording.difference_cell(None if f1[0] is None or f1[-1] is None else f1[-1] - f1[0])] * (len(f1) > 1)
-        rates = (Cell(wording.rate(value), value) for value in fpr)
-        rows.append([Cell(_name(study, model), tone="strong"), *map(wording.share_cell, f1), *change, *rates])
-    columns = [Column("model", left=True), *(Column(f"F1 {protocol}") for protocol in protocols)]
-    columns += [Column("change")] * (len(protocols) > 1) + [Column(f"FPR {protocol}") for protocol in protocols]
+        change = wording.difference_cell(None if f1[0] is None or f1[-1] is None else f1[-1] - f1[0])
+        scores = [*map(wording.share_cell, f1), *([change] if are_compared else []), *map(wording.rate_cell, fpr)]
+        rows.append([Cell(_name(study, model), tone="strong"), *scores])
+    titles = [f"F1 {protocol}" for protocol in protocols] + (["change"] if are_compared else [])
+    columns = [Column("model", left=True), *map(Column, titles), *(Column(f"FPR {each}") for each in protocols)]
 
     def near_perfect(metric: str) -> str:
         def count(protocol: str) -> int:
@@ -103,7 +103,7 @@ def heat_map(study: Study, protocol: str, scaler: str, width: int = 200) -> Tabl
         is_weak = figure.mean < 0.9
         shade = 1 - figure.mean if is_weak else (nines / 4) ** 2
         return Cell(
-            "!" * is_weak + wording.share(figure.mean, 3).removeprefix("0"),
+            ("!" if is_weak else "") + wording.share(figure.mean, 3).removeprefix("0"),
             figure.mean,
             "warn" if is_weak else "",
             shade,
@@ -137,7 +137,7 @@ def published_table(study: Study) -> Table:
             [
                 *map(Cell, (_short(day), names[model], scaler)),
                 *(_spread_cell(study.figure(place, "f1"), place in failed) for place in places),
-                Cell(wording.share(theirs) + "†" * bool(is_gap), theirs),
+                Cell(wording.share(theirs) + ("†" if is_gap else ""), theirs),
                 wording.difference_cell(gap) if study.comparable else Cell(""),
             ]
         )
@@ -145,7 +145,7 @@ def published_table(study: Study) -> Table:
         *(Column(name, left=True) for name in ("day", "model", "scaler")),
         *(Column(f"ours: {protocol}") for protocol in recipe.protocols),
     ]
-    columns += [Column("published"), Column("difference" * study.comparable)]
+    columns += [Column("published"), Column("difference" if study.comparable else "")]
     spread = f"mean ± deviation over {recipe.seeds} seeds" if recipe.seeds > 1 else "one seed"
     notes = [f"F1, {spread}. † A tree's gap between scalers: not reproduced. {_APPROXIMATE}", standing(study)]
     return Table(_title("Published", study), columns, rows, notes=notes)
@@ -153,8 +153,7 @@ def published_table(study: Study) -> Table:
 
 def _seconds(study: Study, day: str, model: str) -> float | None:
     places = (place for place in study.cells if (place.day, place.model) == (day, model))
-    seconds = [listed.result.model_seconds for place in places for listed in study.done(place)]
-    return fmean(seconds) if seconds else None
+    return mean_of_known(listed.result.model_seconds for place in places for listed in study.done(place))
 
 
 def _by_size(study: Study) -> list[str]:

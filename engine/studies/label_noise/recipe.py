@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from statistics import fmean
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from baserate.engine.execute import fit_and_score
 from baserate.engine.experiment import Experiment
 from baserate.engine.job import plan
 from baserate.engine.result import Part
-from baserate.engine.studies.case import Figure, Page, Setting
+from baserate.engine.studies.case import Figure, Page, Setting, mean_of_known
 from baserate.engine.studies.running import opened
 from baserate.engine.trial import trial_of
 from baserate.engine.views import wording
@@ -57,17 +56,13 @@ def _one_run(dataset: Dataset, model: str, share: float, seed: int) -> _Run:
     return _Run(scores, dict(zip(_PUBLISHED_SHARES, shares, strict=True)), results["clean"].marks)
 
 
-def _mean(values: Iterator[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return fmean(known) if known else None
-
-
 def _page(dataset: Dataset, setting: Setting, runs: list[_Run]) -> Page:
-    knobs, data, marks = setting.knobs, dataset.provenance, f" ({', '.join(runs[0].marks)})" * bool(runs[0].marks)
+    knobs, data, marks = setting.knobs, dataset.provenance, runs[0].marks
     scores = {
-        name: {metric: _mean(run.scores[name][metric] for run in runs) for metric in _METRICS} for name in _PUBLISHED_F1
+        name: {metric: mean_of_known(run.scores[name][metric] for run in runs) for metric in _METRICS}
+        for name in _PUBLISHED_F1
     }
-    shares = {name: _mean(run.shares[name] for run in runs) for name in _PUBLISHED_SHARES}
+    shares = {name: mean_of_known(run.shares[name] for run in runs) for name in _PUBLISHED_SHARES}
     figures = [
         Figure(f"{name}.{metric}", value, _PUBLISHED_F1[name] if metric == "f1" else None, data)
         for name, metrics in scores.items()
@@ -75,7 +70,9 @@ def _page(dataset: Dataset, setting: Setting, runs: list[_Run]) -> Page:
     ]
     figures += [Figure(name.replace(" ", "_"), share, _PUBLISHED_SHARES[name], data) for name, share in shares.items()]
     scored = Table(
-        f"Scores: {knobs['model']} on {dataset.name}, {wording.percent(knobs['share'])} flipped{marks}",
+        wording.with_marks(
+            f"Scores: {knobs['model']} on {dataset.name}, {wording.percent(knobs['share'])} flipped", marks
+        ),
         [Column("training labels", left=True), *map(Column, ("precision", "recall", "FPR", "MCC", "F1", "paper's F1"))],
         [
             [
@@ -94,10 +91,10 @@ def _page(dataset: Dataset, setting: Setting, runs: list[_Run]) -> Page:
         ],
     )
     found = Table(
-        f"Cleansing{marks}",
+        wording.with_marks("Cleansing", marks),
         [Column("", left=True), Column("ours"), Column("paper")],
         [
-            [Cell(name), *(Cell(wording.percent(each), each) for each in (share, _PUBLISHED_SHARES[name]))]
+            [Cell(name), *(wording.percent_cell(each) for each in (share, _PUBLISHED_SHARES[name]))]
             for name, share in shares.items()
         ],
         notes=[f"By confident learning on {FOLDS} folds, as in the audit's P2.noise."],

@@ -20,18 +20,12 @@ class Method:
 
     @property
     def table_5(self) -> tuple[float | None, ...]:
-        return self.curve.roc_auc, *map(self._best_recall, TARGETS)
+        return self.curve.roc_auc, *map(self.curve.recall_within, TARGETS)
 
     @property
     def flagged(self) -> tuple[int, int]:
         """Attacks and benign rows."""
         return self.curve.flagged_at(np.nextafter(0, 1))
-
-    def _best_recall(self, target_fpr: float) -> float | None:
-        if not self.curve.has_both_classes:
-            return None
-        threshold = self.curve.threshold_within(target_fpr)
-        return 0.0 if threshold is None else self.curve.flagged_at(threshold)[0] / self.curve.attacks
 
 
 @dataclass(frozen=True)

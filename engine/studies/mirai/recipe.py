@@ -52,7 +52,7 @@ def _training(dataset: Dataset, wanted: int | str) -> int | None:
         return wanted
     if dataset.content != "packets":
         return None
-    clean = int(dataset.labels.argmax()) if dataset.attack_rows else len(dataset)
+    clean = dataset.clean_start
     if clean < 3:
         raise InputError(f"A detector needs a clean start to learn from, and {dataset.name} has none.")
     return min(TRAIN_PACKETS, 2 * clean // 3)
@@ -89,9 +89,10 @@ def _measured(dataset: Dataset, shared: Experiment, setting: Setting) -> Traffic
     share = paper.share_of_capture(dataset)
     as_published = share == "whole" and (window, factor, shared.train_packets) == (WINDOW, FACTOR, TRAIN_PACKETS)
     why = {"whole": "other settings", "part": "only a part of its capture", "none": "other data"}[share]
-    notes = [*counter.notes, *[f"Not comparable with the paper: {why}."] * (not as_published)]
+    notes = [*counter.notes, *([f"Not comparable with the paper: {why}."] if not as_published else [])]
     notes += [dataset.decisions["cut off"] + "."] if "cut off" in dataset.decisions else []
-    notes += ["Nothing is labelled malicious: see --labels and --attack-from."] * (not dataset.attack_rows)
+    if not dataset.attack_rows:
+        notes.append("Nothing is labelled malicious: see --labels and --attack-from.")
     return Traffic(
         name=dataset.name,
         data="partial" if share == "part" else dataset.provenance,
@@ -125,7 +126,8 @@ def _published(window: float, factor: float, wanted: int | str) -> Traffic:
     scores = model.decision_function(totals[trained:])
     curve = sweep(scores.repeat(2), np.tile([False, True], len(scores)), counts[trained:].ravel())
     notes = ["With no capture here, these are Arp et al.'s counts, in fixed bins."]
-    notes += [f"Their bins are {paper.BIN_SECONDS} s long, so the window is {seconds:,} s."] * (seconds != window)
+    if seconds != window:
+        notes.append(f"Their bins are {paper.BIN_SECONDS} s long, so the window is {seconds:,} s.")
     return Traffic(
         name="Mirai",
         data="published",

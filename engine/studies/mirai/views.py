@@ -12,7 +12,10 @@ from baserate.engine.views.values import Axis, Cell, Column, Plot, Prose, Series
 
 _STRETCHES = 120  # of the time axis; each keeps its lowest and its highest bin
 _FIGURES = ("auc", *(f"tpr_at_fpr_{target:g}" for target in paper.TARGETS))
-_MARKS = {"published": " (published counts)", "partial": " (partial)", "simulated": " (simulated)", "real": ""}
+
+
+def _marked(title: str, traffic: Traffic) -> str:
+    return wording.with_marks(title, ["published counts" if traffic.data == "published" else traffic.data])
 
 
 def figure_8(traffic: Traffic) -> Page:
@@ -30,7 +33,7 @@ def figure_8(traffic: Traffic) -> Page:
     series.append(Series(fences, [0, end, end, 0], heights))
     levels = [step * 10**power for power in range(12) for step in (1, 2, 5) if floor <= step * 10**power <= ceiling]
     plot = Plot(
-        f"Figure 8: {traffic.name}{_MARKS[traffic.data]}",
+        _marked(f"Figure 8: {traffic.name}", traffic),
         Axis("minute", (0, end), _even_ticks(end)),
         Axis(
             f"{traffic.noun} in {traffic.window:g} s",
@@ -84,7 +87,7 @@ def table_5(traffic: Traffic, kitsune: Method | str) -> Page:
     notes = [kitsune] if isinstance(kitsune, str) else []
     notes += [*traffic.notes, _reading(traffic)]
     views: list[View] = [
-        Table(f"Table 5: {traffic.name}{_MARKS[traffic.data]}", columns, rows, notes=notes),
+        Table(_marked(f"Table 5: {traffic.name}", traffic), columns, rows, notes=notes),
         _own_thresholds(traffic, list(methods.values())),
     ]
     if traffic.is_cut_in_time:
@@ -99,7 +102,7 @@ def _reading(traffic: Traffic) -> str:
         return f"The test {traffic.noun} are all of one class, so there is no curve."
     note = f"TPR at each FPR is read off the test {traffic.noun}, as in the paper."
     too_few = f" {curve.benign:,.0f} benign ones cannot resolve an FPR of {paper.TARGETS[0]}."
-    return note + too_few * (curve.benign < 1 / paper.TARGETS[0])
+    return note + (too_few if curve.benign < 1 / paper.TARGETS[0] else "")
 
 
 def _cost(traffic: Traffic, method: Method | None) -> list[Cell]:
@@ -116,6 +119,6 @@ def _own_thresholds(traffic: Traffic, methods: list[Method]) -> Table:
         (caught, false), attacks, benign = method.flagged, method.curve.attacks, int(method.curve.benign)
         recall, fpr = caught / attacks if attacks else None, false / benign if benign else None
         alarms = Cell(f"{false:,} of {benign:,}", false)
-        rows.append([Cell(method.name), wording.share_cell(recall), alarms, Cell(wording.rate(fpr), fpr)])
+        rows.append([Cell(method.name), wording.share_cell(recall), alarms, wording.rate_cell(fpr)])
     columns = [Column("method", True), Column("TPR"), Column("false alarms"), Column("FPR")]
-    return Table(f"At thresholds set on the clean start alone{_MARKS[traffic.data]}", columns, rows)
+    return Table(_marked("At thresholds set on the clean start alone", traffic), columns, rows)

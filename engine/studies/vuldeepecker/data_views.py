@@ -2,27 +2,14 @@
 
 from baserate.datasets.dataset import Dataset
 from baserate.engine.features.gadgets import LENGTH
-from baserate.engine.metrics.curve import Curve
 from baserate.engine.studies.case import Figure, Page
 from baserate.engine.studies.vuldeepecker import paper
 from baserate.engine.studies.vuldeepecker.artefacts import buffer_sizes, merged_pair, stages
 from baserate.engine.views.values import Cell, Column, Passage, Table, View
-from baserate.engine.views.wording import DASH, count_cell, percent, share
+from baserate.engine.views.wording import DASH, count_cell, of_data, percent, percent_cell, share
 
 _OTHER_SIZES = 6
 _STAGES = {"raw": "as written", "symbolised": "symbolised", "cut": f"cut to {LENGTH}"}
-
-
-def of_data(title: str, dataset: Dataset) -> str:
-    return title if dataset.provenance == "real" else f"{title} ({dataset.provenance})"
-
-
-def tpr_at(curve: Curve, fpr: float) -> float | None:
-    """Read off the curve itself, as the paper does."""
-    if not curve.has_both_classes:
-        return None
-    threshold = curve.threshold_within(fpr)
-    return 0.0 if threshold is None else curve.flagged_at(threshold)[0] / curve.attacks
 
 
 def buffers_page(dataset: Dataset) -> Page:
@@ -50,13 +37,13 @@ def buffers_page(dataset: Dataset) -> Page:
 
 def _occurrences(total: int, safe: int) -> list[Cell]:
     part = safe / total if total else None
-    return [count_cell(total), count_cell(safe), Cell(percent(part), part)]
+    return [count_cell(total), count_cell(safe), percent_cell(part)]
 
 
 def labels_page(dataset: Dataset, fpr: float) -> Page:
     rows, figures = [], []
     for name, stage in stages(dataset).items():
-        counts, best = (stage.distinct, stage.contradictory, stage.affected), tpr_at(stage.best_curve, fpr)
+        counts, best = (stage.distinct, stage.contradictory, stage.affected), stage.best_curve.recall_within(fpr)
         rows.append([Cell(_STAGES[name]), *map(count_cell, (*counts, stage.forced_errors)), Cell(share(best, 3), best)])
         for kind, count in zip(("distinct", "contradictory", "affected"), counts, strict=True):
             figures.append(Figure(f"{name}.{kind}", count, None, dataset.provenance))

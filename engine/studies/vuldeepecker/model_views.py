@@ -2,16 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from statistics import fmean
 from typing import NamedTuple
 
 from baserate.datasets.dataset import Dataset
-from baserate.engine.studies.case import Figure, Page
+from baserate.engine.studies.case import Figure, Page, mean_of_known
 from baserate.engine.studies.vuldeepecker import paper
-from baserate.engine.studies.vuldeepecker.data_views import of_data, tpr_at
 from baserate.engine.studies.vuldeepecker.runs import Run
 from baserate.engine.views.values import Cell, Column, Table, Tone
-from baserate.engine.views.wording import number, percent, share
+from baserate.engine.views.wording import number, of_data, percent, percent_cell, share
 
 SPLITS = {"random": "random", "grouped": "one side"}
 
@@ -31,8 +29,7 @@ class Line(NamedTuple):
     runs: list[Run]
 
     def mean(self, measure: Callable[[Run], float | None]) -> float | None:
-        values = [value for value in map(measure, self.runs) if value is not None]
-        return fmean(values) if values else None
+        return mean_of_known(map(measure, self.runs))
 
 
 @dataclass(frozen=True)
@@ -63,7 +60,7 @@ class Scores:
         ]
 
     def measures(self, line: Line) -> tuple[float | None, float | None]:
-        return line.mean(lambda run: run.curve.roc_auc), line.mean(lambda run: tpr_at(run.curve, self.fpr))
+        return line.mean(lambda run: run.curve.roc_auc), line.mean(lambda run: run.curve.recall_within(self.fpr))
 
     def notes(self, split: str) -> list[str]:
         """Why a row is empty, or what its model has to say."""
@@ -104,18 +101,19 @@ def duplicates_page(scores: Scores) -> Page:
         for split, line in zip(SPLITS, pair, strict=True):
             auc, tpr = scores.measures(line)
             seen = line.mean(lambda run: 1 - run.is_new.mean())
-            new = line.mean(lambda run: run.new_curve.roc_auc), line.mean(lambda run: tpr_at(run.new_curve, scores.fpr))
-            names = [Cell(line.title * (split == "random")), Cell(SPLITS[split])]
-            rows.append(
-                [*names, _cell(auc, "strong"), _cell(tpr, "strong"), Cell(percent(seen), seen), *map(_cell, new)]
+            new = (
+                line.mean(lambda run: run.new_curve.roc_auc),
+                line.mean(lambda run: run.new_curve.recall_within(scores.fpr)),
             )
+            names = [Cell(line.title if split == "random" else ""), Cell(SPLITS[split])]
+            rows.append([*names, _cell(auc, "strong"), _cell(tpr, "strong"), percent_cell(seen), *map(_cell, new)])
             values = {"seen": seen} if split == "random" else {"grouped.auc": auc, "grouped.tpr": tpr}
             figures += [
                 Figure(f"{line.name}.{key}", value, None, scores.dataset.provenance) for key, value in values.items()
             ]
     columns = [Column("model", left=True), Column("split", left=True)]
     columns += map(Column, ("AUC", "TPR", "seen", "unseen: AUC", "TPR"))
-    tprs = [tpr for run in scores.lines("grouped")[0].runs if (tpr := tpr_at(run.curve, scores.fpr)) is not None]
+    tprs = [tpr for run in scores.lines("grouped")[0].runs if (tpr := run.curve.recall_within(scores.fpr)) is not None]
     spread = (
         f" One such split says little: the SVM's TPR runs from {min(tprs):.2f} to {max(tprs):.2f}." if tprs[1:] else ""
     )

@@ -16,7 +16,7 @@ from baserate.engine.metrics.curve import Curve
 from baserate.engine.metrics.sweep import sweep
 from baserate.engine.result import Part, Result
 from baserate.engine.runs import store
-from baserate.engine.studies.running import remembered
+from baserate.engine.studies.running import recollected, remembered
 from baserate.engine.studies.vuldeepecker.artefacts import stages
 from baserate.engine.studies.vuldeepecker.explaining import network_explanation, svm_explanation, top_tokens
 
@@ -35,18 +35,9 @@ class Run:
     relevance: np.ndarray  # the network's, for each test row
 
 
-class _NotRemembered(Exception):
-    pass
-
-
 def recalled(job: Job, explained: bool) -> Run | None:
-    def refuse() -> None:
-        raise _NotRemembered
-
-    try:
-        return _run(job.dataset, remembered((job.id, explained), refuse))
-    except _NotRemembered:
-        return None
+    facts = recollected((job.id, explained))
+    return _run(job.dataset, facts) if facts else None
 
 
 def fitted_run(job: Job, explained: bool) -> Run | str:

@@ -8,12 +8,11 @@ from baserate.datasets.dataset import Dataset
 from baserate.datasets.readers.symbols import lexemes
 from baserate.engine.studies.case import Figure, Page
 from baserate.engine.studies.vuldeepecker import paper
-from baserate.engine.studies.vuldeepecker.data_views import of_data
 from baserate.engine.studies.vuldeepecker.explaining import Explanation
 from baserate.engine.studies.vuldeepecker.model_views import Fit, Scores
 from baserate.engine.studies.vuldeepecker.runs import SVM_SAMPLE, Run
 from baserate.engine.views.values import Cell, Column, Passage, Prose, Table, View
-from baserate.engine.views.wording import DASH, percent, shortened
+from baserate.engine.views.wording import DASH, of_data, percent_cell, shortened
 
 _MARKED = 0.4  # of the strongest token's relevance
 _MOST_TOKENS = 2_000
@@ -27,7 +26,7 @@ def tokens_page(scores: Scores) -> Page:
     for shares in (paper.TOKENS, *ranked.values()):
         best = [*shares.items(), *[(DASH, None)] * paper.TOP]
         for row, (token, part) in zip(rows, best, strict=False):
-            row += [Cell(shortened(token, 12), tone="strong" if part else "dim"), Cell(percent(part), part)]
+            row += [Cell(shortened(token, 12), tone="strong" if part else "dim"), percent_cell(part)]
     columns = [Column("#")]
     for title in ("paper", *map(scores.title, runs)):
         columns += [Column(title), Column("share")]
@@ -65,7 +64,7 @@ def gadget_page(dataset: Dataset, row: int, explanations: Mapping[str, Explanati
         views.append(
             Prose(model, [explanation]) if isinstance(explanation, str) else _shaded(model, explanation, line_ends)
         )
-    written = Cell(code[:_MOST_CHARACTERS] + "…" * (len(code) > _MOST_CHARACTERS))
+    written = Cell(code[:_MOST_CHARACTERS] + ("…" if len(code) > _MOST_CHARACTERS else ""))
     return Page("Gadget", [*views, Passage("As written", [written], [f"{gadget['program']} ({gadget['kind']})"])])
 
 
@@ -74,11 +73,11 @@ def _shaded(model: str, explanation: Explanation, line_ends: list[int]) -> Passa
     tokens, breaks = explanation.tokens[:_MOST_TOKENS], set(line_ends)
     pieces = []
     for place, (token, strength) in enumerate(zip(tokens, strengths.tolist(), strict=False), explanation.start + 1):
-        mark = "▲" * (strength >= _MARKED) + "▼" * (strength <= -_MARKED)
+        mark = ("▲" if strength >= _MARKED else "") + ("▼" if strength <= -_MARKED else "")
         pieces.append(Cell(token + mark, strength, "warn" if strength > 0 else "", abs(strength)))
         pieces.append(Cell("\n" if place in breaks else " "))
     first, last = explanation.start + 1, explanation.start + len(tokens)
-    part = f", tokens {first:,}–{last:,} of {line_ends[-1]:,}" * (len(tokens) < line_ends[-1])
+    part = f", tokens {first:,}–{last:,} of {line_ends[-1]:,}" if len(tokens) < line_ends[-1] else ""
     verdict = "vulnerable" if explanation.score > 0 else "safe"
     return Passage(
         f"{model} says {verdict}: {explanation.score:+.2f} (bias {explanation.bias:+.2f}){part}", pieces[:-1]
