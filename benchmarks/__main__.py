@@ -29,6 +29,7 @@ SUITES = (
     "gadgets",
     "authorship",
     "remover",
+    "templates",
     "apps",
 )
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path, resolve_path=True)
