@@ -34,9 +34,10 @@ def tour(prepare: Path | None, fetch: bool, prepared: Path | None, data_dir: str
     if fetch:
         raise InputError("--fetch goes with --prepare. `baserate fetch NAME` downloads one dataset.")
     if prepared:
-        if not prepared.is_dir():
-            raise InputError(f"There is no folder {prepared}.")
         os.environ["BASERATE_SHARED"] = str(prepared)
+    from baserate.datasets.locate import Shelf
+
+    Shelf(data_dir)  # a mistyped folder must not pass for one without data
     need_terminal()
     from baserate.tui.tour.app import Tour
 

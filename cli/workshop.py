@@ -55,18 +55,19 @@ def prepare_folder(folder: Path, data_dir: str | None, workplace: Workplace, *, 
 
 def _gather(data_dir: str | None, fetch: bool) -> list[str]:
     """Copy or download the data into the folder, and read it into the cache there. Gives the names that are there."""
-    here = []
-    for entry in map(CATALOGUE.__getitem__, _DATA):
-        if (shelf := Shelf(data_dir)).has(entry):
-            for path in {member.path for member in shelf.members(entry)}:
-                if not (downloads_folder() / path.name).exists():
-                    with path.open("rb") as original, replacing(downloads_folder() / path.name) as copy:
-                        shutil.copyfileobj(original, copy)
-        elif fetch:
-            try:
-                fetch_release(entry.release)
-            except InputError as error:  # the rest is still worth having
-                say(str(error))
+    here, shelf = [], Shelf(data_dir)
+    entries = [entry for entry in CATALOGUE.values() if not entry.release.simulated]
+    absent = dict.fromkeys(entry.release for entry in entries if not shelf.has(entry))
+    for release in (release for release in absent if fetch and release.downloads):
+        try:
+            fetch_release(release)
+        except InputError as error:  # the rest is still worth having
+            say(str(error))
+    for entry in entries:
+        for path in {member.path for member in shelf.members(entry)} if shelf.has(entry) else ():
+            if not (downloads_folder() / path.name).exists():
+                with path.open("rb") as original, replacing(downloads_folder() / path.name) as copy:
+                    shutil.copyfileobj(original, copy)
         if Shelf(None).has(entry):
             say(f"{entry.name}: {len(load(entry.name)):,} rows.")
             here.append(entry.name)

@@ -25,5 +25,5 @@ def listing(names: Iterable[str], most: int = 12) -> str:
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     known = list(known)
     close = get_close_matches(name, known, n=1, cutoff=0.75)
-    hint = f"Did you mean {close[0]!r}?" if close else f"Choose from: {listing(known, 20)}."
+    hint = f"Did you mean {close[0]!r}?" if close else f"Choose from: {listing(known, 60)}."
     return InputError(f"There is no {kind} {name!r}. {hint}")

@@ -32,7 +32,7 @@ def load(source: Source | str | Path) -> Dataset:
         found = _locate(source.name, source.data_dir)
         path = found if isinstance(found, Path) else found[0].path
         is_on_disk = isinstance(found, Path) or not found[0].inner
-        if is_on_disk and (bundle := bundle_format(path)):
+        if is_on_disk and (bundle := bundle_format(path, source)):
             return _from_bundle(path, bundle, source)
         places = [found, *(_locate(name, source.data_dir) for name in source.more)]
         members = [member for place in places for member in (members_at(place) if isinstance(place, Path) else place)]

@@ -37,6 +37,9 @@ class Shelf:
             if not Path(data_dir).expanduser().is_dir():
                 raise InputError(f"The data folder {data_dir} does not exist.")
             self._add(Path(data_dir).expanduser())
+        for shared in shared_folders("data"):
+            if not shared.parent.is_dir():
+                raise InputError(f"There is no folder {shared.parent}, which was named as the shared one.")
         for folder in (*shared_folders("data"), downloads_folder()):
             self._add(folder)
 

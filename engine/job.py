@@ -5,10 +5,11 @@ from pathlib import Path
 
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.digests import code_digest, digest, reader_version
+from baserate.datasets.errors import InputError
 from baserate.engine.experiment import ANY_SCALER, Experiment
 from baserate.engine.features.registry import FEATURES
 from baserate.engine.models.registry import OTHER_TOOL, Model, find_model
-from baserate.engine.resolving import check_benign, resolved
+from baserate.engine.resolving import resolved
 
 LARGE_ROWS = 150_000  # from here on a run takes all cores, and the app shows a preview first
 PREVIEW_ROWS = 20_000
@@ -48,7 +49,8 @@ def plan(experiment: Experiment, dataset: Dataset, test_dataset: Dataset | None 
     if dataset.content == "scores":
         experiment = Experiment(experiment.data, OTHER_TOOL, ANY_SCALER, split="given")
         test_dataset = None
-        check_benign(dataset)
+        if not dataset.benign:
+            raise InputError(f"{dataset.name} has no benign class. Name one with --benign.")
     else:
         experiment = resolved(experiment, dataset, test_dataset)
     choices = experiment.to_json() | {"data": dataset.fingerprint}

@@ -22,6 +22,8 @@ def read_scores(job: Job) -> tuple[Trial, np.ndarray, np.ndarray]:
     scores = dataset.table["score"].to_numpy().astype(np.float64)
     parts = dataset.table["part"].replace_strict(PARTS, range(len(PARTS)), return_dtype=pl.Int8).to_numpy()
     notes = ["The file holds no features, so repeated rows cannot be found."]
+    if len(np.unique(scores[parts != Part.TRAIN])) <= 2:
+        notes.append("These are decisions, not scores: each curve has one point, and ROC-AUC is balanced accuracy.")
     if "predicted" in dataset.table:
         flagged = _own_decisions(dataset, scores, parts != Part.TRAIN)
     else:

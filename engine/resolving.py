@@ -89,7 +89,7 @@ def resolved(experiment: Experiment, dataset: Dataset, other: Dataset | None) ->
     experiment = replace(
         experiment,
         split=split,
-        task="multiclass" if dataset.content == "programs" else experiment.task,  # no author is benign
+        task=experiment.task if dataset.benign else "multiclass",
         tune=experiment.tune and bool(set(tuned_params(experiment.model)) - set(params)),
         scaler=ANY_SCALER if ignores_scale else experiment.scaler,
         features=features,
@@ -148,17 +148,9 @@ def _columns(names: Iterable[str], dataset: Dataset) -> tuple[str, ...]:
     return tuple(sorted({pick("column", name or "", dataset.roles) for name in ours}))
 
 
-def check_benign(dataset: Dataset) -> None:
-    if not dataset.benign:
-        otherwise = "" if dataset.content == "scores" else ", or use --task multiclass"
-        raise InputError(f"{dataset.name} has no benign class. Name one with --benign{otherwise}.")
-
-
 def _check_classes(experiment: Experiment, dataset: Dataset, other: Dataset | None) -> None:
     counts = dataset.class_counts
     learnable = [name for name, count in counts.items() if count and name not in experiment.hold_out]
-    if experiment.task == "binary":
-        check_benign(dataset)
     if other and bool(other.benign) != bool(dataset.benign):
         raise InputError(f"Only one of {dataset.name} and {other.name} has a benign class.")
     if dataset.benign in experiment.hold_out:

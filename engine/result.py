@@ -13,6 +13,7 @@ from baserate.engine.metrics.curve import Curve
 from baserate.engine.tuning.vote import Tuning
 
 Status = Literal["done", "failed", "cancelled", "unsuitable"]
+FEWEST_DISTINCT = 30  # test rows, to say anything of them
 
 
 class Part(IntEnum):
@@ -61,6 +62,11 @@ class Scored:
     def distinct_by_class(self) -> np.ndarray:
         pairs = np.unique(self.groups.astype(np.int64) << 16 | self.labels)
         return np.bincount(pairs & 0xFFFF)
+
+    @cached_property
+    def is_too_few(self) -> bool:
+        # The first rows settle it for nearly every result, without a sort of them all.
+        return all(len(np.unique(groups)) < FEWEST_DISTINCT for groups in (self.groups[:1_000], self.groups))
 
 
 @dataclass(frozen=True, eq=False)

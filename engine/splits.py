@@ -8,9 +8,10 @@ import numpy as np
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import listing
 from baserate.engine.experiment import Experiment
-from baserate.engine.result import Part
+from baserate.engine.result import FEWEST_DISTINCT, Part
 
 _LARGE_GROUP = 0.02  # of its class: too large to be placed blindly
+_WEEK = 7  # days
 
 
 @dataclass
@@ -116,7 +117,13 @@ def _by_time(cut: Cut) -> Split:
     times, labels = cut.dataset.times, cut.dataset.labels
     assert times is not None
     # Days too thin to cut are pooled and cut together, which keeps the order within each.
-    return _in_time(cut, labels >= 0, [day_and_class(times, labels), labels], "under three distinct times")
+    split = _in_time(cut, labels >= 0, [day_and_class(times, labels), labels], "under three distinct times")
+    trained, tested = (
+        times[(split.parts == part) & (labels > 0) & ~np.isnat(times)] for part in (Part.TRAIN, Part.TEST)
+    )
+    if len(trained) and len(tested) and (days := (trained.max() - tested.min()) // np.timedelta64(1, "D")) > _WEEK:
+        split.notes.append(f"It trains on attacks up to {days:,} days later than it tests. The forward split does not.")
+    return split
 
 
 def _forward(cut: Cut) -> Split:
@@ -136,7 +143,14 @@ def _prefix(cut: Cut) -> Split:
 
 
 def _grouped(cut: Cut) -> Split:
-    return Split(cut.deal(np.arange(len(cut.dataset))))
+    split = Split(cut.deal(np.arange(len(cut.dataset))))
+    tested = cut.groups[split.parts == Part.TEST]
+    if (count := np.count_nonzero(np.bincount(tested))) < FEWEST_DISTINCT < len(tested) / 2:
+        split.notes.append(
+            f"The {len(tested):,} test rows are copies of {count}, none seen in training. "
+            "If real traffic has so few distinct rows too, use the random split."
+        )
+    return split
 
 
 def _random(cut: Cut) -> Split:

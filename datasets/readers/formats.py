@@ -21,7 +21,7 @@ TABLE_OPTIONS = ("more", "label", "benign", "columns", "score")
 @dataclass(frozen=True)
 class Format(Generic[Input]):
     name: str
-    recognises: Callable[[Input], bool]
+    recognises: Callable[[Input, Source], bool]
     reader: Callable[[Input, Source], Dataset]
     options: tuple[str, ...]  # the fields of Source that the reader heeds; any other is refused
 
@@ -34,33 +34,33 @@ class Format(Generic[Input]):
 FILE_FORMATS: tuple[Format[list[Member]], ...] = (
     Format(
         "a capture",
-        lambda members: any(map(is_capture, members)),
+        lambda members, source: any(is_capture(member, source.label) for member in members),
         read_capture,
         ("more", "read_every", "label", "benign", "labels", "attack_from"),
     ),
     Format(
         "a file of gadgets",
-        lambda members: any(map(is_gadgets, members)),
+        lambda members, source: any(map(is_gadgets, members)),
         read_gadgets,
         ("more", "read_every", "benign"),
     ),
     Format(
         "a table with its own labels",
-        lambda members: True,
+        lambda members, source: True,
         lambda members, source: assemble(read_members(members, source), source),
         (*TABLE_OPTIONS, "read_every"),
     ),
 )
 # Folders and archives with one file a row.
 BUNDLE_FORMATS: tuple[Format[Path], ...] = (
-    Format("a set of apps", is_apps, read_apps, ("more", "labels")),
-    Format("a set of programs", is_programs, read_programs, ("read_every", "benign")),
+    Format("a set of apps", lambda path, source: is_apps(path), read_apps, ("more", "labels")),
+    Format("a set of programs", lambda path, source: is_programs(path), read_programs, ("read_every", "benign")),
 )
 
 
 def read_files(members: list[Member], source: Source) -> Dataset:
-    return next(each for each in FILE_FORMATS if each.recognises(members)).read(members, source)
+    return next(each for each in FILE_FORMATS if each.recognises(members, source)).read(members, source)
 
 
-def bundle_format(path: Path) -> Format[Path] | None:
-    return next((each for each in BUNDLE_FORMATS if each.recognises(path)), None)
+def bundle_format(path: Path, source: Source) -> Format[Path] | None:
+    return next((each for each in BUNDLE_FORMATS if each.recognises(path, source)), None)

@@ -9,7 +9,7 @@ from baserate.datasets import limits
 from baserate.datasets.dataset import Role
 from baserate.datasets.names import key, keys
 from baserate.datasets.readers.labels import LABEL_KEYS, Labels
-from baserate.datasets.readers.layouts import Layout
+from baserate.datasets.readers.layouts import LAYOUTS, Layout
 from baserate.datasets.readers.numbers import holds_addresses
 from baserate.datasets.readers.times import looks_like_dates
 
@@ -41,6 +41,10 @@ def is_saved_index(name: str) -> bool:
 
 def is_named_as_identifier(name: str) -> bool:
     return bool(_IDENTIFIER.fullmatch(key(name))) or key(name) in _TIME_KEYS
+
+
+def is_named_as_label(name: str) -> bool:
+    return key(name) in LABEL_KEYS or any(name in layout.restating for layout in LAYOUTS)
 
 
 def sender_column(table: pl.DataFrame) -> pl.Series | None:

@@ -22,7 +22,7 @@ def _named(columns: list[str], wanted: tuple[str, ...]) -> list[str]:
 
 def holds_only_scores(features: list[str]) -> bool:
     known = _named(features, (*_SCORE_KEYS, *_PREDICTED_KEYS, *_PART_KEYS))
-    return bool(_named(features, _SCORE_KEYS)) and known == features
+    return bool(_named(features, (*_SCORE_KEYS, *_PREDICTED_KEYS))) and known == features
 
 
 def score_columns(table: pl.DataFrame, wanted: str | None, identifiers: list[str], ignored: list[str]) -> pl.DataFrame:

@@ -8,12 +8,14 @@ import numpy as np
 import polars as pl
 
 from baserate.datasets.dataset import Dataset
+from baserate.datasets.readers.roles import is_named_as_label
 from baserate.engine.audit.findings import NotApplicable
 from baserate.engine.evaluation import Evaluation, evaluate
 from baserate.engine.execute import fit_and_score
 from baserate.engine.features.encoding import Encoding
 from baserate.engine.features.registry import FEATURES, Features
 from baserate.engine.fitting import Fitted, TrainingSet, targets
+from baserate.engine.groups import distinct
 from baserate.engine.job import Job, plan
 from baserate.engine.metrics.sweep import sweep
 from baserate.engine.result import Part, Result, Scored
@@ -112,9 +114,10 @@ class Bench:
     def descriptors(self) -> pl.DataFrame:
         """Every column that holds one value a row, whether or not the model sees it."""
         documents = {features.column for features in FEATURES.values() if self.dataset.content in features.contents}
-        return self.dataset.table[
-            [name for name in self.dataset.columns("identifier", "feature") if name not in documents]
-        ]
+        names = [name for name in self.dataset.columns("identifier", "feature") if name not in documents]
+        # A second label is no leak, but a column that the reader took for one may be in someone else's model.
+        leaks = [name for name in self.dataset.columns("label") if not is_named_as_label(name)]
+        return self.dataset.table[[*names, *leaks]]
 
     def need_attacks(self) -> None:
         if why := None if self.evaluation.test.curve.has_both_classes else self.evaluation.why_undefined():
@@ -122,11 +125,13 @@ class Bench:
 
     def need_a_fair_test(self) -> None:
         """Two models cannot be told apart on a handful of rows, or on one class."""
-        labels = self.sample.labels[self.sample.parts == Part.TEST]
-        sides = np.bincount(targets(labels, "binary" if self.trial.has_benign else "multiclass"), minlength=2)
-        if len(labels) - sides.max() < _FEWEST_TO_COMPARE:
+        tested = self.sample.rows(Part.TEST)
+        if not self.trial.seen[tested].any():  # then copies of a row are right or wrong together, by one guess
+            tested = tested[distinct(self.trial.groups[tested])[0]]
+        sides = targets(self.trial.labels[tested], "binary" if self.trial.has_benign else "multiclass")
+        if len(sides) - np.bincount(sides, minlength=2).max() < _FEWEST_TO_COMPARE:
             raise NotApplicable(
-                f"Under {_FEWEST_TO_COMPARE} test rows lie outside the largest class: too few to compare two fits on."
+                f"Under {_FEWEST_TO_COMPARE} distinct test rows lie outside the largest class: too few to compare fits."
             )
 
     def need_rows_that_can_repeat(self) -> None:

@@ -13,6 +13,8 @@ from baserate.engine.splits import deal_groups, strata
 _ROWS = 20_000
 _RESOLUTIONS = (8, 32, 256)
 _TERMS = 100
+_HALVES = np.array([0.5, 0.5])
+_FEW_GROUPS, _FLAG_VALUES = 100, 4
 
 
 class Probe:
@@ -23,26 +25,32 @@ class Probe:
         classes = list(strata(labels))
         picked = np.sort(np.concatenate([some(members, max(_ROWS // len(classes), 50), rng) for members in classes]))
         self.rows, self._labels = rows[picked], np.unique(labels[picked], return_inverse=True)[1]
-        self._half = deal_groups(self._labels, groups[picked], np.array([0.5, 0.5]), rng).astype(np.int64)
+        self._half = deal_groups(self._labels, groups[picked], _HALVES, rng).astype(np.int64)
+        # With few distinct rows, a half may lack one side of a flag; and no flag can learn rows by heart.
+        self._half_for_flags = self._half
+        if len(np.unique(groups[picked])) < _FEW_GROUPS:
+            self._half_for_flags = deal_groups(self._labels, np.arange(len(picked)), _HALVES, rng).astype(np.int64)
         self.classes = len(classes)
 
     def power(self, values: pl.Series) -> float:
         """Balanced accuracy of the best guess for each value, or band of values, learnt on the other half."""
         _, codes, counts = np.unique(_comparable(values), return_inverse=True, return_counts=True)
-        if values.dtype == pl.String:
-            return self._accuracy(codes)
-        return max(self._accuracy(_bands(counts, bands)[codes]) for bands in _RESOLUTIONS)
+        codings = [
+            _bands(counts, bands)[codes] for bands in _RESOLUTIONS
+        ]  # text in order groups mal/1.exe and mal/2.exe
+        half = self._half_for_flags if len(counts) <= _FLAG_VALUES else self._half
+        return max(self._accuracy(each, half) for each in [*codings, *([codes] if values.dtype == pl.String else [])])
 
     def powers(self, columns: Iterable[pl.Series]) -> dict[str, float]:
         """The strongest first. The columns hold this probe's rows."""
         return dict(sorted(((column.name, self.power(column)) for column in columns), key=lambda pair: -pair[1]))
 
-    def _accuracy(self, codes: np.ndarray) -> float:
+    def _accuracy(self, codes: np.ndarray, half: np.ndarray) -> float:
         shape = 2, int(codes.max()) + 1, self.classes
-        cells = np.ravel_multi_index((self._half, codes, self._labels), shape)
+        cells = np.ravel_multi_index((half, codes, self._labels), shape)
         counts = np.bincount(cells, minlength=int(np.prod(shape))).reshape(shape)
         guesses = (counts / counts.sum(axis=1, keepdims=True).clip(1)).argmax(axis=2)
-        right = guesses[1 - self._half, codes] == self._labels
+        right = guesses[1 - half, codes] == self._labels
         return float((np.bincount(self._labels, right) / np.bincount(self._labels)).mean())
 
     def model_columns(self, bench: Bench) -> list[pl.Series]:

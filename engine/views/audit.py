@@ -54,6 +54,8 @@ def ladder_table(audit: Audit, reading: Reading, width: int | None = None) -> Ta
         counts = step.counts or _NOTHING
         levels = zip(_levels(counts, reading), _levels((before and before.counts) or _NOTHING, reading), strict=True)
         recall, fpr, precision = (_fall(now, then, bar) for now, then in levels)
+        if before and before.counts and not (counts.false and before.counts.false):
+            precision = _fall(_levels(counts, reading)[2], None, bar)  # a bound cannot be subtracted from a value
         reported = (
             wording.precision_cell(counts, reading.base_rate)
             if step.at_base_rate
@@ -77,14 +79,14 @@ def ladder_table(audit: Audit, reading: Reading, width: int | None = None) -> Ta
         )
     columns = [
         Column("ladder", left=True),
-        *(Column("recall"), Column("95%", optional=3), Column("", True, is_drawing=True)),
+        *(Column("recall"), Column("95%", optional=3), Column("", True, 2, is_drawing=True)),
         *(Column("FPR"), Column("95%", optional=4), Column("", True, 6, is_drawing=True)),
-        *(Column("prec."), Column("95%", optional=1), Column(wording.odds(reading.base_rate), True, is_drawing=True)),
-        *(Column("as reported", optional=2), Column("F1", optional=5)),
+        *(Column("prec."), Column("95%"), Column(wording.odds(reading.base_rate), True, is_drawing=True)),
+        *(Column("reported", optional=1), Column("F1", optional=5)),
     ]
     notes = [
-        _ORDER_MATTERS + (" ░ lost, ▒ gained." if width else ""),
-        f"prec. is at {wording.one_in(reading.base_rate)} throughout; 'as reported' is at "
+        _ORDER_MATTERS + (" ░ fell, ▒ rose." if width else ""),
+        f"prec. is at {wording.one_in(reading.base_rate)} throughout; 'reported' is at "
         "the test rows' own share of attacks "
         "until the base-rate step. Each threshold is the one with the best F1. n/a: the step "
         "does not apply; same: it changes nothing.",

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from baserate.engine.evaluation import evaluate
 from baserate.engine.reading import Reading
+from baserate.engine.result import FEWEST_DISTINCT
 from baserate.engine.runs.comparison import Run
 from baserate.engine.views import wording
 from baserate.engine.views.values import Cell, Column, Table
@@ -84,6 +85,8 @@ def _status(run: Run) -> Cell:
     if run.result.outcome is None:
         return Cell(preview + run.result.status, tone="warn")
     marks = [mark for mark in run.result.marks if mark in ("sampled", "approximate")]
+    if run.result.outcome.test.is_too_few:
+        marks.append("few rows")
     if run.result.storage_problem.startswith("Not stored"):
         marks.append("not stored")
     is_detector = run.experiment.split == "prefix"
@@ -102,6 +105,8 @@ def _notes(runs: Sequence[Run], target: float, reading: Reading) -> list[str]:
     evaluations = [evaluate(run.shown) for run in runs if run.shown]
     reasons = [evaluation.why_undefined() for evaluation in evaluations]
     points = [evaluation.point(target) for evaluation in evaluations if evaluation.outcome.has_benign]
+    if any(evaluation.test.is_too_few for evaluation in evaluations):
+        notes.append(f"Few rows: under {FEWEST_DISTINCT} test rows are distinct, so the figures are mostly luck.")
     if len({run.experiment.split for run in runs}) > 1:
         notes.append("The splits differ, so these runs are not scored on the same test rows.")
     if reading.target_fpr is not None:

@@ -107,6 +107,12 @@ def daily_false_cell(counts: Counts, reading: Reading, tone: Tone = "") -> Cell:
     return Cell(text, counts.fpr * benign, tone)
 
 
+def looks_reversed(result: Result) -> bool:
+    """Only another tool's scores can be."""
+    area = result.done.test.curve.roc_auc
+    return not result.features and area is not None and area < _REVERSED_AUC
+
+
 def alarms(result: Result, reading: Reading) -> Prose:
     """The leading operating point in words."""
     evaluation, title = evaluate(result, reading.target_fpr), wording.titled("Alarms", result)
@@ -124,7 +130,7 @@ def alarms(result: Result, reading: Reading) -> Prose:
     false = wording.counted(counts.false, "false alarm") if counts.false else "no false alarm"
     lines = [f"{rule} {false} in {counts.benign:,}{', which misses it' if point.misses_target else ''}."]
     lines.append(a_day(counts, reading, result.origin.noun))
-    if not result.features and (result.done.test.curve.roc_auc or 0.5) < _REVERSED_AUC:
+    if looks_reversed(result):
         lines.append("The scores look reversed: a higher score must mean a likelier attack.")
     return Prose(title, lines)
 

@@ -141,7 +141,9 @@ def precision_cell(counts: "Counts | None", base_rate: float, tone: Tone = "") -
     precision = counts.precision_at(base_rate) if counts else None
     if counts is None or precision is None:
         return share_cell(None)
-    return Cell(("" if counts.false else "≥") + share(precision, 3), precision, tone)
+    if counts.false:
+        return Cell(share(precision, 3), precision, tone)
+    return Cell(f"≥{share(math.floor(precision * 1e3) / 1e3 or precision, 3)}", precision, tone)  # a bound rounds down
 
 
 def sparkline(counts: np.ndarray) -> str:

@@ -7,7 +7,7 @@ from planting import SIGNALS, audited, check, clean, noise
 
 from baserate.engine import api
 from baserate.engine.reading import Reading
-from helpers import saved
+from helpers import cli, saved
 
 ATTACK = pl.col("label") != "benign"
 ROW = pl.int_range(pl.len())
@@ -206,9 +206,8 @@ def test_a_shortage_of_memory_is_not_the_last_word(tmp_path, monkeypatch):
 
 
 def test_one_cause_is_one_finding(tmp_path):
-    found = audited(saved(attacks_last(clean(0, days=2), 0), tmp_path / "a.csv"), ["P1.time", "P1.source", "P2.drift"])[
-        1
-    ]
+    path = saved(attacks_last(clean(0, days=2), 0), tmp_path / "a.csv")
+    found = audited(path, ["P1.time", "P1.source", "P2.drift"])[1]
     assert [found[code].outcome for code in ("P1.time", "P1.source", "P2.drift")] == ["found", *["not-applicable"] * 2]
     assert found["P2.drift"].summary.startswith("Same cause as P1.time")
 
@@ -217,3 +216,52 @@ def test_a_check_that_did_not_run_is_never_clear(tmp_path):
     found = audited(saved(clean(0, 300).drop("timestamp"), tmp_path / "a.csv"), ["P1.time"])[1]
     assert (found["P1.time"].outcome, found["P2.noise"].outcome) == ("not-applicable", "skipped")
     assert "no times" in found["P1.time"].summary
+
+
+def test_a_time_split_of_many_days_learns_from_the_future(tmp_path):
+    steady, codes = clean(0, 6_000, days=60), ["P3.future", "P9.days", "P9.decay"]
+    audit, found = audited(saved(second_day_differs(steady, 0), tmp_path / "a.csv"), codes)
+    assert [found[code].outcome for code in codes] == ["found", "found", "not-applicable"]
+    assert found["P3.future"].what_if == {"split": "forward"} and "59 days later" in audit.result.notes[0]
+    assert len(found["P9.days"].evidence["matrix"]) == 5
+    assert check("P9.days", steady, tmp_path).outcome == "clear"
+    assert check("P3.future", steady, tmp_path, split="forward").outcome == "clear"
+
+
+def test_decay_is_found_where_the_times_are_dates(tmp_path):
+    frame = attacks_fade(clean(0, days=60), 0).with_columns(pl.col("timestamp").dt.truncate("1d"))
+    assert check("P9.decay", frame, tmp_path).outcome == "found"
+
+
+@pytest.mark.parametrize(
+    "leak",
+    [pl.format("{}/{}.exe", pl.when(ATTACK).then(pl.lit("mal")).otherwise(pl.lit("good")), ROW), ATTACK.cast(int)],
+    ids=["in distinct text", "left out by the reader"],
+)
+def test_a_leak_that_the_model_is_not_given_is_named(leak, tmp_path):
+    found = check("P4.column", clean(0).with_columns(extra=leak), tmp_path)
+    assert found.evidence["strong"] == ["extra"] and "given none" in found.summary
+
+
+def test_a_table_of_few_distinct_rows(tmp_path):
+    frame = clean(0).select(pl.col("x0", "x1") > 0, "label", hit=ATTACK ^ (ROW % 100 == 0))
+    audit, found = audited(path := saved(frame, tmp_path / "a.csv"), ["P4.column", "P6.baselines"])
+    assert found["P4.column"].evidence["balanced_accuracy"]["hit"] == pytest.approx(0.99, abs=0.005)
+    assert found["P6.baselines"].outcome == "not-applicable" and "random split" in audit.result.notes[0]
+    assert "Few rows" in cli("run", path, "--model", "binlr").stdout
+
+
+def test_the_one_feature_rule_is_not_the_majority_again(tmp_path):
+    models = check("P6.baselines", clean(0, attacks=0.1, strength=0.6), tmp_path).evidence["models"]
+    assert models["one-feature rule"]["recall"] > 0
+
+
+def test_files_of_decisions_of_reversed_scores_and_of_one_class(tmp_path):
+    truth = clean(0).select(y_true=ATTACK.cast(int))
+    decisions = api.run(
+        saved(truth.with_columns(y_pred=pl.col("y_true") ^ (ROW % 100 == 0).cast(int)), tmp_path / "a.csv")
+    )
+    assert api.summary(decisions)["metrics"]["accuracy"] == 0.99 and "not scores" in decisions.notes[1]
+    scores = truth.with_columns(score=noise(truth, 0) - 3 * pl.col("y_true"))
+    assert "reversed" in check("P7.measures", scores, tmp_path).summary
+    assert check("P1.small", scores.filter(y_true=0), tmp_path).outcome == "found"

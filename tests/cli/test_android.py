@@ -156,3 +156,8 @@ def test_label_noise_on_drebin(data):
     assert ours["flips_found"] == pytest.approx(0.84, abs=0.1)
     assert ours["others_wrongly_flagged"] < 0.02
     assert "fetch drebin215" in cli("study", "label-noise", status=2).stderr
+
+
+def test_label_noise_refuses_a_file_of_scores(tmp_path):
+    (tmp_path / "a.csv").write_text("label,score\n0,0.1\n1,0.9\n")
+    assert "holds scores" in cli("study", "label-noise", tmp_path / "a.csv", status=2).stderr

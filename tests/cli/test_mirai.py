@@ -115,3 +115,9 @@ def test_run_takes_a_capture_and_its_labels(data, tmp_path):
 def test_inspect_says_that_a_capture_is_cut_off(data, tmp_path):
     (tmp_path / "cut.pcap").write_bytes((data / "mirai/first20000.pcap").read_bytes()[:-1])
     assert "19,999 whole packets" in " ".join(cli("inspect", tmp_path / "cut.pcap").stdout.split())
+
+
+def test_figure_8_draws_no_traffic_across_a_silence(data):
+    source = Source(str(data / "mirai/clean.tsv"), more=(str(data / "mirai/attack.tsv"),))
+    (plot,) = next(run(Setting(source, CASE.defaults))).views
+    assert np.interp(50, plot.series[0].x, plot.series[0].y) == plot.y.limits[0]  # no packet from minute 23 to 74

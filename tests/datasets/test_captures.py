@@ -188,6 +188,7 @@ def test_more_packets_than_fit_in_memory_are_refused(file, monkeypatch):
         "Exported by Ann\nLabel\nbenign\nbenign\nscan\n",
         "Lab capture\n\nframe;label;note\n1;0;a\n2;0;b\n3;1;c\n",
         "benign\nbenign\nattack\n",
+        "0,0,1\n",
         "benign\n\uff42enign\nscan\n",
         "".join(f"{label:.18e}\n" for label in (0, 0, 1)),
         "frame,label\n3,scan\n1,benign\n2,benign\n",
@@ -203,6 +204,9 @@ def test_labels_that_do_not_fit(file):
         ({"labels": short}, "2 labels, but the capture has 3 packets"),
         ({"labels": str(file("0\n?\n1\n", "gaps"))}, "no label for packet 1"),
         ({"labels": short, "attack_from": 1}, "not both"),
+        ({"labels": str(file("0\n0\n0\n1\n", "series"))}, "if the first line is a header"),
+        ({"labels": str(file(b"\x93NUMPY\1\0", "array"))}, "not text"),
+        ({"label": "verdict"}, "no column 'verdict'"),
         ({"attack_from": 4}, "has 3 packets"),
         ({"attack_from": -1}, "counted from 0"),
     ]:
@@ -222,5 +226,11 @@ def test_a_zip_with_the_labels_beside_the_capture(tmp_path):
 
 
 def test_tables_are_not_captures(file):
-    for content in ("", "a,label\n1,0\n", "frame.time_epoch,frame.len,Label\n1,60,0\n", b"PAR1\0\xff\xfe"):
+    for content in (
+        "",
+        "a,label\n1,0\n",
+        "frame.time_epoch,frame.len,Label\n1,60,0\n",
+        "frame.len,class\n60,normal\n",
+        b"PAR1\0\xff\xfe",
+    ):
         assert not is_capture(Member(file(content, "named.pcap")))

@@ -55,3 +55,10 @@ def test_several_simulated_days_make_one_dataset():
     both = load(Source("demo/tuesday", more=("demo/monday",)))
     assert len(both) == len(load("demo/tuesday")) + len(load("demo/monday"))
     assert (both.name, both.provenance) == ("demo/tuesday + demo/monday", "simulated")
+
+
+def test_tsharks_fields_with_a_column_of_labels_are_a_table(tmp_path):
+    saved(table().rename({"size": "frame.len", "label": "verdict"}), tmp_path / "fields.csv")
+    assert load(Source("fields.csv", label="verdict")).classes == ("benign", "dos", "scan")
+    with pytest.raises(InputError, match=r"-e frame\.time_epoch"):
+        load("fields.csv")

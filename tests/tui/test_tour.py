@@ -8,7 +8,7 @@ from baserate.engine.views.wording import share
 from baserate.tui.tour.app import Tour
 from baserate.tui.tour.stops import MIRAI_KEY, MIRAI_QUESTION, STOPS
 from driving import Driver
-from helpers import cli
+from helpers import cli, cli_json
 
 
 def stamps(folder):
@@ -50,3 +50,13 @@ async def test_a_class_takes_the_tour_from_a_prepared_folder(home, tmp_path, mon
 
 def test_real_data_is_taken_where_it_is_here(data):
     assert {stop.choices(str(data)).base.data.name.partition("/")[0] for stop in STOPS} == {"cicids2017"}
+
+
+def test_the_folder_takes_every_named_dataset_that_the_teacher_has(data, tmp_path, monkeypatch):
+    monkeypatch.setattr("baserate.cli.workshop._run_tour", lambda workplace: None)
+    cli("tour", "--prepare", tmp_path / "class", "--data-dir", data / "nsl-kdd")
+    monkeypatch.setenv("BASERATE_HOME", str(tmp_path / "student"))
+    monkeypatch.setenv("BASERATE_SHARED", str(tmp_path / "class"))
+    assert cli_json("inspect", "nsl-kdd")["rows"] == 47_736
+    monkeypatch.setenv("BASERATE_SHARED", str(tmp_path / "clas"))
+    assert "no folder" in cli("tour", status=2).stderr

@@ -45,9 +45,6 @@ def remedy_for(refused: Refused) -> Remedy | None:
             days = [name for name in days if not name.endswith(("/monday", "/all", "/apps"))]
             dialog = Pick(question, days) if days else PickFile(question)
             return Remedy(dialog, lambda name: with_base(data=Source(name, base.data.data_dir), test_on=base.data))
-    if refused.dataset and not refused.dataset.benign and base.task == "binary" and refused.dataset.content != "scores":
-        dialog = Pick(f"{refused.dataset.name} has no benign class to set attacks against.", ["Tell its classes apart"])
-        return Remedy(dialog, lambda _: with_base(task="multiclass"))
     return None
 
 

@@ -88,7 +88,10 @@ def _weakest(seen: OnScreen) -> str | None:
 
 def _mistakes(seen: OnScreen) -> str | None:
     counts = seen.evaluation.counts
-    text = f"It misses {counts.attacks - counts.caught:,} attacks and flags {counts.false:,} benign flows."
+    text = (
+        f"It misses {wording.counted(counts.attacks - counts.caught, 'attack')} and flags "
+        f"{wording.counted(counts.false, 'benign flow')}."
+    )
     return f"{text} Enter on a cell shows them, and w there says why." if seen.tab == "Confusion" else None
 
 

@@ -95,6 +95,7 @@ class Grid(DataTable[Text]):
 
     def on_resize(self) -> None:
         self.show(self.table)
+        self.call_after_refresh(self.move_cursor)  # which brings it back into sight
 
     def watch_cursor_coordinate(self, old_coordinate: Coordinate, new_coordinate: Coordinate) -> None:
         super().watch_cursor_coordinate(old_coordinate, new_coordinate)

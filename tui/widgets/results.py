@@ -157,6 +157,7 @@ class Results(Vertical):
                 self._panes[place] = PANES[place]()
                 await self.query_one("#stage").mount(self._panes[place])
             self.pane = self._panes[place]
+            self.set_class(isinstance(self.pane, AuditPane), "auditing")
             self.draw_pane()
             self.focus_pane()
 

@@ -10,7 +10,9 @@ import polars as pl
 from baserate.datasets import limits
 from baserate.datasets.dataset import Dataset, File
 from baserate.datasets.errors import InputError, listing
+from baserate.datasets.names import key
 from baserate.datasets.readers.files import Member
+from baserate.datasets.readers.labels import LABEL_KEYS
 from baserate.datasets.readers.packets import tshark
 from baserate.datasets.readers.packets.chunks import CutOff, chunks_of
 from baserate.datasets.readers.packets.columns import ROLES, TIME
@@ -23,13 +25,13 @@ _MAGICS = (*_PCAP_MAGICS, *(magic[::-1] for magic in _PCAP_MAGICS), b"\n\r\r\n")
 _BYTES_A_PACKET = 300  # the table, and its copy on the way to the cache
 
 
-def is_capture(member: Member) -> bool:
+def is_capture(member: Member, label: str | None = None) -> bool:
     """A table of tshark's with a label column of its own is an ordinary table."""
     head = member.head()
     if head.startswith(_MAGICS):
         return True
     header = tshark.header_in(head)
-    return header is not None and "label" not in header.names
+    return header is not None and not {key(label or "label"), *LABEL_KEYS} & set(map(key, header.names))
 
 
 def read_capture(members: list[Member], source: Source) -> Dataset:
@@ -102,6 +104,8 @@ def _malicious(packets: int, label_files: list[Member], source: Source, decision
     if source.attack_from is not None:
         decisions["label"] = f"malicious from packet {source.attack_from:,} on"
         return cut_at(source.attack_from, packets)
+    if not label_files and source.label:
+        raise InputError(f"The capture has no column {source.label!r}. Give its labels with --labels or --attack-from.")
     if not label_files:
         decisions["label"] = "none given, so every packet counts as benign; see --labels and --attack-from"
         return np.zeros(packets, bool)
@@ -109,6 +113,8 @@ def _malicious(packets: int, label_files: list[Member], source: Source, decision
     malicious = np.concatenate([malicious_in(member, source) for member in label_files])
     if len(malicious) != packets:
         why = f" ({decisions['cut off']})" if "cut off" in decisions else ""
+        if len(malicious) == packets + 1:
+            why += "; if the first line is a header, name it with --label"
         raise InputError(
             f"{names} has {len(malicious):,} labels, but the capture has {packets:,} packets{why}. "
             "Give one label a packet, or use --attack-from."

@@ -39,6 +39,10 @@ def _cells(member: Member) -> pl.DataFrame:
     text = as_utf8(b"".join(member.pieces())).strip(b"\r\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     # The last line has the rows' shape; the first may be a title.
     separator = max(SEPARATORS, key=text.rpartition(b"\n")[2].decode().count)
+    if b"\0" in text:
+        raise InputError(f"{member.name} is not text. Save the labels one a line, as numpy.savetxt does.")
+    if b"\n" not in text:
+        text = text.replace(separator.encode(), b"\n")
     width = 1 + max(line.count(separator.encode()) for line in text[: 1 << 16].split(b"\n"))
     limits.refuse_past(limits.MAX_COLUMNS, width, f"Columns in {member.name}")
     schema = dict.fromkeys(map(str, range(width)), pl.String)
@@ -60,7 +64,7 @@ def _named_column(cells: pl.DataFrame, wanted: str | None) -> tuple[int, int] | 
             place = names.index(name)
             # 'attack' may head the column, or be one of its labels.
             is_a_label = (cells[row + 1 :, place] == name).any() or (row and key(name) in _ALSO_CLASSES)
-            if not is_a_label:
+            if wanted or not is_a_label:
                 return row + 1, place
     if wanted:
         raise unknown("column", wanted, filter(None, cells.row(0)))

@@ -27,7 +27,7 @@ _SIGNS = {  # the first of these fields that is filled gives the protocol
     "udp.srcport": "udp",
 }
 _FIELDS = dict.fromkeys((_TIME, _LENGTH, *_MACS, *chain(*_IPS, *_PORTS), *_SIGNS))
-_HEADER = re.compile(rb"(?im)^.*frame\.time_epoch.*$")
+_HEADER = re.compile(rb"(?im)^.*frame\.(time_epoch|len).*$")
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,16 @@ def header_in(head: bytes) -> Header | None:
     line = match[0].decode().lower()
     separator = max("\t,;|", key=line.count)
     names = distinct_names([name.strip().strip('"') for name in line.split(separator)])
-    return Header(names, separator, text.count(b"\n", 0, match.start()) + 1) if _TIME in names else None
+    return Header(names, separator, text.count(b"\n", 0, match.start()) + 1) if {_TIME, _LENGTH} & set(names) else None
 
 
 def read_fields(name: str, header: Header, chunks: Iterator[bytes], skipped: Counter[str]) -> Iterator[pl.DataFrame]:
-    if _LENGTH not in header.names:
-        raise InputError(f"{name} has no {_LENGTH} column. Run tshark again with -e {_LENGTH}.")
+    for field in (_TIME, _LENGTH):
+        if field not in header.names:
+            raise InputError(
+                f"{name} has no {field} column. Run tshark again with -e {field}; or, if it is a table with labels of "
+                "its own, name their column with --label."
+            )
     line = 1
     for text in _whole_lines(name, header, chunks):
         lines = text.count(b"\n")

@@ -13,13 +13,12 @@ from baserate.engine.audit.power import Probe, label_probe
 from baserate.engine.audit.timeline import timeline_plot
 from baserate.engine.groups import distinct
 from baserate.engine.metrics.intervals import clopper_pearson
-from baserate.engine.result import Part
+from baserate.engine.result import FEWEST_DISTINCT, Part
 from baserate.engine.views import wording
 from baserate.engine.views.values import Cell, Column, Table
 
 TIME_POWER, SOURCE_POWER, SHIFT_POWER = 0.9, 0.8, 0.65
 LOPSIDED_SHARE, _EXPECTED_ROWS = 0.05, 20
-FEWEST_DISTINCT = 30
 _FEWEST_TO_COMPARE = 200
 _SOURCE_KEYS = keys("source, origin, market, markets, sensor, site, capture, dataset, collector, feed")
 
@@ -151,6 +150,8 @@ def small(bench: Bench) -> Finding:
     summary = f"Every class has at least {FEWEST_DISTINCT} distinct test rows."
     if few:
         summary = f"Too small to judge, with under {FEWEST_DISTINCT} distinct test rows: {listing(few, 3)}."
+    elif len(classes) < 2:
+        summary = f"All rows are {classes[0].name}, so nothing can be said of any other class."
     rows = [
         [
             Cell(figures.name),
@@ -164,4 +165,6 @@ def small(bench: Bench) -> Finding:
     table = Table(
         "The smallest classes", [Column("class", left=True), *map(Column, ("test", "distinct", "recall", "95%"))], rows
     )
-    return finding(few, summary, {"distinct_test_rows": {each.name: each.distinct for each in classes}}, table)
+    return finding(
+        few or len(classes) < 2, summary, {"distinct_test_rows": {each.name: each.distinct for each in classes}}, table
+    )

@@ -9,11 +9,12 @@ from baserate.engine.audit.bench import Bench, some_of
 from baserate.engine.audit.evidence import change, changed, comparison, scores_of
 from baserate.engine.audit.findings import Finding, NotApplicable, finding
 from baserate.engine.audit.power import Probe
+from baserate.engine.audit.timeline import runs_in_time
 from baserate.engine.evaluation import Evaluation
 from baserate.engine.features.scalers import signed_log
 from baserate.engine.fitting import encoder_for, targets
 from baserate.engine.result import Part
-from baserate.engine.splits import day_and_class, strata
+from baserate.engine.splits import strata
 from baserate.engine.views import wording
 from baserate.engine.views.values import Cell, Column, Table
 
@@ -50,41 +51,42 @@ def future(bench: Bench) -> Finding:
     if is_test.all() or not is_test.any():
         raise NotApplicable("The training or the test rows have no times.")
 
-    def early_share(keys: np.ndarray) -> float:
-        """Of the test rows, those with a later training row of the same key."""
-        return sum(
-            int((micros[each][is_test[each]] < micros[each][~is_test[each]].max(initial=micros.min())).sum())
-            for each in strata(keys)
-        ) / int(is_test.sum())
+    def is_early(keys: np.ndarray) -> np.ndarray:
+        """For each test row, whether a training row of the same key comes later."""
+        early = np.zeros(len(rows), bool)
+        for each in strata(keys):
+            early[each] = micros[each] < micros[each][~is_test[each]].max(initial=micros.min())
+        return early[is_test]
 
-    keys, kin = day_and_class(times[rows], trial.labels[rows]), "day and class"
-    if len(np.unique(micros)) < 3 * len(np.unique(keys >> 16)):  # the times are little more than dates
-        keys, kin = trial.labels[rows], "class"
-    shares = {f"of the same {kin}": early_share(keys), "of any day or class": early_share(np.zeros_like(keys))}
-    within, overall = shares.values()
-    summary = f"{wording.percent(within)} of test rows come before a training row of their own {kin}."
-    if within < FUTURE_SHARE:
-        summary = "Test rows come after all training rows."
-        if overall:
-            summary = (
-                f"Each {kin} is in time order, though {wording.percent(overall)} of test "
-                "rows precede some other training row."
-            )
-    lines = [[Cell(name), wording.percent_cell(share)] for name, share in shares.items()]
+    labels = trial.labels[rows]
+    # Benign rows fill every day, so only for an attack is a later day a look ahead that a split could spare.
+    is_attack = (labels > 0)[is_test] | (not trial.has_benign)
+    within = float(is_early(runs_in_time(times[rows], labels)).mean())
+    same_attack = float(is_early(labels)[is_attack].mean()) if is_attack.any() else 0.0
+    overall = float(is_early(np.zeros_like(labels)).mean())
+    summary, split = "Test rows come after all training rows.", "forward"
+    if within >= FUTURE_SHARE:
+        summary = f"{wording.percent(within)} of test rows come before a training row of their own class."
+        split = "forward" if bench.experiment.split == "time" else "time"
+    elif same_attack >= FUTURE_SHARE:
+        summary = f"{wording.percent(same_attack)} of test attacks come before a day on which that attack was learnt."
+    elif overall:
+        summary = (
+            f"Each attack is in time order, though {wording.percent(overall)} of test rows precede some training row."
+        )
+    shares = {
+        "of the same day and class": within,
+        "of the same attack, on any day": same_attack,
+        "of any day or class": overall,
+    }
     table = Table(
         "Test rows before training rows",
         [Column("a later training row", left=True), Column("test rows")],
-        lines,
-        notes=["Only the forward split rules out both."],
+        [[Cell(name), wording.percent_cell(share)] for name, share in shares.items()],
+        notes=["The second is a share of the attacks. Only the forward split rules out all three."],
     )
-    evidence = {"within_day_and_class": within, "overall": overall}
-    return finding(
-        within >= FUTURE_SHARE,
-        summary,
-        evidence,
-        table,
-        what_if={"split": "time" if within >= FUTURE_SHARE and bench.experiment.split != "time" else "forward"},
-    )
+    evidence = {"within_day_and_class": within, "within_attack": same_attack, "overall": overall}
+    return finding(max(within, same_attack) >= FUTURE_SHARE, summary, evidence, table, what_if={"split": split})
 
 
 def preparation(bench: Bench) -> Finding:

@@ -35,7 +35,7 @@ def threshold(bench: Bench) -> Finding:
     )
     aim = f"FPR {wording.rate(target)}"
     if not (promised and honest):
-        raise NotApplicable(f"No threshold of this model reaches {aim}.")
+        raise NotApplicable(f"No threshold of this model reaches {aim} on the rows that would set it.")
     misses = point.misses_target and honest.fpr_interval[0] > promised.fpr_interval[1]
     outcome_there = f"FPR {wording.rate(honest.fpr)} and recall {wording.share(honest.recall, 3)}"
     summary = (

@@ -3,9 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from baserate.engine.audit.bench import Bench, Refit, trained_on
 from baserate.engine.audit.evidence import mcc
 from baserate.engine.audit.findings import Finding, NotApplicable, finding
+from baserate.engine.fitting import targets
 from baserate.engine.result import Part
 from baserate.engine.views import wording
 from baserate.engine.views.values import Cell, Column, Table
@@ -34,7 +37,11 @@ def _other(bench: Bench, model: str, **params: Any) -> Refit:
         rows = trial.rows(Part.TRAIN)
         trial = trained_on(trial, rows[trial.labels[rows] == 0])
     chosen = replace(trial.experiment, features=job.experiment.features, select=job.experiment.select)
-    return bench.refit(replace(trial, experiment=chosen), job)
+    refit = bench.refit(trial := replace(trial, experiment=chosen), job)
+    if model == "stump" and refit.evaluation.metrics["mcc"] is None:  # both its leaves went to the largest class
+        classes = targets(trial.labels[trial.rows(Part.TRAIN)], experiment.task)
+        refit = bench.refit(replace(trial, weights=trial.weights / np.bincount(classes, trial.weights)[classes]), job)
+    return refit
 
 
 def _quality(bench: Bench, refit: Refit) -> float:

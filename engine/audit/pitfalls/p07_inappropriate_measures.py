@@ -8,6 +8,7 @@ from baserate.engine.metrics.intervals import clopper_pearson
 from baserate.engine.reading import Reading
 from baserate.engine.result import Result
 from baserate.engine.views import wording
+from baserate.engine.views.low_fpr import looks_reversed
 from baserate.engine.views.values import Cell, Column, Table
 
 GAP, HIDDEN_GAP = 0.1, 0.2
@@ -33,7 +34,8 @@ def measures(result: Result, reading: Reading) -> Finding:
     def both(kind: str, strict: str) -> str:
         return (
             f"{wording.METRICS[kind]} is {wording.share(metrics[kind], 3)}, {{}} "
-            f"{wording.METRICS[strict]} is {wording.share(metrics[strict], 3)}"
+            f"{wording.METRICS[strict]} is "
+            f"{'undefined' if metrics[strict] is None else wording.share(metrics[strict], 3)}"
         )
 
     flattering = [pair for pair in _PAIRS if flatters(*pair)]
@@ -42,6 +44,8 @@ def measures(result: Result, reading: Reading) -> Finding:
         if flattering
         else f"The measures agree: {both(*_PAIRS[0]).format('and')}."
     )
+    if is_reversed := looks_reversed(result):
+        summary = f"The scores look reversed: ROC-AUC is {wording.share(metrics['roc_auc'], 3)}, and a coin has 0.5."
     rows = [
         [
             Cell(wording.METRICS[kind]),
@@ -58,7 +62,8 @@ def measures(result: Result, reading: Reading) -> Finding:
     )
     # Where only the two averages part, it is the hidden classes over again.
     cause = "hidden classes" if flattering == [_PAIRS[-1]] else ""
-    return finding(flattering, summary, {name: metrics[name] for pair in _PAIRS for name in pair}, table, cause=cause)
+    evidence = {name: metrics[name] for pair in _PAIRS for name in pair}
+    return finding(flattering or is_reversed, summary, evidence, table, cause=cause)
 
 
 def hidden(result: Result, reading: Reading) -> Finding:

@@ -10,6 +10,7 @@ from baserate.engine.reading import Reading
 from baserate.engine.result import Result
 from baserate.engine.summary import rates
 from baserate.engine.views import wording
+from baserate.engine.views.classes import decision
 from baserate.engine.views.low_fpr import daily_false_cell
 from baserate.engine.views.values import Cell, Column, Table
 
@@ -47,21 +48,25 @@ def precision(result: Result, reading: Reading) -> Finding:
         for each in readings
     ]
     columns = [Column("attacks", left=True), *map(Column, ("precision", "95%", "true/day", "false/day"))]
-    table = Table(
-        "Precision by base rate", columns, rows, notes=[f"A day has {reading.flows_per_day:,} {result.origin.noun}."]
-    )
+    rule = decision(evaluate(result, reading.target_fpr))
+    notes = [
+        f"A day has {reading.flows_per_day:,} {result.origin.noun}.",
+        f"By {rule}. The operating points give the same figures for other thresholds.",
+    ]
+    table = Table("Precision by base rate", columns, rows, notes=notes)
     evidence = {
+        "target_fpr": reading.target_fpr,
         "test_prevalence": prevalence,
         "by_base_rate": [{"base_rate": each.base_rate} | rates(counts, each) for each in readings],
     }
-    real, at = counts.precision_at(reading.base_rate) or 0.0, f"At {wording.one_in(reading.base_rate)}"
+    real, at = counts.precision_at(reading.base_rate) or 0.0, f"at {wording.one_in(reading.base_rate)}, by {rule}"
     if not counts.false:
         summary = (
-            f"{at} at least {wording.percent(real)} of alarms are real; no false one was seen in {counts.benign:,}."
+            f"At least {wording.percent(real)} of alarms are real {at}; no false one was seen in {counts.benign:,}."
         )
         return Finding("clear" if real >= LEAST_PRECISION else "not-applicable", summary, evidence, [table])
     summary = (
-        f"{at}, {wording.percent(real)} of alarms are real, against "
+        f"{wording.percent(real)} of alarms are real {at}, against "
         f"{wording.percent(counts.precision)} on the test rows: "
         f"{daily_false_cell(counts, reading).text} false ones a day."
     )

@@ -10,12 +10,12 @@ import numpy as np
 from baserate.datasets.errors import listing
 from baserate.engine.audit.bench import TRAINING_ROWS, Bench, some, trained_on
 from baserate.engine.audit.findings import Finding, NotApplicable, finding
-from baserate.engine.audit.timeline import periods
+from baserate.engine.audit.timeline import periods, runs_in_time
 from baserate.engine.fitting import Fitted
 from baserate.engine.metrics.intervals import clopper_pearson
 from baserate.engine.metrics.operating import Counts
 from baserate.engine.result import Part
-from baserate.engine.splits import day_and_class, strata
+from baserate.engine.splits import strata
 from baserate.engine.trial import Trial
 from baserate.engine.views import wording
 from baserate.engine.views.values import Cell, Column, Table
@@ -90,21 +90,25 @@ def unseen(bench: Bench) -> Finding:
     )
 
 
-def _days(bench: Bench) -> tuple[np.ndarray, dict[int, str]]:
-    """Each row's day and the days' names. Without times, each file is taken for a day."""
-    dataset = bench.dataset
+def _days(bench: Bench) -> tuple[np.ndarray, dict[int, str], str]:
+    """Each row's day, the days' names, and what they are: files stand in for days, and many days make periods."""
+    dataset, times = bench.dataset, bench.dataset.times
     if bench.job.test_dataset or dataset.has_given_split:
         raise NotApplicable("The test rows already come from other data.")
-    day_of, names = dataset.file_of_row, dict(enumerate(file.name for file in dataset.files))
-    if dataset.times is not None:
-        dates, day_of = np.unique(dataset.times.astype("datetime64[D]"), return_inverse=True)
+    day_of, names, unit = dataset.file_of_row, dict(enumerate(file.name for file in dataset.files)), "file"
+    if times is not None:
+        dates, day_of = np.unique(times.astype("datetime64[D]"), return_inverse=True)
         names = {place: f"{date.item():%a %d %b}" for place, date in enumerate(dates) if not np.isnat(date)}
-    if not 2 <= len(names) <= _MOST_DAYS:
-        raise NotApplicable(
-            f"It takes 2 to {_MOST_DAYS} days or files, and there "
-            f"{'is one' if len(names) < 2 else f'are {len(names):,}'}."
-        )
-    return day_of, names
+        unit = "day"
+        if len(names) > _MOST_DAYS:
+            period_of = np.arange(len(dates)) * _PERIODS // len(names)  # rows without a time fall past the last
+            names = {each: str(dates[period_of == each][0]) for each in range(_PERIODS)}
+            day_of, unit = period_of[day_of], "period"
+    if len(names) < 2:
+        raise NotApplicable(f"There is one {unit}.")
+    if len(names) > _MOST_DAYS:
+        raise NotApplicable(f"The rows have no times, and {len(names):,} files are too many to take for days.")
+    return day_of, names, unit
 
 
 def _across_days(bench: Bench, day_of: np.ndarray, days: Collection[int]) -> dict[int, dict[int, Counts]]:
@@ -121,11 +125,13 @@ def _across_days(bench: Bench, day_of: np.ndarray, days: Collection[int]) -> dic
     return cells
 
 
-def _day_tables(cells: dict[int, dict[int, Counts]], names: dict[int, str]) -> list[Table]:
+def _day_tables(cells: dict[int, dict[int, Counts]], names: dict[int, str], unit: str) -> list[Table]:
     def table(title: str, cell: Callable[[Counts], Cell]) -> Table:
         columns = [Column(wording.shortened(name, 60 // len(names))) for name in names.values()]
         rows = [[Cell(wording.shortened(names[day], 18)), *map(cell, line.values())] for day, line in cells.items()]
-        return Table(f"{title} by training day and test day", [Column("trained ↓ tested →", left=True), *columns], rows)
+        return Table(
+            f"{title} by training {unit} and test {unit}", [Column("trained ↓ tested →", left=True), *columns], rows
+        )
 
     return [
         table("Recall", lambda counts: Cell(wording.share(counts.recall, 2), counts.recall, shade=counts.recall or 0)),
@@ -135,14 +141,14 @@ def _day_tables(cells: dict[int, dict[int, Counts]], names: dict[int, str]) -> l
 
 def days(bench: Bench) -> Finding:
     bench.need_attacks()
-    (day_of, names), trial = _days(bench), bench.sample
+    (day_of, names, unit), trial = _days(bench), bench.sample
     cells = _across_days(bench, day_of, names)
     same, across = (
         [each for day in cells for other, each in cells[day].items() if (day == other) == is_same and each.attacks]
         for is_same in (True, False)
     )
     if not (same and across):
-        raise NotApplicable("Fewer than two days have attacks to train and to test on.")
+        raise NotApplicable(f"Fewer than two {unit}s have attacks both to train and to test on.")
     own_day, other_days = (float(np.mean([each.recall or 0 for each in side])) for side in (same, across))
     if own_day < DAY_GAP:
         raise NotApplicable("It catches too little on its own day to lose anything on another.")
@@ -152,10 +158,10 @@ def days(bench: Bench) -> Finding:
     ]
     attacks = [set(np.unique(trial.labels[day_of == day])) - {0} for day in names]
     are_new = sum(map(len, attacks)) < 2 * len(set().union(*attacks))
-    summary = f"Recall is {own_day:.2f} on the training day and {other_days:.2f} on the others"
-    summary += "; the days hold different attacks, so this tests unseen attacks, not ageing." if are_new else "."
+    summary = f"Recall is {own_day:.2f} on the training {unit} and {other_days:.2f} on the others"
+    summary += f"; the {unit}s hold different attacks, so this tests unseen attacks, not ageing." if are_new else "."
     evidence = {
-        "tests": "unseen attacks" if are_new else "another day",
+        "tests": "unseen attacks" if are_new else f"another {unit}",
         "matrix": {
             names[day]: {names[other]: {"recall": each.recall, "fpr": each.fpr} for other, each in line.items()}
             for day, line in cells.items()
@@ -165,7 +171,7 @@ def days(bench: Bench) -> Finding:
         own_day - other_days >= DAY_GAP and pooled[0][0] > pooled[1][1],
         summary,
         evidence,
-        *_day_tables(cells, names),
+        *_day_tables(cells, names, unit),
         cause="unseen attacks" if are_new else "",
         sampled=bench.is_sampled,
     )
@@ -178,11 +184,12 @@ def decay(bench: Bench) -> Finding:
         raise NotApplicable(
             f"The {bench.experiment.split} split mixes times, so no test row is further from training than another."
         )
+    keys = runs_in_time(times, test.labels) if bench.experiment.split == "time" else test.labels
+    if len(np.unique(keys.astype(np.int64) >> 16)) > _MOST_DAYS:
+        raise NotApplicable("The time split trains on every day, so nothing ages. See P9.days, or split forward.")
     # Each class is cut by itself, so that a change in the mix of attacks is not taken for ageing.
     period, timed = np.full(len(times), -1), np.flatnonzero(~np.isnat(times))
-    for members in strata(
-        day_and_class(times, test.labels)[timed] if bench.experiment.split == "time" else test.labels[timed]
-    ):
+    for members in strata(keys[timed]):
         period[timed[members]] = periods(times[timed[members]], _PERIODS)
     stretches = [
         Counts.of(test.predicted[period == each] > 0, test.labels[period == each] > 0) for each in range(_PERIODS)

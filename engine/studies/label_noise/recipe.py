@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from baserate.datasets.dataset import Dataset
+from baserate.datasets.errors import InputError
 from baserate.datasets.source import Source
 from baserate.engine.audit.confident import FOLDS, cleansed, flipped, suspects
 from baserate.engine.effort import stage
@@ -16,6 +17,7 @@ from baserate.engine.experiment import Experiment
 from baserate.engine.job import plan
 from baserate.engine.result import Part
 from baserate.engine.studies.case import Figure, Page, Setting, mean_of_known
+from baserate.engine.studies.label_noise.case import CASE
 from baserate.engine.studies.running import opened
 from baserate.engine.trial import trial_of
 from baserate.engine.views import wording
@@ -35,6 +37,8 @@ class _Run:
 
 def pages(setting: Setting) -> Iterator[Page]:
     dataset, knobs, runs = opened(setting.source_or("drebin215")), setting.knobs, []
+    if dataset.content not in CASE.contents:
+        raise InputError(f"{dataset.name} holds {dataset.content}, not rows that a classifier could learn labels from.")
     for seed in range(knobs["runs"]):
         with stage(f"run {seed + 1} of {knobs['runs']}", seed / knobs["runs"]):
             runs.append(_one_run(dataset, knobs["model"], knobs["share"], seed))

@@ -25,7 +25,7 @@ def figure_8(traffic: Traffic) -> Page:
     # The axis ends soon below the low fence, so that a stray bin does not flatten the rest.
     floor, ceiling = max(1, low / 2, high / 20), 1.1 * max(traffic.counts.max(), high, 2)
     series = [
-        _outline(name, minutes[counts > 0], np.log10(counts[counts > 0].clip(floor)), end)
+        _outline(name, minutes[counts > 0], np.log10(counts[counts > 0].clip(floor)), end, traffic.window / 60, floor)
         for name, counts in zip(("benign", "malicious"), traffic.counts.T, strict=False)
     ]
     fences = f"fences {wording.number(low)} and {wording.number(high)}"
@@ -48,12 +48,16 @@ def figure_8(traffic: Traffic) -> Page:
     return Page("Figure 8", [plot], [Figure(name, ours, theirs, traffic.data) for name, ours, theirs in sides])
 
 
-def _outline(name: str, x: np.ndarray, y: np.ndarray, end: float) -> Series:
+def _outline(name: str, x: np.ndarray, y: np.ndarray, end: float, step: float, floor: float) -> Series:
     stretches = (x / end * _STRETCHES).astype(np.int64)
     order = np.lexsort((y, stretches))
     is_edge = np.diff(stretches[order], prepend=-1, append=-1) != 0
     kept = np.sort(order[is_edge[:-1] | is_edge[1:]])
-    return Series(name, x[kept].tolist(), y[kept].tolist())
+    x, y = x[kept], y[kept]
+    # A line straight across a silence would show traffic that was never there.
+    silences = np.flatnonzero(np.diff(x) > max(1.5 * step, 2 * end / _STRETCHES))
+    places, edges = np.repeat(silences + 1, 2), np.column_stack([x[silences], x[silences + 1]]).ravel()
+    return Series(name, np.insert(x, places, edges).tolist(), np.insert(y, places, math.log10(floor)).tolist())
 
 
 def _even_ticks(end: float) -> dict[float, str]:
