@@ -64,7 +64,7 @@ class Blstm(Voter):
         inputs = self._inputs(ids)
 
         def forward(direction: int) -> Tensor:
-            with torch.autocast("cpu", torch.bfloat16, enabled=_has_bfloat16()):
+            with _one_thread(), torch.autocast("cpu", torch.bfloat16, enabled=_has_bfloat16()):
                 return self._last_state(direction, inputs)
 
         states = in_parallel(forward, (0, 1))
@@ -74,7 +74,12 @@ class Blstm(Voter):
         (losses @ torch.from_numpy(weights) / self.batch).backward()
         assert joined.grad is not None
         gradients = joined.grad.chunk(2, dim=1)
-        in_parallel(lambda direction: states[direction].backward(gradients[direction]), (0, 1))
+
+        def backward(direction: int) -> None:
+            with _one_thread():
+                states[direction].backward(gradients[direction])
+
+        in_parallel(backward, (0, 1))
 
     def _inputs(self, ids: np.ndarray) -> tuple[Tensor, Tensor]:
         """What each direction reads, as steps x rows x embedding."""
@@ -90,7 +95,7 @@ class Blstm(Voter):
         ids, place = np.unique(_token_ids(X), axis=0, return_inverse=True)
 
         def answer(block: slice) -> np.ndarray:
-            with torch.no_grad():
+            with _one_thread(), torch.no_grad():
                 return work(self._inputs(ids[block])).numpy()
 
         with _one_thread():
@@ -156,6 +161,7 @@ def _has_bfloat16() -> bool:
 
 @contextmanager
 def _one_thread() -> Iterator[None]:
+    """The math libraries keep this setting per thread, so each of our threads must set it too."""
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
