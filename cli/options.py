@@ -70,6 +70,7 @@ data_options = together(
     click.option("--column", "columns", multiple=True, metavar="COL=KIND", help=f"KIND: {', '.join(COLUMN_KINDS)}."),
     click.option("--labels", metavar="FILE", help="The labels of a capture's packets, or of apps."),
     click.option("--attack-from", type=click.IntRange(0), metavar="N", help="The first malicious packet, from 0."),
+    click.option("--lower-is-attack/--higher-is-attack", default=None, help="Which way another tool's scores point."),
     click.option("--read-every", type=click.IntRange(1), default=1, metavar="N", help="Read one row in N."),
 )
 reading_options = together(
@@ -83,11 +84,15 @@ model_options = together(
     click.option("--tune", is_flag=True, help="Choose parameters on five folds of the training rows."),
     click.option("--rows", type=click.IntRange(2), help="Train on a weighted sample of this size."),
 )
+group_option = click.option(
+    "--group", metavar="COL|none", help="Keep each user, host or the like on one side. [default: found by name]"
+)
 experiment_options = together(
     model_options,
     click.option("--task", type=_one_of(TASKS), default="binary", show_default=True),
     click.option("--protocol", type=_one_of(PROTOCOLS), default="sound", show_default=True),
-    click.option("--split", type=_one_of(SPLITS), help="[default: the protocol's]"),
+    click.option("--split", type=_one_of(SPLITS), help="[default: what suits the data]"),
+    group_option,
     click.option("--test-share", type=_rate, metavar="R", help="[default: a third]"),
     click.option("--train-packets", type=click.IntRange(2), metavar="N", help="A detector learns from the first N."),
     click.option("--fold", type=click.IntRange(0), default=0, help="The group that the leave-out split tests on."),
@@ -99,7 +104,10 @@ experiment_options = together(
     click.option("--keep", multiple=True, metavar="COL", help="Use an identifier as a feature."),
     click.option("--drop", multiple=True, metavar="COL", help="Leave a column out."),
     click.option("--param", multiple=True, metavar="MODEL.K=V", help="Set a model's parameter."),
-    click.option("--seed", type=click.IntRange(0), default=0, show_default=True),
+    click.option(
+        "--seed", type=click.IntRange(0), default=0, show_default=True, help="Of the split, and of the model."
+    ),
+    click.option("--model-seed", type=click.IntRange(0), metavar="N", help="Of the model alone. [default: --seed]"),
     workplace_options,
 )
 
@@ -148,7 +156,9 @@ def choices_of(names: Sequence[str], options: dict[str, Any], scalers: Sequence[
     for model in models:
         find_model(model)
     same_name = ({field.name for field in fields(Experiment)} & set(options)) - {"model", "scaler", "test_on"}
-    elsewhere = options | dict.fromkeys(("labels", "attack_from", "score"))  # those belong to one capture
+    elsewhere = options | dict.fromkeys(
+        ("labels", "attack_from", "score", "lower_is_attack")
+    )  # those belong to one capture
     base = Experiment(
         source_of(names, options),
         test_on=source_of([options["test_on"]], elsewhere) if options["test_on"] else None,

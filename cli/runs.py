@@ -11,14 +11,14 @@ from baserate.datasets.errors import InputError
 
 @click.command()
 @click.argument("ids", nargs=-1)
-@click.option("--compare", is_flag=True, help="Say whether two runs differ by more than noise.")
+@click.option("--compare", is_flag=True, help="Show how two runs differ on the same test rows.")
 @click.option("--delete", is_flag=True, help="Delete the results with these IDS.")
 @shared.reading_options
 @shared.json_option
 def runs(ids: tuple[str, ...], compare: bool, delete: bool, as_json: bool, **options: Any) -> None:
     """List stored results, or show those with these IDS. The start of an id is enough."""
     from baserate.cli.output import print_json, print_views, say
-    from baserate.engine.metrics.difference import differences
+    from baserate.engine.metrics.difference import paired
     from baserate.engine.runs import store
     from baserate.engine.summary import identity, result_summary
     from baserate.engine.views.difference import difference_table
@@ -33,8 +33,9 @@ def runs(ids: tuple[str, ...], compare: bool, delete: bool, as_json: bool, **opt
     elif compare:
         first, second = map(store.load, ids)
         if as_json:
-            found = differences(first, second, reading.target_fpr)
-            print_json([asdict(each) | {"exceeds_noise": each.exceeds_noise} for each in found])
+            found = paired(first, second, reading.target_fpr).differences
+            # Single fits cannot show the luck of training, so there is no verdict.
+            print_json([asdict(each) | {"difference": each.gap, "exceeds_noise": None} for each in found])
         else:
             print_views([difference_table(first, second, reading)])
     elif results := [store.load(prefix) for prefix in ids]:

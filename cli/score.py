@@ -13,7 +13,8 @@ from baserate.engine.runs.workplace import Workplace
 
 @click.command()
 @click.argument("file")
-@click.option("--score", default="", metavar="COL", help="The column of scores, higher for a likelier attack.")
+@click.option("--score", default="", metavar="COL", help="The column of scores.")
+@click.option("--group", metavar="COL|none", help="The user or host that intervals allow for. [default: found by name]")
 @shared.reading_options
 @shared.data_options
 @shared.export_options(default=None)
@@ -21,7 +22,7 @@ from baserate.engine.runs.workplace import Workplace
 def score(file: str, as_json: bool, **options: Any) -> None:
     """Judge another tool's labels and scores.
 
-    Optional columns: `part` (train, validation or test) and `predicted`.
+    The scores are one column, or one a class. Optional columns: `part` (train, validation or test) and `predicted`.
     """
     from baserate.cli.output import export_results, print_json, print_views
     from baserate.datasets.load import load
@@ -33,7 +34,7 @@ def score(file: str, as_json: bool, **options: Any) -> None:
     if options["out"]:
         check_target(options["out"], options["force"])
     source, reading = shared.source_of([file], options), shared.reading_of(options)
-    job = plan(Experiment(source), load(source))
+    job = plan(Experiment(source, group=options["group"]), load(source))
     result = wait_for([job], Workplace(jobs=1))[job.id]
     if result.outcome is None:
         raise InputError(result.reason)

@@ -25,6 +25,7 @@ from baserate.tui.tour.stops import STOPS
 
 # The studies that keep what they work out, and the data that each needs.
 _STUDIES = {"vuldeepecker": "vuldeepecker", "authorship": "gcj2017"}
+_SHARED = ("data", "cache", "results")
 _DATA = (*dict.fromkeys(f"cicids2017/{stop.day}" for stop in STOPS), "mirai", "drebin215", *_STUDIES.values())
 
 
@@ -34,7 +35,8 @@ def prepare_folder(folder: Path, data_dir: str | None, workplace: Workplace, *, 
     for name in ("BASERATE_SHARED", "BASERATE_DATA"):  # the folder must stand by itself
         os.environ.pop(name, None)
     try:
-        downloads_folder().mkdir(parents=True, exist_ok=True)
+        for name in _SHARED:
+            (folder / name).mkdir(parents=True, exist_ok=True)
         here = _gather(from_dir, fetch)
         _run_tour(workplace)
         for study in (study for study, data in _STUDIES.items() if data in here):
@@ -43,7 +45,7 @@ def prepare_folder(folder: Path, data_dir: str | None, workplace: Workplace, *, 
             list(stream(Errands(workplace.jobs), case.recipe, setting=Setting(Source(""), case.defaults)))
         for path in (
             folder,
-            *(path for name in ("data", "cache", "results") for path in (folder / name, *(folder / name).glob("*"))),
+            *(path for name in _SHARED for path in (folder / name, *(folder / name).glob("*"))),
         ):
             path.chmod(stat.S_IMODE(path.stat().st_mode) | (0o555 if path.is_dir() else 0o444))
     except OSError as error:

@@ -30,6 +30,7 @@ _AS_JSON = (
     "time_column",
     "source_column",
     "group_column",
+    "part_column",
     "skipped",
     "decisions",
     "name",

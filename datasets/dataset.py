@@ -9,6 +9,7 @@ import polars as pl
 
 Role = Literal["feature", "identifier", "label", "metadata"]
 Provenance = Literal["real", "partial", "simulated"]
+PARTS = ("train", "validation", "test")
 Content = Literal["flows", "rows", "scores", "packets", "gadgets", "programs", "apps"]
 
 
@@ -33,6 +34,7 @@ class Dataset:
     time_column: str | None = None
     source_column: str | None = None  # where a row was collected, such as an app's market
     group_column: str | None = None  # rows that belong together, such as the answers to one challenge
+    part_column: str | None = None  # holds one of PARTS a row
     skipped: dict[str, int] = field(default_factory=dict)  # lines: empty, header, unlabelled
     decisions: dict[str, str] = field(default_factory=dict)  # what was worked out, to show the user
     name: str = ""
@@ -73,13 +75,21 @@ class Dataset:
     def file_of_row(self) -> np.ndarray:
         return np.repeat(np.arange(len(self.files)), [file.rows for file in self.files])
 
-    @property
-    def group_names(self) -> list[str]:
-        return self.table[self.group_column].drop_nulls().unique().sort().to_list() if self.group_column else []
+    def values_of(self, column: str | None) -> list[str | float]:
+        """Its distinct values, in order. Empty for no column."""
+        return self.table[column].drop_nulls().drop_nans().unique().sort().to_list() if column else []
 
     @property
     def has_given_split(self) -> bool:
-        return {file.is_test for file in self.files} == {True, False}
+        return bool(self.part_column) or {file.is_test for file in self.files} == {True, False}
+
+    @property
+    def given_parts(self) -> np.ndarray:
+        """For each row, an index into PARTS."""
+        if self.part_column:
+            return self.table[self.part_column].replace_strict(PARTS, range(3), return_dtype=pl.Int8).to_numpy()
+        by_file = [PARTS.index("test" if file.is_test else "train") for file in self.files]
+        return np.array(by_file, np.int8)[self.file_of_row]
 
 
 def gaps_in(column: pl.Series) -> int:

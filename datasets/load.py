@@ -20,6 +20,8 @@ from baserate.datasets.readers.formats import TABLE_OPTIONS, Format, bundle_form
 from baserate.datasets.readers.table import assemble
 from baserate.datasets.source import Source
 
+_NEWER = ("lower_is_attack",)  # than format 1 of stored results
+
 
 def load(source: Source | str | Path) -> Dataset:
     source = source if isinstance(source, Source) else Source(str(source))
@@ -59,7 +61,9 @@ def _locate(name: str, data_dir: str | None) -> Path | list[Member]:
 
 def _options(source: Source) -> dict[str, object]:
     labels = source.labels and path_digest(Path(source.labels).expanduser())
-    return asdict(replace(source, name="", data_dir=None, more=(), labels=labels))
+    options = asdict(replace(source, name="", data_dir=None, more=(), labels=labels))
+    # Stored results find their data by its fingerprint, so a newer option counts only where it is set.
+    return {name: value for name, value in options.items() if name not in _NEWER or value != getattr(Source, name)}
 
 
 def _name(source: Source) -> str:

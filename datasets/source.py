@@ -18,6 +18,7 @@ _OPTIONS = {
     "benign": "--benign",
     "columns": "--column",
     "score": "a column of scores",
+    "lower_is_attack": "--lower-is-attack or --higher-is-attack",
     "read_every": "--read-every",
     "labels": "--labels",
     "attack_from": "--attack-from",
@@ -40,6 +41,7 @@ class Source:
     more: tuple[str, ...] = ()  # further files, which follow the first
     labels: str | None = None  # a file of labels, for data that holds none
     attack_from: int | None = None  # the index of a capture's first malicious packet
+    lower_is_attack: bool | None = None  # of another tool's scores. None takes higher, but refuses reversed scores
 
     def absolute(self) -> Self:
         """The same data, from any working folder."""

@@ -1,18 +1,23 @@
 """A finished result's metrics under one decision rule: the model's own, or a threshold's."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from baserate.engine.metrics.confusion import POOLED, Tally, cells_of, confusion_matrix, defined
+from baserate.engine.metrics.confusion import Tally, confusion_matrix, defined
 from baserate.engine.metrics.curve import AUC_BOUND
-from baserate.engine.metrics.intervals import GroupBootstrap, Interval, central
-from baserate.engine.metrics.operating import TARGETS, Counts, OperatingPoint, leading_target, operating_point
+from baserate.engine.metrics.decisions import Decisions, matrix_metrics
+from baserate.engine.metrics.intervals import Interval, clopper_pearson
+from baserate.engine.metrics.operating import TARGETS, Counts, OperatingPoint
+from baserate.engine.metrics.rows import BENIGN, ScoredRows
+from baserate.engine.metrics.thresholds import Threshold, confident_threshold, empirical_threshold
 from baserate.engine.result import Outcome, Result, Scored
 
 ATTACK = "attack"
+_LOOSE_TARGETS = (2e-2, 5e-2, 0.1)  # these lead where the benign rows resolve none of TARGETS
 
 _own_decisions: "WeakKeyDictionary[Result, Evaluation]" = WeakKeyDictionary()
 
@@ -28,10 +33,16 @@ class ClassFigures:
     f1: float | None
     novel: int  # test rows with no equal in training
     novel_right: int
+    repeats: int  # rows that would be test rows, had they no equal in training
+    design_effect: float
 
     @property
     def recall(self) -> float | None:
         return self.right / self.support if self.support else None
+
+    @property
+    def recall_interval(self) -> Interval | None:
+        return clopper_pearson(self.right, self.support, self.design_effect) if self.support else None
 
     @property
     def novel_recall(self) -> float | None:
@@ -39,18 +50,38 @@ class ClassFigures:
 
 
 def evaluate(result: Result, target_fpr: float | None = None) -> "Evaluation":
-    if target_fpr is not None and result.done.has_benign:
-        return Evaluation(result.done, result.is_binary, target_fpr)
     if result not in _own_decisions:
-        _own_decisions[result] = Evaluation(result.done, result.is_binary, None)
-    return _own_decisions[result]
+        is_sound = result.experiment.protocol == "sound"
+        _own_decisions[result] = Evaluation(result.done, result.is_binary, is_sound, None)
+    own = _own_decisions[result]
+    return replace(own, target_fpr=target_fpr) if target_fpr is not None and result.done.has_benign else own
+
+
+def threshold_for(rows: Scored, target_fpr: float, is_sound: bool) -> Threshold:
+    if not is_sound:
+        return empirical_threshold(rows.curve, target_fpr)
+    rough = rows.curve.threshold_within(target_fpr)  # the design effect is measured on the rows near the threshold
+    flagged = np.zeros(len(rows), bool) if rough is None else rows.scores >= rough
+    return confident_threshold(rows.curve, target_fpr, rows.design_effect(BENIGN, flagged))
+
+
+def operating_point(threshold: Threshold, test: ScoredRows) -> OperatingPoint:
+    return OperatingPoint(threshold, None if threshold.value is None else test.counts(test.scores >= threshold.value))
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
     outcome: Outcome
     binary: bool
+    is_sound: bool
     target_fpr: float | None
+    # By target. The evaluations of one result share them, so that moving the threshold works out little anew.
+    _thresholds: dict[float, Threshold] = field(default_factory=dict)
+    _points: dict[float, OperatingPoint] = field(default_factory=dict)
+
+    def on(self, test: Scored) -> "Evaluation":
+        """The same rule on other test rows."""
+        return Evaluation(replace(self.outcome, test=test), self.binary, self.is_sound, self.target_fpr)
 
     @property
     def test(self) -> Scored:
@@ -61,59 +92,94 @@ class Evaluation:
         """The classes that the model tells apart."""
         return (self.outcome.classes[0], ATTACK) if self.binary else self.outcome.classes
 
-    def point(self, target_fpr: float) -> OperatingPoint:
-        return operating_point(self.outcome.calibration.curve, self.test.curve, target_fpr)
+    def threshold(self, target_fpr: float) -> Threshold:
+        if target_fpr not in self._thresholds:
+            found = threshold_for(self.outcome.calibration, target_fpr, self.is_sound)
+            # Design effects differ along the scores, so a stricter target may have a lower threshold. Use that.
+            stricter = [self.threshold(each) for each in TARGETS if each < target_fpr and self.is_sound]
+            for each in stricter:
+                if each.resolvable and each.value is not None and (found.value is None or each.value <= found.value):
+                    found = replace(each, target_fpr=target_fpr)
+            can_be_checked = self.test.curve.benign * target_fpr >= 1 - 1e-9
+            self._thresholds[target_fpr] = replace(found, resolvable=found.resolvable and can_be_checked)
+        return self._thresholds[target_fpr]
 
-    @cached_property
+    def point(self, target_fpr: float) -> OperatingPoint:
+        if target_fpr not in self._points:
+            self._points[target_fpr] = operating_point(self.threshold(target_fpr), self.test)
+        return self._points[target_fpr]
+
+    @property
     def points(self) -> list[OperatingPoint]:
         return [self.point(target) for target in TARGETS] if self.outcome.has_benign else []
 
-    @cached_property
+    @property
+    def leading_target(self) -> float:
+        """The user's, or else the lowest that the data resolves."""
+        if self.target_fpr is not None:
+            return self.target_fpr
+        targets = (*TARGETS, *_LOOSE_TARGETS) if self.is_sound else TARGETS
+        return next((target for target in targets if self.threshold(target).resolvable), targets[-1])
+
+    @property
     def leading_point(self) -> OperatingPoint:
-        """At the user's target, or else the lowest that the data resolves."""
-        lowest = leading_target(self.outcome.calibration.curve, self.test.curve)
-        return self.point(lowest if self.target_fpr is None else self.target_fpr)
+        return self.point(self.leading_target)
+
+    def decisions(self, rows: ScoredRows) -> Decisions:
+        predicted = rows.predicted
+        if self.target_fpr is not None:
+            threshold = self.threshold(self.target_fpr).value
+            predicted = np.zeros_like(predicted) if threshold is None else rows.suspected * (rows.scores >= threshold)
+        return Decisions(rows, predicted, len(self.outcome.classes), self.binary)
 
     @cached_property
-    def predicted(self) -> np.ndarray:
+    def headline(self) -> Decisions:
         return self.decisions(self.test)
 
-    def decisions(self, part: Scored) -> np.ndarray:
-        if self.target_fpr is None:
-            return part.predicted
-        threshold = self.leading_point.threshold
-        return part.suspected * (False if threshold is None else part.scores >= threshold)
+    @cached_property
+    def all_rows(self) -> Decisions | None:
+        """The test rows and the repeats that were set aside. None if there are none."""
+        return self.decisions(self.test.joined(self.outcome.repeats)) if len(self.outcome.repeats) else None
 
-    def truth(self, part: Scored) -> np.ndarray:
+    @cached_property
+    def new_rows(self) -> Decisions | None:
+        """The test rows that repeat no training row. None if that is all of them, or none."""
+        is_new = ~self.test.seen
+        return self.decisions(self.test.take(is_new)) if is_new.any() and not is_new.all() else None
+
+    @property
+    def predicted(self) -> np.ndarray:
+        return self.headline.predicted
+
+    @property
+    def by_class(self) -> np.ndarray:
+        return self.headline.by_class
+
+    @property
+    def counts(self) -> Counts:
+        return self.headline.counts
+
+    @property
+    def intervals(self) -> Mapping[str, Interval | None]:
+        return self.headline.intervals
+
+    def truth(self, part: ScoredRows) -> np.ndarray:
         return np.minimum(part.labels, 1) if self.binary else part.labels
 
     @cached_property
-    def by_class(self) -> np.ndarray:
-        """Test rows by their true class, however fine, and by what the model called them."""
-        shape = len(self.outcome.classes), len(self.names)
-        cells = cells_of(self.test.labels, self.predicted, shape[1])
-        return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
-
-    @cached_property
     def matrix(self) -> np.ndarray:
-        if self.binary and self.target_fpr is not None:  # from the curve, as a leaderboard asks for dozens
-            curve = self.test.curve
-            counts = self.leading_point.counts or Counts(0, int(curve.attacks), 0, int(curve.benign))
-            return np.array(
-                [[counts.benign - counts.false, counts.false], [counts.attacks - counts.caught, counts.caught]]
-            )
-        return np.array([self.by_class[0], self.by_class[1:].sum(axis=0)]) if self.binary else self.by_class
-
-    @cached_property
-    def counts(self) -> Counts:
-        flagged = self.matrix[:, 1:].sum(axis=1)
-        return Counts(int(flagged[1:].sum()), int(self.matrix[1:].sum()), int(flagged[0]), int(self.matrix[0].sum()))
+        if not self.binary or self.target_fpr is None:
+            return self.headline.matrix
+        # From the curve, as a leaderboard asks for dozens.
+        curve, threshold = self.test.curve, self.threshold(self.target_fpr).value
+        caught, false = (0, 0) if threshold is None else curve.flagged_at(threshold)
+        return np.array([[int(curve.benign) - false, false], [int(curve.attacks) - caught, caught]])
 
     @cached_property
     def metrics(self) -> dict[str, float | None]:
         curve = self.test.curve
-        return self._pooled(self.matrix) | {
-            "fpr": self.counts.fpr if self.outcome.has_benign else None,
+        return matrix_metrics(self.matrix, self.binary) | {
+            "fpr": Counts.of_matrix(self.matrix).fpr if self.outcome.has_benign else None,
             "roc_auc": curve.roc_auc,
             "average_precision": curve.average_precision,
             "bounded_auc": curve.bounded_auc(AUC_BOUND),
@@ -121,18 +187,20 @@ class Evaluation:
 
     @cached_property
     def validation_metrics(self) -> dict[str, float | None]:
+        """By the model's own decision."""
         part = self.outcome.validation
-        return self._pooled(confusion_matrix(self.truth(part), part.predicted, len(self.names)))
+        metrics = matrix_metrics(confusion_matrix(self.truth(part), part.predicted, len(self.names)), self.binary)
+        return metrics | {"roc_auc": part.curve.roc_auc, "bounded_auc": part.curve.bounded_auc(AUC_BOUND)}
 
-    def _pooled(self, matrix: np.ndarray) -> dict[str, float | None]:
-        return {name: defined(value) for name, value in Tally.of_matrix(matrix).metrics(self.binary).items()}
+    @property
+    def ranking_score(self) -> float | None:
+        """What runs are ranked by, on validation rows. Neither class weights nor a model's own cut moves an AUC."""
+        return self.validation_metrics["bounded_auc" if self.binary else "macro_f1"]
 
-    @cached_property
-    def intervals(self) -> dict[str, Interval | None]:
-        classes = len(self.names)
-        bootstrap = GroupBootstrap(cells_of(self.truth(self.test), self.predicted, classes), self.test.groups)
-        resampled = Tally.of_cells(bootstrap.cells, bootstrap.counts, classes).metrics(self.binary)
-        return {name: central(resampled[name]) if self.metrics[name] is not None else None for name in POOLED}
+    @property
+    def ranking_key(self) -> tuple[float, float]:
+        """Higher is better. Ties go to the higher ROC-AUC."""
+        return self.ranking_score or 0.0, self.validation_metrics["roc_auc"] or 0.0
 
     @cached_property
     def classes(self) -> list[ClassFigures]:
@@ -141,6 +209,7 @@ class Evaluation:
         tallies = np.bincount(outcomes, minlength=4 * count).reshape(count, 2, 2)  # class, novel, right
         tally = Tally.of_matrix(self.matrix)
         named = [not self.binary or label == 0 for label in range(count)]
+        repeats = np.bincount(self.outcome.repeats.labels, minlength=count)
         return [
             ClassFigures(
                 name=name,
@@ -152,13 +221,17 @@ class Evaluation:
                 f1=defined(tally.f1[label]) if named[label] else None,
                 novel=int(tallies[label, 1].sum()),
                 novel_right=int(tallies[label, 1, 1]),
+                repeats=int(repeats[label]),
+                design_effect=self.headline.design_effects[label],
             )
             for label, name in enumerate(self.outcome.classes)
         ]
 
     @property
     def seen_share(self) -> float:
-        return float(self.test.seen.mean())
+        """Of the test rows and the repeats that were set aside."""
+        repeats = len(self.outcome.repeats)
+        return (int(self.test.seen.sum()) + repeats) / (len(self.test) + repeats)
 
     @cached_property
     def novel_recall(self) -> float | None:
@@ -171,8 +244,9 @@ class Evaluation:
         """The reason for the dashes among the metrics, if there are any."""
         if not self.outcome.has_benign:
             return "there is no benign class, so nothing to detect"
-        if not self.counts.attacks:
-            return "the test rows hold no attack"
-        if not self.counts.benign:
-            return "the test rows hold no benign row"
+        curve, repeats = self.test.curve, self.outcome.repeats.labels
+        if not curve.attacks:
+            return "every test attack repeats a training row" if repeats.any() else "the test rows hold no attack"
+        if not curve.benign:
+            return "the test rows hold no benign row" if repeats.all() else "every benign test row is a repeat"
         return "the model gives every row the same class" if self.metrics["mcc"] is None else None

@@ -29,10 +29,11 @@ from baserate.engine.fitting import (
 )
 from baserate.engine.job import Job
 from baserate.engine.kernels import Stopwatch, blas_threads
+from baserate.engine.metrics.rows import ScoredRows
 from baserate.engine.metrics.sweep import sweep
 from baserate.engine.models.registry import MODELS
-from baserate.engine.other_tool import read_scores
-from baserate.engine.result import Outcome, Part, Result, Scored, Status
+from baserate.engine.other_tool import scores_trial, with_fallback_decision
+from baserate.engine.result import SCORED_PARTS, Outcome, Part, Result, Scored, Status
 from baserate.engine.runs import store
 from baserate.engine.trial import Trial, trial_of
 from baserate.engine.tuning.search import tune
@@ -73,7 +74,7 @@ def training_set(job: Job, trial: Trial) -> TrainingSet:
 def _fit_and_score(job: Job, trial: Trial | None, training: TrainingSet | None) -> tuple[Fitted, Result]:
     _check_features(job)
     experiment, params = job.experiment, dict(job.experiment.params)
-    estimator = build(job.model, params, experiment.seed)
+    estimator = build(job.model, params, experiment.fit_seed)
     stopwatch = Stopwatch()
     with stopwatch.lap("prepare"):
         report("preparing")
@@ -88,7 +89,7 @@ def _fit_and_score(job: Job, trial: Trial | None, training: TrainingSet | None) 
         with stopwatch.lap("tune"):
             tuning = tune(job, trial, training.encoder.width)
         params |= tuning.points[tuning.chosen]
-        estimator = build(job.model, params, experiment.seed)
+        estimator = build(job.model, params, experiment.fit_seed)
     with stopwatch.lap("fit"), warnings.catch_warnings(record=True) as caught:
         report("fitting")
         fit(estimator, training, experiment.task)
@@ -119,9 +120,19 @@ def _feature_names(job: Job, trial: Trial, training: TrainingSet) -> tuple[str, 
 
 
 def _scores_of_other_tool(job: Job) -> Result:
-    trial, scores, predicted = read_scores(job)
-    outcome = _outcome(trial, Verdicts(scores, predicted, np.ones_like(predicted)))
-    return replace(_finished(job), outcome=outcome, notes=trial.notes)
+    trial, table, decisions = scores_trial(job), job.dataset.table, job.dataset.decisions
+    has_decisions = "decision" in decisions
+    predicted = table["flagged"].to_numpy().astype(np.int16) if has_decisions else np.zeros(len(table), np.int16)
+    outcome, notes = (
+        _outcome(trial, Verdicts(table["score"].to_numpy(), predicted, np.ones_like(predicted))),
+        trial.notes,
+    )
+    if has_decisions:
+        outcome = replace(outcome, own_rule=decisions["decision"])
+    else:
+        outcome, note = with_fallback_decision(outcome)
+        notes = (*notes, note)
+    return replace(_finished(job), outcome=outcome, notes=notes, approximate="approximate" in decisions)
 
 
 def _finished(job: Job) -> Result:
@@ -153,7 +164,7 @@ def _check_parts(job: Job, trial: Trial) -> None:
         names = listing(trial.classes[label] for label in trained) or "no class"
         raise Unsuitable(f"This split leaves only {names} to train on. Try another split.")
     if not (trial.parts == Part.TEST).any():
-        raise Unsuitable("Too few distinct rows: none is left to test on.")
+        raise Unsuitable("Too few distinct rows: none is left to test on. To score repeats too, use --split random.")
 
 
 def _check_memory(job: Job, training: TrainingSet) -> None:
@@ -171,28 +182,38 @@ def _check_memory(job: Job, training: TrainingSet) -> None:
 def _judge_parts(fitted: Fitted, trial: Trial) -> Verdicts:
     judged = Verdicts(np.full(len(trial.parts), np.nan), *np.zeros((2, len(trial.parts)), np.int16))
     # The parts are asked apart, so that not even rounding lets test rows move a threshold.
-    for rows in filter(len, (trial.rows(Part.VALIDATION), trial.rows(Part.TEST))):
+    for rows in filter(len, map(trial.rows, SCORED_PARTS)):
         for name, values in vars(fitted.judge_rows(rows, trial.twins)).items():
             getattr(judged, name)[rows] = values
     return judged
 
 
 def _outcome(trial: Trial, verdicts: Verdicts) -> Outcome:
-    def scored(part: Part) -> Scored:
-        rows = trial.rows(part)
-        labels, scores = trial.labels[rows], verdicts.scores[rows]
-        return Scored(
-            labels=labels,
-            scores=scores,
-            predicted=verdicts.predicted[rows],
-            suspected=verdicts.suspected[rows],
-            groups=trial.groups[rows],
-            seen=trial.seen[rows],
-            curve=sweep(scores, (labels > 0) | (not trial.has_benign)),
-        )
+    everything = ScoredRows(
+        labels=trial.labels,
+        scores=verdicts.scores,
+        predicted=verdicts.predicted,
+        suspected=verdicts.suspected,
+        groups=trial.groups,
+        seen=trial.seen,
+        times=trial.times,
+        entities=trial.entities,
+    )
+    rows = {part: everything.take(trial.rows(part)) for part in SCORED_PARTS}
+    return Outcome(
+        classes=trial.classes,
+        has_benign=trial.has_benign,
+        parts=trial.parts,
+        labels=np.array(trial.labels),  # a copy, so that a result never pins a mapped file
+        validation=with_curve(rows[Part.VALIDATION], trial.has_benign),
+        test=with_curve(rows[Part.TEST], trial.has_benign),
+        repeats=rows[Part.REPEAT],
+        validation_repeats=rows[Part.VALIDATION_REPEAT],
+    )
 
-    labels = np.array(trial.labels)  # a copy, so that a result never pins a mapped file
-    return Outcome(trial.classes, trial.has_benign, trial.parts, labels, scored(Part.VALIDATION), scored(Part.TEST))
+
+def with_curve(rows: ScoredRows, has_benign: bool = True) -> Scored:
+    return Scored(**rows.arrays, curve=sweep(rows.scores, (rows.labels > 0) | (not has_benign)))
 
 
 def _notes(job: Job, trial: Trial, estimator: Any) -> list[str]:

@@ -11,14 +11,15 @@ PROTOCOLS = {
     "paper": "as D'hooge et al.: random split, identifiers kept",
 }
 SPLITS = {
-    "time": "per class: every attack seen in training",
+    "time": "within each attack, so all are seen in training",
     "forward": "one cut in time for all rows",
-    "grouped": "rows with equal features stay together",
+    "grouped": "equal rows, or an entity's rows, stay together",
     "random": "stratified; repeats may cross",
-    "given": "the publisher's test file",
+    "given": "the publisher's test file, or a column of parts",
     "prefix": "early benign rows train; all the rest is test",
     "leave-out": "one group, such as a challenge, is the test",
 }
+SPLITS_IN_TIME = ("time", "forward", "prefix")
 SCALERS = {
     "none": "values as they are",
     "minmax": "training range to 0..1",
@@ -29,6 +30,7 @@ SCALERS = {
 }
 PAPER_SCALERS = ("none", "minmax", "standard")
 ANY_SCALER = "any"  # stands for every scaler where a model ignores scale
+NO_GROUP = "none"
 
 Value = bool | int | float | str | None
 
@@ -48,7 +50,7 @@ class Experiment:
     params: tuple[tuple[str, Value], ...] = ()
     tune: bool = False  # chooses the parameters that `params` leaves open
     rows: int | None = None
-    seed: int = 0
+    seed: int = 0  # of the split and the row budget
     features: str | None = None  # None takes the first that suits the data and the model
     select: int | None = None  # keeps this many of a document's terms
     window: float = 10.0  # seconds, for the features that count in one
@@ -56,6 +58,28 @@ class Experiment:
     train_packets: int | None = None  # under the prefix split
     fold: int = 0  # the group that the leave-out split tests on
     preview: bool = False  # samples the validation and test rows too
+    group: str | None = None  # a column of entities to keep on one side. None looks for one; NO_GROUP takes none
+    model_seed: int | None = None  # None takes `seed`
+
+    @property
+    def group_column(self) -> str | None:
+        return None if self.group == NO_GROUP else self.group
+
+    @property
+    def fit_seed(self) -> int:
+        return self.seed if self.model_seed is None else self.model_seed
+
+    @property
+    def split_name(self) -> str:
+        """As it is shown. The time split is the optimistic one, so its name says what it does."""
+        name = "within each attack" if self.split == "time" else str(self.split)
+        return f"{name} by {self.group_column}" if self.group_column else name
+
+    @property
+    def sets_repeats_aside(self) -> bool:
+        """Whether validation and test rows that repeat a training row are scored apart."""
+        is_by_entity = self.split == "grouped" and bool(self.group_column)
+        return self.protocol == "sound" and (self.split in SPLITS_IN_TIME or is_by_entity)
 
     def shared(self) -> Self:
         """What the runs of one comparison have in common."""

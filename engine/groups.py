@@ -30,28 +30,44 @@ def _hashes(columns: Iterable[np.ndarray], rows: int) -> np.ndarray:
     return hashes
 
 
-def _numbered(hashes: list[np.ndarray]) -> np.ndarray:
-    """Groups are numbered by their first row, so the numbers owe nothing to the hash."""
-    rows = pl.DataFrame({"hash": np.concatenate(hashes)}).with_row_index()
-    first = rows.select(pl.col("index").min().over("hash")).to_series().to_numpy()
-    return (np.cumsum(first == np.arange(len(first)), dtype=np.int32) - 1)[first]
+@kernel
+def numbered(hashes: np.ndarray) -> np.ndarray:
+    """Number the distinct hashes in the order in which they first occur."""
+    size = 2
+    while size < 2 * len(hashes):
+        size *= 2
+    first_row, last_slot = np.full(size, -1, np.int32), np.uint64(size - 1)  # a hash table with linear probing
+    numbers, count = np.empty(len(hashes), np.int32), 0
+    for row in range(len(hashes)):
+        slot = hashes[row] & last_slot
+        while first_row[slot] >= 0 and hashes[first_row[slot]] != hashes[row]:
+            slot = (slot + np.uint64(1)) & last_slot
+        if first_row[slot] < 0:
+            first_row[slot], numbers[row] = row, count
+            count += 1
+        else:
+            numbers[row] = numbers[first_row[slot]]
+    return numbers
 
 
 def table_groups(table: pl.DataFrame) -> np.ndarray:
     """For each row, the number of its group of equal rows."""
+    return numbered(row_hashes(table))
 
+
+def row_hashes(table: pl.DataFrame) -> np.ndarray:
     def hash_block(block: slice) -> np.ndarray:
         columns = (c.to_numpy() if c.dtype.is_numeric() else c.hash().to_numpy(writable=True) for c in table[block])
         return _hashes(columns, block.stop - block.start)
 
-    return _numbered(in_parallel(hash_block, blocks(len(table), 1 << 16)))
+    return np.concatenate(in_parallel(hash_block, blocks(len(table), 1 << 16)))
 
 
 def matrix_groups(matrix: np.ndarray) -> np.ndarray:
     def hash_block(block: slice) -> np.ndarray:
         return _hashes(matrix[block].T, block.stop - block.start)
 
-    return _numbered(in_parallel(hash_block, blocks(len(matrix), 1 << 12)))
+    return numbered(np.concatenate(in_parallel(hash_block, blocks(len(matrix), 1 << 12))))
 
 
 def distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

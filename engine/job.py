@@ -5,11 +5,10 @@ from pathlib import Path
 
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.digests import code_digest, digest, reader_version
-from baserate.datasets.errors import InputError
 from baserate.engine.experiment import ANY_SCALER, Experiment
 from baserate.engine.features.registry import FEATURES
 from baserate.engine.models.registry import OTHER_TOOL, Model, find_model
-from baserate.engine.resolving import resolved
+from baserate.engine.resolving import resolved, resolved_group
 
 LARGE_ROWS = 150_000  # from here on a run takes all cores, and the app shows a preview first
 PREVIEW_ROWS = 20_000
@@ -47,10 +46,8 @@ class Job:
 def plan(experiment: Experiment, dataset: Dataset, test_dataset: Dataset | None = None) -> Job:
     """Experiments that differ only in spelling, or in a scaler that the model ignores, are one job."""
     if dataset.content == "scores":
-        experiment = Experiment(experiment.data, OTHER_TOOL, ANY_SCALER, split="given")
-        test_dataset = None
-        if not dataset.benign:
-            raise InputError(f"{dataset.name} has no benign class. Name one with --benign.")
+        experiment = Experiment(experiment.data, OTHER_TOOL, ANY_SCALER, split="given", group=experiment.group)
+        experiment, test_dataset = replace(experiment, group=resolved_group(experiment, dataset)), None
     else:
         experiment = resolved(experiment, dataset, test_dataset)
     choices = experiment.to_json() | {"data": dataset.fingerprint}

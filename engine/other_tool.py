@@ -1,81 +1,74 @@
 """Another tool's scores, put in the shape of a run of ours."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
-from baserate.datasets.dataset import Dataset
-from baserate.datasets.errors import InputError, listing
-from baserate.datasets.readers.scores import PARTS
+from baserate.engine.evaluation import threshold_for
 from baserate.engine.job import Job
-from baserate.engine.metrics.sweep import sweep
-from baserate.engine.result import Part
-from baserate.engine.trial import Trial
+from baserate.engine.result import SCORED_PARTS, Outcome, Part
+from baserate.engine.trial import Trial, entities_of
 
 _FALLBACK_FPR = 0.01
-_BENIGN = ("benign", "normal", "false", "no")
-_ATTACK = ("attack", "anomaly", "malicious", "true", "yes")
+_PARTS = {"train": Part.TRAIN, "validation": Part.VALIDATION, "test": Part.TEST, "repeat": Part.REPEAT}
+_MANY_SCORES = 100  # with fewer distinct ones, as from a tree, rows that differ share a score
+_GRID_STEPS = 10
 
 
-def read_scores(job: Job) -> tuple[Trial, np.ndarray, np.ndarray]:
-    """The rows, their scores, and 1 for each that the tool flags."""
+def scores_trial(job: Job) -> Trial:
     dataset = job.dataset
-    scores = dataset.table["score"].to_numpy().astype(np.float64)
-    parts = dataset.table["part"].replace_strict(PARTS, range(len(PARTS)), return_dtype=pl.Int8).to_numpy()
-    notes = ["The file holds no features, so repeated rows cannot be found."]
-    if len(np.unique(scores[parts != Part.TRAIN])) <= 2:
+    scores = dataset.table["score"].to_numpy()
+    codes = {name: int(part) for name, part in _PARTS.items()}
+    parts = dataset.table["part"].replace_strict(codes, default=int(Part.UNUSED), return_dtype=pl.Int8).to_numpy()
+    notes = [f"Scores: {dataset.decisions['scores']}.", "The file holds no features, so leaks cannot be found."]
+    if "approximate" in dataset.decisions:
+        notes.append(f"Approximate: {dataset.decisions['approximate']}.")
+    if len(np.unique(scores[np.isin(parts, SCORED_PARTS)])) <= 2:
         notes.append("These are decisions, not scores: each curve has one point, and ROC-AUC is balanced accuracy.")
-    if "predicted" in dataset.table:
-        flagged = _own_decisions(dataset, scores, parts != Part.TRAIN)
-    else:
-        threshold, why = _threshold(scores, dataset.labels > 0, parts)
-        flagged = scores >= threshold
-        notes.append(f"The file holds no decisions, so a row counts as flagged from a score of {why}.")
     rows = np.arange(len(dataset), dtype=np.int32)
-    trial = Trial(
+    return Trial(
         table=pl.DataFrame(),
         identifiers=frozenset(),
         classes=dataset.classes,
         has_benign=True,
         labels=dataset.labels,
         parts=parts,
-        groups=rows,
+        groups=_likely_copies(scores),
+        model_groups=rows,
         twins=rows,
+        entities=entities_of(job.experiment, dataset),
         weights=np.ones(0),
         notes=tuple(notes),
         experiment=job.experiment,
         datasets=(dataset,),
     )
-    return trial, scores, flagged.astype(np.int16)
 
 
-def _own_decisions(dataset: Dataset, scores: np.ndarray, judged: np.ndarray) -> np.ndarray:
-    decisions = dataset.table["predicted"].str.to_lowercase().fill_null("")
-    said, benign = set(decisions.filter(judged).unique()), str(dataset.benign).lower()
-    if said == {"0", "1"} and benign == "1":  # a flag, or a class? The one with the higher scores is the alarm.
-        ones = (decisions == "1").to_numpy()
-        return ones == (np.median(scores[judged & ones]) > np.median(scores[judged & ~ones]))
-    classes = {spelling for name in dataset.classes for spelling in (name.lower(), f"'{name.lower()}")}
-    for benign_words, others in (
-        ({"0"}, {"1"}),
-        ({benign, f"'{benign}"}, classes),
-        ({benign, *_BENIGN}, {*classes, *_ATTACK}),
-    ):
-        if said <= benign_words | others:
-            return (~decisions.is_in(list(benign_words))).to_numpy()
-    raise InputError(
-        f"The predictions hold {listing(map(repr, sorted(said)), 4)}, not 0 and 1 or the names of classes. "
-        "Mend them, or ignore the column with --column COL=metadata."
-    )
+def _likely_copies(scores: np.ndarray) -> np.ndarray:
+    """Groups of rows with one score, unless rounding or saturation explains the tie."""
+    levels, level_of_row = np.unique(scores, return_inverse=True)
+    is_copied = np.zeros(len(levels), bool)
+    finite = np.flatnonzero(np.isfinite(levels))
+    if len(finite) >= _MANY_SCORES:
+        gaps = np.diff(levels[finite])
+        is_copied[finite[1:-1]] = np.minimum(gaps[1:], gaps[:-1]) > _GRID_STEPS * gaps.min()
+    return np.where(is_copied[level_of_row], level_of_row, len(levels) + np.arange(len(scores))).astype(np.int32)
 
 
-def _threshold(scores: np.ndarray, is_attack: np.ndarray, parts: np.ndarray) -> tuple[float, str]:
-    # Probabilities and margins have a natural threshold; an anomaly score has none.
-    low, high = np.nanmin(scores), np.nanmax(scores)
-    if low >= 0 and high <= 1:
-        return 0.5, "0.5"
-    if low < 0 < high:
-        return 0.0, "0"
-    rows = parts == (Part.VALIDATION if (parts == Part.VALIDATION).any() else Part.TEST)
-    threshold = sweep(scores[rows], is_attack[rows]).threshold_within(_FALLBACK_FPR)
-    threshold = np.inf if threshold is None else threshold
-    return threshold, f"{threshold:.4g}, which keeps the FPR within {_FALLBACK_FPR:.0%}"
+def with_fallback_decision(outcome: Outcome) -> tuple[Outcome, str]:
+    """For scores with no natural cut: decide by the threshold for an FPR of 1%. Also a note on what that gave."""
+    curve, part = outcome.calibration.curve, "validation" if len(outcome.validation) else "test"
+    threshold = threshold_for(outcome.calibration, _FALLBACK_FPR, is_sound=True).value
+    if threshold is None:
+        threshold = float(curve.thresholds[0])
+        rule, why = "a cut at the top score", f"No threshold reaches an FPR of {_FALLBACK_FPR:.0%}"
+    else:
+        rule, why = f"a cut set for FPR {_FALLBACK_FPR:.0%}", "The scores have no natural cut"
+    flagged = f"{curve.flagged_at(threshold)[1]:,} of {int(curve.benign):,} benign {part} rows"
+    note = f"{why}, so a row counts as flagged from {threshold:.4g}. That flags {flagged}."
+    parts = {name: getattr(outcome, name) for name in ("validation", "test", "repeats")}
+    decided = {
+        name: replace(rows, predicted=(rows.scores >= threshold).astype(np.int16)) for name, rows in parts.items()
+    }
+    return replace(outcome, own_rule=rule, **decided), note

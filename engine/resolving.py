@@ -7,24 +7,16 @@ from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import InputError, unknown
 from baserate.datasets.names import pick
 from baserate.datasets.readers.cicflowmeter import column_name
-from baserate.engine.experiment import ANY_SCALER, PROTOCOLS, SCALERS, SPLITS, TASKS, Experiment
+from baserate.engine.experiment import ANY_SCALER, NO_GROUP, PROTOCOLS, SCALERS, SPLITS, TASKS, Experiment
 from baserate.engine.features.registry import FEATURES, MOST_SELECTED, Features
 from baserate.engine.models.registry import OTHER_TOOL, Model, complete_params, find_model, positive, whole
+from baserate.engine.pipeline.default_split import default_split
+from baserate.engine.pipeline.entities import entity_column
 from baserate.engine.tuning.grids import tuned_params
 
 
 class OneClass(InputError):
     """Nothing can be learnt from the dataset, though a model can be tested on it."""
-
-
-def default_split(dataset: Dataset, protocol: str, model: Model) -> str:
-    if model.is_detector:
-        return "prefix"
-    if protocol == "paper":
-        return "random"
-    if len(dataset.group_names) > 1:
-        return "leave-out"
-    return "given" if dataset.has_given_split else "time" if dataset.time_column else "grouped"
 
 
 def suitable_features(dataset: Dataset) -> list[str]:
@@ -53,7 +45,7 @@ def chosen_columns(experiment: Experiment, dataset: Dataset) -> list[str]:
     return [
         name
         for name, role in dataset.roles.items()
-        if (role in roles or name in experiment.keep) and name not in experiment.drop
+        if name in experiment.keep or (role in roles and name not in (*experiment.drop, experiment.group_column))
     ]
 
 
@@ -69,8 +61,9 @@ def shared_columns(names: Iterable[str], dataset: Dataset, other: Dataset) -> li
 
 def resolved(experiment: Experiment, dataset: Dataset, other: Dataset | None) -> Experiment:
     model = find_model(experiment.model)
-    split = experiment.split or default_split(dataset, experiment.protocol, model)
     features = _features(experiment, dataset, model)
+    _check_numbers(experiment, FEATURES[features])
+    split = experiment.split or default_split(dataset, experiment, model)
     ignores_scale = model.ignores_scale or not FEATURES[features].is_scalable
     scalers = [*SCALERS, *([ANY_SCALER] if ignores_scale else [])]
     for kind, name, known in (
@@ -83,12 +76,13 @@ def resolved(experiment: Experiment, dataset: Dataset, other: Dataset | None) ->
             raise unknown(kind, name, known)
     if experiment.model == OTHER_TOOL:
         raise InputError(f"{dataset.name} is not a file of scores.")
-    _check_numbers(experiment, FEATURES[features])
+    experiment = replace(experiment, group=resolved_group(replace(experiment, split=split), dataset))
     _check_split(experiment, split, dataset)
     params = complete_params(experiment.model, experiment.protocol, dict(experiment.params), experiment.tune)
     experiment = replace(
         experiment,
         split=split,
+        model_seed=None if experiment.model_seed == experiment.seed else experiment.model_seed,
         task=experiment.task if dataset.benign else "multiclass",
         tune=experiment.tune and bool(set(tuned_params(experiment.model)) - set(params)),
         scaler=ANY_SCALER if ignores_scale else experiment.scaler,
@@ -107,8 +101,22 @@ def resolved(experiment: Experiment, dataset: Dataset, other: Dataset | None) ->
     return experiment
 
 
+def resolved_group(experiment: Experiment, dataset: Dataset) -> str | None:
+    """The column that the user names; or without times, one that names enough entities."""
+    if experiment.group is None:
+        is_automatic = experiment.protocol == "sound" and experiment.split == "grouped" and not dataset.time_column
+        return entity_column(dataset) if is_automatic else None
+    if experiment.group.lower() == NO_GROUP:
+        return NO_GROUP if entity_column(dataset) else None
+    name = _column(experiment.group, dataset)
+    if len(dataset.values_of(name)) < 2:
+        raise InputError(f"Column {name!r} has one value, so there is nothing to group by.")
+    return name
+
+
 def _check_numbers(experiment: Experiment, features: Features) -> None:
     whole(0, least=0, most=2**63).check("The seed", experiment.seed)
+    whole(None, None, least=0, most=2**63).check("The model's seed", experiment.model_seed)
     positive(1.0, most=1e7).check("The window", experiment.window)
     positive(None, None, most=0.9).check("The test share", experiment.test_share)
     whole(None, None, most=MOST_SELECTED).check("The number of terms to select", experiment.select)
@@ -121,11 +129,12 @@ def _check_split(experiment: Experiment, split: str, dataset: Dataset) -> None:
     if split in ("time", "forward") and not dataset.time_column:
         raise InputError(f"The {split} split needs times, and {dataset.name} has none. Row order is not time.")
     if split == "given" and not dataset.has_given_split:
-        raise InputError(f"{dataset.name} comes with no test file of its own, so it has no given split.")
+        raise InputError(f"{dataset.name} has no test file of its own, and no column of train and test.")
     if split == "leave-out":
-        if len(dataset.group_names) < 2:
-            raise InputError(f"{dataset.name} has no groups, such as challenges, to leave one out of.")
-        whole(0, least=0, most=len(dataset.group_names) - 1).check("The fold", experiment.fold)
+        groups = len(dataset.values_of(experiment.group_column or dataset.group_column))
+        if groups < 2:
+            raise InputError(f"{dataset.name} has no group column to leave a group out of. Name one with --group.")
+        whole(0, least=0, most=groups - 1).check("The fold", experiment.fold)
     elif experiment.fold:
         raise InputError("Only the leave-out split has folds.")
     if experiment.train_packets:
@@ -143,9 +152,13 @@ def _listed(texts: Iterable[str], known: Collection[str]) -> list[str]:
     return [name for text in texts for name in ([text] if text in known else map(str.strip, text.split(",")))]
 
 
+def _column(name: str, dataset: Dataset) -> str:
+    ours = column_name(name)
+    return pick("column", ours if ours and ours in dataset.roles else name, dataset.roles)
+
+
 def _columns(names: Iterable[str], dataset: Dataset) -> tuple[str, ...]:
-    ours = (column_name(name) if column_name(name) in dataset.roles else name for name in _listed(names, dataset.roles))
-    return tuple(sorted({pick("column", name or "", dataset.roles) for name in ours}))
+    return tuple(sorted({_column(name, dataset) for name in _listed(names, dataset.roles)}))
 
 
 def _check_classes(experiment: Experiment, dataset: Dataset, other: Dataset | None) -> None:

@@ -1,6 +1,6 @@
 """The Result. Every metric and plot derives from it, so nothing but a new experiment refits."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -10,10 +10,12 @@ import numpy as np
 from baserate.datasets.dataset import Dataset, Provenance
 from baserate.engine.experiment import Experiment
 from baserate.engine.metrics.curve import Curve
+from baserate.engine.metrics.rows import ScoredRows
 from baserate.engine.tuning.vote import Tuning
 
 Status = Literal["done", "failed", "cancelled", "unsuitable"]
 FEWEST_DISTINCT = 30  # test rows, to say anything of them
+OWN_DECISION = "the model's own decision"
 
 
 class Part(IntEnum):
@@ -21,7 +23,12 @@ class Part(IntEnum):
     VALIDATION = 1
     TEST = 2
     SPARE = 3  # a training row that the row budget left out
-    UNUSED = 4  # outside a preview's sample, or a test row when testing elsewhere
+    UNUSED = 4  # as outside a preview's sample, or a test row when testing elsewhere
+    REPEAT = 5  # it would be a test row, but it repeats a training row
+    VALIDATION_REPEAT = 6
+
+
+SCORED_PARTS = (Part.VALIDATION, Part.TEST, Part.REPEAT, Part.VALIDATION_REPEAT)
 
 
 @dataclass(frozen=True)
@@ -40,23 +47,10 @@ class Origin:
 
 
 @dataclass(frozen=True, eq=False)
-class Scored:
-    """What the model said of the rows of one part, in the order of the data."""
+class Scored(ScoredRows):
+    """The validation rows or the test rows, with their curve."""
 
-    labels: np.ndarray  # indices into Result.classes, in a binary task too
-    scores: np.ndarray  # higher for a likelier attack
-    predicted: np.ndarray  # 0 or 1 in a binary task, else a class
-    suspected: np.ndarray  # the likeliest attack, for when a threshold overrules `predicted`
-    groups: np.ndarray  # equal rows share a number
-    seen: np.ndarray  # an equal row was trained on
     curve: Curve
-
-    def __len__(self) -> int:
-        return len(self.labels)
-
-    @classmethod
-    def row_arrays(cls) -> list[str]:
-        return [field.name for field in fields(cls) if field.name != "curve"]
 
     @cached_property
     def distinct_by_class(self) -> np.ndarray:
@@ -79,6 +73,9 @@ class Outcome:
     labels: np.ndarray
     validation: Scored
     test: Scored
+    repeats: ScoredRows
+    validation_repeats: ScoredRows
+    own_rule: str = OWN_DECISION  # what `predicted` is
 
     def rows(self, part: Part) -> np.ndarray:
         return np.flatnonzero(self.parts == part)

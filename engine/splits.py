@@ -1,6 +1,6 @@
 """Which rows train, which validate and which test."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,10 +8,10 @@ import numpy as np
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import listing
 from baserate.engine.experiment import Experiment
+from baserate.engine.pipeline.time_cuts import UNPLACED, cut_once, cut_within_attacks, strata
 from baserate.engine.result import FEWEST_DISTINCT, Part
 
 _LARGE_GROUP = 0.02  # of its class: too large to be placed blindly
-_WEEK = 7  # days
 
 
 @dataclass
@@ -26,41 +26,39 @@ class Cut:
 
     dataset: Dataset
     experiment: Experiment
-    groups: np.ndarray
+    groups: np.ndarray  # what is dealt out whole: entities under --group, or else equal rows
     rng: np.random.Generator
 
     @property
     def shares(self) -> np.ndarray:
-        """A third is test. Validation is a fifth of the rest, and no more than the test part."""
-        test = self.experiment.test_share or 1 / 3
-        validation = min((1 - test) / 5, test)
-        return np.array([1 - test - validation, validation, test])
+        return part_fractions(self.experiment.test_share)
 
     def deal(self, rows: np.ndarray, parts: int = 3) -> np.ndarray:
         shares = self.shares[:parts]
         return deal_groups(self.dataset.labels[rows], self.groups[rows], shares / shares.sum(), self.rng)
 
 
-def strata(keys: np.ndarray) -> Iterator[np.ndarray]:
-    """The positions of each key in turn."""
-    order = np.argsort(keys, kind="stable")
-    if len(order):
-        yield from np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
+def part_fractions(test_share: float | None) -> np.ndarray:
+    """A third is test. Validation is a fifth of the rest, and no more than the test part."""
+    test = test_share or 1 / 3
+    validation = min((1 - test) / 5, test)
+    return np.array([1 - test - validation, validation, test])
 
 
-def day_and_class(times: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    return times.astype("datetime64[D]").astype(np.int64) << 16 | labels
+def rarest_class(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """For each group, the rank by size of its rarest class. Groups are stratified by this."""
+    rarity = np.argsort(np.argsort(np.bincount(labels), kind="stable")).astype(np.int16)
+    rarest = np.full(groups.max() + 1, len(rarity), np.int16)
+    np.minimum.at(rarest, groups, rarity[labels])
+    return rarest
 
 
 def deal_groups(labels: np.ndarray, groups: np.ndarray, shares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Whole groups to parts, so that each part gets its share of each class's rows."""
     sizes = np.bincount(groups)
-    rarity = np.argsort(np.argsort(np.bincount(labels), kind="stable")).astype(np.int16)
-    rarest = np.full(len(sizes), len(rarity), np.int16)
-    np.minimum.at(rarest, groups, rarity[labels])
     present = np.flatnonzero(sizes)
     part_of_group = np.zeros(len(sizes), np.int8)
-    for members in strata(rarest[present]):
+    for members in strata(rarest_class(labels, groups)[present]):
         shuffled = rng.permutation(present[members])
         part_of_group[shuffled] = _deal(sizes[shuffled], shares)
     return part_of_group[groups]
@@ -86,49 +84,24 @@ def _deal(sizes: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return parts
 
 
-def _cut_in_time(times: np.ndarray, shares: np.ndarray) -> np.ndarray | None:
-    """Earlier rows train and later rows test; None if there are under three distinct times."""
-    moments, counts = np.unique(times, return_counts=True)
-    if len(moments) < 3:
-        return None
-    before = np.cumsum(counts) - counts
-    test = np.abs(before - shares[:2].sum() * len(times)).argmin().clip(2, len(moments) - 1)
-    validation = np.abs(before - shares[0] / shares[:2].sum() * before[test]).argmin().clip(1, test - 1)
-    return np.searchsorted(moments[[validation, test]], times, side="right")
-
-
-def _in_time(cut: Cut, rows: np.ndarray, keyings: list[np.ndarray], why: str) -> Split:
-    """Cut the rows of each key apart. Those too thin to cut fall to the next keying, and last to `grouped`."""
-    times, parts = cut.dataset.times, np.where(rows, -1, Part.TEST).astype(np.int8)
-    for keys in keyings if times is not None else ():
-        assert times is not None
-        waiting = np.flatnonzero((parts < 0) & ~np.isnat(times))
-        for members in strata(keys[waiting]):
-            if (found := _cut_in_time(times[waiting[members]].view(np.int64), cut.shares)) is not None:
-                parts[waiting[members]] = found
-    if not len(rest := np.flatnonzero(parts < 0)):
+def _with_rest_grouped(cut: Cut, parts: np.ndarray) -> Split:
+    if not len(rest := np.flatnonzero(parts == UNPLACED)):
         return Split(parts)
     parts[rest] = cut.deal(rest)
     names = listing(cut.dataset.classes[code] for code in np.unique(cut.dataset.labels[rest]))
-    return Split(parts, [f"{len(rest):,} rows of {names} have no time, or {why}, so they were split grouped."])
+    why = "have no time, or under three distinct times"
+    return Split(parts, [f"{len(rest):,} rows of {names} {why}, so they were split grouped."])
 
 
-def _by_time(cut: Cut) -> Split:
-    times, labels = cut.dataset.times, cut.dataset.labels
+def _within_attacks(cut: Cut) -> Split:
+    dataset, times = cut.dataset, cut.dataset.times
     assert times is not None
-    # Days too thin to cut are pooled and cut together, which keeps the order within each.
-    split = _in_time(cut, labels >= 0, [day_and_class(times, labels), labels], "under three distinct times")
-    trained, tested = (
-        times[(split.parts == part) & (labels > 0) & ~np.isnat(times)] for part in (Part.TRAIN, Part.TEST)
-    )
-    if len(trained) and len(tested) and (days := (trained.max() - tested.min()) // np.timedelta64(1, "D")) > _WEEK:
-        split.notes.append(f"It trains on attacks up to {days:,} days later than it tests. The forward split does not.")
-    return split
+    return _with_rest_grouped(cut, cut_within_attacks(times, dataset.labels, bool(dataset.benign), cut.shares))
 
 
 def _forward(cut: Cut) -> Split:
-    labels = cut.dataset.labels
-    return _in_time(cut, labels >= 0, [np.zeros_like(labels)], "under three distinct times in all")
+    assert cut.dataset.times is not None
+    return _with_rest_grouped(cut, cut_once(cut.dataset.times, cut.shares))
 
 
 def _prefix(cut: Cut) -> Split:
@@ -137,15 +110,17 @@ def _prefix(cut: Cut) -> Split:
     if cut.dataset.content == "packets":  # a later packet's features are tainted by the attack around it
         clean = np.logical_and.accumulate(clean)
     if wanted is None:
-        return _in_time(cut, clean, [labels], "under three distinct times")
+        parts, times = np.full(len(labels), Part.TEST, np.int8), cut.dataset.times
+        parts[clean] = UNPLACED if times is None else cut_once(times[clean], cut.shares)
+        return _with_rest_grouped(cut, parts)
     validation = min(wanted // 4, (int(clean.sum()) - wanted) // 3)
     return Split(np.searchsorted([wanted, wanted + validation], np.arange(len(labels)), side="right").astype(np.int8))
 
 
 def _grouped(cut: Cut) -> Split:
     split = Split(cut.deal(np.arange(len(cut.dataset))))
-    tested = cut.groups[split.parts == Part.TEST]
-    if (count := np.count_nonzero(np.bincount(tested))) < FEWEST_DISTINCT < len(tested) / 2:
+    tested, by_entity = cut.groups[split.parts == Part.TEST], cut.experiment.group_column
+    if (count := np.count_nonzero(np.bincount(tested))) < FEWEST_DISTINCT < len(tested) / 2 and not by_entity:
         split.notes.append(
             f"The {len(tested):,} test rows are copies of {count}, none seen in training. "
             "If real traffic has so few distinct rows too, use the random split."
@@ -154,26 +129,27 @@ def _grouped(cut: Cut) -> Split:
 
 
 def _random(cut: Cut) -> Split:
-    return _grouped(replace(cut, groups=np.arange(len(cut.dataset))))
+    return _grouped(cut if cut.experiment.group_column else replace(cut, groups=np.arange(len(cut.dataset))))
 
 
 def _given(cut: Cut) -> Split:
-    is_test = np.array([file.is_test for file in cut.dataset.files])[cut.dataset.file_of_row]
-    parts = np.full(len(is_test), Part.TEST, np.int8)
-    parts[~is_test] = cut.deal(np.flatnonzero(~is_test), parts=2)
+    parts = cut.dataset.given_parts.copy()
+    if not (parts == Part.VALIDATION).any():
+        training = np.flatnonzero(parts == Part.TRAIN)
+        parts[training] = cut.deal(training, parts=2)
     return Split(parts)
 
 
 def _leave_out(cut: Cut) -> Split:
-    names, fold = cut.dataset.group_names, cut.experiment.fold
-    column = cut.dataset.table[cut.dataset.group_column or ""]
-    test, validation = (column.eq_missing(names[place]).to_numpy() for place in (fold, fold - 1))
-    parts = np.select([test, validation & (len(names) > 2)], [Part.TEST, Part.VALIDATION]).astype(np.int8)
-    return Split(parts, [f"Tested on {column.name} {names[fold]}: fold {fold}, of 0 to {len(names) - 1}."])
+    name, fold = cut.experiment.group_column or cut.dataset.group_column, cut.experiment.fold
+    values, column = cut.dataset.values_of(name), cut.dataset.table[name or ""]
+    test, validation = (column.eq_missing(values[place]).to_numpy() for place in (fold, fold - 1))
+    parts = np.select([test, validation & (len(values) > 2)], [Part.TEST, Part.VALIDATION]).astype(np.int8)
+    return Split(parts, [f"Tested on {name} {values[fold]}: fold {fold}, of 0 to {len(values) - 1}."])
 
 
 SPLITTERS: dict[str, Callable[[Cut], Split]] = {
-    "time": _by_time,
+    "time": _within_attacks,
     "forward": _forward,
     "grouped": _grouped,
     "random": _random,

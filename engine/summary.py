@@ -2,7 +2,6 @@
 
 import math
 import sys
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,23 @@ import polars as pl
 from baserate.engine.evaluation import Evaluation, evaluate
 from baserate.engine.metrics.confusion import POOLED
 from baserate.engine.metrics.curve import AUC_BOUND
-from baserate.engine.metrics.intervals import clopper_pearson
+from baserate.engine.metrics.decisions import Decisions
 from baserate.engine.metrics.operating import Counts, OperatingPoint
 from baserate.engine.reading import Reading
 from baserate.engine.result import Part, Result
 from baserate.engine.tuning.vote import METRICS, Tuning
+from baserate.engine.views import wording
+from baserate.engine.views.warnings import warnings
+
+_PART_NAMES = {
+    Part.TRAIN: "train",
+    Part.VALIDATION: "validation",
+    Part.TEST: "test",
+    Part.SPARE: "train",
+    Part.UNUSED: "unused",
+    Part.REPEAT: "repeat",
+    Part.VALIDATION_REPEAT: "repeat",
+}
 
 
 def identity(result: Result, marks: list[str]) -> dict[str, Any]:
@@ -27,6 +38,8 @@ def identity(result: Result, marks: list[str]) -> dict[str, Any]:
         **{
             name: getattr(experiment, name) for name in ("model", "scaler", "split", "task", "protocol", "seed", "tune")
         },
+        "group": experiment.group_column,
+        "model_seed": experiment.fit_seed,
         "feature_set": experiment.features,
         "status": result.status,
         "reason": result.reason or None,
@@ -45,6 +58,7 @@ def result_summary(result: Result, reading: Reading) -> dict[str, Any]:
     if result.outcome is None:
         return summary | {
             "rows": dict.fromkeys(("train", "validation", "test")),
+            "warnings": [],
             "metrics": dict.fromkeys((*POOLED, "roc_auc", "average_precision")),
             "classes": {},
             "confusion": {"labels": [], "matrix": []},
@@ -58,7 +72,11 @@ def result_summary(result: Result, reading: Reading) -> dict[str, Any]:
             "validation": len(outcome.validation),
             "test": len(outcome.test),
         },
+        "repeats": {"validation": len(outcome.validation_repeats), "test": len(outcome.repeats)},
+        "warnings": warnings(result, reading),
         "metrics": evaluation.metrics,
+        "all_rows": _second_figures(evaluation.all_rows, outcome.has_benign),
+        "new_rows": _second_figures(evaluation.new_rows, outcome.has_benign),
         "tuning": result.tuning and _tuning(result.tuning),
         "auc_bound": AUC_BOUND,
         "intervals": evaluation.intervals,
@@ -71,11 +89,27 @@ def result_summary(result: Result, reading: Reading) -> dict[str, Any]:
         "base_rate": reading.base_rate,
         "flows_per_day": reading.flows_per_day,
         "thresholds_set_on": "validation" if len(outcome.validation) else "test",
-        "decision": {
-            "target_fpr": reading.target_fpr,
-            **rates(evaluation.counts if outcome.has_benign else None, reading),
-        },
+        "decision": _decision(evaluation, reading),
+        "leading_point": _point(evaluation.leading_point, reading) if outcome.has_benign else None,
         "operating_points": [_point(point, reading) for point in evaluation.points],
+    }
+
+
+def _decision(evaluation: Evaluation, reading: Reading) -> dict[str, Any]:
+    """The one rule behind `metrics`, `classes` and `confusion`."""
+    point = {} if evaluation.target_fpr is None else _point(evaluation.leading_point, reading)
+    counts = evaluation.counts if evaluation.outcome.has_benign else None
+    return {"rule": wording.rule(evaluation), "target_fpr": reading.target_fpr} | point | rates(counts, reading)
+
+
+def _second_figures(decisions: Decisions | None, has_benign: bool) -> dict[str, Any] | None:
+    if decisions is None:
+        return None
+    return {
+        "rows": len(decisions.rows),
+        "metrics": decisions.metrics | {"fpr": decisions.counts.fpr if has_benign else None},
+        "intervals": decisions.intervals,
+        "confusion": decisions.matrix.tolist(),
     }
 
 
@@ -95,7 +129,8 @@ def _classes(evaluation: Evaluation, knows_rows: bool) -> dict[str, Any]:
             "support": figures.support,
             "distinct": figures.distinct if knows_rows else None,
             "recall": figures.recall,
-            "recall_interval": clopper_pearson(figures.right, figures.support) if figures.support else None,
+            "recall_interval": figures.recall_interval,
+            "repeats": figures.repeats,
             "precision": figures.precision,
             "f1": figures.f1,
             "unseen": not figures.trained if knows_rows else None,
@@ -106,15 +141,16 @@ def _classes(evaluation: Evaluation, knows_rows: bool) -> dict[str, Any]:
 
 
 def _point(point: OperatingPoint, reading: Reading) -> dict[str, Any]:
-    threshold = point.threshold
+    threshold = point.threshold.value
     if threshold is not None and math.isinf(threshold):
         threshold = math.copysign(sys.float_info.max, threshold)
     return {
         "target_fpr": point.target_fpr,
-        "resolvable": point.resolvable,
+        "resolvable": point.threshold.resolvable,
         "threshold": threshold,
+        "above_target": point.is_above_target,
         "misses_target": point.misses_target,
-        "lowest_reachable_fpr": point.lowest_fpr,
+        "lowest_reachable_fpr": point.threshold.lowest_fpr,
         **rates(point.counts, reading),
     }
 
@@ -122,18 +158,18 @@ def _point(point: OperatingPoint, reading: Reading) -> dict[str, Any]:
 def rates(counts: Counts | None, reading: Reading) -> dict[str, Any]:
     known = counts or Counts(0, 0, 0, 0)
     benign_a_day = (1 - reading.base_rate) * reading.flows_per_day
-    precision = known.precision_at(reading.base_rate)
     return {
         "fpr": known.fpr,
         "fpr_interval": known.fpr_interval if known.benign else None,
         "recall": known.recall,
         "recall_interval": known.recall_interval if known.attacks else None,
         "precision": known.precision,
-        "precision_at_base_rate": precision,
+        "precision_at_base_rate": known.precision_at(reading.base_rate),
         "precision_at_base_rate_interval": known.precision_interval(reading.base_rate),
-        "precision_at_base_rate_is_lower_bound": precision is not None and not known.false,
-        "false_alarms_per_day": None if known.fpr is None else known.fpr * benign_a_day,
-        "counts": counts and asdict(counts),
+        "precision_at_base_rate_is_lower_bound": False,
+        "false_alarms_per_day": None if known.expected_fpr is None else known.expected_fpr * benign_a_day,
+        "counts": counts and {name: getattr(counts, name) for name in ("caught", "attacks", "false", "benign")},
+        "design_effects": counts and {"recall": counts.attack_effect, "fpr": counts.benign_effect},
     }
 
 
@@ -142,16 +178,24 @@ def predictions(result: Result, target_fpr: float | None = None) -> pl.DataFrame
     outcome, evaluation = result.done, evaluate(result, target_fpr)
     rows = np.arange(len(outcome.parts))
     scores, predicted = np.full(len(rows), np.nan), np.zeros(len(rows), np.int16)
-    for part, scored in ((Part.VALIDATION, outcome.validation), (Part.TEST, outcome.test)):
-        scores[outcome.parts == part], predicted[outcome.parts == part] = scored.scores, evaluation.decisions(scored)
+    for part, scored in (
+        (Part.VALIDATION, outcome.validation),
+        (Part.TEST, outcome.test),
+        (Part.REPEAT, outcome.repeats),
+        (Part.VALIDATION_REPEAT, outcome.validation_repeats),
+    ):
+        scores[outcome.parts == part] = scored.scores
+        predicted[outcome.parts == part] = evaluation.decisions(scored).predicted
     classes = pl.Series(outcome.classes)
     table = pl.DataFrame(
         {
             "row": np.where(rows < result.origin.rows, rows, rows - result.origin.rows),
-            "part": pl.Series(["train", "validation", "test", "train", None]).gather(outcome.parts),
+            "part": pl.Series([_PART_NAMES[part] for part in Part]).gather(outcome.parts),
             "label": classes.gather(outcome.labels),
             "score": pl.Series(scores).fill_nan(None),
             "predicted": predicted if result.is_binary else classes.gather(predicted),
         }
     )
-    return table.drop_nulls("part").with_columns(pl.when(pl.col("score").is_not_null()).then("predicted"))
+    if result.test_origin:
+        table = table.filter(pl.col("part") != "unused")
+    return table.with_columns(pl.when(pl.col("score").is_not_null()).then("predicted"))

@@ -9,13 +9,16 @@ import polars as pl
 
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import listing
-from baserate.engine.experiment import Experiment
+from baserate.engine.experiment import NO_GROUP, SPLITS_IN_TIME, Experiment
 from baserate.engine.features.registry import FEATURES
 from baserate.engine.groups import distinct, table_groups
 from baserate.engine.job import PREVIEW_ROWS, Job
+from baserate.engine.pipeline import leaks
+from baserate.engine.pipeline.entities import entity_column, entity_ids
+from baserate.engine.pipeline.near_duplicates import Duplicates, find_duplicates
 from baserate.engine.resolving import chosen_columns, shared_columns
-from baserate.engine.result import Part
-from baserate.engine.splits import SPLITTERS, Cut, sample_rows
+from baserate.engine.result import SCORED_PARTS, Part
+from baserate.engine.splits import SPLITTERS, Cut, Split, sample_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +29,10 @@ class Trial:
     has_benign: bool
     labels: np.ndarray
     parts: np.ndarray
-    groups: np.ndarray  # by the default features, whatever is kept or dropped
-    twins: np.ndarray  # rows that share a number are the same to the model
+    groups: np.ndarray  # of equal rows, by the default features, whatever is kept or dropped
+    model_groups: np.ndarray  # likewise, by the columns that the model gets
+    twins: np.ndarray  # rows that share a number are exactly the same to the model
+    entities: np.ndarray | None  # such as users or hosts
     weights: np.ndarray  # of the training rows; above 1 where a budget sampled them
     notes: tuple[str, ...]
     experiment: Experiment  # without a model or a scaler
@@ -38,9 +43,17 @@ class Trial:
 
     @cached_property
     def seen(self) -> np.ndarray:
-        trained = np.zeros(self.groups.max() + 1, bool)
-        trained[self.groups[self.parts == Part.TRAIN]] = True
-        return trained[self.groups]
+        return leaks.is_in(self.parts, self.model_groups, Part.TRAIN)
+
+    @cached_property
+    def times(self) -> np.ndarray | None:
+        if not any(dataset.time_column for dataset in self.datasets):
+            return None
+        pieces = [
+            np.full(len(dataset), np.datetime64("NaT", "us")) if dataset.times is None else dataset.times
+            for dataset in self.datasets
+        ]
+        return np.concatenate(pieces)
 
     def split_as(self, parts: np.ndarray) -> Self:
         return replace(self, parts=parts, weights=np.ones(np.count_nonzero(parts == Part.TRAIN)))
@@ -53,27 +66,34 @@ class Trial:
 
 
 def trial_of(job: Job) -> Trial:
-    shared = replace(job.experiment.shared(), task="", features=job.experiment.features)
+    shared = replace(job.experiment.shared(), task="", model_seed=None, features=job.experiment.features)
     return _trial(shared, job.dataset, job.test_dataset, job.model.is_detector)
 
 
-@lru_cache(maxsize=2)
-def _default_groups(dataset: Dataset) -> np.ndarray:
+def entities_of(experiment: Experiment, dataset: Dataset) -> np.ndarray | None:
+    """Intervals allow for entities even where the split does not go by them."""
+    name = None if experiment.group == NO_GROUP else experiment.group or entity_column(dataset)
+    return entity_ids(dataset.table[name]) if name and name in dataset.table else None
+
+
+def _duplicates(table: pl.DataFrame, dataset: Dataset) -> Duplicates:
     if dataset.content == "packets":  # a packet is known by the traffic around it, so none repeats another
-        return np.arange(len(dataset), dtype=np.int32)
-    return table_groups(dataset.table[dataset.columns("feature")])
+        rows = np.arange(len(table), dtype=np.int32)
+        return Duplicates(rows, rows)
+    return find_duplicates(table)
+
+
+@lru_cache(maxsize=2)
+def _default_duplicates(dataset: Dataset) -> Duplicates:
+    return _duplicates(dataset.table[dataset.columns("feature")], dataset)
 
 
 @lru_cache(maxsize=2)
 def _trial(experiment: Experiment, dataset: Dataset, other: Dataset | None, benign_only: bool) -> Trial:
     rng = np.random.default_rng(experiment.seed)
-    groups = _default_groups(dataset)
-    split = SPLITTERS[experiment.split or ""](Cut(dataset, experiment, groups, rng))
+    duplicates, entities = _default_duplicates(dataset), entities_of(experiment, dataset)
+    split = _split(experiment, dataset, duplicates.near, entities, rng)
     parts, notes = split.parts, split.notes
-    if experiment.protocol == "paper":
-        parts[parts == Part.VALIDATION] = Part.TEST if experiment.train_packets else Part.TRAIN
-    held_out = np.isin(dataset.labels, [dataset.classes.index(name) for name in experiment.hold_out])
-    parts[held_out] = Part.UNUSED if other else Part.TEST
 
     columns, features = chosen_columns(experiment, dataset), dataset.columns("feature")
     if document := FEATURES[experiment.features or ""].column:
@@ -85,9 +105,8 @@ def _trial(experiment: Experiment, dataset: Dataset, other: Dataset | None, beni
         both = list(dict.fromkeys([*features, *columns]))
         table = pl.concat([table[both], other.table[both]], how="vertical_relaxed")
         classes, labels = _joined_labels(dataset, other)
-        groups = (
-            np.arange(len(table), dtype=np.int32) if dataset.content == "packets" else table_groups(table[features])
-        )
+        duplicates = _duplicates(table[features], dataset)
+        entities = _joined_entities(experiment, dataset, other)
         # Thresholds are the source's: under the paper protocol, those of its own test rows.
         parts[parts == Part.TEST] = Part.VALIDATION if experiment.protocol == "paper" else Part.UNUSED
         parts = np.concatenate([parts, np.full(len(other), Part.TEST, np.int8)])
@@ -95,8 +114,75 @@ def _trial(experiment: Experiment, dataset: Dataset, other: Dataset | None, beni
         without = f", without {listing(lost)}" if lost else ""
         notes.append(f"Tested on {other.name}, on the {len(columns)} columns that both have{without}.")
 
+    extra = [name for name in columns if name not in features]
+    twins = (
+        table_groups(table[extra].with_columns(pl.Series("\0group", duplicates.exact))) if extra else duplicates.exact
+    )
+    if FEATURES[experiment.features or ""].looks_back:
+        twins = np.arange(len(labels), dtype=np.int32)
+    # Under the paper's protocol a flow's ID is a column, and would make every row look new.
+    compared = columns if experiment.protocol == "sound" else [name for name in columns if name in features]
+    if not (document or "columns" in (experiment.features or "")):
+        model_groups = twins  # the model gets counts over time, and none of the row's own columns
+    elif compared and compared != features:
+        model_groups = _duplicates(table[compared], dataset).near
+    else:
+        model_groups = duplicates.near
+
     if benign_only:
         parts[(parts == Part.TRAIN) & (labels > 0)] = Part.SPARE
+    if experiment.sets_repeats_aside:
+        own = slice(len(dataset))  # other data is scored whole
+        before, after = parts[own], leaks.set_repeats_aside(parts[own], model_groups[own], labels[own], rng)
+        if withheld := np.count_nonzero((after == Part.UNUSED) & (before != Part.UNUSED)):
+            notes.append(f"Nearly all test rows repeat earlier ones, so {withheld:,} of those were left unused.")
+        parts[own] = after
+    weights = _sample(experiment, parts, labels, notes, rng)
+    return Trial(
+        table=table[columns],
+        identifiers=frozenset(extra),
+        classes=classes,
+        has_benign=bool(dataset.benign),
+        labels=labels,
+        parts=parts,
+        groups=duplicates.near,
+        model_groups=model_groups,
+        twins=twins,
+        entities=entities,
+        weights=weights,
+        notes=tuple(notes),
+        experiment=experiment,
+        datasets=(dataset, other) if other else (dataset,),
+    )
+
+
+def _split(
+    experiment: Experiment, dataset: Dataset, groups: np.ndarray, entities: np.ndarray | None, rng: np.random.Generator
+) -> Split:
+    """The split of the dataset's own rows, with attacks held out and entities kept on one side."""
+    entities = entities if experiment.group_column else None
+    split = SPLITTERS[experiment.split or ""](Cut(dataset, experiment, groups if entities is None else entities, rng))
+    parts = split.parts
+    if experiment.protocol == "paper":
+        parts[parts == Part.VALIDATION] = Part.TEST if experiment.train_packets else Part.TRAIN
+    is_held_out = np.isin(dataset.labels, [dataset.classes.index(name) for name in experiment.hold_out])
+    parts[is_held_out] = Part.UNUSED
+    if entities is not None:
+        if experiment.split in SPLITS_IN_TIME:
+            parts = leaks.separate_entities(parts, entities, dataset.labels, rng)
+        elif experiment.split == "given":
+            parts = leaks.keep_test_entities(parts, entities)
+        is_held_out &= ~leaks.is_in(parts, entities, Part.TRAIN, Part.VALIDATION)
+    parts[is_held_out] = Part.TEST
+    if unused := np.count_nonzero(parts == Part.UNUSED):
+        split.notes.append(f"{unused:,} rows are unused, so that each {experiment.group} is on one side.")
+    return Split(parts, split.notes)
+
+
+def _sample(
+    experiment: Experiment, parts: np.ndarray, labels: np.ndarray, notes: list[str], rng: np.random.Generator
+) -> np.ndarray:
+    """Apply the row budget and a preview's sample to `parts`. Returns the weights of the training rows."""
     training = np.flatnonzero(parts == Part.TRAIN)
     weights = np.ones(len(training))
     if experiment.rows and experiment.rows < len(training):
@@ -105,29 +191,21 @@ def _trial(experiment: Experiment, dataset: Dataset, other: Dataset | None, beni
         parts[training[picked]] = Part.TRAIN
         notes.append(f"Sampled: trained on {len(picked):,} of {len(training):,} rows, weighted back by class.")
     if experiment.preview:
-        scored = np.flatnonzero((parts == Part.VALIDATION) | (parts == Part.TEST))
+        scored = np.flatnonzero(np.isin(parts, SCORED_PARTS))
         parts[rng.permutation(scored)[2 * PREVIEW_ROWS :]] = Part.UNUSED
         notes.append("Preview: the validation and test rows are a sample too.")
+    return weights
 
-    twins = groups
-    if extra := [name for name in columns if name not in features]:
-        twins = table_groups(table[extra].with_columns(pl.Series("\0group", groups)))
-    if FEATURES[experiment.features or ""].looks_back:
-        twins = np.arange(len(groups), dtype=np.int32)
-    return Trial(
-        table=table[columns],
-        identifiers=frozenset(extra),
-        classes=classes,
-        has_benign=bool(dataset.benign),
-        labels=labels,
-        parts=parts,
-        groups=groups,
-        twins=twins,
-        weights=weights,
-        notes=tuple(notes),
-        experiment=experiment,
-        datasets=(dataset, other) if other else (dataset,),
+
+def _joined_entities(experiment: Experiment, dataset: Dataset, other: Dataset) -> np.ndarray | None:
+    pieces = [entities_of(experiment, each) for each in (dataset, other)]
+    if all(piece is None for piece in pieces):
+        return None
+    ours, theirs = (
+        np.arange(len(each), dtype=np.int32) if piece is None else piece
+        for each, piece in zip((dataset, other), pieces, strict=True)
     )
+    return np.concatenate([ours, theirs + len(dataset)])
 
 
 def _joined_labels(dataset: Dataset, other: Dataset) -> tuple[tuple[str, ...], np.ndarray]:

@@ -15,7 +15,7 @@ from baserate.datasets.readers.table import assemble, read_members
 from baserate.datasets.source import Source
 
 Input = TypeVar("Input")
-TABLE_OPTIONS = ("more", "label", "benign", "columns", "score")
+TABLE_OPTIONS = ("more", "label", "benign", "columns", "score", "lower_is_attack")
 
 
 @dataclass(frozen=True)

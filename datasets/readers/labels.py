@@ -53,6 +53,8 @@ def label_candidates(columns: Iterable[str]) -> list[str]:
 
 def choose_label(table: pl.DataFrame, name: str) -> str:
     candidates = label_candidates(table.columns)
+    # In a file of scores, a column `attack` may hold that class's probability.
+    candidates = [name for name in candidates if not _holds_fractions(table[name])] or candidates
     if len(candidates) == 1 and key(candidates[0]) in (*LABEL_KEYS, "category", "family"):
         return candidates[0]
     if len(candidates) > 1 and key(candidates[0]) in LABEL_KEYS:
@@ -70,6 +72,10 @@ def choose_label(table: pl.DataFrame, name: str) -> str:
             raise InputError(f"{name} has no label column. If it has one after all, name it with --label.")
         raise Ambiguous(f"{name} has no column called Label. Which one holds the classes?", "label", candidates)
     raise Ambiguous(f"Which column of {name} holds the classes?", "label", candidates)
+
+
+def _holds_fractions(column: pl.Series) -> bool:
+    return bool((column.head(1_000).cast(pl.Float64, strict=False).fill_nan(None) % 1 > 0).any())
 
 
 def _has_gaps(labels: pl.Series) -> bool:

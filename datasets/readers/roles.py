@@ -47,8 +47,12 @@ def is_named_as_label(name: str) -> bool:
     return key(name) in LABEL_KEYS or any(name in layout.restating for layout in LAYOUTS)
 
 
+def is_named_as_sender(name: str) -> bool:
+    return key(name) in _SENDER_KEYS
+
+
 def sender_column(table: pl.DataFrame) -> pl.Series | None:
-    return next((column for column in table if key(column.name) in _SENDER_KEYS), None)
+    return next((column for column in table if is_named_as_sender(column.name)), None)
 
 
 def time_candidates(table: pl.DataFrame) -> list[str]:

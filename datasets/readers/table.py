@@ -17,7 +17,8 @@ from baserate.datasets.readers.delimited import read_delimited
 from baserate.datasets.readers.files import Member
 from baserate.datasets.readers.labels import Labels, as_text, choose_label, label_candidates, read_labels
 from baserate.datasets.readers.layouts import Layout
-from baserate.datasets.readers.scores import holds_only_scores, score_columns
+from baserate.datasets.readers.parts import find_part_column, read_parts
+from baserate.datasets.readers.scores.columns import holds_only_scores, read_scores
 from baserate.datasets.readers.sheet import Sheet, distinct_names
 from baserate.datasets.readers.tidy import Tidied, find_column, tidy
 from baserate.datasets.readers.times import CLOCK, parse_times
@@ -100,15 +101,26 @@ def assemble(sheets: Iterable[Sheet], source: Source) -> Dataset:
     labels = replace(labels, codes=labels.codes[labelled])
 
     kinds = {find_column(name, table.columns, layout): kind for name, kind in source.columns}
+    if part_column := find_part_column(table, kinds):
+        kinds[part_column] = "metadata"
     table, time_column, roles = _assign_roles(table, labels, layout, kinds, source, decisions)
     content = layout.content
     features = [name for name, role in roles.items() if role in ("feature", "label")]
-    if source.score is not None or holds_only_scores(features):
-        identifiers = [name for name, role in roles.items() if role in ("identifier", "metadata")]
-        table = score_columns(table, source.score, identifiers, list(kinds))
-        content, time_column, roles = "scores", None, dict.fromkeys(table.columns, "metadata")
+    if source.score is not None or holds_only_scores(table, features, labels):
+        scores, worked_out = read_scores(table, roles, labels, part_column, source)
+        # Times and entities stay, as the intervals allow for them.
+        table = scores.hstack(table.drop(scores.columns, strict=False))
+        content, part_column, roles = "scores", None, dict.fromkeys(table.columns, "metadata")
+        decisions |= worked_out
+    elif source.lower_is_attack is not None:
+        raise InputError(f"{files[0].name} is not a file of scores, so it has no direction. See `baserate score`.")
     elif "feature" not in roles.values():
         raise InputError(f"{files[0].name} has a label but no column to learn from.")
+    elif part_column:
+        table = table.with_columns(read_parts(table[part_column]))
+        has_both = {"train", "test"} <= set(table[part_column].unique())
+        decisions["split"] = f"column {part_column}" + ("" if has_both else " lacks train or test, so it is not used")
+        part_column = part_column if has_both else None
     return Dataset(
         table=table,
         roles=roles,
@@ -121,6 +133,7 @@ def assemble(sheets: Iterable[Sheet], source: Source) -> Dataset:
         ),
         content=content,
         time_column=time_column,
+        part_column=part_column,
         skipped={
             "empty": sum(file.empty_lines for file in files),
             "header": sum(file.header_lines for file in files),

@@ -14,7 +14,7 @@ from baserate.datasets.simulator.packets import Profile, simulate_packets
 from baserate.datasets.simulator.profiles import PROFILES
 
 SEED = 2017
-BENIGN_FLOWS = 12_000  # leaves 1,600 for validation, enough to resolve an FPR of 1e-3
+BENIGN_FLOWS = 32_000  # an FPR of 1e-3 takes 3,000 independent benign validation rows
 ATTACKER, VICTIM, NAME_SERVER = "172.16.0.1", "192.168.10.50", "192.168.10.3"
 _WORKSTATIONS = [f"192.168.10.{host}" for host in (5, 8, 9, 12, 14, 15, 16, 17, 19, 25)]
 _INTERNET = [f"{network}.{host}" for network in ("198.51.100", "203.0.113") for host in range(1, 200)]

@@ -11,19 +11,19 @@ from baserate.datasets.dataset import Dataset
 from baserate.datasets.readers.roles import is_named_as_label
 from baserate.engine.audit.findings import NotApplicable
 from baserate.engine.evaluation import Evaluation, evaluate
-from baserate.engine.execute import fit_and_score
+from baserate.engine.execute import fit_and_score, with_curve
 from baserate.engine.features.encoding import Encoding
 from baserate.engine.features.registry import FEATURES, Features
 from baserate.engine.fitting import Fitted, TrainingSet, targets
 from baserate.engine.groups import distinct
 from baserate.engine.job import Job, plan
-from baserate.engine.metrics.sweep import sweep
 from baserate.engine.result import Part, Result, Scored
 from baserate.engine.splits import sample_rows
 from baserate.engine.trial import Trial, trial_of
 
 TRAINING_ROWS = 20_000  # a what-if is fitted on no more
 _FEWEST_TO_COMPARE = 20
+_REPEATS = (Part.REPEAT, Part.VALIDATION_REPEAT)
 _SCORED_ROWS = {Part.VALIDATION: 8_000, Part.TEST: 20_000}
 
 
@@ -57,8 +57,7 @@ def some(rows: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
 
 def some_of(part: Scored, kept: np.ndarray, has_benign: bool = True) -> Scored:
     """The same verdicts, on fewer rows."""
-    arrays = {name: getattr(part, name)[kept] for name in Scored.row_arrays()}
-    return Scored(**arrays, curve=sweep(arrays["scores"], (arrays["labels"] > 0) | (not has_benign)))
+    return with_curve(part.take(kept), has_benign)
 
 
 def _times(dataset: Dataset) -> np.ndarray:
@@ -150,6 +149,7 @@ class Bench:
         if len(rows) > most:
             picked, weights = sample_rows(trial.labels[rows], most, rng)
             trial = trained_on(trial, rows[picked], weights * trial.weights[picked])
+        trial.parts[np.isin(trial.parts, _REPEATS)] = Part.UNUSED  # no what-if reads them
         for part, limit in _SCORED_ROWS.items():
             scored = trial.rows(part)
             trial.parts[scored] = Part.UNUSED
@@ -162,7 +162,7 @@ class Bench:
 
     @cached_property
     def is_sampled(self) -> bool:
-        return bool((self.sample.parts != self.trial.parts).any())
+        return bool(((self.sample.parts != self.trial.parts) & ~np.isin(self.trial.parts, _REPEATS)).any())
 
     @cached_property
     def encoder(self) -> Encoding:

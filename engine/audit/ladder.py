@@ -1,6 +1,7 @@
 """The ladder: from the paper's protocol, one advantage taken away at a time."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,21 @@ from baserate.datasets.errors import listing
 from baserate.engine.audit.bench import Bench, some_of
 from baserate.engine.audit.findings import NotApplicable, Step
 from baserate.engine.execute import fit_and_score
+from baserate.engine.experiment import NO_GROUP
 from baserate.engine.fitting import TooLarge, Unsuitable
 from baserate.engine.metrics.operating import Counts
-from baserate.engine.resolving import default_split
+from baserate.engine.pipeline.default_split import default_split
+from baserate.engine.resolving import resolved_group
 from baserate.engine.result import Outcome, Scored
 from baserate.engine.runs import store
 
-_INSTEAD_OF_TIME = {"given": "the publisher's test file", "leave-out": "a group left out", "prefix": "a clean start"}
+_SPLIT_NOTES = {
+    "time": "Within each attack.",
+    "given": "By the given test rows.",
+    "leave-out": "With one group left out.",
+    "prefix": "By a clean start.",
+    "grouped": "By entity.",
+}
 
 
 def climb(bench: Bench) -> Iterator[Step]:
@@ -26,7 +35,7 @@ def climb(bench: Bench) -> Iterator[Step]:
     identifiers = [
         name for name in dataset.columns("identifier") if reads_columns and name not in bench.experiment.drop
     ]
-    nameless = {"drop": (*bench.experiment.drop, *identifiers)}
+    nameless: dict[str, Any] = {"drop": (*bench.experiment.drop, *identifiers)}
 
     outcome = _run(bench, protocol="paper", split="random")
     yield (step := Step("the paper's protocol", _counts(outcome.test, outcome.test)))
@@ -43,17 +52,19 @@ def climb(bench: Bench) -> Iterator[Step]:
     note = f"{seen:,} of {len(outcome.test):,} test rows were seen in training."
     yield (step := Step("unseen rows only", _counts(outcome.test, outcome.test, unseen=True), seen > 0, note))
 
-    split = default_split(dataset, "sound", bench.job.model)
-    if split == "grouped":
+    split = default_split(dataset, replace(bench.experiment, protocol="sound"), bench.job.model)
+    split = "time" if split == "forward" else split  # the last step is forward
+    group = resolved_group(replace(bench.experiment, protocol="sound", split=split), dataset)
+    if split == "grouped" and group in (None, NO_GROUP):
         split = "random"  # repeats are dealt with already
         yield Step("in time order", step.counts, False, "The rows have no times.")
     else:
-        outcome = _run(bench, protocol="paper", split=split, **nameless)
-        note = f"Split by {_INSTEAD_OF_TIME[split]}." if split in _INSTEAD_OF_TIME else "Within each day and class."
+        outcome = _run(bench, protocol="paper", split=split, group=group, **nameless)
+        note = _SPLIT_NOTES[split] + ("" if group in (None, NO_GROUP) else f" Each {group} is on one side.")
         name = "in time order" if dataset.time_column and split != "given" else f"the {split} split"
         yield Step(name, _counts(outcome.test, outcome.test, unseen=True), note=note)
 
-    outcome = _run(bench, protocol="sound", split=split)
+    outcome = _run(bench, protocol="sound", split=split, group=group)
     counts = _counts(outcome.calibration, outcome.test, unseen=True)
     yield Step(
         "validated threshold",
@@ -61,15 +72,15 @@ def climb(bench: Bench) -> Iterator[Step]:
         note="Some training rows are kept back to set it." + _own_decision(outcome.calibration),
     )
     yield Step("a real base rate", counts, note="Only the precision that would be reported moves.", at_base_rate=True)
-    yield _forward(bench, counts)
+    yield _forward(bench, counts, group)
 
 
-def _forward(bench: Bench, before: Counts | None) -> Step:
+def _forward(bench: Bench, before: Counts | None, group: str | None) -> Step:
     name = "forward in time"
     if not bench.dataset.time_column:
         return Step(name, before, False, "The rows have no times.", at_base_rate=True)
     try:
-        outcome = _run(bench, protocol="sound", split="forward")
+        outcome = _run(bench, protocol="sound", split="forward", group=group)
     except TooLarge:
         raise
     except Unsuitable as reason:
@@ -91,10 +102,10 @@ def _own_decision(calibration: Scored) -> str:
     )
 
 
-def _run(bench: Bench, **changes: Any) -> Outcome:
+def _run(bench: Bench, group: str | None = None, **changes: Any) -> Outcome:
     """Not stored: the history is the user's own."""
     fold = bench.experiment.fold * (changes["split"] == "leave-out")
-    job = bench.job_with(task="binary", keep=(), hold_out=(), test_on=None, fold=fold, **changes)
+    job = bench.job_with(task="binary", keep=(), hold_out=(), test_on=None, fold=fold, group=group, **changes)
     return (bench.result if job.experiment == bench.experiment else store.recall(job) or fit_and_score(job)[1]).done
 
 
@@ -112,4 +123,4 @@ def _counts(calibration: Scored, test: Scored, *, unseen: bool = False) -> Count
         # Halfway to the next score down, so that a new attack need not beat the weakest known one.
         lowest, below = curve.thresholds[best : best + 2]
         flagged = test.scores >= (middle if (middle := lowest / 2 + below / 2) > below else lowest)
-    return Counts.of(flagged, test.labels > 0)
+    return test.counts(flagged)

@@ -8,7 +8,8 @@ from scipy.sparse import issparse
 
 from baserate.engine.audit.bench import Bench, some
 from baserate.engine.features.vocabulary import most_informative
-from baserate.engine.splits import deal_groups, strata
+from baserate.engine.pipeline.time_cuts import strata
+from baserate.engine.splits import deal_groups
 
 _ROWS = 20_000
 _RESOLUTIONS = (8, 32, 256)

@@ -4,7 +4,6 @@ import numpy as np
 
 from baserate.engine.audit.bench import Bench
 from baserate.engine.features.windows import timeline
-from baserate.engine.splits import day_and_class
 from baserate.engine.views import wording
 from baserate.engine.views.values import Axis, Plot, Series
 
@@ -16,13 +15,6 @@ def clock(moments: np.ndarray) -> list[str]:
     span = moments.max() - moments.min()
     form = "%H:%M" if span < np.timedelta64(1, "D") else "%d %b %H:%M" if span < np.timedelta64(30, "D") else "%Y-%m-%d"
     return [f"{moment.item():{form}}" for moment in moments.astype("datetime64[us]")]
-
-
-def runs_in_time(times: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """What the time split cuts apart: each day and class, or each class where the times are little more than dates."""
-    known = times[~np.isnat(times)]
-    are_dates = len(np.unique(known)) < 3 * len(np.unique(known.astype("datetime64[D]")))
-    return labels if are_dates else day_and_class(times, labels)
 
 
 def periods(times: np.ndarray, count: int) -> np.ndarray:

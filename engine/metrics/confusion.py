@@ -1,4 +1,4 @@
-"""Metrics of hard decisions. They work on one confusion matrix or on many resamples at once."""
+"""Metrics of hard decisions. They work on one confusion matrix or on many at once."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -43,11 +43,6 @@ class Tally:
     def of_matrix(cls, matrix: np.ndarray) -> Self:
         matrix = matrix.astype(np.float64)
         return cls(np.diag(matrix), matrix.sum(axis=1), matrix.sum(axis=0))
-
-    @classmethod
-    def of_cells(cls, cells: np.ndarray, counts: np.ndarray, classes: int) -> Self:
-        truth, predicted = (side[:, None] == np.arange(classes) for side in np.divmod(cells, classes))
-        return cls(counts @ (truth & predicted), counts @ truth, counts @ predicted)
 
     @property
     def precision(self) -> np.ndarray:

@@ -1,39 +1,53 @@
-"""95% intervals."""
+"""95% intervals, on the effective number of rows: their count over their design effect."""
+
+from collections.abc import Mapping
 
 import numpy as np
 from scipy.special import betaincinv
 
+from baserate.engine.metrics.confusion import Tally
+
 Interval = tuple[float, float]
-RESAMPLES = 400
 
 
-def clopper_pearson(hits: int, trials: int) -> Interval:
-    low = betaincinv(hits, trials - hits + 1, 0.025) if hits else 0.0
-    high = betaincinv(hits + 1, trials - hits, 0.975) if hits < trials else 1.0
+def clopper_pearson(hits: int, trials: int, design_effect: float = 1.0) -> Interval:
+    successes, failures = hits / design_effect, (trials - hits) / design_effect
+    low = betaincinv(successes, failures + 1, 0.025) if successes else 0.0
+    high = betaincinv(successes + 1, failures, 0.975) if failures else 1.0
     return float(low), float(high)
 
 
-class GroupBootstrap:
-    """Resamples whole groups of equal rows, since their copies are not independent evidence.
+def metric_intervals(matrix: np.ndarray, design_effects: np.ndarray, binary: bool) -> Mapping[str, Interval | None]:
+    """An interval for every metric of a confusion matrix, by MOVER (Zou and Donner, 2008).
 
-    `cells` says what became of each row, such as its cell of a confusion matrix.
+    Each class's recall, and then its size, is moved to either end of its own interval. The changes that this
+    makes to a metric are added in quadrature. A metric that is one class's recall gets that class's interval.
     """
-
-    def __init__(self, cells: np.ndarray, groups: np.ndarray) -> None:
-        self.cells, cells = np.unique(cells, return_inverse=True)
-        # Groups with the same rows in the same cells are interchangeable, so draw how many of each kind.
-        marks = np.random.default_rng(0).integers(1 << 63, size=len(self.cells), dtype=np.uint64)
-        kind_of_group = np.zeros(int(groups.max()) + 1, np.uint64)
-        np.add.at(kind_of_group, groups, marks[cells])
-        present = np.flatnonzero(kind_of_group)
-        kinds, counts = np.unique(kind_of_group[present], return_counts=True)
-        kind_of_row = np.searchsorted(kinds, kind_of_group[groups])
-        rows = np.bincount(kind_of_row * len(self.cells) + cells, minlength=len(kinds) * len(self.cells))
-        drawn = np.random.default_rng(0).multinomial(len(present), counts / len(present), RESAMPLES)
-        self.counts = drawn @ (rows.reshape(len(kinds), -1) / counts[:, None])  # resamples x cells
+    tally = Tally.of_matrix(matrix)
+    present = np.flatnonzero(tally.support).tolist()
+    moved = [each for label in present for each in _at_ends(tally, matrix, label, design_effects)]
+    moved_metrics = Tally(*np.array(moved).swapaxes(0, 1)).metrics(binary)
+    intervals: dict[str, Interval | None] = {}
+    for name, value in tally.metrics(binary).items():
+        changes = np.nan_to_num(moved_metrics[name] - value)
+        low, high = value - np.linalg.norm(changes.clip(max=0)), value + np.linalg.norm(changes.clip(min=0))
+        least = -1.0 if name == "mcc" else 0.0
+        intervals[name] = None if np.isnan(value) else (max(float(low), least), min(float(high), 1.0))
+    return intervals
 
 
-def central(resampled: np.ndarray) -> Interval | None:
-    """The middle 95% of the resamples in which the statistic is defined."""
-    values = resampled[~np.isnan(resampled)]
-    return (float(np.quantile(values, 0.025)), float(np.quantile(values, 0.975))) if len(values) else None
+def _at_ends(tally: Tally, matrix: np.ndarray, label: int, design_effects: np.ndarray) -> list[np.ndarray]:
+    """The tally's three arrays, with this class's recall or size at each end of its interval."""
+    row, support = matrix[label].astype(np.float64), tally.support[label]
+    is_own = np.arange(len(row)) == label
+    # Further errors go where this class's errors went, or else to the other classes by their sizes.
+    wrong = next(each for each in (row * ~is_own, tally.support * ~is_own, ~is_own, is_own) if each.any())
+    recalls = clopper_pearson(row[label], support, design_effects[label])
+    rows = [support * (recall * is_own + (1 - recall) * wrong / wrong.sum()) for recall in recalls]
+    growth = 1 + 1.96 * np.sqrt(design_effects[label] / support)
+    rows += [row * growth, row / growth]
+    changes = (new - row for new in rows)
+    return [
+        np.array([tally.right + change * is_own, tally.support + change.sum() * is_own, tally.called + change])
+        for change in changes
+    ]

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from baserate.engine.metrics.curve import Curve
 from baserate.engine.metrics.intervals import Interval, clopper_pearson
+from baserate.engine.metrics.thresholds import Threshold
 
 TARGETS = (0.0, 1e-5, 1e-4, 1e-3, 1e-2)
 
@@ -24,11 +24,19 @@ class Counts:
     attacks: int
     false: int
     benign: int
+    attack_effect: float = 1.0  # design effects: this many rows are worth one independent row
+    benign_effect: float = 1.0
 
     @classmethod
     def of(cls, flagged: np.ndarray, is_attack: np.ndarray) -> Self:
         masks = flagged & is_attack, is_attack, flagged & ~is_attack, ~is_attack
         return cls(*(int(np.count_nonzero(mask)) for mask in masks))
+
+    @classmethod
+    def of_matrix(cls, matrix: np.ndarray) -> Self:
+        """Without design effects, so not for intervals."""
+        flagged = matrix[:, 1:].sum(axis=1)
+        return cls(int(flagged[1:].sum()), int(matrix[1:].sum()), int(flagged[0]), int(matrix[0].sum()))
 
     @property
     def f1(self) -> float | None:
@@ -43,16 +51,21 @@ class Counts:
         return self.false / self.benign if self.benign else None
 
     @property
+    def expected_fpr(self) -> float | None:
+        """What to expect of further rows. No false alarm counts as half of one, since the FPR is not 0."""
+        return max(self.false, 0.5) / self.benign if self.benign else None
+
+    @property
     def precision(self) -> float | None:
         return self.caught / (self.caught + self.false) if self.attacks and self.caught + self.false else None
 
     @property
     def recall_interval(self) -> Interval:
-        return clopper_pearson(self.caught, self.attacks)
+        return clopper_pearson(self.caught, self.attacks, self.attack_effect)
 
     @property
     def fpr_interval(self) -> Interval:
-        return clopper_pearson(self.false, self.benign)
+        return clopper_pearson(self.false, self.benign, self.benign_effect)
 
     def precision_interval(self, base_rate: float) -> Interval | None:
         """From the worst and best ends of both intervals, so a little wider than 95%."""
@@ -62,44 +75,26 @@ class Counts:
         return precision_at(base_rate, recall[0], fpr[1]) or 0.0, precision_at(base_rate, recall[1], fpr[0]) or 0.0
 
     def precision_at(self, base_rate: float) -> float | None:
-        """With no false alarm seen this is the interval's lower end, never 1."""
-        if self.recall is None or self.fpr is None or not self.caught + self.false:
+        if self.recall is None or self.expected_fpr is None or not self.caught + self.false:
             return None
-        if self.false:
-            return precision_at(base_rate, self.recall, self.fpr)
-        return precision_at(base_rate, self.recall_interval[0], self.fpr_interval[1])
+        return precision_at(base_rate, self.recall, self.expected_fpr)
 
 
 @dataclass(frozen=True)
 class OperatingPoint:
-    target_fpr: float
-    resolvable: bool
-    threshold: float | None
+    threshold: Threshold
     counts: Counts | None  # None when no threshold meets the target
-    lowest_fpr: float | None  # that any threshold reaches on the calibration rows
+
+    @property
+    def target_fpr(self) -> float:
+        return self.threshold.target_fpr
+
+    @property
+    def is_above_target(self) -> bool:
+        """On the test rows, if only by chance."""
+        return bool(self.counts and (self.counts.fpr or 0) > self.target_fpr)
 
     @property
     def misses_target(self) -> bool:
         """On the test rows, by more than chance."""
-        return bool(self.resolvable and self.counts and self.counts.fpr_interval[0] > self.target_fpr)
-
-
-def operating_point(calibration: Curve, test: Curve, target_fpr: float) -> OperatingPoint:
-    threshold = calibration.threshold_within(target_fpr)
-    counts = None
-    if threshold is not None:
-        caught, false = test.flagged_at(threshold)
-        counts = Counts(caught, int(test.attacks), false, int(test.benign))
-    return OperatingPoint(
-        target_fpr=target_fpr,
-        resolvable=min(calibration.benign, test.benign) * target_fpr >= 1 - 1e-9,
-        threshold=threshold,
-        counts=counts,
-        lowest_fpr=float(calibration.false[0] / calibration.benign) if calibration.benign else None,
-    )
-
-
-def leading_target(calibration: Curve, test: Curve) -> float:
-    """The lowest target that the data resolves, or else the highest there is."""
-    resolvable = (target for target in TARGETS if operating_point(calibration, test, target).resolvable)
-    return next(resolvable, TARGETS[-1])
+        return bool(self.counts and self.counts.fpr_interval[0] > self.target_fpr)

@@ -68,7 +68,7 @@ def _split_mixed_bins(bounds: np.ndarray, starts: np.ndarray, y: np.ndarray) -> 
         first[each], stop[each] = bounds[each], bounds[each + 1]
         gains[each], best[each] = _best_split(first[each], stop[each], starts, y, counts)
     while bins < BINS and gains.max() > 0:
-        mixed = gains.argmax()
+        mixed = int(gains.argmax())
         first[bins], stop[bins] = best[mixed], stop[mixed]
         stop[mixed] = best[mixed]
         for each in (mixed, bins):

@@ -102,5 +102,5 @@ def _worked_out(result: Result) -> Result:
     """Fill the caches that the leaderboard reads, here rather than on the UI thread."""
     if result.outcome:
         evaluation = evaluate(result)
-        _ = evaluation.metrics, evaluation.validation_metrics
+        _ = evaluation.metrics, evaluation.validation_metrics, result.outcome.has_benign and evaluation.leading_target
     return result

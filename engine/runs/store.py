@@ -18,12 +18,14 @@ from baserate.engine.evaluation import evaluate
 from baserate.engine.experiment import Experiment
 from baserate.engine.job import Job
 from baserate.engine.metrics.curve import Curve
-from baserate.engine.result import Origin, Outcome, Part, Result, Scored, Status
+from baserate.engine.metrics.rows import ScoredRows
+from baserate.engine.result import OWN_DECISION, Origin, Outcome, Part, Result, Scored, Status
 from baserate.engine.tuning.vote import Tuning
 
-FORMAT = 1
+FORMAT = 2
 AUDIT_SUFFIX = ".audit.json"
 _PLAIN = ("id", "status", "params", "seconds", "approximate", "versions", "finished")
+_PARTS = ("validation", "test", "repeats", "validation_repeats")
 _DAMAGE = (OSError, EOFError, ValueError, KeyError, TypeError, NotImplementedError, zipfile.BadZipFile)
 
 
@@ -49,7 +51,8 @@ class Listed:
 def _test_rows(result: Result) -> str:
     if result.outcome is None:
         return ""
-    is_test = result.outcome.parts[result.origin.rows * bool(result.test_origin) :] == Part.TEST
+    parts = result.outcome.parts[result.origin.rows * bool(result.test_origin) :]
+    is_test = (parts == Part.TEST) | (parts == Part.REPEAT)
     return (result.test_origin or result.origin).fingerprint + xxh3_64_hexdigest(is_test.data)
 
 
@@ -74,14 +77,17 @@ def save(result: Result) -> Result:
         "origins": [asdict(origin) if origin else None for origin in (result.origin, result.test_origin)],
         "classes": outcome.classes,
         "has_benign": outcome.has_benign,
+        "own_rule": outcome.own_rule,
         "metrics": evaluate(result).metrics,
         "test_rows": _test_rows(result),
         "tuning": result.tuning and {"axes": result.tuning.axes, "folds": result.tuning.folds},
     }
     arrays: dict[str, Any] = {"parts": outcome.parts, "labels": outcome.labels}
     arrays |= {"tuning": result.tuning.scores} if result.tuning else {}
+    for name in _PARTS:
+        rows: ScoredRows = getattr(outcome, name)
+        arrays |= {f"{name}.{array}": values for array, values in rows.arrays.items() if values is not None}
     for name, part in (("validation", outcome.validation), ("test", outcome.test)):
-        arrays |= {f"{name}.{array}": getattr(part, array) for array in Scored.row_arrays()}
         arrays |= {f"{name}.curve.{array}": values for array, values in vars(part.curve).items()}
     if os.path.isfile(path := copies(result.id)[0]) and not _is_whole(path):  # noqa: PTH113 - never raises
         result = replace(result, storage_problem=f"The stored result {result.id} was damaged, so it was run again.")
@@ -128,13 +134,28 @@ def _is_whole(path: Path) -> bool:
 
 
 def _outcome(header: dict[str, Any], arrays: Any) -> Outcome:
+    """Format 1 holds no times, no entities and no repeats."""
+
+    def rows(part: str) -> ScoredRows:
+        optional = {name: arrays.get(f"{part}.{name}") for name in ("times", "entities")}
+        names = (field.name for field in fields(ScoredRows) if field.name not in optional)
+        return ScoredRows(**{name: arrays[f"{part}.{name}"] for name in names}, **optional)
+
     def scored(part: str) -> Scored:
         curve = Curve(**{field.name: arrays[f"{part}.curve.{field.name}"] for field in fields(Curve)})
-        return Scored(curve=curve, **{name: arrays[f"{part}.{name}"] for name in Scored.row_arrays()})
+        return Scored(**rows(part).arrays, curve=curve)
 
-    classes = tuple(header["classes"])
+    test, has_repeats = scored("test"), header["format"] > 1
     return Outcome(
-        classes, header["has_benign"], arrays["parts"], arrays["labels"], scored("validation"), scored("test")
+        classes=tuple(header["classes"]),
+        has_benign=header["has_benign"],
+        parts=arrays["parts"],
+        labels=arrays["labels"],
+        validation=scored("validation"),
+        test=test,
+        repeats=rows("repeats") if has_repeats else test.take(np.arange(0)),
+        validation_repeats=rows("validation_repeats") if has_repeats else test.take(np.arange(0)),
+        own_rule=header.get("own_rule", OWN_DECISION),
     )
 
 

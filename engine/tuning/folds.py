@@ -3,8 +3,10 @@
 import numpy as np
 
 from baserate.engine.job import Job
+from baserate.engine.pipeline import leaks
+from baserate.engine.pipeline.time_cuts import cut_once, cut_within_attacks
 from baserate.engine.result import Part
-from baserate.engine.splits import day_and_class, deal_groups, strata
+from baserate.engine.splits import deal_groups
 from baserate.engine.trial import Trial
 
 FOLDS = 5
@@ -12,25 +14,37 @@ Fold = tuple[np.ndarray, np.ndarray]  # masks over the training rows: fit on, sc
 
 
 def make_folds(job: Job, trial: Trial) -> tuple[str, list[Fold]]:
+    """How the folds are cut, and the folds. They keep the rules of the split that they lie in."""
     experiment, rows = job.experiment, trial.rows(Part.TRAIN)
-    labels = trial.labels[rows]
-    if experiment.protocol == "sound" and experiment.split in ("time", "forward"):
-        assert job.dataset.times is not None
-        period = _periods(job.dataset.times[rows], labels)
-        return "time-ordered", [(period <= fold, period == fold + 1) for fold in range(FOLDS)]
+    labels, rng = trial.labels[rows], np.random.default_rng(experiment.seed)
+    entities = trial.entities[rows] if experiment.group_column and trial.entities is not None else None
     is_sound = experiment.protocol == "sound"
-    groups = trial.groups[rows] if is_sound else np.arange(len(rows))
-    fold_of = deal_groups(labels, groups, np.full(FOLDS, 1 / FOLDS), np.random.default_rng(experiment.seed))
-    return "grouped" if is_sound else "stratified", [(fold_of != fold, fold_of == fold) for fold in range(FOLDS)]
+    if is_sound and experiment.split in ("time", "forward"):
+        kind, period = "time-ordered", _periods(trial, rows)
+        # Each fold is fitted on all that went before it, and on the rows that have no period.
+        splits = [_parts(period <= fold, period == fold + 1) for fold in range(FOLDS)]
+        if entities is not None:
+            splits = [leaks.separate_entities(parts, entities, labels, rng) for parts in splits]
+    else:
+        if entities is not None:
+            kind, groups = "grouped", entities
+        else:
+            kind, groups = ("grouped", trial.groups[rows]) if is_sound else ("stratified", np.arange(len(rows)))
+        fold_of = deal_groups(labels, groups, np.full(FOLDS, 1 / FOLDS), rng)
+        splits = [_parts(fold_of != fold, fold_of == fold) for fold in range(FOLDS)]
+    if experiment.sets_repeats_aside:
+        splits = [leaks.set_repeats_aside(parts, trial.model_groups[rows], labels, rng) for parts in splits]
+    return kind, [(parts == Part.TRAIN, parts == Part.TEST) for parts in splits]
 
 
-def _periods(times: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Each day and class in six stretches of time. Each fold is fitted on all that went before it."""
-    period = np.zeros(len(times), np.int8)  # a row without a time is only ever fitted on
-    keys, timed = day_and_class(times, labels), np.flatnonzero(~np.isnat(times))
-    if 2 * len(np.unique(np.c_[keys, times.view(np.int64)], axis=0)) < FOLDS * len(np.unique(keys)):
-        keys = labels  # days too thin to cut, as where the times are dates
-    for members in strata(keys[timed]):
-        own = times[timed[members]]
-        period[timed[members]] = np.searchsorted(np.sort(own), own) * (FOLDS + 1) // len(own)
-    return period
+def _parts(is_fitted: np.ndarray, is_scored: np.ndarray) -> np.ndarray:
+    return np.select([is_fitted, is_scored], [Part.TRAIN, Part.TEST], Part.UNUSED).astype(np.int8)
+
+
+def _periods(trial: Trial, rows: np.ndarray) -> np.ndarray:
+    """Six equal periods of time, cut as the split itself is."""
+    assert trial.times is not None
+    times, fractions = trial.times[rows], np.full(FOLDS + 1, 1 / (FOLDS + 1))
+    if trial.experiment.split == "forward":
+        return cut_once(times, fractions)
+    return cut_within_attacks(times, trial.labels[rows], trial.has_benign, fractions)

@@ -77,7 +77,7 @@ class _FoldScorer:
 
     def _fit(self, params: dict[str, Value]) -> Any:
         experiment = self._job.experiment
-        return fit(build(self._job.model, params, experiment.seed), self._training, experiment.task)
+        return fit(build(self._job.model, params, experiment.fit_seed), self._training, experiment.task)
 
     def _metrics(self, model: Any, evidence: np.ndarray) -> list[float]:
         is_binary = self._job.experiment.task == "binary"

@@ -54,8 +54,6 @@ def ladder_table(audit: Audit, reading: Reading, width: int | None = None) -> Ta
         counts = step.counts or _NOTHING
         levels = zip(_levels(counts, reading), _levels((before and before.counts) or _NOTHING, reading), strict=True)
         recall, fpr, precision = (_fall(now, then, bar) for now, then in levels)
-        if before and before.counts and not (counts.false and before.counts.false):
-            precision = _fall(_levels(counts, reading)[2], None, bar)  # a bound cannot be subtracted from a value
         reported = (
             wording.precision_cell(counts, reading.base_rate)
             if step.at_base_rate

@@ -1,8 +1,9 @@
 """Figures for each class, and over all rows."""
 
-from baserate.engine.evaluation import ClassFigures, Evaluation, evaluate
-from baserate.engine.experiment import SPLITS
-from baserate.engine.metrics.intervals import clopper_pearson
+from collections.abc import Mapping
+
+from baserate.engine.evaluation import ClassFigures, evaluate
+from baserate.engine.metrics.intervals import Interval
 from baserate.engine.reading import Reading
 from baserate.engine.result import Result
 from baserate.engine.views import wording
@@ -13,19 +14,12 @@ WEAK_RECALL = 0.9
 MANY_CLASSES = 30  # more than a screen holds, so the weakest come first
 
 
-def decision(evaluation: Evaluation) -> str:
-    if evaluation.target_fpr is None:
-        return "the model's own decision"
-    target = wording.rate(evaluation.target_fpr)
-    if evaluation.leading_point.threshold is None:
-        return f"nothing flagged, as no threshold reaches FPR {target}"
-    return f"the threshold for FPR {target}"
-
-
 def class_table(result: Result, reading: Reading) -> Table:
     evaluation = evaluate(result, reading.target_fpr)
     listed = [
-        (label, figures) for label, figures in enumerate(evaluation.classes) if figures.support or figures.trained
+        (label, figures)
+        for label, figures in enumerate(evaluation.classes)
+        if figures.support or figures.trained or figures.repeats
     ]
     if is_long := len(listed) > MANY_CLASSES:
         listed.sort(key=lambda pair: (pair[1].recall is None, pair[1].recall))
@@ -33,17 +27,20 @@ def class_table(result: Result, reading: Reading) -> Table:
         "class": Column("class", left=True),
         "train": Column("train", optional=5),
         "test": Column("test"),
+        "repeats": Column("repeats", optional=3),
         "distinct": Column("distinct", optional=1),
         "wrong": Column("wrong", optional=2),
         "recall": Column("recall"),
         "interval": Column("95%"),
         "bar": Column("", left=True, optional=6, is_drawing=True),
-        "novel": Column("on unseen", optional=4),
+        "novel": Column("on new rows", optional=4),
         "precision": Column("precision", optional=3),
         "f1": Column("F1", optional=3),
     }
     hidden = {"precision", "f1"} if result.is_binary else set()
     hidden |= set() if result.features else {"train", "distinct", "novel"}
+    hidden |= set() if evaluation.all_rows else {"repeats"}
+    hidden |= set() if evaluation.new_rows else {"novel"}
     names = [name for name in columns if name not in hidden]
     lines = [_line(figures, bool(result.features)) for _, figures in listed]
     return Table(
@@ -52,7 +49,7 @@ def class_table(result: Result, reading: Reading) -> Table:
         [[line[name] for name in names] for line in lines],
         keys=[label for label, _ in listed],
         notes=[
-            f"By {decision(evaluation)}{', weakest first' if is_long else ''}. ! marks recall under {WEAK_RECALL}.",
+            f"By {wording.rule(evaluation)}{', weakest first' if is_long else ''}. ! marks recall under {WEAK_RECALL}.",
             *repeats(result, reading),
         ],
     )
@@ -61,11 +58,12 @@ def class_table(result: Result, reading: Reading) -> Table:
 def _line(figures: ClassFigures, was_fitted: bool) -> dict[str, Cell]:
     recall = figures.recall
     weak = recall is not None and recall < WEAK_RECALL
-    interval = clopper_pearson(figures.right, figures.support) if figures.support else None
+    interval = figures.recall_interval
     return {
         "class": Cell(figures.name + (" (unseen)" if was_fitted and not figures.trained else "")),
         "train": count_cell(figures.trained),
         "test": count_cell(figures.support),
+        "repeats": count_cell(figures.repeats),
         "distinct": count_cell(figures.distinct),
         "wrong": count_cell(figures.support - figures.right),
         "recall": wording.alerted(share_cell(recall, "strong"), weak),
@@ -78,30 +76,55 @@ def _line(figures: ClassFigures, was_fitted: bool) -> dict[str, Cell]:
 
 
 def repeats(result: Result, reading: Reading) -> list[str]:
+    """The second figure: with the repeats where the headline leaves them out, and without where it has them."""
+    evaluation = evaluate(result, reading.target_fpr)
+    seen, f1 = wording.percent(evaluation.seen_share), "F1" if result.is_binary else "macro F1"
+    if second := evaluation.all_rows:
+        figure = wording.share(second.metrics["f1"])
+        return [f"{seen} of test rows repeat a training row and are left out; with them, {f1} is {figure}."]
+    if second := evaluation.new_rows:
+        return [
+            f"{seen} of test rows repeat a training row; without them, {f1} is {wording.share(second.metrics['f1'])}."
+        ]
     if not result.features:
         return []
-    evaluation = evaluate(result, reading.target_fpr)
-    seen = f"{wording.percent(evaluation.seen_share)} of test rows were seen in training"
-    if evaluation.novel_recall is None:
-        return [f"{seen}."]
-    rows = "attack rows" if result.done.has_benign else "rows"
-    return [f"{seen}; recall on unseen {rows} is {wording.share(evaluation.novel_recall)}."]
+    return [f"{'Every' if evaluation.seen_share else 'No'} test row repeats a training row."]
 
 
 def metric_table(result: Result, reading: Reading) -> Table:
     evaluation = evaluate(result, reading.target_fpr)
+    second = evaluation.all_rows or evaluation.new_rows
     rows = []
     for name, title in wording.METRICS.items():
         if result.is_binary or name != "macro_f1":
             macro = "macro " if not result.is_binary and name in ("precision", "recall", "f1") else ""
-            interval = evaluation.intervals.get(name)
-            spread = Cell(wording.between(interval) if interval else "", tone="dim")
-            rows.append([Cell(macro + title), share_cell(evaluation.metrics[name], "strong"), spread])
-    notes = ["Intervals resample groups of equal rows."]
+            row = [
+                Cell(macro + title),
+                share_cell(evaluation.metrics[name], "strong"),
+                _spread(evaluation.intervals, name),
+            ]
+            if second:
+                value = share_cell(second.metrics[name]) if name in second.metrics else Cell("")
+                row += [value, _spread(second.intervals, name)]
+            rows.append(row)
+    columns = [
+        Column("new test rows" if evaluation.all_rows else "all test rows", left=True),
+        Column("value"),
+        Column("95%"),
+    ]
+    if second:
+        columns += [
+            Column("all rows" if evaluation.all_rows else "new rows", optional=1),
+            Column("its 95%", optional=2),
+        ]
+    notes = [f"By {wording.rule(evaluation)}."]
     if why := evaluation.why_undefined():
         notes.append(f"{wording.DASH} undefined: {why}.")
-    columns = [Column("all test rows", left=True), Column("value"), Column("95%")]
     return Table(wording.titled("Metrics", result), columns, rows, notes=notes)
+
+
+def _spread(intervals: Mapping[str, Interval | None], name: str) -> Cell:
+    return Cell(wording.between(intervals[name]) if intervals.get(name) else "", tone="dim")
 
 
 def run_notes(result: Result) -> Prose:
@@ -111,9 +134,8 @@ def run_notes(result: Result) -> Prose:
     params = ", ".join(f"{name}={value}" for name, value in result.params.items())
     facts = f"{rows}."
     if result.features:
-        split = result.experiment.split or ""
         columns = wording.counted(len(result.features), "column")
-        facts = f"{split.capitalize()} split ({SPLITS[split]}): {rows}; {columns}."
+        facts = f"Split {wording.described_split(result.experiment)}: {rows}; {columns}."
     return Prose(
         wording.titled("Notes", result), [facts, *result.notes, *([f"Parameters: {params}."] if params else [])]
     )

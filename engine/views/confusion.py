@@ -6,7 +6,7 @@ from baserate.engine.evaluation import Evaluation, evaluate
 from baserate.engine.reading import Reading
 from baserate.engine.result import Result
 from baserate.engine.views import wording
-from baserate.engine.views.classes import MANY_CLASSES, decision
+from baserate.engine.views.classes import MANY_CLASSES
 from baserate.engine.views.flows import Selection
 from baserate.engine.views.values import Cell, Column, Table
 
@@ -51,7 +51,7 @@ def confusion_table(result: Result, reading: Reading, *, shares: bool = False, w
         [Column("true ↓ called →", left=True), *(Column(f"{name:>4}" if compact else name) for name in headings)],
         rows,
         keys=[(Selection(labels), *(Selection(labels, label) for label in called)) for labels, _, _ in lines],
-        notes=[f"{unit}, by {decision(evaluation)}."],
+        notes=[f"{unit}, by {wording.rule(evaluation)}."],
         padded=not compact,
     )
 
@@ -80,7 +80,7 @@ def _mistakes(result: Result, evaluation: Evaluation, shares: bool) -> Table:
         [Column("true", left=True), Column("called", left=True), Column("so called"), Column("right"), Column("of")],
         rows,
         keys=keys,
-        notes=[f"{what} in {np.count_nonzero(totals):,} classes, by {decision(evaluation)}."],
+        notes=[f"{what} in {np.count_nonzero(totals):,} classes, by {wording.rule(evaluation)}."],
     )
 
 

@@ -62,7 +62,8 @@ def score_histogram(result: Result, reading: Reading) -> Plot:
     bins = ((squeeze(test.scores).clip(low, high) - low) / (high - low) * _BINS).astype(int).clip(0, _BINS - 1)
     counts = np.bincount(bins + _BINS * (test.labels > 0), minlength=2 * _BINS).reshape(2, _BINS)
     steps = np.repeat(np.linspace(low, high, _BINS + 1), 2)[1:-1].tolist()
-    threshold = evaluate(result, reading.target_fpr).leading_point.threshold
+    flagged = test.scores[evaluate(result, reading.target_fpr).predicted > 0]
+    threshold = flagged.min() if len(flagged) else None
     return Plot(
         title,
         Axis("score", (low, high), {tick: f"{restore(tick):.3g}" for tick in np.linspace(low, high, 9).tolist()}),

@@ -1,28 +1,32 @@
 """Two runs side by side."""
 
-from baserate.engine.metrics.difference import differences
+from baserate.engine.evaluation import evaluate
+from baserate.engine.metrics.difference import paired
 from baserate.engine.reading import Reading
 from baserate.engine.result import Result
 from baserate.engine.views import wording
 from baserate.engine.views.values import Cell, Column, Table
 
-_VERDICTS = {
-    True: Cell("exceeds noise", tone="strong"),
-    False: Cell("within noise"),
-    None: Cell("undefined", tone="dim"),
-}
-
 
 def difference_table(first: Result, second: Result, reading: Reading) -> Table:
-    rows = []
-    for found in differences(first, second, reading.target_fpr):
-        gap = None if found.first is None or found.second is None else found.first - found.second
-        interval = "{:+.4f}..{:+.4f}".format(*found.interval) if found.interval else wording.DASH
-        figures = [wording.share_cell(found.first), wording.share_cell(found.second), wording.difference_cell(gap)]
-        rows.append([Cell(wording.METRICS[found.metric]), *figures, Cell(interval), _VERDICTS[found.exceeds_noise]])
-    columns = [Column("metric", left=True), *map(Column, ("A", "B", "A − B", "95%")), Column("verdict", left=True)]
-    notes = [
-        f"A: {wording.run_name(first)} ({first.id}). B: {wording.run_name(second)} ({second.id}).",
-        "A paired bootstrap over groups of equal test rows. It leaves out the luck of the seed.",
+    pair = paired(first, second, reading.target_fpr)
+    rows = [
+        [
+            Cell(wording.METRICS[each.metric]),
+            wording.share_cell(each.first),
+            wording.share_cell(each.second),
+            wording.difference_cell(each.gap),
+        ]
+        for each in pair.differences
     ]
+    notes = [
+        f"{letter}: {wording.run_name(result)} ({result.id}), by {wording.rule(evaluate(result, reading.target_fpr))}."
+        for letter, result in zip("AB", (first, second), strict=True)
+    ]
+    notes += [
+        f"Of {pair.rows:,} shared test rows, only A gets {pair.only_first_right:,} right, "
+        f"and only B {pair.only_second_right:,}.",
+        "One fit of each cannot say which model is better: another seed or other training rows may turn this round.",
+    ]
+    columns = [Column("metric", left=True), *map(Column, ("A", "B", "A − B"))]
     return Table(wording.marked("Difference", [first, second]), columns, rows, notes=notes)

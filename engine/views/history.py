@@ -13,14 +13,15 @@ def history_table(stored: Sequence[Listed], longest: int = 60) -> Table:
     for listed in stored:
         result, experiment = listed.result, listed.result.experiment
         tested_on = f" → {result.test_origin.name}" if result.test_origin else ""
+        model_seed = "" if experiment.model_seed is None else f"/{experiment.model_seed}"
         rows.append(
             [
                 Cell(result.id),
                 Cell(f"{datetime.fromisoformat(result.finished).astimezone():%Y-%m-%d %H:%M}", tone="dim"),
                 Cell(wording.shortened(result.origin.name + tested_on, longest)),
                 Cell(wording.shortened(wording.run_name(result), longest), tone="strong"),
-                Cell(f"{experiment.protocol} {experiment.split}"),
-                Cell(f"{experiment.task}, seed {experiment.seed}"),
+                Cell(f"{experiment.protocol}, {wording.shortened(experiment.split_name, longest)}"),
+                Cell(f"{experiment.task}, seed {experiment.seed}{model_seed}"),
                 wording.share_cell(listed.metrics["f1"]),
                 wording.share_cell(listed.metrics["mcc"]),
                 Cell(", ".join((["tuned"] if experiment.tune else []) + listed.marks), tone="warn"),

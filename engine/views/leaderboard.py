@@ -1,80 +1,106 @@
 """Every run of a comparison, one to a line, whether finished or not."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from baserate.engine.evaluation import evaluate
+from baserate.engine.evaluation import Evaluation, evaluate
+from baserate.engine.metrics.curve import AUC_BOUND
+from baserate.engine.metrics.operating import Counts
 from baserate.engine.reading import Reading
-from baserate.engine.result import FEWEST_DISTINCT
 from baserate.engine.runs.comparison import Run
 from baserate.engine.views import wording
 from baserate.engine.views.values import Cell, Column, Table
+from baserate.engine.views.warnings import FEW_ROWS
+
+_LOWEST_FIRST = ("model", "scaler", "cut", "fpr", "time")
 
 
 def leaderboard(runs: Sequence[Run], reading: Reading, sort_by: int | None = None, reverse: bool = False) -> Table:
-    """By default in order of validation F1, so that choosing a winner does not use up the test rows."""
-    shown = [run.shown for run in runs if run.shown]
-    full = min(shown, key=lambda result: result.experiment.preview, default=None)
-    target = reading.target_fpr
-    if target is None:
-        target = evaluate(full).leading_point.target_fpr if full else 1e-3
-    validates = len(full.done.validation) > 0 if full else all(run.experiment.protocol == "sound" for run in runs)
-    detects = not full or full.done.has_benign
-    false_alarm_test = bool(full and full.done.has_benign and not full.done.test.curve.attacks)
-    columns = [
-        Column("model", left=True),
-        Column("scaler", left=True),
-        Column("val F1" if validates else "", optional=2),
-        Column("F1" if all(run.experiment.task == "binary" for run in runs) else "macro F1"),
-        Column("MCC", optional=9 if false_alarm_test else 4),
-        Column("FPR", optional=0 if false_alarm_test else 5),
-        Column("ROC-AUC", optional=7),
-        Column("AP", optional=8),
-        Column(f"recall@{wording.rate(target)}" if detects else "", optional=1),
-        Column(f"prec@{wording.odds(reading.base_rate)}" if detects else "", optional=1),
-        Column("seen", optional=6),
-        Column("time", optional=3),
-        Column("", left=True),
-    ]
-    by = sort_by if sort_by is not None and columns[sort_by].title else 2 if validates else 3
-    descending = (columns[by].title not in ("model", "scaler", "FPR", "time")) != reverse
-    columns[by] = Column(columns[by].title + ("▼" if descending else "▲"), columns[by].left)
+    """By default in order of a score on validation rows, so that choosing a winner does not use up the test rows."""
+    columns = _columns(runs, reading)
+    names = list(columns)
+    by = names[sort_by] if sort_by is not None and columns[names[sort_by]].title else None
+    by = by or ("rank" if columns["rank"].title else "f1")
+    descending = (by not in _LOWEST_FIRST) != reverse
+    columns[by] = replace(columns[by], title=columns[by].title + ("▼" if descending else "▲"), optional=0)
 
-    def order(line: tuple[Run, list[Cell]]) -> tuple[bool, float | str]:
-        cell = line[1][by]
-        return (True, cell.text) if columns[by].left else ((cell.value is None) != descending, cell.value or 0.0)
+    def order(line: tuple[Run, dict[str, Cell]]) -> tuple[bool, object]:
+        run, cell = line[0], line[1].get(by, Cell(""))
+        if columns[by].left:
+            return True, cell.text
+        key = (cell.value or 0.0, 0.0)
+        if by == "rank" and run.shown:
+            key = evaluate(run.shown).ranking_key
+        return (cell.value is None) != descending, key
 
-    lines = sorted(((run, _line(run, target, reading)) for run in runs), key=order, reverse=descending)
-    rows, keys = [cells for _, cells in lines], [run.id for run, _ in lines]
+    lines = sorted(((run, _line(run, reading)) for run in runs), key=order, reverse=descending)
+    rows = [[cells.get(name, Cell("")) for name in names] for _, cells in lines]
     title = wording.marked("Results", filter(None, (run.shown or run.result for run in runs)))
-    return Table(title, columns, rows, keys, _notes(runs, target, reading))
+    return Table(title, list(columns.values()), rows, [run.id for run, _ in lines], _notes(runs, reading))
 
 
-def _line(run: Run, target: float, reading: Reading) -> list[Cell]:
-    names = [Cell(run.experiment.model, tone="strong"), Cell(run.experiment.scaler)]
-    result = run.shown
+def _columns(runs: Sequence[Run], reading: Reading) -> dict[str, Column]:
+    """A column that means nothing for these runs has no title."""
+    outcomes = [run.shown.done for run in runs if run.shown]
+    is_sound = all(run.experiment.protocol == "sound" for run in runs)
+    is_binary = all(run.experiment.task == "binary" for run in runs)
+    validates = any(len(each.validation) for each in outcomes) if outcomes else is_sound
+    detects = all(each.has_benign for each in outcomes)
+    false_alarm_test = bool(outcomes) and detects and not any(each.test.curve.attacks for each in outcomes)
+    rank = "val bAUC" if is_binary else "val F1"
+    return {
+        "model": Column("model", left=True),
+        "scaler": Column("scaler", left=True),
+        "rank": Column(rank if validates else "", optional=2),
+        "cut": Column("cut" if detects else "", left=True),
+        "f1": Column("F1" if is_binary else "macro F1"),
+        "mcc": Column("MCC", optional=9 if false_alarm_test else 5),
+        "recall": Column("recall" if detects else "", optional=3),
+        "fpr": Column("FPR" if detects else ""),
+        "precision": Column(f"prec@{wording.odds(reading.base_rate)}" if detects else "", optional=1),
+        "roc_auc": Column("ROC-AUC", optional=7),
+        "average_precision": Column("AP", optional=8),
+        "seen": Column("seen", optional=6),
+        "time": Column("time", optional=4),
+        "status": Column("", left=True),
+    }
+
+
+def _line(run: Run, reading: Reading) -> dict[str, Cell]:
+    """Every figure that takes a decision goes by the one rule that `cut` names."""
+    cells = {"model": Cell(run.experiment.model, tone="strong"), "scaler": Cell(run.experiment.scaler)}
+    cells["status"], result = _status(run), run.shown
     if result is None:
-        return [*names, *[Cell("")] * 10, _status(run)]
-    evaluation = evaluate(result)
-    metrics = evaluate(result, reading.target_fpr).metrics
-    point = evaluation.point(target) if result.done.has_benign else None
-    counts, misses = (point.counts, point.misses_target) if point else (None, False)
-    fpr = metrics["fpr"]
-    spent = result.model_seconds
-    fitted = bool(result.features)
-    return [
-        *names,
-        wording.share_cell(evaluation.validation_metrics["f1"]) if len(result.done.validation) else Cell(""),
-        wording.share_cell(metrics["f1"], "strong"),
-        wording.share_cell(metrics["mcc"]),
-        wording.rate_cell(fpr),
-        wording.share_cell(metrics["roc_auc"]),
-        wording.share_cell(metrics["average_precision"]),
-        wording.alerted(wording.share_cell(counts.recall if counts else None), misses) if point else Cell(""),
-        wording.precision_cell(counts, reading.base_rate) if point else Cell(""),
-        wording.percent_cell(evaluation.seen_share) if fitted else Cell(wording.DASH),
-        Cell(wording.seconds(spent), spent) if fitted else Cell(wording.DASH),
-        _status(run),
-    ]
+        return cells
+    evaluation = evaluate(result, reading.target_fpr)
+    cells |= {name: wording.share_cell(evaluation.metrics[name]) for name in ("mcc", "roc_auc", "average_precision")}
+    cells["f1"] = wording.share_cell(evaluation.metrics["f1"], "strong")
+    if len(result.done.validation):
+        cells["rank"] = wording.share_cell(evaluate(result).ranking_score)
+    if result.done.has_benign:
+        counts = Counts.of_matrix(evaluation.matrix)
+        cells["cut"] = Cell(_cut(evaluation), tone="dim")
+        cells["recall"] = wording.share_cell(counts.recall)
+        cells["fpr"] = wording.alerted(wording.rate_cell(counts.fpr), _is_above_target(evaluation))
+        cells["precision"] = wording.precision_cell(counts, reading.base_rate)
+    spent, was_fitted = result.model_seconds, bool(result.features)
+    cells["seen"] = wording.percent_cell(evaluation.seen_share) if was_fitted else Cell(wording.DASH)
+    cells["time"] = Cell(wording.seconds(spent), spent) if was_fitted else Cell(wording.DASH)
+    return cells
+
+
+def _cut(evaluation: Evaluation) -> str:
+    if evaluation.target_fpr is None:
+        return "own"
+    threshold = evaluation.threshold(evaluation.target_fpr)
+    if threshold.value is None:
+        return "none"
+    mark = "!" if _is_above_target(evaluation) else ""
+    return mark + wording.rate(evaluation.target_fpr) + ("" if threshold.resolvable else "*")
+
+
+def _is_above_target(evaluation: Evaluation) -> bool:
+    return evaluation.target_fpr is not None and (evaluation.metrics["fpr"] or 0) > evaluation.target_fpr
 
 
 def _status(run: Run) -> Cell:
@@ -96,25 +122,30 @@ def _status(run: Run) -> Cell:
     )
 
 
-def _notes(runs: Sequence[Run], target: float, reading: Reading) -> list[str]:
+def _notes(runs: Sequence[Run], reading: Reading) -> list[str]:
     notes = [
         f"{wording.run_name(run.result)} {run.result.status}: {run.result.reason}"
         for run in runs
         if run.result and run.result.outcome is None
     ]
-    evaluations = [evaluate(run.shown) for run in runs if run.shown]
-    reasons = [evaluation.why_undefined() for evaluation in evaluations]
-    points = [evaluation.point(target) for evaluation in evaluations if evaluation.outcome.has_benign]
-    if any(evaluation.test.is_too_few for evaluation in evaluations):
-        notes.append(f"Few rows: under {FEWEST_DISTINCT} test rows are distinct, so the figures are mostly luck.")
-    if len({run.experiment.split for run in runs}) > 1:
+    evaluations = [evaluate(run.shown, reading.target_fpr) for run in runs if run.shown]
+    if any(each.binary and len(each.outcome.validation) for each in evaluations):
+        notes.append(f"val bAUC: mean recall up to FPR {AUC_BOUND}, on validation rows. A small lead may be luck.")
+    rules = dict.fromkeys(
+        (_cut(each).strip("!*"), wording.rule(each)) for each in evaluations if each.outcome.has_benign
+    )
+    if rules:
+        notes.append(
+            f"F1, MCC, recall, FPR and precision are by {'; '.join(f'{rule} ({cut})' for cut, rule in rules)}."
+        )
+    if any(map(_is_above_target, evaluations)):
+        notes.append(f"! On the test rows the FPR is above the target of {wording.rate(reading.target_fpr)}.")
+    if any(each.target_fpr is not None and not each.threshold(each.target_fpr).resolvable for each in evaluations):
+        notes.append("* Too few independent benign rows to promise that target.")
+    if any(each.test.is_too_few for each in evaluations):
+        notes.append(f"Few rows: {FEW_ROWS}")
+    if len({run.experiment.split_name for run in runs}) > 1:
         notes.append("The splits differ, so these runs are not scored on the same test rows.")
-    if reading.target_fpr is not None:
-        notes.append(f"F1, MCC and FPR are by the threshold for FPR {wording.rate(target)}; val F1 is not.")
-    if any(point.misses_target for point in points):
-        notes.append(f"! On the test rows this threshold's FPR is clearly above {wording.rate(target)}.")
-    if not all(point.counts for point in points):
-        reasons.append("no threshold of the model reaches that FPR")
-    if any(reasons):
-        notes.append(f"{wording.DASH} undefined: {'; or '.join(dict.fromkeys(filter(None, reasons)))}.")
+    if reasons := list(dict.fromkeys(filter(None, (each.why_undefined() for each in evaluations)))):
+        notes.append(f"{wording.DASH} undefined: {'; or '.join(reasons)}.")
     return notes

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from baserate.datasets.catalogue import CICIDS2017, lookup
-from baserate.engine.experiment import PROTOCOLS, SPLITS
+from baserate.engine.experiment import PROTOCOLS
 from baserate.engine.models.registry import OTHER_TOOL
 from baserate.engine.reading import Reading
 from baserate.engine.result import Result
@@ -12,8 +12,19 @@ from baserate.engine.studies.dhooge.paper import CITATION
 from baserate.engine.tuning.vote import TIE_BREAK
 from baserate.engine.views.repeating import repeat_command
 from baserate.engine.views.values import Prose
+from baserate.engine.views.wording import described_split
 
-_PREPARATION = "Imputers, encoders and scalers see training rows only. No labelled row is dropped."
+_PREPARATION = "Imputers, encoders and scalers see training rows only. No row is dropped for its values."
+_REPEATS = "Validation and test rows that repeat a training row set no threshold and are in no headline figure."
+_THRESHOLDS = {
+    "sound": "A threshold keeps its target FPR with 95% confidence on rows like the validation rows, by the "
+    "Neyman-Pearson order statistic. Runs are ranked on those rows by bounded AUC, or by macro F1 among many classes.",
+    "paper": "A threshold is the lowest score that keeps the test rows within the target FPR.",
+}
+_INTERVALS = (
+    "Intervals are 95%: Clopper-Pearson on the effective number of rows, which allows for repeats, bursts in time and "
+    "entities. Those of pooled metrics are combined from the classes' by MOVER."
+)
 
 
 def methods(results: Sequence[Result], reading: Reading) -> list[Prose]:
@@ -26,17 +37,18 @@ def methods(results: Sequence[Result], reading: Reading) -> list[Prose]:
     sections = {
         "Methods": [
             *(f"Protocol {each.protocol}: {PROTOCOLS[each.protocol]}." for each in experiments),
-            *(f"Split {each.split}: {SPLITS[each.split or '']}." for each in experiments),
+            *(f"Split {described_split(each)}." for each in experiments),
+            *(_REPEATS for each in experiments if each.sets_repeats_aside),
             *(_PREPARATION for _ in experiments),
             *(
                 f"Tuned on five folds of the training rows, by a vote of five metrics. {TIE_BREAK}"
                 for each in experiments
                 if each.tune
             ),
-            "A threshold is the lowest score that keeps the validation rows within the target FPR; without "
-            "validation rows, the test rows. Intervals are 95%: Clopper-Pearson for rates, and a bootstrap over "
-            "groups of equal rows for pooled metrics.",
-            f"Precision at the base rate b = {reading.base_rate:g} is b TPR / (b TPR + (1 - b) FPR).",
+            *(_THRESHOLDS[result.experiment.protocol] for result in results),
+            _INTERVALS,
+            f"Precision at the base rate b = {reading.base_rate:g} is b TPR / (b TPR + (1 - b) FPR), "
+            "where no false alarm counts as half of one.",
         ],
         "Data": [
             f"{each.name}: {each.rows:,} rows, {each.provenance}, fingerprint {each.fingerprint}." for each in origins

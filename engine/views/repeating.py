@@ -29,7 +29,9 @@ _OF_ONE_RUN = (
 
 def set_up(result: Result) -> str:
     experiment, tested_on = result.experiment, f" → {result.test_origin.name}" if result.test_origin else ""
-    return f"{result.origin.name}{tested_on} · {experiment.protocol} · {experiment.split} split · {experiment.task}"
+    return (
+        f"{result.origin.name}{tested_on} · {experiment.protocol} · split {experiment.split_name} · {experiment.task}"
+    )
 
 
 def _changed(value: object, default: object, *, but: Sequence[str] = ()) -> Iterator[str]:
@@ -40,6 +42,8 @@ def _changed(value: object, default: object, *, but: Sequence[str] = ()) -> Iter
             continue
         if setting is True:
             yield option
+        elif field.name == "lower_is_attack":
+            yield "--higher-is-attack"
         elif field.name == "columns":
             yield from (f"--column={column}={kind}" for column, kind in setting)
         else:
@@ -59,14 +63,17 @@ def repeat_command(results: Sequence[Result], reading: Reading, verb: str = "run
     experiments, data = [result.experiment for result in results], results[0].experiment.data
     given, options = data_words(data), list(_changed(reading, Reading()))
     if (first := experiments[0]).model == OTHER_TOOL:
-        return shlex.join(["baserate", "score" if verb == "run" else verb, *given, *options])
+        group = [f"--group={first.group}"] if first.group else []
+        return shlex.join(["baserate", "score" if verb == "run" else verb, *given, *group, *options])
     scalers = [name for name in SCALERS if any(each.scaler == name for each in experiments)]
     choices = [
         f"--model={','.join(dict.fromkeys(each.model for each in experiments))}",
         *([f"--scaler={','.join(scalers)}"] if scalers else []),
     ]
     # Where the runs differ in these, each has its model's own.
-    differing = [name for name in ("split", "features") if len({getattr(each, name) for each in experiments}) > 1]
+    differing = [
+        name for name in ("split", "features", "group") if len({getattr(each, name) for each in experiments}) > 1
+    ]
     usual_features = first.features == "columns" and not any(each.model == "boxplot" for each in experiments)
     left_out = ["model", "scaler", "params", "test_on", "preview", *differing]
     if usual_features:
@@ -127,6 +134,6 @@ class OfRuns:
 def _are_one_comparison(results: Sequence[Result]) -> bool:
     experiments = [result.experiment for result in results]
     # A detector beside classifiers has its own split, and the window that its features take.
-    set_ups = {replace(each.shared(), split=None, window=0, train_packets=None) for each in experiments}
+    set_ups = {replace(each.shared(), split=None, group=None, window=0, train_packets=None) for each in experiments}
     splits = {each.split for each in experiments} - {"prefix"}
     return len(set_ups) == 1 and len(splits) <= 1 and len(set(map(run_name, results))) == len(results)

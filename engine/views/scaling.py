@@ -34,9 +34,10 @@ def scaling_grid(runs: Sequence[Run], scalers: Sequence[str], width: int = 200) 
         marks = {mark for result in results if result for mark in result.marks} & {"preview", "approximate"}
         rows.append([Cell(model, tone="strong"), *cells, Cell(", ".join(sorted(marks)), tone="warn")])
         keys.append(tuple(run and run.id for run in (line[0], *line, line[0])))
-        winners += [f"{model}: {winner.experiment.scaler}"] if winner else []
-    best = f"Best on validation rows: {'; '.join(winners)}. " if winners else ""
-    notes = [f"{best}Test F1, and its change from {scalers[0]}."]
+        winners += [f"{model}/{winner.experiment.scaler}"] if winner else []
+    measure = "bounded AUC" if all(run.experiment.task == "binary" for run in runs) else "macro F1"
+    best = f"Highest validation {measure}: {', '.join(winners)}. " if winners else ""
+    notes = [f"{best}Test F1 by each model's own decision, and its change from {scalers[0]}."]
     if unscaled := [run.experiment for run in runs if run.experiment.scaler == ANY_SCALER]:
         is_text = unscaled[0].features and not FEATURES[unscaled[0].features].is_scalable
         notes[0] += " Terms take no scaler." if is_text else " Trees and detectors ignore scale, so are fitted once."
@@ -49,9 +50,9 @@ def _winner(line: Sequence[Result | None]) -> Result | None:
     full = {
         result.id: result for result in line if result and not result.experiment.preview and len(result.done.validation)
     }
-    if len(full) < max(len(line), 2):
+    if len(full) < max(len(line), 2) or any(evaluate(result).ranking_score is None for result in full.values()):
         return None
-    return max(full.values(), key=lambda result: evaluate(result).validation_metrics["f1"] or 0)
+    return max(full.values(), key=lambda result: evaluate(result).ranking_key)
 
 
 def _cell(result: Result | None, first: Result | None, place: int, winner: Result | None, has_room: bool) -> Cell:

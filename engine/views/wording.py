@@ -9,11 +9,13 @@ import numpy as np
 
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.limits import size_text
+from baserate.engine.experiment import SPLITS, Experiment
 from baserate.engine.metrics.curve import AUC_BOUND
 from baserate.engine.result import Result
 from baserate.engine.views.values import SHARE_TICKS, Axis, Cell, Tone
 
 if TYPE_CHECKING:
+    from baserate.engine.evaluation import Evaluation
     from baserate.engine.metrics.intervals import Interval
     from baserate.engine.metrics.operating import Counts
 
@@ -91,14 +93,13 @@ def odds(base_rate: float) -> str:
     return one_in(base_rate).replace(" in ", ":")
 
 
+def outwards(interval: "Interval", digits: int = 3) -> "Interval":
+    """Rounded so that it holds whatever the exact interval holds."""
+    return math.floor(interval[0] * 10**digits) / 10**digits, math.ceil(interval[1] * 10**digits) / 10**digits
+
+
 def between(interval: "Interval | None", digits: int = 3) -> str:
-    """Rounded outwards, so that it holds whatever the exact interval holds."""
-    if interval is None:
-        return DASH
-    low, high = (
-        outwards(end * 10**digits) / 10**digits for outwards, end in zip((math.floor, math.ceil), interval, strict=True)
-    )
-    return f"{low:.{digits}f}–{high:.{digits}f}"
+    return DASH if interval is None else "–".join(f"{end:.{digits}f}" for end in outwards(interval, digits))
 
 
 def rates_between(interval: "Interval") -> str:
@@ -141,9 +142,17 @@ def precision_cell(counts: "Counts | None", base_rate: float, tone: Tone = "") -
     precision = counts.precision_at(base_rate) if counts else None
     if counts is None or precision is None:
         return share_cell(None)
-    if counts.false:
-        return Cell(share(precision, 3), precision, tone)
-    return Cell(f"≥{share(math.floor(precision * 1e3) / 1e3 or precision, 3)}", precision, tone)  # a bound rounds down
+    return Cell(("" if counts.false else "~") + share(precision, 3), precision, tone)
+
+
+def rule(evaluation: "Evaluation") -> str:
+    """The name of the decision rule behind an evaluation's figures."""
+    if evaluation.target_fpr is None:
+        return evaluation.outcome.own_rule
+    target = rate(evaluation.target_fpr)
+    if evaluation.threshold(evaluation.target_fpr).value is None:
+        return f"flagging nothing, as no threshold reaches FPR {target}"
+    return f"the threshold for FPR {target}"
 
 
 def sparkline(counts: np.ndarray) -> str:
@@ -177,6 +186,11 @@ def count_axis(label: str, most: float) -> Axis:
     """Logarithmic, with a place for 0."""
     decades = decade_axis(label, 0, math.log10(max(most, 10)))
     return Axis(label, (-1, decades.limits[1]), {-1: "0", **decades.ticks})
+
+
+def described_split(experiment: Experiment) -> str:
+    grouped = f"; each {experiment.group_column} on one side" if experiment.group_column else ""
+    return f"{experiment.split} ({SPLITS[experiment.split or '']}{grouped})"
 
 
 def run_name(result: Result) -> str:

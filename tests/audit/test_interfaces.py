@@ -110,7 +110,7 @@ async def test_the_tab_fills_in_by_itself_and_runs_the_rest_on_request(tmp_path)
     path = saved(
         pl.concat([frame, frame.head(100).with_columns(pl.col("timestamp").dt.offset_by("20m"))]), tmp_path / "a.csv"
     )
-    async with opened(path, ["binlr"]) as app:
+    async with opened(path, ["binlr"], split="random") as app:
         await app.settle()
         auditor = app.explorer.results.auditor
         await app.press("6")

@@ -113,7 +113,7 @@ PLANTS = [
     ("P2.conflicts", contradictions, {}),
     ("P2.noise", flipped_labels, {}),
     ("P2.drift", attacks_grow, {}),
-    ("P3.seen", repeats, {}),
+    ("P3.seen", repeats, {"split": "random"}),
     ("P3.future", unchanged, {"split": "random"}),
     ("P4.column", one_attacker, {}),
     ("P4.reliance", only("bytes"), {}),
@@ -218,14 +218,17 @@ def test_a_check_that_did_not_run_is_never_clear(tmp_path):
     assert "no times" in found["P1.time"].summary
 
 
-def test_a_time_split_of_many_days_learns_from_the_future(tmp_path):
-    steady, codes = clean(0, 6_000, days=60), ["P3.future", "P9.days", "P9.decay"]
-    audit, found = audited(saved(second_day_differs(steady, 0), tmp_path / "a.csv"), codes)
-    assert [found[code].outcome for code in codes] == ["found", "found", "not-applicable"]
-    assert found["P3.future"].what_if == {"split": "forward"} and "59 days later" in audit.result.notes[0]
-    assert len(found["P9.days"].evidence["matrix"]) == 5
-    assert check("P9.days", steady, tmp_path).outcome == "clear"
-    assert check("P3.future", steady, tmp_path, split="forward").outcome == "clear"
+def test_many_days_are_judged_in_five_periods(tmp_path):
+    steady = clean(0, 6_000, days=60)
+    found = check("P9.days", second_day_differs(steady, 0), tmp_path, split="grouped")
+    assert found.outcome == "found" and len(found.evidence["matrix"]) == 5
+    assert check("P9.days", steady, tmp_path, split="grouped").outcome == "clear"
+    assert check("P3.future", steady, tmp_path).outcome == "clear"
+
+
+def test_repeats_that_were_set_aside_are_no_finding(tmp_path):
+    found = check("P3.seen", repeats(clean(0), 0), tmp_path)
+    assert found.outcome == "clear" and found.evidence["seen_share"] > 0.2 and "left out" in found.summary
 
 
 def test_decay_is_found_where_the_times_are_dates(tmp_path):
@@ -261,7 +264,9 @@ def test_files_of_decisions_of_reversed_scores_and_of_one_class(tmp_path):
     decisions = api.run(
         saved(truth.with_columns(y_pred=pl.col("y_true") ^ (ROW % 100 == 0).cast(int)), tmp_path / "a.csv")
     )
-    assert api.summary(decisions)["metrics"]["accuracy"] == 0.99 and "not scores" in decisions.notes[1]
-    scores = truth.with_columns(score=noise(truth, 0) - 3 * pl.col("y_true"))
+    assert api.summary(decisions)["metrics"]["accuracy"] == 0.99 and "not scores" in decisions.notes[-1]
+    scores = truth.with_columns(score=noise(truth, 0) - 3 * pl.col("y_true")).with_columns(
+        predicted=(pl.col("score") > 0).cast(int)
+    )
     assert "reversed" in check("P7.measures", scores, tmp_path).summary
     assert check("P1.small", scores.filter(y_true=0), tmp_path).outcome == "found"

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from sklearn.metrics import f1_score, roc_auc_score
 
+from baserate.datasets.errors import InputError
 from baserate.engine.api import Source, run, summary
 from helpers import HOSTILE, cli, cli_json, own_estimators, saved, table
 
@@ -108,7 +109,7 @@ def test_datasets_shows_what_is_here(data):
 
 def test_cache_shows_and_clears():
     cli("inspect", DAY)
-    assert [(entry["name"], entry["rows"]) for entry in cli_json("cache")] == [(DAY, 18_994)]
+    assert [(entry["name"], entry["rows"]) for entry in cli_json("cache")] == [(DAY, 50_385)]
     cli("cache", "clear")
     assert cli_json("cache") == []
 
@@ -148,6 +149,9 @@ def test_a_target_fpr_decides_everywhere(tmp_path):
 )
 def test_another_tools_decisions_are_understood_or_refused(tmp_path, labels, predicted, benign, f1):
     frame = pl.DataFrame({"label": labels.split() * 3, "score": [0.1, 0.9] * 3, "predicted": predicted.split() * 3})
-    result = run(Source(str(saved(frame, tmp_path / "s.csv")), benign=benign, score=""))
-    assert summary(result)["metrics"]["f1"] == f1
-    assert f1 or "not 0 and 1" in result.reason
+    source = Source(str(saved(frame, tmp_path / "s.csv")), benign=benign, score="")
+    if f1:
+        assert summary(run(source))["metrics"]["f1"] == f1
+    else:
+        with pytest.raises(InputError, match="not 0 and 1"):
+            run(source)

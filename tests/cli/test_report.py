@@ -3,13 +3,12 @@ import re
 import shlex
 from xml.etree import ElementTree
 
-import numpy as np
 import pytest
 from bs4 import BeautifulSoup
 from markdown_it import MarkdownIt
 
-from baserate.engine.api import Source, audit, predictions, run, summary
-from baserate.engine.metrics.difference import differences
+from baserate.engine.api import Source, audit, load, predictions, run, summary
+from baserate.engine.metrics.difference import paired
 from baserate.engine.views.scaling import scaling_plot
 from helpers import HOSTILE, cli, cli_json, saved, table
 
@@ -122,8 +121,9 @@ def test_simulated_stays_marked_and_nothing_is_overwritten_unasked(tmp_path):
 
 def test_compare_and_delete():
     good, bad, other_rows = run(DAY, "ada"), run(DAY, "ncentroid"), run(DAY, "ncentroid", split="grouped")
-    assert all(line["exceeds_noise"] for line in cli_json("runs", "--compare", good.id, bad.id))
-    assert "exceeds" not in cli("runs", "--compare", good.id, good.id).stdout
+    f1 = cli_json("runs", "--compare", good.id, bad.id)[0]
+    assert f1["difference"] == pytest.approx(summary(good)["metrics"]["f1"] - summary(bad)["metrics"]["f1"])
+    assert "only A gets 0 right, and only B 0" in cli("runs", "--compare", good.id, good.id).stdout
     assert "different test rows" in cli("runs", "--compare", good.id, other_rows.id, status=2).stderr
     assert other_rows.id in cli("runs", bad.id, other_rows.id).stdout
     cli("runs", "--delete", good.id, "absent", status=2)
@@ -131,17 +131,17 @@ def test_compare_and_delete():
     assert {line["id"] for line in cli_json("runs")} == {good.id, other_rows.id}
 
 
-def test_the_paired_interval_is_that_of_a_plain_bootstrap(tmp_path):
-    path = saved(table(3_000), tmp_path / "a.csv")
-    first, second = run(path, "binlr", "log"), run(path, "ncentroid")
-    attack, one, other = first.done.test.labels > 0, first.done.test.predicted, second.done.test.predicted
-    draws = np.random.default_rng(0).integers(len(attack), size=(2_000, len(attack)))
-    slow = np.quantile([(one - other)[rows][attack[rows]].mean() for rows in draws], [0.025, 0.975])
-    found = next(each for each in differences(first, second) if each.metric == "recall")
-    np.testing.assert_allclose(found.interval, slow, atol=0.15 * np.ptp(slow))
+def test_runs_on_other_columns_are_paired_on_the_rows_that_both_test():
+    timing = [name for name in load(DAY).columns("feature") if "IAT" in name or "/s" in name or "Duration" in name]
+    whole, fewer = run(DAY, "dtree"), run(DAY, "dtree", drop=timing)
+    shared = predictions(whole).filter(part="test").join(predictions(fewer).filter(part="test"), on="row")
+    is_right = [shared[name] == (shared["label"] != "BENIGN") for name in ("predicted", "predicted_right")]
+    pair = paired(whole, fewer)
+    assert pair.rows == len(shared) < len(whole.done.test)
+    assert pair.only_first_right == (is_right[0] & ~is_right[1]).sum()
 
 
 def test_another_tools_scores_pair_with_a_run_on_the_same_rows(tmp_path):
     ours = run(DAY, "ncentroid")
     predictions(run(DAY, "ada")).write_csv(tmp_path / "theirs.csv")
-    assert all(each.exceeds_noise for each in differences(run(tmp_path / "theirs.csv"), ours))
+    assert paired(run(tmp_path / "theirs.csv"), ours) == paired(run(DAY, "ada"), ours)

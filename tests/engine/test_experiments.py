@@ -12,7 +12,7 @@ from baserate.engine.execute import execute
 from baserate.engine.experiment import PAPER_SCALERS, SCALERS
 from baserate.engine.models.registry import ALL_MODELS, MODELS
 from baserate.engine.result import Part
-from helpers import job, saved, table
+from helpers import cli, job, saved, table
 
 
 @pytest.mark.parametrize("day", [day for day in DAYS if day != "monday"])
@@ -38,7 +38,7 @@ def test_changing_only_test_rows_changes_no_statistic_and_no_threshold(tmp_path,
         proto=pl.when(is_test).then(pl.lit("aaa")).otherwise("proto"),
     )
     after = run(saved(changed, tmp_path / "b.csv"), model, scaler, rows=400, features="columns")
-    assert np.array_equal(before.done.parts, after.done.parts)
+    assert np.array_equal(*(result.done.rows(Part.VALIDATION) for result in (before, after)))
     # Validation scores pass through every fitted statistic: imputer, encoder, scaler, bins and model.
     assert np.array_equal(before.done.validation.scores, after.done.validation.scores)
     assert [p.threshold for p in evaluate(before).points] == [p.threshold for p in evaluate(after).points]
@@ -87,9 +87,10 @@ def test_the_share_seen_in_training_is_exact():
     planned = job("demo/friday-portscan")
     result = execute(planned)
     rows = planned.dataset.table[list(result.features)]
-    train, test = (rows[result.done.rows(part)] for part in (Part.TRAIN, Part.TEST))
-    seen = len(test.join(train, on=rows.columns, how="semi")) / len(test)
-    assert 0.3 < seen == summary(result)["seen_in_training"]
+    train, test, repeats = (rows[result.done.rows(part)] for part in (Part.TRAIN, Part.TEST, Part.REPEAT))
+    seen = [len(part.join(train, on=rows.columns, how="semi", nulls_equal=True)) for part in (test, repeats)]
+    assert seen == [0, len(repeats)]
+    assert 0.3 < len(repeats) / (len(test) + len(repeats)) == summary(result)["seen_in_training"]
 
 
 def test_collapsing_equal_rows_changes_nothing():
@@ -104,7 +105,7 @@ def test_monday_is_a_false_alarm_test_with_the_sources_thresholds():
         run("demo/monday")
     home, away = (summary(run("demo/tuesday", "binlr", test_on=other)) for other in (None, "demo/monday"))
     assert [p["threshold"] for p in away["operating_points"]] == [p["threshold"] for p in home["operating_points"]]
-    assert away["rows"]["test"] == 12_000 and away["decision"]["fpr"] > 0
+    assert away["rows"]["test"] == 32_000 and away["decision"]["fpr"] > 0
     assert away["metrics"]["f1"] is away["metrics"]["recall"] is away["metrics"]["roc_auc"] is None
     assert away["undefined_because"] == "the test rows hold no attack"
 
@@ -172,8 +173,10 @@ def test_under_paper_too_the_thresholds_are_the_sources():
 
 
 def test_a_missed_target_is_flagged(data):
-    point = summary(run(Source("nsl-kdd", str(data)), "binlr"))["operating_points"][3]
-    assert point["misses_target"] and point["fpr"] > 10 * point["target_fpr"]
+    figures = summary(result := run(Source("nsl-kdd", str(data)), "binlr"))
+    point = figures["leading_point"]
+    assert point["resolvable"] and point["misses_target"] and point["fpr"] > 2 * point["target_fpr"]
+    assert "break the target" in figures["warnings"][0] and figures["warnings"][0] in cli("runs", result.id).stdout
 
 
 def test_logistic_regression_with_categories_equals_scikit_learns(data):

@@ -2,13 +2,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binomtest, rankdata
+from scipy.stats import binom, binomtest, rankdata
 from sklearn import metrics
 
+from baserate.engine.metrics.clusters import ClusteredRows
 from baserate.engine.metrics.confusion import Tally, confusion_matrix
-from baserate.engine.metrics.intervals import GroupBootstrap, clopper_pearson
-from baserate.engine.metrics.operating import Counts, operating_point
+from baserate.engine.metrics.intervals import clopper_pearson, metric_intervals
+from baserate.engine.metrics.operating import Counts
 from baserate.engine.metrics.sweep import sweep
+from baserate.engine.metrics.thresholds import allowed_false_alarms, confident_threshold, empirical_threshold
 
 SCORES = st.sampled_from([-np.inf, -1.0, -0.0, 0.0, 0.5, 1.0, np.inf]) | st.floats(allow_nan=False)
 ROWS = st.lists(st.tuples(SCORES, st.booleans(), st.floats(0.01, 100)), min_size=1, max_size=60)
@@ -47,17 +49,29 @@ def test_a_nan_score_is_refused():
         sweep(np.array([0.0, np.nan]), np.array([True, False]))
 
 
-@given(ROWS, ROWS, st.sampled_from([0, 0.01, 0.1, 0.3, 0.5]))
-def test_operating_points_equal_a_search_of_every_threshold(validation, test, target):
-    (scores, truth, _), (test_scores, test_truth, _) = columns(validation), columns(test)
-    point = operating_point(sweep(scores, truth), sweep(test_scores, test_truth), target)
-    benign = scores[~truth]
-    allowed = [score for score in scores if len(benign) and (benign >= score).mean() <= target]
-    assert point.threshold == min(allowed, default=None)
-    assert point.resolvable == bool(target and min(len(benign), (~test_truth).sum()) >= 1 / target)
-    if allowed:
-        flagged = test_scores >= point.threshold
-        assert (point.counts.caught, point.counts.false) == (flagged[test_truth].sum(), flagged[~test_truth].sum())
+@given(ROWS, st.sampled_from([0, 0.01, 0.1, 0.3, 0.5]))
+def test_the_papers_threshold_equals_a_search_of_every_score(rows, target):
+    scores, truth, _ = columns(rows)
+    threshold, benign = empirical_threshold(sweep(scores, truth), target), scores[~truth]
+    assert threshold.value == min((s for s in scores if len(benign) and (benign >= s).mean() <= target), default=None)
+    assert threshold.resolvable == bool(target and len(benign) >= 1 / target)
+
+
+@given(ROWS, st.sampled_from([0, 0.01, 0.1, 0.3, 0.5]))
+def test_a_confident_threshold_flags_as_many_as_the_binomial_allows(rows, target):
+    scores, truth, _ = columns(rows)
+    threshold, benign = confident_threshold(sweep(scores, truth), target, 1.0), np.sort(scores[~truth])[::-1]
+    allowed = [count for count in range(len(benign)) if binom.cdf(count, len(benign), target) <= 0.05]
+    assert threshold.resolvable == bool(allowed)
+    if threshold.value is not None:
+        assert np.array_equal(scores >= threshold.value, scores > benign[max(allowed, default=0)])
+    elif len(benign):
+        assert benign[max(allowed, default=0)] == scores.max()
+
+
+def test_a_target_takes_three_independent_benign_rows_over_itself():
+    assert [allowed_false_alarms(rows, 1e-3) for rows in (2_994, 2_995)] == [None, 0]
+    assert [allowed_false_alarms(rows, 1e-3, 30) for rows in (89_000, 90_000)] == [None, 0]
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -82,17 +96,30 @@ def test_clopper_pearson(hits, trials):
 
 def test_precision_at_a_base_rate():
     assert Counts(90, 100, 10, 1_000).precision_at(0.001) == pytest.approx(0.0009 / (0.0009 + 0.999 * 0.01))
-    assert 0.2 < Counts(100, 100, 0, 1_000).precision_at(0.001) < 0.22  # no false alarm is not 100%
+    assert Counts(100, 100, 0, 1_000).precision_at(0.001) == pytest.approx(2 / 3, abs=0.001)  # never 100%
     assert Counts(0, 100, 0, 1_000).precision_at(0.001) is None
 
 
-def test_the_bootstrap_spreads_as_drawing_whole_groups_does():
-    rng = np.random.default_rng(0)
-    groups = np.repeat(np.arange(300), rng.geometric(0.1, 300))
-    right = (rng.random(300) < 0.8)[groups] ^ (rng.random(len(groups)) < 0.02)
-    counts = GroupBootstrap(right.astype(int), groups).counts
-    hits, sizes = np.bincount(groups, right), np.bincount(groups)
-    slow = [hits[drawn].sum() / sizes[drawn].sum() for drawn in rng.integers(300, size=(2_000, 300))]
-    ours = counts[:, 1] / counts.sum(axis=1)
-    assert ours.mean() == pytest.approx(np.mean(slow), abs=0.005)
-    assert ours.std() == pytest.approx(np.std(slow), rel=0.15)
+@given(st.integers(0, 30), st.integers(1, 30), st.integers(0, 5), st.floats(1, 20))
+def test_recall_has_one_interval_and_no_interval_is_a_point(caught, benign, false, effect):
+    matrix = np.array([[benign, false], [30 - caught, caught]])
+    intervals, values = metric_intervals(matrix, np.array([1, effect]), True), Tally.of_matrix(matrix).metrics(True)
+    close(intervals["recall"], clopper_pearson(caught, 30, effect))
+    for name, interval in intervals.items():
+        assert np.isnan(values[name]) if interval is None else interval[0] <= values[name] <= interval[1]
+        assert interval is None or interval[0] < interval[1]
+
+
+@given(st.lists(st.tuples(SCORES, st.integers(0, 5), st.integers(0, 3), st.booleans()), min_size=1, max_size=80))
+def test_a_design_effect_lies_between_one_and_the_number_of_rows(rows):
+    scores, groups, entities, flagged = columns(rows)
+    clustered = ClusteredRows(scores, groups, entities.astype("datetime64[us]"), entities)
+    assert 1 <= clustered.design_effect(flagged) <= len(rows)
+
+
+@pytest.mark.parametrize("copies", [1, 4, 30])
+@pytest.mark.parametrize("errors", [0, 3, 50])
+def test_copies_are_worth_one_row_even_where_scores_tie(copies, errors):
+    groups = np.repeat(np.arange(500), copies)
+    for scores in (-groups.astype(float), (groups < errors).astype(float)):
+        assert ClusteredRows(scores, groups, None, None).design_effect(groups < errors) == pytest.approx(copies)

@@ -48,16 +48,37 @@ def test_grouped_on_real_flows(data):
     assert set(what_if.table.columns) ^ set(trial.table.columns) == {"Destination Port", "Flow Duration"}
 
 
-def test_time_keeps_the_order_within_each_day_and_class():
-    planned = job("demo/all")
-    trial = trial_of(planned)
-    rows = pl.DataFrame({"time": planned.dataset.times, "label": trial.labels, "part": trial.parts})
-    in_time = rows.with_columns(day=pl.col("time").dt.date()).filter(pl.col("time").n_unique().over("day", "label") > 2)
-    assert len(in_time) == len(rows) - 21
-    for _, stratum in in_time.group_by("day", "label"):
-        train, validation, test = (stratum.filter(part=int(part))["time"] for part in PARTS)
+@pytest.mark.parametrize("name", ["demo/all", "cicids2017-improved/all"])
+def test_time_cuts_each_attack_once_and_its_benign_rows_with_it(data, name):
+    planned = job(Source(name, str(data)))
+    trial, times = trial_of(planned), planned.dataset.times
+    parts = np.select([trial.parts == Part.REPEAT, trial.parts == Part.VALIDATION_REPEAT], PARTS[:0:-1], trial.parts)
+    attacks = [label for label in np.unique(trial.labels)[1:] if len(np.unique(times[trial.labels == label])) > 2]
+    assert planned.experiment.split == "time" and len(attacks) >= 13
+    is_during = {
+        k: (times >= times[trial.labels == k].min()) & (times <= times[trial.labels == k].max()) for k in attacks
+    }
+    overlaps = sum(is_during.values())
+    for label in attacks:
+        rows = (trial.labels == label) | ((trial.labels == 0) & is_during[label] & (overlaps == 1))
+        train, validation, test = (times[rows & (parts == part)] for part in PARTS)
         assert train.max() < validation.min() and validation.max() < test.min()
-    assert "21 rows of Web Attack - SQL Injection" in trial.notes[0]
+    np.testing.assert_allclose(
+        np.bincount(parts[(trial.labels == 0) & (overlaps == 0)]) / np.sum((trial.labels == 0) & (overlaps == 0)),
+        SHARES,
+        atol=0.02,
+    )
+
+
+def test_benign_rows_from_another_time_are_cut_by_themselves(tmp_path):
+    is_benign = pl.col("label") == "benign"
+    frame = table(600).with_columns(
+        timestamp=pl.when(is_benign)
+        .then(pl.datetime(2024, 3, 13, 10, 0, pl.int_range(600) % 50))
+        .otherwise("timestamp")
+    )
+    trial = trial_of(job(saved(frame, tmp_path / "a.csv")))
+    assert trial.experiment.split == "time" and set(trial.parts[trial.labels == 0]) == set(PARTS)
 
 
 def test_forward_is_one_cut():
@@ -89,7 +110,7 @@ def test_given_tests_on_the_publishers_file(data):
 def test_hold_out():
     planned = job("demo/wednesday", hold_out=("dos hulk",))
     trial = trial_of(planned)
-    assert set(trial.parts[trial.labels == trial.classes.index("DoS Hulk")]) == {Part.TEST}
+    assert set(trial.parts[trial.labels == trial.classes.index("DoS Hulk")]) == {Part.TEST, Part.REPEAT}
 
 
 def test_a_budget_touches_training_rows_only():

@@ -84,8 +84,9 @@ def test_folds_follow_the_protocol():
             if kind == "time-ordered":
                 assert all(
                     times[fitted & (labels == k)].max() < times[scored & (labels == k)].min()
-                    for k in set(labels[scored])
+                    for k in set(labels[scored]) - {0}
                 )
+                assert set(groups[fitted]).isdisjoint(groups[scored])
             else:
                 assert scored.mean() == pytest.approx(0.2, abs=0.01)
                 assert set(groups[fitted]).isdisjoint(groups[scored]) == (kind == "grouped")
@@ -113,3 +114,15 @@ def test_a_tuned_run_is_the_plain_run_with_the_winner_and_sees_no_test_row(path,
     again = run(saved(changed, tmp_path / "b.csv"), "knn", tune=True, params={"metric": "euclidean"})
     assert np.array_equal(again.tuning.scores, tuned.tuning.scores)
     assert job(path, "ncentroid", tune=True).id == job(path, "ncentroid").id
+
+
+@pytest.mark.parametrize("split", ["forward", "time", "grouped", "random"])
+def test_folds_keep_the_order_and_the_entities_of_their_split(tmp_path, split):
+    frame = table(6_000).with_columns(user=pl.int_range(6_000) * 7 % 200)
+    planned = job(saved(frame, tmp_path / "a.csv"), split=split, group="user")
+    trial = trial_of(planned)
+    training = frame[trial.rows(Part.TRAIN)]
+    for fold in make_folds(planned, trial)[1]:
+        fitted, scored = (training.filter(rows) for rows in fold)
+        assert len(scored) > 20 and set(fitted["user"]).isdisjoint(scored["user"])
+        assert split != "forward" or fitted["timestamp"].max() < scored["timestamp"].min()

@@ -23,19 +23,19 @@ async def test_it_opens_on_results_and_choices_start_the_missing_runs(data):
         await app.press("b", *"model", "enter", "b", *"model", "enter")
         assert app.text.splitlines()[2].split()[0] == "ncentroid"
         await app.press("p")
-        assert "PAPER" in app.text and "val F1" not in app.text and "set on TEST rows" in app.words
+        assert "PAPER" in app.text and "val bAUC" not in app.text and "set on the test rows" in app.words
 
 
 async def test_threshold_and_base_rate_move_without_a_refit():
     async with opened(DAY, ("binlr",)) as app:
         await app.settle()
         result = app.runs[0].result
-        await app.press("right", "right", "right", "left_square_bracket")
+        await app.press("0", "right", "right", "right", "left_square_bracket")
         expected = summary(result, base_rate=1e-4, target_fpr=1e-2)["decision"]
-        assert "Target FPR 1e-2" in app.text and "1 in 10,000 an attack" in app.words
+        assert "threshold for FPR 1e-2" in app.text and "1 in 10,000 an attack" in app.words
         assert f"{expected['false_alarms_per_day']:,.0f} false ones" in app.words
         await app.press("3")
-        assert f"BENIGN {4004 - expected['counts']['false']:,} {expected['counts']['false']}" in app.words
+        assert f"BENIGN {10_370 - expected['counts']['false']:,} {expected['counts']['false']}" in app.words
         await app.press("0")
         assert "own decision" in app.text and app.runs[0].result is result
 
@@ -45,13 +45,13 @@ async def test_enter_on_a_cell_shows_exactly_its_flows():
         await app.settle()
         await app.press("3", "enter")  # it opens on the missed attacks
         rows = predictions(app.runs[0].result).filter(pl.col("label") != "BENIGN", part="test", predicted=0)
-        assert f"{len(rows)} of 2,398 attack flows called BENIGN" in app.text and "simulated" in app.text
+        assert f"{len(rows)} of 5,705 attack flows called BENIGN" in app.text and "simulated" in app.text
         shown = [int(row[0].text) for row in app.app.screen.query_one("Grid").table.rows]
         assert shown == rows.sort("score", maintain_order=True)["row"].to_list()[:50]
         await app.press("n")
         assert "51–100" in app.text
         await app.press("escape", "2", "enter")
-        assert "4,004 BENIGN flows" in app.text
+        assert "10,370 BENIGN flows" in app.text
 
 
 async def test_fifteen_classes_fit_80_by_24():
@@ -67,14 +67,14 @@ async def test_set_up_and_parameters():
         await app.press("a", *"nine", "enter")
         assert "must be a whole number" in app.words
         await app.press("ctrl+u", "3", "enter")
-        await app.press("c", "space", "down", "down", "enter", *["tab"] * 4, *"dos hulk", "enter")
+        await app.press("c", "space", "down", "down", "enter", *["tab"] * 5, *"dos hulk", "enter")
         experiment = app.runs[0].result.experiment
         assert (experiment.split, experiment.hold_out, dict(experiment.params)["n_neighbors"]) == (
             "forward",
             ("DoS Hulk",),
             3,
         )
-        await app.press("c", *["tab"] * 4, *"nonsense", "enter")
+        await app.press("c", *["tab"] * 5, *"nonsense", "enter")
         assert "no class 'nonsense'" in app.words and app.runs[0].result.experiment == experiment
 
 
@@ -83,7 +83,7 @@ async def test_monday_is_offered_as_a_false_alarm_test():
         await app.settle()
         assert "has no attacks" in app.words
         await app.press("enter")
-        assert "demo/tuesday → demo/monday" in app.text and "in 12,000" in app.words
+        assert "demo/tuesday → demo/monday" in app.text and "in 32,000" in app.words
 
 
 @pytest.mark.parametrize(
@@ -130,7 +130,7 @@ async def test_a_file_of_scores_opens(tmp_path):
     predictions(run(DAY, "binlr")).write_csv(tmp_path / "scores.csv")
     async with opened(tmp_path / "scores.csv", stored=False) as app:
         await app.settle()
-        assert "in 4,004" in app.words
+        assert "in 10,370" in app.words
         await app.press(*"23456p2")
         assert "Heartbleed" in app.text
 
@@ -159,3 +159,19 @@ async def test_the_data_picker_tells_of_each_dataset_and_opens_one():
         assert "To download, 7 MB. Tavallaee" in app.words
         await app.press(*["down"] * 8, "enter")
         assert "demo/tuesday" in app.text and "true alarms" in app.words
+
+
+async def test_reversed_scores_are_asked_about(tmp_path):
+    frame = table().select("label", score=-pl.col("rate"))
+    async with opened(saved(frame, tmp_path / "s.csv"), stored=False) as app:
+        await app.settle()
+        assert "look reversed" in app.words
+        await app.press("enter")
+        assert summary(app.runs[0].result)["metrics"]["roc_auc"] > 0.85
+
+
+async def test_the_form_sets_a_group_and_the_models_seed(tmp_path):
+    async with opened(saved(table(900), tmp_path / "a.csv")) as app:
+        await app.settle()
+        await app.press("c", "tab", *"src_ip", *["tab"] * 10, "7", "enter")
+        assert "forward by src_ip" in app.text and app.runs[0].result.experiment.model_seed == 7

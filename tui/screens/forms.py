@@ -69,13 +69,14 @@ class SetUp(Form[Experiment]):
             ("window", "seconds"): any(FEATURES[name].looks_back for name in self._features),
             ("select", "all terms"): any(FEATURES[name].is_sparse for name in self._features),
             ("train_packets", "most of the clean start"): dataset and dataset.content == "packets",
-            ("fold", "0"): dataset and dataset.group_column,
+            ("fold", "0"): dataset and (dataset.group_column or base.group_column),
         }
         self._numbers = dict(field for field, suits in offered.items() if suits)
 
     def body(self) -> ComposeResult:
         base = self._base
-        yield self.choice("split", {_AUTOMATIC: "the protocol's own", **SPLITS}, base.split or _AUTOMATIC)
+        yield self.choice("split", {_AUTOMATIC: "what suits the data", **SPLITS}, base.split or _AUTOMATIC)
+        yield self.text("group", base.group, "a column of users or hosts to keep apart, or none")
         if len(self._features) > 1:
             meanings = {name: FEATURES[name].meaning for name in self._features}
             yield self.choice("features", {_AUTOMATIC: "the model's own", **meanings}, base.features or _AUTOMATIC)
@@ -87,6 +88,7 @@ class SetUp(Form[Experiment]):
         yield self.text("drop", ", ".join(base.drop), "columns to leave out")
         yield self.text("row budget", base.rows, "all training rows")
         yield self.text("seed", base.seed)
+        yield self.text("model seed", base.model_seed, "the same as the seed")
         for name, example in self._numbers.items():
             yield self.text(name.replace("_", " "), getattr(base, name), example)
 
@@ -112,6 +114,7 @@ class SetUp(Form[Experiment]):
             **numbers,
             features=None if fields.get("features", _AUTOMATIC) == _AUTOMATIC else fields["features"],
             split=None if fields["split"] == _AUTOMATIC else fields["split"],
+            group=fields["group"] or None,
             protocol=fields["protocol"],
             task=fields["task"],
             hold_out=names("hold out"),
@@ -120,6 +123,7 @@ class SetUp(Form[Experiment]):
             drop=names("drop"),
             rows=number("row budget", 2),
             seed=number("seed", 0) or 0,
+            model_seed=number("model seed", 0),
         )
         self._check(chosen)
         return chosen

@@ -8,6 +8,7 @@ from typing import Any
 from baserate.datasets.catalogue import CATALOGUE, lookup
 from baserate.datasets.errors import Ambiguous
 from baserate.datasets.locate import Missing
+from baserate.datasets.readers.scores.decisions import ReversedScores
 from baserate.datasets.source import Source
 from baserate.engine.resolving import OneClass
 from baserate.tui.choices import Choices
@@ -33,6 +34,10 @@ def remedy_for(refused: Refused) -> Remedy | None:
             field, source = "data" if refused.source == base.data else "test_on", refused.source
             dialog: Dialog[Any] = Pick(doubt.question, doubt.choices)
             return Remedy(dialog, lambda answer: with_base(**{field: replace(source, **{doubt.option: answer})}))
+        case ReversedScores():
+            lower = {"A lower score means an attack": True, "A higher one does; the tool is that poor": False}
+            dialog = Pick("These scores look reversed: attacks score lower than benign rows.", list(lower))
+            return Remedy(dialog, lambda answer: with_base(data=replace(base.data, lower_is_attack=lower[answer])))
         case Missing() as missing if missing.entry.release.downloads:
             return Remedy(Download(missing.entry.release), lambda _: choices)
         case OneClass() if refused.dataset:

@@ -129,22 +129,20 @@ def _findings(seen: OnScreen) -> str | None:
 
 
 def _base_rate(seen: OnScreen) -> str | None:
-    point = seen.evaluation.leading_point
-    counts, rule = point.counts or seen.evaluation.counts, "the ▸ threshold" if point.counts else "its own decision"
     if seen.reading.base_rate == Reading.base_rate:
         return None
     before, now = (
-        f"{'' if counts.false else '≥'}{percent(counts.precision_at(rate))} at {wording.one_in(rate)}"
+        f"{percent(seen.evaluation.counts.precision_at(rate))} at {wording.one_in(rate)}"
         for rate in (Reading.base_rate, seen.reading.base_rate)
     )
-    return f"The model is the same. By {rule}, the share of alarms that are real goes from {before} to {now}."
+    return f"The model is the same. The share of its alarms that are real goes from {before} to {now}."
 
 
 def _threshold(seen: OnScreen) -> str | None:
     if seen.reading.target_fpr is None:
         return None
-    before, now = evaluate(seen.results[0]).leading_point.counts, seen.evaluation.counts
-    if not before or before == now:
+    before, now = evaluate(seen.results[0]).counts, seen.evaluation.counts
+    if before == now:
         return f"Nothing: {now.benign:,} benign test rows are too few to tell stricter thresholds apart. Try →."
     return (
         f"On the test rows, false alarms go from {before.false:,} to {now.false:,}, "

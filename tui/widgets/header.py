@@ -36,7 +36,7 @@ class Header(Horizontal):
         facts = headline(dataset, brief=self.size.width < 98)
         self.query_one("#headline", Static).update(Text.assemble(*badges, name, f" · {facts}"))
 
-        split = "/".join(dict.fromkeys(str(each.split) for each in planned))
+        split = "/".join(dict.fromkeys(each.split_name for each in planned))
         is_what_if = base.hold_out or base.keep or base.drop or opened.choices.params
         words = [
             planned[0].task if planned else base.task,
@@ -46,7 +46,12 @@ class Header(Horizontal):
         ]
         protocol = Text(" PAPER ", "reverse") if base.protocol == "paper" else Text(base.protocol)
         is_fitted = dataset.content != "scores"
-        self.query_one("#set-up", Static).update(Text(" · ").join([protocol, *map(Text, words)]) if is_fitted else "")
-        self.query_one("#split", Static).update(
-            f" split ({SPLITS.get(split, 'each on its own test rows')})" if is_fitted else ""
-        )
+        self.query_one("#set-up", Static).update(Text(" · ").join([protocol, *map(plain, words)]) if is_fitted else "")
+        self.query_one("#split", Static).update(_explained(planned) if is_fitted else "")
+
+
+def _explained(planned: Sequence[Experiment]) -> str:
+    splits = {str(each.split) for each in planned}
+    if splits == {"time"}:
+        return " (the optimistic split in time)"
+    return f" split ({SPLITS[splits.pop()] if len(splits) == 1 else 'each on its own test rows'})"

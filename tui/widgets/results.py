@@ -133,7 +133,8 @@ class Results(Vertical):
         from baserate.engine.evaluation import evaluate
         from baserate.engine.views import wording
 
-        seen = f" · {wording.percent(evaluate(run.shown).seen_share)} seen in training" if run.shown.features else ""
+        what = "repeats left out" if len(run.shown.done.repeats) else "seen in training"
+        seen = f" · {wording.percent(evaluate(run.shown).seen_share)} {what}" if run.shown.features else ""
         return plain(wording.marked(wording.run_name(run.shown), [run.shown]) + seen)
 
     def _overlaid(self) -> "list[Result]":
@@ -225,7 +226,7 @@ class Results(Vertical):
         from baserate.engine.evaluation import evaluate
         from baserate.engine.views.low_fpr import next_target
 
-        target = evaluate(result).leading_point.target_fpr if self.reading.target_fpr is None else None
+        target = evaluate(result).leading_target if self.reading.target_fpr is None else None
         self._read(
             replace(self.reading, target_fpr=next_target(result, self.reading, direction) if direction else target)
         )

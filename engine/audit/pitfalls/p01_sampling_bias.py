@@ -12,7 +12,6 @@ from baserate.engine.audit.findings import Finding, NotApplicable, finding
 from baserate.engine.audit.power import Probe, label_probe
 from baserate.engine.audit.timeline import timeline_plot
 from baserate.engine.groups import distinct
-from baserate.engine.metrics.intervals import clopper_pearson
 from baserate.engine.result import FEWEST_DISTINCT, Part
 from baserate.engine.views import wording
 from baserate.engine.views.values import Cell, Column, Table
@@ -158,7 +157,7 @@ def small(bench: Bench) -> Finding:
             wording.count_cell(figures.support),
             wording.alerted(wording.count_cell(figures.distinct), figures.name in few),
             wording.share_cell(figures.recall),
-            Cell(wording.between(clopper_pearson(figures.right, figures.support) if figures.support else None)),
+            Cell(wording.between(figures.recall_interval)),
         ]
         for figures in classes[:MOST_LISTED]
     ]

@@ -9,6 +9,7 @@ from baserate.engine.audit.evidence import MOST_LISTED, change, changed, compari
 from baserate.engine.audit.findings import Finding, NotApplicable, finding
 from baserate.engine.audit.timeline import clock, periods
 from baserate.engine.fitting import targets
+from baserate.engine.metrics.clusters import ClusteredRows
 from baserate.engine.metrics.intervals import clopper_pearson
 from baserate.engine.result import Part
 from baserate.engine.views import wording
@@ -110,7 +111,8 @@ def injection(bench: Bench) -> Finding:
 
 def drift(bench: Bench) -> Finding:
     times = bench.own_times
-    times, sides = times[~np.isnat(times)], bench.sides[~np.isnat(times)]
+    timed = np.flatnonzero(~np.isnat(times))
+    times, sides, groups = times[timed], bench.sides[timed], bench.trial.groups[timed]
     period = periods(times, _PERIODS)
     present = np.unique(period)
     if len(present) < 2:
@@ -119,7 +121,11 @@ def drift(bench: Bench) -> Finding:
     totals = counts.sum(axis=1)
     side = 1 if bench.dataset.benign else int(np.ptp(counts / totals[:, None], axis=0).argmax())
     name, shares = "attacks" if bench.dataset.benign else bench.dataset.classes[side], counts[:, side] / totals
-    lows, highs = zip(*map(clopper_pearson, counts[:, side], totals), strict=True)
+    effects = [
+        ClusteredRows(np.zeros(rows.sum()), groups[rows], times[rows], None).design_effect(sides[rows] == side)
+        for rows in (period == each for each in present)
+    ]
+    lows, highs = zip(*map(clopper_pearson, counts[:, side], totals, effects), strict=True)
     starts = clock(np.array([times[period == each].min() for each in present]))
     rows = [
         [

@@ -9,12 +9,13 @@ from baserate.engine.audit.bench import Bench, some_of
 from baserate.engine.audit.evidence import change, changed, comparison, scores_of
 from baserate.engine.audit.findings import Finding, NotApplicable, finding
 from baserate.engine.audit.power import Probe
-from baserate.engine.audit.timeline import runs_in_time
 from baserate.engine.evaluation import Evaluation
+from baserate.engine.execute import with_curve
 from baserate.engine.features.scalers import signed_log
 from baserate.engine.fitting import encoder_for, targets
+from baserate.engine.pipeline.default_split import default_split
+from baserate.engine.pipeline.time_cuts import strata
 from baserate.engine.result import Part
-from baserate.engine.splits import strata
 from baserate.engine.views import wording
 from baserate.engine.views.values import Cell, Column, Table
 
@@ -23,12 +24,13 @@ TRIMMED = 0.05
 
 
 def _only(evaluation: Evaluation, kept: np.ndarray) -> Evaluation:
-    test = some_of(evaluation.test, kept, evaluation.outcome.has_benign)
-    return replace(evaluation, outcome=replace(evaluation.outcome, test=test))
+    return evaluation.on(some_of(evaluation.test, kept, evaluation.outcome.has_benign))
 
 
 def seen(bench: Bench) -> Finding:
     bench.need_rows_that_can_repeat()
+    if len(bench.result.done.repeats):
+        return _set_aside(bench.evaluation)
     test, runs = bench.evaluation.test, {"all test rows": bench.evaluation}
     share = bench.evaluation.seen_share
     of_attacks = float(test.seen[test.labels > 0].mean()) if test.labels.any() else 0.0
@@ -41,7 +43,20 @@ def seen(bench: Bench) -> Finding:
     evidence = {"seen_share": share, "seen_share_of_attacks": of_attacks, "scores": scores_of(runs)}
     summary = f"{summary}." if share else "No test row was seen in training."
     is_found = max(share, of_attacks) >= SEEN_SHARE
-    return finding(is_found, summary, evidence, comparison("Seen and unseen rows", runs), what_if={"split": "grouped"})
+    what_if = {} if bench.experiment.split == "grouped" else {"split": "grouped"}
+    return finding(is_found, summary, evidence, comparison("Seen and unseen rows", runs), what_if=what_if)
+
+
+def _set_aside(evaluation: Evaluation) -> Finding:
+    outcome = evaluation.outcome
+    everything = evaluation.on(with_curve(outcome.test.joined(outcome.repeats), outcome.has_benign))
+    runs = {"new rows, as reported": evaluation, "with the repeats": everything}
+    summary = (
+        f"{wording.percent(evaluation.seen_share)} of test rows repeat a training row and are left out; "
+        f"with them {changed(everything, evaluation)}."
+    )
+    evidence = {"seen_share": evaluation.seen_share, "scores": scores_of(runs)}
+    return finding(False, summary, evidence, comparison("Seen and unseen rows", runs))
 
 
 def future(bench: Bench) -> Finding:
@@ -59,34 +74,28 @@ def future(bench: Bench) -> Finding:
         return early[is_test]
 
     labels = trial.labels[rows]
-    # Benign rows fill every day, so only for an attack is a later day a look ahead that a split could spare.
+    # Benign rows fill every hour, so only for an attack does the time split promise an order.
     is_attack = (labels > 0)[is_test] | (not trial.has_benign)
-    within = float(is_early(runs_in_time(times[rows], labels)).mean())
-    same_attack = float(is_early(labels)[is_attack].mean()) if is_attack.any() else 0.0
     overall = float(is_early(np.zeros_like(labels)).mean())
-    summary, split = "Test rows come after all training rows.", "forward"
-    if within >= FUTURE_SHARE:
-        summary = f"{wording.percent(within)} of test rows come before a training row of their own class."
-        split = "forward" if bench.experiment.split == "time" else "time"
-    elif same_attack >= FUTURE_SHARE:
-        summary = f"{wording.percent(same_attack)} of test attacks come before a day on which that attack was learnt."
+    same_attack = float(is_early(labels)[is_attack].mean()) if is_attack.any() else overall
+    summary = "Test rows come after all training rows."
+    if same_attack >= FUTURE_SHARE:
+        summary = f"{wording.percent(same_attack)} of test attacks come before a training row of their own class."
     elif overall:
         summary = (
             f"Each attack is in time order, though {wording.percent(overall)} of test rows precede some training row."
         )
-    shares = {
-        "of the same day and class": within,
-        "of the same attack, on any day": same_attack,
-        "of any day or class": overall,
-    }
+    shares = {"of the same attack": same_attack, "of any class": overall}
     table = Table(
         "Test rows before training rows",
         [Column("a later training row", left=True), Column("test rows")],
         [[Cell(name), wording.percent_cell(share)] for name, share in shares.items()],
-        notes=["The second is a share of the attacks. Only the forward split rules out all three."],
+        notes=["The first is a share of the attacks. Only the forward split rules out both."],
     )
-    evidence = {"within_day_and_class": within, "within_attack": same_attack, "overall": overall}
-    return finding(max(within, same_attack) >= FUTURE_SHARE, summary, evidence, table, what_if={"split": split})
+    in_time = default_split(bench.dataset, replace(bench.experiment, protocol="sound"), bench.job.model)
+    split = in_time if in_time == "time" and bench.experiment.split != "time" else "forward"
+    evidence = {"within_attack": same_attack, "overall": overall}
+    return finding(same_attack >= FUTURE_SHARE, summary, evidence, table, what_if={"split": split})
 
 
 def preparation(bench: Bench) -> Finding:

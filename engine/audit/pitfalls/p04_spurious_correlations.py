@@ -16,8 +16,8 @@ from baserate.engine.features.encoding import Encoder, Encoding
 from baserate.engine.features.vocabulary import most_informative
 from baserate.engine.fitting import targets
 from baserate.engine.metrics.confusion import Tally, confusion_matrix
+from baserate.engine.pipeline.time_cuts import strata
 from baserate.engine.result import Part
-from baserate.engine.splits import strata
 from baserate.engine.views.values import View
 from baserate.engine.views.wording import share
 

@@ -4,11 +4,11 @@ from itertools import product
 
 import numpy as np
 
-from baserate.engine.audit.bench import Bench
+from baserate.engine.audit.bench import Bench, some_of
 from baserate.engine.audit.evidence import mcc
 from baserate.engine.audit.findings import Finding, NotApplicable, finding
-from baserate.engine.metrics.operating import Counts, operating_point
-from baserate.engine.metrics.sweep import sweep
+from baserate.engine.evaluation import operating_point, threshold_for
+from baserate.engine.metrics.operating import Counts
 from baserate.engine.result import Part
 from baserate.engine.runs import store
 from baserate.engine.tuning.grids import GRIDS
@@ -21,22 +21,18 @@ _POINTS = 4
 
 def threshold(bench: Bench) -> Finding:
     bench.need_attacks()
-    outcome, target = bench.result.done, bench.evaluation.leading_point.target_fpr
+    outcome, target = bench.result.done, bench.evaluation.leading_target
     test, is_validated = outcome.test, len(outcome.validation) > 0
-    apart, judged = outcome.validation.curve, test.curve
+    apart, judged = outcome.validation, test
     if not is_validated:  # half of the test rows stand in for the rows that should have set it
         half = bench.rng().random(test.groups.max() + 1)[test.groups] < 0.5
-        apart, judged = (sweep(test.scores[rows], test.labels[rows] > 0) for rows in (half, ~half))
-    point = operating_point(apart, judged, target)
-    promised, flattered, honest = (
-        operating_point(apart, apart, target).counts,
-        operating_point(judged, judged, target).counts,
-        point.counts,
-    )
+        apart, judged = (some_of(test, rows) for rows in (half, ~half))
+    point = operating_point(threshold_for(apart, target, bench.evaluation.is_sound), judged)
+    honest, flattered = point.counts, operating_point(threshold_for(judged, target, is_sound=False), judged).counts
     aim = f"FPR {wording.rate(target)}"
-    if not (promised and honest):
+    if not honest:
         raise NotApplicable(f"No threshold of this model reaches {aim} on the rows that would set it.")
-    misses = point.misses_target and honest.fpr_interval[0] > promised.fpr_interval[1]
+    misses = point.threshold.resolvable and point.misses_target
     outcome_there = f"FPR {wording.rate(honest.fpr)} and recall {wording.share(honest.recall, 3)}"
     summary = (
         f"The threshold for {aim}, set on validation rows, "

@@ -4,12 +4,11 @@ from baserate.datasets.errors import listing
 from baserate.engine.audit.evidence import MOST_LISTED
 from baserate.engine.audit.findings import Finding, NotApplicable, finding
 from baserate.engine.evaluation import evaluate
-from baserate.engine.metrics.intervals import clopper_pearson
 from baserate.engine.reading import Reading
 from baserate.engine.result import Result
 from baserate.engine.views import wording
-from baserate.engine.views.low_fpr import looks_reversed
 from baserate.engine.views.values import Cell, Column, Table
+from baserate.engine.views.warnings import looks_reversed
 
 GAP, HIDDEN_GAP = 0.1, 0.2
 GOOD_AUC, POOR_BOUNDED_AUC = 0.95, 0.5
@@ -74,7 +73,7 @@ def hidden(result: Result, reading: Reading) -> Finding:
     classes.sort(key=lambda figures: figures.recall or 0)
     micro = sum(figures.right for figures in classes) / sum(figures.support for figures in classes)
     macro = sum(figures.recall or 0 for figures in classes) / len(classes)
-    bounds = {figures.name: clopper_pearson(figures.right, figures.support) for figures in classes}
+    bounds = {figures.name: figures.recall_interval or (0, 1) for figures in classes}
     weak = [figures for figures in classes if bounds[figures.name][1] < micro - HIDDEN_GAP]
     names = listing((f"{figures.name} {wording.share(figures.recall, 2)}" for figures in weak or classes[:1]), 3)
     pooled = f"The pooled recall of {wording.share(micro, 3)}"

@@ -1,16 +1,15 @@
 """P8: a low false-positive rate that still drowns the true alarms."""
 
-import math
 from dataclasses import replace
 
 from baserate.engine.audit.findings import Finding, NotApplicable, finding
 from baserate.engine.evaluation import evaluate
 from baserate.engine.metrics.operating import Counts
+from baserate.engine.metrics.thresholds import benign_rows_needed
 from baserate.engine.reading import Reading
 from baserate.engine.result import Result
 from baserate.engine.summary import rates
 from baserate.engine.views import wording
-from baserate.engine.views.classes import decision
 from baserate.engine.views.low_fpr import daily_false_cell
 from baserate.engine.views.values import Cell, Column, Table
 
@@ -48,7 +47,7 @@ def precision(result: Result, reading: Reading) -> Finding:
         for each in readings
     ]
     columns = [Column("attacks", left=True), *map(Column, ("precision", "95%", "true/day", "false/day"))]
-    rule = decision(evaluate(result, reading.target_fpr))
+    rule = wording.rule(evaluate(result, reading.target_fpr))
     notes = [
         f"A day has {reading.flows_per_day:,} {result.origin.noun}.",
         f"By {rule}. The operating points give the same figures for other thresholds.",
@@ -61,10 +60,9 @@ def precision(result: Result, reading: Reading) -> Finding:
     }
     real, at = counts.precision_at(reading.base_rate) or 0.0, f"at {wording.one_in(reading.base_rate)}, by {rule}"
     if not counts.false:
-        summary = (
-            f"At least {wording.percent(real)} of alarms are real {at}; no false one was seen in {counts.benign:,}."
-        )
-        return Finding("clear" if real >= LEAST_PRECISION else "not-applicable", summary, evidence, [table])
+        summary = f"About {wording.percent(real)} of alarms are real {at}; no false one was seen in {counts.benign:,}."
+        least = (counts.precision_interval(reading.base_rate) or (0, 1))[0]
+        return Finding("clear" if least >= LEAST_PRECISION else "not-applicable", summary, evidence, [table])
     summary = (
         f"{wording.percent(real)} of alarms are real {at}, against "
         f"{wording.percent(counts.precision)} on the test rows: "
@@ -81,7 +79,7 @@ def resolution(result: Result, reading: Reading) -> Finding:
         wanted: min(1.0, base_rate * counts.recall * (1 - wanted) / wanted / (1 - base_rate))
         for wanted in (0.5, WANTED_PRECISION, 0.99)
     }
-    needed = {wanted: math.ceil(1 / fpr) for wanted, fpr in fprs.items()}
+    needed = {wanted: benign_rows_needed(fpr, counts.benign_effect) for wanted, fpr in fprs.items()}
     rows = [
         [
             Cell(f"{wanted:.0%}"),

@@ -10,12 +10,12 @@ import numpy as np
 from baserate.datasets.errors import listing
 from baserate.engine.audit.bench import TRAINING_ROWS, Bench, some, trained_on
 from baserate.engine.audit.findings import Finding, NotApplicable, finding
-from baserate.engine.audit.timeline import periods, runs_in_time
+from baserate.engine.audit.timeline import periods
 from baserate.engine.fitting import Fitted
 from baserate.engine.metrics.intervals import clopper_pearson
 from baserate.engine.metrics.operating import Counts
+from baserate.engine.pipeline.time_cuts import strata, stretches
 from baserate.engine.result import Part
-from baserate.engine.splits import strata
 from baserate.engine.trial import Trial
 from baserate.engine.views import wording
 from baserate.engine.views.values import Cell, Column, Table
@@ -31,7 +31,7 @@ def _fitted(bench: Bench, trial: Trial, seed: int = 0) -> Fitted:
     """Only the model is wanted, so a single row is left to score."""
     parts = np.where(trial.parts == Part.TRAIN, Part.TRAIN, Part.UNUSED).astype(np.int8)
     parts[trial.rows(Part.TEST)[0]] = Part.TEST
-    job = replace(bench.job, experiment=replace(bench.experiment, seed=bench.experiment.seed + seed))
+    job = replace(bench.job, experiment=replace(bench.experiment, model_seed=bench.experiment.fit_seed + seed))
     return bench.refit(replace(trial, parts=parts), job).model
 
 
@@ -184,20 +184,20 @@ def decay(bench: Bench) -> Finding:
         raise NotApplicable(
             f"The {bench.experiment.split} split mixes times, so no test row is further from training than another."
         )
-    keys = runs_in_time(times, test.labels) if bench.experiment.split == "time" else test.labels
-    if len(np.unique(keys.astype(np.int64) >> 16)) > _MOST_DAYS:
-        raise NotApplicable("The time split trains on every day, so nothing ages. See P9.days, or split forward.")
     # Each class is cut by itself, so that a change in the mix of attacks is not taken for ageing.
-    period, timed = np.full(len(times), -1), np.flatnonzero(~np.isnat(times))
+    keys = bench.trial.labels.astype(np.int64)
+    if bench.experiment.split == "time":  # and so is each stretch, as each has its own training rows
+        has_time = ~np.isnat(bench.times)
+        keys[has_time] = stretches(bench.times[has_time], keys[has_time], bench.trial.has_benign)
+    keys, timed = keys[bench.trial.parts == Part.TEST], np.flatnonzero(~np.isnat(times))
+    period = np.full(len(times), -1)
     for members in strata(keys[timed]):
         period[timed[members]] = periods(times[timed[members]], _PERIODS)
-    stretches = [
-        Counts.of(test.predicted[period == each] > 0, test.labels[period == each] > 0) for each in range(_PERIODS)
-    ]
-    stretches = [counts for counts in stretches if counts.attacks and counts.benign]
-    if len(stretches) < 2:
+    by_period = [rows.counts(rows.predicted > 0) for rows in (test.take(period == each) for each in range(_PERIODS))]
+    by_period = [counts for counts in by_period if counts.attacks and counts.benign]
+    if len(by_period) < 2:
         raise NotApplicable("The test rows have too few distinct times.")
-    first, last = stretches[0], stretches[-1]
+    first, last = by_period[0], by_period[-1]
     loss = max(first.recall_interval[0] - last.recall_interval[1], last.fpr_interval[0] - first.fpr_interval[1])
     summary = (
         f"From the earliest test rows to the latest, recall goes from {wording.share(first.recall, 3)} to "
@@ -205,13 +205,13 @@ def decay(bench: Bench) -> Finding:
     )
     rows = [
         [
-            Cell(f"{place} of {len(stretches)}"),
+            Cell(f"{place} of {len(by_period)}"),
             wording.share_cell(counts.recall),
             Cell(wording.between(counts.recall_interval)),
             wording.rate_cell(counts.fpr),
             wording.count_cell(counts.attacks + counts.benign),
         ]
-        for place, counts in enumerate(stretches, 1)
+        for place, counts in enumerate(by_period, 1)
     ]
     table = Table(
         "Decay",
@@ -222,7 +222,7 @@ def decay(bench: Bench) -> Finding:
     return finding(
         loss >= DECAY,
         summary,
-        {"recall": [each.recall for each in stretches], "fpr": [each.fpr for each in stretches]},
+        {"recall": [each.recall for each in by_period], "fpr": [each.fpr for each in by_period]},
         table,
     )
 

@@ -37,7 +37,7 @@ def accuracies(dataset: Dataset, cleaned: Sequence[str], method: str, trees: int
     # Every program twice: as submitted, and then cleaned.
     table = pl.DataFrame({"code": [*dataset.table["code"], *cleaned]})
     groups, labels = table_groups(table), np.tile(dataset.labels, 2)
-    both = replace(trial_of(job), table=table, labels=labels, groups=groups, twins=groups)
+    both = replace(trial_of(job), table=table, labels=labels, groups=groups, model_groups=groups, twins=groups)
     fold_of_row, is_cleaned = np.tile(folds_of(dataset), 2), np.repeat([False, True], len(dataset))
     folds = int(fold_of_row.max()) + 1
 

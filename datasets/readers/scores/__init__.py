@@ -1,0 +1,1 @@
+"""Files of another tool's labels and scores."""

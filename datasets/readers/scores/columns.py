@@ -1,0 +1,127 @@
+"""Finding the columns of a file of scores, and reading them as one score and one decision a row."""
+
+import re
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from baserate.datasets.dataset import PARTS, Role
+from baserate.datasets.errors import Ambiguous, InputError
+from baserate.datasets.names import key, keys, pick
+from baserate.datasets.readers.labels import Labels
+from baserate.datasets.readers.parts import is_named_as_part, read_parts
+from baserate.datasets.readers.scores import several_classes
+from baserate.datasets.readers.scores.decisions import Scores, check_direction, own_decisions
+from baserate.datasets.source import Source
+
+SCORED_PARTS = ("validation", "test", "repeat")
+_LOGIT_KEYS = keys("decision function, logit, logits, log odds, margin")
+_SCORE_KEYS = (
+    *keys("score, scores, y_score, anomaly score, attack score, decision"),
+    *keys("y_prob, y_proba, prob, proba, probability, attack probability"),
+    *_LOGIT_KEYS,
+    *several_classes.CONFIDENCE_KEYS,
+)
+_PREDICTED_KEYS = keys("predicted, prediction, pred, y_pred, predicted label, predicted class")
+_PROBABILITY = re.compile(r"prob(a|s|as|ability|abilities)?(?![a-z])|^p[\W_]?(attack|malicious|malware|benign|\d)")
+
+
+def _named(columns: Collection[str], wanted: tuple[str, ...]) -> list[str]:
+    return [name for name in columns if key(name) in wanted]
+
+
+def holds_only_scores(table: pl.DataFrame, features: list[str], labels: Labels) -> bool:
+    known = _named(features, (*_SCORE_KEYS, *_PREDICTED_KEYS))
+    by_class = several_classes.class_columns(features, labels)
+    if by_class and several_classes.are_probabilities(table[by_class]):
+        known += by_class
+    return bool(known) and all(name in known or is_named_as_part(name) for name in features)
+
+
+def read_scores(
+    table: pl.DataFrame, roles: dict[str, Role], labels: Labels, part_column: str | None, source: Source
+) -> tuple[pl.DataFrame, dict[str, str]]:
+    """The columns `score`, `part` and, if a decision is known, `flagged`. Also what was worked out, for the user."""
+    if not labels.benign:
+        raise InputError("A file of scores needs a benign class. Name one with --benign.")
+    ignored = [name for name in table.columns if any(key(name) == key(given) for given, _ in source.columns)]
+    parts = _parts(table, part_column, ignored)
+    is_scored = parts.is_in(SCORED_PARTS).to_numpy()
+    scores = _scores(table, roles, labels, is_scored, ignored, source)
+    if len(blank := np.flatnonzero(np.isnan(scores.values) & is_scored)):
+        raise InputError(f"Row {blank[0] + 1:,} has no score. Only training rows may go without.")
+    check_direction(scores, labels.codes > 0, is_scored, source.lower_is_attack)
+    columns = [pl.Series("score", scores.values), parts]
+    decisions = {"scores": scores.origin}
+    if scores.is_approximate:
+        decisions["approximate"] = "where an attack is predicted, the other classes share the rest evenly"
+    if scores.flagged is not None:
+        columns.append(pl.Series("flagged", scores.flagged.astype(np.int8)))
+        decisions["decision"] = scores.rule
+    return pl.DataFrame(columns), decisions
+
+
+def _parts(table: pl.DataFrame, part_column: str | None, ignored: list[str]) -> pl.Series:
+    name = part_column or next((name for name in table.columns if is_named_as_part(name) and name not in ignored), None)
+    if name is None:
+        return pl.repeat("test", len(table), eager=True).rename("part")
+    parts = read_parts(table[name], (*PARTS, "repeat", "unused"))
+    if not (parts == "test").any():
+        raise InputError("No row is in the test part.")
+    return parts.rename("part")
+
+
+def _scores(
+    table: pl.DataFrame,
+    roles: dict[str, Role],
+    labels: Labels,
+    is_scored: np.ndarray,
+    ignored: list[str],
+    source: Source,
+) -> Scores:
+    by_class = [] if source.score else several_classes.class_columns(table.drop(ignored).columns, labels)
+    named = _named(table.drop(*ignored, *by_class).columns, _SCORE_KEYS)
+    if by_class and (not named or several_classes.is_highest_of(table[named[0]], table[by_class])):
+        name, scores = None, several_classes.from_class_columns(table[by_class], source.lower_is_attack)
+    else:
+        name = _score_column(table, roles, source.score)
+        scores = _from_one_column(table[name], is_scored, source.lower_is_attack)
+    predicted = [each for each in _named(table.columns, _PREDICTED_KEYS) if each not in (name, *ignored)]
+    if predicted:
+        flagged = own_decisions(table[predicted[0]], labels, scores.values, is_scored)
+        scores = replace(scores, flagged=flagged, rule="the tool's own decision", is_own_decision=True)
+    if name and source.lower_is_attack is None:
+        return several_classes.unless_confidence(scores, name, labels, is_scored)
+    return scores
+
+
+def _score_column(table: pl.DataFrame, roles: dict[str, Role], wanted: str | None) -> str:
+    numbers = [column.name for column in table if column.dtype.is_numeric()]
+    if wanted:
+        return pick("column of numbers", wanted, numbers)
+    predicted = _named(numbers, _PREDICTED_KEYS)
+    others = [name for name in numbers if roles[name] not in ("identifier", "metadata") and name not in predicted]
+    candidates = _named(numbers, _SCORE_KEYS) or others or predicted
+    if not candidates:
+        raise InputError("There is no column of scores: one number a row, higher for a likelier attack.")
+    if len(candidates) > 1:
+        raise Ambiguous("Which column holds the scores?", "score", candidates)
+    return candidates[0]
+
+
+def _from_one_column(column: pl.Series, is_scored: np.ndarray, lower_is_attack: bool | None) -> Scores:
+    """Only decisions, probabilities and logits have a natural cut. An anomaly score has none, whatever its range."""
+    values = column.cast(pl.Float64).to_numpy()
+    levels = np.unique(values[is_scored])
+    cut, rule = None, ""
+    if len(levels) == 2:
+        cut, rule = levels[0] if lower_is_attack else levels[1], "the tool's own decision"
+    if _PROBABILITY.search(column.name.lower()) and levels[0] >= 0 and levels[-1] <= 1:
+        cut, rule = 0.5, "a cut at probability 0.5"
+    elif key(column.name) in _LOGIT_KEYS:
+        cut, rule = 0.0, "a cut at 0"
+    sign = -1 if lower_is_attack else 1
+    origin = f"column {column.name}" + (", negated so that higher means attack" if lower_is_attack else "")
+    return Scores(sign * values, origin, None if cut is None else sign * values >= sign * cut, rule)

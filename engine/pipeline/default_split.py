@@ -1,0 +1,54 @@
+"""The split that suits a dataset, where the user names none."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from baserate.datasets.cicids2017 import DAYS
+from baserate.datasets.dataset import Dataset
+from baserate.datasets.readers.cicflowmeter import CAPTURES
+from baserate.engine.experiment import Experiment
+from baserate.engine.models.registry import Model
+from baserate.engine.pipeline.time_cuts import UNPLACED, cut_once
+from baserate.engine.splits import part_fractions
+
+FEWEST_A_PART = 10  # benign rows, and attacks, for one cut in time to be the default
+_IN_CAPTURE = 0.99  # a few rows of CSE-CIC-IDS2018 are dated 1970
+
+
+def default_split(dataset: Dataset, experiment: Experiment, model: Model) -> str:
+    if model.is_detector:
+        return "prefix"
+    if experiment.protocol == "paper":
+        return "random"
+    if dataset.has_given_split:
+        return "given"
+    if len(dataset.values_of(dataset.group_column)) > 1:
+        return "leave-out"
+    return _split_in_time(dataset, experiment.test_share) if dataset.time_column else "grouped"
+
+
+@lru_cache(maxsize=4)
+def _split_in_time(dataset: Dataset, test_share: float | None) -> str:
+    times = dataset.times
+    assert times is not None
+    if _is_scripted(dataset, times):
+        return "time"
+    parts = cut_once(times, part_fractions(test_share))
+    sides = np.minimum(dataset.labels, 1) if dataset.benign else dataset.labels
+    counts = np.zeros((sides.max() + 1, 3), np.int64)
+    np.add.at(counts, (sides[parts != UNPLACED], parts[parts != UNPLACED]), 1)
+    in_all_parts = np.count_nonzero((counts >= FEWEST_A_PART).all(axis=1))
+    return "forward" if in_all_parts >= 2 else "time"
+
+
+def _is_scripted(dataset: Dataset, times: np.ndarray) -> bool:
+    """Each attack ran once, at a set hour, so one cut in time would only test on attacks that were never seen."""
+    stems = tuple(day.stem.casefold() for day in DAYS.values())
+    if all(file.name.casefold().startswith(stems) for file in dataset.files):
+        return True
+    days = times[~np.isnat(times)].astype("datetime64[D]")
+    inside = sum(
+        np.count_nonzero((days >= np.datetime64(first)) & (days <= np.datetime64(last))) for first, last in CAPTURES
+    )
+    return bool(inside >= _IN_CAPTURE * len(days))

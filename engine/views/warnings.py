@@ -1,0 +1,42 @@
+"""What a reader must know before trusting a result. The text and the JSON both take it from here."""
+
+from baserate.datasets.readers.scores.decisions import REVERSED_AUC
+from baserate.engine.evaluation import Evaluation, evaluate
+from baserate.engine.reading import Reading
+from baserate.engine.result import FEWEST_DISTINCT, Result
+from baserate.engine.views.wording import rate, share
+
+FEW_ROWS = f"Under {FEWEST_DISTINCT} test rows are distinct, so the figures are mostly luck."
+
+
+def looks_reversed(result: Result) -> bool:
+    """Only another tool's scores can be."""
+    area = result.done.test.curve.roc_auc
+    return not result.features and area is not None and area < REVERSED_AUC
+
+
+def warnings(result: Result, reading: Reading) -> list[str]:
+    evaluation = evaluate(result, reading.target_fpr)
+    found = _of_threshold(evaluation) if result.done.has_benign and result.done.test.curve.benign else []
+    if result.done.test.is_too_few:
+        found.append(FEW_ROWS)
+    if looks_reversed(result):
+        found.append(f"The scores may be reversed: ROC-AUC is {share(evaluation.metrics['roc_auc'], 3)}.")
+    return found
+
+
+def _of_threshold(evaluation: Evaluation) -> list[str]:
+    point, is_validated = evaluation.leading_point, len(evaluation.outcome.validation) > 0
+    target, found = rate(point.target_fpr), []
+    if not is_validated:
+        found.append("There are no validation rows, so thresholds are set on the test rows, which flatters them.")
+    if point.counts is None:
+        if evaluation.target_fpr is not None and point.threshold.lowest_fpr:
+            found.append(f"The lowest FPR that a threshold reaches is {rate(point.threshold.lowest_fpr)}.")
+    elif not point.threshold.resolvable:
+        missed = f", and the test rows break it with {rate(point.counts.fpr)}" if point.is_above_target else ""
+        found.append(f"There are too few independent benign rows to promise FPR {target}{missed}.")
+    elif point.misses_target:
+        cause = ": they differ from the validation rows" if evaluation.is_sound else ""
+        found.append(f"The test rows break the target FPR of {target} with {rate(point.counts.fpr)}{cause}.")
+    return found
