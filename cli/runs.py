@@ -28,6 +28,8 @@ def runs(ids: tuple[str, ...], compare: bool, delete: bool, as_json: bool, **opt
     reading = shared.reading_of(options)
     if (compare and (delete or len(ids) != 2)) or (delete and not ids):
         raise InputError("--compare takes two ids, and --delete at least one; they do not go together.")
+    if not ids and reading.target_fpr is not None:
+        raise InputError("The list goes by each model's own decision. For --target-fpr, name the results.")
     if delete:
         say(f"Deleted {', '.join(store.delete(ids))}.")
     elif compare:

@@ -249,4 +249,4 @@ class Evaluation:
             return "every test attack repeats a training row" if repeats.any() else "the test rows hold no attack"
         if not curve.benign:
             return "the test rows hold no benign row" if repeats.all() else "every benign test row is a repeat"
-        return "the model gives every row the same class" if self.metrics["mcc"] is None else None
+        return "every row gets the same class" if self.metrics["mcc"] is None else None

@@ -32,7 +32,7 @@ from baserate.engine.kernels import Stopwatch, blas_threads
 from baserate.engine.metrics.rows import ScoredRows
 from baserate.engine.metrics.sweep import sweep
 from baserate.engine.models.registry import MODELS
-from baserate.engine.other_tool import scores_trial, with_fallback_decision
+from baserate.engine.other_tool import order_as_time, scores_trial, with_fallback_decision
 from baserate.engine.result import SCORED_PARTS, Outcome, Part, Result, Scored, Status
 from baserate.engine.runs import store
 from baserate.engine.trial import Trial, trial_of
@@ -123,10 +123,8 @@ def _scores_of_other_tool(job: Job) -> Result:
     trial, table, decisions = scores_trial(job), job.dataset.table, job.dataset.decisions
     has_decisions = "decision" in decisions
     predicted = table["flagged"].to_numpy().astype(np.int16) if has_decisions else np.zeros(len(table), np.int16)
-    outcome, notes = (
-        _outcome(trial, Verdicts(table["score"].to_numpy(), predicted, np.ones_like(predicted))),
-        trial.notes,
-    )
+    verdicts = Verdicts(table["score"].to_numpy(), predicted, np.ones_like(predicted))
+    outcome, notes = _outcome(trial, verdicts, order_as_time(trial)), trial.notes
     if has_decisions:
         outcome = replace(outcome, own_rule=decisions["decision"])
     else:
@@ -161,10 +159,14 @@ def _check_parts(job: Job, trial: Trial) -> None:
         if np.count_nonzero(trial.parts == Part.TRAIN) < 2:
             raise Unsuitable("A detector needs a clean start to learn from, and this data has none.")
     elif len(np.unique(targets(trained, job.experiment.task))) < 2:
-        names = listing(trial.classes[label] for label in trained) or "no class"
-        raise Unsuitable(f"This split leaves only {names} to train on. Try another split.")
+        left = f"only {listing(trial.classes[label] for label in trained)}" if len(trained) else "no rows"
+        raise Unsuitable(f"This split leaves {left} to train on. Try another split.")
     if not (trial.parts == Part.TEST).any():
         raise Unsuitable("Too few distinct rows: none is left to test on. To score repeats too, use --split random.")
+    if (group := job.experiment.group_column) and trial.has_benign and not job.test_dataset:
+        tested = trial.labels[np.isin(trial.parts, (Part.TEST, Part.REPEAT))]
+        if trial.labels.any() and not tested.any() and job.experiment.split != "leave-out":
+            raise Unsuitable(f"The attacks have too few values of {group} to train on some and test on others.")
 
 
 def _check_memory(job: Job, training: TrainingSet) -> None:
@@ -188,15 +190,15 @@ def _judge_parts(fitted: Fitted, trial: Trial) -> Verdicts:
     return judged
 
 
-def _outcome(trial: Trial, verdicts: Verdicts) -> Outcome:
+def _outcome(trial: Trial, verdicts: Verdicts, times: np.ndarray | None = None) -> Outcome:
     everything = ScoredRows(
         labels=trial.labels,
         scores=verdicts.scores,
         predicted=verdicts.predicted,
         suspected=verdicts.suspected,
-        groups=trial.groups,
+        groups=trial.copies,
         seen=trial.seen,
-        times=trial.times,
+        times=trial.times if times is None else times,
         entities=trial.entities,
     )
     rows = {part: everything.take(trial.rows(part)) for part in SCORED_PARTS}

@@ -11,7 +11,7 @@ PROTOCOLS = {
     "paper": "as D'hooge et al.: random split, identifiers kept",
 }
 SPLITS = {
-    "time": "within each attack, so all are seen in training",
+    "time": "within each attack, so training has every kind",
     "forward": "one cut in time for all rows",
     "grouped": "equal rows, or an entity's rows, stay together",
     "random": "stratified; repeats may cross",

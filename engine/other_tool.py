@@ -45,6 +45,15 @@ def scores_trial(job: Job) -> Trial:
     )
 
 
+def order_as_time(trial: Trial) -> np.ndarray | None:
+    """Our own predictions hold no times. Where their training rows lie in long runs, they are in time order."""
+    is_training = trial.parts == Part.TRAIN
+    if trial.times is not None or "row" not in trial.datasets[0].table or not is_training.any():
+        return None
+    changes = np.count_nonzero(np.diff(is_training))
+    return np.arange(len(is_training)).astype("datetime64[us]") if changes <= 1 + len(is_training) // 100 else None
+
+
 def _likely_copies(scores: np.ndarray) -> np.ndarray:
     """Groups of rows with one score, unless rounding or saturation explains the tie."""
     levels, level_of_row = np.unique(scores, return_inverse=True)
@@ -58,8 +67,8 @@ def _likely_copies(scores: np.ndarray) -> np.ndarray:
 
 def with_fallback_decision(outcome: Outcome) -> tuple[Outcome, str]:
     """For scores with no natural cut: decide by the threshold for an FPR of 1%. Also a note on what that gave."""
-    curve, part = outcome.calibration.curve, "validation" if len(outcome.validation) else "test"
-    threshold = threshold_for(outcome.calibration, _FALLBACK_FPR, is_sound=True).value
+    part = "validation" if outcome.validation.curve.benign else "test"
+    curve, threshold = getattr(outcome, part).curve, threshold_for(getattr(outcome, part), _FALLBACK_FPR, True).value
     if threshold is None:
         threshold = float(curve.thresholds[0])
         rule, why = "a cut at the top score", f"No threshold reaches an FPR of {_FALLBACK_FPR:.0%}"

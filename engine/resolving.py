@@ -10,7 +10,7 @@ from baserate.datasets.readers.cicflowmeter import column_name
 from baserate.engine.experiment import ANY_SCALER, NO_GROUP, PROTOCOLS, SCALERS, SPLITS, TASKS, Experiment
 from baserate.engine.features.registry import FEATURES, MOST_SELECTED, Features
 from baserate.engine.models.registry import OTHER_TOOL, Model, complete_params, find_model, positive, whole
-from baserate.engine.pipeline.default_split import default_split
+from baserate.engine.pipeline.default_split import default_split, has_times
 from baserate.engine.pipeline.entities import entity_column
 from baserate.engine.tuning.grids import tuned_params
 
@@ -104,8 +104,8 @@ def resolved(experiment: Experiment, dataset: Dataset, other: Dataset | None) ->
 def resolved_group(experiment: Experiment, dataset: Dataset) -> str | None:
     """The column that the user names; or without times, one that names enough entities."""
     if experiment.group is None:
-        is_automatic = experiment.protocol == "sound" and experiment.split == "grouped" and not dataset.time_column
-        return entity_column(dataset) if is_automatic else None
+        is_dealt = experiment.protocol == "sound" and experiment.split in ("grouped", "prefix")
+        return entity_column(dataset) if is_dealt and not has_times(dataset) else None
     if experiment.group.lower() == NO_GROUP:
         return NO_GROUP if entity_column(dataset) else None
     name = _column(experiment.group, dataset)

@@ -75,8 +75,8 @@ def result_summary(result: Result, reading: Reading) -> dict[str, Any]:
         "repeats": {"validation": len(outcome.validation_repeats), "test": len(outcome.repeats)},
         "warnings": warnings(result, reading),
         "metrics": evaluation.metrics,
-        "all_rows": _second_figures(evaluation.all_rows, outcome.has_benign),
-        "new_rows": _second_figures(evaluation.new_rows, outcome.has_benign),
+        "all_rows": _second_figures(evaluation.all_rows, outcome.has_benign, reading),
+        "new_rows": _second_figures(evaluation.new_rows, outcome.has_benign, reading),
         "tuning": result.tuning and _tuning(result.tuning),
         "auc_bound": AUC_BOUND,
         "intervals": evaluation.intervals,
@@ -102,7 +102,7 @@ def _decision(evaluation: Evaluation, reading: Reading) -> dict[str, Any]:
     return {"rule": wording.rule(evaluation), "target_fpr": reading.target_fpr} | point | rates(counts, reading)
 
 
-def _second_figures(decisions: Decisions | None, has_benign: bool) -> dict[str, Any] | None:
+def _second_figures(decisions: Decisions | None, has_benign: bool, reading: Reading) -> dict[str, Any] | None:
     if decisions is None:
         return None
     return {
@@ -110,6 +110,7 @@ def _second_figures(decisions: Decisions | None, has_benign: bool) -> dict[str, 
         "metrics": decisions.metrics | {"fpr": decisions.counts.fpr if has_benign else None},
         "intervals": decisions.intervals,
         "confusion": decisions.matrix.tolist(),
+        "decision": rates(decisions.counts if has_benign else None, reading),
     }
 
 
@@ -157,7 +158,6 @@ def _point(point: OperatingPoint, reading: Reading) -> dict[str, Any]:
 
 def rates(counts: Counts | None, reading: Reading) -> dict[str, Any]:
     known = counts or Counts(0, 0, 0, 0)
-    benign_a_day = (1 - reading.base_rate) * reading.flows_per_day
     return {
         "fpr": known.fpr,
         "fpr_interval": known.fpr_interval if known.benign else None,
@@ -167,7 +167,7 @@ def rates(counts: Counts | None, reading: Reading) -> dict[str, Any]:
         "precision_at_base_rate": known.precision_at(reading.base_rate),
         "precision_at_base_rate_interval": known.precision_interval(reading.base_rate),
         "precision_at_base_rate_is_lower_bound": False,
-        "false_alarms_per_day": None if known.expected_fpr is None else known.expected_fpr * benign_a_day,
+        "false_alarms_per_day": known.false_alarms_a_day(reading),
         "counts": counts and {name: getattr(counts, name) for name in ("caught", "attacks", "false", "benign")},
         "design_effects": counts and {"recall": counts.attack_effect, "fpr": counts.benign_effect},
     }

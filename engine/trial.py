@@ -46,6 +46,11 @@ class Trial:
         return leaks.is_in(self.parts, self.model_groups, Part.TRAIN)
 
     @cached_property
+    def copies(self) -> np.ndarray:
+        """The groups that intervals allow for: of the two kinds of equal rows, the one that joins more."""
+        return min(self.groups, self.model_groups, key=lambda groups: np.count_nonzero(np.bincount(groups)))
+
+    @cached_property
     def times(self) -> np.ndarray | None:
         if not any(dataset.time_column for dataset in self.datasets):
             return None

@@ -7,6 +7,7 @@ import numpy as np
 
 from baserate.engine.metrics.intervals import Interval, clopper_pearson
 from baserate.engine.metrics.thresholds import Threshold
+from baserate.engine.reading import Reading
 
 TARGETS = (0.0, 1e-5, 1e-4, 1e-3, 1e-2)
 
@@ -54,6 +55,11 @@ class Counts:
     def expected_fpr(self) -> float | None:
         """What to expect of further rows. No false alarm counts as half of one, since the FPR is not 0."""
         return max(self.false, 0.5) / self.benign if self.benign else None
+
+    def false_alarms_a_day(self, reading: Reading) -> float | None:
+        flags_nothing = self.attacks and not self.caught + self.false
+        fpr = self.fpr if flags_nothing else self.expected_fpr
+        return None if fpr is None else fpr * (1 - reading.base_rate) * reading.flows_per_day
 
     @property
     def precision(self) -> float | None:

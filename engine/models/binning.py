@@ -20,6 +20,12 @@ class Bins:
     edges: np.ndarray  # useful columns x BINS: a bin's upper edge, padded with infinity
     columns: np.ndarray  # which columns those are: the ones that vary and repeat no other
 
+    def encode(self, X: np.ndarray) -> np.ndarray:
+        """The codes of other rows."""
+        codes = np.empty((len(self.columns), len(X)), np.uint8)
+        _code(np.ascontiguousarray(X[:, self.columns]), self.edges, codes)
+        return codes.T
+
 
 def _edges(values: np.ndarray, y: np.ndarray) -> np.ndarray:
     """One column's edges. Most make bins of equal size; the rest lie where the classes change."""

@@ -1,10 +1,13 @@
 """LightGBM, set up to be repeatable and to cope with rare classes."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.sparse import csr_matrix, issparse
 
 from baserate.engine.effort import report, threads
 from baserate.engine.models.base import Voter
+from baserate.engine.models.binning import BINS, bin_columns
 
 try:
     import lightgbm
@@ -15,6 +18,7 @@ except OSError as error:
     ) from error
 
 _FEW_ROWS = 20_000
+_RARE = 0.02  # of the rows
 
 
 def _as_it_likes(X: np.ndarray) -> np.ndarray:
@@ -41,6 +45,11 @@ class LightGBM(Voter):
         self.random_state = random_state
 
     def _fit(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
+        # LightGBM's own bins ignore the labels, so a rare class would share one with benign rows.
+        self.bins_ = None
+        if not issparse(X) and np.bincount(y).min() < _RARE * len(y):
+            bins = bin_columns(X, y)
+            X, self.bins_ = bins.codes.astype(np.float32), replace(bins, codes=bins.codes[:0].copy())
         # LightGBM's least leaf size counts rows, not weight, which stunts it where few rows are distinct.
         if (most := min(self.min_child_samples, _FEW_ROWS // len(y))) > 1:
             copies = np.rint(weights).clip(1, most).astype(int)
@@ -48,6 +57,7 @@ class LightGBM(Voter):
         classes = len(self.classes_)
         params = self.get_params() | {"deterministic": True, "force_row_wise": True, "verbose": -1}
         params |= {"objective": "binary"} if classes == 2 else {"objective": "multiclass", "num_class": classes}
+        params |= {"max_bin": BINS, "min_data_in_bin": 1} if self.bins_ else {}
         rounds = params.pop("n_estimators")
         self.booster_ = lightgbm.train(
             params | {"num_threads": threads()},
@@ -64,5 +74,6 @@ class LightGBM(Voter):
         return self.after_rounds(X, self.n_estimators)
 
     def after_rounds(self, X: np.ndarray, rounds: int) -> np.ndarray:
+        X = self.bins_.encode(X).astype(np.float32) if self.bins_ else X
         shares = np.asarray(self.booster_.predict(_as_it_likes(X), num_iteration=rounds, num_threads=threads()))
         return np.column_stack([1 - shares, shares]) if shares.ndim == 1 else shares

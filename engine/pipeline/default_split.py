@@ -17,7 +17,7 @@ _IN_CAPTURE = 0.99  # a few rows of CSE-CIC-IDS2018 are dated 1970
 
 
 def default_split(dataset: Dataset, experiment: Experiment, model: Model) -> str:
-    if model.is_detector:
+    if model.is_detector and not (dataset.has_given_split and experiment.protocol == "sound"):
         return "prefix"
     if experiment.protocol == "paper":
         return "random"
@@ -25,7 +25,15 @@ def default_split(dataset: Dataset, experiment: Experiment, model: Model) -> str
         return "given"
     if len(dataset.values_of(dataset.group_column)) > 1:
         return "leave-out"
-    return _split_in_time(dataset, experiment.test_share) if dataset.time_column else "grouped"
+    return _split_in_time(dataset, experiment.test_share) if has_times(dataset) else "grouped"
+
+
+def has_times(dataset: Dataset) -> bool:
+    """Enough distinct ones to cut at. One date on every row is no time."""
+    if not dataset.time_column:
+        return False
+    times = dataset.table[dataset.time_column].to_physical().drop_nulls()
+    return bool(len(times) and times.is_between(times.min(), times.max(), closed="none").any())
 
 
 @lru_cache(maxsize=4)

@@ -13,7 +13,7 @@ from baserate.datasets.readers.roles import is_named_as_sender
 FEWEST_ENTITIES = 10  # with benign rows, and with attacks
 _ENTITY = re.compile(
     "(src|source|client)?(user|usr|account|customer|employee|subject|participant|host|machine|computer|device|session"
-    "|app|package|pkg|author|client)(id|uid|uuid|guid|no|number|name|hash)?"
+    "|app|package|pkg|author|client|agent|endpoint|email|mac|imei|uid)(id|uid|uuid|guid|no|number|name|hash|email|mac)?"
 )
 _FEWEST_A_CLASS = 3  # one for each part
 
@@ -32,19 +32,30 @@ def entity_ids(column: pl.Series) -> np.ndarray:
 
 @lru_cache(maxsize=4)
 def entity_column(dataset: Dataset) -> str | None:
-    """The column that names enough entities to split by. Of several, the one that says most about the label."""
+    """The column that names enough entities to split by. Of several, the one that says most about the label.
+
+    A column within another, as sessions are within users, gives way: splitting by the other keeps both whole.
+    """
     sides = np.minimum(dataset.labels, 1) if dataset.benign else dataset.labels
-    ranked = []
+    ids, ranks = {}, {}
     for name in dataset.columns("identifier", "feature", "metadata"):
         column = dataset.table[name]
         if not (_ENTITY.fullmatch(key(name)) or is_named_as_sender(name)):
             continue
         if column.dtype.is_float() and (column.fill_nan(None) % 1 > 0).any():  # a measurement, such as CPU time `user`
             continue
-        counts = pl.DataFrame({"entity": entity_ids(column), "side": sides}).group_by("entity", "side").len()
+        ids[name] = entity_ids(column)
+        counts = pl.DataFrame({"entity": ids[name], "side": sides}).group_by("entity", "side").len()
         if _has_enough(counts, FEWEST_ENTITIES if dataset.benign else _FEWEST_A_CLASS):
-            ranked.append((round(_agreement(counts), 1), -counts["entity"].n_unique(), name))
-    return max(ranked)[2] if ranked else None
+            ranks[name] = _agreement(counts)
+    outer = [name for name in ranks if not any(_lies_within(ids[name], ids[other]) for other in ranks)]
+    return max(outer, key=ranks.__getitem__, default=None)
+
+
+def _lies_within(inner: np.ndarray, outer: np.ndarray) -> bool:
+    outer_of = np.zeros(inner.max() + 1, outer.dtype)
+    outer_of[inner] = outer
+    return bool(outer.max() < inner.max() and np.array_equal(outer_of[inner], outer))
 
 
 def _has_enough(counts: pl.DataFrame, fewest_a_side: int) -> bool:

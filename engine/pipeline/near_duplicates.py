@@ -1,6 +1,6 @@
 """Rows that differ only by noise far below their columns' spread.
 
-Text and whole numbers must match exactly. Columns of fractions are scaled by their spread and projected on a few
+Text and counts must match exactly. The other columns are scaled by their spread and projected on a few
 random directions, so that near rows sort side by side.
 """
 
@@ -16,6 +16,8 @@ _TOLERANCES = (1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9)  # of a column's spread
 _DIRECTIONS = 4
 _COMPARED = 64  # earlier groups that a row is compared with
 _SAMPLE_ROWS = 4_000
+_LARGE = 10_000
+_ONLY_NOISE = 1e-4  # of the other columns' spread. Such a column is a constant that got the same noise as they did
 _FEWEST_MERGED = 3  # fewer may be chance
 _MOST_ALIKE = 0.1  # of the distinct rows. More within one tolerance are a mode of the data, not copies of a row
 
@@ -29,7 +31,7 @@ class Duplicates:
 
 
 def find_duplicates(table: pl.DataFrame) -> Duplicates:
-    fractions = [column for column in table if _has_fractions(column)]
+    fractions = [column for column in table if _can_hold_noise(column)]
     names = {column.name for column in fractions}
     others = [column for column in table if column.name not in names]
     other_hashes = row_hashes(pl.DataFrame(others)) if others else np.zeros(len(table), np.uint64)
@@ -56,20 +58,25 @@ def find_duplicates(table: pl.DataFrame) -> Duplicates:
     return Duplicates(exact, merged[exact])
 
 
-def _has_fractions(column: pl.Series) -> bool:
-    if not column.dtype.is_float():
+def _can_hold_noise(column: pl.Series) -> bool:
+    """It has fractions, or whole numbers that are nearly all too large to be counts."""
+    if not column.dtype.is_numeric():
         return False
     values = column.to_numpy()
-    return any((part > np.floor(part)).any() for part in (values[:256], values))  # the head settles most columns
+    if np.mean(np.abs(values[:: 1 + len(values) // _SAMPLE_ROWS].astype(np.float64)) > _LARGE) > 0.99:
+        return True
+    # The head settles most columns of fractions.
+    return column.dtype.is_float() and any((part > np.floor(part)).any() for part in (values[:256], values))
 
 
 def _projected(columns: list[pl.Series], rows: np.ndarray) -> np.ndarray:
     """Points whose distances are about the root mean square of the columns' scaled differences."""
     directions = np.random.default_rng(0).normal(size=(len(columns), _DIRECTIONS)) / np.sqrt(len(columns))
     points = np.zeros((len(rows), _DIRECTIONS))
-    for column, direction in zip(columns, directions, strict=True):
-        values = column.to_numpy()
-        _add_column(points, values[rows].astype(np.float64), *_centre_and_spread(values), direction)
+    centres, spreads = np.array([_centre_and_spread(column.to_numpy()) for column in columns]).T
+    for place in np.flatnonzero(spreads >= _ONLY_NOISE * np.quantile(spreads, 0.5, method="higher")).tolist():
+        values = columns[place].to_numpy()[rows].astype(np.float64)
+        _add_column(points, values, centres[place], spreads[place], directions[place])
     return points
 
 

@@ -4,12 +4,13 @@ import numpy as np
 
 from baserate.engine.job import Job
 from baserate.engine.pipeline import leaks
-from baserate.engine.pipeline.time_cuts import cut_once, cut_within_attacks
+from baserate.engine.pipeline.time_cuts import UNPLACED, cut_once, cut_within_attacks
 from baserate.engine.result import Part
 from baserate.engine.splits import deal_groups
 from baserate.engine.trial import Trial
 
 FOLDS = 5
+_PERIODS = np.full(FOLDS + 1, 1 / (FOLDS + 1))
 Fold = tuple[np.ndarray, np.ndarray]  # masks over the training rows: fit on, score on
 
 
@@ -21,7 +22,9 @@ def make_folds(job: Job, trial: Trial) -> tuple[str, list[Fold]]:
     is_sound = experiment.protocol == "sound"
     if is_sound and experiment.split in ("time", "forward"):
         kind, period = "time-ordered", _periods(trial, rows)
-        # Each fold is fitted on all that went before it, and on the rows that have no period.
+        if len(rest := np.flatnonzero(period == UNPLACED)):  # as in the split, rows without times are dealt out
+            period[rest] = deal_groups(labels[rest], trial.groups[rows[rest]], _PERIODS, rng)
+        # Each fold is fitted on all that went before it.
         splits = [_parts(period <= fold, period == fold + 1) for fold in range(FOLDS)]
         if entities is not None:
             splits = [leaks.separate_entities(parts, entities, labels, rng) for parts in splits]
@@ -44,7 +47,6 @@ def _parts(is_fitted: np.ndarray, is_scored: np.ndarray) -> np.ndarray:
 def _periods(trial: Trial, rows: np.ndarray) -> np.ndarray:
     """Six equal periods of time, cut as the split itself is."""
     assert trial.times is not None
-    times, fractions = trial.times[rows], np.full(FOLDS + 1, 1 / (FOLDS + 1))
     if trial.experiment.split == "forward":
-        return cut_once(times, fractions)
-    return cut_within_attacks(times, trial.labels[rows], trial.has_benign, fractions)
+        return cut_once(trial.times[rows], _PERIODS)
+    return cut_within_attacks(trial.times[rows], trial.labels[rows], trial.has_benign, _PERIODS)

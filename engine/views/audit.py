@@ -76,7 +76,7 @@ def ladder_table(audit: Audit, reading: Reading, width: int | None = None) -> Ta
             ]
         )
     columns = [
-        Column("ladder", left=True),
+        Column("ladder, at best F1", left=True),
         *(Column("recall"), Column("95%", optional=3), Column("", True, 2, is_drawing=True)),
         *(Column("FPR"), Column("95%", optional=4), Column("", True, 6, is_drawing=True)),
         *(Column("prec."), Column("95%"), Column(wording.odds(reading.base_rate), True, is_drawing=True)),

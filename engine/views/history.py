@@ -13,7 +13,7 @@ def history_table(stored: Sequence[Listed], longest: int = 60) -> Table:
     for listed in stored:
         result, experiment = listed.result, listed.result.experiment
         tested_on = f" → {result.test_origin.name}" if result.test_origin else ""
-        model_seed = "" if experiment.model_seed is None else f"/{experiment.model_seed}"
+        model_seed = "" if experiment.model_seed is None else f", model seed {experiment.model_seed}"
         rows.append(
             [
                 Cell(result.id),

@@ -20,9 +20,10 @@ def leaderboard(runs: Sequence[Run], reading: Reading, sort_by: int | None = Non
     columns = _columns(runs, reading)
     names = list(columns)
     by = names[sort_by] if sort_by is not None and columns[names[sort_by]].title else None
-    by = by or ("rank" if columns["rank"].title else "f1")
+    by = by or ("rank" if _validates(runs) else "f1")
     descending = (by not in _LOWEST_FIRST) != reverse
-    columns[by] = replace(columns[by], title=columns[by].title + ("▼" if descending else "▲"), optional=0)
+    if columns[by].title:  # detectors have no validation attacks to be ranked on, and keep their order
+        columns[by] = replace(columns[by], title=columns[by].title + ("▼" if descending else "▲"), optional=0)
 
     def order(line: tuple[Run, dict[str, Cell]]) -> tuple[bool, object]:
         run, cell = line[0], line[1].get(by, Cell(""))
@@ -39,19 +40,25 @@ def leaderboard(runs: Sequence[Run], reading: Reading, sort_by: int | None = Non
     return Table(title, list(columns.values()), rows, [run.id for run, _ in lines], _notes(runs, reading))
 
 
+def _validates(runs: Sequence[Run]) -> bool:
+    outcomes = [run.shown.done for run in runs if run.shown]
+    if not outcomes:
+        return all(run.experiment.protocol == "sound" for run in runs)
+    return any(len(each.validation) for each in outcomes)
+
+
 def _columns(runs: Sequence[Run], reading: Reading) -> dict[str, Column]:
     """A column that means nothing for these runs has no title."""
     outcomes = [run.shown.done for run in runs if run.shown]
-    is_sound = all(run.experiment.protocol == "sound" for run in runs)
     is_binary = all(run.experiment.task == "binary" for run in runs)
-    validates = any(len(each.validation) for each in outcomes) if outcomes else is_sound
+    is_ranked = _validates(runs) and any(not run.shown or evaluate(run.shown).ranking_score is not None for run in runs)
     detects = all(each.has_benign for each in outcomes)
     false_alarm_test = bool(outcomes) and detects and not any(each.test.curve.attacks for each in outcomes)
     rank = "val bAUC" if is_binary else "val F1"
     return {
         "model": Column("model", left=True),
         "scaler": Column("scaler", left=True),
-        "rank": Column(rank if validates else "", optional=2),
+        "rank": Column(rank if is_ranked else "", optional=2),
         "cut": Column("cut" if detects else "", left=True),
         "f1": Column("F1" if is_binary else "macro F1"),
         "mcc": Column("MCC", optional=9 if false_alarm_test else 5),
@@ -75,7 +82,7 @@ def _line(run: Run, reading: Reading) -> dict[str, Cell]:
     evaluation = evaluate(result, reading.target_fpr)
     cells |= {name: wording.share_cell(evaluation.metrics[name]) for name in ("mcc", "roc_auc", "average_precision")}
     cells["f1"] = wording.share_cell(evaluation.metrics["f1"], "strong")
-    if len(result.done.validation):
+    if evaluate(result).ranking_score is not None:
         cells["rank"] = wording.share_cell(evaluate(result).ranking_score)
     if result.done.has_benign:
         counts = Counts.of_matrix(evaluation.matrix)
@@ -129,15 +136,10 @@ def _notes(runs: Sequence[Run], reading: Reading) -> list[str]:
         if run.result and run.result.outcome is None
     ]
     evaluations = [evaluate(run.shown, reading.target_fpr) for run in runs if run.shown]
-    if any(each.binary and len(each.outcome.validation) for each in evaluations):
+    if any(each.binary and each.ranking_score is not None for each in evaluations):
         notes.append(f"val bAUC: mean recall up to FPR {AUC_BOUND}, on validation rows. A small lead may be luck.")
-    rules = dict.fromkeys(
-        (_cut(each).strip("!*"), wording.rule(each)) for each in evaluations if each.outcome.has_benign
-    )
-    if rules:
-        notes.append(
-            f"F1, MCC, recall, FPR and precision are by {'; '.join(f'{rule} ({cut})' for cut, rule in rules)}."
-        )
+    if rules := dict.fromkeys(wording.rule(each) for each in evaluations if each.outcome.has_benign):
+        notes.append(f"cut: F1, MCC, recall, FPR and precision are by {'; or '.join(rules)}.")
     if any(map(_is_above_target, evaluations)):
         notes.append(f"! On the test rows the FPR is above the target of {wording.rate(reading.target_fpr)}.")
     if any(each.target_fpr is not None and not each.threshold(each.target_fpr).resolvable for each in evaluations):

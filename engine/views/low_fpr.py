@@ -52,10 +52,10 @@ def operating_table(result: Result, reading: Reading) -> Table:
         point, is_in_use = evaluation.point(target), target == reading.target_fpr
         tone: Tone = "strong" if is_in_use else "" if point.threshold.resolvable else "dim"
         name = ("▸" if is_in_use else " ") + rate(target) + ("" if point.threshold.resolvable else "*")
-        rows.append([Cell(name, target, tone), *_cells(point.counts, reading, tone, point)])
+        rows.append([Cell(name, target, tone), *_cells(point.counts, reading, tone, point), _note(point)])
     if rows:
         name, tone = ("▸own", "strong") if reading.target_fpr is None else (" own", "")
-        rows.append([Cell(name, tone=tone), *_cells(evaluate(result).counts, reading, tone, None)])
+        rows.append([Cell(name, tone=tone), *_cells(evaluate(result).counts, reading, tone, None), Cell("")])
     columns = [
         Column("target", left=True),
         Column("threshold", optional=4),
@@ -68,6 +68,7 @@ def operating_table(result: Result, reading: Reading) -> Table:
         Column("prec."),
         Column("prec. 95%", optional=5),
         Column("false/day", optional=2),
+        Column("note", left=True, optional=8),
     ]
     part = "validation" if len(result.done.validation) else "test"
     notes = [
@@ -75,6 +76,12 @@ def operating_table(result: Result, reading: Reading) -> Table:
         f"* Too few benign rows to resolve. prec.: at {wording.one_in(reading.base_rate)}. ~ No false alarm was seen.",
     ]
     return Table(wording.titled("Operating points", result), columns, rows, notes=notes)
+
+
+def _note(point: OperatingPoint) -> Cell:
+    """The marks in words, for an export that keeps only the numbers."""
+    marks = {"unresolved": not point.threshold.resolvable, "above target": point.is_above_target}
+    return Cell(", ".join(mark for mark, applies in marks.items() if applies), tone="dim")
 
 
 def _cells(counts: Counts | None, reading: Reading, tone: Tone, point: OperatingPoint | None) -> list[Cell]:
@@ -98,10 +105,10 @@ def _cells(counts: Counts | None, reading: Reading, tone: Tone, point: Operating
 
 
 def daily_false_cell(counts: Counts, reading: Reading, tone: Tone = "") -> Cell:
-    if counts.expected_fpr is None:
+    false = counts.false_alarms_a_day(reading)
+    if false is None:
         return wording.share_cell(None)
-    false = counts.expected_fpr * (1 - reading.base_rate) * reading.flows_per_day
-    return Cell(("" if counts.false else "~") + amount(false), false, tone)
+    return Cell(("~" if false and not counts.false else "") + amount(false), false, tone)
 
 
 def alarms(result: Result, reading: Reading) -> Prose:

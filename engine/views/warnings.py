@@ -4,7 +4,7 @@ from baserate.datasets.readers.scores.decisions import REVERSED_AUC
 from baserate.engine.evaluation import Evaluation, evaluate
 from baserate.engine.reading import Reading
 from baserate.engine.result import FEWEST_DISTINCT, Result
-from baserate.engine.views.wording import rate, share
+from baserate.engine.views.wording import amount, percent, rate, share
 
 FEW_ROWS = f"Under {FEWEST_DISTINCT} test rows are distinct, so the figures are mostly luck."
 
@@ -18,11 +18,24 @@ def looks_reversed(result: Result) -> bool:
 def warnings(result: Result, reading: Reading) -> list[str]:
     evaluation = evaluate(result, reading.target_fpr)
     found = _of_threshold(evaluation) if result.done.has_benign and result.done.test.curve.benign else []
+    found += _of_repeats(evaluation, reading) if result.done.has_benign else []
     if result.done.test.is_too_few:
         found.append(FEW_ROWS)
     if looks_reversed(result):
         found.append(f"The scores may be reversed: ROC-AUC is {share(evaluation.metrics['roc_auc'], 3)}.")
     return found
+
+
+def _of_repeats(evaluation: Evaluation, reading: Reading) -> list[str]:
+    """An analyst gets the alarms of repeats too. That is said where it changes the picture."""
+    if evaluation.all_rows is None or (counts := evaluation.all_rows.counts).fpr is None:
+        return []
+    low, high = evaluation.counts.fpr_interval
+    if evaluation.counts.benign and low <= counts.fpr <= high:
+        return []
+    false, precision = counts.false_alarms_a_day(reading), counts.precision_at(reading.base_rate)
+    real = "" if precision is None else f"; {percent(precision)} of alarms are real"
+    return [f"Counting repeats too: {amount(false)} false alarms a day{real}."]
 
 
 def _of_threshold(evaluation: Evaluation) -> list[str]:
@@ -31,8 +44,11 @@ def _of_threshold(evaluation: Evaluation) -> list[str]:
     if not is_validated:
         found.append("There are no validation rows, so thresholds are set on the test rows, which flatters them.")
     if point.counts is None:
-        if evaluation.target_fpr is not None and point.threshold.lowest_fpr:
-            found.append(f"The lowest FPR that a threshold reaches is {rate(point.threshold.lowest_fpr)}.")
+        if not evaluation.outcome.calibration.curve.benign:
+            found.append("The validation rows hold no benign row, so no threshold can be set.")
+        elif evaluation.target_fpr is not None and point.threshold.lowest_fpr:
+            tied = rate(point.threshold.lowest_fpr)
+            found.append(f"Benign rows share the model's top score (FPR {tied}), too many to promise {target}.")
     elif not point.threshold.resolvable:
         missed = f", and the test rows break it with {rate(point.counts.fpr)}" if point.is_above_target else ""
         found.append(f"There are too few independent benign rows to promise FPR {target}{missed}.")

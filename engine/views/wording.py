@@ -151,7 +151,7 @@ def rule(evaluation: "Evaluation") -> str:
         return evaluation.outcome.own_rule
     target = rate(evaluation.target_fpr)
     if evaluation.threshold(evaluation.target_fpr).value is None:
-        return f"flagging nothing, as no threshold reaches FPR {target}"
+        return f"flagging nothing, as no threshold can promise FPR {target}"
     return f"the threshold for FPR {target}"
 
 

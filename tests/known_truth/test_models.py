@@ -36,7 +36,11 @@ def test_many_classes_are_ranked_by_macro_f1(tmp_path):
 
 @pytest.mark.parametrize(
     ("model", "theirs"),
-    [("dtree", DecisionTreeClassifier(random_state=0)), ("rforest", RandomForestClassifier(30, random_state=0))],
+    [
+        ("dtree", DecisionTreeClassifier(random_state=0)),
+        ("rforest", RandomForestClassifier(30, random_state=0)),
+        ("lightgbm", DecisionTreeClassifier(random_state=0)),
+    ],
 )
 @pytest.mark.parametrize(
     ("rows", "columns", "low", "high"), [(40_000, 5, 0.998, 1), (60_000, 2, 0, 0.001), (30_000, 8, 0.7, 0.705)]

@@ -9,6 +9,7 @@ from scipy.special import softmax
 from sklearn.metrics import f1_score, roc_auc_score
 
 from baserate.engine.api import Source, audit, run, summary
+from cases import gaussian
 from helpers import cli, cli_json, saved
 
 CLASSES = np.array(["benign", "dos", "scan", "bot"])
@@ -101,7 +102,7 @@ def test_a_column_called_attack_may_be_a_probability(tmp_path):
 
 def test_a_confidence_without_its_class_is_asked_about(tmp_path):
     frame = tool().select("label", confidence=0.5 + pl.col("score").abs().tanh() / 2)
-    assert "predicted class?" in cli("score", saved(frame, tmp_path / "s.csv"), status=2).stderr
+    assert "was predicted?" in cli("score", saved(frame, tmp_path / "s.csv"), status=2).stderr
 
 
 def test_the_note_on_infinite_scores_is_true(tmp_path):
@@ -168,3 +169,22 @@ def test_the_ladder_shows_the_step_that_keeps_users_apart(tmp_path):
     path = saved(frame.with_columns(user_id=user, label=user % 2), tmp_path / "a.csv")
     steps = audit(path, "knn")["ladder"]
     assert steps[2]["metrics"]["f1"] > 0.95 > 0.75 > steps[3]["metrics"]["f1"] and "user_id" in steps[3]["note"]
+
+
+@pytest.mark.parametrize(
+    "winner", [lambda logits: 100 * softmax(logits, axis=1).max(axis=1), lambda logits: logits.max(axis=1)]
+)
+def test_a_winners_score_that_is_no_probability_is_asked_about(tmp_path, winner):
+    rng = np.random.default_rng(0)
+    truth = rng.integers(4, size=2_000)
+    logits = rng.normal(3 * np.eye(4)[truth])
+    frame = pl.DataFrame(
+        {"label": CLASSES[truth], "top_class": CLASSES[logits.argmax(axis=1)], "score": winner(logits)}
+    )
+    assert "does not rank" in cli("score", saved(frame, tmp_path / "s.csv"), status=2).stderr
+
+
+def test_exported_predictions_keep_their_intervals_on_bursts(tmp_path):
+    path = saved(gaussian(np.random.default_rng(0), 9_000, "bursts"), tmp_path / "a.csv")
+    (ours,) = cli_json("run", path, "--model", "binlr", "--predictions", tmp_path / "p.csv")
+    assert cli_json("score", tmp_path / "p.csv")[0]["intervals"] == ours["intervals"]

@@ -221,3 +221,55 @@ def test_a_column_of_parts_with_a_stray_word_is_refused(tmp_path):
 def test_a_scripted_capture_is_known_by_its_dates(start, split):
     shift = np.datetime64(start) - np.datetime64("2024-03-13")
     assert fitted(table().with_columns(pl.col("timestamp") + shift.item()), "stump").experiment.split == split
+
+
+def test_near_duplicates_beside_a_constant_and_among_large_whole_numbers():
+    X, _, source = copied(1_000, 5, 6, 1e-6)
+    rng = np.random.default_rng(0)
+    for columns in (np.c_[X, rng.normal(0, 1e-6, len(X))], (X * 1e8).round()):
+        groups = find_duplicates(pl.DataFrame(columns)).near
+        assert len(set(groups)) == len(set(zip(groups, source, strict=True))) == 1_000
+
+
+def test_users_are_kept_apart_beside_sessions_under_one_date_and_for_a_detector():
+    X, is_attack, user = users(300, 20)
+    session = user * 5 + np.arange(len(X)) % 5
+    assert (
+        fitted(frame_of(X, is_attack ^ (session % 7 == 0), user=user, session=session), "stump").experiment.group
+        == "user"
+    )
+    one_date = fitted(frame_of(X, is_attack, np.zeros(len(X), int), user=user), "stump").experiment
+    assert (one_date.split, one_date.group) == ("grouped", "user")
+    assert fitted(frame_of(X, is_attack, user=user), "iforest").experiment.group == "user"
+
+
+def test_rows_that_are_copies_to_the_model_widen_the_intervals():
+    X, is_attack, _ = copied(500, 20, 3, 0)
+    figures = summary(
+        fitted(frame_of(X, is_attack, other=np.arange(len(X)) ** 2 % 9_973 / 7), "binlr", drop=("other",))
+    )
+    assert figures["decision"]["design_effects"]["fpr"] > 5
+
+
+def test_alarms_from_repeats_are_counted():
+    rng = np.random.default_rng(0)
+    is_attack = rng.random(9_000) < 0.2
+    X = rng.normal(6 * is_attack[:, None], size=(9_000, 2))
+    X[~is_attack & (rng.random(9_000) < 0.1)] = 6
+    figures = summary(fitted(frame_of(X, is_attack, np.arange(9_000)), "ncentroid"))
+    false = figures["all_rows"]["decision"]["false_alarms_per_day"]
+    assert false == pytest.approx(100_000, rel=0.2) and f"{false:,.0f} false alarms a day" in figures["warnings"][0]
+
+
+def test_a_detector_obeys_a_given_split(data):
+    assert summary(run(Source("nsl-kdd", str(data)), "iforest"))["rows"]["test"] == 22_544
+
+
+def test_tuning_where_one_class_has_no_times():
+    frame = table(900).with_columns(pl.when(pl.col("label") == "benign").then("timestamp"))
+    assert fitted(frame, "knn", tune=True).tuning.folds == "5 time-ordered folds"
+
+
+def test_a_group_that_leaves_no_attack_to_test_is_refused(data):
+    result = run(data / "cicids2017-improved/wednesday.csv", "stump", group="Source IP")
+    assert result.status == "unsuitable" and "too few values of Source IP" in result.reason

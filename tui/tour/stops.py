@@ -118,7 +118,7 @@ def _ladder(seen: OnScreen) -> str | None:
     first, last = (wording.precision_cell(counts, seen.reading.base_rate).text for counts in (steps[0], steps[-1]))
     return (
         f"At {wording.one_in(seen.reading.base_rate)}, precision goes from {first} under the paper's "
-        f"protocol to {last} at the foot of the ladder."
+        f"protocol to {last} at the last step, which tests on {wording.counted(steps[-1].attacks, 'attack')}."
     )
 
 

@@ -24,7 +24,10 @@ _SCORE_KEYS = (
     *_LOGIT_KEYS,
     *several_classes.CONFIDENCE_KEYS,
 )
-_PREDICTED_KEYS = keys("predicted, prediction, pred, y_pred, predicted label, predicted class")
+_PREDICTED_KEYS = keys(
+    "predicted, prediction, pred, y_pred, y_hat, predicted label, predicted class, pred label, pred class,"
+    "prediction label, top class, top label, winning class, argmax"
+)
 _PROBABILITY = re.compile(r"prob(a|s|as|ability|abilities)?(?![a-z])|^p[\W_]?(attack|malicious|malware|benign|\d)")
 
 

@@ -11,10 +11,11 @@ from baserate.datasets.names import key, keys
 from baserate.datasets.readers.labels import Labels
 from baserate.datasets.readers.scores.decisions import Scores, rank_auc
 
-CONFIDENCE_KEYS = keys("confidence, max prob, max proba, max probability, top prob, top probability")
+CONFIDENCE_KEYS = keys("confidence, prediction score, max prob, max proba, max probability, top prob, top probability")
 _AFFIX = "(?:y|class|pred|predicted|p|probs?|probas?|probability|scores?|logits?)*"
 _ROUNDING = 0.02  # files often hold probabilities to two digits
 _IS_A_CUT = 0.98  # the ROC-AUC of scores against decisions that were cut from them
+_UNRELATED = 0.45  # how far that ROC-AUC lies from chance at least, for scores of attack against benign
 
 
 def class_columns(names: list[str], labels: Labels) -> list[str]:
@@ -63,27 +64,25 @@ def from_class_columns(columns: pl.DataFrame, lower_is_attack: bool | None) -> S
 def unless_confidence(scores: Scores, name: str, labels: Labels, is_scored: np.ndarray) -> Scores:
     """The scores as they are; or 1 - P(benign), if they are the probability of whichever class was predicted."""
     values, classes = scores.values[is_scored], max(len(labels.classes), 2)
-    if values.min() <= 0 or values.max() > 1:
-        return scores
-    is_named_so = key(name) in CONFIDENCE_KEYS and values.min() >= 1 / classes - _ROUNDING
+    # A winning class has at least an even share.
+    could_be = bool(np.quantile(values, 0.01, method="lower") >= 1 / classes - _ROUNDING and values.max() <= 1)
+    is_named_so = could_be and key(name) in CONFIDENCE_KEYS
+    question = f"Is column {name!r} the score of whichever class was predicted?"
+    otherwise = "If higher means a likelier attack, pass --higher-is-attack."
     if scores.flagged is None or not scores.is_own_decision:
-        if is_named_so:
-            raise InputError(
-                f"Is column {name!r} the probability of the predicted class? Then add that class, as a column "
-                "`predicted`. If higher means a likelier attack, pass --higher-is-attack."
-            )
+        benign = values[labels.codes[is_scored] == 0]
+        is_cut_blindly = could_be and scores.flagged is not None and len(benign) and np.median(benign) > 0.5
+        if is_named_so or (is_cut_blindly and len(np.unique(values)) > 2):
+            raise InputError(f"{question} Then add that class, as a column `predicted`. {otherwise}")
         return scores
-    if not (is_named_so or _is_high_for_either_decision(values, scores.flagged[is_scored], classes)):
-        return scores
-    # Where an attack wins, P(benign) is only known to lie within the rest. It gets an even share of that.
-    benign = np.where(scores.flagged, (1 - scores.values) / (classes - 1), scores.values)
-    origin = f"1 - P(benign), from the predicted class and column {name}"
-    return replace(scores, values=1 - benign, origin=origin, is_approximate=classes > 2)
-
-
-def _is_high_for_either_decision(values: np.ndarray, flagged: np.ndarray, classes: int) -> bool:
-    """A winning class has at least an even share, and no cut on its probability gives the decision."""
-    if flagged.all() or not flagged.any():
-        return False
-    has_even_share = np.quantile(values, 0.01) >= 1 / classes - _ROUNDING
-    return bool(has_even_share and rank_auc(values, flagged)[0] < _IS_A_CUT)
+    agreement, error = rank_auc(values, scores.flagged[is_scored])
+    if is_named_so or (could_be and np.isfinite(error) and agreement < _IS_A_CUT):
+        # Where an attack wins, P(benign) is only known to lie within the rest. It gets an even share of that.
+        benign = np.where(scores.flagged, (1 - scores.values) / (classes - 1), scores.values)
+        origin = f"1 - P(benign), from the predicted class and column {name}"
+        return replace(scores, values=1 - benign, origin=origin, is_approximate=classes > 2)
+    if abs(agreement - 0.5) + 2 * error < _UNRELATED:
+        raise InputError(
+            f"{question} It does not rank the tool's own decisions. Give P(attack), or one column a class. {otherwise}"
+        )
+    return scores

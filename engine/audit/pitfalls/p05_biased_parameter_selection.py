@@ -36,7 +36,8 @@ def threshold(bench: Bench) -> Finding:
     outcome_there = f"FPR {wording.rate(honest.fpr)} and recall {wording.share(honest.recall, 3)}"
     summary = (
         f"The threshold for {aim}, set on validation rows, "
-        f"{'misses it and ' if misses else ''}gives {outcome_there} on the test rows."
+        f"{'misses it and ' if misses else ''}gives {outcome_there} on the test rows"
+        f"{', above it by no more than chance' if point.is_above_target and not point.misses_target else ''}."
     )
     if not is_validated:
         summary = (
