@@ -42,7 +42,7 @@ def audit(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
     from baserate.engine.views.portable import view_to_json
 
     if options["out"]:
-        check_target(options["out"], options["force"])
+        check_target(options["out"], options["force"], choices.base.sources)
     job = shared.jobs_of(choices)[0]
     result = wait_for([job], workplace, warm)[job.id]
     if result.outcome is None:

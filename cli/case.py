@@ -58,7 +58,7 @@ def _print(case: Case, setting: Setting, options: dict[str, Any]) -> None:
 
     out: Path | None = options["out"]
     if out:
-        check_target(out, options["force"])
+        check_target(out, options["force"], case_context(case, setting).sources)
     pages: dict[str, Page] = {}
     status = 0
     try:

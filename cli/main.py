@@ -2,11 +2,14 @@
 
 import os
 import sys
+from collections import Counter
 from importlib import import_module
 
 import click
 
 from baserate.datasets.errors import InputError
+from baserate.datasets.home import make_all_private
+from baserate.datasets.progress import reporting
 from baserate.engine import __version__
 from baserate.engine.runs.errands import WorkerFailed
 
@@ -27,6 +30,25 @@ COMMANDS = (
 )
 
 
+def _refuse_repeated_options(command: click.Command, parent: click.Context, args: list[str]) -> None:
+    """click would keep the last, and drop the others in silence."""
+    ctx = click.Context(command, parent, resilient_parsing=True)
+    _, rest, given = command.make_parser(ctx).parse_args(list(args))
+    for option, count in Counter(given).items():
+        takes_one = isinstance(option, click.Option) and not option.multiple
+        if count > 1 and takes_one and (option.secondary_opts or not getattr(option, "is_flag", False)):
+            names = " or ".join([option.opts[-1], *option.secondary_opts])
+            raise click.UsageError(f"{names} is given more than once, and takes one value.")
+    if isinstance(command, click.Group) and rest and (inner := command.get_command(ctx, rest[0])):
+        _refuse_repeated_options(inner, ctx, rest[1:])
+
+
+def _show_reading(line: str) -> None:
+    from baserate.cli.output import show_progress
+
+    show_progress(line)
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -36,11 +58,15 @@ class _Commands(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         names_command = args and args[0] in (*COMMANDS, "-h", "--help", "--version")
-        return super().parse_args(ctx, args if names_command else ["app", *args])
+        args = args if names_command else ["app", *args]
+        _refuse_repeated_options(self, ctx, args)
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> None:
         try:
-            super().invoke(ctx)
+            make_all_private()
+            with reporting(_show_reading):
+                super().invoke(ctx)
         except (InputError, WorkerFailed) as error:
             from baserate.cli.output import say
 

@@ -1,6 +1,7 @@
 """Options that several commands share, each declared once, and the values that they make."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from baserate.datasets.errors import InputError
+from baserate.datasets.names import key
 from baserate.datasets.source import COLUMN_KINDS, DATE_ORDERS, DECIMAL_MARKS, Source
 from baserate.engine.experiment import PAPER_SCALERS, PROTOCOLS, SCALERS, SPLITS, TASKS, Experiment, Value
 from baserate.engine.features.registry import FEATURES
@@ -64,11 +66,12 @@ screen_options = together(
 data_options = together(
     data_dir_option,
     click.option("--label", metavar="COL", help="The column of classes."),
-    click.option("--benign", metavar="VALUE", help="The benign class, or '(none)'."),
+    click.option("--benign", multiple=True, metavar="PATTERN", help="A benign class, such as '*Normal*'; or '(none)'."),
+    click.option("--unlabelled", multiple=True, metavar="VALUE", help="A label that means no label, such as -1."),
     click.option("--dates", type=_one_of(DATE_ORDERS), help="How to read 6/7/2017."),
     click.option("--decimal", type=_one_of(DECIMAL_MARKS), help="The decimal mark."),
     click.option("--column", "columns", multiple=True, metavar="COL=KIND", help=f"KIND: {', '.join(COLUMN_KINDS)}."),
-    click.option("--labels", metavar="FILE", help="The labels of a capture's packets, or of apps."),
+    click.option("--labels", metavar="FILE", help="The labels of packets, apps or rows."),
     click.option("--attack-from", type=click.IntRange(0), metavar="N", help="The first malicious packet, from 0."),
     click.option("--lower-is-attack/--higher-is-attack", default=None, help="Which way another tool's scores point."),
     click.option("--read-every", type=click.IntRange(1), default=1, metavar="N", help="Read one row in N."),
@@ -136,7 +139,10 @@ def source_of(names: Sequence[str], options: dict[str, Any]) -> Source:
     if not all(column for column, _ in columns):
         raise InputError(f"--column takes COL=KIND, where KIND is one of {', '.join(COLUMN_KINDS)}.")
     given = {field.name: options[field.name] for field in fields(Source) if field.name in options}
-    given["columns"] = tuple((column, kind.lower()) for column, kind in columns)
+    given["columns"] = tuple(dict.fromkeys((column, kind.lower()) for column, kind in columns))
+    for name, count in Counter(key(column) or column for column, _ in given["columns"]).items():
+        if count > 1:
+            raise InputError(f"--column gives {name} more than one kind.")
     return Source(names[0] if names else "", more=tuple(names[1:]), **given)
 
 
@@ -194,5 +200,6 @@ def _params(settings: Sequence[str], models: Sequence[str]) -> dict[str, dict[st
             raise InputError(
                 f"--param takes MODEL.KEY=VALUE for a chosen model ({', '.join(models)}), not {setting!r}."
             )
-        params.setdefault(meant[0], {})[param] = parse_value(text)
+        if params.setdefault(meant[0], {}).setdefault(param, parse_value(text)) != parse_value(text):
+            raise InputError(f"--param gives {path} more than one value.")
     return params

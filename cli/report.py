@@ -22,8 +22,8 @@ def report(ids: tuple[str, ...], **options: Any) -> None:
     from baserate.engine.exports.files import check_target
     from baserate.engine.runs import store
 
-    check_target(options["out"], options["force"])
     results = [store.load(prefix) for prefix in ids or store.newest_comparison()]
+    check_target(options["out"], options["force"], [each for result in results for each in result.experiment.sources])
     if not results:
         raise InputError("Nothing is stored yet. Run something first.")
     export_results(results, shared.reading_of(options), options, list(map(recall, results)))

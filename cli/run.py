@@ -34,14 +34,16 @@ def run(data: tuple[str, ...], predictions: Path | None, force: bool, as_json: b
     warm = workplace.warm_up()
 
     from baserate.cli.output import export_results, print_json, print_views
-    from baserate.engine.exports.files import check_target, write_predictions
+    from baserate.engine.exports.files import check_apart, check_target, write_predictions
     from baserate.engine.summary import result_summary
     from baserate.engine.views.overview import comparison_views
 
     if predictions:
-        check_target(predictions, force, any_ending=True)
+        check_target(predictions, force, choices.base.sources, any_ending=True)
     if options["out"]:
-        check_target(options["out"], force)
+        check_target(options["out"], force, choices.base.sources)
+    if predictions and options["out"]:
+        check_apart(predictions, options["out"])
     jobs = shared.jobs_of(choices)
     results = wait_for(jobs, workplace, warm)
     in_order = [results[job_id] for job_id in dict.fromkeys(job.id for job in jobs)]

@@ -31,9 +31,9 @@ def score(file: str, as_json: bool, **options: Any) -> None:
     from baserate.engine.summary import result_summary
     from baserate.engine.views.overview import result_views
 
-    if options["out"]:
-        check_target(options["out"], options["force"])
     source, reading = shared.source_of([file], options), shared.reading_of(options)
+    if options["out"]:
+        check_target(options["out"], options["force"], [source])
     job = plan(Experiment(source, group=options["group"]), load(source))
     result = wait_for([job], Workplace(jobs=1))[job.id]
     if result.outcome is None:

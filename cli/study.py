@@ -53,8 +53,6 @@ def dhooge(path: str | None, out: Path | None, view: str | None, force: bool, as
     from baserate.engine.studies.dhooge.study import Study
     from baserate.engine.views.repeating import OfCommand
 
-    if out:
-        check_target(out, force)
     recipe = Recipe(
         data_dir=options["data_dir"] if path in (None, "demo") else path,
         simulated=None if path is None else path == "demo",
@@ -64,6 +62,8 @@ def dhooge(path: str | None, out: Path | None, view: str | None, force: bool, as
         protocols=Recipe.protocols if options["protocol"] == "both" else (options["protocol"],),
         **{name: options[name] for name in ("seeds", "tune", "rows")},
     )
+    if out:
+        check_target(out, force, recipe.sources)
     if options["on_screen"]:
         from baserate.tui.screens.dhooge import DhoogeScreen
 
@@ -81,5 +81,5 @@ def dhooge(path: str | None, out: Path | None, view: str | None, force: bool, as
     show_progress("")
     print_json(running.summary()) if as_json else print_views(views.study_views(running))
     if out:
-        export(views.report(running), out, view, OfCommand(recipe.words))
+        export(views.report(running), out, view, OfCommand(recipe.words, recipe.sources))
     sys.exit(int(bool(running.failures()) or len(running.finished) < len(running.jobs)))

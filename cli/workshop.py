@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import stat
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from baserate.cli.output import say
 from baserate.cli.waiting import complete_audit, stream, wait_for
 from baserate.datasets.catalogue import CATALOGUE
 from baserate.datasets.errors import InputError
-from baserate.datasets.home import downloads_folder, replacing
+from baserate.datasets.home import downloads_folder, preparing, share, storing
 from baserate.datasets.load import load
 from baserate.datasets.locate import Shelf
 from baserate.datasets.source import Source
@@ -25,29 +24,21 @@ from baserate.tui.tour.stops import STOPS
 
 # The studies that keep what they work out, and the data that each needs.
 _STUDIES = {"vuldeepecker": "vuldeepecker", "authorship": "gcj2017"}
-_SHARED = ("data", "cache", "results")
 _DATA = (*dict.fromkeys(f"cicids2017/{stop.day}" for stop in STOPS), "mirai", "drebin215", *_STUDIES.values())
 
 
 def prepare_folder(folder: Path, data_dir: str | None, workplace: Workplace, *, fetch: bool) -> None:
     from_dir = data_dir or os.environ.pop("BASERATE_DATA", None)
-    os.environ["BASERATE_HOME"] = str(folder)
     for name in ("BASERATE_SHARED", "BASERATE_DATA"):  # the folder must stand by itself
         os.environ.pop(name, None)
     try:
-        for name in _SHARED:
-            (folder / name).mkdir(parents=True, exist_ok=True)
-        here = _gather(from_dir, fetch)
-        _run_tour(workplace)
-        for study in (study for study, data in _STUDIES.items() if data in here):
-            say(f"Running the study {study}.")
-            case = find_case(study)
-            list(stream(Errands(workplace.jobs), case.recipe, setting=Setting(Source(""), case.defaults)))
-        for path in (
-            folder,
-            *(path for name in _SHARED for path in (folder / name, *(folder / name).glob("*"))),
-        ):
-            path.chmod(stat.S_IMODE(path.stat().st_mode) | (0o555 if path.is_dir() else 0o444))
+        with preparing(folder):
+            here = _gather(from_dir, fetch)
+            _run_tour(workplace)
+            for study in (study for study, data in _STUDIES.items() if data in here):
+                say(f"Running the study {study}.")
+                case = find_case(study)
+                list(stream(Errands(workplace.jobs), case.recipe, setting=Setting(Source(""), case.defaults)))
     except OSError as error:
         raise InputError(f"Cannot fill {folder}: {error.strerror}.") from error
     if absent := [name for name in _DATA if name not in here]:
@@ -68,9 +59,11 @@ def _gather(data_dir: str | None, fetch: bool) -> list[str]:
     for entry in entries:
         for path in {member.path for member in shelf.members(entry)} if shelf.has(entry) else ():
             if not (downloads_folder() / path.name).exists():
-                with path.open("rb") as original, replacing(downloads_folder() / path.name) as copy:
+                with path.open("rb") as original, storing(downloads_folder() / path.name) as copy:
                     shutil.copyfileobj(original, copy)
         if Shelf(None).has(entry):
+            for member in Shelf(None).members(entry):
+                share(member.path)  # it may have been downloaded or put there before
             say(f"{entry.name}: {len(load(entry.name)):,} rows.")
             here.append(entry.name)
     return here

@@ -7,8 +7,12 @@ block's checksum, and last the index's length and checksum.
 import io
 import json
 import mmap
+import os
 import struct
+from collections import Counter
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -19,10 +23,13 @@ from xxhash import xxh3_64_intdigest as checksum
 
 from baserate.datasets.dataset import Dataset, File
 from baserate.datasets.digests import reader_version
-from baserate.datasets.home import cache_folder, replacing
+from baserate.datasets.errors import InputError
+from baserate.datasets.home import cache_folder, drop_abandoned_drafts, storing
 
 _TRAILER = struct.Struct("<QQ")
 _ALIGNMENT = 64
+_MOST_GB = 10.0
+_READINGS_KEPT = 2  # of one source, under different options
 _AS_JSON = (
     "roles",
     "benign",
@@ -51,14 +58,16 @@ def slot(key: str) -> Path:
     return cache_folder() / f"{key}.columns"
 
 
-def write(dataset: Dataset, path: Path) -> None:
+def write(dataset: Dataset, path: Path, sources: Sequence[Path]) -> None:
+    """`sources` are the files or folders that it was read from."""
     numbers = [name for name, dtype in dataset.table.schema.items() if dtype.is_numeric()]
     others = io.BytesIO()
     dataset.table.drop(numbers).write_ipc(others)
     index: dict[str, Any] = {name: getattr(dataset, name) for name in _AS_JSON}
     index |= {"version": reader_version(), "fingerprint": dataset.fingerprint, "classes": dataset.classes}
     index["files"] = [asdict(file) for file in dataset.files]
-    with replacing(path) as file:
+    index["sources"] = [str(source.resolve()) for source in sources]
+    with storing(path) as file:
         index["numbers"] = {name: _append(file, dataset.table[name].to_numpy()) for name in numbers}
         index["labels"] = _append(file, dataset.labels)
         index["others"] = _append(file, np.frombuffer(others.getbuffer(), np.uint8))
@@ -132,6 +141,49 @@ def entries() -> list[CacheEntry]:
             name, rows = "(a study's figures)" if path.suffix == ".json" else "(damaged or unfinished)", None
         found.append(CacheEntry(name, rows, path.stat().st_size, path))
     return found
+
+
+def mark_used(path: Path) -> None:
+    with suppress(OSError):
+        os.utime(path)
+
+
+def prune(kept: Path) -> None:
+    """Drop what is stale, and then the least recently used until the rest fits the limit. `kept` is in use."""
+    drop_abandoned_drafts()
+    room, readings = _limit(), Counter[tuple[str, ...]]()
+    files = []
+    for path in (*cache_folder().glob("*.columns"), *cache_folder().glob("*.json")):
+        with suppress(OSError):  # another process may be pruning too
+            files.append((path == kept, path.stat().st_mtime_ns, path.stat().st_size, path))
+    for is_kept, _, size, path in sorted(files, reverse=True):
+        is_stale = path.suffix == ".columns" and _is_stale(path, readings)
+        if is_kept or (size <= room and not is_stale):
+            room -= size
+        else:
+            with suppress(OSError):
+                path.unlink()
+
+
+def _limit() -> float:
+    text = os.environ.get("BASERATE_CACHE_GB") or _MOST_GB
+    try:
+        return float(text) * 1e9
+    except ValueError:
+        raise InputError(f"BASERATE_CACHE_GB must be a number of gigabytes, not {text!r}.") from None
+
+
+def _is_stale(path: Path, readings: Counter[tuple[str, ...]]) -> bool:
+    """It is damaged or of other code, its source is gone, or newer readings of that source are kept."""
+    try:
+        index = _open(path)[1]
+    except _DAMAGE:
+        return True
+    if index["version"] != reader_version():
+        return True
+    source = (index["name"], *index["sources"])
+    readings[source] += 1
+    return readings[source] > _READINGS_KEPT or not all(map(os.path.exists, index["sources"]))
 
 
 def clear() -> list[CacheEntry]:

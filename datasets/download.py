@@ -1,22 +1,24 @@
 """Downloading a release: whole and checked, or not at all."""
 
 import hashlib
+import io
 import os
-import shutil
+import re
 import zipfile
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 from urllib.parse import urlsplit
 
 from baserate.datasets.catalogue import Download, Release
 from baserate.datasets.errors import InputError
-from baserate.datasets.home import downloads_folder
+from baserate.datasets.home import downloads_folder, drop_abandoned_drafts, make_folder, storing
 from baserate.datasets.limits import size_text
 
 TIMEOUT_SECONDS = 30
 
 _MOST_BYTES = 2 * 10**9  # of a file whose size is not known
+_WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!|html|head|body|\?xml)", re.IGNORECASE)
 Progress = Callable[[int, int | None], None]  # bytes so far, bytes in all; may raise to cancel
 
 
@@ -44,37 +46,33 @@ def fetch(release: Release, progress: Progress) -> list[Path]:
     return [_fetch_one(download, address(download), progress) for download in release.downloads]
 
 
+class _WrongContent(Exception):
+    """The server answered, but not with the file. The message says with what."""
+
+
 def _fetch_one(download: Download, url: str, progress: Progress) -> Path:
     import filelock
-    import pooch
 
     def while_waiting() -> bool:
         progress(0, download.size)  # gives the caller its chance to cancel
         return False
 
-    pooch.get_logger().disabled = True
     target = downloads_folder() / download.file
-    # Hidden from the search for data, so that even kill -9 leaves nothing that could be read.
-    staging = target.with_name(f".{download.file}.partial")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(target.with_name(f".{download.file}.lock"), mode=0o666)
-        with lock.acquire(cancel_check=while_waiting):
-            if target.exists() and _is_whole(target, download):
-                return target
-            try:
-                shutil.rmtree(staging, ignore_errors=True)
-                downloader = pooch.HTTPDownloader(
-                    progressbar=_Meter(download.size, progress), chunk_size=1 << 16, timeout=TIMEOUT_SECONDS
-                )
-                pooch.retrieve(url, None, download.file, staging, downloader=downloader)
-                if not _is_whole(staging / download.file, download):
-                    raise ValueError("not the published file")
-                (staging / download.file).chmod(0o644)  # public data, perhaps in a home that a lab shares
-                (staging / download.file).replace(target)
-            finally:
-                shutil.rmtree(staging, ignore_errors=True)
-    except (OSError, ValueError) as error:
+        make_folder(target.parent)
+        with filelock.FileLock(target.with_name(f".{download.file}.lock"), mode=0o600).acquire(
+            cancel_check=while_waiting
+        ):
+            if target.exists():
+                with target.open("rb") as earlier:
+                    if _is_whole(earlier, download):
+                        return target
+            drop_abandoned_drafts()
+            with storing(target) as file:
+                _receive(download, url, file, progress)
+                if not _is_whole(file, download):
+                    raise _WrongContent("what arrived does not match the checksum, so it was discarded")
+    except (OSError, _WrongContent) as error:
         raise InputError(
             f"Could not download {download.file}: {_cause(error)}. "
             f"To do it by hand, save {download.url} as {target}, or anywhere under --data-dir."
@@ -82,14 +80,32 @@ def _fetch_one(download: Download, url: str, progress: Progress) -> Path:
     return target
 
 
-def _is_whole(path: Path, download: Download) -> bool:
-    with path.open("rb") as file:
-        if download.sha256:
-            return hashlib.file_digest(file, "sha256").hexdigest() == download.sha256
-        if download.git_blob:
-            header = b"blob %d\0" % path.stat().st_size
-            return hashlib.file_digest(file, lambda: hashlib.sha1(header)).hexdigest() == download.git_blob
-        return zipfile.is_zipfile(file)
+def _receive(download: Download, url: str, file: BinaryIO, progress: Progress) -> None:
+    import requests
+
+    most = 2 * download.size + (1 << 20) if download.size else _MOST_BYTES
+    with requests.get(url, stream=True, timeout=TIMEOUT_SECONDS) as response:
+        response.raise_for_status()
+        for chunk in response.iter_content(1 << 16):
+            if not file.tell() and _WEB_PAGE.match(chunk):
+                raise _WrongContent("the server sent a web page instead, perhaps to ask for a login")
+            file.write(chunk)
+            if file.tell() > most:
+                raise _WrongContent("the server sent far more bytes than the file has")
+            progress(min(file.tell(), download.size or most), download.size)
+        if not file.tell() or response.status_code == requests.codes.accepted:
+            raise _WrongContent(f"the server answered {response.status_code} {response.reason} without the file")
+
+
+def _is_whole(file: io.BufferedRandom, download: Download) -> bool:
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    if download.sha256:
+        return hashlib.file_digest(file, "sha256").hexdigest() == download.sha256
+    if download.git_blob:
+        digest = hashlib.file_digest(file, lambda: hashlib.sha1(b"blob %d\0" % size))
+        return digest.hexdigest() == download.git_blob
+    return zipfile.is_zipfile(file)
 
 
 def _cause(error: Exception) -> str:
@@ -108,26 +124,4 @@ def _cause(error: Exception) -> str:
             return str(error)
         case OSError():
             return f"it cannot be written ({error.strerror})"
-    return "what arrived does not match the checksum, so it was discarded"
-
-
-@dataclass
-class _Meter:
-    """The part of tqdm's interface that pooch drives."""
-
-    size: int | None
-    progress: Progress
-    total: int = 0
-    received: int = 0
-
-    def update(self, count: int) -> None:
-        self.received += count
-        if self.received > (2 * self.size + (1 << 20) if self.size else _MOST_BYTES):
-            raise ValueError("far more bytes than the file has")
-        self.progress(min(self.received, self.size or self.received), self.size)
-
-    def reset(self) -> None:
-        self.received = 0
-
-    def close(self) -> None:
-        pass
+    return str(error)

@@ -1,5 +1,6 @@
 """The sizes past which input is refused, and the memory that is left to use."""
 
+import math
 from pathlib import Path
 
 import psutil
@@ -11,11 +12,25 @@ MAX_CLASSES = 1_000
 MAX_CATEGORIES = 10_000
 MAX_FILES = 10_000
 MAX_UNPACKED_BYTES = 32 * 10**9
+MAX_NESTING = 20
+PARSING_BYTES_PER_BYTE = 7  # the worst case: a file whose every cell is first held as text
 
 
 def refuse_past(limit: int, count: int, what: str, way_out: str = "") -> None:
     if count > limit:
         raise InputError(f"{what}: {count:,}, and the limit is {limit:,}. {way_out}".strip())
+
+
+def check_memory(needed: float, name: str, read_every: int | None) -> None:
+    """`read_every` is None for a format that can only be read whole."""
+    if needed > (free := free_memory()):
+        way_out = "Save it as CSV or Parquet, of which --read-every can read a part."
+        if read_every:
+            every = math.ceil(read_every * needed / max(free, 1))
+            way_out = f"Read one row in {every} with --read-every {every}."
+        raise InputError(
+            f"Reading {name} may take {size_text(needed)} of memory, and {size_text(free)} is free. {way_out}"
+        )
 
 
 def size_text(size: float) -> str:

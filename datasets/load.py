@@ -1,7 +1,9 @@
 """From a Source to a Dataset, through the cache."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -13,34 +15,57 @@ from baserate.datasets.catalogue import CATALOGUE, IMPROVED, lookup
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.digests import digest, file_digest, path_digest, reader_version
 from baserate.datasets.errors import InputError, unknown
-from baserate.datasets.home import shared_folders
+from baserate.datasets.home import drop_abandoned_drafts, shared_folders
 from baserate.datasets.locate import Shelf
+from baserate.datasets.progress import report
 from baserate.datasets.readers.files import Member, members_at
 from baserate.datasets.readers.formats import TABLE_OPTIONS, Format, bundle_format, read_files
 from baserate.datasets.readers.table import assemble
 from baserate.datasets.source import Source
 
-_NEWER = ("lower_is_attack",)  # than format 1 of stored results
+_NEWER = ("lower_is_attack", "unlabelled")  # than format 1 of stored results
 
 
 def load(source: Source | str | Path) -> Dataset:
     source = source if isinstance(source, Source) else Source(str(source))
     entry = lookup(source.name)
     try:
+        report(f"Reading {source.name}")
         if any(map(_is_simulated, (source.name, *source.more))):
             return _simulated(source)
         if entry and entry.attack_from and source.attack_from is None and not source.labels:
             source = replace(source, attack_from=entry.attack_from)
-        found = _locate(source.name, source.data_dir)
-        path = found if isinstance(found, Path) else found[0].path
-        is_on_disk = isinstance(found, Path) or not found[0].inner
-        if is_on_disk and (bundle := bundle_format(path, source)):
-            return _from_bundle(path, bundle, source)
-        places = [found, *(_locate(name, source.data_dir) for name in source.more)]
-        members = [member for place in places for member in (members_at(place) if isinstance(place, Path) else place)]
-        return _from_files(members, source)
+        found = _find(source)
+        return _from_files(found, source) if isinstance(found, list) else _from_bundle(*found, source)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or source.name}: {error.strerror or error}.") from error
+    finally:
+        report("")
+
+
+def _find(source: Source) -> list[Member] | tuple[Path, Format[Path]]:
+    """The files to read; or a folder or archive with one file a row, and its format."""
+    found = _locate(source.name, source.data_dir)
+    path = found if isinstance(found, Path) else found[0].path
+    is_on_disk = isinstance(found, Path) or not found[0].inner
+    if is_on_disk and (bundle := bundle_format(path, source)):
+        return path, bundle
+    places = [found, *(_locate(name, source.data_dir) for name in source.more)]
+    return [member for place in places for member in (members_at(place) if isinstance(place, Path) else place)]
+
+
+def is_input(path: Path, source: Source) -> bool:
+    """Whether the file exists and is read for this source, under whatever name or link."""
+    inputs = [Path(name).expanduser() for name in (source.name, *source.more, source.labels) if name]
+    with suppress(InputError, OSError):
+        found = _find(source)
+        if isinstance(found, list):
+            inputs += [member.path for member in found]
+        elif path.is_file() and path.resolve().is_relative_to(found[0].resolve()):
+            return True
+        else:
+            inputs.append(found[0])
+    return any(os.path.exists(path) and os.path.exists(each) and path.samefile(each) for each in inputs)  # noqa: PTH110
 
 
 def _locate(name: str, data_dir: str | None) -> Path | list[Member]:
@@ -93,7 +118,7 @@ def _simulated(source: Source) -> Dataset:
         return replace(assemble(sheets, source), provenance="simulated")
 
     key = digest(names, _options(source))
-    return _cached(key, digest(key, reader_version()), _name(source), simulate)
+    return _cached(key, digest(key, reader_version()), _name(source), simulate, ())
 
 
 def _from_files(members: list[Member], source: Source) -> Dataset:
@@ -110,24 +135,31 @@ def _from_files(members: list[Member], source: Source) -> Dataset:
 
     changed_at = [member.changed_at() for member in members]
     key = digest([(str(member.path.resolve()), member.inner) for member in members], _options(source))
-    return _cached(key, fingerprint(), _name(source), parse)
+    return _cached(key, fingerprint(), _name(source), parse, list(dict.fromkeys(member.path for member in members)))
 
 
 def _from_bundle(path: Path, bundle: Format[Path], source: Source) -> Dataset:
     paths = [path, *(Path(name).expanduser() for name in source.more)]
     key = digest([str(each.resolve()) for each in paths], _options(source))
     fingerprint = digest(list(map(path_digest, paths)), _options(source))
-    return _cached(key, fingerprint, _name(source), lambda: _marked_if_partial(bundle.read(path, source), source))
+    return _cached(
+        key, fingerprint, _name(source), lambda: _marked_if_partial(bundle.read(path, source), source), paths
+    )
 
 
-def _cached(key: str, fingerprint: str, name: str, make: Callable[[], Dataset]) -> Dataset:
+def _cached(key: str, fingerprint: str, name: str, make: Callable[[], Dataset], sources: Sequence[Path]) -> Dataset:
     path = cache.slot(key)
     for copy in (path, *(folder / path.name for folder in shared_folders("cache"))):
         if (dataset := cache.read(copy, fingerprint)) is not None:
+            cache.mark_used(path)
+            drop_abandoned_drafts()
             return replace(dataset, name=name)
     dataset = replace(make(), name=name, fingerprint=fingerprint)
     try:
-        cache.write(dataset, path)
+        report("Writing the cache")
+        cache.prune(kept=path)  # first, to make room
+        cache.write(dataset, path, sources)
+        cache.prune(kept=path)
     except OSError as error:
         return replace(dataset, decisions=dataset.decisions | {"cache": f"not written: {error.strerror}"})
     return cache.read(path, fingerprint, verify=False) or dataset

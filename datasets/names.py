@@ -18,8 +18,9 @@ def keys(names: str) -> tuple[str, ...]:
 def pick(kind: str, wanted: str, names: Iterable[str]) -> str:
     """The name that the user means: an exact match, or else the only loose one."""
     names = list(names)
-    if wanted in names:
-        return wanted
+    for exact in (wanted, f"{wanted} "):  # see `distinct_names`
+        if exact in names:
+            return exact
     loose = [name for name in names if key(name) == key(wanted)]
     if len(loose) == 1:
         return loose[0]

@@ -16,6 +16,7 @@ _OPTIONS = {
     "more": "a second path",
     "label": "--label",
     "benign": "--benign",
+    "unlabelled": "--unlabelled",
     "columns": "--column",
     "score": "a column of scores",
     "lower_is_attack": "--lower-is-attack or --higher-is-attack",
@@ -23,6 +24,13 @@ _OPTIONS = {
     "labels": "--labels",
     "attack_from": "--attack-from",
 }
+Patterns = str | tuple[str, ...] | None  # names of classes, in which * and ? match anything
+
+
+def _patterns(given: Patterns) -> tuple[str, ...]:
+    if given is None:
+        return ()
+    return tuple(map(str, given)) if isinstance(given, tuple | list) else (str(given),)
 
 
 @dataclass(frozen=True)
@@ -32,7 +40,7 @@ class Source:
     name: str
     data_dir: str | None = None
     label: str | None = None
-    benign: str | None = None
+    benign: Patterns = None
     dates: str | None = None
     decimal: str | None = None
     columns: tuple[tuple[str, str], ...] = ()  # (column, one of COLUMN_KINDS)
@@ -42,6 +50,22 @@ class Source:
     labels: str | None = None  # a file of labels, for data that holds none
     attack_from: int | None = None  # the index of a capture's first malicious packet
     lower_is_attack: bool | None = None  # of another tool's scores. None takes higher, but refuses reversed scores
+    unlabelled: Patterns = None  # classes that mean "no label"
+
+    def __post_init__(self) -> None:
+        for name in ("benign", "unlabelled"):  # one spelling, so that equal choices have one fingerprint
+            patterns = tuple(dict.fromkeys(_patterns(getattr(self, name))))
+            if NO_BENIGN in patterns and len(patterns) > 1:
+                raise InputError(f"--{name} takes classes or {NO_BENIGN}, not both.")
+            object.__setattr__(self, name, patterns[0] if len(patterns) == 1 else patterns or None)
+
+    @property
+    def benign_patterns(self) -> tuple[str, ...]:
+        return _patterns(self.benign)
+
+    @property
+    def unlabelled_patterns(self) -> tuple[str, ...]:
+        return _patterns(self.unlabelled)
 
     def absolute(self) -> Self:
         """The same data, from any working folder."""

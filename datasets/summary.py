@@ -20,7 +20,7 @@ def dataset_summary(dataset: Dataset) -> dict[str, Any]:
         "rows": len(dataset),
         "labels": {name: count for name, count in dataset.class_counts.items() if count},
         "benign": dataset.benign,
-        "features": features,
+        "features": [name.rstrip() for name in features],  # see `distinct_names`
         "categories": [name for name in features if dataset.table[name].dtype == pl.String],
         "identifiers": dataset.columns("identifier"),
         "restate_label": dataset.columns("label"),

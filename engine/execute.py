@@ -219,7 +219,8 @@ def with_curve(rows: ScoredRows, has_benign: bool = True) -> Scored:
 
 
 def _notes(job: Job, trial: Trial, estimator: Any) -> list[str]:
-    notes = []
+    decisions = job.dataset.decisions  # those that change which rows or values there are
+    notes = [f"{name.capitalize()}: {decisions[name]}." for name in ("unlabelled", "converted") if name in decisions]
     read = trial.table if "columns" in (job.experiment.features or "") else ()
     if gaps := sum(gaps_in(column) for column in read if column.dtype.is_numeric()):
         notes.append(f"{gaps:,} missing or infinite values were imputed from the training rows.")

@@ -62,6 +62,10 @@ class Experiment:
     model_seed: int | None = None  # None takes `seed`
 
     @property
+    def sources(self) -> list[Source]:
+        return [source for source in (self.data, self.test_on) if source]
+
+    @property
     def group_column(self) -> str | None:
         return None if self.group == NO_GROUP else self.group
 

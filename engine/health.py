@@ -80,7 +80,7 @@ def _extra(name: str) -> Fact:
 
 def _folder(name: str, path: Path) -> Fact:
     try:
-        path.mkdir(parents=True, exist_ok=True)
+        home.make_folder(path)
         with tempfile.TemporaryFile(dir=path, buffering=0) as file:
             file.write(b"?")
     except OSError as error:

@@ -58,8 +58,14 @@ class Mirror(BaseHTTPRequestHandler):
             self.send_response(302)
             self.send_header("Location", f"/moved{self.path}")
             return self.end_headers()
-        content = {"corrupt": content[::-1], "flood": content * 5}.get(server.behaviour, content)
-        self.send_response(200)
+        if server.behaviour == "small chunks":
+            pieces = (content[start : start + 1_000] for start in range(0, len(content) + 1_000, 1_000))
+            body = b"".join(b"%x\r\n%s\r\n" % (len(piece), piece) for piece in pieces)
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n" + body)
+            return None
+        wrong = {"corrupt": content[::-1], "flood": content * 20, "web page": b"<!DOCTYPE html>", "not ready": b""}
+        content = wrong.get(server.behaviour, content)
+        self.send_response(202 if server.behaviour == "not ready" else 200)
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
         with suppress(ConnectionError):

@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from baserate.datasets.errors import InputError
-from baserate.datasets.home import replacing, state_folder
+from baserate.datasets.home import state_folder, storing
 from baserate.engine.experiment import Experiment
 from baserate.engine.models.registry import MODELS
 from baserate.engine.reading import Reading
@@ -23,7 +23,7 @@ def _own_file() -> Path:
 def remember(choices: Choices, reading: Reading) -> None:
     sources = {name: source.absolute() for name in ("data", "test_on") if (source := getattr(choices.base, name))}
     content = {"choices": asdict(replace(choices, base=replace(choices.base, **sources))), "reading": asdict(reading)}
-    with suppress(OSError), replacing(_own_file()) as file:
+    with suppress(OSError), storing(_own_file()) as file:
         file.write(json.dumps(content).encode())
 
 

@@ -15,7 +15,7 @@ from baserate.datasets.readers.androzoo import MALWARE_DETECTIONS, is_list, labe
 from baserate.datasets.readers.bundles import files_in, names_in
 from baserate.datasets.readers.labels import read_labels
 from baserate.datasets.readers.text import as_utf8
-from baserate.datasets.source import Source
+from baserate.datasets.source import NO_BENIGN, Source
 
 DOCUMENTS = ("features", "opcodes")
 _HASH = re.compile(r"[0-9a-fA-F]{64}(?![0-9a-zA-Z])")
@@ -25,6 +25,9 @@ _MEMORY_PER_BYTE = 5  # the text, its copy in the cache, and its counted terms
 
 def _is_app(name: PurePosixPath) -> bool:
     return bool(_HASH.match(name.name)) and name.suffix.lower() not in (".csv", ".tsv", ".apk")
+
+
+_AS_LISTED = Source("", benign="benign", unlabelled=NO_BENIGN)  # a family may be called anything
 
 
 def is_apps(path: Path) -> bool:
@@ -53,7 +56,9 @@ def read_apps(path: Path, source: Source) -> Dataset:
 
 
 def apps_dataset(table: pl.DataFrame, name: str, decisions: dict[str, str], provenance: Provenance = "real") -> Dataset:
-    labels = read_labels(table["label"], None, str, "benign") if table["label"].null_count() < len(table) else None
+    labels = (
+        read_labels(table["label"], _AS_LISTED, str, "benign") if table["label"].null_count() < len(table) else None
+    )
     if not labels:
         raise InputError(f"No app of {name} has a label: none has 0 detections, or {MALWARE_DETECTIONS} or more.")
     kept = table.drop("label").filter(labels.codes >= 0)

@@ -3,6 +3,7 @@
 import re
 from datetime import date
 
+import numpy as np
 import polars as pl
 
 from baserate.datasets.cicids2017 import BENIGN, CLASSES, SQL_INJECTION, WEEK
@@ -80,6 +81,20 @@ def class_name(spelling: str) -> str:
     plain = key(spelling.encode("ascii", "ignore").decode())
     # An attempt that carried no payload is benign, as the corrected release's authors advise.
     return BENIGN if plain.endswith(ATTEMPTED) else _CLASS_OF_KEY.get(plain, spelling)
+
+
+def in_microseconds(table: pl.DataFrame) -> tuple[pl.DataFrame, str]:
+    """The Python port writes times in seconds. Its rates show that: packets over duration is then packets a second."""
+    needed = ["Flow Duration", "Flow Packets/s", "Total Fwd Packets", "Total Backward Packets"]
+    if not all(name in table and table[name].dtype.is_numeric() for name in needed):
+        return table, ""
+    duration, rate, forward, backward = table[needed].head(100_000).to_numpy().astype(np.float64).T
+    is_timed = (duration > 0) & np.isfinite(rate)
+    in_seconds = np.isclose(duration[is_timed] * rate[is_timed], (forward + backward)[is_timed], rtol=0.01)
+    if 2 * in_seconds.sum() <= len(in_seconds):
+        return table, ""
+    times = [name for name in COLUMNS if name in table and re.search("Duration|IAT|^Active|^Idle", name)]
+    return table.with_columns((pl.col(times) * 1e6).round(3)), "durations and gaps from seconds to microseconds"
 
 
 def mend_clock(times: pl.Series) -> pl.Series:

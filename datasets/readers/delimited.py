@@ -20,6 +20,7 @@ from baserate.datasets.readers.labels import LABEL_KEYS
 from baserate.datasets.readers.layouts import implied_header
 from baserate.datasets.readers.numbers import narrowed
 from baserate.datasets.readers.sheet import Sheet, distinct_names
+from baserate.datasets.readers.signatures import is_text
 from baserate.datasets.readers.text import as_utf8
 
 SEPARATORS = ",;\t|"
@@ -36,6 +37,7 @@ class _Shape:
     lines_above_rows: int
     rows: list[list[str]]
     plausibility: tuple[bool, float, int]
+    has_header: bool
 
 
 def read_delimited(name: str, pieces: Callable[[], Iterator[bytes]], label: str | None) -> Sheet:
@@ -54,7 +56,7 @@ def read_delimited(name: str, pieces: Callable[[], Iterator[bytes]], label: str 
         raise InputError(f"{name} cannot be read: {_first_bad_line(text(), shape) or error}") from error
     if _may_have_short_lines(cells, shape, label) and (problem := _first_bad_line(text(), shape)):
         raise InputError(f"{name} cannot be read: {problem}")
-    return Sheet(name, cells, shape.separator, shape.lines_above_rows + 1)
+    return Sheet(name, cells, shape.separator, shape.lines_above_rows + 1, has_header=shape.has_header)
 
 
 def stream_columns(member: Member, wanted: Sequence[str]) -> Iterator[pl.DataFrame]:
@@ -74,6 +76,8 @@ def stream_columns(member: Member, wanted: Sequence[str]) -> Iterator[pl.DataFra
 def _shape_of_start(name: str, start: bytes, label: str | None) -> tuple[_Shape, bool]:
     """Also whether it is UTF-16, whose pieces cannot be decoded apart."""
     start = start[:_HEAD_BYTES]
+    if not is_text(start):
+        raise InputError(f"{name} is not text: it holds NUL bytes. If it is UTF-16, save it with a byte-order mark.")
     if is_wide := b"\0" in start:  # never cut in the middle of a character
         start = start[: len(start) & ~1]
     elif len(start) == _HEAD_BYTES:
@@ -96,14 +100,10 @@ def _likeliest_shape(name: str, head: str, label: str | None) -> _Shape:
         raise InputError(f"{name} is empty.")
     label_keys = {key(label)} if label else set(LABEL_KEYS)
     shapes = [shape for separator in SEPARATORS if (shape := _shape(head, separator, label_keys))]
-    if "\0" in head:
-        raise InputError(f"{name} is not text: it holds NUL bytes. If it is UTF-16, save it with a byte-order mark.")
     if not shapes:
         raise InputError(f"{name} is not a table: it has no columns split by a comma, semicolon, tab or bar.")
     shape = max(shapes, key=lambda shape: shape.plausibility)
     limits.refuse_past(limits.MAX_COLUMNS, len(shape.header), f"Columns in {name}")
-    if not shape.plausibility[0] and 2 * sum(map(_is_number, shape.header)) >= len(shape.header):
-        raise InputError(f"{name} has no header: line {shape.lines_above_rows} holds numbers, not column names.")
     if not shape.rows:
         raise InputError(f"{name} has a header but no rows.")
     return shape
@@ -172,13 +172,31 @@ def _shape(head: str, separator: str, label_keys: set[str]) -> _Shape | None:
     place = (named or wide)[0]
     above, header = lines[place]
     rows = [row for _, row in lines[place + 1 :]]
-    if implied := implied_header(header):
-        above, header, rows = above - 1, implied, [header, *rows]
+    implied = implied_header(header)
+    is_numbered = not implied and _is_a_row(header, rows, label_keys)
+    if implied or is_numbered:
+        # Rows with many empty cells may come first, and look like titles.
+        place = next(at for at, (_, row) in enumerate(lines) if len(row) == len(header) and any(map(_is_number, row)))
+        above, rows = lines[place][0] - 1, [row for _, row in lines[place:]]
+        header = implied or [f"column {number}" for number in range(1, len(header) + 1)]
     fitting = sum(len(row) == len(header) for row in rows) / max(len(rows), 1)
     if rows and all(len(row) == len(header) + 1 and not row[-1].strip() for row in rows[:-1] or rows):
         header, fitting = [*header, ""], 1.0  # every row ends in a separator
     plausibility = (bool(named or implied), round(fitting, 1), len(header))
-    return _Shape(separator, "\n" if "\n" in head else "\r", header, above, rows, plausibility)
+    return _Shape(separator, "\n" if "\n" in head else "\r", header, above, rows, plausibility, not is_numbered)
+
+
+def _is_a_row(first: list[str], rows: list[list[str]], label_keys: set[str]) -> bool:
+    """Whether the first line is data: it has numbers wherever the other lines do."""
+    columns = list(zip(*(row for row in rows if len(row) == len(first)), strict=True))
+    cells = list(zip(first, columns, strict=False))
+    over_numbers = [cell.strip() for cell, column in cells if _are_numbers(tuple(map(str.strip, column)))]
+    if not any(over_numbers) or not all(_is_number(cell) for cell in over_numbers if cell):
+        return False
+    if any(key(cell) in label_keys and key(cell) not in map(key, column) for cell, column in cells):
+        return False
+    numbers = [cell for cell in over_numbers if cell]
+    return len(numbers) < 2 or numbers != [str(number) for number in range(len(numbers))]  # pandas numbers from 0
 
 
 def _first_bad_line(data: bytes, shape: _Shape) -> str | None:

@@ -2,26 +2,57 @@
 
 import gzip
 import os
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from itertools import chain, islice
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+import numpy as np
+
 from baserate.datasets import limits
 from baserate.datasets.catalogue import CATALOGUE
 from baserate.datasets.errors import InputError
+from baserate.datasets.progress import report
+from baserate.datasets.readers.signatures import is_text
+from baserate.datasets.readers.text import as_utf8
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".parquet", ".pq", ".arrow", ".feather", ".ipc")
+# In a folder these count only where it has none of the above, as they are often notes or settings.
+_OTHER_SUFFIXES = (
+    (".binetflow", ".labeled", ".arff", ".libsvm", ".svm", ".svmlight", ".jsonl", ".ndjson", ".npz"),
+    (".txt", ".data"),
+    (".log", ".xlsx", ".xls", ".ods"),
+    (".json",),
+)
 CAPTURE_SUFFIXES = (".pcap", ".pcapng", ".cap")
-OPENABLE_SUFFIXES = (*TABLE_SUFFIXES, *CAPTURE_SUFFIXES, ".txt", ".gz", ".zip", ".tar", ".tgz", ".xz", ".bz2")
+OPENABLE_SUFFIXES = (
+    *TABLE_SUFFIXES,
+    *chain(*_OTHER_SUFFIXES),
+    *CAPTURE_SUFFIXES,
+    ".gz",
+    ".zip",
+    ".tar",
+    ".tgz",
+    ".xz",
+    ".bz2",
+)
 _SUBSETS = {"kddtest-21.txt": "kddtest+.txt", "kddtrain+_20percent.txt": "kddtrain+.txt"}  # NSL-KDD ships both
 _PIECE_BYTES = 12 << 20
 _LINES_KEPT_WHOLE = 20  # the header is among them
 _UNPACKING_FAULTS = (zipfile.BadZipFile, gzip.BadGzipFile, EOFError, zlib.error, RuntimeError)
+_KITSUNE_FEATURES = re.compile(r"(?i)_dataset\.csv$")
+
+
+@lru_cache(maxsize=2)
+def _opened_zip(path: Path, changed_at: int) -> zipfile.ZipFile:
+    """Opened once for all its members, since opening reads the list of them all."""
+    return zipfile.ZipFile(path)
 
 
 @dataclass(frozen=True)
@@ -43,17 +74,27 @@ class Member:
     def name(self) -> str:
         return self._stored_name[:-3] if self._is_gzip else self._stored_name
 
+    @property
+    def folder(self) -> str:
+        return PurePosixPath(self.inner.replace("\\", "/")).parent.name if self.inner else self.path.parent.name
+
+    @property
+    def _archive(self) -> zipfile.ZipFile:
+        return _opened_zip(self.path, self.changed_at())
+
     def size(self) -> int:
-        """Unpacked bytes. A gzip file records them modulo 4 GiB only, so `pieces` checks again."""
-        if self.inner:
-            with zipfile.ZipFile(self.path) as archive:
-                return archive.getinfo(self.inner).file_size
-        size = self.path.stat().st_size
-        if self._is_gzip and size > 4:
-            with self.path.open("rb") as file:
-                file.seek(-4, os.SEEK_END)
-                recorded = int.from_bytes(file.read(), "little")
-            return recorded if size < recorded <= 1032 * size else size  # deflate's best ratio
+        """Unpacked bytes. For gzip it is an estimate, so `pieces` checks again."""
+        return self._size
+
+    @cached_property
+    def _size(self) -> int:
+        size = self._archive.getinfo(self.inner).file_size if self.inner else self.path.stat().st_size
+        if not self._is_gzip or self.inner:
+            return size
+        # Its trailer counts only its last member, and modulo 4 GiB. So go by how far its start unpacks.
+        with suppress(*_UNPACKING_FAULTS), self.path.open("rb") as packed, gzip.open(packed) as file:
+            unpacked = len(file.read(_PIECE_BYTES))
+            return unpacked if unpacked < _PIECE_BYTES else unpacked * size // packed.tell()
         return size
 
     def changed_at(self) -> int:
@@ -65,7 +106,7 @@ class Member:
             with ExitStack() as stack:
                 file: Any
                 if self.inner:
-                    file = stack.enter_context(stack.enter_context(zipfile.ZipFile(self.path)).open(self.inner))
+                    file = stack.enter_context(self._archive.open(self.inner))
                 else:
                     file = stack.enter_context(self.path.open("rb"))
                 if self._is_gzip:
@@ -79,11 +120,23 @@ class Member:
             return file.read(1 << 13)
         return b""
 
+    def text_head(self) -> bytes:
+        """The start as UTF-8, or nothing if the file is not text."""
+        head = self.head()
+        return as_utf8(head) if is_text(head) else b""
+
+    def text(self, every: int = 1) -> bytes:
+        """All of it as UTF-8 with plain line ends; of the lines, one in `every`."""
+        return as_utf8(b"".join(self.pieces(every))).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+    def report_progress(self, done: int) -> None:
+        report(f"Reading {self.name}: {min(done / max(self.size(), 1), 1):.0%}")
+
     def pieces(self, every: int = 1, *, keeps: bool = True) -> Iterator[bytes]:
         """The content a few megabytes at a time, cut at line ends; of the lines, one in `every`."""
         limit, total = limits.MAX_UNPACKED_BYTES, 0
-        if keeps:  # the caller holds on to what it reads
-            limit = min(limit, limits.free_memory() // 2)
+        if keeps and self._is_gzip:  # the caller holds on to what it reads, and parses it
+            limit = min(limit, limits.free_memory() // (1 + limits.PARSING_BYTES_PER_BYTE))
         with self.open() as file:
             lines = chain(islice(file, _LINES_KEPT_WHOLE), islice(file, 0, None, every))
             while piece := (
@@ -95,7 +148,14 @@ class Member:
                         f"{self.name} unpacks to more than {limits.size_text(limit)}, the most that can "
                         "be read here. Read a part of it with --read-every."
                     )
+                self.report_progress(total * every)
                 yield piece
+
+
+def kept_lines(rows: int, lines_above: int, every: int) -> np.ndarray:
+    """Which of a file's rows `pieces` gives."""
+    lines = np.arange(lines_above, lines_above + rows)
+    return np.flatnonzero((lines < _LINES_KEPT_WHOLE) | ((lines - _LINES_KEPT_WHOLE) % every == 0))
 
 
 def walk(folder: Path, depth: int) -> Iterator[Path]:
@@ -113,8 +173,7 @@ def walk(folder: Path, depth: int) -> Iterator[Path]:
 
 def archive_members(path: Path) -> list[Member]:
     try:
-        with zipfile.ZipFile(path) as archive:
-            inside = [info for info in archive.infolist() if not info.is_dir()]
+        inside = [info for info in _opened_zip(path, path.stat().st_ctime_ns).infolist() if not info.is_dir()]
     except (zipfile.BadZipFile, OSError) as error:
         raise InputError(f"{path.name} is not a readable zip file: {error}.") from error
     limits.refuse_past(limits.MAX_FILES, len(inside), f"Files in {path.name}")
@@ -134,29 +193,46 @@ def members_at(path: Path) -> list[Member]:
             zips = [file for file in paths if file.suffix.lower() == ".zip"]
             loose = _tables([Member(file) for file in paths])
             if members := loose or _tables([member for file in zips for member in archive_members(file)]):
-                return _in_published_order(members)
+                # N-BaIoT has its benign file beside the folders of attacks.
+                is_lone_benign = len(members) == 1 and members[0].name.lower().startswith("benign")
+                deeper = (
+                    _tables([Member(file) for file in islice(walk(path, 1), limits.MAX_FILES)])
+                    if is_lone_benign
+                    else []
+                )
+                return _in_published_order(deeper if len(deeper) > 1 else members)
     elif not path.is_file():
         raise InputError(f"{path} is not a regular file. Save the data to a file first.")
     elif path.suffix.lower() != ".zip":
         return [Member(path)]
     elif members := _tables(archive_members(path)):
         return _in_published_order(members)
-    raise InputError(f"{path} holds no CSV, TSV, Parquet or Arrow file, and no capture, code or apps.")
+    raise InputError(f"{path} holds no table in a format that baserate reads, and no capture, code or apps.")
 
 
 def _tables(members: list[Member]) -> list[Member]:
-    tables = [member for member in members if member.name.lower().endswith(TABLE_SUFFIXES)]
-    captures = [member for member in members if member.name.lower().endswith(CAPTURE_SUFFIXES)]
-    if captures and all("label" in table.name.lower() for table in tables):
+    def ending_in(suffixes: tuple[str, ...]) -> list[Member]:
+        return [member for member in members if member.name.lower().endswith(suffixes)]
+
+    tables, captures = ending_in(TABLE_SUFFIXES), ending_in(CAPTURE_SUFFIXES)
+    # Kitsune's folders also hold the features of the capture, which lack its times.
+    labels = [table for table in tables if "label" in table.name.lower()]
+    features = [table for table in tables if labels and _KITSUNE_FEATURES.search(table.name)]
+    if captures and set(tables) == {*labels, *features}:
         return captures + tables
-    texts = [member for member in members if member.name.lower().endswith(".txt")]
-    names = {text.name.casefold() for text in texts}
-    texts = [text for text in texts if _SUBSETS.get(text.name.casefold()) not in names]
-    return tables or [text for text in texts if not text.name.lower().startswith(("readme", "licen"))]
+    names = {member.name.casefold() for member in members}
+    members = [member for member in members if _SUBSETS.get(member.name.casefold()) not in names]
+    members = [member for member in members if not member.name.lower().startswith(("readme", "licen"))]
+    # NSL-KDD ships each file as text and as ARFF.
+    copies = {name.removesuffix(".txt") + ".arff" for name in names if name.endswith(".txt")}
+    members = [member for member in members if member.name.casefold() not in copies]
+    return tables or next(filter(None, map(ending_in, _OTHER_SUFFIXES)), [])
 
 
 def _in_published_order(members: list[Member]) -> list[Member]:
     """Monday before Friday, training before test, so that a folder and its name give the same rows."""
     files = [form.file.casefold() for entry in CATALOGUE.values() for forms in entry.files for form in forms]
     place = {file: index for index, file in enumerate(dict.fromkeys(files))}
-    return sorted(members, key=lambda member: (place.get(member.name.casefold(), len(place)), member.name))
+    return sorted(
+        members, key=lambda member: (place.get(member.name.casefold(), len(place)), member.name.casefold(), member.name)
+    )

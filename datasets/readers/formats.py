@@ -11,11 +11,11 @@ from baserate.datasets.readers.files import Member
 from baserate.datasets.readers.gadgets import is_gadgets, read_gadgets
 from baserate.datasets.readers.packets.capture import is_capture, read_capture
 from baserate.datasets.readers.programs import is_programs, read_programs
-from baserate.datasets.readers.table import assemble, read_members
+from baserate.datasets.readers.table import read_table
 from baserate.datasets.source import Source
 
 Input = TypeVar("Input")
-TABLE_OPTIONS = ("more", "label", "benign", "columns", "score", "lower_is_attack")
+TABLE_OPTIONS = ("more", "label", "benign", "unlabelled", "columns", "score", "lower_is_attack")
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,10 @@ FILE_FORMATS: tuple[Format[list[Member]], ...] = (
         ("more", "read_every", "benign"),
     ),
     Format(
-        "a table with its own labels",
+        "a table",
         lambda members, source: True,
-        lambda members, source: assemble(read_members(members, source), source),
-        (*TABLE_OPTIONS, "read_every"),
+        read_table,
+        (*TABLE_OPTIONS, "read_every", "labels"),
     ),
 )
 # Folders and archives with one file a row.

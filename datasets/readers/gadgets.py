@@ -27,7 +27,7 @@ Record = tuple[str, str, str, int]  # program, kind, code, label
 
 
 def is_gadgets(member: Member) -> bool:
-    head = _text(member.head()).lstrip()
+    head = _text(member.text_head()).lstrip()
     header = _HEADER.fullmatch(head.partition("\n")[0])
     # The first gadget may be longer than the head, so its header alone can decide.
     return bool(_RECORD_END.search(head) or (header and _SOURCE_FILE.search(header["program"])))

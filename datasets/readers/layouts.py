@@ -21,6 +21,13 @@ NSL_KDD_COLUMNS = (
     "dst_host_same_src_port_rate", "dst_host_srv_diff_host_rate", "dst_host_serror_rate",
     "dst_host_srv_serror_rate", "dst_host_rerror_rate", "dst_host_srv_rerror_rate", "label", "difficulty",
 )  # fmt: skip
+UNSW_NB15_COLUMNS = (
+    "srcip", "sport", "dstip", "dsport", "proto", "state", "dur", "sbytes", "dbytes", "sttl", "dttl", "sloss", "dloss",
+    "service", "Sload", "Dload", "Spkts", "Dpkts", "swin", "dwin", "stcpb", "dtcpb", "smeansz", "dmeansz",
+    "trans_depth", "res_bdy_len", "Sjit", "Djit", "Stime", "Ltime", "Sintpkt", "Dintpkt", "tcprtt", "synack", "ackdat",
+    "is_sm_ips_ports", "ct_state_ttl", "ct_flw_http_mthd", "is_ftp_login", "ct_ftp_cmd", "ct_srv_src", "ct_srv_dst",
+    "ct_dst_ltm", "ct_src_ltm", "ct_src_dport_ltm", "ct_dst_sport_ltm", "ct_dst_src_ltm", "attack_cat", "Label",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,9 @@ class Layout:
     captures: tuple[Span, ...] = ()
     mend_times: Callable[[pl.Series], pl.Series] = lambda times: times
     test_file: str | None = None  # found in the name of the publisher's test file
+    part_rows: tuple[int, int] | None = None  # of its training and test files, where their names cannot be trusted
+    convert_units: Callable[[pl.DataFrame], tuple[pl.DataFrame, str]] = lambda table: (table, "")  # and what was done
+    can_hold_labels: bool = True  # false for a tool's log, which has none unless a column is named so
 
 
 def _has(*names: str) -> Callable[[list[str]], bool]:
@@ -57,6 +67,7 @@ LAYOUTS = (
         repeated=(cicflowmeter.REPEATED_COLUMN,),
         captures=cicflowmeter.CAPTURES,
         mend_times=cicflowmeter.mend_clock,
+        convert_units=cicflowmeter.in_microseconds,
     ),
     Layout(
         "NSL-KDD",
@@ -67,7 +78,16 @@ LAYOUTS = (
         restating=("difficulty",),
         test_file="kddtest",
     ),
-    Layout("UNSW-NB15", _has("sbytes", "dbytes", "sttl"), test_file="testingset"),
+    Layout(
+        "UNSW-NB15",
+        _has("sbytes", "dbytes", "sttl"),
+        class_name=lambda name: "Backdoor" if name == "Backdoors" else name,
+        benign="Normal",
+        test_file="testingset",
+        part_rows=(175_341, 82_332),
+    ),
+    Layout("Zeek", _has("ts", "uid", "id.orig_h"), can_hold_labels=False),
+    Layout("Suricata", _has("timestamp", "event_type", "src_ip", "flow_id"), can_hold_labels=False),
     Layout("labelled table", lambda columns: True, content="rows"),
 )
 
@@ -77,7 +97,9 @@ def recognise(columns: list[str]) -> Layout:
 
 
 def implied_header(first_row: list[str]) -> list[str] | None:
-    """NSL-KDD's files have no header."""
+    """NSL-KDD's files have no header, and nor have the four raw files of UNSW-NB15."""
+    if len(first_row) == len(UNSW_NB15_COLUMNS) and all(first_row[place].count(".") == 3 for place in (0, 2)):
+        return list(UNSW_NB15_COLUMNS)
     if len(first_row) in (42, 43) and first_row[1].strip().lower() in ("tcp", "udp", "icmp"):
         return list(NSL_KDD_COLUMNS[: len(first_row)])
     return None

@@ -1,14 +1,15 @@
 """One file's cells made fit to join others: known names, no filler lines, numbers as numbers."""
 
+from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 import polars.selectors as cs
 
 from baserate.datasets.errors import InputError
 from baserate.datasets.names import key, pick
-from baserate.datasets.readers.labels import as_text, label_candidates
+from baserate.datasets.readers.labels import LABEL_KEYS, as_text, label_candidates
 from baserate.datasets.readers.layouts import Layout, recognise
 from baserate.datasets.readers.numbers import narrowed, parse_numbers
 from baserate.datasets.readers.roles import is_named_as_identifier, is_saved_index
@@ -18,17 +19,24 @@ from baserate.datasets.source import Source
 
 @dataclass(frozen=True, eq=False)
 class Tidied:
-    name: str
+    sheet: Sheet  # without its cells
     table: pl.DataFrame
     layout: Layout
     empty_lines: int
     header_lines: int
+    differing_rows: Counter[str]  # by the name of a column that the file has twice
+    decisions: dict[str, str]
+
+    @property
+    def name(self) -> str:
+        return self.sheet.name
 
 
 def find_column(wanted: str, columns: list[str], layout: Layout) -> str:
     """A column by our name for it or by the file's own."""
     ours = layout.column_name(wanted)
-    return pick("column", ours if ours and ours in columns else wanted, columns)
+    spellings = (ours, wanted, f"{wanted} ", f"column {wanted}")  # see `distinct_names`; and a column's number
+    return next((name for name in spellings if name and name in columns), None) or pick("column", wanted, columns)
 
 
 def tidy(sheet: Sheet, source: Source) -> Tidied:
@@ -42,15 +50,16 @@ def tidy(sheet: Sheet, source: Source) -> Tidied:
     layout = recognise(cells.columns)
     cells.columns = distinct_names([layout.column_name(name) or name for name in cells.columns])
     blank = [column.name for column in cells if is_saved_index(column.name) and column.count() == 0]
-    cells = cells.drop(*layout.repeated, *blank, strict=False)
+    cells = cells.drop(blank)
 
-    kinds = {}
+    kinds = {name: "identifier" for name in layout.repeated if name in cells}
     for wanted, kind in (*source.columns, *([(source.label, "label")] if source.label else [])):
         with suppress(InputError):  # reported once the files are joined
             kinds[find_column(wanted, cells.columns, layout)] = kind
     text = [name for name, kind in kinds.items() if kind in ("category", "label")]
     text += [] if source.label else label_candidates(cells.columns)
-    either = [name for name, kind in kinds.items() if kind != "feature"]
+    either = [name for name in cells.columns if key(name) in LABEL_KEYS]  # a second label may mix 0 with words
+    either += [name for name, kind in kinds.items() if kind != "feature"]
     either += [name for name in cells.columns if is_named_as_identifier(name) or is_saved_index(name)]
     either += [name for name in cells.columns if key(name) == "predicted" or name in layout.restating]
 
@@ -67,8 +76,28 @@ def tidy(sheet: Sheet, source: Source) -> Tidied:
         semicolons=sheet.separator == ";",
         place=place,
     )
-    cells = narrowed(cells)
-    return Tidied(sheet.name, cells, layout, int(empty.sum()), int(header.sum()))
+    cells = cells.with_columns(cs.string().str.strip_chars())
+    differing = Counter(
+        {name.removesuffix(".1"): _differing_rows(cells, name) for name in layout.repeated if name in cells}
+    )
+    cells, converted = layout.convert_units(cells.drop(layout.repeated, strict=False))
+    decisions = sheet.decisions | ({"converted": converted} if converted else {})
+    if not sheet.has_header:
+        decisions["header"] = "none, so the columns are numbered"
+        sheet = replace(sheet, label=cells.columns[-1] if _could_be_labels(cells[:, -1]) else None)
+    bare = replace(sheet, cells=pl.DataFrame())
+    return Tidied(bare, narrowed(cells), layout, int(empty.sum()), int(header.sum()), +differing, decisions)
+
+
+def _differing_rows(cells: pl.DataFrame, second: str) -> int:
+    first, second_copy = (cells[name].cast(pl.Float64, strict=False) for name in (second.removesuffix(".1"), second))
+    return int(first.fill_nan(None).ne_missing(second_copy.fill_nan(None)).sum())
+
+
+def _could_be_labels(column: pl.Series) -> bool:
+    """A few words, or two numbers."""
+    most = max(len(column) // 3, 2) if column.dtype == pl.String else 2
+    return column.drop_nulls().n_unique() <= most and len(column) > 2
 
 
 def _plain_types(sheet: Sheet) -> pl.DataFrame:

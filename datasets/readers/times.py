@@ -16,8 +16,11 @@ CLOCK = (
     r"\s*(?<half>[ap])?(?:\.?m\.?)?\s*(?:z|utc|gmt)?\s*(?:(?<sign>[+-])(?<zone_h>\d{2}):?(?<zone_m>\d{2})?)?"
 )
 _PATTERN = rf"^(?<a>\d{{1,4}})[-/.]\s?(?<b>\d{{1,2}})[-/.]\s?(?<c>\d{{1,4}})(?:[t\s,_-]+{CLOCK})?$"
+_MONTH_ONLY = r"^((?:19|20)\d{2})[-/](0[1-9]|1[0-2])$"
+_HOUR_ONLY = r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4} \d{1,2})$"
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _ISO = "%Y-%m-%d %H:%M:%S%.f"
+EPOCH_SECONDS = 6e8  # 1989: a smaller number of seconds is no date
 _SPREADSHEET_DAYS = (30_000, 60_000)  # 1982 to 2064, counted from 1899-12-30
 _SPREADSHEET_DAYS_TO_1970 = 25_569
 
@@ -59,6 +62,14 @@ def parse_times(column: pl.Series, order: str | None, known: Sequence[Span] = ()
     return column.replace_strict(spellings, times, default=None, return_dtype=pl.Datetime("us")), how
 
 
+def without_1970(times: pl.Series) -> pl.Series:
+    """Among later dates, one in 1970 comes from a clock that was never set, or a 0 that stands for absent."""
+    is_unset = (times.dt.year() <= 1970).fill_null(False)
+    if not is_unset.any() or not (times.dt.year() > 1990).any() or (times.dt.year().is_between(1971, 1990)).any():
+        return times
+    return times.clone().scatter(is_unset.arg_true(), None)
+
+
 def _within(times: pl.Series, span: Span) -> bool:
     return times.dt.date().is_between(*span).all()
 
@@ -66,6 +77,7 @@ def _within(times: pl.Series, span: Span) -> bool:
 def _with_month_numbers(texts: pl.Series) -> pl.Series:
     """'6 July 2017' and 'Thu, Jul 6, 2017' become '2017-7-6'."""
     texts = texts.str.strip_chars().str.to_lowercase()
+    texts = texts.str.replace(_MONTH_ONLY, "${1}-${2}-01").str.replace(_HOUR_ONLY, "${1}:00")
     if not texts.str.contains("|".join(_MONTHS)).any():
         return texts
     day, year = r"(\d{1,2})(?:st|nd|rd|th)?", r"(\d{4}|\d{2})\b"
@@ -100,13 +112,14 @@ def _assemble(fields: pl.DataFrame, order: str) -> pl.Series:
 
 
 def _from_numbers(numbers: pl.Series) -> tuple[pl.Series, str]:
-    typical = float(numbers.abs().median() or 0)  # type: ignore[arg-type]
+    typical = float(numbers.abs().filter(numbers != 0).median() or 0)  # type: ignore[arg-type]
     if numbers.is_between(*_SPREADSHEET_DAYS).all():
         micros, how = ((numbers - _SPREADSHEET_DAYS_TO_1970) * 86_400).round(3) * 1e6, "spreadsheet days"
     else:
         units = ((1e17, 1e-3, "nano"), (1e14, 1, "micro"), (1e11, 1e3, "milli"), (0, 1e6, ""))
         _, factor, prefix = next(unit for unit in units if typical >= unit[0])
         micros, how = numbers * factor, f"{prefix}seconds since 1970"
+        how = "seconds from the start" if typical < EPOCH_SECONDS else how
     if not (micros.abs() < (datetime(2500, 1, 1) - datetime(1970, 1, 1)).total_seconds() * 1e6).all():
         raise InputError(
             f"Column {numbers.name!r} holds times, but {numbers.abs().max()!s} is not one. "

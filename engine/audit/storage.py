@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from dataclasses import asdict
 
-from baserate.datasets.home import replacing
+from baserate.datasets.home import storing
 from baserate.engine.audit.audit import Audit, Ladder
 from baserate.engine.audit.checks import CHECKS
 from baserate.engine.audit.findings import Finding, Step
@@ -22,7 +22,7 @@ def save(audit: Audit) -> None:
         if found.outcome != "skipped"
     ]
     content = {"format": FORMAT, "of": audit.result.finished, "findings": findings, "ladder": asdict(audit.ladder)}
-    with suppress(OSError), replacing(copies(audit.result.id, AUDIT_SUFFIX)[0]) as file:
+    with suppress(OSError), storing(copies(audit.result.id, AUDIT_SUFFIX)[0]) as file:
         file.write(json.dumps(content).encode())
 
 

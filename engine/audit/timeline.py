@@ -14,6 +14,8 @@ def clock(moments: np.ndarray) -> list[str]:
     """As briefly as tells them apart."""
     span = moments.max() - moments.min()
     form = "%H:%M" if span < np.timedelta64(1, "D") else "%d %b %H:%M" if span < np.timedelta64(30, "D") else "%Y-%m-%d"
+    if moments.min().astype("datetime64[Y]") != moments.max().astype("datetime64[Y]"):
+        form = "%Y-%m-%d" if span >= np.timedelta64(30, "D") else "%Y-%m-%d %H:%M"
     return [f"{moment.item():{form}}" for moment in moments.astype("datetime64[us]")]
 
 

@@ -3,16 +3,18 @@
 import os
 import re
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from baserate.datasets.errors import InputError
-from baserate.datasets.home import replacing
+from baserate.datasets.home import cache_folder, replacing, results_folder
+from baserate.datasets.load import is_input
 from baserate.datasets.names import pick
 from baserate.datasets.readers.labels import FORMULA
+from baserate.datasets.source import Source
 from baserate.engine.exports.html import as_html
 from baserate.engine.exports.plots import as_picture
 from baserate.engine.exports.tables import as_csv, as_latex, as_markdown
@@ -34,15 +36,28 @@ def name_of(view: View) -> str:
     return re.sub(r"\W+", "-", re.split(r"[:(]", view.title)[0].lower()).strip("-") or "view"
 
 
-def check_target(path: Path, force: bool, *, any_ending: bool = False) -> None:
+def check_target(path: Path, force: bool, inputs: Iterable[Source | None], *, any_ending: bool = False) -> None:
     """Before the work is done, so that none is wasted."""
     endings = (".html", *ENDINGS[Table], *ENDINGS[Plot])
     if not any_ending and path.suffix.lower() not in endings:
         raise InputError(f"{path} must end in {', '.join(endings)}.")
     if not os.path.isdir(path.parent):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
         raise InputError(f"There is no folder {path.parent}.")
-    if os.path.isfile(path) and not force:  # noqa: PTH113
+    if not os.path.isfile(path):  # noqa: PTH113
+        return
+    if any(is_input(path, source) for source in set(inputs) if source):
+        raise InputError(f"{path} is the data that this is about, so it is never replaced. Name another file.")
+    if path.resolve().parent in (results_folder().resolve(), cache_folder().resolve()):
+        raise InputError(f"{path} is one of baserate's own files. Name another.")
+    if not force:
         raise InputError(f"{path} exists. Name another file, or add --force to replace it.")
+
+
+def check_apart(one: Path, other: Path) -> None:
+    """Two outputs of one command."""
+    both_exist = one.is_file() and other.is_file()
+    if one.samefile(other) if both_exist else (one.resolve() == other.resolve() and not one.exists()):
+        raise InputError(f"Two outputs would both go to {one}. Name another file for one of them.")
 
 
 def export(views: Sequence[View], path: Path, name: str | None = None, context: Context | None = None) -> None:

@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from baserate.datasets.home import log_folder
+from baserate.datasets.home import log_folder, make_folder, open_private
 
 _LOG_BYTES = 1 << 20
 _ONE_THREAD = ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
@@ -36,8 +36,9 @@ def send(pipe: IO[bytes], message: object) -> None:
 
 def _open_log() -> IO[bytes]:
     try:
-        log_folder().mkdir(parents=True, exist_ok=True)
-        return log_file().open("wb" if log_file().exists() and log_file().stat().st_size > _LOG_BYTES else "ab")
+        make_folder(log_folder())
+        is_full = log_file().exists() and log_file().stat().st_size > _LOG_BYTES
+        return open_private(log_file(), "wb" if is_full else "ab")
     except OSError:
         return Path(os.devnull).open("wb")
 

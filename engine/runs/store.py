@@ -13,7 +13,7 @@ import numpy as np
 from xxhash import xxh3_64_hexdigest
 
 from baserate.datasets.errors import InputError
-from baserate.datasets.home import replacing, results_folder, shared_folders
+from baserate.datasets.home import results_folder, shared_folders, storing
 from baserate.engine.evaluation import evaluate
 from baserate.engine.experiment import Experiment
 from baserate.engine.job import Job
@@ -92,7 +92,7 @@ def save(result: Result) -> Result:
     if os.path.isfile(path := copies(result.id)[0]) and not _is_whole(path):  # noqa: PTH113 - never raises
         result = replace(result, storage_problem=f"The stored result {result.id} was damaged, so it was run again.")
     try:
-        with replacing(path) as file:
+        with storing(path) as file:
             np.savez(
                 file,
                 allow_pickle=False,

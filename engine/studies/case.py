@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, Literal
 
+from baserate.datasets.catalogue import CATALOGUE
 from baserate.datasets.source import Source
 from baserate.engine.experiment import Value
 from baserate.engine.imports import named
@@ -102,7 +103,9 @@ def case_context(case: Case, setting: Setting) -> "OfCommand":
 
     turned = [knob for knob in case.knobs if setting.knobs[knob.name] != knob.param.default]
     options = (f"{knob.option}={setting.knobs[knob.name]}" for knob in turned)
-    return OfCommand(["study", case.name, *data_words(setting.source), *options])
+    # With no path, a study reads the named dataset that is its own.
+    sources = [setting.source] if setting.source.name else [setting.source_or(name) for name in CATALOGUE]
+    return OfCommand(["study", case.name, *data_words(setting.source), *options], sources)
 
 
 def study_summary(case: Case, setting: Setting, pages: Iterable[Page]) -> dict[str, Any]:

@@ -6,9 +6,10 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
+from baserate.datasets.cache import mark_used
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.digests import digest
-from baserate.datasets.home import cache_folder, replacing, shared_folders
+from baserate.datasets.home import cache_folder, shared_folders, storing
 from baserate.datasets.load import load
 from baserate.datasets.source import Source
 from baserate.engine.job import code_version
@@ -28,7 +29,9 @@ def recollected(key: object) -> Any:
     """What was remembered under the key, or None."""
     for folder in (cache_folder(), *shared_folders("cache")):
         with suppress(OSError, ValueError):
-            return json.loads((folder / _file_name(key)).read_bytes())
+            known = json.loads((folder / _file_name(key)).read_bytes())
+            mark_used(cache_folder() / _file_name(key))
+            return known
     return None
 
 
@@ -37,6 +40,6 @@ def remembered(key: object, work: Callable[[], Any]) -> Any:
     if (known := recollected(key)) is not None:
         return known
     text = json.dumps(work())
-    with suppress(OSError), replacing(cache_folder() / _file_name(key)) as file:
+    with suppress(OSError), storing(cache_folder() / _file_name(key)) as file:
         file.write(text.encode())
     return json.loads(text)

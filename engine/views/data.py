@@ -61,7 +61,7 @@ def _timelines(dataset: Dataset, width: int) -> tuple[str, list[str]]:
     bins = ((micros - first) / (last - first + 1) * width).astype(np.int64).clip(0, width - 1)
     counts = np.bincount(dataset.labels[known].astype(np.int64) * width + bins, minlength=len(dataset.classes) * width)
     start, end = (np.datetime64(int(moment), "us").item() for moment in (first, last))
-    form = "%H:%M" if start.date() == end.date() else "%d %b %H:%M"
+    form = "%H:%M" if start.date() == end.date() else "%d %b %H:%M" if start.year == end.year else "%d %b %Y"
     heading = f"{start:{form}}".ljust(width - len(f"{end:{form}}")) + f"{end:{form}}"
     return heading, [wording.sparkline(line) for line in counts.reshape(-1, width)]
 

@@ -92,6 +92,10 @@ def repeat_command(results: Sequence[Result], reading: Reading, verb: str = "run
 class Context(Protocol):
     """What an export says of itself. `view` is the name of its one view, or None for a whole report."""
 
+    @property
+    def sources(self) -> Sequence[Source]:
+        """The data behind it, which it must never replace."""
+
     def set_up(self, view: str | None) -> list[str]: ...
 
     def command(self, view: str | None) -> str:
@@ -101,6 +105,7 @@ class Context(Protocol):
 @dataclass(frozen=True)
 class OfCommand:
     words: Sequence[str]
+    sources: Sequence[Source]
 
     def set_up(self, view: str | None) -> list[str]:
         return []
@@ -114,6 +119,10 @@ class OfRuns:
     results: Sequence[Result]  # single runs' views are of the first
     reading: Reading
     audited: Result | None = None  # any other view is of this one's audit
+
+    @property
+    def sources(self) -> Sequence[Source]:
+        return [source for result in self.results for source in result.experiment.sources]
 
     def _shown(self, view: str | None) -> Sequence[Result]:
         if view in _OF_ALL_RUNS:

@@ -290,10 +290,10 @@ def test_finer_codes_and_names_restate_a_bare_label(read):
     assert dataset.columns("label") == ["code", "sub"]
 
 
-def test_a_finer_label_with_gaps_gives_way_to_the_whole_one(read):
+def test_a_finer_label_wins_though_benign_rows_leave_it_blank(read):
     attack = pl.col("label") != "benign"
     dataset = read(FRAME.with_columns(attack_type=pl.when(attack).then("label").otherwise(pl.lit("N/A")), label=attack))
-    assert (len(dataset), dataset.benign, dataset.columns("label")) == (300, "false", ["attack_type"])
+    assert (dataset.classes, dataset.columns("label")) == (("benign", "déni", "scan"), ["label"])
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,7 @@ def test_files_in_a_row_make_one_capture_that_survives_the_cache(data, tmp_path)
     assert dataset.class_counts == {"benign": 38_363, "malicious": 30_001}
     assert [file.rows for file in dataset.files] == [38_363, 30_001]
     assert "backwards at 6 of" in dataset.decisions["time"]
-    cache.write(dataset, tmp_path / "kept")
+    cache.write(dataset, tmp_path / "kept", [])
     assert cache.read(tmp_path / "kept", "").table.equals(dataset.table)
 
 

@@ -37,13 +37,25 @@ def test_fetch_names_the_mirror_follows_a_redirect_and_makes_the_name_work(mirro
 
 @pytest.mark.parametrize(
     ("behaviour", "message"),
-    [("forbid", "403"), ("truncate", "closed before"), ("corrupt", "checksum"), ("flood", "checksum")],
+    [
+        ("forbid", "403"),
+        ("truncate", "closed before"),
+        ("corrupt", "checksum"),
+        ("flood", "far more bytes"),
+        ("web page", "a web page"),
+        ("not ready", "202 Accepted without the file"),
+    ],
 )
 def test_a_bad_server_leaves_no_file_and_says_what_to_do(mirror, home, behaviour, message):
     mirror.behaviour = behaviour
     with pytest.raises(InputError, match=f"{message}.*by hand, save .* as {home}"):
         fetch(mirror)
     assert files_in(home) == []
+
+
+def test_a_file_that_comes_in_small_chunks_is_kept(mirror):
+    mirror.behaviour = "small chunks"
+    assert fetch(mirror)[0].read_bytes() == mirror.content
 
 
 def test_offline():

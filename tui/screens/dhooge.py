@@ -172,12 +172,17 @@ class DhoogeScreen(Screen[None]):
 
     def action_export(self) -> None:
         if study := self.study:
-            offer_export(self.app, self._views(), lambda: dhooge.report(study), OfCommand(study.recipe.words))
+            offer_export(
+                self.app,
+                self._views(),
+                lambda: dhooge.report(study),
+                OfCommand(study.recipe.words, study.recipe.sources),
+            )
         else:
             self.notify("There is nothing to export yet.")
 
     def action_copy(self) -> None:
-        offer_copy(self.app, self._views(), OfCommand(self.recipe.words).command(None))
+        offer_copy(self.app, self._views(), OfCommand(self.recipe.words, ()).command(None))
 
     def action_help(self) -> None:
         self.app.push_screen(Help(self.BINDINGS, _ABOUT))

@@ -7,6 +7,7 @@ from pathlib import Path
 from textual.app import App, ComposeResult
 
 from baserate.datasets.errors import InputError
+from baserate.datasets.source import Source
 from baserate.engine.exports.files import ENDINGS, check_target, export, name_of
 from baserate.engine.exports.tables import as_latex, as_markdown
 from baserate.engine.views.repeating import Context
@@ -20,9 +21,9 @@ _REPORT = "The whole report, with methods and commands (.html)"
 class _Destination(Form[Path]):
     HINT = "Enter: write · Esc: back"
 
-    def __init__(self, what: str, suggestion: str, endings: Sequence[str]) -> None:
+    def __init__(self, what: str, suggestion: str, endings: Sequence[str], inputs: Sequence[Source]) -> None:
         super().__init__(what)
-        self._suggestion, self._endings = suggestion, endings
+        self._suggestion, self._endings, self._inputs = suggestion, endings, inputs
         self._warned_about: Path | None = None
 
     def body(self) -> ComposeResult:
@@ -32,7 +33,7 @@ class _Destination(Form[Path]):
         path = Path(fields["file"]).expanduser()
         if path.suffix.lower() not in self._endings:
             raise InputError(f"The name must end in {' or '.join(self._endings)}.")
-        check_target(path, force=True)
+        check_target(path, force=True, inputs=self._inputs)
         if path.exists() and path != self._warned_about:
             self._warned_about = path
             raise InputError(f"{path} exists. Press Enter again to replace it, or type another name.")
@@ -47,7 +48,8 @@ def offer_export(
     def picked(what: str) -> None:
         view = choices.get(what)
         endings = ENDINGS[type(view)] if view else (".html",)
-        dialog = _Destination(what, (name_of(view) if view else "report") + endings[0], endings)
+        suggestion = (name_of(view) if view else "report") + endings[0]
+        dialog = _Destination(what, suggestion, endings, context.sources if context else ())
         dialog.ask(app, lambda path: app.run_worker(partial(write, view, path), thread=True))
 
     def write(view: View | None, path: Path) -> None:

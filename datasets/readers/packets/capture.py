@@ -30,7 +30,7 @@ def is_capture(member: Member, label: str | None = None) -> bool:
     head = member.head()
     if head.startswith(_MAGICS):
         return True
-    header = tshark.header_in(head)
+    header = tshark.header_in(member.text_head())
     return header is not None and not {key(label or "label"), *LABEL_KEYS} & set(map(key, header.names))
 
 
@@ -91,7 +91,7 @@ def _sorted_out(members: list[Member], source: Source) -> tuple[list[Member], li
 
 def _tables(member: Member, skipped: Counter[str]) -> Iterator[pl.DataFrame]:
     head = member.head()
-    if not head.startswith(_MAGICS) and (header := tshark.header_in(head)):
+    if not head.startswith(_MAGICS) and (header := tshark.header_in(member.text_head())):
         return tshark.read_fields(member.name, header, chunks_of(member), skipped)
     # dpkt is slow to import, and every file that is opened passes through this module.
     from baserate.datasets.readers.packets.containers import frames_in

@@ -13,12 +13,14 @@ class CutOff(Exception):
 
 def chunks_of(member: Member) -> Iterator[bytes]:
     with member.open() as file:
-        chunk = bytearray()
+        chunk, done = bytearray(), 0
         try:
             # Unlike `read`, this hands over what was unpacked before a gzip stream breaks off.
             while piece := file.read1(CHUNK_BYTES):  # type: ignore[attr-defined]
                 chunk += piece
                 if len(chunk) >= CHUNK_BYTES:
+                    done += len(chunk)
+                    member.report_progress(done)
                     yield bytes(chunk)
                     chunk.clear()
         except EOFError:

@@ -38,7 +38,7 @@ class Header:
 
 
 def header_in(head: bytes) -> Header | None:
-    text = _with_newlines(as_utf8(head))
+    text = _with_newlines(head)
     if not (match := _HEADER.search(text)):
         return None
     line = match[0].decode().lower()

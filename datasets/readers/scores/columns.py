@@ -12,6 +12,7 @@ from baserate.datasets.errors import Ambiguous, InputError
 from baserate.datasets.names import key, keys, pick
 from baserate.datasets.readers.labels import Labels
 from baserate.datasets.readers.parts import is_named_as_part, read_parts
+from baserate.datasets.readers.roles import is_named_as_identifier
 from baserate.datasets.readers.scores import several_classes
 from baserate.datasets.readers.scores.decisions import Scores, check_direction, own_decisions
 from baserate.datasets.source import Source
@@ -106,7 +107,8 @@ def _score_column(table: pl.DataFrame, roles: dict[str, Role], wanted: str | Non
         return pick("column of numbers", wanted, numbers)
     predicted = _named(numbers, _PREDICTED_KEYS)
     others = [name for name in numbers if roles[name] not in ("identifier", "metadata") and name not in predicted]
-    candidates = _named(numbers, _SCORE_KEYS) or others or predicted
+    rising = [name for name in numbers if not is_named_as_identifier(name) and roles[name] == "identifier"]  # if sorted
+    candidates = _named(numbers, _SCORE_KEYS) or others or predicted or rising
     if not candidates:
         raise InputError("There is no column of scores: one number a row, higher for a likelier attack.")
     if len(candidates) > 1:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from baserate.datasets.cicids2017 import DAYS
+from baserate.datasets.source import Source
 from baserate.engine.experiment import PAPER_SCALERS
 from baserate.engine.studies.dhooge.paper import MODELS
 
@@ -20,6 +21,10 @@ class Recipe:
     seeds: int = 1
     tune: bool = False
     rows: int | None = None
+
+    @property
+    def sources(self) -> list[Source]:
+        return [Source(f"cicids2017/{day}", self.data_dir) for day in self.days]
 
     @property
     def words(self) -> list[str]:
