@@ -76,6 +76,7 @@ def run(inputs: Inputs) -> None:
             answer(app, "m", "nearest neighbours")
             answer(app, "\x1b[B" * 4 + " ", "[x] knn")
             line("a new model's preview", f"{answer(app, chr(13), 'preview,') * 1e3:.0f}", "about 1000")
+            answer(app, "0", "FPR")
             moves = {  # k-NN keeps every core busy meanwhile
                 "a moved threshold": [("\x1b[C", "FPR 2e-4"), ("\x1b[D", "FPR 1e-4")] * 4,
                 "a moved base rate": [("[", "1 in 10,000 an"), ("]", "1 in 1,000 an")] * 4,

@@ -200,6 +200,7 @@ def _params(settings: Sequence[str], models: Sequence[str]) -> dict[str, dict[st
             raise InputError(
                 f"--param takes MODEL.KEY=VALUE for a chosen model ({', '.join(models)}), not {setting!r}."
             )
-        if params.setdefault(meant[0], {}).setdefault(param, parse_value(text)) != parse_value(text):
-            raise InputError(f"--param gives {path} more than one value.")
+        if param in params.setdefault(meant[0], {}):
+            raise InputError(f"--param gives {path} more than once.")
+        params[meant[0]][param] = parse_value(text)
     return params

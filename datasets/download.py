@@ -1,13 +1,13 @@
 """Downloading a release: whole and checked, or not at all."""
 
 import hashlib
-import io
 import os
 import re
 import zipfile
 from collections.abc import Callable
+from io import BufferedReader
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 from urllib.parse import urlsplit
 
 from baserate.datasets.catalogue import Download, Release
@@ -97,13 +97,14 @@ def _receive(download: Download, url: str, file: BinaryIO, progress: Progress) -
             raise _WrongContent(f"the server answered {response.status_code} {response.reason} without the file")
 
 
-def _is_whole(file: io.BufferedRandom, download: Download) -> bool:
+def _is_whole(file: BinaryIO, download: Download) -> bool:
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
+    readable = cast("BufferedReader", file)
     if download.sha256:
-        return hashlib.file_digest(file, "sha256").hexdigest() == download.sha256
+        return hashlib.file_digest(readable, "sha256").hexdigest() == download.sha256
     if download.git_blob:
-        digest = hashlib.file_digest(file, lambda: hashlib.sha1(b"blob %d\0" % size))
+        digest = hashlib.file_digest(readable, lambda: hashlib.sha1(b"blob %d\0" % size))
         return digest.hexdigest() == download.git_blob
     return zipfile.is_zipfile(file)
 

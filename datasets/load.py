@@ -56,6 +56,8 @@ def _find(source: Source) -> list[Member] | tuple[Path, Format[Path]]:
 
 def is_input(path: Path, source: Source) -> bool:
     """Whether the file exists and is read for this source, under whatever name or link."""
+    if any(map(_is_simulated, (source.name, *source.more))):
+        return False
     inputs = [Path(name).expanduser() for name in (source.name, *source.more, source.labels) if name]
     with suppress(InputError, OSError):
         found = _find(source)

@@ -172,13 +172,14 @@ def _shape(head: str, separator: str, label_keys: set[str]) -> _Shape | None:
     place = (named or wide)[0]
     above, header = lines[place]
     rows = [row for _, row in lines[place + 1 :]]
-    implied = implied_header(header)
+    spare = not any(row[-1].strip() for row in (header, *rows))  # every line ends in a separator
+    implied = implied_header(header[: len(header) - spare]) or implied_header(header)
     is_numbered = not implied and _is_a_row(header, rows, label_keys)
     if implied or is_numbered:
         # Rows with many empty cells may come first, and look like titles.
         place = next(at for at, (_, row) in enumerate(lines) if len(row) == len(header) and any(map(_is_number, row)))
         above, rows = lines[place][0] - 1, [row for _, row in lines[place:]]
-        header = implied or [f"column {number}" for number in range(1, len(header) + 1)]
+        header = implied or [f"column {number + 1}" for number in range(len(header) - spare)]
     fitting = sum(len(row) == len(header) for row in rows) / max(len(rows), 1)
     if rows and all(len(row) == len(header) + 1 and not row[-1].strip() for row in rows[:-1] or rows):
         header, fitting = [*header, ""], 1.0  # every row ends in a separator

@@ -9,12 +9,14 @@ from baserate.datasets.errors import Ambiguous, InputError, listing
 from baserate.datasets.source import DECIMAL_MARKS
 
 MISSING = ["", "na", "n/a", "nan", "null", "none", "?", "-", "---", "#n/a", "#div/0!", "#value!", "#num!"]
-ADDRESS = r"^(\d{1,3}(\.\d{1,3}){3}|[0-9a-fA-F]{0,4}(:[0-9a-fA-F]{0,4}){3,7})$"
+_OCTET = r"(25[0-5]|2[0-4]\d|[01]?\d?\d)"
+ADDRESS = rf"^({_OCTET}(\.{_OCTET}){{3}}|[0-9a-fA-F]{{0,4}}(:[0-9a-fA-F]{{0,4}}){{3,7}})$"
 _ZEROS = ["0", "0.0"]
 _WORDS = {"true": "1", "false": "0", "∞": "inf", "-∞": "-inf"}
 _MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}  # decimal, thousands
 _AMOUNT = r"^[$€£(]?\s?[+-]?[\d.,]*\d\s?[%$€£)]?$"
 _WITH_UNIT = r"^[+-]?[\d.,]*\d\s?[\p{L}\p{S}/]{1,8}$"
+_MAYBE_NUMBER = r"(?i)^[\s$€£(+−-]*([\d.,][^:]*|true|false|inf|infinity|nan|∞)\s*$"
 _MULTIPLES = {"k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}  # as nfdump writes large counts: 2.1 M
 _FEW_CATEGORIES = 10  # up to this many, 3g and 4g are names, not amounts
 _MOST_STRAYS = 5  # that are described in full
@@ -36,7 +38,7 @@ def parse_numbers(
     such a mix is an error: a typo must not turn a measurement into a category.
     """
     names = [name for name, dtype in cells.schema.items() if dtype == pl.String and name not in text]
-    names = [name for name in names if not holds_addresses(cells[name])]
+    names = [name for name in names if not (_holds_only_words(cells[name]) or holds_addresses(cells[name]))]
     if not names:
         return cells
     decimal = decimal or _decimal_mark(cells.select(name for name in names if name not in either), semicolons)
@@ -57,6 +59,12 @@ def _stray_words(cells: pl.DataFrame, strays: dict[str, int], place: Callable[[i
         f"{' '.join(problems[:_MOST_STRAYS])}{rest} "
         f"Fix or empty the cell, or pass --column '{column}=category' if it is no measurement."
     )
+
+
+def _holds_only_words(column: pl.Series) -> bool:
+    """A quick way past the careful reading, which is most of the time that a small file takes."""
+    first = column[0] if len(column) else None
+    return (first or "").strip().lower() not in MISSING and not column.str.contains(_MAYBE_NUMBER).any()
 
 
 def holds_addresses(column: pl.Series) -> bool:

@@ -8,8 +8,10 @@ import numpy as np
 import openpyxl
 import polars as pl
 import pytest
+from captures import pcapng
 
 from baserate.datasets import limits
+from baserate.datasets.dataset import gaps_in
 from baserate.datasets.errors import Ambiguous, InputError
 from baserate.datasets.load import load
 from baserate.datasets.source import Source
@@ -31,7 +33,7 @@ ARFF_HEAD = """% made up
 
 def zeek(path):
     head = "#fields\tsize\trate\tproto\tlabel\n#types\tcount\tdouble\tenum\tstring\n"
-    path.write_text(ZEEK_HEAD + head + FRAME.write_csv(separator="\t", include_header=False) + "#close\t2024\n")
+    path.write_text(ZEEK_HEAD + head + FRAME.write_csv(separator="\t", include_header=False) + "#close\t2024")
 
 
 def nested_json(path):
@@ -61,6 +63,7 @@ WRITERS = {
     "flows.xlsx": excel,
     "flows.npz": lambda path: np.savez(path, **{column.name: np.array(column.to_list()) for column in FRAME}),
     "no-header.csv": lambda path: FRAME.write_csv(path, include_header=False),
+    "spare-comma.csv": lambda path: FRAME.write_csv(path, include_header=False, line_terminator=",\n"),
     "flows.parquet": FRAME.write_parquet,
 }
 
@@ -111,6 +114,9 @@ def test_the_kitsune_folder(tmp_path):
     )
     dataset = load(tmp_path)
     assert (features_of(dataset), dataset.labels.tolist()) == (features.rows(), IS_ATTACK.tolist())
+    (tmp_path / "Fuzzing_pcap.pcapng").write_bytes(pcapng([(10**15 + row, bytes(60)) for row in range(300)]))
+    dataset = load(tmp_path)
+    assert (dataset.content, dataset.labels.tolist()) == ("packets", IS_ATTACK.tolist())
 
 
 def test_an_npz_is_never_unpickled(tmp_path):
@@ -125,6 +131,13 @@ def test_an_npz_is_never_unpickled(tmp_path):
 def test_a_format_that_we_do_not_read_is_named(tmp_path, start, name):
     (tmp_path / "flows.csv").write_bytes(start + bytes(range(256)))
     assert name in cli("inspect", tmp_path / "flows.csv", status=2).stderr
+
+
+def test_pythons_nan_in_json_is_a_gap(tmp_path):
+    rows = FRAME.with_columns(pl.col("rate").shift(1, fill_value=np.nan), proto=pl.lit("NaN-Infinity")).to_dicts()
+    (tmp_path / "x.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    dataset = load(tmp_path / "x.jsonl")
+    assert (gaps_in(dataset.table["rate"]), dataset.table["proto"][0]) == (1, "nan-infinity")
 
 
 def test_json_nested_past_the_limit_is_refused(tmp_path):

@@ -15,6 +15,7 @@ from baserate.datasets.source import Source
 
 _START = re.compile(rb'\s*(\[\s*)?\{\s*["}]')
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+_STRING_OR_NOT_FINITE = re.compile(rb'("(?:[^"\\\n]++|\\.)*+"?)|NaN|-?Infinity')
 _MOST_FIELDS = 500  # an object with more is a lookup table, such as EMBER's imports by library
 
 
@@ -26,6 +27,8 @@ def read_json(member: Member, source: Source) -> Sheet:
     is_array = member.text_head().lstrip().startswith(b"[")
     text = member.text(1 if is_array else source.read_every).strip()
     limits.refuse_past(limits.MAX_NESTING, _depth(text), f"Levels of nesting in {member.name}")
+    if b"NaN" in text or b"Infinity" in text:  # Python writes them, though JSON has no such numbers
+        text = _STRING_OR_NOT_FINITE.sub(lambda match: match[1] or b"null", text)
     left_out: list[str] = []
     try:
         if is_array:

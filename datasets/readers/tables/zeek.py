@@ -15,11 +15,11 @@ _LABEL_GAP = b"   "  # IoT-23 joins its two labels to the last field with three 
 
 
 def is_zeek(start: bytes) -> bool:
-    return start.lstrip().startswith(b"#") and bool(_FIELDS.search(start))
+    return start.lstrip().startswith(b"#") and bool(_FIELDS.search(start.replace(b"\r", b"\n")))
 
 
 def read_zeek(member: Member, source: Source) -> Sheet:
-    text = member.text(source.read_every)
+    text = member.text(source.read_every) + b"\n"  # polars takes a last comment without a line end for a row
     headers = list(dict.fromkeys(_FIELDS.findall(text)))
     if len(headers) > 1:
         raise InputError(f"{member.name} holds several Zeek logs with different fields. Open one kind at a time.")
