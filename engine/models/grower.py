@@ -9,6 +9,7 @@ from baserate.engine.models.binning import BINS, Bins
 from baserate.engine.models.many_classes import MANY_CLASSES, best_chained_cut, chain_rows
 
 LEAF = 0  # no node's child is the root
+_LARGE_NODE = 2_048  # from here on, copying a histogram costs less than filling it
 _AHEAD = 12  # rows to fetch early: a node's rows lie scattered through far more memory than any cache
 
 
@@ -97,17 +98,27 @@ def _grow(
     occupied = np.zeros((per_split, BINS + 8), np.uint8)
     left = np.zeros(classes)
 
+    # Most splits peel a few rows off a large node, so the larger child's sums are its parent's less its sibling's.
+    # That is exact only for whole weights, and a histogram is of use only if every split tries the same columns.
+    is_exact = bool((weights == np.floor(weights)).all())
+    can_inherit = is_exact and per_split == len(columns) and not is_chained
+    inherited, heir = np.zeros((per_split * can_inherit, BINS + 5, classes)), -1
+    slot_of = np.zeros(codes.shape[1], np.int64)
+    slot_of[columns] = np.arange(len(columns))
+    _add_up(y, weights, rows, totals[0])
+
     # A node's draws hang on its path alone, so a shallow tree is the top of a deep one.
     pending = [(0, 0, len(rows), 0, seed)]
     nodes = 1
     while pending:
         node, start, stop, depth, state = pending.pop()
         here = rows[start:stop]
-        totals[node] = 0.0
-        for row in here:
-            totals[node, y[row]] += weights[row]
+        inherits = can_inherit and len(here) >= _LARGE_NODE
         best, best_column, below, above = -1.0, 0, 0, 0
         if depth < max_depth and np.count_nonzero(totals[node]) > 1:
+            if inherits and node != heir:
+                inherited[:] = 0.0
+                _fill(codes, y, weights, here, columns, inherited, occupied)
             order = columns.copy()
             for first in range(0, len(order), per_split):  # draw again only if no drawn column varies
                 last = min(first + per_split, len(order))
@@ -123,7 +134,10 @@ def _grow(
                     )
                     best_column = drawn[slot]
                 else:
-                    _fill(codes, y, weights, here, drawn, histogram, occupied)
+                    if inherits:
+                        _copy_columns(inherited, slot_of[drawn], histogram, occupied)
+                    else:
+                        _fill(codes, y, weights, here, drawn, histogram, occupied)
                     for slot in range(len(drawn)):
                         purity, low, high = _best_cut(histogram[slot], occupied[slot], totals[node], left)
                         if purity > best:
@@ -138,13 +152,45 @@ def _grow(
         middle = start + _partition(codes, best_column, below, here, spill)
         column[node], child[node] = best_column, nodes
         threshold[node] = edges[best_column, below] / 2 + edges[best_column, above - 1] / 2
-        pending.append((nodes + 1, middle, stop, depth + 1, _scramble(state + np.uint64(1))))
-        pending.append((nodes, start, middle, depth + 1, _scramble(state + np.uint64(2))))
+        small = (nodes + 1, middle, stop, depth + 1, _scramble(state + np.uint64(1)))
+        large = (nodes, start, middle, depth + 1, _scramble(state + np.uint64(2)))
+        if stop - middle > middle - start:
+            small, large = large, small
+        few, many = rows[small[1] : small[2]], rows[large[1] : large[2]]
+        _add_up(y, weights, few, totals[small[0]])
+        if is_exact:
+            for label in range(classes):
+                totals[large[0], label] = totals[node, label] - totals[small[0], label]
+        else:
+            _add_up(y, weights, many, totals[large[0]])
+        if inherits and len(many) >= _LARGE_NODE and depth + 1 < max_depth:
+            _fill(codes, y, weights, few, columns, histogram, occupied)
+            inherited -= histogram
+            histogram[:], occupied[:], heir = 0.0, 0, large[0]
+        pending.append(small)
+        pending.append(large)
         nodes += 2
     shares = totals[:nodes].copy()
     for node in range(nodes):
         shares[node] /= totals[node].sum()
     return column[:nodes].copy(), threshold[:nodes].copy(), child[:nodes].copy(), shares
+
+
+@kernel
+def _add_up(y: np.ndarray, weights: np.ndarray, rows: np.ndarray, totals: np.ndarray) -> None:
+    totals[:] = 0.0
+    for row in rows:
+        totals[y[row]] += weights[row]
+
+
+@kernel
+def _copy_columns(source: np.ndarray, slots: np.ndarray, histogram: np.ndarray, occupied: np.ndarray) -> None:
+    for slot in range(len(slots)):
+        for code in range(BINS):
+            occupied[slot, code] = 0
+            for label in range(source.shape[2]):
+                histogram[slot, code, label] = source[slots[slot], code, label]
+                occupied[slot, code] |= histogram[slot, code, label] > 0
 
 
 @kernel
