@@ -130,3 +130,9 @@ def test_negative_gaps_and_a_second_header_length_are_reported(read, flows):
     second = (pl.col("Fwd Header Length") + (ROW < 7)).alias("Fwd Header Length.1")
     decisions = read(flows.with_columns(gaps, second)).decisions
     assert decisions["negative"].startswith("20 rows") and decisions["repeated column"].endswith("7 rows")
+
+
+def test_a_timeline_over_several_years_shows_the_year(tmp_path):
+    frame = table().with_columns(timestamp=pl.datetime(2019, 3, 1) + pl.duration(days=3 * ROW))
+    shown = cli("inspect", saved(frame, tmp_path / "x.csv")).stdout
+    assert "01 Mar 2019" in shown and "14 Aug 2021" in shown

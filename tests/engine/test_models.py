@@ -145,3 +145,12 @@ def test_quality_on_real_flows_is_scikit_learns(data, ours, theirs, slack):
         for model in (ours, theirs)
     ]
     assert f1[0] >= f1[1] - slack
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_sums_taken_from_the_parent_grow_the_same_tree(classes):
+    """Weights that are not whole take the plain way, and halving them changes no split."""
+    X, y = make_classification(12_000, n_informative=5, n_classes=classes, flip_y=0.05, random_state=0)
+    weights = np.random.default_rng(0).integers(1, 4, 8_000)
+    fast, plain = (DecisionTree().fit(X[:8_000], y[:8_000], each) for each in (weights, weights / 2))
+    assert np.array_equal(fast.predict_proba(X[8_000:]), plain.predict_proba(X[8_000:]))
