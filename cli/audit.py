@@ -49,7 +49,10 @@ def audit(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
         raise click.ClickException(f"There is no result to audit. The run is {result.status}: {result.reason}")
     if options["explain"] is not None:
         (table,) = stream(errands, EXPLAIN_ROW, job, result=result, row=options["explain"])
-        print_json(view_to_json(table)) if as_json else print_views([table])
+        if as_json:
+            print_json(view_to_json(table) | {"title": table.heading})
+        else:
+            print_views([table])
         if options["out"]:
             export([table], options["out"], options["view"])
         return

@@ -18,7 +18,7 @@ def doctor(data_dir: str | None, as_json: bool) -> None:
 
     facts = examine(data_dir)
     if as_json:
-        print_json([vars(fact) for fact in facts])
+        print_json([{"name": fact.name, "state": fact.state, "detail": fact.detail} for fact in facts])
     else:
         rows = [
             [Cell(fact.name), Cell(fact.state, tone="warn" if fact.state == "BROKEN" else ""), Cell(fact.detail)]
@@ -30,6 +30,7 @@ def doctor(data_dir: str | None, as_json: bool) -> None:
                     "This installation",
                     [Column("", left=True), Column("", left=True), Column("", left=True, wraps=True)],
                     rows,
+                    name="this-installation",
                 )
             ]
         )

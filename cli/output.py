@@ -53,7 +53,7 @@ def print_views(views: Iterable[View]) -> None:
 
 def _print_views(console: Console, views: Iterable[View]) -> None:
     for place, view in enumerate(views):
-        console.print(render.plain(("\n" if place else "") + view.title, "bold"))
+        console.print(render.plain(("\n" if place else "") + view.heading, "bold"))
         if isinstance(view, Table) and view.rows:
             console.print(render.table_text(view, console.width), soft_wrap=True)
         elif isinstance(view, Plot) and view.series:

@@ -1,6 +1,5 @@
 """`baserate runs`"""
 
-from dataclasses import asdict
 from typing import Any
 
 import click
@@ -37,7 +36,18 @@ def runs(ids: tuple[str, ...], compare: bool, delete: bool, as_json: bool, **opt
         if as_json:
             found = paired(first, second, reading.target_fpr).differences
             # Single fits cannot show the luck of training, so there is no verdict.
-            print_json([asdict(each) | {"difference": each.gap, "exceeds_noise": None} for each in found])
+            print_json(
+                [
+                    {
+                        "metric": each.metric,
+                        "first": each.first,
+                        "second": each.second,
+                        "difference": each.gap,
+                        "exceeds_noise": None,
+                    }
+                    for each in found
+                ]
+            )
         else:
             print_views([difference_table(first, second, reading)])
     elif results := [store.load(prefix) for prefix in ids]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from baserate.engine.effort import COMPILING
 from baserate.engine.runs.errands import Errands
 from baserate.engine.runs.process import WorkerProcess
 from baserate.engine.runs.workplace import Progress, Workplace
@@ -17,15 +18,15 @@ if TYPE_CHECKING:
 def wait_for(jobs: "Sequence[Job]", workplace: Workplace, warm: Sequence[WorkerProcess] = ()) -> "dict[str, Result]":
     """Results by id. After Ctrl+C the unfinished ones are there too, as cancelled."""
     from baserate.cli.output import say, show_progress
+    from baserate.engine.job import unfinished
     from baserate.engine.runs.batch import run_all
-    from baserate.engine.runs.store import unfinished
 
     by_id, results, told = {job.id: job for job in jobs}, {}, False
     try:
         for event in run_all(jobs, workplace, warm):
             if not isinstance(event, Progress):
                 results[event.id] = event
-            elif event.stage.startswith("compiling") and not told:
+            elif event.stage == COMPILING and not told:
                 told = True
                 show_progress("")
                 say("Compiling kernels; later runs take them from a cache.")
@@ -59,7 +60,7 @@ def complete_audit(errands: Errands, job: "Job", result: "Result", wanted: Seque
     from baserate.engine.audit import storage
     from baserate.engine.audit.audit import RUN_CHECKS
 
-    audit = storage.recall(result)
+    audit = storage.load_current(result)
     with suppress(KeyboardInterrupt):
         for event in stream(errands, RUN_CHECKS, job, result=result, wanted=audit.missing(wanted)):
             storage.save(audit := audit.heard(event))

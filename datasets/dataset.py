@@ -53,6 +53,11 @@ class Dataset:
         return "rows" if self.content == "scores" else self.content
 
     @property
+    def marks(self) -> list[str]:
+        """What must be said wherever figures from this data are shown."""
+        return [] if self.provenance == "real" else [self.provenance]
+
+    @property
     def class_counts(self) -> dict[str, int]:
         counts = np.bincount(self.labels, minlength=len(self.classes))
         return dict(zip(self.classes, counts.tolist(), strict=True))

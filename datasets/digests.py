@@ -3,10 +3,15 @@
 import hashlib
 import json
 import os
+from collections.abc import Iterable
 from functools import cache
+from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 
 import xxhash
+
+_READING_LIBRARIES = ("polars", "numpy", "scikit-learn", "beautifulsoup4", "dpkt", "liac-arff", "python-calamine")
 
 
 def digest(*values: object) -> str:
@@ -33,11 +38,39 @@ def path_digest(path: Path) -> str:
 
 
 @cache
-def code_digest(folder: Path, *, without: tuple[str, ...] = ()) -> str:
-    """Changes with any edit to the code below `folder`, so nothing stale outlives a fix."""
-    files = sorted(path for path in folder.rglob("*.py") if path.parent.name not in without)
-    return digest([xxhash.xxh3_64_hexdigest(path.read_bytes()) for path in files])
+def code_digest(*modules: str, without: tuple[str, ...] = ()) -> str:
+    """Hash the source of these modules and packages, less any module or subpackage called as one in `without`.
+
+    A name that does not exist is an error, so that moving code cannot silently drop it from the hash.
+    """
+    files: list[Path] = []
+    for module in modules:
+        spec = find_spec(module)
+        if spec is None or spec.origin is None:
+            raise ModuleNotFoundError(f"Cannot hash {module}: there is no such module.")
+        path = Path(spec.origin)
+        if spec.submodule_search_locations is None:
+            files.append(path)
+            continue
+        for file in sorted(path.parent.rglob("*.py")):
+            if not set(file.relative_to(path.parent).with_suffix("").parts) & set(without):
+                files.append(file)
+    return digest([xxhash.xxh3_64_hexdigest(file.read_bytes()) for file in files])
+
+
+@cache
+def library_version(name: str) -> str | None:
+    """Return the installed version without importing the library, or None if it is not installed."""
+    try:
+        return metadata.version(name)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def library_versions(names: Iterable[str]) -> dict[str, str | None]:
+    return {name: library_version(name) for name in names}
 
 
 def reader_version() -> str:
-    return code_digest(Path(__file__).parent)
+    """Hash the code and the libraries that turn files into a Dataset."""
+    return digest(code_digest("baserate.datasets"), library_versions(_READING_LIBRARIES))

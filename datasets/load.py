@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -88,7 +88,7 @@ def _locate(name: str, data_dir: str | None) -> Path | list[Member]:
 
 def _options(source: Source) -> dict[str, object]:
     labels = source.labels and path_digest(Path(source.labels).expanduser())
-    options = asdict(replace(source, name="", data_dir=None, more=(), labels=labels))
+    options = replace(source, name="", data_dir=None, more=(), labels=labels).to_json()
     # Stored results find their data by its fingerprint, so a newer option counts only where it is set.
     return {name: value for name, value in options.items() if name not in _NEWER or value != getattr(Source, name)}
 

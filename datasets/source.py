@@ -87,6 +87,24 @@ class Source:
             if field not in options and getattr(self, field) != getattr(Source, field):
                 raise InputError(f"{self.name} is {kind}, so it does not take {given_as}.")
 
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "data_dir": self.data_dir,
+            "label": self.label,
+            "benign": self.benign,
+            "dates": self.dates,
+            "decimal": self.decimal,
+            "columns": self.columns,
+            "score": self.score,
+            "read_every": self.read_every,
+            "more": self.more,
+            "labels": self.labels,
+            "attack_from": self.attack_from,
+            "lower_is_attack": self.lower_is_attack,
+            "unlabelled": self.unlabelled,
+        }
+
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
         return replace(cls(**fields), columns=tuple(map(tuple, fields["columns"])), more=tuple(fields["more"]))

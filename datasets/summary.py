@@ -1,6 +1,5 @@
 """What was read, as JSON."""
 
-from dataclasses import asdict
 from typing import Any
 
 import polars as pl
@@ -27,7 +26,7 @@ def dataset_summary(dataset: Dataset) -> dict[str, Any]:
         "time": time,
         "skipped": {"empty": 0, "header": 0} | dataset.skipped,
         "imputed": {column.name: gaps for column in numbers if (gaps := gaps_in(column))},
-        "files": [asdict(file) for file in dataset.files],
+        "files": [{"name": file.name, "rows": file.rows, "is_test": file.is_test} for file in dataset.files],
         "decisions": dataset.decisions,
         "simulated": dataset.provenance == "simulated",
         "partial": dataset.provenance == "partial",

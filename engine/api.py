@@ -61,7 +61,7 @@ def audit(
     job, wanted = _job(data, model, scaler, params, test_on, choices), everything(fast)
     if (result := _result(job, jobs)).outcome is None:
         raise InputError(f"There is no result to audit. The run is {result.status}: {result.reason}")
-    found = storage.recall(result)
+    found = storage.load_current(result)
     with effort(usable_cores(jobs)):
         for event in run_checks(job, result, found.missing(wanted)):
             storage.save(found := found.heard(event))

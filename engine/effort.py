@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from typing import TypeVar
 
 Progress = Callable[[str, float], None]  # a stage, and the share of it that is done
+COMPILING = "compiling (first run only)"  # the stage during which numba compiles
 Item = TypeVar("Item")
 Out = TypeVar("Out")
 

@@ -27,14 +27,13 @@ from baserate.engine.fitting import (
     learns_in_blocks,
     targets,
 )
-from baserate.engine.job import Job
+from baserate.engine.job import Job, unfinished
 from baserate.engine.kernels import Stopwatch, blas_threads
 from baserate.engine.metrics.rows import ScoredRows
 from baserate.engine.metrics.sweep import sweep
 from baserate.engine.models.registry import MODELS
 from baserate.engine.other_tool import order_as_time, scores_trial, with_fallback_decision
 from baserate.engine.result import SCORED_PARTS, Outcome, Part, Result, Scored, Status
-from baserate.engine.runs import store
 from baserate.engine.trial import Trial, trial_of
 from baserate.engine.tuning.search import tune
 
@@ -54,7 +53,7 @@ def execute(job: Job) -> Result:
     except Exception as error:
         traceback.print_exc()
         status, reason = "failed", f"{type(error).__name__}: {error}"
-    return store.unfinished(job, status, reason)
+    return unfinished(job, status, reason)
 
 
 def fit_and_score(job: Job, trial: Trial | None = None, training: TrainingSet | None = None) -> tuple[Fitted, Result]:
@@ -136,7 +135,7 @@ def _scores_of_other_tool(job: Job) -> Result:
 def _finished(job: Job) -> Result:
     versions = {name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules}
     finished = datetime.now(UTC).isoformat(timespec="milliseconds")
-    return replace(store.unfinished(job, "done"), versions={"baserate": __version__, **versions}, finished=finished)
+    return replace(unfinished(job, "done"), versions={"baserate": __version__, **versions}, finished=finished)
 
 
 def _check_features(job: Job) -> None:

@@ -1,6 +1,6 @@
 """The Experiment: every choice that decides a result. Light to import."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from baserate.datasets.source import Source
@@ -90,7 +90,31 @@ class Experiment:
         return replace(self, model="", scaler="", features=None, params=(), tune=False)
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return {
+            "data": self.data.to_json(),
+            "test_on": self.test_on.to_json() if self.test_on else None,
+            "model": self.model,
+            "scaler": self.scaler,
+            "task": self.task,
+            "protocol": self.protocol,
+            "split": self.split,
+            "hold_out": self.hold_out,
+            "keep": self.keep,
+            "drop": self.drop,
+            "params": self.params,
+            "tune": self.tune,
+            "rows": self.rows,
+            "seed": self.seed,
+            "features": self.features,
+            "select": self.select,
+            "window": self.window,
+            "test_share": self.test_share,
+            "train_packets": self.train_packets,
+            "fold": self.fold,
+            "preview": self.preview,
+            "group": self.group,
+            "model_seed": self.model_seed,
+        }
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:

@@ -1,14 +1,15 @@
 """An Experiment checked against its data, with nothing left open. Jobs are what workers run."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from baserate.datasets.dataset import Dataset
-from baserate.datasets.digests import code_digest, digest, reader_version
+from baserate.datasets.digests import digest
+from baserate.engine.core.versions import result_version
 from baserate.engine.experiment import ANY_SCALER, Experiment
 from baserate.engine.features.registry import FEATURES
 from baserate.engine.models.registry import OTHER_TOOL, Model, find_model
 from baserate.engine.resolving import resolved, resolved_group
+from baserate.engine.result import Origin, Result, Status
 
 LARGE_ROWS = 150_000  # from here on a run takes all cores, and the app shows a preview first
 PREVIEW_ROWS = 20_000
@@ -52,8 +53,13 @@ def plan(experiment: Experiment, dataset: Dataset, test_dataset: Dataset | None 
         experiment = resolved(experiment, dataset, test_dataset)
     choices = experiment.to_json() | {"data": dataset.fingerprint}
     choices["test_on"] = test_dataset.fingerprint if test_dataset else None
-    return Job(digest(choices, code_version())[:12], experiment, dataset, test_dataset)
+    libraries = [*find_model(experiment.model).libraries]
+    if experiment.features:
+        libraries += FEATURES[experiment.features].libraries
+    return Job(digest(choices, result_version(libraries))[:12], experiment, dataset, test_dataset)
 
 
-def code_version() -> str:
-    return code_digest(Path(__file__).parent, without=("views", "exports", "runs")) + reader_version()
+def unfinished(job: Job, status: Status, reason: str = "") -> Result:
+    """Return a result without rows, for a job that was not run to the end."""
+    test_origin = Origin.of(job.test_dataset) if job.test_dataset else None
+    return Result(job.id, job.experiment, Origin.of(job.dataset), test_origin, status, reason=reason)

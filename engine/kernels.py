@@ -12,7 +12,7 @@ from numba.core import cgutils, event
 from numba.extending import intrinsic
 from threadpoolctl import ThreadpoolController
 
-from baserate.engine.effort import Progress
+from baserate.engine.effort import COMPILING, Progress
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -57,7 +57,7 @@ def announcing_compilation(progress: Progress) -> AbstractContextManager[object]
 
     class Announcer(event.Listener):
         def on_start(self, _: object) -> None:
-            progress("compiling (first run only)", 0.0)
+            progress(COMPILING, 0.0)
 
         def on_end(self, _: object) -> None:
             pass

@@ -108,6 +108,7 @@ class Result:
     versions: dict[str, str] = field(default_factory=dict)
     finished: str = ""  # ISO 8601, UTC
     storage_problem: str = ""  # for the user to hear; never stored
+    is_unsaved: bool = False  # storing it failed
 
     @property
     def done(self) -> Outcome:
@@ -118,6 +119,11 @@ class Result:
     @property
     def model_seconds(self) -> float:
         return sum(seconds for stage, seconds in self.seconds.items() if stage != "prepare")
+
+    @property
+    def test_offset(self) -> int:
+        """The index of the first row of the data that the test rows come from."""
+        return self.origin.rows if self.test_origin else 0
 
     @property
     def is_binary(self) -> bool:

@@ -35,9 +35,13 @@ def identity(result: Result, marks: list[str]) -> dict[str, Any]:
         "id": result.id,
         "dataset": result.origin.name,
         "test_on": result.test_origin and result.test_origin.name,
-        **{
-            name: getattr(experiment, name) for name in ("model", "scaler", "split", "task", "protocol", "seed", "tune")
-        },
+        "model": experiment.model,
+        "scaler": experiment.scaler,
+        "split": experiment.split,
+        "task": experiment.task,
+        "protocol": experiment.protocol,
+        "seed": experiment.seed,
+        "tune": experiment.tune,
         "group": experiment.group_column,
         "model_seed": experiment.fit_seed,
         "feature_set": experiment.features,
@@ -168,7 +172,8 @@ def rates(counts: Counts | None, reading: Reading) -> dict[str, Any]:
         "precision_at_base_rate_interval": known.precision_interval(reading.base_rate),
         "precision_at_base_rate_is_lower_bound": False,
         "false_alarms_per_day": known.false_alarms_a_day(reading),
-        "counts": counts and {name: getattr(counts, name) for name in ("caught", "attacks", "false", "benign")},
+        "counts": counts
+        and {"caught": counts.caught, "attacks": counts.attacks, "false": counts.false, "benign": counts.benign},
         "design_effects": counts and {"recall": counts.attack_effect, "fpr": counts.benign_effect},
     }
 

@@ -91,9 +91,12 @@ class Auditor:
 
     def _carry_out(self, request: _Request) -> None:
         from baserate.engine.audit.audit import RUN_CHECKS
-        from baserate.engine.audit.storage import save
+        from baserate.engine.audit.storage import load_current, save
+        from baserate.engine.core.versions import audit_version
 
         result = request.result
+        if self.audit(result).version != audit_version():
+            self._audits[result.id, result.finished] = load_current(result)
         if missing := self.audit(result).missing(request.wanted):
             for event in self._errands.run(RUN_CHECKS, request.job, result=result, wanted=missing):
                 if self._is_cancelled:  # before there was a worker to stop

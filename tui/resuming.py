@@ -4,7 +4,7 @@ import json
 import os
 import platform
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 from baserate.datasets.errors import InputError
@@ -22,7 +22,19 @@ def _own_file() -> Path:
 
 def remember(choices: Choices, reading: Reading) -> None:
     sources = {name: source.absolute() for name in ("data", "test_on") if (source := getattr(choices.base, name))}
-    content = {"choices": asdict(replace(choices, base=replace(choices.base, **sources))), "reading": asdict(reading)}
+    content = {
+        "choices": {
+            "base": replace(choices.base, **sources).to_json(),
+            "models": choices.models,
+            "scalers": choices.scalers,
+            "params": choices.params,
+        },
+        "reading": {
+            "base_rate": reading.base_rate,
+            "flows_per_day": reading.flows_per_day,
+            "target_fpr": reading.target_fpr,
+        },
+    }
     with suppress(OSError), storing(_own_file()) as file:
         file.write(json.dumps(content).encode())
 

@@ -28,6 +28,7 @@ class Audit:
     result: Result
     measured: Mapping[str, Finding] = field(default_factory=dict)  # all but the instant checks
     ladder: Ladder = Ladder()
+    version: str = ""  # of the code that measured it
 
     @property
     def has_begun(self) -> bool:
@@ -53,7 +54,7 @@ class Audit:
         findings, reporter = [], dict[str, str]()
         for code, check in CHECKS.items():
             found = self._instant(code, reading) if check.speed == "instant" else self.measured.get(code)
-            found = found or Finding("skipped", f"Not run. {check.question}", code=code)
+            found = found or Finding("skipped", f"Not run. {check.question}", code=code, is_pending=True)
             if found.outcome == "found" and found.cause and reporter.setdefault(found.cause, code) != code:
                 summary = f"Same cause as {reporter[found.cause]}, and counted there. {found.summary}"
                 found = replace(found, outcome="not-applicable", summary=summary)

@@ -35,12 +35,12 @@ def scores_of(runs: Mapping[str, Evaluation]) -> dict[str, Any]:
     return {name: {metric: each.metrics[metric] for metric in _COMPARED} for name, each in runs.items()}
 
 
-def comparison(title: str, runs: Mapping[str, Evaluation], *notes: str) -> Table:
+def comparison(title: str, runs: Mapping[str, Evaluation], *notes: str, name: str) -> Table:
     """The first run is the one that the others are measured from."""
     first = next(iter(runs.values()))
     rows = [
         [
-            Cell(name),
+            Cell(label),
             wording.share_cell(each.metrics["recall"]),
             wording.rate_cell(each.metrics["fpr"]),
             wording.share_cell(each.metrics["f1"]),
@@ -49,25 +49,33 @@ def comparison(title: str, runs: Mapping[str, Evaluation], *notes: str) -> Table
             if each is first or each.metrics["balanced_accuracy"] is None
             else wording.difference_cell(change(each, first)),
         ]
-        for name, each in runs.items()
+        for label, each in runs.items()
     ]
     return Table(
-        title, [Column("", left=True), *map(Column, ("recall", "FPR", "F1", "MCC", "change"))], rows, notes=notes
+        title,
+        [Column("", left=True), *map(Column, ("recall", "FPR", "F1", "MCC", "change"))],
+        rows,
+        notes=notes,
+        name=name,
     )
 
 
-def ranking(title: str, kind: str, measure: str, values: Mapping[str, float], *notes: str) -> Table:
+def ranking(title: str, kind: str, measure: str, values: Mapping[str, float], *notes: str, name: str) -> Table:
     """The first few, each with a bar."""
     shown = dict(islice(values.items(), MOST_LISTED))
     longest = max(map(abs, shown.values()), default=1) or 1
     rows = [
         [
-            Cell(wording.shortened(name, 44)),
+            Cell(wording.shortened(label, 44)),
             Cell(f"{value:.3f}", value),
             Cell(wording.bar(abs(value) / longest, 20), tone="dim"),
         ]
-        for name, value in shown.items()
+        for label, value in shown.items()
     ]
     return Table(
-        title, [Column(kind, left=True), Column(measure), Column("", True, 1, is_drawing=True)], rows, notes=notes
+        title,
+        [Column(kind, left=True), Column(measure), Column("", True, 1, is_drawing=True)],
+        rows,
+        notes=notes,
+        name=name,
     )

@@ -83,7 +83,7 @@ def explanation(bench: Bench, refit: Refit, row: int) -> Table:
         + (" Typical is their median, so an equal value can still have an effect." if has_values else "")
     )
     title = f"Why row {number} ({trial.classes[label]}) was {'' if is_flagged else 'not '}flagged"
-    return Table(title, [*columns, Column("", left=True, optional=1)], rows, notes=[note])
+    return Table(title, [*columns, Column("", left=True, optional=1)], rows, notes=[note], name=f"why-row-{number}")
 
 
 def _typical(values: pl.Series) -> str:
@@ -101,4 +101,4 @@ def explain_row(job: Job, result: Result, row: int) -> Iterator[Table]:
         raise InputError(f"{data.name} has rows 0 to {len(data) - 1}, and no row {row}.")
     bench = bench_for(job, result)
     table = explanation(bench, bench.whole, row + len(job.dataset) * bool(job.test_dataset))
-    yield replace(table, title=wording.marked(table.title, [result]))
+    yield replace(table, marks=result.marks)

@@ -24,6 +24,7 @@ class Finding:
     what_if: dict[str, Any] = field(default_factory=dict)  # fields of Experiment that show the effect in full
     sampled: bool = False
     code: str = ""
+    is_pending: bool = False  # the check has not been run yet
 
 
 def finding(is_found: object, summary: str, evidence: dict[str, Any], *views: View, **rest: Any) -> Finding:

@@ -1,45 +1,119 @@
-"""Audits on disk: one JSON file beside the result."""
+"""Audits on disk: one JSON file beside the result. Every stored key is written out."""
 
 import json
 from contextlib import suppress
-from dataclasses import asdict
+from typing import Any
 
 from baserate.datasets.home import storing
 from baserate.engine.audit.audit import Audit, Ladder
 from baserate.engine.audit.checks import CHECKS
 from baserate.engine.audit.findings import Finding, Step
+from baserate.engine.core.versions import audit_version
 from baserate.engine.metrics.operating import Counts
 from baserate.engine.result import Result
-from baserate.engine.runs.store import AUDIT_SUFFIX, FORMAT, copies
+from baserate.engine.runs.store import AUDIT_SUFFIX, copies
+from baserate.engine.storage.result_format import FORMAT
 from baserate.engine.views.portable import view_from_json, view_to_json
+
+Json = dict[str, Any]
 
 
 def save(audit: Audit) -> None:
-    """If it cannot be written it is still on show, and can be worked out again."""
-    findings = [
-        vars(found) | {"views": list(map(view_to_json, found.views))}
-        for found in audit.measured.values()
-        if found.outcome != "skipped"
-    ]
-    content = {"format": FORMAT, "of": audit.result.finished, "findings": findings, "ladder": asdict(audit.ladder)}
+    """A failure to write is ignored: the audit is still shown, and can be run again."""
+    ladder = audit.ladder
+    content = {
+        "format": FORMAT,
+        "of": audit.result.finished,
+        "version": audit.version,
+        "findings": [_finding_to_json(found) for found in audit.measured.values() if found.outcome != "skipped"],
+        "ladder": {
+            "steps": [_step_to_json(step) for step in ladder.steps],
+            "is_complete": ladder.is_complete,
+            "reason": ladder.reason,
+        },
+    }
     with suppress(OSError), storing(copies(audit.result.id, AUDIT_SUFFIX)[0]) as file:
         file.write(json.dumps(content).encode())
 
 
 def recall(result: Result) -> Audit:
-    """An empty audit if none is stored, if it is damaged, or if the result has been made again since."""
+    """Return the result's stored audit, whatever version made it.
+
+    The audit is empty if none is stored, if it is damaged, or if the result has been run again since.
+    """
     for path in copies(result.id, AUDIT_SUFFIX):
         with suppress(OSError, ValueError, KeyError, TypeError):
             content = json.loads(path.read_bytes())
             if content["format"] <= FORMAT and content["of"] == result.finished:
-                ladder = content["ladder"]
-                findings = [
-                    Finding(**found | {"views": list(map(view_from_json, found["views"]))})
-                    for found in content["findings"]
-                ]
-                steps = [
-                    Step(**step | {"counts": step["counts"] and Counts(**step["counts"])}) for step in ladder["steps"]
-                ]
-                measured = {found.code: found for found in findings if found.code in CHECKS}
-                return Audit(result, measured, Ladder(**ladder | {"steps": steps}))
+                return _audit_from(content, result)
     return Audit(result)
+
+
+def load_current(result: Result) -> Audit:
+    """Return the stored audit to continue from, or an empty one if other code made it."""
+    stored = recall(result)
+    return stored if stored.version == audit_version() else Audit(result, version=audit_version())
+
+
+def _audit_from(content: Json, result: Result) -> Audit:
+    findings = [_finding_from(stored) for stored in content["findings"] if stored["code"] in CHECKS]
+    stored = content["ladder"]
+    ladder = Ladder([_step_from(step) for step in stored["steps"]], stored["is_complete"], stored["reason"])
+    return Audit(result, {found.code: found for found in findings}, ladder, content.get("version", ""))
+
+
+def _finding_to_json(found: Finding) -> Json:
+    return {
+        "code": found.code,
+        "outcome": found.outcome,
+        "summary": found.summary,
+        "evidence": found.evidence,
+        "views": [view_to_json(view) for view in found.views],
+        "cause": found.cause,
+        "what_if": found.what_if,
+        "sampled": found.sampled,
+    }
+
+
+def _finding_from(stored: Json) -> Finding:
+    return Finding(
+        code=stored["code"],
+        outcome=stored["outcome"],
+        summary=stored["summary"],
+        evidence=stored["evidence"],
+        views=[view_from_json(view) for view in stored["views"]],
+        cause=stored["cause"],
+        what_if=stored["what_if"],
+        sampled=stored["sampled"],
+    )
+
+
+def _step_to_json(step: Step) -> Json:
+    return {
+        "name": step.name,
+        "counts": step.counts and _counts_to_json(step.counts),
+        "applies": step.applies,
+        "note": step.note,
+        "at_base_rate": step.at_base_rate,
+    }
+
+
+def _step_from(stored: Json) -> Step:
+    counts = stored["counts"] and _counts_from(stored["counts"])
+    return Step(stored["name"], counts, stored["applies"], stored["note"], stored["at_base_rate"])
+
+
+def _counts_to_json(counts: Counts) -> Json:
+    return {
+        "caught": counts.caught,
+        "attacks": counts.attacks,
+        "false": counts.false,
+        "benign": counts.benign,
+        "attack_effect": counts.attack_effect,
+        "benign_effect": counts.benign_effect,
+    }
+
+
+def _counts_from(stored: Json) -> Counts:
+    effects = stored.get("attack_effect", 1.0), stored.get("benign_effect", 1.0)  # format 1 has none
+    return Counts(stored["caught"], stored["attacks"], stored["false"], stored["benign"], *effects)

@@ -40,4 +40,5 @@ def timeline_plot(bench: Bench) -> Plot:
         Axis("time", (0, 1), dict(zip(ticks.tolist(), clock(moments), strict=True))),
         wording.count_axis("rows", counts.max()),
         [Series(name, x, wording.count_heights(line)) for name, line in zip(names, counts.T, strict=False)],
+        name="rows-over-time",
     )

@@ -1,7 +1,6 @@
 """Writing exports: whole or not at all, and safe to open in a spreadsheet."""
 
 import os
-import re
 import shlex
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -29,11 +28,6 @@ _TABLE_FORMATS: dict[str, Callable[[Table, str], str]] = {
     ".tex": as_latex,
 }
 ENDINGS: dict[type, tuple[str, ...]] = {Table: tuple(_TABLE_FORMATS), Plot: (".svg", ".pdf", ".png")}
-
-
-def name_of(view: View) -> str:
-    """'Low FPR: binlr (simulated)' is low-fpr."""
-    return re.sub(r"\W+", "-", re.split(r"[:(]", view.title)[0].lower()).strip("-") or "view"
 
 
 def check_target(path: Path, force: bool, inputs: Iterable[Source | None], *, any_ending: bool = False) -> None:
@@ -65,12 +59,12 @@ def export(views: Sequence[View], path: Path, name: str | None = None, context: 
     ending = path.suffix.lower()
     if name or ending != ".html":
         view = _chosen(views, ending, name)
-        name = name_of(view)
+        name = view.name
         views = [replace(view, notes=[*view.notes, *context.set_up(name)]) if context else view]
     if command := context.command(name) if context else "":
         command += " " + shlex.join([f"--out={path.name}", *([f"--view={name}"] if name else [])])
     if ending == ".html":
-        repeat = [Prose("To repeat this", [command])] if command else []
+        repeat = [Prose("To repeat this", [command], is_code=True, name="to-repeat-this")] if command else []
         write(path, as_html("baserate report", [*views, *repeat]).encode())
     elif isinstance(views[0], Table):
         write(path, _TABLE_FORMATS[ending](views[0], command).encode())
@@ -81,8 +75,8 @@ def export(views: Sequence[View], path: Path, name: str | None = None, context: 
 def _chosen(views: Sequence[View], ending: str, name: str | None) -> View:
     suitable: dict[str, View] = {}
     for view in views:
-        if ending in (".html", *ENDINGS.get(type(view), ())):
-            suitable.setdefault(name_of(view), view)
+        if view.name and ending in (".html", *ENDINGS.get(type(view), ())):
+            suitable.setdefault(view.name, view)
     if not suitable:
         raise InputError(f"These results have nothing to write as {ending}.")
     return suitable[pick(f"view for {ending} called", name, suitable) if name else next(iter(suitable))]

@@ -5,7 +5,7 @@ from html import escape
 
 from baserate.engine.exports.plots import as_picture
 from baserate.engine.exports.tables import clean, content
-from baserate.engine.views.values import Cell, Passage, Plot, Table, View, harmless
+from baserate.engine.views.values import Cell, Passage, Plot, Prose, Table, View, harmless
 
 _HEAD = """<!doctype html>
 <html lang="en">
@@ -39,11 +39,9 @@ def _section(view: View) -> str:
         svg = as_picture(view).decode()
         return f"<figure>{svg[svg.index('<svg') :]}</figure>"
     table = _table(view) if isinstance(view, Table) else _passage(view) if isinstance(view, Passage) else ""
-    texts = (escape(harmless(note)) for note in view.notes)
-    notes = "".join(
-        f"<p><code>{text}</code></p>" if text.startswith("baserate ") else f"<p>{text}</p>" for text in texts
-    )
-    return f"<section><h2>{escape(clean(view.title))}</h2>{table}{notes}</section>"
+    paragraph = "<p><code>{}</code></p>" if isinstance(view, Prose) and view.is_code else "<p>{}</p>"
+    notes = "".join(paragraph.format(escape(harmless(note))) for note in view.notes)
+    return f"<section><h2>{escape(clean(view.heading))}</h2>{table}{notes}</section>"
 
 
 def _shade(cell: Cell) -> str:

@@ -42,7 +42,7 @@ def as_picture(plot: Plot, command: str = "", form: str = "svg") -> bytes:
             ruler.set_label_text(axis.label)
             margin = (axis.limits[1] - axis.limits[0]) / 50
             limit(axis.limits[0] - margin, axis.limits[1] + margin)
-        axes.set_title("\n".join(textwrap.fill(clean(line), 80) for line in (plot.title, *plot.notes)), fontsize=10)
+        axes.set_title("\n".join(textwrap.fill(clean(line), 80) for line in (plot.heading, *plot.notes)), fontsize=10)
         axes.grid(alpha=0.25)
         axes.spines[["top", "right"]].set_visible(False)
         figure.savefig(out, format=form, dpi=200, metadata=_metadata(form, harmless(command) or None))

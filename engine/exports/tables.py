@@ -31,7 +31,6 @@ _LATEX = {
     "↓": r"$\downarrow$",
     "\ufffd": "?",
 }
-_QUALIFIED = re.compile("[≥≤±†]| in ")  # a bare number would say more than these do
 
 
 def content(table: Table) -> tuple[list[Column], list[list[Cell]]]:
@@ -56,11 +55,11 @@ def as_csv(table: Table) -> str:
 
     def field(cell: Cell) -> object:
         text = clean(cell.text)
-        is_figure = cell.value is not None and not _QUALIFIED.search(text)
+        is_figure = cell.value is not None and not cell.is_qualified
         return cell.value if is_figure else "" if text == "–" else defused(text)
 
     columns, rows = content(table)
-    marks = re.findall(r"\b(?:some )?(?:simulated|partial|sampled|preview|approximate)\b", table.title)
+    marks = table.marks
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow([defused(clean(column.title)) or "note" for column in columns] + (["marks"] if marks else []))
@@ -80,7 +79,7 @@ def as_markdown(table: Table, command: str = "") -> str:
     lines = [[text(column.title) for column in columns], [":--" if column.left else "--:" for column in columns]]
     lines += [[text(cell.text) for cell in row] for row in rows]
     body = "\n".join(f"| {' | '.join(line)} |" for line in lines)
-    paragraphs = [f"**{text(table.title)}**", body, *map(text, table.notes)]
+    paragraphs = [f"**{text(table.heading)}**", body, *map(text, table.notes)]
     if command:
         paragraphs.append(f"    {_one_line(command)}")
     return "\n\n".join(paragraphs) + "\n"
@@ -100,7 +99,7 @@ def as_latex(table: Table, command: str = "") -> str:
             r"% Needs \usepackage{booktabs}",
             *([f"% Repeat with: {_one_line(command)}"] if command else []),
             r"\begin{table}\centering",
-            rf"\caption{{{text(' '.join([f'{table.title}.', *table.notes]))}}}",
+            rf"\caption{{{text(' '.join([f'{table.heading}.', *table.notes]))}}}",
             rf"\begin{{tabular}}{{{''.join(map(_latex_column, columns))}}}\toprule",
             " & ".join(text(column.title) for column in columns) + r" \\ \midrule",
             *(" & ".join(text(cell.text) for cell in row) + r" \\" for row in rows),

@@ -14,6 +14,7 @@ class Features:
     column: str | None = None  # the one that holds the documents
     is_sparse: bool = False
     looks_back: bool = False  # a row's values depend on the rows before it in time
+    libraries: tuple[str, ...] = ()  # beyond those that every fit uses; their versions are part of a result's id
 
     @property
     def is_scalable(self) -> bool:
@@ -40,7 +41,13 @@ FEATURES = {
     "ngrams": Features("which 1- to 3-grams of tokens occur", f"{_HERE}.gadgets:ngrams", ("gadgets",), "tokens", True),
     "sequence": Features("50 tokens in order, for blstm", f"{_HERE}.gadgets:sequence", ("gadgets",), "tokens"),
     "abuhamad": Features("tf-idf of the best 800 word n-grams", f"{_HERE}.programs:abuhamad", ("programs",), "code"),
-    "caliskan": Features("layout, words and the syntax tree", f"{_HERE}.programs:caliskan", ("programs",), "code"),
+    "caliskan": Features(
+        "layout, words and the syntax tree",
+        f"{_HERE}.programs:caliskan",
+        ("programs",),
+        "code",
+        libraries=("tree-sitter", "tree-sitter-cpp"),
+    ),
     "drebin": _of_apps("which permissions, calls and addresses occur", "drebin", "features"),
     **{f"opseqs{n}": _of_apps(f"which opcode {n}-grams occur", f"opseqs{n}", "opcodes") for n in (2, 3, 4)},
 }

@@ -52,13 +52,9 @@ def paired(first: Result, second: Result, target_fpr: float | None = None) -> Pa
     )
 
 
-def _offset(result: Result) -> int:
-    return result.origin.rows if result.test_origin else 0
-
-
 def _rows(result: Result, *parts: Part) -> np.ndarray:
     """Counted within the data that the test rows come from."""
-    return np.flatnonzero(np.isin(result.done.parts[_offset(result) :], parts))
+    return np.flatnonzero(np.isin(result.done.parts[result.test_offset :], parts))
 
 
 def _check_comparable(first: Result, second: Result) -> None:
@@ -75,4 +71,4 @@ def _tests_within(one: Result, other: Result) -> bool:
     rows = _rows(one, Part.TEST)
     if not np.isin(rows, _rows(other, Part.TEST, Part.REPEAT)).all():
         return False
-    return bool(np.array_equal(one.done.test.labels > 0, other.done.labels[rows + _offset(other)] > 0))
+    return bool(np.array_equal(one.done.test.labels > 0, other.done.labels[rows + other.test_offset] > 0))

@@ -62,6 +62,7 @@ class Model:
     is_detector: bool = False  # it learns from benign rows alone
     features: str | None = None  # the feature set that it takes, where the data suits that
     needs_its_features: bool = False
+    libraries: tuple[str, ...] = ()  # beyond those that every fit uses; their versions are part of a result's id
 
 
 _HERE = "baserate.engine.models"
@@ -141,6 +142,7 @@ MODELS = {
         },
         ignores_scale=True,
         cost=4,
+        libraries=("lightgbm",),
         takes_sparse=True,
     ),
     "majority": Model(
@@ -154,6 +156,7 @@ MODELS = {
         ignores_scale=True,
         cost=9,
         takes_sparse=True,
+        libraries=("lightgbm",),
     ),
     "boxplot": Model(
         "detector: Tukey's fences",
@@ -189,6 +192,7 @@ MODELS = {
         },
         ignores_scale=True,
         cost=10,
+        libraries=("torch",),
         features="sequence",
         needs_its_features=True,
     ),

@@ -3,11 +3,10 @@
 import pickle
 import threading
 
-from baserate.engine.job import Job
+from baserate.engine.job import Job, unfinished
 from baserate.engine.result import Result
 from baserate.engine.runs.parcel import Parcel
 from baserate.engine.runs.process import WorkerProcess, why_it_died
-from baserate.engine.runs.store import unfinished
 from baserate.engine.runs.workplace import Listener, Progress
 
 _TICK = 0.05

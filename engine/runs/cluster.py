@@ -11,8 +11,9 @@ from uuid import uuid4
 
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import InputError
+from baserate.engine.core.versions import result_version
 from baserate.engine.experiment import Experiment
-from baserate.engine.job import Job, code_version
+from baserate.engine.job import Job, unfinished
 from baserate.engine.result import Result
 from baserate.engine.runs import store
 from baserate.engine.runs.attend import attend
@@ -54,7 +55,7 @@ class Cluster:
         for job, future in cancelled:
             if future is not None:
                 self._sender.submit(future.cancel)
-            self._listener(store.unfinished(job, "cancelled", "Cancelled."))
+            self._listener(unfinished(job, "cancelled", "Cancelled."))
 
     def close(self) -> None:
         with self._lock:
@@ -71,10 +72,10 @@ class Cluster:
             if job.id not in self._pending:
                 return
             datasets = [self._on_cluster(dataset) for dataset in (job.dataset, job.test_dataset) if dataset]
-            arguments = (code_version(), job.id, job.experiment, self._time_limit, *datasets)
+            arguments = (result_version(), job.id, job.experiment, self._time_limit, *datasets)
             future = self._client.submit(_run_task, *arguments, key=f"baserate-{uuid4().hex}")
         except Exception as error:
-            self._finish(store.unfinished(job, "failed", f"The cluster did not take the job: {error}"))
+            self._finish(unfinished(job, "failed", f"The cluster did not take the job: {error}"))
             return
         with self._lock:
             if job.id not in self._pending:
@@ -102,9 +103,9 @@ class Cluster:
                 with suppress(RuntimeError):  # closed meanwhile
                     self._sender.submit(self._send, job, attempt + 1)
                 return
-            result = store.unfinished(job, "failed", "The cluster lost the job. Is the scheduler still up?")
+            result = unfinished(job, "failed", "The cluster lost the job. Is the scheduler still up?")
         except Exception as error:
-            result = store.unfinished(job, "failed", f"On the cluster: {error}")
+            result = unfinished(job, "failed", f"On the cluster: {error}")
         self._finish(result)
 
     def _finish(self, result: Result) -> None:
@@ -120,7 +121,7 @@ def _run_task(
     from distributed import get_worker
     from distributed.worker import thread_state
 
-    if version != code_version():
+    if version != result_version():
         raise RuntimeError("a worker has another version of baserate; install the same one everywhere.")
     if not (getattr(_warm, "process", None) and _warm.process.is_alive):
         _warm.process = WorkerProcess()

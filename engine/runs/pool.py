@@ -4,9 +4,8 @@ import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from baserate.engine.job import Job
+from baserate.engine.job import Job, unfinished
 from baserate.engine.result import Result
-from baserate.engine.runs import store
 from baserate.engine.runs.attend import attend
 from baserate.engine.runs.process import WorkerProcess
 from baserate.engine.runs.workplace import Listener, Progress
@@ -55,7 +54,7 @@ class Pool:
                     self._idle.append(WorkerProcess())  # so that the next job finds one warm
             self._dispatch()
         for job in jobs:
-            self._listener(store.unfinished(job, "cancelled", "Cancelled."))
+            self._listener(unfinished(job, "cancelled", "Cancelled."))
 
     def close(self) -> None:
         with self._lock:
@@ -87,7 +86,7 @@ class Pool:
                 if job.is_large and self._expects_previews and not self._idle:
                     self._idle.append(WorkerProcess())  # warm for the next preview
             except OSError as error:
-                self._listener(store.unfinished(job, "failed", f"No worker could be started: {error.strerror}."))
+                self._listener(unfinished(job, "failed", f"No worker could be started: {error.strerror}."))
                 continue
             self._running[job.id] = run
             threading.Thread(target=self._attend, args=(run,), daemon=True).start()

@@ -1,64 +1,19 @@
-"""Results on disk: one NumPy .npz file each, with a JSON header and plain arrays. Nothing is pickled."""
+"""The store of results: one file each, named by the result's id."""
 
-import json
 import os
-import zipfile
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-from xxhash import xxh3_64_hexdigest
 
 from baserate.datasets.errors import InputError
 from baserate.datasets.home import results_folder, shared_folders, storing
-from baserate.engine.evaluation import evaluate
-from baserate.engine.experiment import Experiment
-from baserate.engine.job import Job
-from baserate.engine.metrics.curve import Curve
-from baserate.engine.metrics.rows import ScoredRows
-from baserate.engine.result import OWN_DECISION, Origin, Outcome, Part, Result, Scored, Status
-from baserate.engine.tuning.vote import Tuning
+from baserate.engine.job import Job, unfinished
+from baserate.engine.result import Result
+from baserate.engine.storage import result_format
+from baserate.engine.storage.result_format import Listed, Unreadable
 
-FORMAT = 2
 AUDIT_SUFFIX = ".audit.json"
-_PLAIN = ("id", "status", "params", "seconds", "approximate", "versions", "finished")
-_PARTS = ("validation", "test", "repeats", "validation_repeats")
-_DAMAGE = (OSError, EOFError, ValueError, KeyError, TypeError, NotImplementedError, zipfile.BadZipFile)
-
-
-class Unreadable(InputError):
-    """A stored result that is damaged, or newer than this release."""
-
-
-@dataclass(frozen=True)
-class Listed:
-    """A stored result without its rows."""
-
-    result: Result
-    marks: list[str]
-    metrics: dict[str, float | None]
-    test_rows: str  # runs that were tested on the same rows share it
-
-    @classmethod
-    def of(cls, result: Result) -> "Listed":
-        metrics = evaluate(result).metrics if result.outcome else {}
-        return cls(replace(result, outcome=None, tuning=None), result.marks, metrics, _test_rows(result))
-
-
-def _test_rows(result: Result) -> str:
-    if result.outcome is None:
-        return ""
-    parts = result.outcome.parts[result.origin.rows * bool(result.test_origin) :]
-    is_test = (parts == Part.TEST) | (parts == Part.REPEAT)
-    return (result.test_origin or result.origin).fingerprint + xxh3_64_hexdigest(is_test.data)
-
-
-def unfinished(job: Job, status: Status, reason: str = "") -> Result:
-    test_origin = Origin.of(job.test_dataset) if job.test_dataset else None
-    return Result(job.id, job.experiment, Origin.of(job.dataset), test_origin, status, reason=reason)
 
 
 def copies(result_id: str, suffix: str = ".npz") -> list[Path]:
@@ -70,93 +25,21 @@ def save(result: Result) -> Result:
     """Store a finished run. If that cannot be done, the result says so and is not lost."""
     if result.outcome is None or result.experiment.preview:
         return result
-    outcome = result.outcome
-    header = {name: getattr(result, name) for name in (*_PLAIN, "features", "notes", "marks")} | {
-        "format": FORMAT,
-        "experiment": result.experiment.to_json(),
-        "origins": [asdict(origin) if origin else None for origin in (result.origin, result.test_origin)],
-        "classes": outcome.classes,
-        "has_benign": outcome.has_benign,
-        "own_rule": outcome.own_rule,
-        "metrics": evaluate(result).metrics,
-        "test_rows": _test_rows(result),
-        "tuning": result.tuning and {"axes": result.tuning.axes, "folds": result.tuning.folds},
-    }
-    arrays: dict[str, Any] = {"parts": outcome.parts, "labels": outcome.labels}
-    arrays |= {"tuning": result.tuning.scores} if result.tuning else {}
-    for name in _PARTS:
-        rows: ScoredRows = getattr(outcome, name)
-        arrays |= {f"{name}.{array}": values for array, values in rows.arrays.items() if values is not None}
-    for name, part in (("validation", outcome.validation), ("test", outcome.test)):
-        arrays |= {f"{name}.curve.{array}": values for array, values in vars(part.curve).items()}
     if os.path.isfile(path := copies(result.id)[0]) and not _is_whole(path):  # noqa: PTH113 - never raises
         result = replace(result, storage_problem=f"The stored result {result.id} was damaged, so it was run again.")
     try:
         with storing(path) as file:
-            np.savez(
-                file,
-                allow_pickle=False,
-                header=np.frombuffer(json.dumps(header).encode(), np.uint8),
-                **arrays,
-            )
+            result_format.write(result, file)
     except OSError as error:
-        return replace(result, storage_problem=f"Not stored in {results_folder()}: {error.strerror}.")
+        return replace(result, storage_problem=f"Not stored in {results_folder()}: {error.strerror}.", is_unsaved=True)
     return result
-
-
-def _read(path: Path, with_rows: bool) -> Listed:
-    try:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
-            header = json.loads(arrays["header"].tobytes())
-            if header["format"] > FORMAT:
-                raise Unreadable(f"The result {path.stem} was stored by a newer baserate. Upgrade to open it.")
-            origin, test_origin = header["origins"]
-            result = Result(
-                experiment=Experiment.from_json(header["experiment"]),
-                origin=Origin(**origin),
-                test_origin=test_origin and Origin(**test_origin),
-                outcome=_outcome(header, arrays) if with_rows else None,
-                tuning=Tuning(**header["tuning"], scores=arrays["tuning"]) if with_rows and header["tuning"] else None,
-                features=tuple(header["features"]),
-                notes=tuple(header["notes"]),
-                **{name: header[name] for name in _PLAIN},
-            )
-            return Listed(result, header["marks"], header["metrics"], header.get("test_rows", ""))
-    except _DAMAGE as error:
-        raise Unreadable(f"The stored result {path} is damaged. Running it again replaces it.") from error
 
 
 def _is_whole(path: Path) -> bool:
     try:
-        return bool(_read(path, with_rows=True))
+        return bool(result_format.read(path, with_rows=True))
     except Unreadable:
         return False
-
-
-def _outcome(header: dict[str, Any], arrays: Any) -> Outcome:
-    """Format 1 holds no times, no entities and no repeats."""
-
-    def rows(part: str) -> ScoredRows:
-        optional = {name: arrays.get(f"{part}.{name}") for name in ("times", "entities")}
-        names = (field.name for field in fields(ScoredRows) if field.name not in optional)
-        return ScoredRows(**{name: arrays[f"{part}.{name}"] for name in names}, **optional)
-
-    def scored(part: str) -> Scored:
-        curve = Curve(**{field.name: arrays[f"{part}.curve.{field.name}"] for field in fields(Curve)})
-        return Scored(**rows(part).arrays, curve=curve)
-
-    test, has_repeats = scored("test"), header["format"] > 1
-    return Outcome(
-        classes=tuple(header["classes"]),
-        has_benign=header["has_benign"],
-        parts=arrays["parts"],
-        labels=arrays["labels"],
-        validation=scored("validation"),
-        test=test,
-        repeats=rows("repeats") if has_repeats else test.take(np.arange(0)),
-        validation_repeats=rows("validation_repeats") if has_repeats else test.take(np.arange(0)),
-        own_rule=header.get("own_rule", OWN_DECISION),
-    )
 
 
 def peek(job: Job, *, with_rows: bool = False) -> Listed | None:
@@ -165,7 +48,7 @@ def peek(job: Job, *, with_rows: bool = False) -> Listed | None:
         return None
     for path in copies(job.id):
         with suppress(Unreadable):
-            stored = _read(path, with_rows)
+            stored = result_format.read(path, with_rows=with_rows)
             break
     else:
         return None
@@ -191,7 +74,7 @@ def find(prefix: str) -> Path:
 
 
 def load(prefix: str) -> Result:
-    return _read(find(prefix), with_rows=True).result
+    return result_format.read(find(prefix), with_rows=True).result
 
 
 def delete(prefixes: Iterable[str]) -> list[str]:
@@ -215,7 +98,7 @@ def listing(page: slice = slice(None)) -> tuple[list[Listed], list[str]]:
     stored, problems = [], []
     for path in sorted(results_folder().glob("*.npz"), key=lambda path: -path.stat().st_mtime_ns)[page]:
         try:
-            stored.append(_read(path, with_rows=False))
+            stored.append(result_format.read(path, with_rows=False))
         except Unreadable as error:
             problems.append(str(error))
     return stored, problems

@@ -1,7 +1,7 @@
 """What every case study is made of. Light to import."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -109,5 +109,9 @@ def case_context(case: Case, setting: Setting) -> "OfCommand":
 
 
 def study_summary(case: Case, setting: Setting, pages: Iterable[Page]) -> dict[str, Any]:
-    figures = [asdict(figure) for page in pages for figure in page.figures]
+    figures = [
+        {"name": figure.name, "ours": figure.ours, "published": figure.published, "data": figure.data}
+        for page in pages
+        for figure in page.figures
+    ]
     return {"study": case.name, "citation": ARP, "settings": dict(setting.knobs), "figures": figures}

@@ -12,7 +12,7 @@ from baserate.datasets.digests import digest
 from baserate.datasets.home import cache_folder, shared_folders, storing
 from baserate.datasets.load import load
 from baserate.datasets.source import Source
-from baserate.engine.job import code_version
+from baserate.engine.core.versions import study_version
 
 
 @lru_cache(maxsize=2)
@@ -22,7 +22,7 @@ def opened(source: Source) -> Dataset:
 
 
 def _file_name(key: object) -> str:
-    return f"{digest(key, code_version())}.json"
+    return f"{digest(key, study_version('baserate.engine.studies'))}.json"
 
 
 def recollected(key: object) -> Any:

@@ -12,7 +12,7 @@ from baserate.engine.audit.findings import Finding, Step
 from baserate.engine.metrics.operating import Counts
 from baserate.engine.reading import Reading
 from baserate.engine.views import wording
-from baserate.engine.views.values import Axis, Cell, Column, Plot, Prose, Series, Table, View
+from baserate.engine.views.values import Axis, Cell, Column, Plot, Prose, Series, Table, View, view_name
 
 _OUTCOMES = {
     "found": Cell("FOUND", tone="warn"),
@@ -91,7 +91,9 @@ def ladder_table(audit: Audit, reading: Reading, width: int | None = None) -> Ta
         *(f"{step.name.capitalize()}: {step.note}" for step in audit.ladder.steps if step.note),
         *filter(None, [audit.ladder.reason]),
     ]
-    return Table(wording.titled("Ladder", audit.result), columns, rows, notes=notes)
+    return Table(
+        wording.titled("Ladder", audit.result), columns, rows, notes=notes, name="ladder", marks=audit.result.marks
+    )
 
 
 def ladder_plot(audit: Audit, reading: Reading) -> Plot:
@@ -110,12 +112,19 @@ def ladder_plot(audit: Audit, reading: Reading) -> Plot:
         series += [Series(name, *map(list, zip(*points, strict=True)))] if points else []
     count = len(audit.ladder.steps)
     x = Axis("step of the ladder", (0.5, count + 0.5), {place: str(place) for place in range(1, count + 1)})
-    return Plot(wording.titled("Waterfall", audit.result), x, wording.share_axis(""), series)
+    return Plot(
+        wording.titled("Waterfall", audit.result),
+        x,
+        wording.share_axis(""),
+        series,
+        name="waterfall",
+        marks=audit.result.marks,
+    )
 
 
 def ladder_views(audit: Audit, reading: Reading, width: int | None = None) -> list[View]:
     if not audit.ladder.steps:
-        return [Prose("Ladder", [audit.ladder.reason or "Not run."])]
+        return [Prose("Ladder", [audit.ladder.reason or "Not run."], name="ladder")]
     return [ladder_table(audit, reading, width), ladder_plot(audit, reading)]
 
 
@@ -125,6 +134,11 @@ def _outcome(found: Finding) -> str:
 
 def _sentence(found: Finding) -> str:
     return found.summary + (" (sampled)" if found.sampled else "")
+
+
+def _brief(found: Finding) -> str:
+    """The sentence beside the status, which need not say again that a check was not run."""
+    return CHECKS[found.code].question if found.is_pending else _sentence(found)
 
 
 def tally(findings: Sequence[Finding], *, brief: bool = False) -> str:
@@ -137,10 +151,7 @@ def tally(findings: Sequence[Finding], *, brief: bool = False) -> str:
 def checks_table(audit: Audit, findings: Sequence[Finding]) -> Table:
     """Findings first."""
     ordered = sorted(findings, key=lambda found: list(_OUTCOMES).index(_outcome(found)))
-    rows = [
-        [Cell(found.code, tone="strong"), _OUTCOMES[_outcome(found)], Cell(_sentence(found).removeprefix("Not run. "))]
-        for found in ordered
-    ]
+    rows = [[Cell(found.code, tone="strong"), _OUTCOMES[_outcome(found)], Cell(_brief(found))] for found in ordered]
     columns = [Column("check", left=True), Column("outcome", left=True), Column("summary", left=True, wraps=True)]
     return Table(
         wording.titled("Checks", audit.result),
@@ -148,19 +159,21 @@ def checks_table(audit: Audit, findings: Sequence[Finding]) -> Table:
         rows,
         [found.code for found in ordered],
         [f"{tally(findings)}."],
+        name="checks",
+        marks=audit.result.marks,
     )
 
 
 def finding_views(audit: Audit, found: Finding) -> list[View]:
     check = CHECKS[found.code]
-    marks = [*audit.result.marks, "sampled" if found.sampled else ""]
+    marks = list(dict.fromkeys([*audit.result.marks, "sampled"])) if found.sampled else audit.result.marks
     heading = f"{found.code} ({PITFALLS[check.pitfall]}): {_OUTCOMES[_outcome(found)].text}"
     lines = [check.question, _sentence(found)] if found.outcome != "skipped" else [found.summary]
     if _outcome(found) in ("found", "what-if"):
         lines.append(f"Remedy: {check.remedy}")
     return [
-        Prose(heading, lines),
-        *(replace(view, title=wording.with_marks(view.title, marks)) for view in found.views),
+        Prose(heading, lines, name=view_name(found.code)),
+        *(replace(view, marks=marks) for view in found.views),
     ]
 
 

@@ -47,4 +47,4 @@ def catalogue_table(entries: list[dict[str, Any]]) -> Table:
     ]
     credits = (f"{entry['title']}: {entry['citation']}. {entry['source']}" for entry in entries if entry["source"])
     columns = [Column("name", left=True), Column("state", left=True), Column("size here"), Column("download")]
-    return Table("Datasets", columns, rows, notes=list(dict.fromkeys(credits)))
+    return Table("Datasets", columns, rows, notes=list(dict.fromkeys(credits)), name="datasets")

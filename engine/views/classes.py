@@ -52,6 +52,8 @@ def class_table(result: Result, reading: Reading) -> Table:
             f"By {wording.rule(evaluation)}{', weakest first' if is_long else ''}. ! marks recall under {WEAK_RECALL}.",
             *repeats(result, reading),
         ],
+        name="classes",
+        marks=result.marks,
     )
 
 
@@ -120,7 +122,7 @@ def metric_table(result: Result, reading: Reading) -> Table:
     notes = [f"By {wording.rule(evaluation)}."]
     if why := evaluation.why_undefined():
         notes.append(f"{wording.DASH} undefined: {why}.")
-    return Table(wording.titled("Metrics", result), columns, rows, notes=notes)
+    return Table(wording.titled("Metrics", result), columns, rows, notes=notes, name="metrics", marks=result.marks)
 
 
 def _spread(intervals: Mapping[str, Interval | None], name: str) -> Cell:
@@ -137,5 +139,8 @@ def run_notes(result: Result) -> Prose:
         columns = wording.counted(len(result.features), "column")
         facts = f"Split {wording.described_split(result.experiment)}: {rows}; {columns}."
     return Prose(
-        wording.titled("Notes", result), [facts, *result.notes, *([f"Parameters: {params}."] if params else [])]
+        wording.titled("Notes", result),
+        [facts, *result.notes, *([f"Parameters: {params}."] if params else [])],
+        name="notes",
+        marks=result.marks,
     )

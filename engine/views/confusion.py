@@ -53,6 +53,8 @@ def confusion_table(result: Result, reading: Reading, *, shares: bool = False, w
         keys=[(Selection(labels), *(Selection(labels, label) for label in called)) for labels, _, _ in lines],
         notes=[f"{unit}, by {wording.rule(evaluation)}."],
         padded=not compact,
+        name="confusion",
+        marks=result.marks,
     )
 
 
@@ -81,6 +83,8 @@ def _mistakes(result: Result, evaluation: Evaluation, shares: bool) -> Table:
         rows,
         keys=keys,
         notes=[f"{what} in {np.count_nonzero(totals):,} classes, by {wording.rule(evaluation)}."],
+        name="confusion",
+        marks=result.marks,
     )
 
 

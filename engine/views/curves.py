@@ -15,12 +15,13 @@ _POINTS = 120
 _BINS = 40
 
 
-def _without_curve(title: str, result: Result) -> Plot:
-    return empty_plot(title, f"No curve: {evaluate(result).why_undefined()}.")
+def _without_curve(title: str, name: str, results: Sequence[Result]) -> Plot:
+    why = f"No curve: {evaluate(results[0]).why_undefined()}."
+    return empty_plot(title, why, name=name, marks=wording.marks_of(results))
 
 
 def roc_plot(results: Sequence[Result]) -> Plot:
-    title = wording.marked("ROC", results)
+    title, view = "ROC", "roc"
     series = []
     for result in results:
         curve = result.done.test.curve
@@ -29,13 +30,13 @@ def roc_plot(results: Sequence[Result]) -> Plot:
             name = f"{wording.run_name(result)} {wording.share(curve.roc_auc, 3)}"
             series.append(Series(name, np.log10(fpr).tolist(), recall.tolist()))
     if not series:
-        return _without_curve(title, results[0])
+        return _without_curve(title, view, results)
     x = wording.decade_axis("FPR", min(line.x[0] for line in series), 0)
-    return Plot(title, x, wording.share_axis("ROC: recall"), series)
+    return Plot(title, x, wording.share_axis("ROC: recall"), series, name=view, marks=wording.marks_of(results))
 
 
 def precision_recall_plot(results: Sequence[Result]) -> Plot:
-    title = wording.marked("Precision-recall: at the test rows' share of attacks", results)
+    title, view = "Precision-recall: at the test rows' share of attacks", "precision-recall"
     recall = np.linspace(0, 1, _POINTS)
     series = []
     for result in results:
@@ -45,15 +46,22 @@ def precision_recall_plot(results: Sequence[Result]) -> Plot:
             name = f"{wording.run_name(result)} {wording.share(curve.average_precision, 3)}"
             series.append(Series(name, recall.tolist(), curve.precision(first_reaching).tolist()))
     if not series:
-        return _without_curve(title, results[0])
-    return Plot(title, wording.share_axis("recall"), wording.share_axis("test precision"), series)
+        return _without_curve(title, view, results)
+    return Plot(
+        title,
+        wording.share_axis("recall"),
+        wording.share_axis("test precision"),
+        series,
+        name=view,
+        marks=wording.marks_of(results),
+    )
 
 
 def score_histogram(result: Result, reading: Reading) -> Plot:
     title, test = wording.titled("Scores", result), result.done.test
     finite = test.scores[np.isfinite(test.scores)]
     if not result.done.has_benign or not len(finite):
-        return _without_curve(title, result)
+        return _without_curve(title, "scores", [result])
     # Margins have far outliers, which on a linear axis would squeeze all else into one bin.
     is_share = finite.min() >= 0 and finite.max() <= 1
     squeeze, restore = (np.positive, np.positive) if is_share else (np.arcsinh, np.sinh)
@@ -73,4 +81,6 @@ def score_histogram(result: Result, reading: Reading) -> Plot:
             for name, line in zip((result.done.classes[0], "attacks"), counts, strict=True)
         ],
         cursor=None if threshold is None else float(np.clip(squeeze(threshold), low, high)),
+        name="scores",
+        marks=result.marks,
     )

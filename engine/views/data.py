@@ -15,7 +15,7 @@ _SKIPPED = {"empty": "empty lines", "header": "repeated headers", "unlabelled": 
 
 
 def _titled(title: str, dataset: Dataset) -> str:
-    return wording.of_data(f"{title}: {dataset.name}", dataset)
+    return f"{title}: {dataset.name}"
 
 
 @lru_cache(maxsize=2)
@@ -48,6 +48,8 @@ def balance_table(dataset: Dataset, timeline_width: int = 36) -> Table:
         columns + ([Column(heading, True, is_drawing=True)] if timelines else []),
         rows,
         notes=notes,
+        name="balance",
+        marks=dataset.marks,
     )
 
 
@@ -88,4 +90,9 @@ def reading_notes(dataset: Dataset) -> Prose:
         or "nothing",
         **decisions,
     }
-    return Prose(_titled("Read", dataset), [f"{name.capitalize()}: {fact}." for name, fact in facts.items() if fact])
+    return Prose(
+        _titled("Read", dataset),
+        [f"{name.capitalize()}: {fact}." for name, fact in facts.items() if fact],
+        name="read",
+        marks=dataset.marks,
+    )

@@ -29,4 +29,4 @@ def difference_table(first: Result, second: Result, reading: Reading) -> Table:
         "One fit of each cannot say which model is better: another seed or other training rows may turn this round.",
     ]
     columns = [Column("metric", left=True), *map(Column, ("A", "B", "A − B"))]
-    return Table(wording.marked("Difference", [first, second]), columns, rows, notes=notes)
+    return Table("Difference", columns, rows, notes=notes, name="difference", marks=wording.marks_of([first, second]))

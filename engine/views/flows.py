@@ -1,6 +1,7 @@
 """The test rows behind a number."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from baserate.engine.views import wording
 from baserate.engine.views.values import Cell, Column, Passage, Table, View
 
 PAGE_ROWS = 50
+_VERDICT_COLUMNS = (Column("row"), Column("class", True), Column("called", True), Column("score"), Column("seen"))
 _MOST_COLUMNS = 100
 _DOCUMENTS, _LONGEST_TEXT = ("code", "tokens", "features", "opcodes"), 20_000
 
@@ -42,11 +44,15 @@ class Selection:
         return places[np.lexsort((test.scores[places] * (1 if self.labels[0] else -1), is_right))]
 
 
+def _data_columns(dataset: Dataset) -> list[str]:
+    return [name for name in dataset.columns("identifier", "feature") if name != "Flow ID"][:_MOST_COLUMNS]
+
+
 def flow_table(result: Result, reading: Reading, dataset: Dataset, places: np.ndarray) -> Table:
     """`dataset` is the one that the test rows come from."""
     evaluation, outcome = evaluate(result, reading.target_fpr), result.done
-    rows = outcome.rows(Part.TEST)[places] - (result.origin.rows if result.test_origin else 0)
-    names = [name for name in dataset.columns("identifier", "feature") if name != "Flow ID"][:_MOST_COLUMNS]
+    rows = outcome.rows(Part.TEST)[places] - result.test_offset
+    names = _data_columns(dataset)
     values = [dataset.table[name].gather(rows).to_list() for name in names]
     lines = [
         [
@@ -59,26 +65,34 @@ def flow_table(result: Result, reading: Reading, dataset: Dataset, places: np.nd
         ]
         for line, (row, place) in enumerate(zip(rows, places, strict=True))
     ]
-    columns = [Column("row"), Column("class", True), Column("called", True), Column("score"), Column("seen")]
-    return Table(wording.titled("Rows", result), [*columns, *map(Column, names)], lines)
+    return Table(
+        wording.titled("Rows", result),
+        [*_VERDICT_COLUMNS, *map(Column, names)],
+        lines,
+        rows.tolist(),
+        name="rows",
+        marks=result.marks,
+    )
 
 
 def one_row(table: Table, place: int, dataset: Dataset) -> list[View]:
     """Its columns, and then any document that it holds in full, as plain text."""
-    row = int(table.rows[place][0].text)
+    row = cast(int, table.keys[place])
     documents = [
         name for name in _DOCUMENTS if name in dataset.table and dataset.content in ("gadgets", "programs", "apps")
     ]
-    cells = zip(table.columns, table.rows[place], strict=True)
-    lines = [[Cell(column.title), cell] for column, cell in cells if column.title not in documents]
+    is_document = [False] * len(_VERDICT_COLUMNS) + [name in documents for name in _data_columns(dataset)]
+    cells = zip(table.columns, table.rows[place], is_document, strict=True)
+    lines = [[Cell(column.title), cell] for column, cell, is_skipped in cells if not is_skipped]
     texts = {name: dataset.table[name][row] for name in documents}
     return [
-        Table(table.title, [Column("column", left=True), Column("value")], lines),
+        Table(table.title, [Column("column", left=True), Column("value")], lines, name=table.name, marks=table.marks),
         *(
             Passage(
                 name,
                 [Cell(text[:_LONGEST_TEXT])],
                 [f"The first {_LONGEST_TEXT:,} characters."] if len(text) > _LONGEST_TEXT else [],
+                name=name,
             )
             for name, text in texts.items()
         ),

@@ -39,4 +39,4 @@ def history_table(stored: Sequence[Listed], longest: int = 60) -> Table:
         Column("", True),
     ]
     notes = [] if stored else ["Nothing is stored yet."]
-    return Table("Stored results", columns, rows, [listed.result.id for listed in stored], notes)
+    return Table("Stored results", columns, rows, [listed.result.id for listed in stored], notes, name="stored-results")

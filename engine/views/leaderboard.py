@@ -36,8 +36,16 @@ def leaderboard(runs: Sequence[Run], reading: Reading, sort_by: int | None = Non
 
     lines = sorted(((run, _line(run, reading)) for run in runs), key=order, reverse=descending)
     rows = [[cells.get(name, Cell("")) for name in names] for _, cells in lines]
-    title = wording.marked("Results", filter(None, (run.shown or run.result for run in runs)))
-    return Table(title, list(columns.values()), rows, [run.id for run, _ in lines], _notes(runs, reading))
+    marks = wording.marks_of(filter(None, (run.shown or run.result for run in runs)))
+    return Table(
+        "Results",
+        list(columns.values()),
+        rows,
+        [run.id for run, _ in lines],
+        _notes(runs, reading),
+        name="results",
+        marks=marks,
+    )
 
 
 def _validates(runs: Sequence[Run]) -> bool:
@@ -120,7 +128,7 @@ def _status(run: Run) -> Cell:
     marks = [mark for mark in run.result.marks if mark in ("sampled", "approximate")]
     if run.result.outcome.test.is_too_few:
         marks.append("few rows")
-    if run.result.storage_problem.startswith("Not stored"):
+    if run.result.is_unsaved:
         marks.append("not stored")
     is_detector = run.experiment.split == "prefix"
     return Cell(

@@ -29,7 +29,7 @@ def low_fpr_plot(result: Result, reading: Reading) -> Plot:
     evaluation, title = evaluate(result, reading.target_fpr), wording.titled("Low FPR", result)
     curve = result.done.test.curve
     if not curve.has_both_classes:
-        return empty_plot(title, f"No curve: {evaluation.why_undefined()}.")
+        return empty_plot(title, f"No curve: {evaluation.why_undefined()}.", name="low-fpr", marks=result.marks)
     fpr, recall = recall_by_fpr(curve)
     alarms = reading.base_rate * recall + (1 - reading.base_rate) * fpr
     counts, x = evaluation.counts, np.log10(fpr).tolist()
@@ -42,6 +42,8 @@ def low_fpr_plot(result: Result, reading: Reading) -> Plot:
             Series(f"prec@{wording.odds(reading.base_rate)}", x, (reading.base_rate * recall / alarms).tolist()),
         ],
         cursor=math.log10(max(counts.false, 1) / counts.benign),
+        name="low-fpr",
+        marks=result.marks,
     )
 
 
@@ -75,7 +77,14 @@ def operating_table(result: Result, reading: Reading) -> Table:
         f"▸ In use. 'own' is {result.done.own_rule}; targets are set on {part} rows. ! Above its target.",
         f"* Too few benign rows to resolve. prec.: at {wording.one_in(reading.base_rate)}. ~ No false alarm was seen.",
     ]
-    return Table(wording.titled("Operating points", result), columns, rows, notes=notes)
+    return Table(
+        wording.titled("Operating points", result),
+        columns,
+        rows,
+        notes=notes,
+        name="operating-points",
+        marks=result.marks,
+    )
 
 
 def _note(point: OperatingPoint) -> Cell:
@@ -93,7 +102,7 @@ def _cells(counts: Counts | None, reading: Reading, tone: Tone, point: Operating
     return [
         Cell("" if threshold is None else f"{threshold:.6g}", threshold, tone),
         wording.alerted(wording.rate_cell(counts.fpr, tone), bool(point and point.is_above_target)),
-        Cell(f"{counts.false:,} in {counts.benign:,}", counts.false, tone),
+        Cell(f"{counts.false:,} in {counts.benign:,}", counts.false, tone, is_qualified=True),
         Cell(wording.rates_between(counts.fpr_interval), tone=tone),
         wording.share_cell(counts.recall, tone),
         Cell(wording.between(counts.recall_interval if counts.attacks else None), tone=tone),
@@ -115,11 +124,21 @@ def alarms(result: Result, reading: Reading) -> Prose:
     """The decision rule that is in use, in words."""
     evaluation, title = evaluate(result, reading.target_fpr), wording.titled("Alarms", result)
     if not result.done.has_benign or not evaluation.counts.benign:
-        return Prose(title, [f"No false-alarm rate: {evaluation.why_undefined()}.", *warnings(result, reading)])
+        return Prose(
+            title,
+            [f"No false-alarm rate: {evaluation.why_undefined()}.", *warnings(result, reading)],
+            name="alarms",
+            marks=result.marks,
+        )
     counts = evaluation.counts
     false = wording.counted(counts.false, "false alarm") if counts.false else "no false alarm"
     seen = f"By {wording.rule(evaluation)}: {false} in {counts.benign:,}."
-    return Prose(title, [seen, a_day(counts, reading, result.origin.noun), *warnings(result, reading)])
+    return Prose(
+        title,
+        [seen, a_day(counts, reading, result.origin.noun), *warnings(result, reading)],
+        name="alarms",
+        marks=result.marks,
+    )
 
 
 def a_day(counts: Counts, reading: Reading, noun: str) -> str:

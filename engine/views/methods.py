@@ -34,28 +34,33 @@ def methods(results: Sequence[Result], reading: Reading) -> list[Prose]:
     releases = [entry.release for entry in entries]
     if any("cicids2017" in origin.name.lower() for origin in origins):
         releases.append(CICIDS2017)
-    sections = {
-        "Methods": [
-            *(f"Protocol {each.protocol}: {PROTOCOLS[each.protocol]}." for each in experiments),
-            *(f"Split {described_split(each)}." for each in experiments),
-            *(_REPEATS for each in experiments if each.sets_repeats_aside),
-            *(_PREPARATION for _ in experiments),
-            *(
-                f"Tuned on five folds of the training rows, by a vote of five metrics. {TIE_BREAK}"
-                for each in experiments
-                if each.tune
-            ),
-            *(_THRESHOLDS[result.experiment.protocol] for result in results),
-            _INTERVALS,
-            f"Precision at the base rate b = {reading.base_rate:g} is b TPR / (b TPR + (1 - b) FPR), "
-            "where no false alarm counts as half of one.",
-        ],
-        "Data": [
-            f"{each.name}: {each.rows:,} rows, {each.provenance}, fingerprint {each.fingerprint}." for each in origins
-        ],
-        "Versions": [f"{name} {version}" for result in results for name, version in result.versions.items()],
-        "Citations": [*(f"{release.title}: {release.citation}." for release in releases), f"{CITATION}.", f"{ARP}."],
-        "To repeat each run": [repeat_command([result], reading) for result in results],
-    }
-    sections["Versions"] = [f"Made with {', '.join(dict.fromkeys(sections['Versions']))}."]
-    return [Prose(title, list(dict.fromkeys(lines))) for title, lines in sections.items()]
+    rules = [
+        *(f"Protocol {each.protocol}: {PROTOCOLS[each.protocol]}." for each in experiments),
+        *(f"Split {described_split(each)}." for each in experiments),
+        *(_REPEATS for each in experiments if each.sets_repeats_aside),
+        *(_PREPARATION for _ in experiments),
+        *(
+            f"Tuned on five folds of the training rows, by a vote of five metrics. {TIE_BREAK}"
+            for each in experiments
+            if each.tune
+        ),
+        *(_THRESHOLDS[result.experiment.protocol] for result in results),
+        _INTERVALS,
+        f"Precision at the base rate b = {reading.base_rate:g} is b TPR / (b TPR + (1 - b) FPR), "
+        "where no false alarm counts as half of one.",
+    ]
+    data = [f"{each.name}: {each.rows:,} rows, {each.provenance}, fingerprint {each.fingerprint}." for each in origins]
+    versions = [f"{name} {version}" for result in results for name, version in result.versions.items()]
+    citations = [*(f"{release.title}: {release.citation}." for release in releases), f"{CITATION}.", f"{ARP}."]
+    commands = [repeat_command([result], reading) for result in results]
+    return [
+        Prose("Methods", _unique(rules), name="methods"),
+        Prose("Data", _unique(data), name="data"),
+        Prose("Versions", [f"Made with {', '.join(_unique(versions))}."], name="versions"),
+        Prose("Citations", _unique(citations), name="citations"),
+        Prose("To repeat each run", _unique(commands), is_code=True, name="to-repeat-each-run"),
+    ]
+
+
+def _unique(lines: list[str]) -> list[str]:
+    return list(dict.fromkeys(lines))

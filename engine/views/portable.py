@@ -1,29 +1,94 @@
-"""Views as JSON, and back."""
+"""Views as JSON, and back. Stored audits hold them, so every key is written out."""
 
-from dataclasses import asdict
+import re
 from typing import Any
 
-from baserate.engine.views.values import Axis, Cell, Column, Passage, Plot, Prose, Series, Table, View
+from baserate.engine.views.values import Axis, Cell, Column, Passage, Plot, Prose, Series, Table, View, view_name
+
+Json = dict[str, Any]
 
 
-def view_to_json(view: View) -> dict[str, Any]:
-    return asdict(view) | {"kind": type(view).__name__}
+def view_to_json(view: View) -> Json:
+    common = {"title": view.title, "name": view.name, "marks": view.marks, "notes": view.notes}
+    match view:
+        case Table():
+            return common | {
+                "kind": "Table",
+                "columns": [_column_to_json(column) for column in view.columns],
+                "rows": [[_cell_to_json(cell) for cell in row] for row in view.rows],
+                "keys": view.keys,
+                "padded": view.padded,
+            }
+        case Plot():
+            return common | {
+                "kind": "Plot",
+                "x": _axis_to_json(view.x),
+                "y": _axis_to_json(view.y),
+                "series": [{"name": series.name, "x": series.x, "y": series.y} for series in view.series],
+                "cursor": view.cursor,
+            }
+        case Passage():
+            return common | {"kind": "Passage", "pieces": [_cell_to_json(piece) for piece in view.pieces]}
+    return common | {"kind": "Prose", "is_code": view.is_code}
 
 
-def view_from_json(stored: dict[str, Any]) -> View:
-    fields = {name: value for name, value in stored.items() if name != "kind"}
+def view_from_json(stored: Json) -> View:
+    title = stored["title"]
+    common = {
+        "name": stored["name"] if "name" in stored else _name_in_format_1(title),
+        "marks": stored.get("marks", ()),
+        "notes": stored["notes"],
+    }
     match stored["kind"]:
         case "Table":
-            fields["columns"] = [Column(**column) for column in fields["columns"]]
-            fields["rows"] = [[Cell(**cell) for cell in row] for row in fields["rows"]]
-            return Table(**fields)
+            columns = [_column_from(column) for column in stored["columns"]]
+            rows = [[_cell_from(cell) for cell in row] for row in stored["rows"]]
+            return Table(title, columns, rows, stored["keys"], padded=stored["padded"], **common)
         case "Plot":
-            for name in "xy":
-                ticks = {float(place): text for place, text in fields[name]["ticks"].items()}
-                fields[name] = Axis(fields[name]["label"], tuple(fields[name]["limits"]), ticks)
-            fields["series"] = [Series(**series) for series in fields["series"]]
-            return Plot(**fields)
+            series = [Series(each["name"], each["x"], each["y"]) for each in stored["series"]]
+            return Plot(title, _axis_from(stored["x"]), _axis_from(stored["y"]), series, stored["cursor"], **common)
         case "Passage":
-            fields["pieces"] = [Cell(**piece) for piece in fields["pieces"]]
-            return Passage(**fields)
-    return Prose(**fields)
+            return Passage(title, [_cell_from(piece) for piece in stored["pieces"]], **common)
+    return Prose(title, is_code=stored.get("is_code", False), **common)
+
+
+def _name_in_format_1(title: str) -> str:
+    """Format 1 stored no names. There, a view was named by its title up to the first colon or bracket."""
+    return view_name(re.split(r"[:(]", title)[0])
+
+
+def _cell_to_json(cell: Cell) -> Json:
+    return {
+        "text": cell.text,
+        "value": cell.value,
+        "tone": cell.tone,
+        "shade": cell.shade,
+        "is_qualified": cell.is_qualified,
+    }
+
+
+def _cell_from(stored: Json) -> Cell:
+    return Cell(stored["text"], stored["value"], stored["tone"], stored["shade"], stored.get("is_qualified", False))
+
+
+def _column_to_json(column: Column) -> Json:
+    return {
+        "title": column.title,
+        "left": column.left,
+        "optional": column.optional,
+        "is_drawing": column.is_drawing,
+        "wraps": column.wraps,
+    }
+
+
+def _column_from(stored: Json) -> Column:
+    return Column(stored["title"], stored["left"], stored["optional"], stored["is_drawing"], stored["wraps"])
+
+
+def _axis_to_json(axis: Axis) -> Json:
+    return {"label": axis.label, "limits": axis.limits, "ticks": axis.ticks}
+
+
+def _axis_from(stored: Json) -> Axis:
+    ticks = {float(position): label for position, label in stored["ticks"].items()}
+    return Axis(stored["label"], tuple(stored["limits"]), ticks)

@@ -14,7 +14,7 @@ from baserate.engine.features.registry import FEATURES
 from baserate.engine.result import Part, Result
 from baserate.engine.runs.comparison import Run
 from baserate.engine.views import wording
-from baserate.engine.views.values import Axis, Cell, Column, Plot, Series, Table, empty_plot
+from baserate.engine.views.values import Axis, Cell, Column, Plot, Series, Table, empty_plot, view_name
 
 _SAMPLE_ROWS = 20_000
 
@@ -42,7 +42,15 @@ def scaling_grid(runs: Sequence[Run], scalers: Sequence[str], width: int = 200) 
         is_text = unscaled[0].features and not FEATURES[unscaled[0].features].is_scalable
         notes[0] += " Terms take no scaler." if is_text else " Trees and detectors ignore scale, so are fitted once."
     columns = [Column("model", left=True), *map(Column, scalers), Column("", left=True)]
-    return Table(wording.marked("Scaling", (run.shown for run in runs if run.shown)), columns, rows, keys, notes)
+    return Table(
+        "Scaling",
+        columns,
+        rows,
+        keys,
+        notes,
+        name="scaling",
+        marks=wording.marks_of(run.shown for run in runs if run.shown),
+    )
 
 
 def _winner(line: Sequence[Result | None]) -> Result | None:
@@ -77,14 +85,21 @@ def scaling_plot(results: Sequence[Result], scalers: Sequence[str]) -> Plot:
     for result in full:
         if result.experiment.scaler in scalers and (f1 := evaluate(result).metrics["f1"]) is not None:
             scores[result.experiment.model][scalers.index(result.experiment.scaler)] = f1
-    title = wording.marked("Scaling", full)
+    marks = wording.marks_of(full)
     if len(scalers) < 2 or not scores:
-        return empty_plot(title, "")
+        return empty_plot("Scaling", "", name="scaling", marks=marks)
     series = [Series(model, sorted(line), [line[place] for place in sorted(line)]) for model, line in scores.items()]
     floor = min(math.floor(50 * min(min(line.y) for line in series)), 49) / 50
     ticks = {level: f"{level:.3f}" for level in np.linspace(floor, 1, 5).tolist()}
     x = Axis("scaler", (-0.2, len(scalers) - 0.8), dict(enumerate(scalers)))
-    return Plot(title, x, Axis("test F1", (floor, 1), ticks), sorted(series, key=lambda line: line.name))
+    return Plot(
+        "Scaling",
+        x,
+        Axis("test F1", (floor, 1), ticks),
+        sorted(series, key=lambda line: line.name),
+        name="scaling",
+        marks=marks,
+    )
 
 
 def scalable_features(dataset: Dataset) -> list[str]:
@@ -104,4 +119,11 @@ def feature_table(result: Result, dataset: Dataset, feature: str) -> Table:
     columns = [Column("scaler", left=True), Column("min"), Column("25%", optional=1), Column("median")]
     columns += [Column("75%", optional=1), Column("max"), Column("min to max, log counts", True, is_drawing=True)]
     sampled = f"a sample of {len(rows):,} " if len(rows) < len(training) else ""
-    return Table(wording.marked(feature, [result]), columns, lines, notes=[f"{feature}, in {sampled}training rows."])
+    return Table(
+        feature,
+        columns,
+        lines,
+        notes=[f"{feature}, in {sampled}training rows."],
+        name=view_name(feature),
+        marks=result.marks,
+    )

@@ -29,7 +29,7 @@ def vote_table(result: Result, tuning: Tuning) -> Table:
     ]
     columns = [Column("metric", left=True), Column("mean"), Column(f"best point ({_CHOSEN} won the vote)", left=True)]
     notes = [f"{len(tuning.points):,} points on {tuning.folds} of the training rows. {TIE_BREAK}"]
-    return Table(wording.titled("Vote", result), columns, rows, notes=notes)
+    return Table(wording.titled("Vote", result), columns, rows, notes=notes, name="vote", marks=result.marks)
 
 
 def grid_table(result: Result, tuning: Tuning, width: int = 200) -> Table:
@@ -67,4 +67,6 @@ def grid_table(result: Result, tuning: Tuning, width: int = 200) -> Table:
         Column("" if compact else f"F1 by {row_name} and {across}" if down else f"F1 by {across}"),
         *map(Column, titles),
     ]
-    return Table(wording.titled("Grid", result), columns, rows, notes=[note], padded=not compact)
+    return Table(
+        wording.titled("Grid", result), columns, rows, notes=[note], padded=not compact, name="grid", marks=result.marks
+    )

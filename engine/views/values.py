@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal
 
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -16,6 +16,7 @@ class Cell:
     value: float | None = None  # the exact figure, to sort by
     tone: Tone = ""
     shade: float = 0.0  # 0..1; in the warning colour if the tone is "warn"
+    is_qualified: bool = False  # the text adds to the value, as in "3 in 1,000", so CSV gets the text
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,19 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Table:
+class _Titled:
     title: str
+    _: KW_ONLY
+    name: str = ""  # what --view selects it by; a view without one is not exported
+    marks: Sequence[str] = ()  # what a reader must know of the figures, such as "simulated"
+
+    @property
+    def heading(self) -> str:
+        return with_marks(self.title, self.marks)
+
+
+@dataclass(frozen=True)
+class Table(_Titled):
     columns: Sequence[Column]
     rows: Sequence[Sequence[Cell]]
     keys: Sequence[Hashable] = ()  # what each row stands for
@@ -38,16 +50,15 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Prose:
-    title: str
+class Prose(_Titled):
     notes: Sequence[str]
+    is_code: bool = False  # each note is a command
 
 
 @dataclass(frozen=True)
-class Passage:
+class Passage(_Titled):
     """Running text whose pieces have tones and shades, such as code with its relevance."""
 
-    title: str
     pieces: Sequence[Cell]  # they bring their own spaces and line ends
     notes: Sequence[str] = ()
 
@@ -69,8 +80,7 @@ class Series:
 
 
 @dataclass(frozen=True)
-class Plot:
-    title: str
+class Plot(_Titled):
     x: Axis
     y: Axis
     series: Sequence[Series] = ()
@@ -83,8 +93,17 @@ View = Table | Plot | Prose | Passage
 SHARE_TICKS = {0.0: "0", 0.25: ".25", 0.5: ".5", 0.75: ".75", 1.0: "1"}
 
 
-def empty_plot(title: str, why: str) -> Plot:
-    return Plot(title, Axis("", (0, 1)), Axis("", (0, 1)), notes=[why])
+def empty_plot(title: str, why: str, *, name: str, marks: Sequence[str]) -> Plot:
+    return Plot(title, Axis("", (0, 1)), Axis("", (0, 1)), notes=[why], name=name, marks=marks)
+
+
+def view_name(words: str) -> str:
+    """Make a --view name from words that vary, such as a column's name: 'Flow Duration' gives flow-duration."""
+    return re.sub(r"\W+", "-", words.lower()).strip("-")
+
+
+def with_marks(text: str, marks: Sequence[str]) -> str:
+    return f"{text} ({', '.join(marks)})" if marks else text
 
 
 def harmless(text: str) -> str:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from baserate.datasets.dataset import Dataset
 from baserate.datasets.limits import size_text
 from baserate.engine.experiment import SPLITS, Experiment
 from baserate.engine.metrics.curve import AUC_BOUND
@@ -198,24 +197,15 @@ def run_name(result: Result) -> str:
     return result.experiment.model + ("" if scaler == "any" else f"/{scaler}")
 
 
-def with_marks(title: str, marks: Iterable[str]) -> str:
-    """Real data goes without saying."""
-    said = [mark for mark in dict.fromkeys(marks) if mark not in ("", "real")]
-    return f"{title} ({', '.join(said)})" if said else title
-
-
-def of_data(title: str, dataset: Dataset) -> str:
-    return with_marks(title, [dataset.provenance])
-
-
-def marked(title: str, results: Iterable[Result]) -> str:
+def marks_of(results: Iterable[Result]) -> list[str]:
+    """Return the marks of several results, with "some" before a mark that not all of them have."""
     results = list(results)
     counts = Counter(mark for result in results for mark in result.marks)
-    return with_marks(title, (mark if count == len(results) else f"some {mark}" for mark, count in counts.items()))
+    return [mark if count == len(results) else f"some {mark}" for mark, count in counts.items()]
 
 
 def titled(title: str, result: Result) -> str:
-    return marked(f"{title}: {run_name(result)}", [result])
+    return f"{title}: {run_name(result)}"
 
 
 def transfer(received: int, size: int | None) -> str:

@@ -3,13 +3,19 @@ import re
 import shlex
 from xml.etree import ElementTree
 
+import polars as pl
 import pytest
 from bs4 import BeautifulSoup
 from markdown_it import MarkdownIt
 
+from baserate.engine import api
 from baserate.engine.api import Source, audit, load, predictions, run, summary
+from baserate.engine.audit import storage
 from baserate.engine.metrics.difference import paired
+from baserate.engine.reading import Reading
+from baserate.engine.views.overview import report_views
 from baserate.engine.views.scaling import scaling_plot
+from baserate.engine.views.values import Plot, Table
 from helpers import HOSTILE, cli, cli_json, saved, table
 
 DAY = "demo/wednesday"
@@ -145,3 +151,21 @@ def test_another_tools_scores_pair_with_a_run_on_the_same_rows(tmp_path):
     ours = run(DAY, "ncentroid")
     predictions(run(DAY, "ada")).write_csv(tmp_path / "theirs.csv")
     assert paired(run(tmp_path / "theirs.csv"), ours) == paired(run(DAY, "ada"), ours)
+
+
+def test_marks_come_from_the_data_and_not_from_its_name(tmp_path):
+    path = saved(table(), tmp_path / "cicids-sampled.csv")
+    cli("run", path, "--model", "stump", "--out", tmp_path / "whole.csv")
+    cli("run", path, "--model", "stump", "--rows", 50, "--out", tmp_path / "part.csv")
+    assert "marks" not in pl.read_csv(tmp_path / "whole.csv").columns
+    assert pl.read_csv(tmp_path / "part.csv")["marks"].to_list() == ["sampled"]
+
+
+def test_every_view_of_simulated_data_has_a_name_and_is_marked():
+    options = {"rows": 300, "tune": True}
+    results = [api.run("demo/tuesday", "knn", scaler, **options) for scaler in ("log", "minmax")]
+    api.audit("demo/tuesday", "knn", "log", fast=True, **options)
+    views = report_views(results, Reading(), audits=[storage.recall(results[0])])
+    figures = [view for view in views if isinstance(view, Table | Plot)]
+    assert len(figures) > 20 and all(view.name for view in views)
+    assert [view.name for view in figures if list(view.marks) != ["simulated", "sampled"]] == []

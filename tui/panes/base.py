@@ -84,7 +84,7 @@ class Pane(Container):
     def views(self) -> list[View]:
         """What is on show, for export."""
         drawn = [widget.table if isinstance(widget, Grid) else widget.view for widget in self.query("Grid, Drawn")]  # type: ignore[attr-defined]
-        return [view for view in drawn if view and view.title]
+        return [view for view in drawn if view and view.name]
 
 
 class SwitchingPane(Pane):

@@ -79,7 +79,7 @@ class ScalingPane(Pane):
             self.feature = feature
             self.redraw()
 
-        Pick("Show what each scaler does to", self._features()).ask(self.app, picked)
+        Pick("Show what each scaler does to", {name: name for name in self._features()}).ask(self.app, picked)
 
     def on_data_table_cell_selected(self, event: Grid.CellSelected) -> None:
         event.stop()

@@ -136,7 +136,7 @@ class DhoogeScreen(Screen[None]):
             self.query_one("#view", Drawn).show(views[0])
             self.query_one("#plot", Drawn).show(plot)
             self.query_one("#plot").display = bool(plot)
-            notes = [f"{views[0].title}. {' '.join(views[0].notes)}"] if isinstance(views[0], Table) else []
+            notes = [f"{views[0].heading}. {' '.join(views[0].notes)}"] if isinstance(views[0], Table) else []
             self.query_one("#notes", Drawn).show(Prose("", notes))
 
     def on_resize(self) -> None:

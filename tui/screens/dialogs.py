@@ -1,6 +1,6 @@
 """Small questions. Escape always leaves without a change."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
@@ -57,17 +57,17 @@ class Dialog(ModalScreen[Answer | None]):
         self.answer(None)
 
 
-class Pick(Dialog[str]):
-    """One of some names. A long list narrows as the user types."""
+class Pick(Dialog[Answer]):
+    """Choose one option. `options` maps each label to its answer. A long list narrows as the user types."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("down", "step(1)", show=False),
         Binding("up", "step(-1)", show=False),
     ]
 
-    def __init__(self, question: str, options: Sequence[str]) -> None:
+    def __init__(self, question: str, options: Mapping[str, Answer]) -> None:
         super().__init__(question)
-        self._options, self._matching = list(options), list(options)
+        self._options, self._matching = options, list(options)
 
     def body(self) -> ComposeResult:
         if len(self._options) > 10:
@@ -86,7 +86,7 @@ class Pick(Dialog[str]):
         options.action_cursor_down() if step > 0 else options.action_cursor_up()
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        self.answer(self._matching[event.option_index])
+        self.answer(self._options[self._matching[event.option_index]])
 
 
 class PickMany(Dialog[tuple[str, ...]]):
@@ -126,7 +126,7 @@ class PickData(Dialog[str]):
         self.answer(event.name)
 
 
-class PickFile(Pick):
+class PickFile(Pick[str]):
     """Type a path, or walk to it. The list shows what matches the text so far."""
 
     HINT = "Type or paste a path · ↑↓ Enter: open · Esc: back"
@@ -134,7 +134,7 @@ class PickFile(Pick):
     _MOST_LISTED = 500
 
     def __init__(self, question: str = "Open a file, a zip or a folder") -> None:
-        super().__init__(question, [])
+        super().__init__(question, {})
 
     def body(self) -> ComposeResult:
         yield Input(placeholder="path", compact=True)
@@ -176,20 +176,23 @@ class PickFile(Pick):
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         event.prevent_default()
-        folder, name = self._folder_and_stem()[0], self._matching[event.option_index]
-        if name.endswith("/"):
+        folder, stem = self._folder_and_stem()
+        name = self._matching[event.option_index]
+        if not stem and event.option_index == 0:  # THIS_FOLDER
+            self.answer(folder or ".")
+        elif name.endswith("/"):
             typed = self.query_one(Input)
             typed.value = folder + name
             typed.cursor_position = len(typed.value)
         else:
-            self.answer((folder or ".") if name == self.THIS_FOLDER else folder + name)
+            self.answer(folder + name)
 
 
 class Shown(Dialog[None]):
     HINT = "Esc: back"
 
     def __init__(self, table: Table) -> None:
-        super().__init__(table.title)
+        super().__init__(table.heading)
         self._table = table
 
     def body(self) -> ComposeResult:

@@ -25,6 +25,7 @@ from baserate.tui.choices import Choices
 from baserate.tui.keys import EXPLORER_KEYS
 from baserate.tui.panes.audit import AuditPane
 from baserate.tui.panes.base import WhatIfWanted
+from baserate.tui.panes.low_fpr import LowFprPane
 from baserate.tui.panes.table import PANES
 from baserate.tui.screens.dialogs import Pick, PickData, PickFile, PickMany
 from baserate.tui.screens.reader import Reader
@@ -63,21 +64,24 @@ class Explorer(Reader):
         yield Footer(compact=True, show_command_palette=False)
 
     def on_mount(self) -> None:
-        self.results.set_notice(f"Reading {self.choices.base.data.name}…")
+        self.results.set_notice(f"Reading {self.choices.base.data.name}…", is_loading=True)
         self.call_after_refresh(self._begin)
 
     def _begin(self) -> None:
-        def answered(answer: str) -> None:
-            if left and answer == carry_on:
-                self.results.reading = left[1]
-                self.choose(left[0], reread=True)
-
         self.choose(self.choices)
-        if left := resuming.take_left_behind() if self._offers_to_resume else None:
-            carry_on = f"Carry on with {Path(left[0].base.data.name).name}: {', '.join(left[0].models)}"
-            Pick("baserate was cut off last time. Finished results were kept.", [carry_on, "Start afresh"]).ask(
-                self.app, answered
-            )
+        left_behind = resuming.take_left_behind() if self._offers_to_resume else None
+        if left_behind:
+            self._offer_to_resume(*left_behind)
+
+    def _offer_to_resume(self, choices: Choices, reading: Reading) -> None:
+        def answered(resumes: bool) -> None:
+            if resumes:
+                self.results.reading = reading
+                self.choose(choices, reread=True)
+
+        resume = f"Carry on with {Path(choices.base.data.name).name}: {', '.join(choices.models)}"
+        question = "baserate was cut off last time. Finished results were kept."
+        Pick(question, {resume: True, "Start afresh": False}).ask(self.app, answered)
 
     def on_redrawn(self) -> None:
         if self.opened and self._remembered != (now := (self.opened.choices, self.results.reading)):
@@ -90,7 +94,7 @@ class Explorer(Reader):
     def choose(self, choices: Choices, *, reread: bool = False) -> None:
         if reread:
             self.app.clear_notifications()
-            self.results.set_notice(f"Reading {choices.base.data.name}…")
+            self.results.set_notice(f"Reading {choices.base.data.name}…", is_loading=True)
         self.choices, self.is_opening = choices, True
         self.session.choose(choices, reread=reread)
 
@@ -132,7 +136,7 @@ class Explorer(Reader):
     def _greet(self, opened: Opened) -> None:
         from baserate.tui.screens.remedies import labels_for
 
-        if not opened.dataset.benign and self.results.pane.TITLE == "Low FPR":  # it has no false alarms
+        if not opened.dataset.benign and isinstance(self.results.pane, LowFprPane):  # it has no false alarms
             self.call_later(self.results.show_tab, 1)
         if remedy := labels_for(opened):
             remedy.dialog.ask(self.app, lambda answer: self.choose(remedy.then(answer)))
@@ -277,7 +281,7 @@ class Explorer(Reader):
     def action_study(self) -> None:
         titles = {"dhooge": "Nine classifiers on CICIDS2017"} | {name: find_case(name).title for name in CASES}
         names = {f"{name:<13} {title}": name for name, title in titles.items()}
-        Pick("Run a published study again", list(names)).ask(self.app, lambda line: self.open_study(names[line]))
+        Pick("Run a published study again", names).ask(self.app, self.open_study)
 
     def open_study(self, name: str) -> None:
         from baserate.engine.studies.dhooge.recipe import Recipe

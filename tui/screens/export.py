@@ -8,7 +8,7 @@ from textual.app import App, ComposeResult
 
 from baserate.datasets.errors import InputError
 from baserate.datasets.source import Source
-from baserate.engine.exports.files import ENDINGS, check_target, export, name_of
+from baserate.engine.exports.files import ENDINGS, check_target, export
 from baserate.engine.exports.tables import as_latex, as_markdown
 from baserate.engine.views.repeating import Context
 from baserate.engine.views.values import Table, View, harmless
@@ -43,13 +43,19 @@ class _Destination(Form[Path]):
 def offer_export(
     app: App[None], on_show: Sequence[View], report: Callable[[], list[View]], context: Context | None = None
 ) -> None:
-    choices = {f"{view.title} ({', '.join(ENDINGS[type(view)])})": view for view in on_show if type(view) in ENDINGS}
+    choices: dict[str, Sequence[View]] = {_REPORT: ()}
+    choices |= {
+        f"{view.heading} ({', '.join(ENDINGS[type(view)])})": [view] for view in on_show if type(view) in ENDINGS
+    }
 
-    def picked(what: str) -> None:
-        view = choices.get(what)
+    def picked(chosen: Sequence[View]) -> None:
+        view = chosen[0] if chosen else None
+        what = view.heading if view else _REPORT
         endings = ENDINGS[type(view)] if view else (".html",)
-        suggestion = (name_of(view) if view else "report") + endings[0]
-        dialog = _Destination(what, suggestion, endings, context.sources if context else ())
+        suggestion = (view.name if view else "report") + endings[0]
+        dialog = _Destination(
+            f"{what} ({', '.join(endings)})" if view else what, suggestion, endings, context.sources if context else ()
+        )
         dialog.ask(app, lambda path: app.run_worker(partial(write, view, path), thread=True))
 
     def write(view: View | None, path: Path) -> None:
@@ -60,7 +66,7 @@ def offer_export(
         else:
             app.notify(f"Wrote {path.resolve()}")
 
-    Pick("Export", [_REPORT, *choices]).ask(app, picked)
+    Pick("Export", choices).ask(app, picked)
 
 
 def offer_copy(app: App[None], on_show: Sequence[View], command: str = "") -> None:
@@ -68,12 +74,15 @@ def offer_copy(app: App[None], on_show: Sequence[View], command: str = "") -> No
     texts = {"The command that repeats this": command} if command else {}
     for table in (view for view in on_show if isinstance(view, Table)):
         texts |= {
-            f"{kind}: {table.title}": write(table) for kind, write in (("Markdown", as_markdown), ("LaTeX", as_latex))
+            f"{kind}: {table.heading}": write(table) for kind, write in (("Markdown", as_markdown), ("LaTeX", as_latex))
         }
 
-    def picked(what: str) -> None:
-        app.copy_to_clipboard(harmless(texts[what]))
-        shown = f"{command}\n" if texts[what] == command else ""  # for a terminal that ignores the request
+    def copy(text: str) -> None:
+        app.copy_to_clipboard(harmless(text))
+        shown = f"{command}\n" if text is command else ""  # for a terminal that ignores the request
         app.notify(f"{shown}Sent to your terminal's clipboard. In tmux that needs: set -g set-clipboard on", timeout=12)
 
-    Pick("Copy", list(texts)).ask(app, picked) if texts else app.notify("There is nothing to copy here.")
+    if texts:
+        Pick("Copy", texts).ask(app, copy)
+    else:
+        app.notify("There is nothing to copy here.")

@@ -106,16 +106,18 @@ class History(Screen[None]):
             self._complain(error)
 
     def action_delete(self) -> None:
-        def answered(answer: str) -> None:
+        def answered(deletes: bool) -> None:
             try:
-                store.delete(chosen if answer == "Delete" else [])
+                store.delete(chosen if deletes else [])
             except InputError as error:
                 self._complain(error)
             self._marked = []
             self._list()
 
         if chosen := self._chosen():
-            Pick(f"Delete {counted(len(chosen), 'stored result')}?", ["Keep", "Delete"]).ask(self.app, answered)
+            Pick(f"Delete {counted(len(chosen), 'stored result')}?", {"Keep": False, "Delete": True}).ask(
+                self.app, answered
+            )
 
 
 class Stored(Reader):

@@ -55,8 +55,8 @@ class Reader(Screen[None]):
             self.notify("There is nothing to sort yet.")
             return
         places = {column.title: place for place, column in enumerate(table.columns) if column.title}
-        dialog = Pick("Sort by (the same again turns the order)", list(places))
-        dialog.ask(self.app, lambda title: self.results.sort_by(places[title]))
+        dialog = Pick("Sort by (the same again turns the order)", places)
+        dialog.ask(self.app, self.results.sort_by)
 
     def action_export(self) -> None:
         from baserate.engine.views.overview import report_views

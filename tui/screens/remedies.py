@@ -32,12 +32,12 @@ def remedy_for(refused: Refused) -> Remedy | None:
     match refused.error:
         case Ambiguous() as doubt if refused.source:
             field, source = "data" if refused.source == base.data else "test_on", refused.source
-            dialog: Dialog[Any] = Pick(doubt.question, doubt.choices)
+            dialog: Dialog[Any] = Pick(doubt.question, {choice: choice for choice in doubt.choices})
             return Remedy(dialog, lambda answer: with_base(**{field: replace(source, **{doubt.option: answer})}))
         case ReversedScores():
             lower = {"A lower score means an attack": True, "A higher one does; the tool is that poor": False}
-            dialog = Pick("These scores look reversed: attacks score lower than benign rows.", list(lower))
-            return Remedy(dialog, lambda answer: with_base(data=replace(base.data, lower_is_attack=lower[answer])))
+            dialog = Pick("These scores look reversed: attacks score lower than benign rows.", lower)
+            return Remedy(dialog, lambda answer: with_base(data=replace(base.data, lower_is_attack=answer)))
         case Missing() as missing if missing.entry.release.downloads:
             return Remedy(Download(missing.entry.release), lambda _: choices)
         case OneClass() if refused.dataset:
@@ -48,7 +48,7 @@ def remedy_for(refused: Refused) -> Remedy | None:
             entry = lookup(base.data.name)
             days = [name for name, other in CATALOGUE.items() if entry and other.release == entry.release]
             days = [name for name in days if not name.endswith(("/monday", "/all", "/apps"))]
-            dialog = Pick(question, days) if days else PickFile(question)
+            dialog = Pick(question, {day: day for day in days}) if days else PickFile(question)
             return Remedy(dialog, lambda name: with_base(data=Source(name, base.data.data_dir), test_on=base.data))
     return None
 
@@ -70,8 +70,8 @@ def labels_for(opened: Opened) -> Remedy | None:
         f"At the start of {file.name} (--attack-from {start})": start
         for file, start in zip(dataset.files[1:], starts, strict=False)
     }
-    dialog = Pick("These packets have no labels, so all count as benign. Where does the attack start?", list(options))
+    dialog = Pick("These packets have no labels, so all count as benign. Where does the attack start?", options)
     return Remedy(
         dialog,
-        lambda answer: replace(choices, base=replace(choices.base, data=replace(source, attack_from=options[answer]))),
+        lambda answer: replace(choices, base=replace(choices.base, data=replace(source, attack_from=answer))),
     )

@@ -1,7 +1,7 @@
 """The rows behind a number, a page at a time."""
 
 import threading
-from typing import ClassVar
+from typing import ClassVar, cast
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -64,7 +64,7 @@ class Rows(ModalScreen[None]):
         table = flow_table(self._result, self._reading, self._dataset, page)
         self.query_one(Grid).show(table)
         shown = f"{start + 1:,}–{start + len(page):,}, worst first"
-        self.query_one(Static).update(plain(f"{self._what} · {shown}\n{table.title} · Enter: one row in full"))
+        self.query_one(Static).update(plain(f"{self._what} · {shown}\n{table.heading} · Enter: one row in full"))
 
     def on_data_table_cell_selected(self, event: Grid.CellSelected) -> None:
         if table := self.query_one(Grid).table:
@@ -81,7 +81,7 @@ class Rows(ModalScreen[None]):
         grid = self.query_one(Grid)
         if self._job and grid.table:
             self.notify("Waiting for the audit…" if self._auditor.is_busy else "Asking the model…", timeout=600)
-            row = int(grid.table.rows[grid.cursor_row][0].text)
+            row = cast(int, grid.key)
             threading.Thread(target=explain, args=(self._job, row), daemon=True).start()
         else:
             self.notify("Only a finished run in the explorer can be asked why.")

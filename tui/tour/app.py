@@ -13,7 +13,8 @@ from baserate.engine.audit.checks import LADDER
 from baserate.engine.reading import Reading
 from baserate.engine.runs.workplace import Workplace
 from baserate.engine.studies.case import Setting, find_case
-from baserate.engine.views.wording import marked
+from baserate.engine.views.values import with_marks
+from baserate.engine.views.wording import marks_of
 from baserate.tui.app import Baserate
 from baserate.tui.look import Look
 from baserate.tui.panes.table import PANES
@@ -58,7 +59,7 @@ class Tour(Baserate):
             await self.push_screen(self._mirai)
         elif self.place < len(STOPS):
             stop = STOPS[self.place]
-            await self.explorer.results.start_over(Reading(), [pane.TITLE for pane in PANES].index(stop.tab))
+            await self.explorer.results.start_over(Reading(), PANES.index(stop.tab))
             self.explorer.set_class(stop.is_audited or len(stop.scalers) > 1, "zoomed")
             self.explorer.choose(stop.choices(self._data_dir))
         await self.on_redrawn()
@@ -93,7 +94,7 @@ class Tour(Baserate):
         if not (result.done.has_benign and result.done.test.curve.has_both_classes):
             return None  # the user has wandered off to other data
         seen = OnScreen(
-            results.shown(), results.reading, results.pane.TITLE, results.pane.switched, results.auditor.audit(result)
+            results.shown(), results.reading, type(results.pane), results.pane.switched, results.auditor.audit(result)
         )
         answer = stop.answer(seen)
-        return answer and marked(answer, seen.results)
+        return answer and with_marks(answer, marks_of(seen.results))

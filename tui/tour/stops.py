@@ -15,6 +15,12 @@ from baserate.engine.studies.case import Page
 from baserate.engine.views import wording
 from baserate.engine.views.wording import percent, share
 from baserate.tui.choices import Choices
+from baserate.tui.panes.audit import AuditPane
+from baserate.tui.panes.base import Pane
+from baserate.tui.panes.classes import ClassesPane
+from baserate.tui.panes.confusion import ConfusionPane
+from baserate.tui.panes.low_fpr import LowFprPane
+from baserate.tui.panes.scaling import ScalingPane
 
 if TYPE_CHECKING:
     from baserate.engine.audit.audit import Audit
@@ -24,7 +30,7 @@ if TYPE_CHECKING:
 class OnScreen:
     results: list[Result]  # the one under the cursor first
     reading: Reading
-    tab: str
+    tab: type[Pane]
     is_switched: bool
     audit: "Audit"
 
@@ -45,7 +51,7 @@ class Stop:
     day: str = "wednesday"
     models: tuple[str, ...] = ("lightgbm",)
     scalers: tuple[str, ...] = ("standard",)
-    tab: str = "Low FPR"  # where it begins
+    tab: type[Pane] = LowFprPane  # where it begins
     is_audited: bool = False
 
     def choices(self, data_dir: str | None) -> Choices:
@@ -77,7 +83,7 @@ def _majority(seen: OnScreen) -> str | None:
 
 def _weakest(seen: OnScreen) -> str | None:
     attacks = [figures for figures in seen.evaluation.classes[1:] if figures.support]
-    if seen.tab != "Classes" or not attacks:
+    if seen.tab is not ClassesPane or not attacks:
         return None
     worst = min(attacks, key=lambda figures: figures.recall or 0)
     return (
@@ -92,7 +98,7 @@ def _mistakes(seen: OnScreen) -> str | None:
         f"It misses {wording.counted(counts.attacks - counts.caught, 'attack')} and flags "
         f"{wording.counted(counts.false, 'benign flow')}."
     )
-    return f"{text} Enter on a cell shows them, and w there says why." if seen.tab == "Confusion" else None
+    return f"{text} Enter on a cell shows them, and w there says why." if seen.tab is ConfusionPane else None
 
 
 def _scaling(seen: OnScreen) -> str | None:
@@ -101,7 +107,7 @@ def _scaling(seen: OnScreen) -> str | None:
         for result in seen.results
         if result.experiment.model == "rbfsvc"
     }
-    if seen.tab != "Scaling" or not set(PAPER_SCALERS) <= set(f1):
+    if seen.tab is not ScalingPane or not set(PAPER_SCALERS) <= set(f1):
         return None
     return (
         f"The SVM's F1 is {share(f1['none'])} unscaled, {share(f1['minmax'])} with minmax and {share(f1['standard'])} "
@@ -111,7 +117,7 @@ def _scaling(seen: OnScreen) -> str | None:
 
 def _ladder(seen: OnScreen) -> str | None:
     steps = [step.counts for step in seen.audit.ladder.steps if step.counts]
-    if seen.tab != "Audit":
+    if seen.tab is not AuditPane:
         return None
     if not (steps and seen.audit.ladder.is_complete):
         return "Each step takes one advantage away, and fits again…"
@@ -125,7 +131,7 @@ def _ladder(seen: OnScreen) -> str | None:
 def _findings(seen: OnScreen) -> str | None:
     found = [each.code for each in seen.audit.findings(seen.reading) if each.outcome == "found"]
     text = f"The audit has {len(found)} findings so far. ↓ and Enter show each one's evidence; u runs the slow checks."
-    return text if seen.tab == "Audit" and seen.is_switched else None
+    return text if seen.tab is AuditPane and seen.is_switched else None
 
 
 def _base_rate(seen: OnScreen) -> str | None:
@@ -176,7 +182,7 @@ STOPS = (
         scalers=PAPER_SCALERS,
     ),
     Stop("How much of the score comes from the lab's set-up?", "6", _ladder, is_audited=True),
-    Stop("What else is wrong with this experiment?", "w", _findings, tab="Audit", is_audited=True),
+    Stop("What else is wrong with this experiment?", "w", _findings, tab=AuditPane, is_audited=True),
     Stop("What if attacks are ten times rarer?", "[", _base_rate),
     Stop("What does a stricter threshold buy, and cost?", "←", _threshold),
 )

@@ -10,7 +10,7 @@ from textual.message import Message
 from textual.widgets import Static, Tab, Tabs
 
 from baserate.engine.reading import BASE_RATES, Reading
-from baserate.engine.views.values import View
+from baserate.engine.views.values import View, with_marks
 from baserate.tui.auditor import Auditor
 from baserate.tui.panes.audit import AuditPane
 from baserate.tui.panes.base import Pane, RowsWanted, RunWanted, Scene
@@ -40,7 +40,7 @@ class Results(Vertical):
         self._runs: dict[str, Run] = {}
         self._datasets: tuple[Dataset | None, Dataset | None] = (None, None)
         self._scalers: tuple[str, ...] = ()
-        self._notice = ""
+        self._notice, self._is_loading = "", False
         self._chosen: Run | None = None  # until the user moves, the cursor follows the best run
         self._pinned: list[str] = []
         self._order: tuple[int | None, bool] = (None, False)
@@ -81,8 +81,8 @@ class Results(Vertical):
     def set_data(self, dataset: "Dataset | None", other: "Dataset | None", scalers: tuple[str, ...]) -> None:
         self._datasets, self._scalers = (dataset, other), scalers
 
-    def set_notice(self, notice: str) -> None:
-        self._notice = notice
+    def set_notice(self, notice: str, *, is_loading: bool = False) -> None:
+        self._notice, self._is_loading = notice, is_loading
         self.draw_pane()
 
     def set_runs(self, runs: "list[Run]", *, finished: bool = True) -> None:
@@ -115,7 +115,7 @@ class Results(Vertical):
         if self.pane.NEEDS_RESULT and run and not result:
             doing = f"{run.result.reason} Press r to try again." if run.result else f"{run.stage.capitalize()}…"
             notice = notice or f"{run.experiment.model}: {doing}"
-        elif not self.pane.NEEDS_RESULT and self._datasets[0] and not notice.endswith("…"):
+        elif not self.pane.NEEDS_RESULT and self._datasets[0] and not self._is_loading:
             notice = ""
         self.query_one("#notice", Static).update(plain(notice))
         self.query_one("#notice").display, self.pane.display = bool(notice), not notice
@@ -135,7 +135,7 @@ class Results(Vertical):
 
         what = "repeats left out" if len(run.shown.done.repeats) else "seen in training"
         seen = f" · {wording.percent(evaluate(run.shown).seen_share)} {what}" if run.shown.features else ""
-        return plain(wording.marked(wording.run_name(run.shown), [run.shown]) + seen)
+        return plain(with_marks(wording.run_name(run.shown), run.shown.marks) + seen)
 
     def _overlaid(self) -> "list[Result]":
         pinned = [run_id for run_id in self._pinned if run_id in self._runs]

@@ -17,7 +17,7 @@ class Sheet(VerticalScroll):
         self.views = views
         parts: list[tuple[View, str]] = []
         for view in views:
-            parts.append((Passage("", [Cell(view.title, tone="strong")]), "heading" if parts else ""))
+            parts.append((Passage("", [Cell(view.heading, tone="strong")]), "heading" if parts else ""))
             is_drawn = not isinstance(view, Prose) and not (isinstance(view, Plot) and not view.series)
             if is_drawn:
                 parts.append((view, "figure" if isinstance(view, Plot) else ""))

@@ -42,7 +42,10 @@ def source(bench: Bench) -> Finding:
     if not origins and not senders:
         raise NotApplicable("The rows come from one file and one day, and name no source.")
     powers = probe.powers(column.gather(probe.rows) for column in (*origins, *senders))
-    views = _spread(bench, [*origins, *senders]), ranking("Each source alone", "source", "balanced accuracy", powers)
+    views = (
+        _spread(bench, [*origins, *senders]),
+        ranking("Each source alone", "source", "balanced accuracy", powers, name="each-source-alone"),
+    )
     if not origins:
         summary = "There is one file and one day; the sender's address is judged under P4.column."
         return Finding("not-applicable", summary, {"balanced_accuracy": powers}, views)
@@ -111,7 +114,11 @@ def _spread(bench: Bench, origins: list[pl.Series]) -> Table:
     columns = [Column(origin.name, True, optional=place) for place, origin in enumerate(origins)]
     note = "The commonest source of each class, and its share of the class."
     return Table(
-        "Where the classes come from", [Column("class", left=True), Column("rows"), *columns], rows, notes=[note]
+        "Where the classes come from",
+        [Column("class", left=True), Column("rows"), *columns],
+        rows,
+        notes=[note],
+        name="where-the-classes-come-from",
     )
 
 
@@ -138,7 +145,13 @@ def shift(bench: Bench) -> Finding:
         summary = (
             f"Test rows differ from training rows: {name} tells them apart with {power:.2f}, against a coin's 0.50."
         )
-    table = ranking("Telling test rows from training rows", "column", "balanced accuracy", powers)
+    table = ranking(
+        "Telling test rows from training rows",
+        "column",
+        "balanced accuracy",
+        powers,
+        name="telling-test-rows-from-training-rows",
+    )
     return finding(power >= SHIFT_POWER, summary, {"balanced_accuracy": powers}, table)
 
 
@@ -162,7 +175,10 @@ def small(bench: Bench) -> Finding:
         for figures in classes[:MOST_LISTED]
     ]
     table = Table(
-        "The smallest classes", [Column("class", left=True), *map(Column, ("test", "distinct", "recall", "95%"))], rows
+        "The smallest classes",
+        [Column("class", left=True), *map(Column, ("test", "distinct", "recall", "95%"))],
+        rows,
+        name="the-smallest-classes",
     )
     return finding(
         few or len(classes) < 2, summary, {"distinct_test_rows": {each.name: each.distinct for each in classes}}, table

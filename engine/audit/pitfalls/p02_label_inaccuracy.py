@@ -61,7 +61,13 @@ def conflicts(bench: Bench) -> Finding:
         balanced < CEILING,
         summary,
         evidence,
-        Table("Equal rows with different labels", columns, lines[:MOST_LISTED], notes=[note]),
+        Table(
+            "Equal rows with different labels",
+            columns,
+            lines[:MOST_LISTED],
+            notes=[note],
+            name="equal-rows-with-different-labels",
+        ),
     )
 
 
@@ -91,7 +97,10 @@ def noise(bench: Bench) -> Finding:
     columns = [Column("labelled", left=True), Column("suspects"), Column("of"), Column("first rows", True, 1)]
     note = f"By confident learning on {FOLDS} folds. Test rows are never cleansed."
     evidence = {"share": share, "suspects": len(doubtful), "rows": doubtful[:1_000].tolist(), "scores": scores_of(runs)}
-    views = Table("Suspect labels", columns, lines, notes=[note]), comparison("Cleansing", runs)
+    views = (
+        Table("Suspect labels", columns, lines, notes=[note], name="suspect-labels"),
+        comparison("Cleansing", runs, name="cleansing"),
+    )
     return finding(share >= SUSPECT_SHARE, summary, evidence, *views, sampled=bench.is_sampled)
 
 
@@ -105,7 +114,11 @@ def injection(bench: Bench) -> Finding:
     first, *_, last = runs.values()
     summary = f"Were {INJECTED[-1]:.0%} of the training labels wrong, MCC would change by {change(last, first):+z.3f}."
     return finding(
-        False, summary, {"scores": scores_of(runs)}, comparison("Injected noise", runs), sampled=bench.is_sampled
+        False,
+        summary,
+        {"scores": scores_of(runs)},
+        comparison("Injected noise", runs, name="injected-noise"),
+        sampled=bench.is_sampled,
     )
 
 
@@ -140,7 +153,7 @@ def drift(bench: Bench) -> Finding:
     summary = (
         f"Over time the share of {name} runs from {wording.percent(shares.min())} to {wording.percent(shares.max())}."
     )
-    table = Table("Shares over time", columns, rows)
+    table = Table("Shares over time", columns, rows, name="shares-over-time")
     return finding(
         max(lows) - min(highs) >= SHARE_SWING, summary, {"class": name, "shares": shares.tolist()}, table, cause="time"
     )

@@ -44,7 +44,13 @@ def seen(bench: Bench) -> Finding:
     summary = f"{summary}." if share else "No test row was seen in training."
     is_found = max(share, of_attacks) >= SEEN_SHARE
     what_if = {} if bench.experiment.split == "grouped" else {"split": "grouped"}
-    return finding(is_found, summary, evidence, comparison("Seen and unseen rows", runs), what_if=what_if)
+    return finding(
+        is_found,
+        summary,
+        evidence,
+        comparison("Seen and unseen rows", runs, name="seen-and-unseen-rows"),
+        what_if=what_if,
+    )
 
 
 def _set_aside(evaluation: Evaluation) -> Finding:
@@ -56,7 +62,7 @@ def _set_aside(evaluation: Evaluation) -> Finding:
         f"with them {changed(everything, evaluation)}."
     )
     evidence = {"seen_share": evaluation.seen_share, "scores": scores_of(runs)}
-    return finding(False, summary, evidence, comparison("Seen and unseen rows", runs))
+    return finding(False, summary, evidence, comparison("Seen and unseen rows", runs, name="seen-and-unseen-rows"))
 
 
 def future(bench: Bench) -> Finding:
@@ -91,6 +97,7 @@ def future(bench: Bench) -> Finding:
         [Column("a later training row", left=True), Column("test rows")],
         [[Cell(name), wording.percent_cell(share)] for name, share in shares.items()],
         notes=["The first is a share of the attacks. Only the forward split rules out both."],
+        name="test-rows-before-training-rows",
     )
     in_time = default_split(bench.dataset, replace(bench.experiment, protocol="sound"), bench.job.model)
     split = in_time if in_time == "time" and bench.experiment.split != "time" else "forward"
@@ -120,7 +127,7 @@ def preparation(bench: Bench) -> Finding:
         raise NotApplicable("The model takes no scaler, and there is nothing to select.")
     gain = max(gains)
     summary = f"This run prepares on training rows only; doing so on all rows would change MCC by {gain:+z.3f} at best."
-    table = comparison("Preparing on all rows", runs)
+    table = comparison("Preparing on all rows", runs, name="preparing-on-all-rows")
     return finding(False, summary, {"gain": gain, "scores": scores_of(runs)}, table, sampled=bench.is_sampled)
 
 
@@ -137,5 +144,5 @@ def outliers(bench: Bench) -> Finding:
     }
     gain = change(*reversed(runs.values()))
     summary = f"This run keeps every test row; dropping the oddest {TRIMMED:.0%} would change MCC by {gain:+z.3f}."
-    table = comparison("Removing outliers from the test rows", runs)
+    table = comparison("Removing outliers from the test rows", runs, name="removing-outliers-from-the-test-rows")
     return finding(False, summary, {"gain": gain, "scores": scores_of(runs)}, table, sampled=len(rows) < len(tested))

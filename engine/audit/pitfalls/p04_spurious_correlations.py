@@ -49,14 +49,21 @@ def column(bench: Bench) -> Finding:
             f"the model is given {len(used) or 'none'} of these."
         )
     marked = {name + (" (identifier)" if name in identifiers else ""): power for name, power in powers.items()}
-    shown = {name: power for name, power in marked.items() if name.endswith(" (identifier)")}
+    shown = {f"{name} (identifier)": power for name, power in powers.items() if name in identifiers}
     views = [
         ranking(
-            "Each column alone", "column", "balanced accuracy", marked, "On rows that its rule was not learnt from."
+            "Each column alone",
+            "column",
+            "balanced accuracy",
+            marked,
+            "On rows that its rule was not learnt from.",
+            name="each-column-alone",
         )
     ]
     if shown:
-        views.append(ranking("Each identifier alone", "column", "balanced accuracy", shown))
+        views.append(
+            ranking("Each identifier alone", "column", "balanced accuracy", shown, name="each-identifier-alone")
+        )
     evidence = {"balanced_accuracy": dict(islice(powers.items(), 100)), "strong": strong}
     dropped = [name for name in strong if name in bench.trial.table and bench.trial.table.width > len(strong)]
     what_if = {"drop": [*bench.experiment.drop, *dropped], "keep": []} if dropped else {}
@@ -100,10 +107,17 @@ def reliance(bench: Bench) -> Finding:
         summary = f"The model has nothing to lean on but {listing(top, 3)}."
     views: list[View] = [
         ranking(
-            "Permutation importance", "column", "accuracy lost", importance, "Balanced accuracy lost by shuffling it."
+            "Permutation importance",
+            "column",
+            "accuracy lost",
+            importance,
+            "Balanced accuracy lost by shuffling it.",
+            name="permutation-importance",
         ),
         *_weights(reference, encoder),
-        comparison("Without the top suspects", runs, f"Left out: {listing(top) or 'nothing'}."),
+        comparison(
+            "Without the top suspects", runs, f"Left out: {listing(top) or 'nothing'}.", name="without-the-top-suspects"
+        ),
     ]
     if reference.evaluation.outcome.has_benign:
         test = reference.evaluation.test
@@ -181,4 +195,4 @@ def _weights(refit: Refit, encoder: Encoding) -> list[View]:
     strongest = np.argsort(-np.abs(weights), kind="stable")[:MOST_LISTED]
     named = {encoder.name(int(place)): float(weights[place]) for place in strongest}
     note = "Positive speaks for an attack." + (" Each is for one standard deviation." if not issparse(matrix) else "")
-    return [ranking("Weights", "column", "weight", named, note)]
+    return [ranking("Weights", "column", "weight", named, note, name="weights")]

@@ -11,9 +11,10 @@ from baserate.engine.evaluation import operating_point, threshold_for
 from baserate.engine.metrics.operating import Counts
 from baserate.engine.result import Part
 from baserate.engine.runs import store
+from baserate.engine.storage.result_format import Listed
 from baserate.engine.tuning.grids import GRIDS
 from baserate.engine.views import wording
-from baserate.engine.views.values import Cell, Column, Table
+from baserate.engine.views.values import Cell, Column, Table, view_name
 
 MOST_RUNS = 20
 _POINTS = 4
@@ -56,7 +57,10 @@ def threshold(bench: Bench) -> Finding:
         if counts
     ]
     table = Table(
-        f"The threshold for {aim}", [Column("set on", left=True), *map(Column, ("recall", "FPR", "95%"))], rows
+        f"The threshold for {aim}",
+        [Column("set on", left=True), *map(Column, ("recall", "FPR", "95%"))],
+        rows,
+        name=view_name(f"the-threshold-for-fpr-{wording.rate(target)}"),
     )
     evidence = {"target_fpr": target, "thresholds_set_on": "validation" if is_validated else "test"} | {
         name: counts and {"recall": counts.recall, "fpr": counts.fpr}
@@ -101,12 +105,14 @@ def parameters(bench: Bench) -> Finding:
     summary = (
         f"Picking the best of {len(tried)} settings on the test rows, not on validation, would add {gain:.3f} to MCC."
     )
-    table = Table("Picking parameters", columns, rows, notes=["More settings would add more."])
+    table = Table(
+        "Picking parameters", columns, rows, notes=["More settings would add more."], name="picking-parameters"
+    )
     return finding(False, summary, {"gain": gain, "mcc": scores}, table, sampled=bench.is_sampled)
 
 
 def reuse(bench: Bench) -> Finding:
-    own = store.Listed.of(bench.result)
+    own = Listed.of(bench.result)
     runs = {each.result.id: each for each in (*store.listing()[0], own) if each.test_rows == own.test_rows}
     scores = np.array([each.metrics["mcc"] or 0.0 for each in runs.values()])
     figures = {"best": scores.max(), "median": np.median(scores), "this run": own.metrics["mcc"]}
@@ -125,5 +131,6 @@ def reuse(bench: Bench) -> Finding:
         [Column("", left=True), Column("test MCC")],
         rows,
         notes=["Runs that were deleted, or made elsewhere, are not counted."],
+        name="runs-on-these-test-rows",
     )
     return finding(len(runs) > MOST_RUNS, summary, {"runs": len(runs), "mcc": figures}, table)

@@ -49,7 +49,7 @@ def _quality(bench: Bench, refit: Refit) -> float:
     return refit.evaluation.metrics["roc_auc"] or 0.0 if bench.job.model.is_detector else mcc(refit.evaluation)
 
 
-def _evidence(runs: dict[str, Refit], title: str, *notes: str) -> tuple[dict[str, Any], Table]:
+def _evidence(runs: dict[str, Refit], title: str, *notes: str, view: str) -> tuple[dict[str, Any], Table]:
     figures = {
         name: {metric: each.evaluation.metrics[metric] for metric in ("mcc", "roc_auc", "recall", "fpr")}
         | {"seconds": each.result.model_seconds, "bytes": each.model.size}
@@ -66,7 +66,7 @@ def _evidence(runs: dict[str, Refit], title: str, *notes: str) -> tuple[dict[str
         for name, each in figures.items()
     ]
     columns = [Column("", left=True), *map(Column, ("MCC", "ROC-AUC", "recall", "FPR", "time", "size"))]
-    return {"models": figures}, Table(title, columns, rows, notes=notes)
+    return {"models": figures}, Table(title, columns, rows, notes=notes, name=view)
 
 
 def baselines(bench: Bench) -> Finding:
@@ -89,7 +89,7 @@ def baselines(bench: Bench) -> Finding:
         else f"The best baseline, the {_BASELINES[best]}, does worse: {figures}."
     )
     shown = {_BASELINES[name]: refit for name, refit in runs.items()} | {f"{model} (this run)": bench.reference}
-    return finding(rivals, summary, *_evidence(shown, "Baselines"), sampled=bench.is_sampled)
+    return finding(rivals, summary, *_evidence(shown, "Baselines", view="baselines"), sampled=bench.is_sampled)
 
 
 def search(bench: Bench) -> Finding:
@@ -108,6 +108,6 @@ def search(bench: Bench) -> Finding:
     return finding(
         is_beaten,
         summary,
-        *_evidence(runs, "Automatic search", *found.model.estimator.notes_),
+        *_evidence(runs, "Automatic search", *found.model.estimator.notes_, view="automatic-search"),
         sampled=bench.is_sampled,
     )

@@ -58,6 +58,7 @@ def measures(result: Result, reading: Reading) -> Finding:
         "Usual and stricter measures",
         [Column("usual", left=True), Column("value"), Column("stricter", left=True), Column("value")],
         rows,
+        name="usual-and-stricter-measures",
     )
     # Where only the two averages part, it is the hidden classes over again.
     cause = "hidden classes" if flattering == [_PAIRS[-1]] else ""
@@ -89,7 +90,11 @@ def hidden(result: Result, reading: Reading) -> Finding:
     ]
     note = f"Recall is {wording.share(micro)} over rows (micro) and {wording.share(macro)} over classes (macro)."
     table = Table(
-        "The weakest classes", [Column("class", left=True), *map(Column, ("test", "recall", "95%"))], rows, notes=[note]
+        "The weakest classes",
+        [Column("class", left=True), *map(Column, ("test", "recall", "95%"))],
+        rows,
+        notes=[note],
+        name="the-weakest-classes",
     )
     evidence = {
         "micro_recall": micro,

@@ -11,7 +11,7 @@ from baserate.engine.result import Result
 from baserate.engine.summary import rates
 from baserate.engine.views import wording
 from baserate.engine.views.low_fpr import daily_false_cell
-from baserate.engine.views.values import Cell, Column, Table
+from baserate.engine.views.values import Cell, Column, Table, view_name
 
 LEAST_PRECISION, WANTED_PRECISION = 0.5, 0.9
 _BASE_RATES = (0.1, 1e-2, 1e-3, 1e-4, 1e-5)
@@ -52,7 +52,7 @@ def precision(result: Result, reading: Reading) -> Finding:
         f"A day has {reading.flows_per_day:,} {result.origin.noun}.",
         f"By {rule}. The operating points give the same figures for other thresholds.",
     ]
-    table = Table("Precision by base rate", columns, rows, notes=notes)
+    table = Table("Precision by base rate", columns, rows, notes=notes, name="precision-by-base-rate")
     evidence = {
         "target_fpr": reading.target_fpr,
         "test_prevalence": prevalence,
@@ -100,6 +100,8 @@ def resolution(result: Result, reading: Reading) -> Finding:
         "benign_test_rows": counts.benign,
         "needs": [{"precision": each, "fpr": fprs[each], "benign_rows": needed[each]} for each in fprs],
     }
-    return finding(
-        is_short, summary, evidence, Table(f"What a precision needs at {wording.one_in(base_rate)}", columns, rows)
+    rarity = wording.one_in(base_rate)
+    table = Table(
+        f"What a precision needs at {rarity}", columns, rows, name=view_name(f"what-a-precision-needs-at-{rarity}")
     )
+    return finding(is_short, summary, evidence, table)

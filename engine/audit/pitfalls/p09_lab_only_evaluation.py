@@ -18,7 +18,7 @@ from baserate.engine.pipeline.time_cuts import strata, stretches
 from baserate.engine.result import Part
 from baserate.engine.trial import Trial
 from baserate.engine.views import wording
-from baserate.engine.views.values import Cell, Column, Table
+from baserate.engine.views.values import Cell, Column, Table, view_name
 
 UNSEEN_RECALL, DAY_GAP, DECAY = 0.5, 0.2, 0.05
 SLOWEST_ROWS_A_SECOND, LARGEST_BYTES = 1_000, 10**9
@@ -78,7 +78,13 @@ def unseen(bench: Bench) -> Finding:
         *([f"Only the {_MOST_ATTACKS} largest attacks."] if len(attacks) > _MOST_ATTACKS else []),
     ]
     evidence = {"recall": {trial.classes[label]: {"mean": means[label], "seeds": recalls[label]} for label in order}}
-    table = Table("Recall on attacks left out of training", columns, lines, notes=notes)
+    table = Table(
+        "Recall on attacks left out of training",
+        columns,
+        lines,
+        notes=notes,
+        name="recall-on-attacks-left-out-of-training",
+    )
     return finding(
         missed,
         summary,
@@ -126,16 +132,23 @@ def _across_days(bench: Bench, day_of: np.ndarray, days: Collection[int]) -> dic
 
 
 def _day_tables(cells: dict[int, dict[int, Counts]], names: dict[int, str], unit: str) -> list[Table]:
-    def table(title: str, cell: Callable[[Counts], Cell]) -> Table:
+    def table(metric: str, title: str, cell: Callable[[Counts], Cell]) -> Table:
         columns = [Column(wording.shortened(name, 60 // len(names))) for name in names.values()]
         rows = [[Cell(wording.shortened(names[day], 18)), *map(cell, line.values())] for day, line in cells.items()]
         return Table(
-            f"{title} by training {unit} and test {unit}", [Column("trained ↓ tested →", left=True), *columns], rows
+            f"{title} by training {unit} and test {unit}",
+            [Column("trained ↓ tested →", left=True), *columns],
+            rows,
+            name=view_name(f"{metric}-by-training-{unit}-and-test-{unit}"),
         )
 
     return [
-        table("Recall", lambda counts: Cell(wording.share(counts.recall, 2), counts.recall, shade=counts.recall or 0)),
-        table("FPR", lambda counts: wording.rate_cell(counts.fpr)),
+        table(
+            "recall",
+            "Recall",
+            lambda counts: Cell(wording.share(counts.recall, 2), counts.recall, shade=counts.recall or 0),
+        ),
+        table("fpr", "FPR", lambda counts: wording.rate_cell(counts.fpr)),
     ]
 
 
@@ -218,6 +231,7 @@ def decay(bench: Bench) -> Finding:
         [Column("stretch", left=True), *map(Column, ("recall", "95%", "FPR", "rows"))],
         rows,
         notes=["Each class's test rows are cut in time by themselves."],
+        name="decay",
     )
     return finding(
         loss >= DECAY,
@@ -246,6 +260,7 @@ def cost(bench: Bench) -> Finding:
         [Column("", left=True), Column("value")],
         [[Cell(name), cell] for name, cell in cells.items()],
         notes=[note],
+        name="cost",
     )
     summary = f"It scores {float(f'{speed:.2g}'):,.0f} rows a second here" + (
         f", and takes {cells['size'].text}." if size else "."

@@ -35,7 +35,13 @@ def evasion(bench: Bench) -> Finding:
         f"{wording.share(attack.adaptive[place], 2)}, and a random one to {wording.share(attack.random[place], 2)}."
     )
     is_sampled = bench.is_sampled or len(rows) < len(attacks)
-    return finding(before - after >= EVADED, summary, vars(attack), _table(attack), _plot(attack), sampled=is_sampled)
+    evidence = {
+        "powers": attack.powers,
+        "budgets": attack.budgets,
+        "adaptive": attack.adaptive,
+        "random": attack.random,
+    }
+    return finding(before - after >= EVADED, summary, evidence, _table(attack), _plot(attack), sampled=is_sampled)
 
 
 def _table(attack: Attack) -> Table:
@@ -45,14 +51,14 @@ def _table(attack: Attack) -> Table:
     ]
     columns = [Column("budget", left=True), Column("adaptive"), Column("random")]
     notes = [attack.powers, "This acts on feature rows only; whether the attack would still work is not tested."]
-    return Table("Recall under evasion", columns, lines, notes=notes)
+    return Table("Recall under evasion", columns, lines, notes=notes, name="recall-under-evasion")
 
 
 def _plot(attack: Attack) -> Plot:
     ticks = {float(place): budget.split()[0] for place, budget in enumerate(attack.budgets)}
     x = list(ticks)
     series = [Series("adaptive", x, attack.adaptive), Series("random", x, attack.random)]
-    return Plot("Evasion", Axis("budget", (0, x[-1]), ticks), wording.share_axis("recall"), series)
+    return Plot("Evasion", Axis("budget", (0, x[-1]), ticks), wording.share_axis("recall"), series, name="evasion")
 
 
 def poisoning(bench: Bench) -> Finding:
@@ -76,6 +82,7 @@ def poisoning(bench: Bench) -> Finding:
         "Poisoned labels",
         runs,
         "The attacker has a random share of its training rows labelled benign, and changes no feature.",
+        name="poisoned-labels",
     )
     return finding(
         before - after >= POISONED_LOSS, summary, {"scores": scores_of(runs)}, table, sampled=bench.is_sampled

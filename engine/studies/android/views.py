@@ -28,7 +28,7 @@ def table_1(dataset: Dataset, runs: Runs, wanted: int, leak: float) -> Page:
                     Cell(method if place == 0 else "", tone="strong"),
                     Cell(wording.METRICS[metric]),
                     *(Cell(wording.share(fmean(each), 3), fmean(each)) for each in (one, two)),
-                    Cell(f"{fmean(gaps):+z.3f}{spread}", fmean(gaps), "strong"),
+                    Cell(f"{fmean(gaps):+z.3f}{spread}", fmean(gaps), "strong", is_qualified=bool(spread)),
                     *(Cell(f"{value:.3f}", value, "dim") for value in theirs),
                     Cell(f"{theirs[1] - theirs[0]:+z.3f}", theirs[1] - theirs[0], "dim"),
                 ]
@@ -59,7 +59,7 @@ def table_1(dataset: Dataset, runs: Runs, wanted: int, leak: float) -> Page:
     ]
     return Page(
         "Table 1",
-        [Table(wording.of_data("Table 1: a linear SVM on D1 and D2", dataset), columns, rows, notes=notes)],
+        [Table("Table 1: a linear SVM on D1 and D2", columns, rows, notes=notes, name="table-1", marks=dataset.marks)],
         figures,
     )
 
@@ -86,10 +86,25 @@ def features(dataset: Dataset, runs: Runs) -> Page:
             f"where they differ by {MARKS_A_MARKET:.0%} or more, the feature marks a market."
         )
         views.append(
-            Table(wording.of_data(f"Strongest features on {name.upper()}", dataset), columns, rows, notes=[note])
+            Table(
+                f"Strongest features on {name.upper()}",
+                columns,
+                rows,
+                notes=[note],
+                name=f"strongest-features-on-{name}",
+                marks=dataset.marks,
+            )
         )
     return Page(
-        "Features", views or [Prose("Strongest features", ["Opcodes have no names to read. Give Drebin features too."])]
+        "Features",
+        views
+        or [
+            Prose(
+                "Strongest features",
+                ["Opcodes have no names to read. Give Drebin features too."],
+                name="strongest-features",
+            )
+        ],
     )
 
 
@@ -119,11 +134,13 @@ def figure_4(shares: Mapping[str, Sequence[float]], apps: Sequence[int] | None) 
             ]
         )
     plot = Plot(
-        wording.with_marks("Figure 4: where an app comes from", [] if apps else ["published"]),
+        "Figure 4: where an app comes from",
         x,
         wording.share_axis("share"),
         series,
         notes=[note],
+        name="figure-4",
+        marks=[] if apps else ["published"],
     )
-    table = Table("Origins", [Column("", left=True), Column("your list"), Column("paper")], rows)
+    table = Table("Origins", [Column("", left=True), Column("your list"), Column("paper")], rows, name="origins")
     return Page("Figure 4", [plot, table] if apps else [plot], figures)

@@ -13,14 +13,14 @@ from baserate.engine.studies.authorship.boxes import Box
 from baserate.engine.studies.authorship.case import BARE
 from baserate.engine.studies.authorship.similarity import MOST_CHARACTERS, MOST_PROGRAMS
 from baserate.engine.views import wording
-from baserate.engine.views.values import Axis, Cell, Column, Passage, Plot, Prose, Series, Table, Tone, View
+from baserate.engine.views.values import Axis, Cell, Column, Passage, Plot, Prose, Series, Table, Tone, View, view_name
 
 _BOX_WIDTH = 46
 _MEANINGS = KINDS | {"comment": "comments", "directive": "other # lines, though used"}
 
 
 def _title(title: str, dataset: Dataset) -> str:
-    return wording.of_data(f"{title}: {dataset.name}", dataset)
+    return f"{title}: {dataset.name}"
 
 
 def accuracy(dataset: Dataset, boxes: dict[tuple[str, str], Box], folds: int, remove: str) -> list[View]:
@@ -42,7 +42,14 @@ def accuracy(dataset: Dataset, boxes: dict[tuple[str, str], Box], folds: int, re
     columns = [Column("method", left=True), Column("by", left=True), Column("median")]
     columns.append(Column(_ruler(start), left=True, optional=1, is_drawing=True))
     legend = "Tb: as submitted. T1: unused code removed from test files. T2: from all."
-    table = Table(_title(f"Accuracy in {folds} folds, beside Figure 7", dataset), columns, rows, notes=[legend])
+    table = Table(
+        _title(f"Accuracy in {folds} folds, beside Figure 7", dataset),
+        columns,
+        rows,
+        notes=[legend],
+        name=f"accuracy-in-{folds}-folds-beside-figure-7",
+        marks=dataset.marks,
+    )
     return [table, *_falls(dataset, boxes, remove)]
 
 
@@ -77,7 +84,7 @@ def _falls(dataset: Dataset, boxes: dict[tuple[str, str], Box], remove: str) -> 
         f"{len(dataset):,} programs by {len(dataset.classes):,} authors; the paper's figures are for GCJ 2017. "
         "The remover and the features are our own, and macros are not expanded. █ median, ▒ quartiles, o outlier."
     )
-    return [Prose("Change from Tb, in points", notes)]
+    return [Prose("Change from Tb, in points", notes, name="change-from-tb-in-points")]
 
 
 def similarity_plot(dataset: Dataset, similarities: list[float]) -> Plot:
@@ -101,6 +108,8 @@ def similarity_plot(dataset: Dataset, similarities: list[float]) -> Plot:
         Axis("authors", (0, top), {count: str(count) for count in (0, top // 2, top)}),
         [Series("ours", middles, ours.tolist()), Series("paper", middles, paper.SIMILARITY)],
         notes=notes,
+        name="similarity-within-authors-beside-figure-6",
+        marks=dataset.marks,
     )
 
 
@@ -124,6 +133,8 @@ def removed_table(dataset: Dataset, removals: list[list[Span]]) -> Table:
         [Column("kind", left=True), Column("count"), Column("programs"), Column("of all text")],
         rows,
         notes=["Unused is what main does not reach by name. Whatever may act, or is in doubt, stays."],
+        name="what-was-removed",
+        marks=dataset.marks,
     )
 
 
@@ -144,4 +155,5 @@ def before_and_after(name: str, code: str, spans: list[Span], rank: int, program
             pieces.append(Cell(f"{'+' if cuts else ' ':<11} {line}\n", tone="strong" if cuts else ""))
     left = len(without(code, spans))
     title = f"{name}: {len(code):,} characters, then {left:,}"
-    return Passage(title, pieces, [f"- was removed; + is what is left of that line. Program {rank:,} of {programs:,}."])
+    note = f"- was removed; + is what is left of that line. Program {rank:,} of {programs:,}."
+    return Passage(title, pieces, [note], name=view_name(name))

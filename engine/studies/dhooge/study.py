@@ -22,6 +22,7 @@ from baserate.engine.result import Result
 from baserate.engine.runs import store
 from baserate.engine.runs.batch import run_all
 from baserate.engine.runs.workplace import Progress, Workplace
+from baserate.engine.storage.result_format import Listed
 from baserate.engine.studies.dhooge import paper
 from baserate.engine.studies.dhooge.recipe import STUDY_DAYS, Recipe
 
@@ -79,6 +80,11 @@ class Study:
         return "simulated" if is_resampled else "real"
 
     @property
+    def marks(self) -> list[str]:
+        marks: list[str] = [] if self.data == "real" else [self.data]
+        return [*marks, "sampled"] if self.recipe.rows else marks
+
+    @property
     def comparable(self) -> bool:
         return self.data == "real" and not self.recipe.rows
 
@@ -88,10 +94,10 @@ class Study:
         self._started, self._recalled = time.monotonic(), set(self.finished)
         for event in run_all([job for job in self.jobs.values() if job.id not in self.finished], workplace, stop=stop):
             if isinstance(event, Result):
-                self.finished = self.finished | {event.id: store.Listed.of(event)}  # another thread may be reading
+                self.finished = self.finished | {event.id: Listed.of(event)}  # another thread may be reading
             yield None if isinstance(event, Result) else event
 
-    def done(self, place: Place) -> list[store.Listed]:
+    def done(self, place: Place) -> list[Listed]:
         runs = (self.finished.get(job.id) for job in self.cells.get(place, ()))
         return [listed for listed in runs if listed and listed.result.status == "done"]
 

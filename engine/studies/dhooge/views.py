@@ -21,10 +21,6 @@ _SCALER_GAP = 0.01
 _APPROXIMATE = "~ approximate."
 
 
-def _title(text: str, study: Study) -> str:
-    return wording.with_marks(text, [study.data, "sampled" if study.recipe.rows else ""])
-
-
 def _name(study: Study, model: str) -> str:
     runs = (listed for place in study.cells if place.model == model for listed in study.done(place))
     return model + ("~" if any("approximate" in listed.marks for listed in runs) else "")
@@ -57,9 +53,8 @@ def _mean(values: Iterable[Spread | None]) -> float | None:
 def _spread_cell(figure: Spread | None, failed: bool = False) -> Cell:
     if figure is None:
         return Cell("failed", tone="warn") if failed else wording.share_cell(None)
-    return Cell(
-        wording.share(figure.mean) + (f" ±{figure.deviation:.4f}" if figure.deviation is not None else ""), figure.mean
-    )
+    spread = "" if figure.deviation is None else f" ±{figure.deviation:.4f}"
+    return Cell(wording.share(figure.mean) + spread, figure.mean, is_qualified=bool(spread))
 
 
 def protocols_table(study: Study) -> Table:
@@ -90,7 +85,7 @@ def protocols_table(study: Study) -> Table:
         f"Of {len(paired)} cells, accuracy is 99.9% in {near_perfect('accuracy')}; F1 in {near_perfect('f1')}.",
         f"Means over days, scalers and seeds. {_APPROXIMATE}",
     ]
-    return Table(_title("Protocols: what is left of 99.9%", study), columns, rows, notes=notes)
+    return Table("Protocols: what is left of 99.9%", columns, rows, notes=notes, name="protocols", marks=study.marks)
 
 
 def heat_map(study: Study, protocol: str, scaler: str, width: int = 200) -> Table:
@@ -116,10 +111,12 @@ def heat_map(study: Study, protocol: str, scaler: str, width: int = 200) -> Tabl
     ]
     columns = [Column("day", left=True), *(Column(_name(study, model)) for model in models)]
     return Table(
-        _title(f"Heat map {protocol} {scaler}", study),
+        f"Heat map {protocol} {scaler}",
         columns,
         rows,
         notes=[f"F1; ! under 0.9. {_APPROXIMATE}"],
+        name=f"heat-map-{protocol}-{scaler}",
+        marks=study.marks,
     )
 
 
@@ -137,7 +134,7 @@ def published_table(study: Study) -> Table:
             [
                 *map(Cell, (_short(day), names[model], scaler)),
                 *(_spread_cell(study.figure(place, "f1"), place in failed) for place in places),
-                Cell(wording.share(theirs) + ("†" if is_gap else ""), theirs),
+                Cell(wording.share(theirs) + ("†" if is_gap else ""), theirs, is_qualified=bool(is_gap)),
                 wording.difference_cell(gap) if study.comparable else Cell(""),
             ]
         )
@@ -148,7 +145,7 @@ def published_table(study: Study) -> Table:
     columns += [Column("published"), Column("difference" if study.comparable else "")]
     spread = f"mean ± deviation over {recipe.seeds} seeds" if recipe.seeds > 1 else "one seed"
     notes = [f"F1, {spread}. † A tree's gap between scalers: not reproduced. {_APPROXIMATE}", standing(study)]
-    return Table(_title("Published", study), columns, rows, notes=notes)
+    return Table("Published", columns, rows, notes=notes, name="published", marks=study.marks)
 
 
 def _seconds(study: Study, day: str, model: str) -> float | None:
@@ -175,7 +172,7 @@ def time_table(study: Study) -> Table:
     ]
     columns = [Column("day", left=True), Column("rows", optional=1), *map(Column, models)]
     note = "Mean seconds to fit and score. On the merged week the paper's k-NN took 90 minutes, and binlr 30."
-    return Table(_title("Seconds", study), columns, rows, notes=[note])
+    return Table("Seconds", columns, rows, notes=[note], name="seconds", marks=study.marks)
 
 
 def time_plot(study: Study) -> Plot:
@@ -188,10 +185,10 @@ def time_plot(study: Study) -> Plot:
             lines.append(Series(model, *([math.log10(value) for value in axis] for axis in zip(*points, strict=True))))
     slowest = sorted(lines, key=lambda line: -max(line.y))[:4]
     if not slowest:
-        return empty_plot(_title("Time", study), "Nothing has finished yet.")
+        return empty_plot("Time", "Nothing has finished yet.", name="time", marks=study.marks)
     x, y = ([value for line in slowest for value in getattr(line, axis)] for axis in "xy")
     axes = wording.decade_axis("rows", min(x), max(x)), wording.decade_axis("seconds", min(y), max(y))
-    return Plot(_title("Time: the slowest models", study), *axes, slowest)
+    return Plot("Time: the slowest models", *axes, slowest, name="time", marks=study.marks)
 
 
 def winners_table(study: Study) -> Table:
@@ -228,7 +225,7 @@ def winners_table(study: Study) -> Table:
         if study.recipe.tune
         else "Not tuned: the paper's frequent winners were used."
     )
-    return Table(_title("Winners", study), columns, rows, notes=[note])
+    return Table("Winners", columns, rows, notes=[note], name="winners", marks=study.marks)
 
 
 def departures(study: Study) -> Prose:
@@ -236,6 +233,7 @@ def departures(study: Study) -> Prose:
     return Prose(
         "Departures from the paper",
         [*failed, *(f"- {text}" for text in paper.DEPARTURES), f"The paper: {paper.CITATION}."],
+        name="departures-from-the-paper",
     )
 
 

@@ -74,9 +74,7 @@ def _page(dataset: Dataset, setting: Setting, runs: list[_Run]) -> Page:
     ]
     figures += [Figure(name.replace(" ", "_"), share, _PUBLISHED_SHARES[name], data) for name, share in shares.items()]
     scored = Table(
-        wording.with_marks(
-            f"Scores: {knobs['model']} on {dataset.name}, {wording.percent(knobs['share'])} flipped", marks
-        ),
+        f"Scores: {knobs['model']} on {dataset.name}, {wording.percent(knobs['share'])} flipped",
         [Column("training labels", left=True), *map(Column, ("precision", "recall", "FPR", "MCC", "F1", "paper's F1"))],
         [
             [
@@ -93,14 +91,18 @@ def _page(dataset: Dataset, setting: Setting, runs: list[_Run]) -> Page:
             f"Mean of {len(runs)} runs. The paper flips 9.7% on the whole Drebin data, and its F1 does not follow "
             "from its own precision and recall: compare the direction, not the size."
         ],
+        name="scores",
+        marks=marks,
     )
     found = Table(
-        wording.with_marks("Cleansing", marks),
+        "Cleansing",
         [Column("", left=True), Column("ours"), Column("paper")],
         [
             [Cell(name), *(wording.percent_cell(each) for each in (share, _PUBLISHED_SHARES[name]))]
             for name, share in shares.items()
         ],
         notes=[f"By confident learning on {FOLDS} folds, as in the audit's P2.noise."],
+        name="cleansing",
+        marks=marks,
     )
     return Page("Scores", [scored, found], figures)

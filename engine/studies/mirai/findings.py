@@ -44,3 +44,9 @@ class Traffic:
     boxplot: Method
     is_cut_in_time: bool  # every malicious row comes after every benign one
     notes: tuple[str, ...]
+
+    @property
+    def marks(self) -> list[str]:
+        if self.data == "published":
+            return ["published counts"]
+        return [] if self.data == "real" else [self.data]

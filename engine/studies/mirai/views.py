@@ -14,10 +14,6 @@ _STRETCHES = 120  # of the time axis; each keeps its lowest and its highest bin
 _FIGURES = ("auc", *(f"tpr_at_fpr_{target:g}" for target in paper.TARGETS))
 
 
-def _marked(title: str, traffic: Traffic) -> str:
-    return wording.with_marks(title, ["published counts" if traffic.data == "published" else traffic.data])
-
-
 def figure_8(traffic: Traffic) -> Page:
     low, high = traffic.fences
     minutes = traffic.bins * traffic.window / 60
@@ -33,7 +29,7 @@ def figure_8(traffic: Traffic) -> Page:
     series.append(Series(fences, [0, end, end, 0], heights))
     levels = [step * 10**power for power in range(12) for step in (1, 2, 5) if floor <= step * 10**power <= ceiling]
     plot = Plot(
-        _marked(f"Figure 8: {traffic.name}", traffic),
+        f"Figure 8: {traffic.name}",
         Axis("minute", (0, end), _even_ticks(end)),
         Axis(
             f"{traffic.noun} in {traffic.window:g} s",
@@ -43,6 +39,8 @@ def figure_8(traffic: Traffic) -> Page:
         series,
         cursor=traffic.trained_until / 60,
         notes=[f"Calibrated on {traffic.trained:,} {traffic.noun} (┊). {_outside(traffic)}", *traffic.notes],
+        name="figure-8",
+        marks=traffic.marks,
     )
     sides = zip(("boxplot.low", "boxplot.high"), traffic.fences, paper.FENCES, strict=True)
     return Page("Figure 8", [plot], [Figure(name, ours, theirs, traffic.data) for name, ours, theirs in sides])
@@ -91,12 +89,12 @@ def table_5(traffic: Traffic, kitsune: Method | str) -> Page:
     notes = [kitsune] if isinstance(kitsune, str) else []
     notes += [*traffic.notes, _reading(traffic)]
     views: list[View] = [
-        Table(_marked(f"Table 5: {traffic.name}", traffic), columns, rows, notes=notes),
+        Table(f"Table 5: {traffic.name}", columns, rows, notes=notes, name="table-5", marks=traffic.marks),
         _own_thresholds(traffic, list(methods.values())),
     ]
     if traffic.is_cut_in_time:
         why = "Time alone gives the label, so every device's traffic counts as malicious once the attack has begun."
-        views.append(Prose("A lab artefact (P9)", [why]))
+        views.append(Prose("A lab artefact (P9)", [why], name="a-lab-artefact"))
     return Page("Table 5", views, figures)
 
 
@@ -125,4 +123,10 @@ def _own_thresholds(traffic: Traffic, methods: list[Method]) -> Table:
         alarms = Cell(f"{false:,} of {benign:,}", false)
         rows.append([Cell(method.name), wording.share_cell(recall), alarms, wording.rate_cell(fpr)])
     columns = [Column("method", True), Column("TPR"), Column("false alarms"), Column("FPR")]
-    return Table(_marked("At thresholds set on the clean start alone", traffic), columns, rows)
+    return Table(
+        "At thresholds set on the clean start alone",
+        columns,
+        rows,
+        name="at-thresholds-set-on-the-clean-start-alone",
+        marks=traffic.marks,
+    )

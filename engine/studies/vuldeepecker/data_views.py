@@ -5,8 +5,8 @@ from baserate.engine.features.gadgets import LENGTH
 from baserate.engine.studies.case import Figure, Page
 from baserate.engine.studies.vuldeepecker import paper
 from baserate.engine.studies.vuldeepecker.artefacts import buffer_sizes, merged_pair, stages
-from baserate.engine.views.values import Cell, Column, Passage, Table, View
-from baserate.engine.views.wording import DASH, count_cell, of_data, percent, percent_cell, share
+from baserate.engine.views.values import Cell, Column, Passage, Table, View, view_name
+from baserate.engine.views.wording import DASH, count_cell, percent, percent_cell, share
 
 _OTHER_SIZES = 6
 _STAGES = {"raw": "as written", "symbolised": "symbolised", "cut": f"cut to {LENGTH}"}
@@ -31,7 +31,9 @@ def buffers_page(dataset: Dataset) -> Page:
         "give its pattern, and its size 3 does not reproduce.",
     ]
     return Page(
-        "Buffers", [Table(of_data("Table 2: buffer sizes by class", dataset), columns, rows, notes=notes)], figures
+        "Buffers",
+        [Table("Table 2: buffer sizes by class", columns, rows, notes=notes, name="table-2", marks=dataset.marks)],
+        figures,
     )
 
 
@@ -52,9 +54,16 @@ def labels_page(dataset: Dataset, fpr: float) -> Page:
         "Inputs that are equal yet carry both labels (P2), and the gadgets they stand for. Even a table of all the "
         f"answers must err on some, and reaches only that TPR at {percent(fpr)} FPR."
     ]
-    title = of_data(f"Contradictory labels among {len(dataset):,} gadgets", dataset)
-    views: list[View] = [Table(title, [Column("code", left=True), *map(Column, titles)], rows, notes=notes)]
+    title = f"Contradictory labels among {len(dataset):,} gadgets"
+    name = view_name(f"contradictory-labels-among-{len(dataset):,}-gadgets")
+    views: list[View] = [
+        Table(
+            title, [Column("code", left=True), *map(Column, titles)], rows, notes=notes, name=name, marks=dataset.marks
+        )
+    ]
     if pair := merged_pair(dataset):
         pieces = [Cell("safe\n", tone="dim"), Cell(pair[0]), Cell("\nvulnerable\n", tone="dim"), Cell(pair[1])]
-        views.append(Passage("Two gadgets that symbolising makes equal", pieces))
+        views.append(
+            Passage("Two gadgets that symbolising makes equal", pieces, name="two-gadgets-that-symbolising-makes-equal")
+        )
     return Page("Labels", views, figures)

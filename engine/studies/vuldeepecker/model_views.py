@@ -8,8 +8,8 @@ from baserate.datasets.dataset import Dataset
 from baserate.engine.studies.case import Figure, Page, mean_of_known
 from baserate.engine.studies.vuldeepecker import paper
 from baserate.engine.studies.vuldeepecker.runs import Run
-from baserate.engine.views.values import Cell, Column, Table, Tone
-from baserate.engine.views.wording import number, of_data, percent, percent_cell, share
+from baserate.engine.views.values import Cell, Column, Table, Tone, view_name
+from baserate.engine.views.wording import number, percent, percent_cell, share
 
 SPLITS = {"random": "random", "grouped": "one side"}
 
@@ -91,8 +91,21 @@ def models_page(scores: Scores) -> Page:
         "other rows share the first of them. The auto ensemble stands in for AutoSklearn.",
         "As in the paper, TPR is read off the test rows' own curve.",
     ]
-    title = of_data(f"Table 4: random 80/10/10 split, TPR at {percent(scores.fpr)} FPR", scores.dataset)
-    return Page("Models", [Table(title, [Column("model", left=True), *columns], rows, notes=notes)], figures)
+    title = f"Table 4: random 80/10/10 split, TPR at {percent(scores.fpr)} FPR"
+    return Page(
+        "Models",
+        [
+            Table(
+                title,
+                [Column("model", left=True), *columns],
+                rows,
+                notes=notes,
+                name="table-4",
+                marks=scores.dataset.marks,
+            )
+        ],
+        figures,
+    )
 
 
 def duplicates_page(scores: Scores) -> Page:
@@ -123,5 +136,8 @@ def duplicates_page(scores: Scores) -> Page:
         "differ can still be the same to it.",
         *scores.notes("grouped"),
     ]
-    title = of_data(f"With duplicates kept on one side, TPR at {percent(scores.fpr)} FPR", scores.dataset)
-    return Page("Duplicates", [Table(title, columns, rows, notes=notes)], figures)
+    title = f"With duplicates kept on one side, TPR at {percent(scores.fpr)} FPR"
+    name = view_name(f"with-duplicates-kept-on-one-side-tpr-at-{percent(scores.fpr)}-fpr")
+    return Page(
+        "Duplicates", [Table(title, columns, rows, notes=notes, name=name, marks=scores.dataset.marks)], figures
+    )

@@ -11,8 +11,8 @@ from baserate.engine.studies.vuldeepecker import paper
 from baserate.engine.studies.vuldeepecker.explaining import Explanation
 from baserate.engine.studies.vuldeepecker.model_views import Fit, Scores
 from baserate.engine.studies.vuldeepecker.runs import SVM_SAMPLE, Run
-from baserate.engine.views.values import Cell, Column, Passage, Prose, Table, View
-from baserate.engine.views.wording import DASH, of_data, percent_cell, shortened
+from baserate.engine.views.values import Cell, Column, Passage, Prose, Table, View, view_name
+from baserate.engine.views.wording import DASH, percent_cell, shortened
 
 _MARKED = 0.4  # of the strongest token's relevance
 _MOST_TOKENS = 2_000
@@ -46,12 +46,14 @@ def tokens_page(scores: Scores) -> Page:
         )
         for token, published in paper.TOKENS.items()
     ]
-    table = Table(of_data("Table 3: the most relevant tokens", scores.dataset), columns, rows, notes=notes)
+    table = Table(
+        "Table 3: the most relevant tokens", columns, rows, notes=notes, name="table-3", marks=scores.dataset.marks
+    )
     return Page("Tokens", [table], figures)
 
 
 def no_gadget_page(why: str) -> Page:
-    return Page("Gadget", [Prose("A test gadget", [f"SVM: {why}"])])
+    return Page("Gadget", [Prose("A test gadget", [f"SVM: {why}"], name="a-test-gadget")])
 
 
 def gadget_page(dataset: Dataset, row: int, explanations: Mapping[str, Explanation | str]) -> Page:
@@ -59,13 +61,20 @@ def gadget_page(dataset: Dataset, row: int, explanations: Mapping[str, Explanati
     code, label = gadget["code"], dataset.classes[dataset.labels[row]]
     line_ends = np.cumsum([len(lexemes(line)) for line in code.split("\n")]).tolist()
     legend = "▲ speaks strongly for vulnerable, ▼ for safe."
-    views: list[View] = [Prose(f"Row {row:,} is labelled {label}", [legend])]
+    views: list[View] = [
+        Prose(f"Row {row:,} is labelled {label}", [legend], name=view_name(f"row-{row:,}-is-labelled-{label}"))
+    ]
     for model, explanation in explanations.items():
         views.append(
-            Prose(model, [explanation]) if isinstance(explanation, str) else _shaded(model, explanation, line_ends)
+            Prose(model, [explanation], name=view_name(model))
+            if isinstance(explanation, str)
+            else _shaded(model, explanation, line_ends)
         )
     written = Cell(code[:_MOST_CHARACTERS] + ("…" if len(code) > _MOST_CHARACTERS else ""))
-    return Page("Gadget", [*views, Passage("As written", [written], [f"{gadget['program']} ({gadget['kind']})"])])
+    return Page(
+        "Gadget",
+        [*views, Passage("As written", [written], [f"{gadget['program']} ({gadget['kind']})"], name="as-written")],
+    )
 
 
 def _shaded(model: str, explanation: Explanation, line_ends: list[int]) -> Passage:
@@ -80,5 +89,7 @@ def _shaded(model: str, explanation: Explanation, line_ends: list[int]) -> Passa
     part = f", tokens {first:,}–{last:,} of {line_ends[-1]:,}" if len(tokens) < line_ends[-1] else ""
     verdict = "vulnerable" if explanation.score > 0 else "safe"
     return Passage(
-        f"{model} says {verdict}: {explanation.score:+.2f} (bias {explanation.bias:+.2f}){part}", pieces[:-1]
+        f"{model} says {verdict}: {explanation.score:+.2f} (bias {explanation.bias:+.2f}){part}",
+        pieces[:-1],
+        name=view_name(f"{model}-says-{verdict}"),
     )

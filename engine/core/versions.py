@@ -1,0 +1,49 @@
+"""Hashes of the code and libraries that decide stored work. Work is reused only while its hash is the same."""
+
+from collections.abc import Iterable
+
+from baserate.datasets.digests import code_digest, digest, library_versions, reader_version
+
+# All that a fit runs. A test holds this list to the imports.
+RESULT_CODE = tuple(
+    f"baserate.engine.{name}"
+    for name in [
+        "core",
+        "metrics",
+        "features",
+        "models",
+        "pipeline",
+        "tuning",
+        "effort",
+        "evaluation",
+        "execute",
+        "experiment",
+        "fitting",
+        "groups",
+        "imports",
+        "job",
+        "kernels",
+        "other_tool",
+        "reading",
+        "resolving",
+        "result",
+        "splits",
+        "trial",
+    ]
+)
+_LIBRARIES = ("numpy", "scipy", "numba", "polars", "scikit-learn")
+_SPECIAL_LIBRARIES = ("lightgbm", "torch", "tree-sitter", "tree-sitter-cpp")  # only some models and features use these
+
+
+def result_version(special_libraries: Iterable[str] = _SPECIAL_LIBRARIES) -> str:
+    """Hash what decides a result, besides its data and its experiment."""
+    return digest(code_digest(*RESULT_CODE), reader_version(), library_versions([*_LIBRARIES, *special_libraries]))
+
+
+def audit_version() -> str:
+    return digest(code_digest("baserate.engine.audit"), result_version(["lightgbm"]))
+
+
+def study_version(package: str) -> str:
+    """Hash what decides a study's cached work. Its views only present that work, so they are left out."""
+    return digest(code_digest(package, without=("views",)), result_version())
