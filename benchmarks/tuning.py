@@ -36,7 +36,7 @@ def theirs(folder: Path, model: str, axes: dict[str, Any], folds: list[Any]) -> 
     from sklearn.preprocessing import StandardScaler
 
     from baserate.engine.models.registry import MODELS
-    from baserate.engine.tuning.vote import METRICS, Tuning
+    from baserate.engine.tuning.vote import VOTING_METRICS, Tuning
 
     warnings.simplefilter("ignore")
     X, y, X_test, y_test = (np.load(folder / f"{name}.npy") for name in ("X0", "y0", "X2", "y2"))
@@ -52,9 +52,9 @@ def theirs(folder: Path, model: str, axes: dict[str, Any], folds: list[Any]) -> 
         means = []
         for value in values:
             grid = {outer: [value], inner: inner_values}
-            found = GridSearchCV(Pipeline(steps), grid, scoring=METRICS, refit=False, cv=folds, n_jobs=CORES)
+            found = GridSearchCV(Pipeline(steps), grid, scoring=VOTING_METRICS, refit=False, cv=folds, n_jobs=CORES)
             found.fit(X, y > 0)
-            means += zip(*(found.cv_results_[f"mean_test_{name}"] for name in METRICS), strict=True)
+            means += zip(*(found.cv_results_[f"mean_test_{name}"] for name in VOTING_METRICS), strict=True)
         tuning = Tuning(axes, "", np.array(means)[:, None])
         estimator.set_params(**tuning.points[tuning.chosen])
         return Pipeline(steps).fit(X, y > 0).predict(X_test)

@@ -18,7 +18,6 @@ from baserate.engine.runs.errands import Errands
 @click.option("--fail-on-findings", is_flag=True, help="Exit with status 1 if anything is found.")
 @click.option("--all-evidence", is_flag=True, help="Print the evidence of every check, not only of the findings.")
 @click.option("--explain", type=int, metavar="ROW", help="Instead, say why this row was flagged or not.")
-@click.option("--score", metavar="COL", help="Audit another tool's scores, which this column holds.")
 @shared.experiment_options
 @shared.reading_options
 @shared.data_options

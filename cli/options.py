@@ -1,20 +1,20 @@
 """Options that several commands share, each declared once, and the values that they make."""
 
 import os
-from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from baserate.datasets.common.options import Option, fields_from, options_of
+from baserate.datasets.common.params import ChoiceParam, FlagParam, Value, parse_value
 from baserate.datasets.errors import InputError
-from baserate.datasets.names import key
-from baserate.datasets.source import COLUMN_KINDS, DATE_ORDERS, DECIMAL_MARKS, Source
-from baserate.engine.experiment import PAPER_SCALERS, PROTOCOLS, SCALERS, SPLITS, TASKS, Experiment, Value
+from baserate.datasets.source import Source
+from baserate.engine.experiment import PAPER_SCALERS, SCALERS, Experiment
 from baserate.engine.features.registry import FEATURES
-from baserate.engine.models.registry import ALL_MODELS, MODELS, find_model, parse_value
+from baserate.engine.models.registry import ALL_MODELS, MODELS, find_model
 from baserate.engine.reading import Reading
 from baserate.engine.runs.workplace import Workplace
 from baserate.tui.choices import Choices
@@ -35,82 +35,64 @@ def together(*decorators: Decorator) -> Decorator:
     return apply
 
 
-def _one_of(names: Any) -> click.Choice[str]:
-    return click.Choice(list(names), case_sensitive=False)
+def click_option(option: Option) -> Decorator:
+    """Make the command-line form of an option."""
+    param, details = option.param, dict[str, Any](help=option.help, metavar=option.metavar or None)
+    if isinstance(param, FlagParam):
+        flags = f"{option.flag}/{param.opposite}" if param.opposite else option.flag
+        return click.option(flags, option.name, is_flag=True, default=param.default, help=option.help)
+
+    def convert(context: click.Context, parameter: click.Parameter, given: Any) -> Any:
+        if given is None or given == ():
+            return param.default
+        return param.check(option.flag, given) if param.is_list else param.parse(option.flag, given)
+
+    if isinstance(param, ChoiceParam):
+        details["type"] = click.Choice(list(param.choices), case_sensitive=False)
+        if option.metavar:
+            details["help"] += f" One of: {', '.join(param.choices)}."
+    if default := option.default_text or ",".join(param.texts(param.default)):
+        details["help"] += f" [default: {default}]"
+    return click.option(option.flag, option.name, multiple=param.is_list, callback=convert, **details)
 
 
-def _rate(text: str) -> float:
-    """0.001, 1e-3, 0.1%, 1:1000, 1/1000 or '1 in 1,000'."""
-    above, _, below = str(text).replace(" in ", ":").replace("/", ":").replace("%", ":100").partition(":")
-    try:
-        return float(above) / float(below.replace(",", "") or 1)
-    except (ValueError, ZeroDivisionError):
-        raise click.BadParameter(f"{text!r} is not a rate such as 0.001 or 1:1000.") from None
+def click_options(settings_class: type, *only: str) -> Decorator:
+    """Give a command the options of a class, or only those named."""
+    options = [each for each in options_of(settings_class) if each.name in only or not only]
+    features = {name: each.meaning for name, each in FEATURES.items()}
+    return together(
+        *(click_option(each.with_choices(features) if each.name == "features" else each) for each in options)
+    )
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-data_dir_option = click.option("--data-dir", metavar="DIR", help="Where named datasets are. [default: BASERATE_DATA]")
-jobs_option = click.option("--jobs", type=click.IntRange(1), help="Use at most this many cores.")
-workplace_options = together(
-    jobs_option,
-    click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
-    click.option("--time-limit", type=click.FloatRange(0, 1e6, min_open=True), metavar="SECONDS", help="For each run."),
-)
+data_options = click_options(Source)
+data_dir_option = click_options(Source, "data_dir")
+reading_options = click_options(Reading)
+workplace_options = click_options(Workplace)
+jobs_option = click_options(Workplace, "jobs")
 look_options = together(
-    click.option("--theme", type=_one_of(THEMES), default="dark", envvar="BASERATE_THEME", show_default=True),
+    click.option(
+        "--theme",
+        type=click.Choice(THEMES, case_sensitive=False),
+        default="dark",
+        envvar="BASERATE_THEME",
+        show_default=True,
+    ),
     click.option("--ascii", is_flag=True, help="Draw in plain ASCII, for a font without braille."),
 )
 screen_options = together(
     click.option("--app", "on_screen", is_flag=True, help="Open the study as a screen."), look_options
 )
-data_options = together(
-    data_dir_option,
-    click.option("--label", metavar="COL", help="The column of classes."),
-    click.option("--benign", multiple=True, metavar="PATTERN", help="A benign class, such as '*Normal*'; or '(none)'."),
-    click.option("--unlabelled", multiple=True, metavar="VALUE", help="A label that means no label, such as -1."),
-    click.option("--dates", type=_one_of(DATE_ORDERS), help="How to read 6/7/2017."),
-    click.option("--decimal", type=_one_of(DECIMAL_MARKS), help="The decimal mark."),
-    click.option("--column", "columns", multiple=True, metavar="COL=KIND", help=f"KIND: {', '.join(COLUMN_KINDS)}."),
-    click.option("--labels", metavar="FILE", help="The labels of packets, apps or rows."),
-    click.option("--attack-from", type=click.IntRange(0), metavar="N", help="The first malicious packet, from 0."),
-    click.option("--lower-is-attack/--higher-is-attack", default=None, help="Which way another tool's scores point."),
-    click.option("--read-every", type=click.IntRange(1), default=1, metavar="N", help="Read one row in N."),
-)
-reading_options = together(
-    click.option("--base-rate", type=_rate, default="1:1000", metavar="R", help="Share of attacks. [default: 1:1000]"),
-    click.option("--flows-per-day", type=int, default=Reading.flows_per_day, show_default=True),
-    click.option("--target-fpr", type=_rate, metavar="R", help="Decide by the threshold for this FPR."),
-)
+# These take several values where an Experiment has one, since a command runs every model under every scaler.
 model_options = together(
     click.option("--model", multiple=True, metavar="A,B", help=f"all, {', '.join(MODELS)}, or package.module:Class."),
     click.option("--scaler", multiple=True, metavar="A,B", help=f"all, {', '.join(SCALERS)}."),
-    click.option("--tune", is_flag=True, help="Choose parameters on five folds of the training rows."),
-    click.option("--rows", type=click.IntRange(2), help="Train on a weighted sample of this size."),
-)
-group_option = click.option(
-    "--group", metavar="COL|none", help="Keep each user, host or the like on one side. [default: found by name]"
 )
 experiment_options = together(
     model_options,
-    click.option("--task", type=_one_of(TASKS), default="binary", show_default=True),
-    click.option("--protocol", type=_one_of(PROTOCOLS), default="sound", show_default=True),
-    click.option("--split", type=_one_of(SPLITS), help="[default: what suits the data]"),
-    group_option,
-    click.option("--test-share", type=_rate, metavar="R", help="[default: a third]"),
-    click.option("--train-packets", type=click.IntRange(2), metavar="N", help="A detector learns from the first N."),
-    click.option("--fold", type=click.IntRange(0), default=0, help="The group that the leave-out split tests on."),
-    click.option("--features", type=_one_of(FEATURES), metavar="NAME", help=f"{', '.join(FEATURES)}."),
-    click.option("--window", type=float, default=Experiment.window, metavar="SECONDS", help="Of the rate features."),
-    click.option("--select", type=click.IntRange(1), metavar="N", help="Keep a document's N most informative terms."),
-    click.option("--hold-out", multiple=True, metavar="CLASS", help="Keep an attack out of training."),
-    click.option("--test-on", metavar="DATA", help="Test on other data, with this data's thresholds."),
-    click.option("--keep", multiple=True, metavar="COL", help="Use an identifier as a feature."),
-    click.option("--drop", multiple=True, metavar="COL", help="Leave a column out."),
     click.option("--param", multiple=True, metavar="MODEL.K=V", help="Set a model's parameter."),
-    click.option(
-        "--seed", type=click.IntRange(0), default=0, show_default=True, help="Of the split, and of the model."
-    ),
-    click.option("--model-seed", type=click.IntRange(0), metavar="N", help="Of the model alone. [default: --seed]"),
+    click_options(Experiment),
     workplace_options,
 )
 
@@ -127,7 +109,7 @@ def export_options(default: str | None) -> Decorator:
 def workplace_of(options: dict[str, Any]) -> Workplace:
     if options["jobs"]:
         os.environ["POLARS_MAX_THREADS"] = str(options["jobs"])  # for reading the data; read when polars loads
-    return Workplace(options["jobs"], options["scheduler"], options["time_limit"])
+    return Workplace(**fields_from(Workplace, options))
 
 
 def look_of(options: dict[str, Any]) -> Look:
@@ -135,19 +117,11 @@ def look_of(options: dict[str, Any]) -> Look:
 
 
 def source_of(names: Sequence[str], options: dict[str, Any]) -> Source:
-    columns = [setting.rpartition("=")[::2] for setting in options["columns"]]
-    if not all(column for column, _ in columns):
-        raise InputError(f"--column takes COL=KIND, where KIND is one of {', '.join(COLUMN_KINDS)}.")
-    given = {field.name: options[field.name] for field in fields(Source) if field.name in options}
-    given["columns"] = tuple(dict.fromkeys((column, kind.lower()) for column, kind in columns))
-    for name, count in Counter(key(column) or column for column, _ in given["columns"]).items():
-        if count > 1:
-            raise InputError(f"--column gives {name} more than one kind.")
-    return Source(names[0] if names else "", more=tuple(names[1:]), **given)
+    return Source(names[0] if names else "", more=tuple(names[1:]), **fields_from(Source, options))
 
 
 def reading_of(options: dict[str, Any]) -> Reading:
-    return Reading(options["base_rate"], options["flows_per_day"], options["target_fpr"])
+    return Reading(**fields_from(Reading, options))
 
 
 def names_of(given: Sequence[str], everything: Sequence[str], default: Sequence[str]) -> tuple[str, ...]:
@@ -161,15 +135,9 @@ def choices_of(names: Sequence[str], options: dict[str, Any], scalers: Sequence[
     models = names_of(options["model"], ALL_MODELS, ())
     for model in models:
         find_model(model)
-    same_name = ({field.name for field in fields(Experiment)} & set(options)) - {"model", "scaler", "test_on"}
-    elsewhere = options | dict.fromkeys(
-        ("labels", "attack_from", "score", "lower_is_attack")
-    )  # those belong to one capture
-    base = Experiment(
-        source_of(names, options),
-        test_on=source_of([options["test_on"]], elsewhere) if options["test_on"] else None,
-        **{option: options[option] for option in same_name},
-    )
+    base = Experiment(source_of(names, options), **fields_from(Experiment, options))
+    if base.test_on:
+        base = replace(base, test_on=base.data.for_test_data(base.test_on.name))
     return Choices(
         base,
         models,

@@ -13,8 +13,7 @@ from baserate.engine.runs.workplace import Workplace
 
 @click.command()
 @click.argument("file")
-@click.option("--score", default="", metavar="COL", help="The column of scores.")
-@click.option("--group", metavar="COL|none", help="The user or host that intervals allow for. [default: found by name]")
+@shared.click_options(Experiment, "group")
 @shared.reading_options
 @shared.data_options
 @shared.export_options(default=None)
@@ -31,7 +30,7 @@ def score(file: str, as_json: bool, **options: Any) -> None:
     from baserate.engine.summary import result_summary
     from baserate.engine.views.overview import result_views
 
-    source, reading = shared.source_of([file], options), shared.reading_of(options)
+    source, reading = shared.source_of([file], options | {"score": options["score"] or ""}), shared.reading_of(options)
     if options["out"]:
         check_target(options["out"], options["force"], [source])
     job = plan(Experiment(source, group=options["group"]), load(source))

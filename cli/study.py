@@ -9,7 +9,7 @@ import click
 
 from baserate.cli import options as shared
 from baserate.cli.case import case_command, open_screen
-from baserate.engine.experiment import PROTOCOLS
+from baserate.engine.experiment import PROTOCOLS, Experiment
 from baserate.engine.studies.case import CASES
 from baserate.engine.studies.dhooge.recipe import STUDY_DAYS, Recipe
 
@@ -33,6 +33,7 @@ def study() -> None:
 @click.argument("path", required=False)
 @click.option("--day", multiple=True, metavar="A,B", help=f"Of {', '.join(STUDY_DAYS)} (the merged week).")
 @shared.model_options
+@shared.click_options(Experiment, "tune", "rows")
 @click.option("--protocol", type=click.Choice([*PROTOCOLS, "both"]), default="both", show_default=True)
 @click.option("--seeds", type=click.IntRange(1, 100), default=1, show_default=True, help="Repeats of every cell.")
 @shared.data_dir_option

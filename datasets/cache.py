@@ -25,6 +25,7 @@ from baserate.datasets.dataset import Dataset, File
 from baserate.datasets.digests import reader_version
 from baserate.datasets.errors import InputError
 from baserate.datasets.home import cache_folder, drop_abandoned_drafts, storing
+from baserate.datasets.kinds import KINDS
 
 _TRAILER = struct.Struct("<QQ")
 _ALIGNMENT = 64
@@ -33,7 +34,6 @@ _READINGS_KEPT = 2  # of one source, under different options
 _AS_JSON = (
     "roles",
     "benign",
-    "content",
     "time_column",
     "source_column",
     "group_column",
@@ -65,6 +65,7 @@ def write(dataset: Dataset, path: Path, sources: Sequence[Path]) -> None:
     dataset.table.drop(numbers).write_ipc(others)
     index: dict[str, Any] = {name: getattr(dataset, name) for name in _AS_JSON}
     index |= {"version": reader_version(), "fingerprint": dataset.fingerprint, "classes": dataset.classes}
+    index["kind"] = dataset.kind.name
     index["files"] = [asdict(file) for file in dataset.files]
     index["sources"] = [str(source.resolve()) for source in sources]
     with storing(path) as file:
@@ -106,6 +107,7 @@ def read(path: Path, fingerprint: str, *, verify: bool = True) -> Dataset | None
         labels=array(index["labels"]),
         classes=tuple(index["classes"]),
         files=tuple(File(**file) for file in index["files"]),
+        kind=KINDS[index["kind"]],
         fingerprint=fingerprint,
         cache_file=path,
         **{name: index[name] for name in _AS_JSON},

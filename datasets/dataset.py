@@ -7,10 +7,11 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from baserate.datasets.kinds import ROWS, Kind
+
 Role = Literal["feature", "identifier", "label", "metadata"]
 Provenance = Literal["real", "partial", "simulated"]
 PARTS = ("train", "validation", "test")
-Content = Literal["flows", "rows", "scores", "packets", "gadgets", "programs", "apps"]
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Dataset:
     classes: tuple[str, ...]  # the benign class comes first
     benign: str | None
     files: tuple[File, ...]
-    content: Content = "rows"
+    kind: Kind = ROWS
     time_column: str | None = None
     source_column: str | None = None  # where a row was collected, such as an app's market
     group_column: str | None = None  # rows that belong together, such as the answers to one challenge
@@ -50,7 +51,7 @@ class Dataset:
 
     @property
     def noun(self) -> str:
-        return "rows" if self.content == "scores" else self.content
+        return self.kind.noun
 
     @property
     def marks(self) -> list[str]:

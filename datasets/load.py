@@ -21,13 +21,28 @@ from baserate.datasets.progress import report
 from baserate.datasets.readers.files import Member, members_at
 from baserate.datasets.readers.formats import TABLE_OPTIONS, Format, bundle_format, read_files
 from baserate.datasets.readers.table import assemble
-from baserate.datasets.source import Source
+from baserate.datasets.source import Source, as_source
 
-_NEWER = ("lower_is_attack", "unlabelled")  # than format 1 of stored results
+# Stored results find their data by its fingerprint. So it always holds these keys, as it did in format 1,
+# and holds any other option only where that is set.
+_FINGERPRINT_KEYS = (
+    "name",
+    "data_dir",
+    "more",
+    "label",
+    "benign",
+    "dates",
+    "decimal",
+    "columns",
+    "score",
+    "read_every",
+    "labels",
+    "attack_from",
+)
 
 
 def load(source: Source | str | Path) -> Dataset:
-    source = source if isinstance(source, Source) else Source(str(source))
+    source = as_source(source)
     entry = lookup(source.name)
     try:
         report(f"Reading {source.name}")
@@ -89,8 +104,8 @@ def _locate(name: str, data_dir: str | None) -> Path | list[Member]:
 def _options(source: Source) -> dict[str, object]:
     labels = source.labels and path_digest(Path(source.labels).expanduser())
     options = replace(source, name="", data_dir=None, more=(), labels=labels).to_json()
-    # Stored results find their data by its fingerprint, so a newer option counts only where it is set.
-    return {name: value for name, value in options.items() if name not in _NEWER or value != getattr(Source, name)}
+    defaults = Source("").to_json()
+    return {name: value for name, value in options.items() if name in _FINGERPRINT_KEYS or value != defaults[name]}
 
 
 def _name(source: Source) -> str:

@@ -8,11 +8,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from baserate.engine.metrics.confusion import Tally, confusion_matrix, defined
-from baserate.engine.metrics.curve import AUC_BOUND
 from baserate.engine.metrics.decisions import Decisions, matrix_metrics
 from baserate.engine.metrics.intervals import Interval, clopper_pearson
 from baserate.engine.metrics.operating import TARGETS, Counts, OperatingPoint
 from baserate.engine.metrics.rows import BENIGN, ScoredRows
+from baserate.engine.metrics.table import AUC_BOUND, METRICS
 from baserate.engine.metrics.thresholds import Threshold, confident_threshold, empirical_threshold
 from baserate.engine.result import Outcome, Result, Scored
 
@@ -177,12 +177,12 @@ class Evaluation:
 
     @cached_property
     def metrics(self) -> dict[str, float | None]:
-        curve = self.test.curve
-        return matrix_metrics(self.matrix, self.binary) | {
-            "fpr": Counts.of_matrix(self.matrix).fpr if self.outcome.has_benign else None,
-            "roc_auc": curve.roc_auc,
-            "average_precision": curve.average_precision,
-            "bounded_auc": curve.bounded_auc(AUC_BOUND),
+        """A value for every key of METRICS."""
+        values = matrix_metrics(self.matrix, self.binary)
+        values["fpr"] = Counts.of_matrix(self.matrix).fpr if self.outcome.has_benign else None
+        return {
+            key: metric.from_curve(self.test.curve) if metric.from_curve else values[key]
+            for key, metric in METRICS.items()
         }
 
     @cached_property

@@ -15,7 +15,8 @@ from baserate.datasets.errors import InputError, listing
 from baserate.datasets.limits import free_memory, size_text
 from baserate.engine import __version__
 from baserate.engine.effort import report, threads
-from baserate.engine.features.registry import FEATURES, MOST_SELECTED
+from baserate.engine.experiment import MAX_SELECTED
+from baserate.engine.features.registry import FEATURES
 from baserate.engine.fitting import (
     Fitted,
     TooLarge,
@@ -45,7 +46,7 @@ def execute(job: Job) -> Result:
     """Never raises: a run that goes wrong is a result too, with its reason."""
     status: Status
     try:
-        return _scores_of_other_tool(job) if job.dataset.content == "scores" else fit_and_score(job)[1]
+        return fit_and_score(job)[1] if job.dataset.kind.has_features else _scores_of_other_tool(job)
     except Unsuitable as error:
         status, reason = "unsuitable", str(error)
     except InputError as error:
@@ -146,7 +147,7 @@ def _check_features(job: Job) -> None:
         suitable = listing(name for name, other in MODELS.items() if other.takes_sparse)
         raise Unsuitable(
             f"{experiment.model} needs a dense matrix, and these features are sparse. "
-            f"Use {suitable}; or keep the best terms, up to {MOST_SELECTED:,}, with --select."
+            f"Use {suitable}; or keep the best terms, up to {MAX_SELECTED:,}, with --select."
         )
     if model.is_detector and (experiment.task != "binary" or not job.dataset.benign):
         raise Unsuitable("A detector tells benign rows from the rest, and names no class. Use the binary task.")

@@ -1,9 +1,20 @@
-"""The Experiment: every choice that decides a result. Light to import."""
+"""The Experiment: every choice that decides a result, each declared once. Light to import."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from baserate.datasets.source import Source
+from baserate.datasets.common.options import fields_from_json, option, values_of
+from baserate.datasets.common.params import (
+    ChoiceParam,
+    FlagParam,
+    FloatParam,
+    IntParam,
+    NamesParam,
+    RateParam,
+    TextParam,
+    Value,
+)
+from baserate.datasets.source import Source, SourceParam
 
 TASKS = {"binary": "benign against attack", "multiclass": "name the class"}
 PROTOCOLS = {
@@ -32,34 +43,94 @@ PAPER_SCALERS = ("none", "minmax", "standard")
 ANY_SCALER = "any"  # stands for every scaler where a model ignores scale
 NO_GROUP = "none"
 
-Value = bool | int | float | str | None
+MAX_SELECTED = 2_000  # terms; few enough to be held as a dense matrix
+_MAX_ROWS, _MAX_SEED = 2**31, 2**63
 
 
 @dataclass(frozen=True)
 class Experiment:
+    """The fields made with `option` appear by themselves in the commands, the app's form and Python."""
+
     data: Source
     model: str = "lightgbm"
     scaler: str = "standard"
-    task: str = "binary"
-    protocol: str = "sound"
-    split: str | None = None  # None takes the protocol's own
-    hold_out: tuple[str, ...] = ()
-    test_on: Source | None = None
-    keep: tuple[str, ...] = ()
-    drop: tuple[str, ...] = ()
     params: tuple[tuple[str, Value], ...] = ()
-    tune: bool = False  # chooses the parameters that `params` leaves open
-    rows: int | None = None
-    seed: int = 0  # of the split and the row budget
-    features: str | None = None  # None takes the first that suits the data and the model
-    select: int | None = None  # keeps this many of a document's terms
-    window: float = 10.0  # seconds, for the features that count in one
-    test_share: float | None = None  # None is a third
-    train_packets: int | None = None  # under the prefix split
-    fold: int = 0  # the group that the leave-out split tests on
     preview: bool = False  # samples the validation and test rows too
-    group: str | None = None  # a column of entities to keep on one side. None looks for one; NO_GROUP takes none
-    model_seed: int | None = None  # None takes `seed`
+    split: str | None = option(
+        "split", ChoiceParam(None, choices=SPLITS), "How rows are divided.", default_text="what suits the data"
+    )
+    group: str | None = option(
+        "group",
+        TextParam(None),
+        "Keep each user, host or the like on one side.",
+        metavar=f"COL|{NO_GROUP}",
+        default_text="found by name",
+    )
+    features: str | None = option(
+        "features", TextParam(None), "How rows become numbers.", metavar="NAME", default_text="what suits the model"
+    )
+    protocol: str = option("protocol", ChoiceParam("sound", choices=PROTOCOLS), "The rules of evaluation.")
+    task: str = option("task", ChoiceParam("binary", choices=TASKS), "Detect attacks, or name their class.")
+    hold_out: tuple[str, ...] = option("hold_out", NamesParam(()), "Keep an attack out of training.", metavar="CLASS")
+    test_on: Source | None = option(
+        "test_on", SourceParam(None), "Test on other data, with this data's thresholds.", metavar="DATA"
+    )
+    keep: tuple[str, ...] = option("keep", NamesParam(()), "Use an identifier as a feature.", metavar="COL")
+    drop: tuple[str, ...] = option("drop", NamesParam(()), "Leave a column out.", metavar="COL")
+    rows: int | None = option(
+        "rows",
+        IntParam(None, minimum=2, maximum=_MAX_ROWS),
+        "Train on a weighted sample of this size.",
+        metavar="N",
+        default_text="all training rows",
+        form_label="row budget",
+    )
+    seed: int = option("seed", IntParam(0, minimum=0, maximum=_MAX_SEED), "Seeds the split and the model.", metavar="N")
+    model_seed: int | None = option(
+        "model_seed",
+        IntParam(None, minimum=0, maximum=_MAX_SEED),
+        "Seeds the model alone.",
+        metavar="N",
+        default_text="the same as the seed",
+    )
+    test_share: float | None = option(
+        "test_share",
+        RateParam(None, maximum=0.9),
+        "The fraction of rows to test on.",
+        metavar="R",
+        default_text="a third",
+    )
+    tune: bool = option("tune", FlagParam(False), "Choose parameters on five folds of the training rows.")
+    window: float = option(
+        "window",
+        FloatParam(10.0, maximum=1e7),
+        "The window of the rate features.",
+        metavar="SECONDS",
+        shown_if=lambda dataset, _: dataset.time_column and (dataset.kind.is_table or dataset.kind.is_stream),
+    )
+    select: int | None = option(
+        "select",
+        IntParam(None, maximum=MAX_SELECTED),
+        "Keep a document's N most informative terms.",
+        metavar="N",
+        default_text="all terms",
+        shown_if=lambda dataset, _: dataset.kind.document_columns,
+    )
+    train_packets: int | None = option(
+        "train_packets",
+        IntParam(None, minimum=2, maximum=_MAX_ROWS),
+        "A detector learns from the first N packets.",
+        metavar="N",
+        default_text="most of the clean start",
+        shown_if=lambda dataset, _: dataset.kind.is_stream,
+    )
+    fold: int = option(
+        "fold",
+        IntParam(0, minimum=0, maximum=_MAX_ROWS),
+        "The group that the leave-out split tests on.",
+        metavar="N",
+        shown_if=lambda dataset, experiment: dataset.group_column or experiment.group_column,
+    )
 
     @property
     def sources(self) -> list[Source]:
@@ -92,33 +163,22 @@ class Experiment:
     def to_json(self) -> dict[str, Any]:
         return {
             "data": self.data.to_json(),
-            "test_on": self.test_on.to_json() if self.test_on else None,
             "model": self.model,
             "scaler": self.scaler,
-            "task": self.task,
-            "protocol": self.protocol,
-            "split": self.split,
-            "hold_out": self.hold_out,
-            "keep": self.keep,
-            "drop": self.drop,
             "params": self.params,
-            "tune": self.tune,
-            "rows": self.rows,
-            "seed": self.seed,
-            "features": self.features,
-            "select": self.select,
-            "window": self.window,
-            "test_share": self.test_share,
-            "train_packets": self.train_packets,
-            "fold": self.fold,
             "preview": self.preview,
-            "group": self.group,
-            "model_seed": self.model_seed,
+            **values_of(self),
+            "test_on": self.test_on.to_json() if self.test_on else None,
         }
 
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> Self:
-        restored: dict[str, Any] = {name: tuple(fields[name]) for name in ("hold_out", "keep", "drop")}
-        restored |= {name: Source.from_json(fields[name]) for name in ("data", "test_on") if fields[name]}
-        restored["params"] = tuple(map(tuple, fields["params"]))
-        return cls(**fields | restored)
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        test_on = Source.from_json(stored["test_on"]) if stored["test_on"] else None
+        return cls(
+            data=Source.from_json(stored["data"]),
+            model=stored["model"],
+            scaler=stored["scaler"],
+            params=tuple(map(tuple, stored["params"])),
+            preview=stored["preview"],
+            **fields_from_json(cls, stored | {"test_on": test_on}),
+        )

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
+from baserate.datasets.common.params import Value
 from baserate.datasets.errors import InputError
 from baserate.engine.effort import blocks, report
-from baserate.engine.experiment import Value
 from baserate.engine.features.encoding import Encoding
 from baserate.engine.features.registry import FEATURES
 from baserate.engine.groups import distinct

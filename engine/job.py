@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from baserate.datasets.common.options import checked
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.digests import digest
 from baserate.engine.core.versions import result_version
@@ -46,7 +47,8 @@ class Job:
 
 def plan(experiment: Experiment, dataset: Dataset, test_dataset: Dataset | None = None) -> Job:
     """Experiments that differ only in spelling, or in a scaler that the model ignores, are one job."""
-    if dataset.content == "scores":
+    experiment = checked(experiment)
+    if not dataset.kind.has_features:
         experiment = Experiment(experiment.data, OTHER_TOOL, ANY_SCALER, split="given", group=experiment.group)
         experiment, test_dataset = replace(experiment, group=resolved_group(experiment, dataset)), None
     else:

@@ -3,13 +3,14 @@
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
+from baserate.datasets.common.params import IntParam
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import InputError, unknown
 from baserate.datasets.names import pick
 from baserate.datasets.readers.cicflowmeter import column_name
-from baserate.engine.experiment import ANY_SCALER, NO_GROUP, PROTOCOLS, SCALERS, SPLITS, TASKS, Experiment
-from baserate.engine.features.registry import FEATURES, MOST_SELECTED, Features
-from baserate.engine.models.registry import OTHER_TOOL, Model, complete_params, find_model, positive, whole
+from baserate.engine.experiment import ANY_SCALER, NO_GROUP, SCALERS, Experiment
+from baserate.engine.features.registry import FEATURES
+from baserate.engine.models.registry import OTHER_TOOL, Model, complete_params, find_model
 from baserate.engine.pipeline.default_split import default_split, has_times
 from baserate.engine.pipeline.entities import entity_column
 from baserate.engine.tuning.grids import tuned_params
@@ -23,7 +24,7 @@ def suitable_features(dataset: Dataset) -> list[str]:
     return [
         name
         for name, features in FEATURES.items()
-        if dataset.content in features.contents
+        if dataset.kind in features.kinds
         and features.column in (None, *dataset.roles)
         and (dataset.time_column or not features.looks_back)
     ]
@@ -62,18 +63,13 @@ def shared_columns(names: Iterable[str], dataset: Dataset, other: Dataset) -> li
 def resolved(experiment: Experiment, dataset: Dataset, other: Dataset | None) -> Experiment:
     model = find_model(experiment.model)
     features = _features(experiment, dataset, model)
-    _check_numbers(experiment, FEATURES[features])
+    if experiment.select and FEATURES[features].column is None:
+        raise InputError("Only a document's terms can be selected. Leave columns out with --drop.")
     split = experiment.split or default_split(dataset, experiment, model)
     ignores_scale = model.ignores_scale or not FEATURES[features].is_scalable
     scalers = [*SCALERS, *([ANY_SCALER] if ignores_scale else [])]
-    for kind, name, known in (
-        ("task", experiment.task, TASKS),
-        ("protocol", experiment.protocol, PROTOCOLS),
-        ("split", split, SPLITS),
-        ("scaler", experiment.scaler, scalers),
-    ):
-        if name not in known:
-            raise unknown(kind, name, known)
+    if not isinstance(experiment.scaler, str) or experiment.scaler not in scalers:
+        raise unknown("scaler", str(experiment.scaler), scalers)
     if experiment.model == OTHER_TOOL:
         raise InputError(f"{dataset.name} is not a file of scores.")
     experiment = replace(experiment, group=resolved_group(replace(experiment, split=split), dataset))
@@ -114,17 +110,6 @@ def resolved_group(experiment: Experiment, dataset: Dataset) -> str | None:
     return name
 
 
-def _check_numbers(experiment: Experiment, features: Features) -> None:
-    whole(0, least=0, most=2**63).check("The seed", experiment.seed)
-    whole(None, None, least=0, most=2**63).check("The model's seed", experiment.model_seed)
-    positive(1.0, most=1e7).check("The window", experiment.window)
-    positive(None, None, most=0.9).check("The test share", experiment.test_share)
-    whole(None, None, most=MOST_SELECTED).check("The number of terms to select", experiment.select)
-    whole(None, None, least=2, most=2**31).check("The number of training packets", experiment.train_packets)
-    if experiment.select and features.column is None:
-        raise InputError("Only a document's terms can be selected. Leave columns out with --drop.")
-
-
 def _check_split(experiment: Experiment, split: str, dataset: Dataset) -> None:
     if split in ("time", "forward") and not dataset.time_column:
         raise InputError(f"The {split} split needs times, and {dataset.name} has none. Row order is not time.")
@@ -134,11 +119,11 @@ def _check_split(experiment: Experiment, split: str, dataset: Dataset) -> None:
         groups = len(dataset.values_of(experiment.group_column or dataset.group_column))
         if groups < 2:
             raise InputError(f"{dataset.name} has no group column to leave a group out of. Name one with --group.")
-        whole(0, least=0, most=groups - 1).check("The fold", experiment.fold)
+        IntParam(0, minimum=0, maximum=groups - 1).check("The fold", experiment.fold)
     elif experiment.fold:
         raise InputError("Only the leave-out split has folds.")
     if experiment.train_packets:
-        if dataset.content != "packets":
+        if not dataset.kind.is_stream:
             raise InputError(f"{dataset.name} is not a capture. Set a row budget with --rows instead.")
         clean = dataset.clean_start
         if experiment.train_packets > clean:

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from baserate.datasets.dataset import Dataset, Provenance
+from baserate.datasets.kinds import KINDS
 from baserate.engine.experiment import Experiment
 from baserate.engine.metrics.curve import Curve
 from baserate.engine.metrics.rows import ScoredRows
@@ -44,6 +45,10 @@ class Origin:
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
         return cls(dataset.name, dataset.fingerprint, dataset.provenance, len(dataset), dataset.noun)
+
+    @property
+    def is_capture(self) -> bool:
+        return any(kind.is_stream for kind in KINDS.values() if kind.noun == self.noun)  # only the noun is stored
 
 
 @dataclass(frozen=True, eq=False)

@@ -107,7 +107,7 @@ def _forward(cut: Cut) -> Split:
 def _prefix(cut: Cut) -> Split:
     labels, wanted = cut.dataset.labels, cut.experiment.train_packets
     clean = labels == 0
-    if cut.dataset.content == "packets":  # a later packet's features are tainted by the attack around it
+    if cut.dataset.kind.is_stream:  # a later packet's features are tainted by the attack around it
         clean = np.logical_and.accumulate(clean)
     if wanted is None:
         parts, times = np.full(len(labels), Part.TEST, np.int8), cut.dataset.times

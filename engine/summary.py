@@ -8,13 +8,12 @@ import numpy as np
 import polars as pl
 
 from baserate.engine.evaluation import Evaluation, evaluate
-from baserate.engine.metrics.confusion import POOLED
-from baserate.engine.metrics.curve import AUC_BOUND
 from baserate.engine.metrics.decisions import Decisions
 from baserate.engine.metrics.operating import Counts, OperatingPoint
+from baserate.engine.metrics.table import AUC_BOUND, METRICS, WITH_INTERVALS
 from baserate.engine.reading import Reading
 from baserate.engine.result import Part, Result
-from baserate.engine.tuning.vote import METRICS, Tuning
+from baserate.engine.tuning.vote import VOTING_METRICS, Tuning
 from baserate.engine.views import wording
 from baserate.engine.views.warnings import warnings
 
@@ -60,14 +59,7 @@ def result_summary(result: Result, reading: Reading) -> dict[str, Any]:
         "notes": [*result.notes, *filter(None, [result.storage_problem])],
     }
     if result.outcome is None:
-        return summary | {
-            "rows": dict.fromkeys(("train", "validation", "test")),
-            "warnings": [],
-            "metrics": dict.fromkeys((*POOLED, "roc_auc", "average_precision")),
-            "classes": {},
-            "confusion": {"labels": [], "matrix": []},
-            "operating_points": [],
-        }
+        return summary | _without_figures(reading)
     outcome, evaluation = result.outcome, evaluate(result, reading.target_fpr)
     knows_rows = bool(result.features)
     return summary | {
@@ -99,6 +91,33 @@ def result_summary(result: Result, reading: Reading) -> dict[str, Any]:
     }
 
 
+def _without_figures(reading: Reading) -> dict[str, Any]:
+    """Return the other keys of a finished run's summary, so that a script can read a failed run in the same way."""
+    return {
+        "rows": dict.fromkeys(("train", "validation", "test")),
+        "repeats": dict.fromkeys(("validation", "test")),
+        "warnings": [],
+        "metrics": dict.fromkeys(METRICS),
+        "all_rows": None,
+        "new_rows": None,
+        "tuning": None,
+        "auc_bound": AUC_BOUND,
+        "intervals": dict.fromkeys(WITH_INTERVALS),
+        "undefined_because": "the run did not finish",
+        "validation_metrics": None,
+        "seen_in_training": None,
+        "recall_on_unseen_rows": None,
+        "classes": {},
+        "confusion": {"labels": [], "matrix": []},
+        "base_rate": reading.base_rate,
+        "flows_per_day": reading.flows_per_day,
+        "thresholds_set_on": None,
+        "decision": {"rule": None, "target_fpr": reading.target_fpr} | rates(None, reading),
+        "leading_point": None,
+        "operating_points": [],
+    }
+
+
 def _decision(evaluation: Evaluation, reading: Reading) -> dict[str, Any]:
     """The one rule behind `metrics`, `classes` and `confusion`."""
     point = {} if evaluation.target_fpr is None else _point(evaluation.leading_point, reading)
@@ -122,7 +141,7 @@ def _tuning(tuning: Tuning) -> dict[str, Any]:
     return {
         "folds": tuning.folds,
         "axes": tuning.axes,
-        "means": dict(zip(METRICS, tuning.means.T.tolist(), strict=True)),  # the last axis varies fastest
+        "means": dict(zip(VOTING_METRICS, tuning.means.T.tolist(), strict=True)),  # the last axis varies fastest
         "winners": {metric: tuning.points[place] for metric, place in tuning.winners.items()},
         "chosen": tuning.points[tuning.chosen],
     }

@@ -82,7 +82,7 @@ def entities_of(experiment: Experiment, dataset: Dataset) -> np.ndarray | None:
 
 
 def _duplicates(table: pl.DataFrame, dataset: Dataset) -> Duplicates:
-    if dataset.content == "packets":  # a packet is known by the traffic around it, so none repeats another
+    if not dataset.kind.rows_can_repeat:  # a packet is known by the traffic around it, so none repeats another
         rows = np.arange(len(table), dtype=np.int32)
         return Duplicates(rows, rows)
     return find_duplicates(table)

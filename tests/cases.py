@@ -26,7 +26,9 @@ def fitted(frame, model="lightgbm", test_on=None, **choices):
     """As `run` would, without the files and the store."""
     source = Source("made-up")
     dataset, other = (each is not None and assemble([Sheet("made-up", each)], source) for each in (frame, test_on))
-    result = execute(plan(Experiment(source, model, test_on=other and source, **choices), dataset, other or None))
+    result = execute(
+        plan(Experiment(source, model, test_on=source if other else None, **choices), dataset, other or None)
+    )
     assert result.status == "done", result.reason
     return result
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Self
 
-from baserate.engine.experiment import PAPER_SCALERS, Experiment, Value
-from baserate.engine.models.registry import starting_models
+from baserate.datasets.common.params import Value
+from baserate.engine.experiment import PAPER_SCALERS, Experiment
 
 if TYPE_CHECKING:
     from baserate.datasets.dataset import Dataset
@@ -19,7 +19,7 @@ class Choices:
     params: dict[str, dict[str, Value]] = field(default_factory=dict)
 
     def suited_to(self, dataset: "Dataset") -> Self:
-        return replace(self, models=self.models or starting_models(dataset.content))
+        return replace(self, models=self.models or dataset.kind.default_models)
 
     def jobs(self, dataset: "Dataset", other: "Dataset | None") -> "list[Job]":
         """One for each model under each scaler, in that order."""

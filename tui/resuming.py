@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from baserate.datasets.common.options import checked, fields_from, values_of
 from baserate.datasets.errors import InputError
 from baserate.datasets.home import state_folder, storing
 from baserate.engine.experiment import Experiment
@@ -29,11 +30,7 @@ def remember(choices: Choices, reading: Reading) -> None:
             "scalers": choices.scalers,
             "params": choices.params,
         },
-        "reading": {
-            "base_rate": reading.base_rate,
-            "flows_per_day": reading.flows_per_day,
-            "target_fpr": reading.target_fpr,
-        },
+        "reading": values_of(reading),
     }
     with suppress(OSError), storing(_own_file()) as file:
         file.write(json.dumps(content).encode())
@@ -64,6 +61,8 @@ def _read(path: Path) -> tuple[Choices, Reading] | None:
         stored = content["choices"]
         models = tuple(name for name in stored["models"] if name in MODELS)  # a file never names code to import
         base = Experiment.from_json(stored["base"])
-        return Choices(base, models, tuple(stored["scalers"]), dict(stored["params"])), Reading(**content["reading"])
+        return Choices(base, models, tuple(stored["scalers"]), dict(stored["params"])), checked(
+            Reading(**fields_from(Reading, content["reading"]))
+        )
     except (ValueError, KeyError, TypeError, InputError):
         return None

@@ -11,6 +11,7 @@ import polars as pl
 from baserate.datasets import limits
 from baserate.datasets.dataset import Dataset, File, Provenance
 from baserate.datasets.errors import InputError
+from baserate.datasets.kinds import APPS
 from baserate.datasets.readers.androzoo import MALWARE_DETECTIONS, is_list, labels_of
 from baserate.datasets.readers.bundles import files_in, names_in
 from baserate.datasets.readers.labels import read_labels
@@ -69,7 +70,7 @@ def apps_dataset(table: pl.DataFrame, name: str, decisions: dict[str, str], prov
         classes=labels.classes,
         benign=labels.benign,
         files=(File(name, len(kept)),),
-        content="apps",
+        kind=APPS,
         source_column="market" if "market" in kept else None,
         skipped={"empty": 0, "header": 0, "unlabelled": len(table) - len(kept)},
         decisions={"layout": "Android apps", "benign": labels.benign or "no class", **decisions},

@@ -10,6 +10,7 @@ import polars as pl
 from baserate.datasets import limits
 from baserate.datasets.dataset import Dataset, File
 from baserate.datasets.errors import InputError
+from baserate.datasets.kinds import GADGETS
 from baserate.datasets.readers.files import Member
 from baserate.datasets.readers.symbols import symbolised
 from baserate.datasets.readers.text import as_utf8
@@ -47,7 +48,7 @@ def read_gadgets(members: list[Member], source: Source) -> Dataset:
         classes=CLASSES,
         benign=CLASSES[0],
         files=tuple(File(member.name, len(file)) for member, file in zip(members, files, strict=True)),
-        content="gadgets",
+        kind=GADGETS,
         skipped={"empty": 0, "header": 0, "unlabelled": 0},
         decisions={"layout": "VulDeePecker code gadgets", "label": "the 0 or 1 after the code", "benign": CLASSES[0]},
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from baserate.datasets.cicids2017 import BENIGN
-from baserate.datasets.dataset import Content
+from baserate.datasets.kinds import FLOWS, ROWS, Kind
 from baserate.datasets.names import key
 from baserate.datasets.readers import cicflowmeter
 from baserate.datasets.readers.times import Span
@@ -34,7 +34,7 @@ UNSW_NB15_COLUMNS = (
 class Layout:
     title: str
     matches: Callable[[list[str]], bool]
-    content: Content = "flows"
+    kind: Kind = FLOWS
     column_name: Callable[[str], str | None] = lambda name: None  # None for a column it does not know
     class_name: Callable[[str], str] = lambda name: name
     benign: str | None = None
@@ -88,7 +88,7 @@ LAYOUTS = (
     ),
     Layout("Zeek", _has("ts", "uid", "id.orig_h"), can_hold_labels=False),
     Layout("Suricata", _has("timestamp", "event_type", "src_ip", "flow_id"), can_hold_labels=False),
-    Layout("labelled table", lambda columns: True, content="rows"),
+    Layout("labelled table", lambda columns: True, kind=ROWS),
 )
 
 

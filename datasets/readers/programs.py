@@ -11,6 +11,7 @@ import polars as pl
 from baserate.datasets import limits
 from baserate.datasets.dataset import Dataset, File
 from baserate.datasets.errors import InputError, listing
+from baserate.datasets.kinds import PROGRAMS
 from baserate.datasets.readers.bundles import files_in, names_in
 from baserate.datasets.readers.files import TABLE_SUFFIXES
 from baserate.datasets.readers.text import as_utf8
@@ -77,7 +78,7 @@ def read_programs(path: Path, source: Source) -> Dataset:
         tuple(classes.tolist()),
         None,
         (File(path.name, len(files)),),
-        content="programs",
+        kind=PROGRAMS,
         group_column="challenge",
         skipped={"empty": len(empty), "header": 0},
         decisions=decisions,

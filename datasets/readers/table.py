@@ -9,6 +9,7 @@ import polars as pl
 
 from baserate.datasets.dataset import Dataset, Role
 from baserate.datasets.errors import Ambiguous, InputError, listing, unknown
+from baserate.datasets.kinds import SCORES
 from baserate.datasets.names import key
 from baserate.datasets.progress import report
 from baserate.datasets.readers import roles as detect
@@ -63,13 +64,13 @@ def assemble(sheets: Iterable[Sheet], source: Source, label_lists: Sequence[Memb
     if not files[0].sheet.has_header:
         kinds = dict.fromkeys(detect.ports_after_addresses(table), "identifier") | kinds
     table, time_column, roles = _assign_roles(table, labels, layout, kinds, source, decisions)
-    content = layout.content
+    dataset_kind = layout.kind
     features = [name for name, role in roles.items() if role in ("feature", "label")]
     if source.score is not None or holds_only_scores(table, features, labels):
         scores, worked_out = read_scores(table, roles, labels, part_column, source)
         # Times and entities stay, as the intervals allow for them.
         table = scores.hstack(table.drop(scores.columns, strict=False))
-        content, part_column, roles = "scores", None, dict.fromkeys(table.columns, "metadata")
+        dataset_kind, part_column, roles = SCORES, None, dict.fromkeys(table.columns, "metadata")
         decisions |= worked_out
     elif source.lower_is_attack is not None:
         raise InputError(f"{files[0].name} is not a file of scores, so it has no direction. See `baserate score`.")
@@ -90,7 +91,7 @@ def assemble(sheets: Iterable[Sheet], source: Source, label_lists: Sequence[Memb
         classes=labels.classes,
         benign=labels.benign,
         files=described_files(files, rows, layout),
-        content=content,
+        kind=dataset_kind,
         time_column=time_column,
         part_column=part_column,
         skipped={

@@ -79,7 +79,7 @@ class Bench:
 
     @property
     def dataset(self) -> Dataset:
-        if self.job.dataset.content == "scores":
+        if not self.job.dataset.kind.has_features:
             raise NotApplicable("A file of scores holds neither the features nor the model.")
         return self.job.dataset
 
@@ -112,7 +112,7 @@ class Bench:
     @property
     def descriptors(self) -> pl.DataFrame:
         """Every column that holds one value a row, whether or not the model sees it."""
-        documents = {features.column for features in FEATURES.values() if self.dataset.content in features.contents}
+        documents = self.dataset.kind.document_columns
         names = [name for name in self.dataset.columns("identifier", "feature") if name not in documents]
         # A second label is no leak, but a column that the reader took for one may be in someone else's model.
         leaks = [name for name in self.dataset.columns("label") if not is_named_as_label(name)]
@@ -134,7 +134,7 @@ class Bench:
             )
 
     def need_rows_that_can_repeat(self) -> None:
-        if self.dataset.content == "packets":
+        if not self.dataset.kind.rows_can_repeat:
             raise NotApplicable("A packet is known by the traffic around it, so none repeats another.")
 
     def need_supervision(self) -> None:

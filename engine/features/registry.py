@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass
 
+from baserate.datasets.kinds import APPS, GADGETS, KINDS, PROGRAMS, Kind
+
 _HERE = "baserate.engine.features"
-_TABLES = ("flows", "rows")
+_TABLES = tuple(kind for kind in KINDS.values() if kind.is_table)
+_STREAMS = tuple(kind for kind in KINDS.values() if kind.is_stream)
 
 
 @dataclass(frozen=True)
 class Features:
     meaning: str
     encoder: str  # package.module:function, from a trial, its training rows and a scaler to an Encoding
-    contents: tuple[str, ...]  # the kinds of dataset that it suits
+    kinds: tuple[Kind, ...]  # the kinds of dataset that it suits
     column: str | None = None  # the one that holds the documents
     is_sparse: bool = False
     looks_back: bool = False  # a row's values depend on the rows before it in time
@@ -21,12 +24,12 @@ class Features:
         return self.column is None
 
 
-def _in_window(meaning: str, encoder: str, *contents: str) -> Features:
-    return Features(meaning, f"{_HERE}.traffic:{encoder}", (*contents, "packets"), looks_back=True)
+def _in_window(meaning: str, encoder: str, *kinds: Kind) -> Features:
+    return Features(meaning, f"{_HERE}.traffic:{encoder}", (*kinds, *_STREAMS), looks_back=True)
 
 
 def _of_apps(meaning: str, encoder: str, column: str) -> Features:
-    return Features(meaning, f"{_HERE}.apps:{encoder}", ("apps",), column, is_sparse=True)
+    return Features(meaning, f"{_HERE}.apps:{encoder}", (APPS,), column, is_sparse=True)
 
 
 # A dataset's default is the first that suits it.
@@ -38,17 +41,16 @@ FEATURES = {
     "host-rate": _in_window("the sender's rows in a sliding window", "host_rate", *_TABLES),
     "byte-rate": _in_window("bytes in a sliding window", "byte_rate"),
     "binned-rate": _in_window("rows in a fixed bin", "binned_rate", *_TABLES),
-    "ngrams": Features("which 1- to 3-grams of tokens occur", f"{_HERE}.gadgets:ngrams", ("gadgets",), "tokens", True),
-    "sequence": Features("50 tokens in order, for blstm", f"{_HERE}.gadgets:sequence", ("gadgets",), "tokens"),
-    "abuhamad": Features("tf-idf of the best 800 word n-grams", f"{_HERE}.programs:abuhamad", ("programs",), "code"),
+    "ngrams": Features("which 1- to 3-grams of tokens occur", f"{_HERE}.gadgets:ngrams", (GADGETS,), "tokens", True),
+    "sequence": Features("50 tokens in order, for blstm", f"{_HERE}.gadgets:sequence", (GADGETS,), "tokens"),
+    "abuhamad": Features("tf-idf of the best 800 word n-grams", f"{_HERE}.programs:abuhamad", (PROGRAMS,), "code"),
     "caliskan": Features(
         "layout, words and the syntax tree",
         f"{_HERE}.programs:caliskan",
-        ("programs",),
+        (PROGRAMS,),
         "code",
         libraries=("tree-sitter", "tree-sitter-cpp"),
     ),
     "drebin": _of_apps("which permissions, calls and addresses occur", "drebin", "features"),
     **{f"opseqs{n}": _of_apps(f"which opcode {n}-grams occur", f"opseqs{n}", "opcodes") for n in (2, 3, 4)},
 }
-MOST_SELECTED = 2_000  # few enough to be held as a dense matrix

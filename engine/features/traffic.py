@@ -105,7 +105,7 @@ binned_rate = partial(Windowed, fixed=True)
 @lru_cache(maxsize=2)
 def _clock_step(dataset: Dataset) -> float:
     """A flow's window leaves out its ties, so one that is shorter than this would always be empty."""
-    if dataset.content == "packets" or dataset.times is None:
+    if dataset.kind.is_stream or dataset.times is None:
         return 0
     ticks = microseconds(dataset.times[~np.isnat(dataset.times)])
     return next((step for step in (60, 1) if 2 * np.count_nonzero(ticks % (step * 10**6)) < len(ticks)), 0)
@@ -116,11 +116,11 @@ def _totals(dataset: Dataset, seconds: float, amount: str | None, by_host: bool,
         raise InputError(f"{dataset.name} has no {'times' if dataset.times is None else amount} to count by.")
     amounts = dataset.table[amount].to_numpy() if amount else None
     hosts = _senders(dataset).rank("dense").fill_null(0).to_numpy() if by_host else None
-    return window_totals(dataset.times, seconds, amounts, hosts, fixed=fixed, in_order=dataset.content == "packets")
+    return window_totals(dataset.times, seconds, amounts, hosts, fixed=fixed, in_order=dataset.kind.is_stream)
 
 
 def _senders(dataset: Dataset) -> pl.Series:
-    if dataset.content == "packets":
+    if dataset.kind.is_stream:
         return dataset.table[SOURCE_IP].fill_null(dataset.table[SOURCE_MAC])
     if (column := sender_column(dataset.table)) is not None:
         return column

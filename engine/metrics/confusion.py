@@ -5,8 +5,6 @@ from typing import Self
 
 import numpy as np
 
-POOLED = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "mcc")
-
 
 def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
     """NaN where it is undefined."""

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-AUC_BOUND = 0.01
-
 
 @dataclass(frozen=True, eq=False)
 class Curve:

@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from baserate.engine.metrics.confusion import POOLED, Tally, cells_of, defined
+from baserate.engine.metrics.confusion import Tally, cells_of, defined
 from baserate.engine.metrics.intervals import Interval, metric_intervals
 from baserate.engine.metrics.operating import Counts
 from baserate.engine.metrics.rows import ScoredRows
+from baserate.engine.metrics.table import WITH_INTERVALS
 
 
 def matrix_metrics(matrix: np.ndarray, binary: bool) -> dict[str, float | None]:
@@ -54,4 +55,4 @@ class Decisions:
     def intervals(self) -> Mapping[str, Interval | None]:
         effects = [self.counts.benign_effect, self.counts.attack_effect] if self.binary else self.design_effects
         intervals = metric_intervals(self.matrix, np.array(effects), self.binary)
-        return {name: intervals[name] for name in (*POOLED, "macro_f1", "micro_f1")}
+        return {name: intervals[name] for name in WITH_INTERVALS}

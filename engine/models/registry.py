@@ -1,51 +1,15 @@
 """The table of models. It names estimators without importing them, so any process may read it."""
 
-import math
+import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from baserate.datasets.common.params import ChoiceParam, CountOrFractionParam, FloatParam, IntParam, Param, Value
 from baserate.datasets.errors import InputError, unknown
-from baserate.engine.experiment import Value
 from baserate.engine.tuning.grids import tuned_params
 
 OTHER_TOOL = "scores"  # the "model" of a file of scores
-
-
-@dataclass(frozen=True)
-class Param:
-    default: Value
-    wants: str
-    accepts: Callable[[Value], bool]
-    words: tuple[Value, ...] = ()
-
-    def check(self, name: str, value: Value) -> None:
-        if value not in self.words and not self.accepts(value):
-            allowed = [self.wants, *(str(word).lower() for word in self.words)]
-            raise InputError(f"{name} must be {' or '.join(filter(None, allowed))}, not {value!r}.")
-
-
-def whole(default: Value, *words: Value, least: int = 1, most: int = 1_000_000) -> Param:
-    wants = f"a whole number from {least} to {most:,}"
-    return Param(default, wants, lambda value: type(value) is int and least <= value <= most, words)
-
-
-def positive(default: Value, *words: Value, most: float = math.inf) -> Param:
-    wants = "a number above 0" + (f" and up to {most:g}" if most < math.inf else "")
-    return Param(default, wants, lambda value: _is_number(value) and 0 < value <= most, words)  # type: ignore[operator]
-
-
-def count_or_share(default: Value, *words: Value) -> Param:
-    count, share = whole(1), positive(1.0, most=1)
-    return Param(default, "a count or a share up to 1.0", lambda v: count.accepts(v) or share.accepts(v), words)
-
-
-def one_of(*words: Value) -> Param:
-    return Param(words[0], "", lambda value: False, words)
-
-
-def _is_number(value: Value) -> bool:
-    return type(value) in (int, float) and math.isfinite(value)  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
@@ -66,15 +30,15 @@ class Model:
 
 
 _HERE = "baserate.engine.models"
-_DEPTH = whole(None, None)
-_BALANCED = one_of("balanced", None)
-_LINEAR = {"C": positive(1.0), "class_weight": _BALANCED, "max_iter": whole(1000), "tol": positive(1e-5)}
+_DEPTH = IntParam(None, (None,))
+_BALANCED = ChoiceParam("balanced", (None,), choices=("balanced",))
+_LINEAR = {"C": FloatParam(1.0), "class_weight": _BALANCED, "max_iter": IntParam(1000), "tol": FloatParam(1e-5)}
 
 MODELS = {
     "dtree": Model(
         "decision tree",
         f"{_HERE}.trees:DecisionTree",
-        {"max_depth": _DEPTH, "max_features": count_or_share(None, None, "sqrt")},
+        {"max_depth": _DEPTH, "max_features": CountOrFractionParam(None, (None, "sqrt"))},
         ignores_scale=True,
         cost=2,
     ),
@@ -82,9 +46,9 @@ MODELS = {
         "random forest",
         f"{_HERE}.trees:RandomForest",
         {
-            "n_estimators": whole(100, most=10_000),
+            "n_estimators": IntParam(100, maximum=10_000),
             "max_depth": _DEPTH,
-            "max_features": count_or_share("sqrt", None, "sqrt"),
+            "max_features": CountOrFractionParam("sqrt", (None, "sqrt")),
         },
         ignores_scale=True,
         cost=7,
@@ -93,23 +57,26 @@ MODELS = {
         "bagged trees",
         f"{_HERE}.trees:Bagging",
         {
-            "n_estimators": whole(10, most=10_000),
-            "max_features": count_or_share(0.8),
-            "max_samples": positive(1.0, most=1),
+            "n_estimators": IntParam(10, maximum=10_000),
+            "max_features": CountOrFractionParam(0.8),
+            "max_samples": FloatParam(1.0, maximum=1),
         },
         ignores_scale=True,
     ),
     "ada": Model(
         "AdaBoost",
         f"{_HERE}.trees:AdaBoost",
-        {"n_estimators": whole(50, most=10_000), "learning_rate": positive(0.6), "max_depth": whole(3)},
+        {"n_estimators": IntParam(50, maximum=10_000), "learning_rate": FloatParam(0.6), "max_depth": IntParam(3)},
         ignores_scale=True,
         cost=6,
     ),
     "knn": Model(
         "nearest neighbours",
         f"{_HERE}.neighbours:NearestNeighbours",
-        {"n_neighbors": whole(1, most=1_000), "metric": one_of("manhattan", "euclidean")},
+        {
+            "n_neighbors": IntParam(1, maximum=1_000),
+            "metric": ChoiceParam("manhattan", choices=("manhattan", "euclidean")),
+        },
         cost=9,
         extra_bytes_a_row=800,
     ),
@@ -119,11 +86,11 @@ MODELS = {
         "RBF SVM",
         f"{_HERE}.kernel_svm:KernelSVM",
         {
-            "C": positive(1.0),
-            "gamma": positive("scale", "scale", "auto"),
+            "C": FloatParam(1.0),
+            "gamma": FloatParam("scale", ("scale", "auto")),
             "class_weight": _BALANCED,
-            "landmarks": whole(300, most=5_000),
-            "exact_up_to": whole(3_000, least=0),
+            "landmarks": IntParam(300, maximum=5_000),
+            "exact_up_to": IntParam(3_000, minimum=0),
         },
         cost=8,
         extra_bytes_a_row=1_400,
@@ -134,11 +101,11 @@ MODELS = {
         "LightGBM",
         f"{_HERE}.boosting:LightGBM",
         {
-            "n_estimators": whole(100, most=100_000),
-            "learning_rate": positive(0.1),
-            "num_leaves": whole(31, least=2, most=131_072),
-            "min_child_samples": whole(20),
-            "reg_lambda": positive(1.0, 0),
+            "n_estimators": IntParam(100, maximum=100_000),
+            "learning_rate": FloatParam(0.1),
+            "num_leaves": IntParam(31, minimum=2, maximum=131_072),
+            "min_child_samples": IntParam(20),
+            "reg_lambda": FloatParam(1.0, allows_zero=True),
         },
         ignores_scale=True,
         cost=4,
@@ -152,7 +119,7 @@ MODELS = {
     "auto": Model(
         "a budgeted search, blended",
         f"{_HERE}.auto:AutoEnsemble",
-        {"candidates": whole(10, most=1_000), "seconds": positive(60.0)},
+        {"candidates": IntParam(10, maximum=1_000), "seconds": FloatParam(60.0)},
         ignores_scale=True,
         cost=9,
         takes_sparse=True,
@@ -161,7 +128,7 @@ MODELS = {
     "boxplot": Model(
         "detector: Tukey's fences",
         f"{_HERE}.detectors:Boxplot",
-        {"factor": positive(1.5, 0)},
+        {"factor": FloatParam(1.5, allows_zero=True)},
         ignores_scale=True,
         cost=1,
         is_detector=True,
@@ -170,14 +137,14 @@ MODELS = {
     "iforest": Model(
         "detector: isolation forest",
         f"{_HERE}.detectors:IsolationForest",
-        {"n_estimators": whole(100, most=10_000)},
+        {"n_estimators": IntParam(100, maximum=10_000)},
         ignores_scale=True,
         is_detector=True,
     ),
     "kitsune": Model(
         "detector: autoencoder ensemble",
         f"{_HERE}.kitsune:Kitsune",
-        {"mapping_rows": whole(5_000, least=2), "largest_cluster": whole(10), "learning_rate": positive(0.1)},
+        {"mapping_rows": IntParam(5_000, minimum=2), "largest_cluster": IntParam(10), "learning_rate": FloatParam(0.1)},
         ignores_scale=True,
         is_detector=True,
     ),
@@ -185,10 +152,10 @@ MODELS = {
         "VulDeePecker's network",
         f"{_HERE}.network.blstm:Blstm",
         {
-            "units": whole(300, most=2_000),
-            "embedding": whole(200, most=2_000),
-            "epochs": whole(10, most=1_000),
-            "batch": whole(64),
+            "units": IntParam(300, maximum=2_000),
+            "embedding": IntParam(200, maximum=2_000),
+            "epochs": IntParam(10, maximum=1_000),
+            "batch": IntParam(64),
         },
         ignores_scale=True,
         cost=10,
@@ -200,20 +167,9 @@ MODELS = {
 ALL_MODELS = tuple(MODELS)[: list(MODELS).index("majority")]  # baselines and special models follow them
 
 
-_STARTING = {
-    "packets": ("kitsune", "boxplot", "iforest"),
-    "gadgets": ("linsvc", "binlr"),
-    "apps": ("linsvc", "binlr", "lightgbm"),
-    "programs": ("rforest", "ncentroid"),
-}
-
-
-def starting_models(content: str) -> tuple[str, ...]:
-    """For a user who has named none. A command runs only the first."""
-    return _STARTING.get(content, ("lightgbm", "rforest", "binlr"))
-
-
 def find_model(name: str) -> Model:
+    if not isinstance(name, str):
+        raise InputError(f"The model must be a name, such as 'binlr' or 'package.module:Class', not {name!r}.")
     if name in MODELS:
         return MODELS[name]
     if name == OTHER_TOOL:
@@ -227,23 +183,21 @@ def complete_params(name: str, protocol: str, chosen: Mapping[str, Value], tune:
     """The model's parameters, checked: the user's choice, or else the protocol's unless it is to be tuned."""
     model = find_model(name)
     if model.is_own:
-        return dict(chosen)
-    for param, value in chosen.items():
+        return {param: _storable(f"{name}.{param}", value) for param, value in chosen.items()}
+    for param in chosen:
         if not model.params:
             raise InputError(f"{name} has no parameters.")
         if param not in model.params:
-            raise unknown(f"parameter of {name} called", param, model.params)
-        model.params[param].check(f"{name}.{param}", value)
+            raise unknown(f"parameter of {name} called", str(param), model.params)
+    chosen = {param: model.params[param].check(f"{name}.{param}", value) for param, value in chosen.items()}
     defaults = {param: spec.default for param, spec in model.params.items()}
     defaults = {param: value for param, value in defaults.items() if not (tune and param in tuned_params(name))}
     return defaults | dict(model.under_paper if protocol == "paper" else {}) | dict(chosen)
 
 
-def parse_value(text: str) -> Value:
-    text = text.strip()
-    for kind in (int, float):
-        try:
-            return kind(text)
-        except ValueError:
-            continue
-    return {"none": None, "true": True, "false": False}.get(text.lower(), text)
+def _storable(name: str, value: Value) -> Value:
+    try:
+        json.dumps(value)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be a number, text, true, false, none or a list, not {value!r}.") from None
+    return value

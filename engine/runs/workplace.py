@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
+from baserate.datasets.common.options import option
+from baserate.datasets.common.params import FloatParam, IntParam, TextParam
 from baserate.engine.runs.process import WorkerProcess
 
 if TYPE_CHECKING:
@@ -34,9 +36,14 @@ class Runner(Protocol):
 
 @dataclass(frozen=True)
 class Workplace:
-    jobs: int | None = None  # the most cores to use here
-    scheduler: str | None = None  # a Dask scheduler's address
-    time_limit: float | None = None  # seconds for each run
+    jobs: int | None = option("jobs", IntParam(None), "Use at most this many cores.", metavar="N")
+    scheduler: str | None = option("scheduler", TextParam(None), "Run on this Dask cluster.", metavar="ADDRESS")
+    time_limit: float | None = option(
+        "time_limit",
+        FloatParam(None, maximum=1e6),
+        "Stop any fit, audit or study that takes longer.",
+        metavar="SECONDS",
+    )
 
     def warm_up(self) -> list[WorkerProcess]:
         """Start a worker now, so that it imports its libraries while the data is read."""

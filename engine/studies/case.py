@@ -6,10 +6,10 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any, Literal
 
 from baserate.datasets.catalogue import CATALOGUE
+from baserate.datasets.common.params import IntParam, Param, Value
+from baserate.datasets.kinds import Kind
 from baserate.datasets.source import Source
-from baserate.engine.experiment import Value
 from baserate.engine.imports import named
-from baserate.engine.models.registry import Param, parse_value
 from baserate.engine.views.values import View
 
 if TYPE_CHECKING:
@@ -34,14 +34,16 @@ class Knob:
         return f"--{self.name.replace('_', '-')}"
 
     def parse(self, text: str) -> Value:
-        value = parse_value(text.lower())
-        self.param.check(self.name.replace("_", " ").capitalize(), value)
-        return value
+        return self.param.parse(self.name.replace("_", " ").capitalize(), text)
 
     def stepped(self, value: Any, direction: int) -> Value:
         """The next value in that direction, or the same one at the end."""
         if not self.steps:
-            return value + direction if self.param.accepts(value + direction) else value
+            return (
+                min(max(value + direction, self.param.minimum), self.param.maximum)
+                if isinstance(self.param, IntParam)
+                else value
+            )
         steps: Sequence[Any] = self.steps[::direction]
         if value in steps:
             return steps[min(steps.index(value) + 1, len(steps) - 1)]
@@ -55,7 +57,7 @@ class Case:
     title: str
     about: str  # the command's help; it says what PATH may be
     recipe: str  # package.module:generator, from a Setting to Pages. It runs in a worker.
-    contents: tuple[str, ...]  # the kinds of dataset that it can take from the explorer
+    kinds: tuple[Kind, ...]  # the kinds of dataset that it can take from the explorer
     knobs: tuple[Knob, ...] = ()
 
     @property

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from baserate.engine.experiment import Value
+from baserate.datasets.common.params import Value
 
 Axes = dict[str, Sequence[Value]]
 _TENTHS = [tenth / 10 for tenth in range(1, 11)]

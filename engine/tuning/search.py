@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from baserate.datasets.common.params import Value
 from baserate.engine.effort import in_parallel, quietly, report, threads
-from baserate.engine.experiment import Value
 from baserate.engine.fitting import TrainingSet, Unsuitable, build, fit, read_evidence, targets
 from baserate.engine.job import Job
 from baserate.engine.metrics.confusion import Tally, confusion_matrix
@@ -17,7 +17,7 @@ from baserate.engine.trial import Trial
 from baserate.engine.tuning.folds import Fold, make_folds
 from baserate.engine.tuning.grids import GRIDS
 from baserate.engine.tuning.sharing import SHARING
-from baserate.engine.tuning.vote import METRICS, Tuning
+from baserate.engine.tuning.vote import VOTING_METRICS, Tuning
 
 
 def tune(job: Job, trial: Trial, columns: int) -> Tuning:
@@ -47,7 +47,7 @@ def search(job: Job, trial: Trial, axes: dict[str, list[Value]]) -> Tuning:
             report("tuning", (place + start / len(settings)) / len(folds))
             with quietly():
                 scores += in_parallel(scorer.scores, settings[start : start + at_once])
-    by_fold = np.array(scores).reshape(len(folds), -1, len(METRICS))
+    by_fold = np.array(scores).reshape(len(folds), -1, len(VOTING_METRICS))
     return Tuning(axes, f"{len(folds)} {kind} folds", by_fold.swapaxes(0, 1))
 
 
@@ -88,4 +88,4 @@ class _FoldScorer:
         )
         area = sweep(verdicts.scores, self._y > 0, self._weights).roc_auc if self._trial.has_benign else None
         # A point that flags nothing has no precision, and must not win on it.
-        return [float(np.nan_to_num(pooled[name])) for name in METRICS[:-1]] + [area or 0.0]
+        return [float(np.nan_to_num(pooled[name])) for name in VOTING_METRICS[:-1]] + [area or 0.0]

@@ -7,9 +7,9 @@ from itertools import product
 
 import numpy as np
 
-from baserate.engine.experiment import Value
+from baserate.datasets.common.params import Value
 
-METRICS = ("balanced_accuracy", "precision", "recall", "f1", "roc_auc")
+VOTING_METRICS = ("balanced_accuracy", "precision", "recall", "f1", "roc_auc")
 TIE_BREAK = "Ties, on a metric or in the vote, go to the higher mean F1 and then to the earlier point in the grid."
 
 
@@ -17,7 +17,7 @@ TIE_BREAK = "Ties, on a metric or in the vote, go to the higher mean F1 and then
 class Tuning:
     axes: dict[str, list[Value]]
     folds: str  # how they were cut
-    scores: np.ndarray  # points x folds x METRICS
+    scores: np.ndarray  # points x folds x VOTING_METRICS
 
     @cached_property
     def points(self) -> list[dict[str, Value]]:
@@ -25,16 +25,18 @@ class Tuning:
 
     @cached_property
     def means(self) -> np.ndarray:
-        """Points x METRICS. Rounded, so that the order of a sum cannot break a tie."""
+        """Points x VOTING_METRICS. Rounded, so that the order of a sum cannot break a tie."""
         return self.scores.mean(axis=1).round(12)
 
     @cached_property
     def winners(self) -> dict[str, int]:
         """For each metric, the place of its best point."""
-        f1 = self.means[:, METRICS.index("f1")]
-        return {name: int(np.lexsort((-f1, -means))[0]) for name, means in zip(METRICS, self.means.T, strict=True)}
+        f1 = self.means[:, VOTING_METRICS.index("f1")]
+        return {
+            name: int(np.lexsort((-f1, -means))[0]) for name, means in zip(VOTING_METRICS, self.means.T, strict=True)
+        }
 
     @cached_property
     def chosen(self) -> int:
         votes = Counter(self.winners.values())
-        return max(votes, key=lambda place: (votes[place], self.means[place, METRICS.index("f1")], -place))
+        return max(votes, key=lambda place: (votes[place], self.means[place, VOTING_METRICS.index("f1")], -place))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from baserate.engine.evaluation import ClassFigures, evaluate
 from baserate.engine.metrics.intervals import Interval
+from baserate.engine.metrics.table import METRICS
 from baserate.engine.reading import Reading
 from baserate.engine.result import Result
 from baserate.engine.views import wording
@@ -97,18 +98,16 @@ def metric_table(result: Result, reading: Reading) -> Table:
     evaluation = evaluate(result, reading.target_fpr)
     second = evaluation.all_rows or evaluation.new_rows
     rows = []
-    for name, title in wording.METRICS.items():
-        if result.is_binary or name != "macro_f1":
-            macro = "macro " if not result.is_binary and name in ("precision", "recall", "f1") else ""
-            row = [
-                Cell(macro + title),
-                share_cell(evaluation.metrics[name], "strong"),
-                _spread(evaluation.intervals, name),
-            ]
-            if second:
-                value = share_cell(second.metrics[name]) if name in second.metrics else Cell("")
-                row += [value, _spread(second.intervals, name)]
-            rows.append(row)
+    for key, metric in METRICS.items():
+        is_same_as_f1 = key == "macro_f1" and not result.is_binary
+        if not metric.is_listed or is_same_as_f1:
+            continue
+        value = wording.metric_cell(key, evaluation.metrics[key], "strong")
+        row = [Cell(metric.title_for(result.is_binary)), value, _spread(evaluation.intervals, key)]
+        if second:
+            value = wording.metric_cell(key, second.metrics[key]) if key in second.metrics else Cell("")
+            row += [value, _spread(second.intervals, key)]
+        rows.append(row)
     columns = [
         Column("new test rows" if evaluation.all_rows else "all test rows", left=True),
         Column("value"),

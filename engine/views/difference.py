@@ -2,6 +2,7 @@
 
 from baserate.engine.evaluation import evaluate
 from baserate.engine.metrics.difference import paired
+from baserate.engine.metrics.table import METRICS
 from baserate.engine.reading import Reading
 from baserate.engine.result import Result
 from baserate.engine.views import wording
@@ -12,7 +13,7 @@ def difference_table(first: Result, second: Result, reading: Reading) -> Table:
     pair = paired(first, second, reading.target_fpr)
     rows = [
         [
-            Cell(wording.METRICS[each.metric]),
+            Cell(METRICS[each.metric].title),
             wording.share_cell(each.first),
             wording.share_cell(each.second),
             wording.difference_cell(each.gap),

@@ -15,7 +15,7 @@ from baserate.engine.views.values import Cell, Column, Passage, Table, View
 PAGE_ROWS = 50
 _VERDICT_COLUMNS = (Column("row"), Column("class", True), Column("called", True), Column("score"), Column("seen"))
 _MOST_COLUMNS = 100
-_DOCUMENTS, _LONGEST_TEXT = ("code", "tokens", "features", "opcodes"), 20_000
+_LONGEST_TEXT = 20_000
 
 
 @dataclass(frozen=True)
@@ -78,9 +78,7 @@ def flow_table(result: Result, reading: Reading, dataset: Dataset, places: np.nd
 def one_row(table: Table, place: int, dataset: Dataset) -> list[View]:
     """Its columns, and then any document that it holds in full, as plain text."""
     row = cast(int, table.keys[place])
-    documents = [
-        name for name in _DOCUMENTS if name in dataset.table and dataset.content in ("gadgets", "programs", "apps")
-    ]
+    documents = [name for name in dataset.kind.document_columns if name in dataset.table]
     is_document = [False] * len(_VERDICT_COLUMNS) + [name in documents for name in _data_columns(dataset)]
     cells = zip(table.columns, table.rows[place], is_document, strict=True)
     lines = [[Cell(column.title), cell] for column, cell, is_skipped in cells if not is_skipped]

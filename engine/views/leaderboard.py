@@ -4,26 +4,32 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from baserate.engine.evaluation import Evaluation, evaluate
-from baserate.engine.metrics.curve import AUC_BOUND
 from baserate.engine.metrics.operating import Counts
+from baserate.engine.metrics.table import AUC_BOUND, METRICS
 from baserate.engine.reading import Reading
 from baserate.engine.runs.comparison import Run
 from baserate.engine.views import wording
 from baserate.engine.views.values import Cell, Column, Table
 from baserate.engine.views.warnings import FEW_ROWS
 
-_LOWEST_FIRST = ("model", "scaler", "cut", "fpr", "time")
+_LOWEST_FIRST = ("model", "scaler", "cut", "time", *(key for key in METRICS if not METRICS[key].higher_is_better))
+# The metrics that get a column. Where room is short, those with the highest numbers are dropped first.
+_DECISION_METRICS = {"f1": 0, "mcc": 5, "recall": 3, "fpr": 0}
+_SCORE_METRICS = {"roc_auc": 7, "average_precision": 8}
+_NEED_A_BENIGN_CLASS = ("cut", "recall", "fpr", "precision")
 
 
 def leaderboard(runs: Sequence[Run], reading: Reading, sort_by: int | None = None, reverse: bool = False) -> Table:
     """By default in order of a score on validation rows, so that choosing a winner does not use up the test rows."""
-    columns = _columns(runs, reading)
+    columns, hidden = _columns(runs, reading), _hidden_columns(runs)
     names = list(columns)
-    by = names[sort_by] if sort_by is not None and columns[names[sort_by]].title else None
-    by = by or ("rank" if _validates(runs) else "f1")
+    by = "rank" if _validates(runs) else "f1"
+    if sort_by is not None and names[sort_by] not in hidden:
+        by = names[sort_by]
     descending = (by not in _LOWEST_FIRST) != reverse
-    if columns[by].title:  # detectors have no validation attacks to be ranked on, and keep their order
-        columns[by] = replace(columns[by], title=columns[by].title + ("▼" if descending else "▲"), optional=0)
+    columns[by] = replace(columns[by], title=columns[by].title + ("▼" if descending else "▲"), optional=0)
+    # A hidden column stays, empty, so that the others keep their positions.
+    columns |= {name: replace(columns[name], title="") for name in hidden}
 
     def order(line: tuple[Run, dict[str, Cell]]) -> tuple[bool, object]:
         run, cell = line[0], line[1].get(by, Cell(""))
@@ -36,16 +42,11 @@ def leaderboard(runs: Sequence[Run], reading: Reading, sort_by: int | None = Non
 
     lines = sorted(((run, _line(run, reading)) for run in runs), key=order, reverse=descending)
     rows = [[cells.get(name, Cell("")) for name in names] for _, cells in lines]
-    marks = wording.marks_of(filter(None, (run.shown or run.result for run in runs)))
-    return Table(
-        "Results",
-        list(columns.values()),
-        rows,
+    keys, marks = (
         [run.id for run, _ in lines],
-        _notes(runs, reading),
-        name="results",
-        marks=marks,
+        wording.marks_of(filter(None, (run.shown or run.result for run in runs))),
     )
+    return Table("Results", list(columns.values()), rows, keys, _notes(runs, reading), name="results", marks=marks)
 
 
 def _validates(runs: Sequence[Run]) -> bool:
@@ -55,30 +56,38 @@ def _validates(runs: Sequence[Run]) -> bool:
     return any(len(each.validation) for each in outcomes)
 
 
+def _hidden_columns(runs: Sequence[Run]) -> set[str]:
+    """Return the columns that mean nothing for these runs."""
+    hidden = set()
+    # Detectors have no validation attacks to be ranked on.
+    has_score = any(not run.shown or evaluate(run.shown).ranking_score is not None for run in runs)
+    if not (_validates(runs) and has_score):
+        hidden.add("rank")
+    if not all(run.shown.done.has_benign for run in runs if run.shown):
+        hidden.update(_NEED_A_BENIGN_CLASS)
+    return hidden
+
+
 def _columns(runs: Sequence[Run], reading: Reading) -> dict[str, Column]:
-    """A column that means nothing for these runs has no title."""
-    outcomes = [run.shown.done for run in runs if run.shown]
     is_binary = all(run.experiment.task == "binary" for run in runs)
-    is_ranked = _validates(runs) and any(not run.shown or evaluate(run.shown).ranking_score is not None for run in runs)
-    detects = all(each.has_benign for each in outcomes)
-    false_alarm_test = bool(outcomes) and detects and not any(each.test.curve.attacks for each in outcomes)
-    rank = "val bAUC" if is_binary else "val F1"
-    return {
+    columns = {
         "model": Column("model", left=True),
         "scaler": Column("scaler", left=True),
-        "rank": Column(rank if is_ranked else "", optional=2),
-        "cut": Column("cut" if detects else "", left=True),
-        "f1": Column("F1" if is_binary else "macro F1"),
-        "mcc": Column("MCC", optional=9 if false_alarm_test else 5),
-        "recall": Column("recall" if detects else "", optional=3),
-        "fpr": Column("FPR" if detects else ""),
-        "precision": Column(f"prec@{wording.odds(reading.base_rate)}" if detects else "", optional=1),
-        "roc_auc": Column("ROC-AUC", optional=7),
-        "average_precision": Column("AP", optional=8),
+        "rank": Column("val bAUC" if is_binary else "val F1", optional=2),
+        "cut": Column("cut", left=True),
+        **{key: Column(METRICS[key].heading, optional=rank) for key, rank in _DECISION_METRICS.items()},
+        "precision": Column(f"prec@{wording.odds(reading.base_rate)}", optional=1),
+        **{key: Column(METRICS[key].heading, optional=rank) for key, rank in _SCORE_METRICS.items()},
         "seen": Column("seen", optional=6),
         "time": Column("time", optional=4),
         "status": Column("", left=True),
     }
+    columns["f1"] = Column(METRICS["f1"].title_for(is_binary))
+    outcomes = [run.shown.done for run in runs if run.shown]
+    is_false_alarm_test = outcomes and all(each.has_benign and not each.test.curve.attacks for each in outcomes)
+    if is_false_alarm_test:  # MCC is undefined there
+        columns["mcc"] = replace(columns["mcc"], optional=9)
+    return columns
 
 
 def _line(run: Run, reading: Reading) -> dict[str, Cell]:
@@ -88,8 +97,9 @@ def _line(run: Run, reading: Reading) -> dict[str, Cell]:
     if result is None:
         return cells
     evaluation = evaluate(result, reading.target_fpr)
-    cells |= {name: wording.share_cell(evaluation.metrics[name]) for name in ("mcc", "roc_auc", "average_precision")}
-    cells["f1"] = wording.share_cell(evaluation.metrics["f1"], "strong")
+    for key in (*_DECISION_METRICS, *_SCORE_METRICS):
+        if key not in _NEED_A_BENIGN_CLASS:
+            cells[key] = wording.metric_cell(key, evaluation.metrics[key], "strong" if key == "f1" else "")
     if evaluate(result).ranking_score is not None:
         cells["rank"] = wording.share_cell(evaluate(result).ranking_score)
     if result.done.has_benign:

@@ -8,7 +8,7 @@ from baserate.engine.evaluation import evaluate
 from baserate.engine.metrics.curve import Curve
 from baserate.engine.metrics.operating import TARGETS, Counts, OperatingPoint
 from baserate.engine.reading import TARGET_STEPS, Reading
-from baserate.engine.result import Result
+from baserate.engine.result import Origin, Result
 from baserate.engine.views import wording
 from baserate.engine.views.values import Cell, Column, Plot, Prose, Series, Table, Tone, empty_plot
 from baserate.engine.views.warnings import warnings
@@ -135,18 +135,18 @@ def alarms(result: Result, reading: Reading) -> Prose:
     seen = f"By {wording.rule(evaluation)}: {false} in {counts.benign:,}."
     return Prose(
         title,
-        [seen, a_day(counts, reading, result.origin.noun), *warnings(result, reading)],
+        [seen, a_day(counts, reading, result.origin), *warnings(result, reading)],
         name="alarms",
         marks=result.marks,
     )
 
 
-def a_day(counts: Counts, reading: Reading, noun: str) -> str:
+def a_day(counts: Counts, reading: Reading, origin: Origin) -> str:
     attacks = reading.base_rate * reading.flows_per_day
     false = f"{daily_false_cell(counts, reading).text} false"
-    day = f"Per {reading.flows_per_day:,} {noun} a day, {wording.one_in(reading.base_rate)} an attack:"
+    day = f"Per {reading.flows_per_day:,} {origin.noun} a day, {wording.one_in(reading.base_rate)} an attack:"
     if counts.recall is None:
-        hint = _UNLABELLED if noun == "packets" else ""
+        hint = _UNLABELLED if origin.is_capture else ""
         return f"{day} {false} alarms. The test rows hold no attack to catch.{hint}"
     caught = counts.recall * attacks
     sentence = f"{day} {amount(caught)} true alarms, {false} ones, {amount(attacks - caught)} attacks missed."

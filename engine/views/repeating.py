@@ -1,12 +1,13 @@
 """The command that gives a result, or an export, again."""
 
 import shlex
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Protocol
 
+from baserate.datasets.common.options import command_arguments
 from baserate.datasets.source import Source
-from baserate.engine.experiment import SCALERS, Experiment
+from baserate.engine.experiment import SCALERS
 from baserate.engine.models.registry import MODELS, OTHER_TOOL, complete_params
 from baserate.engine.reading import Reading
 from baserate.engine.result import Result
@@ -34,34 +35,16 @@ def set_up(result: Result) -> str:
     )
 
 
-def _changed(value: object, default: object, *, but: Sequence[str] = ()) -> Iterator[str]:
-    """The options for the fields of a dataclass that differ from their defaults."""
-    for field in fields(value):  # type: ignore[arg-type]
-        setting, option = getattr(value, field.name), f"--{field.name.replace('_', '-')}"
-        if field.name in but or setting == getattr(default, field.name):
-            continue
-        if setting is True:
-            yield option
-        elif field.name == "lower_is_attack":
-            yield "--higher-is-attack"
-        elif field.name == "columns":
-            yield from (f"--column={column}={kind}" for column, kind in setting)
-        else:
-            yield from (
-                f"{option}={each}" for each in (setting if isinstance(setting, tuple) else [setting]) if each != ""
-            )
-
-
 def data_words(source: Source) -> list[str]:
     """The paths, and then the options that say how to read them."""
     names = [f"./{name}" if name.startswith("-") else name for name in (source.name, *source.more) if name]
-    return [*names, *_changed(source, Source(source.name), but=["more"])]
+    return [*names, *command_arguments(source)]
 
 
 def repeat_command(results: Sequence[Result], reading: Reading, verb: str = "run") -> str:
     """The results must be of one comparison."""
     experiments, data = [result.experiment for result in results], results[0].experiment.data
-    given, options = data_words(data), list(_changed(reading, Reading()))
+    given, options = data_words(data), command_arguments(reading)
     if (first := experiments[0]).model == OTHER_TOOL:
         group = [f"--group={first.group}"] if first.group else []
         return shlex.join(["baserate", "score" if verb == "run" else verb, *given, *group, *options])
@@ -75,12 +58,11 @@ def repeat_command(results: Sequence[Result], reading: Reading, verb: str = "run
         name for name in ("split", "features", "group") if len({getattr(each, name) for each in experiments}) > 1
     ]
     usual_features = first.features == "columns" and not any(each.model == "boxplot" for each in experiments)
-    left_out = ["model", "scaler", "params", "test_on", "preview", *differing]
+    left_out = list(differing)
     if usual_features:
         left_out.append("features")
     for each in experiments:
-        choices += _changed(each, Experiment(data), but=left_out)
-    choices += [f"--test-on={first.test_on.name}"] if first.test_on else []
+        choices += command_arguments(each, skip=left_out)
     for each in experiments:
         usual = complete_params(each.model, each.protocol, {}, each.tune) if each.model in MODELS else {}
         choices += [

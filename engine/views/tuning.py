@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from baserate.engine.metrics.table import METRICS
 from baserate.engine.result import Result
-from baserate.engine.tuning.vote import METRICS, TIE_BREAK, Tuning
+from baserate.engine.tuning.vote import TIE_BREAK, VOTING_METRICS, Tuning
 from baserate.engine.views import wording
 from baserate.engine.views.values import Cell, Column, Table
 
-_LETTERS = dict(zip(METRICS, "BPRFA", strict=True))
+_LETTERS = dict(zip(VOTING_METRICS, "BPRFA", strict=True))
 _CHOSEN = "*"
 
 
@@ -18,8 +19,8 @@ def settings(tuning: Tuning, place: int) -> str:
 def vote_table(result: Result, tuning: Tuning) -> Table:
     rows = [
         [
-            Cell(f"{_LETTERS[metric]} {wording.METRICS[metric]}"),
-            wording.share_cell(float(tuning.means[place, METRICS.index(metric)])),
+            Cell(f"{_LETTERS[metric]} {METRICS[metric].title}"),
+            wording.share_cell(float(tuning.means[place, VOTING_METRICS.index(metric)])),
             Cell(
                 settings(tuning, place) + (f" {_CHOSEN}" if place == tuning.chosen else ""),
                 tone="strong" if place == tuning.chosen else "",
@@ -36,7 +37,7 @@ def grid_table(result: Result, tuning: Tuning, width: int = 200) -> Table:
     """Mean F1 by fold, shaded by rank. Where figures do not fit, a cell is a shade or a winner's letter."""
     *down, (across, values) = tuning.axes.items()
     row_name, row_values = down[0] if down else ("", [""])
-    f1 = tuning.means[:, METRICS.index("f1")]
+    f1 = tuning.means[:, VOTING_METRICS.index("f1")]
     levels = np.unique(f1)
     shades = (np.searchsorted(levels, f1) + 1) / len(levels)
     compact = 36 + 9 * len(values) > width

@@ -9,7 +9,7 @@ import numpy as np
 
 from baserate.datasets.limits import size_text
 from baserate.engine.experiment import SPLITS, Experiment
-from baserate.engine.metrics.curve import AUC_BOUND
+from baserate.engine.metrics.table import METRICS
 from baserate.engine.result import Result
 from baserate.engine.views.values import SHARE_TICKS, Axis, Cell, Tone
 
@@ -19,19 +19,6 @@ if TYPE_CHECKING:
     from baserate.engine.metrics.operating import Counts
 
 DASH = "–"
-METRICS = {
-    "accuracy": "accuracy",
-    "balanced_accuracy": "balanced accuracy",
-    "precision": "precision",
-    "recall": "recall",
-    "f1": "F1",
-    "mcc": "MCC",
-    "macro_f1": "macro F1",
-    "micro_f1": "micro F1",
-    "roc_auc": "ROC-AUC",
-    "bounded_auc": f"AUC to FPR {AUC_BOUND}",
-    "average_precision": "average precision",
-}
 _SPARKS = " ▁▂▃▄▅▆▇█"
 
 
@@ -127,6 +114,10 @@ def difference_cell(value: float | None) -> Cell:
 
 def rate_cell(value: float | None, tone: Tone = "") -> Cell:
     return Cell(rate(value), value, tone)
+
+
+def metric_cell(key: str, value: float | None, tone: Tone = "") -> Cell:
+    return rate_cell(value, tone) if METRICS[key].is_small else share_cell(value, tone)
 
 
 def size_cell(size: float | None) -> Cell:

@@ -33,7 +33,7 @@ def test_run_prints_every_combination_as_python_computes_it_and_stores_it():
     assert cli_json("runs", printed[-1]["id"], "--base-rate", 1e-4) == printed[-1:]
     assert summary(run(DAY, "binlr", seed=3), base_rate=1e-4)["metrics"] == printed[-1]["metrics"]
     text = cli(*arguments).stdout
-    assert "Results (simulated)" in text and "same fit" in text and "Heartbleed" in text
+    assert "binary (simulated)" in text and "same fit" in text and "Heartbleed" in text
 
 
 def test_predictions_go_through_score_unchanged_and_overwrite_nothing(tmp_path):
@@ -88,7 +88,7 @@ def test_a_failed_run_stays_in_the_table_and_the_status_is_1(tmp_path, monkeypat
         (["run", DAY, "--param", "lightgbm.learning_rate=nan"], "above 0"),
         (["run", DAY, "--hold-out", "BENIGN"], "Only an attack"),
         (["run", DAY, "--split", "given"], "no test file"),
-        (["run", DAY, "--base-rate", "2"], "between 0 and 1"),
+        (["run", DAY, "--base-rate", "2"], "above 0 and below 1"),
         (["run", DAY, "--model", "all", "--predictions", "p.csv"], "one model"),
         (["runs", "abc"], "No stored result"),
         ([DAY], "needs a terminal"),

@@ -116,7 +116,7 @@ def test_the_kitsune_folder(tmp_path):
     assert (features_of(dataset), dataset.labels.tolist()) == (features.rows(), IS_ATTACK.tolist())
     (tmp_path / "Fuzzing_pcap.pcapng").write_bytes(pcapng([(10**15 + row, bytes(60)) for row in range(300)]))
     dataset = load(tmp_path)
-    assert (dataset.content, dataset.labels.tolist()) == ("packets", IS_ATTACK.tolist())
+    assert (dataset.kind.name, dataset.labels.tolist()) == ("packets", IS_ATTACK.tolist())
 
 
 def test_an_npz_is_never_unpickled(tmp_path):

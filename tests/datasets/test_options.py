@@ -31,7 +31,7 @@ def one_of_each(tmp_path, monkeypatch):
         ("programs", {"label": "file"}, "--label"),
         ("gadgets.txt", {"labels": "table.csv"}, "--labels"),
         ("capture.pcap", {"columns": (("Length", "identifier"),)}, "--column"),
-        ("capture.pcap", {"score": ""}, "scores"),
+        ("capture.pcap", {"score": ""}, "--score"),
         ("apps", {"read_every": 2}, "--read-every"),
         ("table.csv", {"attack_from": 3}, "--attack-from"),
         ("table.csv", {"more": ("demo/tuesday",)}, "--test-on"),

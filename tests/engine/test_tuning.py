@@ -12,7 +12,7 @@ from baserate.engine.runs import store
 from baserate.engine.trial import trial_of
 from baserate.engine.tuning import grids, search
 from baserate.engine.tuning.folds import make_folds
-from baserate.engine.tuning.vote import METRICS, Tuning
+from baserate.engine.tuning.vote import VOTING_METRICS, Tuning
 from helpers import job, saved, table
 
 
@@ -64,8 +64,12 @@ def test_fold_scores_equal_scikit_learns(path):
     trial = trial_of(planned)
     rows, folds = trial.rows(Part.TRAIN), [tuple(map(np.flatnonzero, fold)) for fold in make_folds(planned, trial)[1]]
     pipeline = make_pipeline(StandardScaler(), LogisticRegression(class_weight="balanced", tol=1e-10))
-    theirs = cross_validate(pipeline, trial.table[rows].to_numpy(), trial.labels[rows] > 0, cv=folds, scoring=METRICS)
-    np.testing.assert_allclose(search.tune(planned, trial, 2).scores[0].T, [theirs[f"test_{name}"] for name in METRICS])
+    theirs = cross_validate(
+        pipeline, trial.table[rows].to_numpy(), trial.labels[rows] > 0, cv=folds, scoring=VOTING_METRICS
+    )
+    np.testing.assert_allclose(
+        search.tune(planned, trial, 2).scores[0].T, [theirs[f"test_{name}"] for name in VOTING_METRICS]
+    )
 
 
 def test_folds_follow_the_protocol():

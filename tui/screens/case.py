@@ -11,8 +11,8 @@ from textual.message import Message
 from textual.screen import Screen
 from textual.widgets import Footer, Static
 
+from baserate.datasets.common.params import Value
 from baserate.datasets.errors import InputError
-from baserate.engine.experiment import Value
 from baserate.engine.runs.errands import Errands, WorkerFailed
 from baserate.engine.runs.workplace import Progress
 from baserate.engine.studies.case import Case, Knob, Page, Setting, case_context

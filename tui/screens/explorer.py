@@ -16,7 +16,7 @@ from textual.widgets import Footer
 from baserate.datasets.catalogue import CATALOGUE
 from baserate.datasets.source import Source
 from baserate.engine.experiment import SCALERS, Experiment
-from baserate.engine.models.registry import find_model, starting_models
+from baserate.engine.models.registry import find_model
 from baserate.engine.reading import Reading
 from baserate.engine.runs.workplace import Workplace
 from baserate.engine.studies.case import CASES, Setting, find_case
@@ -108,7 +108,7 @@ class Explorer(Reader):
             base = self.choices.base  # splits, classes and columns belong to the data that they were chosen for
             fresh = Experiment(Source(name, base.data.data_dir), task=base.task, protocol=base.protocol, seed=base.seed)
             # Models that the user never picked give way to those that suit the new data.
-            is_picked = not self.opened or self.choices.models != starting_models(self.opened.dataset.content)
+            is_picked = not self.opened or self.choices.models != self.opened.dataset.kind.default_models
             self.choose(replace(self.choices, base=fresh, models=self.choices.models if is_picked else ()), reread=True)
             self.results.focus_pane()
 
@@ -193,7 +193,7 @@ class Explorer(Reader):
             self.choose(replace(self.choices, **{kind: names}))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        holds_scores = self.opened and self.opened.dataset.content == "scores"
+        holds_scores = self.opened and not self.opened.dataset.kind.has_features
         if holds_scores and action in ("pick", "set_up", "flip", "tune", "parameters"):
             return False
         return super().check_action(action, parameters)
@@ -294,6 +294,6 @@ class Explorer(Reader):
             self.app.push_screen(DhoogeScreen(Recipe(source.data_dir), self._workplace))
             return
         case = find_case(name)
-        if not (self.opened and self.opened.dataset.content in case.contents):
+        if not (self.opened and self.opened.dataset.kind in case.kinds):
             source = Source("", source.data_dir)
         self.app.push_screen(CaseScreen(case, Setting(source, case.defaults), self._workplace.jobs))

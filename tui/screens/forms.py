@@ -6,15 +6,16 @@ from typing import Any, ClassVar, TypeVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal
+from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import Input, Label, Select
 
+from baserate.datasets.common.options import Option, fields_from, options_of, values_of
+from baserate.datasets.common.params import ChoiceParam, FlagParam, Value, parse_value
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import InputError
-from baserate.datasets.source import Source
-from baserate.engine.experiment import PROTOCOLS, SPLITS, TASKS, Experiment, Value
+from baserate.engine.experiment import Experiment
 from baserate.engine.features.registry import FEATURES
-from baserate.engine.models.registry import complete_params, find_model, parse_value, whole
+from baserate.engine.models.registry import complete_params, find_model
 from baserate.engine.resolving import suitable_features
 from baserate.engine.studies.case import Knob
 from baserate.tui.screens.dialogs import Dialog
@@ -35,10 +36,20 @@ class Form(Dialog[Answer]):
         return Horizontal(Label(name), field, classes="field")
 
     def choice(self, name: str, options: Mapping[str, str], value: str) -> Horizontal:
-        prompts = [(f"{option}: {meaning}", option) for option, meaning in options.items()]
+        prompts = [(f"{option}: {meaning}" if meaning else option, option) for option, meaning in options.items()]
         return Horizontal(
             Label(name), _Choice(prompts, value=value, name=name, allow_blank=False, compact=True), classes="field"
         )
+
+    def option_field(self, option: Option, value: Any) -> Horizontal:
+        param = option.param
+        if isinstance(param, FlagParam):
+            return self.choice(option.label, {"false": "", "true": option.help}, str(value).lower())
+        if isinstance(param, ChoiceParam) and isinstance(param.choices, Mapping):
+            automatic = {_AUTOMATIC: option.default_text} if param.default is None else {}
+            return self.choice(option.label, {**automatic, **param.choices}, value or _AUTOMATIC)
+        hint = f"{option.help.removesuffix('.')} ({option.default_text})" if option.default_text else option.help
+        return self.text(option.label, ", ".join(param.texts(value)), hint)
 
     def read(self, fields: dict[str, str]) -> Answer:
         raise NotImplementedError
@@ -54,6 +65,16 @@ class Form(Dialog[Answer]):
             self.complain(error)
 
 
+def parse_field(option: Option, text: str) -> Any:
+    """Return the value of an option's field. An empty field gives the default."""
+    param, name = option.param, option.label.capitalize()
+    if not text or (isinstance(param, ChoiceParam) and param.default is None and text == _AUTOMATIC):
+        return param.default
+    if param.is_list:
+        return param.check(name, [item.strip() for item in text.split(",") if item.strip()])
+    return param.parse(name, text)
+
+
 class _Choice(Select[str], inherit_bindings=False):
     """Leaves Enter and the arrows to the form."""
 
@@ -61,70 +82,33 @@ class _Choice(Select[str], inherit_bindings=False):
 
 
 class SetUp(Form[Experiment]):
+    """A field for each option of the experiment that applies to the data."""
+
     def __init__(self, base: Experiment, dataset: Dataset | None, check: Callable[[Experiment], object]) -> None:
         super().__init__("Experiment")
-        self._base, self._check = base, check
-        self._features = suitable_features(dataset) if dataset else []
-        offered = {
-            ("window", "seconds"): any(FEATURES[name].looks_back for name in self._features),
-            ("select", "all terms"): any(FEATURES[name].is_sparse for name in self._features),
-            ("train_packets", "most of the clean start"): dataset and dataset.content == "packets",
-            ("fold", "0"): dataset and (dataset.group_column or base.group_column),
-        }
-        self._numbers = dict(field for field, suits in offered.items() if suits)
+        self._base, self._check, self._values = base, check, values_of(base)
+        self._options = []
+        for option in options_of(Experiment):
+            is_set = self._values[option.name] != option.param.default
+            if option.name == "features":
+                suitable = suitable_features(dataset) if dataset else []
+                if len(suitable) > 1:
+                    self._options.append(option.with_choices({name: FEATURES[name].meaning for name in suitable}))
+            elif is_set or not option.shown_if or (dataset and option.shown_if(dataset, base)):
+                self._options.append(option)
 
     def body(self) -> ComposeResult:
-        base = self._base
-        yield self.choice("split", {_AUTOMATIC: "what suits the data", **SPLITS}, base.split or _AUTOMATIC)
-        yield self.text("group", base.group, "a column of users or hosts to keep apart, or none")
-        if len(self._features) > 1:
-            meanings = {name: FEATURES[name].meaning for name in self._features}
-            yield self.choice("features", {_AUTOMATIC: "the model's own", **meanings}, base.features or _AUTOMATIC)
-        yield self.choice("protocol", PROTOCOLS, base.protocol)
-        yield self.choice("task", TASKS, base.task)
-        yield self.text("hold out", ", ".join(base.hold_out), "attacks to keep out of training")
-        yield self.text("test on", base.test_on and base.test_on.name, "another dataset's name or path")
-        yield self.text("keep", ", ".join(base.keep), "identifiers to use, such as Destination Port")
-        yield self.text("drop", ", ".join(base.drop), "columns to leave out")
-        yield self.text("row budget", base.rows, "all training rows")
-        yield self.text("seed", base.seed)
-        yield self.text("model seed", base.model_seed, "the same as the seed")
-        for name, example in self._numbers.items():
-            yield self.text(name.replace("_", " "), getattr(base, name), example)
+        with VerticalScroll(classes="fields", can_focus=False):
+            for option in self._options:
+                yield self.option_field(option, self._values[option.name])
 
     def read(self, fields: dict[str, str]) -> Experiment:
-        def names(field: str) -> tuple[str, ...]:
-            return tuple(filter(None, map(str.strip, fields[field].split(","))))
-
-        def number(field: str, least: int) -> int | None:
-            value = parse_value(fields[field].replace(",", "") or "none")
-            whole(None, None, least=least, most=2**31 - 1).check(f"The {field}", value)
-            return value  # type: ignore[return-value]
-
-        base, test_on = self._base, None
-        if name := fields["test on"]:
-            unchanged = base.test_on and base.test_on.name == name
-            test_on = base.test_on if unchanged else Source(name, base.data.data_dir)
-        texts = {name: fields[name.replace("_", " ")] for name in self._numbers}
-        numbers: dict[str, Any] = {
-            name: parse_value(text) if text else getattr(Experiment, name) for name, text in texts.items()
-        }
-        chosen = replace(
-            base,
-            **numbers,
-            features=None if fields.get("features", _AUTOMATIC) == _AUTOMATIC else fields["features"],
-            split=None if fields["split"] == _AUTOMATIC else fields["split"],
-            group=fields["group"] or None,
-            protocol=fields["protocol"],
-            task=fields["task"],
-            hold_out=names("hold out"),
-            test_on=test_on,
-            keep=names("keep"),
-            drop=names("drop"),
-            rows=number("row budget", 2),
-            seed=number("seed", 0) or 0,
-            model_seed=number("model seed", 0),
-        )
+        base, values = self._base, {option.name: parse_field(option, fields[option.label]) for option in self._options}
+        chosen = replace(base, **fields_from(Experiment, values))
+        if chosen.test_on:
+            is_unchanged = base.test_on and base.test_on.name == chosen.test_on.name
+            test_on = base.test_on if is_unchanged else base.data.for_test_data(chosen.test_on.name)
+            chosen = replace(chosen, test_on=test_on)
         self._check(chosen)
         return chosen
 

@@ -9,11 +9,14 @@ from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.widgets import Static
 
+from baserate.engine.metrics.table import METRICS
 from baserate.tui.screens.dialogs import Dialog
 
 TERMS = {
-    "FPR": "the share of benign rows that are flagged",
-    "recall": "the share of attacks that are flagged",
+    **{
+        METRICS[key].heading: METRICS[key].help
+        for key in ("fpr", "recall", "f1", "mcc", "roc_auc", "average_precision")
+    },
     "base rate": "the share of attacks in the traffic that you expect",
     "prec@1:N": "the share of alarms that are real, with 1 attack in N rows",
     "val bAUC": "mean recall up to FPR 0.01 on validation rows; runs rank by it",

@@ -57,7 +57,7 @@ def labels_for(opened: Opened) -> Remedy | None:
     """Several captures with no labels are most often a clean one and then the attack."""
     dataset, choices, source = opened.dataset, opened.choices, opened.choices.base.data
     if (
-        dataset.content != "packets"
+        not dataset.kind.is_stream
         or dataset.attack_rows
         or len(dataset.files) < 2
         or source.read_every > 1

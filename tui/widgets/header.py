@@ -45,7 +45,7 @@ class Header(Horizontal):
             split,
         ]
         protocol = Text(" PAPER ", "reverse") if base.protocol == "paper" else Text(base.protocol)
-        is_fitted = dataset.content != "scores"
+        is_fitted = dataset.kind.has_features
         self.query_one("#set-up", Static).update(Text(" · ").join([protocol, *map(plain, words)]) if is_fitted else "")
         self.query_one("#split", Static).update(_explained(planned) if is_fitted else "")
 

@@ -10,6 +10,7 @@ import polars as pl
 from baserate.datasets import limits
 from baserate.datasets.dataset import Dataset, File
 from baserate.datasets.errors import InputError, listing
+from baserate.datasets.kinds import PACKETS
 from baserate.datasets.names import key
 from baserate.datasets.readers.files import Member
 from baserate.datasets.readers.labels import LABEL_KEYS
@@ -66,7 +67,7 @@ def read_capture(members: list[Member], source: Source) -> Dataset:
         classes=CLASSES,
         benign=CLASSES[0],
         files=tuple(files),
-        content="packets",
+        kind=PACKETS,
         time_column=TIME,
         skipped=dict(skipped),
         decisions=decisions,

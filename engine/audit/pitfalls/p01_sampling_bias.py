@@ -87,7 +87,7 @@ def _origins(bench: Bench) -> list[pl.Series]:
         column for column in dataset.table if column.name == dataset.source_column or key(column.name) in _SOURCE_KEYS
     ]
     origins.append(pl.Series("file", [file.name for file in dataset.files]).gather(dataset.file_of_row))
-    if dataset.time_column and dataset.content != "apps":
+    if dataset.time_column and dataset.kind.is_recorded_by_day:
         days = dataset.table[dataset.time_column].dt.date()
         origins += [days.rename("day").cast(pl.String)] if days.min() != days.max() else []
     return [origin.cast(pl.String).fill_null("?") for origin in origins if origin.drop_nulls().n_unique() > 1]

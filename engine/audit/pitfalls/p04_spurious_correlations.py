@@ -29,7 +29,7 @@ _MOST_SHUFFLED = 120
 
 
 def column(bench: Bench) -> Finding:
-    if bench.job.dataset.content == "scores":
+    if not bench.job.dataset.kind.has_features:
         return _of_scores(bench)
     dataset, probe = bench.dataset, label_probe(bench)
     columns = {each.name: each for each in (*probe.model_columns(bench), *bench.descriptors[probe.rows])}

@@ -24,7 +24,7 @@ _AS_SIMPLE_AS = {"linsvc": "binlr", "ncentroid": "binlr"}
 def _other(bench: Bench, model: str, **params: Any) -> Refit:
     """Another model on the same rows."""
     trial, experiment = bench.sample, bench.experiment
-    features = "rate" if model == "boxplot" and bench.dataset.content == "packets" else experiment.features
+    features = "rate" if model == "boxplot" and bench.dataset.kind.is_stream else experiment.features
     job = bench.job_with(
         model=model,
         scaler="standard",

@@ -4,6 +4,7 @@ from baserate.datasets.errors import listing
 from baserate.engine.audit.evidence import MOST_LISTED
 from baserate.engine.audit.findings import Finding, NotApplicable, finding
 from baserate.engine.evaluation import evaluate
+from baserate.engine.metrics.table import METRICS
 from baserate.engine.reading import Reading
 from baserate.engine.result import Result
 from baserate.engine.views import wording
@@ -32,8 +33,8 @@ def measures(result: Result, reading: Reading) -> Finding:
 
     def both(kind: str, strict: str) -> str:
         return (
-            f"{wording.METRICS[kind]} is {wording.share(metrics[kind], 3)}, {{}} "
-            f"{wording.METRICS[strict]} is "
+            f"{METRICS[kind].title} is {wording.share(metrics[kind], 3)}, {{}} "
+            f"{METRICS[strict].title} is "
             f"{'undefined' if metrics[strict] is None else wording.share(metrics[strict], 3)}"
         )
 
@@ -47,9 +48,9 @@ def measures(result: Result, reading: Reading) -> Finding:
         summary = f"The scores look reversed: ROC-AUC is {wording.share(metrics['roc_auc'], 3)}, and a coin has 0.5."
     rows = [
         [
-            Cell(wording.METRICS[kind]),
+            Cell(METRICS[kind].title),
             wording.share_cell(metrics[kind]),
-            Cell(wording.METRICS[strict]),
+            Cell(METRICS[strict].title),
             wording.alerted(wording.share_cell(metrics[strict], "strong"), (kind, strict) in flattering),
         ]
         for kind, strict in _PAIRS

@@ -21,7 +21,7 @@ from baserate.engine.result import Part
 from baserate.engine.studies.android import paper
 from baserate.engine.trial import trial_of
 from baserate.engine.tuning.search import search
-from baserate.engine.tuning.vote import METRICS
+from baserate.engine.tuning.vote import VOTING_METRICS
 
 MALWARE_FROM = {"d1": CHINESE, "d2": PLAY}
 METHODS = {"drebin": ("drebin",), "opseqs": ("opseqs2", "opseqs3", "opseqs4")}
@@ -86,7 +86,7 @@ def one_run(dataset: Dataset, method: str, name: str, seed: int) -> Run:
         for features in METHODS[method]:
             job = plan(replace(base, features=features), dataset)
             trial = trial_of(job).split_as(parts)
-            scores = search(job, trial, {"C": list(COSTS)}).means[:, METRICS.index("f1")]
+            scores = search(job, trial, {"C": list(COSTS)}).means[:, VOTING_METRICS.index("f1")]
             candidates += [(score, job, trial, cost) for score, cost in zip(scores, COSTS, strict=True)]
         _, job, trial, cost = max(candidates, key=lambda candidate: candidate[0])
         fitted, result = fit_and_score(

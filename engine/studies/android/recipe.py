@@ -14,6 +14,7 @@ from baserate.datasets.readers.androzoo import ORIGINS, apps_by_origin, is_list
 from baserate.datasets.simulator.market import SEED, simulate_market
 from baserate.engine.effort import report
 from baserate.engine.studies.android import paper, views
+from baserate.engine.studies.android.case import CASE
 from baserate.engine.studies.android.experiment import MALWARE_FROM, Run, methods_for, one_run
 from baserate.engine.studies.case import Page, Setting
 from baserate.engine.studies.running import opened
@@ -27,7 +28,7 @@ def pages(setting: Setting) -> Iterator[Page]:
     if apps:
         report("reading the apps")
         dataset = opened(replace(source, name=apps[0], more=tuple(apps[1:]), labels=next(iter(lists), None)))
-        if dataset.content != "apps":
+        if dataset.kind not in CASE.kinds:
             raise InputError(f"{apps[0]} is neither AndroZoo's list nor a folder of apps named by SHA-256.")
     else:
         dataset = _market(knobs["leak"], knobs["seed"])

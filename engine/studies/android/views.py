@@ -6,6 +6,7 @@ from statistics import fmean, stdev
 
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.readers.androzoo import CHINESE, MALWARE_DETECTIONS, PLAY
+from baserate.engine.metrics.table import METRICS
 from baserate.engine.studies.android import paper
 from baserate.engine.studies.android.experiment import MALWARE_FROM, MARKS_A_MARKET, Run, sizes
 from baserate.engine.studies.case import Figure, Page
@@ -26,7 +27,7 @@ def table_1(dataset: Dataset, runs: Runs, wanted: int, leak: float) -> Page:
             rows.append(
                 [
                     Cell(method if place == 0 else "", tone="strong"),
-                    Cell(wording.METRICS[metric]),
+                    Cell(METRICS[metric].title),
                     *(Cell(wording.share(fmean(each), 3), fmean(each)) for each in (one, two)),
                     Cell(f"{fmean(gaps):+z.3f}{spread}", fmean(gaps), "strong", is_qualified=bool(spread)),
                     *(Cell(f"{value:.3f}", value, "dim") for value in theirs),

@@ -1,6 +1,7 @@
 """Light to import."""
 
-from baserate.engine.models.registry import one_of, whole
+from baserate.datasets.common.params import ChoiceParam, IntParam
+from baserate.datasets.kinds import PROGRAMS
 from baserate.engine.studies.case import Case, Knob
 
 # What each value of `remove` takes out, of the unused code.
@@ -20,16 +21,16 @@ CASE = Case(
     PATH is a folder or an archive of <author>/<file>. Without one, the study takes gcj2017.
     """,
     "baserate.engine.studies.authorship.recipe:pages",
-    ("programs",),
+    (PROGRAMS,),
     (
-        Knob("program", whole(1), "The program on the Code page; 1 is the one that loses most."),
+        Knob("program", IntParam(1), "The program on the Code page; 1 is the one that loses most."),
         Knob(
             "remove",
-            one_of(*REMOVALS, BARE),
+            ChoiceParam("all", choices=(*REMOVALS, BARE)),
             "all unused, or only code, macros or headers; bare: comments and # lines too.",
             (*REMOVALS, BARE),
         ),
-        Knob("trees", whole(100, most=500), "Trees in each forest.", (10, 30, 100, 300)),
-        Knob("seed", whole(0, least=0), "Seeds the forests."),
+        Knob("trees", IntParam(100, maximum=500), "Trees in each forest.", (10, 30, 100, 300)),
+        Knob("seed", IntParam(0, minimum=0), "Seeds the forests."),
     ),
 )

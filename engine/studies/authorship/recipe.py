@@ -10,6 +10,7 @@ from baserate.datasets.errors import InputError
 from baserate.engine.features.cpp.spans import without
 from baserate.engine.studies.authorship import paper, views
 from baserate.engine.studies.authorship.boxes import Box
+from baserate.engine.studies.authorship.case import CASE
 from baserate.engine.studies.authorship.cleaning import removals
 from baserate.engine.studies.authorship.folds import METHODS, accuracies, folds_of
 from baserate.engine.studies.authorship.similarity import similarities
@@ -19,7 +20,7 @@ from baserate.engine.studies.running import opened, remembered
 
 def pages(setting: Setting) -> Iterator[Page]:
     dataset = opened(setting.source_or("gcj2017"))
-    if dataset.content != "programs":
+    if dataset.kind not in CASE.kinds:
         raise InputError(f"{dataset.name} holds no programs. Give a folder or an archive of <author>/<file>.cpp.")
     if not folds_of(dataset).any():
         raise InputError(f"Each author in {dataset.name} has one program. Testing on another needs two or more.")

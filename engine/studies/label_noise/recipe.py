@@ -37,8 +37,10 @@ class _Run:
 
 def pages(setting: Setting) -> Iterator[Page]:
     dataset, knobs, runs = opened(setting.source_or("drebin215")), setting.knobs, []
-    if dataset.content not in CASE.contents:
-        raise InputError(f"{dataset.name} holds {dataset.content}, not rows that a classifier could learn labels from.")
+    if dataset.kind not in CASE.kinds:
+        raise InputError(
+            f"{dataset.name} holds {dataset.kind.name}, not rows that a classifier could learn labels from."
+        )
     for seed in range(knobs["runs"]):
         with stage(f"run {seed + 1} of {knobs['runs']}", seed / knobs["runs"]):
             runs.append(_one_run(dataset, knobs["model"], knobs["share"], seed))

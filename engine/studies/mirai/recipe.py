@@ -50,7 +50,7 @@ def _training(dataset: Dataset, wanted: int | str) -> int | None:
     """For flows, the split decides."""
     if isinstance(wanted, int):
         return wanted
-    if dataset.content != "packets":
+    if not dataset.kind.is_stream:
         return None
     clean = dataset.clean_start
     if clean < 3:
@@ -78,7 +78,7 @@ def _measured(dataset: Dataset, shared: Experiment, setting: Setting) -> Traffic
     features = "binned-rate" if is_fixed else "rate"
     experiment = replace(shared, model="boxplot", features=features, window=window, params=(("factor", factor),))
     fitted, boxplot = _fitted(experiment, dataset)
-    counter, times, in_order = fitted.training.encoder, dataset.times, dataset.content == "packets"
+    counter, times, in_order = fitted.training.encoder, dataset.times, dataset.kind.is_stream
     assert isinstance(counter, Windowed)
     assert times is not None
     is_attack, timed = dataset.labels > 0, ~np.isnat(times)

@@ -16,6 +16,7 @@ from baserate.engine.job import Job, plan
 from baserate.engine.studies.case import Page, Setting
 from baserate.engine.studies.running import opened
 from baserate.engine.studies.vuldeepecker import data_views, model_views, token_views
+from baserate.engine.studies.vuldeepecker.case import CASE
 from baserate.engine.studies.vuldeepecker.explaining import network_explanation, svm_explanation
 from baserate.engine.studies.vuldeepecker.model_views import SPLITS, Fit, Scores
 from baserate.engine.studies.vuldeepecker.paper import TEST_SHARE
@@ -31,7 +32,7 @@ _UNTRAINED = "not trained. Set network to full (--network full): minutes, once."
 def pages(setting: Setting) -> Iterator[Page]:
     source, knobs = setting.source_or("vuldeepecker"), setting.knobs
     dataset = opened(source)
-    if dataset.content != "gadgets":
+    if dataset.kind not in CASE.kinds:
         raise InputError(f"{dataset.name} holds {dataset.noun}, not code gadgets such as those of cwe119_cgd.txt.")
     jobs = _jobs(setting, dataset)
     # Without PyTorch the fit fails at once, and its reason says how to add it.
