@@ -11,10 +11,10 @@ from pathlib import Path
 from baserate.datasets.load import load
 from baserate.datasets.source import Source
 from baserate.engine.effort import effort, usable_cores
-from baserate.engine.studies.authorship.case import CASE
 from baserate.engine.studies.authorship.folds import EXPERIMENTS, METHODS
-from baserate.engine.studies.authorship.recipe import pages
-from baserate.engine.studies.case import Setting
+from baserate.engine.studies.authorship.run import pages
+from baserate.engine.studies.authorship.study import STUDY
+from baserate.engine.studies.study import StudySettings
 from benchmarks.measuring import Inputs, empty_home, heading, line
 
 INCLUDE = re.compile(r"^[ \t]*#[ \t]*include", re.MULTILINE)
@@ -35,7 +35,7 @@ def formatted(code: str) -> str:
 
 def accuracies(folder: Path) -> dict[str, float | None]:
     with effort(usable_cores()):
-        *_, last = pages(Setting(Source(str(folder)), CASE.defaults))
+        *_, last = pages(StudySettings(Source(str(folder)), STUDY.defaults), load(folder))
     return {figure.name: figure.ours for figure in last.figures}
 
 

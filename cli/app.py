@@ -31,6 +31,6 @@ def app(data: tuple[str, ...], **options: Any) -> None:
 
     is_plain_start = not (data or choices.models)
     look = shared.look_of(options)
-    application = Baserate(choices, reading, shared.workplace_of(options), look, offers_to_resume=is_plain_start)
+    application = Baserate(choices, reading, shared.executor_config_of(options), look, offers_to_resume=is_plain_start)
     application.run()
     sys.exit(application.return_code)

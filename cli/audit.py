@@ -6,10 +6,8 @@ from typing import Any
 import click
 
 from baserate.cli import options as shared
-from baserate.cli.waiting import complete_audit, stream, wait_for
 from baserate.datasets.errors import InputError
 from baserate.engine.experiment import Experiment
-from baserate.engine.runs.errands import Errands
 
 
 @click.command()
@@ -29,13 +27,15 @@ def audit(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
     It takes the options of `run`, for one model and one scaler. DATA may be a file of another tool's scores.
     """
     choices = shared.choices_of(data, options, [Experiment.scaler])
-    reading, workplace = shared.reading_of(options), shared.workplace_of(options)
+    reading = shared.reading_of(options)
     if max(len(choices.models), len(choices.scalers)) > 1:
         raise InputError("An audit is of one result: name one model and one scaler.")
-    warm, errands = workplace.warm_up(), Errands(workplace.jobs, workplace.warm_up())
+    executor = shared.start_executor(shared.executor_config_of(options))
 
     from baserate.cli.output import export_results, print_json, print_views, width
-    from baserate.engine.audit.audit import EXPLAIN_ROW, everything
+    from baserate.cli.waiting import wait_for_audit, wait_for_fits, with_progress_shown
+    from baserate.engine.audit.audit import everything
+    from baserate.engine.audit.driver import explain_row
     from baserate.engine.exports.files import check_target, export
     from baserate.engine.views.audit import audit_views
     from baserate.engine.views.portable import view_to_json
@@ -43,11 +43,11 @@ def audit(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
     if options["out"]:
         check_target(options["out"], options["force"], choices.base.sources)
     job = shared.jobs_of(choices)[0]
-    result = wait_for([job], workplace, warm)[job.id]
+    result = wait_for_fits([job], executor)[job.id]
     if result.outcome is None:
         raise click.ClickException(f"There is no result to audit. The run is {result.status}: {result.reason}")
     if options["explain"] is not None:
-        (table,) = stream(errands, EXPLAIN_ROW, job, result=result, row=options["explain"])
+        (table,) = with_progress_shown(explain_row(job, result, options["explain"], executor))
         if as_json:
             print_json(view_to_json(table) | {"title": table.heading})
         else:
@@ -55,7 +55,8 @@ def audit(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
         if options["out"]:
             export([table], options["out"], options["view"])
         return
-    found = complete_audit(errands, job, result, wanted := everything(options["fast"]))
+    wanted = everything(options["fast"])
+    found = wait_for_audit(job, result, wanted, executor)
     if as_json:
         print_json(found.summary(reading))
     else:

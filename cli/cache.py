@@ -1,5 +1,7 @@
 """`baserate cache`"""
 
+from collections import Counter
+
 import click
 
 from baserate.cli import options as shared
@@ -26,7 +28,12 @@ def cache(action: str, as_json: bool) -> None:
             [{"name": entry.name, "rows": entry.rows, "bytes": entry.size, "path": str(entry.path)} for entry in found]
         )
         return
-    rows = [[Cell(entry.name), Cell(f"{entry.rows or 0:,}"), Cell(size_text(entry.size))] for entry in found]
+    rows = [[Cell(entry.name), Cell(f"{entry.rows:,}"), Cell(size_text(entry.size))] for entry in found if entry.rows]
+    others: Counter[str] = Counter()  # a study leaves many small files, which get one line together
+    for entry in found:
+        if not entry.rows:
+            others[entry.name] += entry.size
+    rows += [[Cell(name), Cell(""), Cell(size_text(size))] for name, size in others.items()]
     total = f"{size_text(sum(entry.size for entry in found))} in {cache_folder()}"
     columns = [Column("data", left=True), Column("rows"), Column("size")]
     print_views([Table("Cleared" if action == "clear" else "Cache", columns, rows, notes=[total])])

@@ -11,7 +11,7 @@ from baserate.datasets.errors import InputError
 from baserate.datasets.home import make_all_private
 from baserate.datasets.progress import reporting
 from baserate.engine import __version__
-from baserate.engine.runs.errands import WorkerFailed
+from baserate.engine.workers.protocol import WorkerFailed
 
 COMMANDS = (
     "app",

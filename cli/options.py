@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,14 +10,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from baserate.datasets.common.options import Option, fields_from, options_of
-from baserate.datasets.common.params import ChoiceParam, FlagParam, Value, parse_value
+from baserate.datasets.common.params import ChoiceParam, FlagParam, Value, parse_value, split_names
 from baserate.datasets.errors import InputError
 from baserate.datasets.source import Source
 from baserate.engine.experiment import PAPER_SCALERS, SCALERS, Experiment
 from baserate.engine.features.registry import FEATURES
 from baserate.engine.models.registry import ALL_MODELS, MODELS, find_model
 from baserate.engine.reading import Reading
-from baserate.engine.runs.workplace import Workplace
+from baserate.engine.workers.config import ExecutorConfig
+from baserate.engine.workers.executor import Executor
 from baserate.tui.choices import Choices
 from baserate.tui.look import THEMES, Look, wants_ascii
 
@@ -37,7 +39,8 @@ def together(*decorators: Decorator) -> Decorator:
 
 def click_option(option: Option) -> Decorator:
     """Make the command-line form of an option."""
-    param, details = option.param, dict[str, Any](help=option.help, metavar=option.metavar or None)
+    param = option.param
+    details: dict[str, Any] = {"help": option.help, "metavar": option.metavar or "VALUE"}
     if isinstance(param, FlagParam):
         flags = f"{option.flag}/{param.opposite}" if param.opposite else option.flag
         return click.option(flags, option.name, is_flag=True, default=param.default, help=option.help)
@@ -51,6 +54,8 @@ def click_option(option: Option) -> Decorator:
         details["type"] = click.Choice(list(param.choices), case_sensitive=False)
         if option.metavar:
             details["help"] += f" One of: {', '.join(param.choices)}."
+        else:
+            del details["metavar"]  # click lists the choices
     if default := option.default_text or ",".join(param.texts(param.default)):
         details["help"] += f" [default: {default}]"
     return click.option(option.flag, option.name, multiple=param.is_list, callback=convert, **details)
@@ -69,8 +74,8 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 data_options = click_options(Source)
 data_dir_option = click_options(Source, "data_dir")
 reading_options = click_options(Reading)
-workplace_options = click_options(Workplace)
-jobs_option = click_options(Workplace, "jobs")
+executor_options = click_options(ExecutorConfig)
+jobs_option = click_options(ExecutorConfig, "jobs")
 look_options = together(
     click.option(
         "--theme",
@@ -81,19 +86,13 @@ look_options = together(
     ),
     click.option("--ascii", is_flag=True, help="Draw in plain ASCII, for a font without braille."),
 )
-screen_options = together(
-    click.option("--app", "on_screen", is_flag=True, help="Open the study as a screen."), look_options
-)
-# These take several values where an Experiment has one, since a command runs every model under every scaler.
-model_options = together(
+experiment_options = together(
+    # These take several values where an Experiment has one, since a command runs every model under every scaler.
     click.option("--model", multiple=True, metavar="A,B", help=f"all, {', '.join(MODELS)}, or package.module:Class."),
     click.option("--scaler", multiple=True, metavar="A,B", help=f"all, {', '.join(SCALERS)}."),
-)
-experiment_options = together(
-    model_options,
     click.option("--param", multiple=True, metavar="MODEL.K=V", help="Set a model's parameter."),
     click_options(Experiment),
-    workplace_options,
+    executor_options,
 )
 
 
@@ -106,10 +105,17 @@ def export_options(default: str | None) -> Decorator:
     )
 
 
-def workplace_of(options: dict[str, Any]) -> Workplace:
+def executor_config_of(options: dict[str, Any]) -> ExecutorConfig:
     if options["jobs"]:
         os.environ["POLARS_MAX_THREADS"] = str(options["jobs"])  # for reading the data; read when polars loads
-    return Workplace(**fields_from(Workplace, options))
+    return ExecutorConfig(**fields_from(ExecutorConfig, options))
+
+
+def start_executor(config: ExecutorConfig) -> Executor:
+    """Start an executor, which closes when the command ends. Call this before the slow imports, to overlap them."""
+    executor = click.get_current_context().with_resource(closing(config.executor()))
+    executor.start()
+    return executor
 
 
 def look_of(options: dict[str, Any]) -> Look:
@@ -124,15 +130,9 @@ def reading_of(options: dict[str, Any]) -> Reading:
     return Reading(**fields_from(Reading, options))
 
 
-def names_of(given: Sequence[str], everything: Sequence[str], default: Sequence[str]) -> tuple[str, ...]:
-    names = [name.strip() if ":" in name else name.strip().lower() for text in given for name in text.split(",")]
-    spelt_out = (each for name in names if name for each in (everything if name == "all" else [name]))
-    return tuple(dict.fromkeys(spelt_out)) or tuple(default)
-
-
 def choices_of(names: Sequence[str], options: dict[str, Any], scalers: Sequence[str]) -> Choices:
     """`scalers` stand in where the options name none."""
-    models = names_of(options["model"], ALL_MODELS, ())
+    models = split_names(options["model"], ALL_MODELS)
     for model in models:
         find_model(model)
     base = Experiment(source_of(names, options), **fields_from(Experiment, options))
@@ -141,7 +141,7 @@ def choices_of(names: Sequence[str], options: dict[str, Any], scalers: Sequence[
     return Choices(
         base,
         models,
-        names_of(options["scaler"], PAPER_SCALERS, scalers),
+        split_names(options["scaler"], PAPER_SCALERS) or tuple(scalers),
         _params(options["param"], models or list(MODELS)),
     )
 

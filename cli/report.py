@@ -20,7 +20,7 @@ def report(ids: tuple[str, ...], **options: Any) -> None:
     from baserate.cli.output import export_results
     from baserate.engine.audit.storage import recall
     from baserate.engine.exports.files import check_target
-    from baserate.engine.runs import store
+    from baserate.engine.storage import results as store
 
     results = [store.load(prefix) for prefix in ids or store.newest_comparison()]
     check_target(options["out"], options["force"], [each for result in results for each in result.experiment.sources])

@@ -8,7 +8,6 @@ from typing import Any
 import click
 
 from baserate.cli import options as shared
-from baserate.cli.waiting import wait_for
 from baserate.datasets.errors import InputError
 from baserate.engine.experiment import Experiment
 
@@ -30,10 +29,10 @@ def run(data: tuple[str, ...], predictions: Path | None, force: bool, as_json: b
     reading = shared.reading_of(options)
     if predictions and max(len(choices.models), len(choices.scalers)) > 1:
         raise InputError("--predictions takes one model and one scaler.")
-    workplace = shared.workplace_of(options)
-    warm = workplace.warm_up()
+    executor = shared.start_executor(shared.executor_config_of(options))
 
     from baserate.cli.output import export_results, print_json, print_views
+    from baserate.cli.waiting import wait_for_fits
     from baserate.engine.exports.files import check_apart, check_target, write_predictions
     from baserate.engine.summary import result_summary
     from baserate.engine.views.overview import comparison_views
@@ -45,7 +44,7 @@ def run(data: tuple[str, ...], predictions: Path | None, force: bool, as_json: b
     if predictions and options["out"]:
         check_apart(predictions, options["out"])
     jobs = shared.jobs_of(choices)
-    results = wait_for(jobs, workplace, warm)
+    results = wait_for_fits(jobs, executor)
     in_order = [results[job_id] for job_id in dict.fromkeys(job.id for job in jobs)]
     if as_json:
         summaries = {job_id: result_summary(result, reading) for job_id, result in results.items()}

@@ -18,7 +18,7 @@ def runs(ids: tuple[str, ...], compare: bool, delete: bool, as_json: bool, **opt
     """List stored results, or show those with these IDS. The start of an id is enough."""
     from baserate.cli.output import print_json, print_views, say
     from baserate.engine.metrics.difference import paired
-    from baserate.engine.runs import store
+    from baserate.engine.storage import results as store
     from baserate.engine.summary import identity, result_summary
     from baserate.engine.views.difference import difference_table
     from baserate.engine.views.history import history_table

@@ -5,10 +5,9 @@ from typing import Any
 import click
 
 from baserate.cli import options as shared
-from baserate.cli.waiting import wait_for
 from baserate.datasets.errors import InputError
 from baserate.engine.experiment import Experiment
-from baserate.engine.runs.workplace import Workplace
+from baserate.engine.workers.config import ExecutorConfig
 
 
 @click.command()
@@ -23,7 +22,10 @@ def score(file: str, as_json: bool, **options: Any) -> None:
 
     The scores are one column, or one a class. Optional columns: `part` (train, validation or test) and `predicted`.
     """
+    executor = shared.start_executor(ExecutorConfig(jobs=1))
+
     from baserate.cli.output import export_results, print_json, print_views
+    from baserate.cli.waiting import wait_for_fits
     from baserate.datasets.load import load
     from baserate.engine.exports.files import check_target
     from baserate.engine.job import plan
@@ -34,7 +36,7 @@ def score(file: str, as_json: bool, **options: Any) -> None:
     if options["out"]:
         check_target(options["out"], options["force"], [source])
     job = plan(Experiment(source, group=options["group"]), load(source))
-    result = wait_for([job], Workplace(jobs=1))[job.id]
+    result = wait_for_fits([job], executor)[job.id]
     if result.outcome is None:
         raise InputError(result.reason)
     if as_json:

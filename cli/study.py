@@ -1,27 +1,25 @@
-"""`baserate study NAME`"""
+"""`baserate study NAME`. Each study's command is made from its Study."""
 
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
 from baserate.cli import options as shared
-from baserate.cli.case import case_command, open_screen
-from baserate.engine.experiment import PROTOCOLS, Experiment
-from baserate.engine.studies.case import CASES
-from baserate.engine.studies.dhooge.recipe import STUDY_DAYS, Recipe
+from baserate.cli.app import need_terminal
+from baserate.engine.studies.runner import StudyRunner, StudyState
+from baserate.engine.studies.study import STUDIES, Study, StudySettings, StudyStatus, find_study
+from baserate.engine.workers.executor import Executor
+from baserate.engine.workers.protocol import Progress, WorkerFailed
 
 
 class _Studies(click.Group):
-    """A case study's command is made from its Case when it is asked for."""
-
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [*self.commands, *CASES]
+        return list(STUDIES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return case_command(cmd_name) if cmd_name in CASES else self.commands.get(cmd_name)
+        return _command(find_study(cmd_name)) if cmd_name in STUDIES else None
 
 
 @click.group(cls=_Studies)
@@ -29,58 +27,76 @@ def study() -> None:
     """Run a published study again."""
 
 
-@study.command()
-@click.argument("path", required=False)
-@click.option("--day", multiple=True, metavar="A,B", help=f"Of {', '.join(STUDY_DAYS)} (the merged week).")
-@shared.model_options
-@shared.click_options(Experiment, "tune", "rows")
-@click.option("--protocol", type=click.Choice([*PROTOCOLS, "both"]), default="both", show_default=True)
-@click.option("--seeds", type=click.IntRange(1, 100), default=1, show_default=True, help="Repeats of every cell.")
-@shared.data_dir_option
-@shared.workplace_options
-@shared.screen_options
-@shared.export_options(default=None)
-@shared.json_option
-def dhooge(path: str | None, out: Path | None, view: str | None, force: bool, as_json: bool, **options: Any) -> None:
-    """Nine classifiers and three scalers on CICIDS2017, beside the published figures.
+def _command(study: Study) -> click.Command:
+    @click.command(study.name, help=study.help, short_help=study.title)
+    @click.argument("paths", nargs=-1, metavar="[PATH]" if study.is_grid else "[PATH]...")
+    @shared.together(*map(shared.click_option, study.options))
+    @(shared.data_dir_option if study.is_grid else shared.data_options)
+    @shared.executor_options
+    @click.option("--app", "on_screen", is_flag=True, help="Open the study as a screen.")
+    @shared.look_options
+    @shared.export_options(default=None)
+    @shared.json_option
+    def command(paths: tuple[str, ...], on_screen: bool, **options: Any) -> None:
+        settings = StudySettings(shared.source_of(paths, options), {name: options[name] for name in study.defaults})
+        if on_screen:
+            _open_screen(study, settings, options)
+        else:
+            _print(StudyState(study, settings), options)
 
-    PATH is a folder that holds the files, or `demo`. With no files, the simulated week stands in.
-    Finished cells are stored, so the same command carries on where it stopped.
-    """
-    workplace = shared.workplace_of(options)
-    from baserate.cli.output import print_json, print_views, say, show_progress
+    return command
+
+
+def _open_screen(study: Study, settings: StudySettings, options: dict[str, Any]) -> None:
+    from baserate.tui.frame import Frame
+    from baserate.tui.screens.study import StudyScreen
+
+    need_terminal()
+    executor = shared.executor_config_of(options).executor()
+    Frame(StudyScreen(study, settings, executor), executor, shared.look_of(options)).run()
+
+
+def _print(state: StudyState, options: dict[str, Any]) -> None:
+    executor = shared.start_executor(shared.executor_config_of(options))
+
+    from baserate.cli.output import print_json, print_views, say
     from baserate.engine.exports.files import check_target, export
-    from baserate.engine.studies.dhooge import views
-    from baserate.engine.studies.dhooge.study import Study
-    from baserate.engine.views.repeating import OfCommand
 
-    recipe = Recipe(
-        data_dir=options["data_dir"] if path in (None, "demo") else path,
-        simulated=None if path is None else path == "demo",
-        days=shared.names_of(options["day"], ["all"], STUDY_DAYS),
-        models=shared.names_of(options["model"], Recipe.models, Recipe.models),
-        scalers=shared.names_of(options["scaler"], Recipe.scalers, Recipe.scalers),
-        protocols=Recipe.protocols if options["protocol"] == "both" else (options["protocol"],),
-        **{name: options[name] for name in ("seeds", "tune", "rows")},
-    )
+    out: Path | None = options["out"]
     if out:
-        check_target(out, force, recipe.sources)
-    if options["on_screen"]:
-        from baserate.tui.screens.dhooge import DhoogeScreen
+        check_target(out, options["force"], state.export_context().sources)
+    problem = ""
+    try:
+        _wait_for_study(state, executor)
+    except KeyboardInterrupt:
+        problem = "Stopped."
+    except WorkerFailed as error:
+        if not state.pages:
+            raise
+        problem = str(error)
+    if problem:
+        say(f"{problem} This is what had finished.")
+    if options["as_json"]:
+        print_json(state.summary())
+    else:
+        print_views(state.printed_views)
+    if out and state.pages:
+        export(state.exported_views, out, options["view"], state.export_context())
+    if problem or (state.status and not state.status.is_complete):
+        sys.exit(1)
 
-        open_screen(DhoogeScreen(recipe, workplace), options)
-        return
-    running = Study(recipe)
-    say(f"{views.standing(running)} {len(running.finished)} of {len(running.jobs)} fits are stored already.")
-    with suppress(KeyboardInterrupt):
-        for event in running.run(workplace):
-            if event is None and not sys.stderr.isatty():
-                say(views.progress(running))
-            elif event:
-                experiment = running.jobs[event.id].experiment
-                show_progress(f"{views.progress(running)} · {experiment.data.name} {experiment.model}: {event.stage}")
-    show_progress("")
-    print_json(running.summary()) if as_json else print_views(views.study_views(running))
-    if out:
-        export(views.report(running), out, view, OfCommand(recipe.words, recipe.sources))
-    sys.exit(int(bool(running.failures()) or len(running.finished) < len(running.jobs)))
+
+def _wait_for_study(state: StudyState, executor: Executor) -> None:
+    from baserate.cli.output import say, show_progress
+
+    try:
+        for event in StudyRunner(state.study, executor).run(state.settings):
+            if isinstance(event, Progress):
+                show_progress(f"{state.status.progress} · {event}" if state.status else str(event))
+            elif isinstance(event, StudyStatus) and state.status is None:
+                say(f"{event.note} Stored already: {event.progress}.")
+            elif isinstance(event, StudyStatus) and not sys.stderr.isatty():  # a log gets a line for each fit
+                say(event.progress)
+            state.update(event)
+    finally:
+        show_progress("")

@@ -9,7 +9,7 @@ import click
 from baserate.cli import options as shared
 from baserate.cli.app import need_terminal
 from baserate.datasets.errors import InputError
-from baserate.engine.runs.workplace import Workplace
+from baserate.engine.workers.config import ExecutorConfig
 
 _FOLDER = click.Path(file_okay=False, path_type=Path, resolve_path=True)
 
@@ -25,11 +25,11 @@ _FOLDER = click.Path(file_okay=False, path_type=Path, resolve_path=True)
 @shared.look_options
 def tour(prepare: Path | None, fetch: bool, prepared: Path | None, data_dir: str | None, **options: Any) -> None:
     """Ten short steps through the real app. It needs no network, and takes real data where that is here."""
-    workplace = Workplace(options["jobs"])
+    config = ExecutorConfig(options["jobs"])
     if prepare:
         from baserate.cli.workshop import prepare_folder
 
-        prepare_folder(prepare, data_dir, workplace, fetch=fetch)
+        prepare_folder(prepare, data_dir, config, fetch=fetch)
         return
     if fetch:
         raise InputError("--fetch goes with --prepare. `baserate fetch NAME` downloads one dataset.")
@@ -41,4 +41,4 @@ def tour(prepare: Path | None, fetch: bool, prepared: Path | None, data_dir: str
     need_terminal()
     from baserate.tui.tour.app import Tour
 
-    Tour(data_dir, workplace, shared.look_of(options)).run()
+    Tour(data_dir, config, shared.look_of(options)).run()

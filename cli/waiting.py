@@ -1,67 +1,64 @@
-"""Waiting for jobs at the command line."""
+"""Waiting for fits and audits at the command line, with progress shown."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
 
+from baserate.cli.output import say, show_progress
+from baserate.engine.audit import storage
+from baserate.engine.audit.audit import Audit
+from baserate.engine.audit.driver import run_audit
 from baserate.engine.effort import COMPILING
-from baserate.engine.runs.errands import Errands
-from baserate.engine.runs.process import WorkerProcess
-from baserate.engine.runs.workplace import Progress, Workplace
+from baserate.engine.job import Job, unfinished
+from baserate.engine.result import Result
+from baserate.engine.workers.executor import Executor
+from baserate.engine.workers.fits import run_fits
+from baserate.engine.workers.protocol import CANCELLED, Progress, WorkerFailed
 
-if TYPE_CHECKING:
-    from baserate.engine.audit.audit import Audit
-    from baserate.engine.job import Job
-    from baserate.engine.result import Result
+Item = TypeVar("Item")
 
 
-def wait_for(jobs: "Sequence[Job]", workplace: Workplace, warm: Sequence[WorkerProcess] = ()) -> "dict[str, Result]":
-    """Results by id. After Ctrl+C the unfinished ones are there too, as cancelled."""
-    from baserate.cli.output import say, show_progress
-    from baserate.engine.job import unfinished
-    from baserate.engine.runs.batch import run_all
-
-    by_id, results, told = {job.id: job for job in jobs}, {}, False
+def wait_for_fits(jobs: Sequence[Job], executor: Executor) -> dict[str, Result]:
+    """Return the results by id. After Ctrl+C the unfinished ones are there too, as cancelled."""
+    results: dict[str, Result] = {}
+    count, has_mentioned_compiling = len({job.id for job in jobs}), False
     try:
-        for event in run_all(jobs, workplace, warm):
-            if not isinstance(event, Progress):
-                results[event.id] = event
-            elif event.stage == COMPILING and not told:
-                told = True
+        for job, event in run_fits(jobs, executor):
+            if isinstance(event, Result):
+                results[job.id] = event
+            elif event.stage == COMPILING and not has_mentioned_compiling:
+                has_mentioned_compiling = True
                 show_progress("")
                 say("Compiling kernels; later runs take them from a cache.")
             else:
-                show_progress(f"{len(results)} of {len(by_id)} done · {by_id[event.id].experiment.model}: {event}")
+                show_progress(f"{len(results)} of {count} done · {job.experiment.model}: {event}")
     except KeyboardInterrupt:
-        results = {job.id: results.get(job.id) or unfinished(job, "cancelled", "Cancelled.") for job in jobs}
+        results = {job.id: results.get(job.id) or unfinished(job, "cancelled", CANCELLED.reason) for job in jobs}
     show_progress("")
     for problem in dict.fromkeys(filter(None, (result.storage_problem for result in results.values()))):
         say(problem)
     return results
 
 
-def stream(errands: Errands, function: str, job: "Job | None" = None, **arguments: Any) -> Iterator[Any]:
-    """What an errand yields, with its progress shown."""
-    from baserate.cli.output import show_progress
-
+def wait_for_audit(job: Job, result: Result, wanted: Sequence[str], executor: Executor) -> Audit:
+    """Return the wanted checks, whatever else is stored. After Ctrl+C or a failure, return those that finished."""
+    audit = Audit(result)
     try:
-        for event in errands.run(function, job, **arguments):
+        for latest in with_progress_shown(run_audit(job, storage.recall(result), wanted, executor)):
+            audit = latest
+    except KeyboardInterrupt:
+        pass
+    except WorkerFailed as error:
+        say(f"The audit did not finish. {error}")
+    return audit.only(wanted)
+
+
+def with_progress_shown(events: Iterable[Item | Progress]) -> Iterator[Item]:
+    """Show the Progress events, and yield the others."""
+    try:
+        for event in events:
             if isinstance(event, Progress):
                 show_progress(str(event))
             else:
                 yield event
     finally:
         show_progress("")
-        errands.close()
-
-
-def complete_audit(errands: Errands, job: "Job", result: "Result", wanted: Sequence[str]) -> "Audit":
-    """After Ctrl+C, as far as it got. Only what is wanted is in it, whatever was stored before."""
-    from baserate.engine.audit import storage
-    from baserate.engine.audit.audit import RUN_CHECKS
-
-    audit = storage.load_current(result)
-    with suppress(KeyboardInterrupt):
-        for event in stream(errands, RUN_CHECKS, job, result=result, wanted=audit.missing(wanted)):
-            storage.save(audit := audit.heard(event))
-    return audit.only(wanted)

@@ -2,12 +2,13 @@
 
 import os
 import shutil
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 from baserate.cli.fetch import fetch_release
 from baserate.cli.output import say
-from baserate.cli.waiting import complete_audit, stream, wait_for
+from baserate.cli.waiting import wait_for_audit, wait_for_fits, with_progress_shown
 from baserate.datasets.catalogue import CATALOGUE
 from baserate.datasets.errors import InputError
 from baserate.datasets.home import downloads_folder, preparing, share, storing
@@ -17,28 +18,32 @@ from baserate.datasets.source import Source
 from baserate.engine.audit.audit import everything
 from baserate.engine.experiment import PROTOCOLS
 from baserate.engine.job import Job
-from baserate.engine.runs.errands import Errands
-from baserate.engine.runs.workplace import Workplace
-from baserate.engine.studies.case import Setting, find_case
+from baserate.engine.studies.runner import StudyRunner
+from baserate.engine.studies.study import StudySettings, find_study
+from baserate.engine.workers.config import ExecutorConfig
+from baserate.engine.workers.executor import Executor
 from baserate.tui.tour.stops import STOPS
 
 # The studies that keep what they work out, and the data that each needs.
-_STUDIES = {"vuldeepecker": "vuldeepecker", "authorship": "gcj2017"}
-_DATA = (*dict.fromkeys(f"cicids2017/{stop.day}" for stop in STOPS), "mirai", "drebin215", *_STUDIES.values())
+_STUDIES = {"mirai": "mirai", "label-noise": "drebin215", "vuldeepecker": "vuldeepecker", "authorship": "gcj2017"}
+_DATA = (*dict.fromkeys(f"cicids2017/{stop.day}" for stop in STOPS), *_STUDIES.values())
 
 
-def prepare_folder(folder: Path, data_dir: str | None, workplace: Workplace, *, fetch: bool) -> None:
+def prepare_folder(folder: Path, data_dir: str | None, config: ExecutorConfig, *, fetch: bool) -> None:
     from_dir = data_dir or os.environ.pop("BASERATE_DATA", None)
     for name in ("BASERATE_SHARED", "BASERATE_DATA"):  # the folder must stand by itself
         os.environ.pop(name, None)
     try:
-        with preparing(folder):
+        with preparing(folder), closing(config.executor()) as executor:  # workers must start with the new home
             here = _gather(from_dir, fetch)
-            _run_tour(workplace)
-            for study in (study for study, data in _STUDIES.items() if data in here):
-                say(f"Running the study {study}.")
-                case = find_case(study)
-                list(stream(Errands(workplace.jobs), case.recipe, setting=Setting(Source(""), case.defaults)))
+            _run_tour(executor)
+            for name, data in _STUDIES.items():
+                if data in here:
+                    say(f"Running the study {name}.")
+                    study = find_study(name)
+                    list(
+                        with_progress_shown(StudyRunner(study, executor).run(StudySettings(Source(""), study.defaults)))
+                    )
     except OSError as error:
         raise InputError(f"Cannot fill {folder}: {error.strerror}.") from error
     if absent := [name for name in _DATA if name not in here]:
@@ -69,7 +74,7 @@ def _gather(data_dir: str | None, fetch: bool) -> list[str]:
     return here
 
 
-def _run_tour(workplace: Workplace) -> None:
+def _run_tour(executor: Executor) -> None:
     say("Running the tour.")
     jobs: list[Job] = []
     audited: dict[str, Job] = {}
@@ -79,12 +84,11 @@ def _run_tour(workplace: Workplace) -> None:
         for protocol in PROTOCOLS:
             jobs += replace(choices, base=replace(choices.base, protocol=protocol)).jobs(dataset, None)
         audited |= {job.id: job for job in choices.jobs(dataset, None) if stop.is_audited}
-    results = wait_for(jobs, workplace)
+    results = wait_for_fits(jobs, executor)
     for result in results.values():
         if result.outcome is None or result.storage_problem:
             raise InputError(f"The folder is not complete. {result.reason or result.storage_problem}")
     for job in audited.values():
-        if complete_audit(Errands(workplace.jobs), job, results[job.id], everything()).missing(
-            everything(), again=False
-        ):
+        audit = wait_for_audit(job, results[job.id], everything(), executor)
+        if audit.missing(everything(), again=False):
             raise InputError("The folder is not complete: the audit did not finish.")

@@ -1,6 +1,10 @@
-"""baserate from Python. Fits run in the calling process, on its cores, and share the app's store."""
+"""baserate from Python. It shares the app's store.
+
+Fits and audits run in the calling process, unless a `time_limit` or a `scheduler` is given.
+"""
 
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,16 +18,19 @@ from baserate.datasets.load import load
 from baserate.datasets.source import Source, as_source
 from baserate.engine import summary as summaries
 from baserate.engine.audit import storage
-from baserate.engine.audit.audit import everything
-from baserate.engine.effort import effort, usable_cores
+from baserate.engine.audit.audit import Audit, everything
+from baserate.engine.audit.driver import run_audit
 from baserate.engine.experiment import Experiment
 from baserate.engine.job import Job, plan
 from baserate.engine.reading import Reading
 from baserate.engine.result import Result
-from baserate.engine.runs import store
-from baserate.engine.runs.workplace import Workplace
+from baserate.engine.studies.runner import StudyRunner, StudyState
+from baserate.engine.studies.study import StudySettings, find_study
+from baserate.engine.workers.config import ExecutorConfig
+from baserate.engine.workers.executor import Executor, InProcess
+from baserate.engine.workers.fits import run_fits
 
-__all__ = ["Result", "Source", "audit", "load", "predictions", "run", "summary"]
+__all__ = ["Result", "Source", "audit", "load", "predictions", "run", "study", "summary"]
 
 Data = Source | str | Path
 
@@ -41,9 +48,11 @@ def run(
     `options` are those of `baserate run`, with underscores: `run("my.csv", "binlr", test_share=0.2, jobs=2)`.
     Bad data or options raise InputError. A fit that goes wrong gives a result whose `status` and `reason` say so.
     """
-    _refuse_other_options(options, Experiment, Workplace)
-    config = _settings(Workplace, options)
-    return _result(_job(data, model, scaler, params, options), config)
+    _refuse_other_options(options, Experiment, ExecutorConfig)
+    config = _settings(ExecutorConfig, options)
+    job = _job(data, model, scaler, params, options)
+    with closing(_executor(config)) as executor:
+        return _result(job, executor)
 
 
 def audit(
@@ -59,20 +68,35 @@ def audit(
 
     It takes the options of `run` and of `summary`. `fast` skips the ladder and the checks that fit again.
     """
-    from baserate.engine.audit.running import run_checks
-
-    _refuse_other_options(options, Experiment, Reading, Workplace)
-    reading, config = _settings(Reading, options), _settings(Workplace, options)
+    _refuse_other_options(options, Experiment, Reading, ExecutorConfig)
+    reading, config = _settings(Reading, options), _settings(ExecutorConfig, options)
     wanted = everything(FlagParam(False).check("fast", fast))
     job = _job(data, model, scaler, params, options)
-    result = _result(job, config)
-    if result.outcome is None:
-        raise InputError(f"There is no result to audit. The run is {result.status}: {result.reason}")
-    found = storage.load_current(result)
-    with effort(usable_cores(config.jobs)):
-        for event in run_checks(job, result, found.missing(wanted)):
-            storage.save(found := found.heard(event))
-    return found.only(wanted).summary(reading)
+    with closing(_executor(config)) as executor:
+        result = _result(job, executor)
+        if result.outcome is None:
+            raise InputError(f"There is no result to audit. The run is {result.status}: {result.reason}")
+        events = run_audit(job, storage.recall(result), wanted, executor)
+        *_, finished = (event for event in events if isinstance(event, Audit))
+    return finished.only(wanted).summary(reading)
+
+
+def study(name: str, data: Data | None = None, **options: Any) -> dict[str, Any]:
+    """Run a published study, and return what `baserate study NAME --json` prints.
+
+    `options` are those of that command, with underscores: `study("label-noise", "my.csv", share=0.2)`.
+    """
+    chosen = find_study(name)
+    refuse_unknown(options, [each.name for each in (*chosen.options, *options_of(ExecutorConfig))])
+    given = {
+        each.name: each.param.check(each.name, options[each.name]) for each in chosen.options if each.name in options
+    }
+    settings = StudySettings(Source("") if data is None else as_source(data), chosen.defaults | given)
+    state = StudyState(chosen, settings)
+    with closing(_settings(ExecutorConfig, options).executor()) as executor:
+        for event in StudyRunner(chosen, executor).run(settings):
+            state.update(event)
+    return state.summary()
 
 
 def summary(result: Result, **options: Any) -> dict[str, Any]:
@@ -120,10 +144,11 @@ def _job(
     return plan(experiment, dataset, test_dataset)
 
 
-def _result(job: Job, config: Workplace) -> Result:
-    if stored := store.recall(job):  # before the learning libraries are imported
-        return stored
-    from baserate.engine.execute import execute
+def _executor(config: ExecutorConfig) -> Executor:
+    """Only a worker process can be stopped at a time limit."""
+    return config.executor() if config.scheduler or config.time_limit else InProcess(config.jobs)
 
-    with effort(usable_cores(config.jobs)):
-        return store.save(execute(job))
+
+def _result(job: Job, executor: Executor) -> Result:
+    (result,) = (event for _, event in run_fits([job], executor) if isinstance(event, Result))
+    return result

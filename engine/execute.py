@@ -1,7 +1,6 @@
 """Running a job: the one function behind the app, the commands and Python."""
 
 import sys
-import traceback
 import warnings
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -14,20 +13,11 @@ from baserate.datasets.dataset import gaps_in
 from baserate.datasets.errors import InputError, listing
 from baserate.datasets.limits import free_memory, size_text
 from baserate.engine import __version__
+from baserate.engine.core.failures import TooLarge, Unsuitable, log_and_describe
 from baserate.engine.effort import report, threads
 from baserate.engine.experiment import MAX_SELECTED
 from baserate.engine.features.registry import FEATURES
-from baserate.engine.fitting import (
-    Fitted,
-    TooLarge,
-    TrainingSet,
-    Unsuitable,
-    Verdicts,
-    build,
-    fit,
-    learns_in_blocks,
-    targets,
-)
+from baserate.engine.fitting import Fitted, TrainingSet, Verdicts, build, fit, learns_in_blocks, targets
 from baserate.engine.job import Job, unfinished
 from baserate.engine.kernels import Stopwatch, blas_threads
 from baserate.engine.metrics.rows import ScoredRows
@@ -51,9 +41,8 @@ def execute(job: Job) -> Result:
         status, reason = "unsuitable", str(error)
     except InputError as error:
         status, reason = "failed", str(error)
-    except Exception as error:
-        traceback.print_exc()
-        status, reason = "failed", f"{type(error).__name__}: {error}"
+    except (Exception, SystemExit) as error:
+        status, reason = "failed", log_and_describe(error)
     return unfinished(job, status, reason)
 
 

@@ -26,14 +26,6 @@ from baserate.engine.trial import Trial
 _PREDICTED_AT_ONCE = 1 << 16
 
 
-class Unsuitable(Exception):
-    """The model cannot be fitted to these rows, through no fault of its own."""
-
-
-class TooLarge(Unsuitable):
-    """For the memory that is free just now."""
-
-
 def encoder_for(trial: Trial, training: np.ndarray, scaler: str) -> Encoding:
     return named(FEATURES[trial.experiment.features or ""].encoder)(trial, training, scaler)
 

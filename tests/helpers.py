@@ -14,6 +14,9 @@ from baserate.datasets.load import load
 from baserate.datasets.source import Source
 from baserate.engine.experiment import Experiment
 from baserate.engine.job import plan
+from baserate.engine.studies.runner import StudyRunner, StudyState
+from baserate.engine.studies.study import StudySettings, find_study
+from baserate.engine.workers.executor import InProcess
 
 HOSTILE = [
     "[bold]x[/s]",
@@ -82,6 +85,8 @@ def own_estimators(folder, monkeypatch):
     """A user's module `mine` in the working folder, with estimators that misbehave on purpose."""
     (folder / "mine.py").write_text(
         """
+import ctypes, multiprocessing, sys
+import joblib, numpy
 import os, pathlib, signal, time
 from sklearn.naive_bayes import GaussianNB
 pathlib.Path("imported").touch()
@@ -102,6 +107,44 @@ class Killed(GaussianNB):
     def fit(self, X, y):
         os.kill(os.getpid(), signal.SIGKILL)
 
+def sleep_for_long(_):
+    pathlib.Path(f"pid-{os.getpid()}").touch()
+    time.sleep(600)
+
+class Parallel(GaussianNB):
+    def fit(self, X, y):
+        pathlib.Path("joblib-folder").write_text(os.environ["JOBLIB_TEMP_FOLDER"])
+        joblib.Parallel(2)(joblib.delayed(sleep_for_long)(numpy.zeros(500_000)) for _ in range(2))
+
+class HoldsTheGil(GaussianNB):
+    def fit(self, X, y):
+        pathlib.Path(f"pid-{os.getpid()}").touch()
+        ctypes.PyDLL(None).sleep(600)
+
+class EndlessAfterOneFit(GaussianNB):
+    def fit(self, X, y):
+        if pathlib.Path("fitted").exists():
+            sleep_for_long(None)
+        pathlib.Path("fitted").touch()
+        return super().fit(X, y)
+
+class Exits(GaussianNB):
+    def fit(self, X, y):
+        sys.exit(3)
+
+class ExitsAtOnce(GaussianNB):
+    def fit(self, X, y):
+        multiprocessing.get_context("fork").Process(target=sleep_for_long, args=(None,)).start()
+        os._exit(4)
+
+class Crashes(GaussianNB):
+    def fit(self, X, y):
+        os.kill(os.getpid(), signal.SIGSEGV)
+
+class Greedy(GaussianNB):
+    def fit(self, X, y):
+        numpy.empty(2**60, "u1")
+
 class Broken(GaussianNB):
     def fit(self, X, y):
         raise ValueError("no luck")
@@ -119,3 +162,15 @@ def is_gone(pid):
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def study_settings(name, source=None, **options):
+    return StudySettings(source or Source(""), find_study(name).defaults | options)
+
+
+def study_pages(name, source=None, **options):
+    """A study's finished pages by title, without the cost of a worker."""
+    state = StudyState(find_study(name), study_settings(name, source, **options))
+    for event in StudyRunner(state.study, InProcess(None)).run(state.settings):
+        state.update(event)
+    return state.pages

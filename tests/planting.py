@@ -6,10 +6,12 @@ import numpy as np
 import polars as pl
 
 from baserate.engine.audit.audit import Audit
-from baserate.engine.audit.running import run_checks
+from baserate.engine.audit.checks import CHECKS
+from baserate.engine.audit.driver import run_audit
 from baserate.engine.execute import execute
 from baserate.engine.reading import Reading
-from baserate.engine.runs import store
+from baserate.engine.storage import results as store
+from baserate.engine.workers.executor import InProcess
 from helpers import job, saved
 
 SIGNALS = [f"x{number}" for number in range(10)]
@@ -39,8 +41,8 @@ def noise(frame, seed, scale=1.0):
 def audited(path, codes, model="binlr", reading=None, **choices):
     planned = job(path, model, **choices)
     audit = Audit(store.save(execute(planned)))
-    for event in run_checks(planned, audit.result, [code for code in codes if code[:2] not in ("P7", "P8")]):
-        audit = audit.heard(event)
+    wanted = [code for code in codes if code not in CHECKS or CHECKS[code].speed != "instant"]
+    *_, audit = run_audit(planned, audit, wanted, InProcess(1))
     return audit, {found.code: found for found in audit.findings(reading or Reading())}
 
 

@@ -1,7 +1,7 @@
 """The app: it opens the explorer and little else."""
 
 from baserate.engine.reading import Reading
-from baserate.engine.runs.workplace import Workplace
+from baserate.engine.workers.config import ExecutorConfig
 from baserate.tui import resuming
 from baserate.tui.choices import Choices
 from baserate.tui.frame import Frame
@@ -14,13 +14,14 @@ class Baserate(Frame):
         self,
         choices: Choices,
         reading: Reading | None = None,
-        workplace: Workplace | None = None,
+        config: ExecutorConfig | None = None,
         look: Look | None = None,
         *,
         offers_to_resume: bool = False,
     ) -> None:
-        self.explorer = Explorer(choices, reading or Reading(), workplace or Workplace(), offers_to_resume)
-        super().__init__(self.explorer, look)
+        executor = (config or ExecutorConfig()).executor()
+        self.explorer = Explorer(choices, reading or Reading(), executor, offers_to_resume)
+        super().__init__(self.explorer, executor, look)
 
     async def action_quit(self) -> None:
         resuming.forget()

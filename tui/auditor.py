@@ -1,13 +1,15 @@
-"""The app's audits, worked out one request at a time off the UI thread. Knows no widget."""
+"""The app's audits, run one request at a time in the background. Light to import."""
 
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING
 
-from baserate.datasets.errors import InputError
-from baserate.engine.runs.errands import Errands, WorkerFailed
-from baserate.engine.runs.workplace import Progress
+from textual.message_pump import MessagePump
+
+from baserate.engine.workers.executor import Executor
+from baserate.engine.workers.protocol import Priority, Progress, StopRequest
+from baserate.tui.background import run_in_background
 
 if TYPE_CHECKING:
     from baserate.engine.audit.audit import Audit
@@ -20,90 +22,79 @@ class _Request:
     job: "Job"
     result: "Result"
     wanted: Sequence[str]
-    is_asked: bool  # by the user; what came by itself gives way when the cursor moves on
+    is_automatic: bool  # the user did not ask, so it is dropped if the cursor moves on before it starts
+
+
+def _key(result: "Result") -> tuple[str, str]:
+    return result.id, result.finished
 
 
 class Auditor:
-    """`changed` is called from any thread."""
+    """Use it on the UI thread only."""
 
-    def __init__(self, jobs: int | None, changed: Callable[[], object]) -> None:
-        self._errands, self._changed = Errands(jobs), changed
+    def __init__(self, owner: MessagePump, executor: Executor, on_change: Callable[[], object]) -> None:
+        self._owner, self._executor, self._on_change = owner, executor, on_change
         self._audits: dict[tuple[str, str], Audit] = {}
-        self._offered: set[tuple[str, str]] = set()
+        self._started_automatically: set[tuple[str, str]] = set()
         self._waiting: list[_Request] = []
-        self._lock = threading.Lock()
-        self.is_busy = self._is_cancelled = False
+        self._stop: StopRequest | None = None  # of the request that is running
         self.state = ""  # what it is doing, or what went wrong
+
+    @property
+    def is_busy(self) -> bool:
+        return self._stop is not None
 
     def audit(self, result: "Result") -> "Audit":
         from baserate.engine.audit.storage import recall
 
-        key = result.id, result.finished
-        return self._audits.get(key) or self._audits.setdefault(key, recall(result))
+        if _key(result) not in self._audits:
+            self._audits[_key(result)] = recall(result)
+        return self._audits[_key(result)]
 
-    def offer(self, job: "Job", result: "Result", wanted: Sequence[str]) -> None:
-        """Run these unasked, and only once: a cancelled audit must stay cancelled."""
-        if (result.id, result.finished) not in self._offered:
-            self._offered.add((result.id, result.finished))
-            self._queue(_Request(job, result, wanted, is_asked=False))
+    def run_automatically(self, job: "Job", result: "Result", wanted: Sequence[str]) -> None:
+        """Run these checks once for a result, so that a cancelled audit stays cancelled."""
+        if _key(result) in self._started_automatically:
+            return
+        self._started_automatically -= {_key(old.result) for old in self._waiting if old.is_automatic}
+        self._waiting = [old for old in self._waiting if not old.is_automatic]
+        self._started_automatically.add(_key(result))
+        self._queue(_Request(job, result, wanted, is_automatic=True))
 
-    def ask(self, job: "Job", result: "Result", wanted: Sequence[str]) -> None:
-        self._queue(_Request(job, result, wanted, is_asked=True))
-
-    def errand(self, function: str, job: "Job", **arguments: Any) -> Iterator[Any]:
-        """Other work for the same worker, which may hold the model already. It blocks."""
-        return (event for event in self._errands.run(function, job, **arguments) if not isinstance(event, Progress))
+    def run(self, job: "Job", result: "Result", wanted: Sequence[str]) -> None:
+        self._queue(_Request(job, result, wanted, is_automatic=False))
 
     def cancel(self) -> bool:
-        with self._lock:
-            self._waiting.clear()
-            self._is_cancelled = True
-        self._errands.cancel()
+        """Return whether anything was running."""
+        self._waiting.clear()
+        if self._stop:
+            self._stop.now.set()
         return self.is_busy
 
-    def close(self) -> None:
-        self.cancel()
-        self._errands.close()
-
     def _queue(self, request: _Request) -> None:
-        with self._lock:
-            if not request.is_asked:
-                self._offered -= {(old.result.id, old.result.finished) for old in self._waiting if not old.is_asked}
-                self._waiting = [old for old in self._waiting if old.is_asked]
-            self._waiting.append(request)
-            if not self.is_busy:
-                self.is_busy, self.state = True, "starting"
-                threading.Thread(target=self._work, daemon=True).start()
+        self._waiting.append(request)
+        if not self.is_busy:
+            self._start_next()
 
-    def _work(self) -> None:
-        problem = ""
-        while True:
-            with self._lock:
-                if not self._waiting:
-                    self.is_busy, self.state = False, problem
-                    break
-                request, self._is_cancelled = self._waiting.pop(0), False
-            try:
-                self._carry_out(request)
-            except (InputError, WorkerFailed) as error:
-                problem = str(error)
-        self._changed()
+    def _start_next(self) -> None:
+        request, self.state = self._waiting.pop(0), "starting"
+        work = partial(self._run_checks, request, self.audit(request.result))
+        self._stop = run_in_background(self._owner, work, self._on_event, self._on_end)
 
-    def _carry_out(self, request: _Request) -> None:
-        from baserate.engine.audit.audit import RUN_CHECKS
-        from baserate.engine.audit.storage import load_current, save
-        from baserate.engine.core.versions import audit_version
+    def _run_checks(self, request: _Request, audit: "Audit", stop: StopRequest) -> "Iterator[Audit | Progress]":
+        from baserate.engine.audit.driver import run_audit
 
-        result = request.result
-        if self.audit(result).version != audit_version():
-            self._audits[result.id, result.finished] = load_current(result)
-        if missing := self.audit(result).missing(request.wanted):
-            for event in self._errands.run(RUN_CHECKS, request.job, result=result, wanted=missing):
-                if self._is_cancelled:  # before there was a worker to stop
-                    break
-                if isinstance(event, Progress):
-                    self.state = str(event)
-                else:
-                    self._audits[result.id, result.finished] = audit = self.audit(result).heard(event)
-                    save(audit)
-                self._changed()
+        priority = Priority.INTERACTIVE if request.is_automatic else Priority.BACKGROUND
+        return run_audit(request.job, audit, request.wanted, self._executor, priority, stop)
+
+    def _on_event(self, event: "Audit | Progress") -> None:
+        if isinstance(event, Progress):
+            self.state = str(event)
+        else:
+            self._audits[_key(event.result)] = event
+        self._on_change()
+
+    def _on_end(self, problem: str) -> None:
+        self._stop, self.state = None, problem
+        if self._waiting:
+            self._start_next()
+        self._on_change()

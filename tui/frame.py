@@ -16,6 +16,7 @@ from textual.screen import Screen
 from textual.widgets import Input, Static
 
 from baserate.engine.views.values import harmless
+from baserate.engine.workers.executor import Executor
 from baserate.tui.look import PLAIN, Look, has_few_colours
 
 SMALLEST = (60, 18)
@@ -46,8 +47,9 @@ class Frame(App[None]):
     VERTICAL_BREAKPOINTS: ClassVar = [(0, "too-short"), (SMALLEST[1], "short"), (36, "tall")]  # type: ignore[misc]
     BINDINGS: ClassVar[list[BindingType]] = [Binding("colon", "command_palette", show=False)]
 
-    def __init__(self, first: Screen[None], look: Look | None = None) -> None:
-        look = look or Look()
+    def __init__(self, first: Screen[None], executor: Executor, look: Look | None = None) -> None:
+        """All screens share the executor, so that together they keep to its cores. It closes with the app."""
+        self.executor, look = executor, look or Look()
         self._ascii = _Ascii(enabled=look.ascii)
         super().__init__(ansi_color=has_few_colours())
         self.ansi_theme_light = _LIGHT
@@ -65,6 +67,9 @@ class Frame(App[None]):
     def on_mount(self) -> None:
         self.screen_change_signal.subscribe(self, self._furnish)
         self._furnish(self.screen)
+
+    def on_unmount(self) -> None:
+        self.executor.close()
 
     def _furnish(self, screen: Screen[Any]) -> None:
         if screen.is_attached and not screen.query(".too-small"):

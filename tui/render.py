@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from rich.cells import cell_len
@@ -70,6 +71,12 @@ def fitted_columns(table: Table, width: int) -> dict[int, int]:
 
 def table_text(table: Table, width: int) -> Text:
     widths = fitted_columns(table, width + 2)
+    if sum(widths.values()) + 2 * (len(widths) - 1) > width:
+        rows = [
+            [replace(cell, text=cell.short_text) if cell.short_text else cell for cell in row] for row in table.rows
+        ]
+        table = replace(table, rows=rows)
+        widths = fitted_columns(table, width + 2)
     heading = [Cell(column.title, tone="dim") for column in table.columns]
     lines = []
     for row in (heading, *table.rows):

@@ -1,19 +1,23 @@
 """The app's data and runs, kept in step with the user's choices off the UI thread. Knows no widget."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
+from textual.message_pump import MessagePump
+
 from baserate.datasets.errors import InputError
-from baserate.engine.runs.process import WorkerProcess
-from baserate.engine.runs.workplace import Workplace
+from baserate.datasets.source import Source
+from baserate.engine.workers.executor import Executor
+from baserate.engine.workers.protocol import StopRequest
+from baserate.tui.background import describe_error, run_in_background
 from baserate.tui.choices import Choices
 
 if TYPE_CHECKING:
     from baserate.datasets.dataset import Dataset
-    from baserate.datasets.source import Source
-    from baserate.engine.runs.comparison import Comparison, Run
+    from baserate.engine.workers.comparison import Comparison, Run
 
 
 @dataclass(frozen=True)
@@ -37,16 +41,17 @@ class RunsChanged:
     finished: bool
 
 
-Event = Opened | Refused | RunsChanged
+SessionEvent = Opened | Refused | RunsChanged
 
 
 class Session:
-    def __init__(self, tell: Callable[[Event], object], workplace: Workplace) -> None:
-        self._tell, self._workplace = tell, workplace
-        self._warm: list[WorkerProcess] = []
+    """`on_event` is called on the UI thread."""
+
+    def __init__(self, owner: MessagePump, executor: Executor, on_event: Callable[[SessionEvent], object]) -> None:
+        self._owner, self._executor, self._on_event = owner, executor, on_event
         self._comparison: Comparison | None = None
-        self._lock = threading.Lock()
-        self._latest: object = None
+        self._lock = threading.Lock()  # one change of the runs at a time
+        self._opening = StopRequest()
         self._loaded: dict[Source, Dataset] = {}
 
     @property
@@ -54,52 +59,45 @@ class Session:
         return self._comparison.runs if self._comparison else []
 
     def choose(self, choices: Choices, *, reread: bool = False) -> None:
-        """Returns at once. A later choice overtakes this one."""
-        self._latest = ticket = object()
+        """Read the data and start the runs, in the background. A later choice replaces this one."""
+        self._opening.now.set()
         if reread:
             self._loaded = {}
-        # A daemon, so that quitting never waits for a large file.
-        threading.Thread(target=self._open, args=(choices, ticket), daemon=True).start()
+        self._opening = run_in_background(self._owner, partial(self._open, choices), self._on_event)
 
     def cancel(self) -> int:
         return self._comparison.cancel() if self._comparison else 0
 
     def close(self) -> None:
-        self._latest = None
-        if self._comparison:
-            self._comparison.close()
-        for worker in self._warm:
-            worker.bury()
+        self._opening.now.set()
 
-    def _open(self, choices: Choices, ticket: object) -> None:
-        if self._comparison is None and not self._warm:
-            self._warm = self._workplace.warm_up()
-        # Imported here, after the first frame is on screen.
-        from baserate.datasets.load import load
-        from baserate.engine.runs.comparison import Comparison
-
-        base, loaded, reading = choices.base, {}, None
+    def _open(self, choices: Choices, stop: StopRequest) -> Iterator[SessionEvent]:
+        base, loaded = choices.base, dict[Source, "Dataset"]()
+        being_read: Source | None = None
         try:
-            for reading in filter(None, (base.data, base.test_on)):
-                loaded[reading] = self._loaded.get(reading) or load(reading)
-            reading = None
-            dataset, other = loaded[base.data], loaded[base.test_on] if base.test_on else None
-            jobs = choices.suited_to(dataset).jobs(dataset, other)
-            with self._lock:
-                if self._comparison is None and ticket is self._latest:
-                    warm, self._warm = self._warm, []
-                    self._comparison = Comparison(self._workplace, self._runs_changed, warm)
-        except Exception as error:  # on this thread anything uncaught would leave the app waiting for ever
-            if ticket is self._latest:
-                error = error if isinstance(error, InputError) else InputError(f"{type(error).__name__}: {error}")
-                self._tell(Refused(choices, error, reading, None if reading else loaded[base.data]))
+            self._executor.start()
+            # Imported here, after the first frame is on screen.
+            from baserate.datasets.load import load
+            from baserate.engine.workers.comparison import Comparison
+
+            for being_read in base.sources:
+                loaded[being_read] = self._loaded.get(being_read) or load(being_read)
+            being_read = None
+            dataset, test_dataset = loaded[base.data], loaded[base.test_on] if base.test_on else None
+            complete = choices.suited_to(dataset)
+            jobs = complete.jobs(dataset, test_dataset)
+        except Exception as error:
+            if not stop.now.is_set():
+                refusal = error if isinstance(error, InputError) else InputError(describe_error(error))
+                yield Refused(choices, refusal, being_read, None if being_read else loaded.get(base.data))
             return
         with self._lock:
-            if ticket is not self._latest or not self._comparison:
+            if stop.now.is_set():
                 return
             self._loaded = loaded
-            self._comparison.want(jobs)
-            self._tell(Opened(choices, choices.suited_to(dataset), dataset, other))
+            self._comparison = self._comparison or Comparison(self._executor, self._on_runs_changed)
+            self._comparison.set_jobs(jobs)
+            yield Opened(choices, complete, dataset, test_dataset)
 
-    def _runs_changed(self, finished: bool) -> None:
-        self._tell(RunsChanged(finished))
+    def _on_runs_changed(self, finished: bool) -> None:
+        self._owner.call_later(self._on_event, RunsChanged(finished))

@@ -3,12 +3,12 @@
 An option is a dataclass field made with `option(...)`. Light to import.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from typing import Any, Self, TypeVar
 
-from baserate.datasets.common.params import ChoiceParam, FlagParam, Param, Value
+from baserate.datasets.common.params import ChoiceParam, FlagParam, IntParam, Param, Value
 from baserate.datasets.errors import unknown
 
 Settings = TypeVar("Settings")  # a dataclass with options among its fields
@@ -39,6 +39,18 @@ class Option:
     def with_choices(self, choices: Mapping[str, str]) -> Self:
         """Narrow a text option to these names, where only a higher layer knows them."""
         return replace(self, param=ChoiceParam(self.param.default, choices=choices))
+
+    def stepped(self, value: Any, direction: int) -> Any:
+        """Return the next value up (1) or down (-1), or the same value at the end. Without steps, count by one."""
+        if not self.steps:
+            if isinstance(self.param, IntParam):
+                return min(max(value + direction, self.param.minimum), self.param.maximum)
+            return value
+        steps: Sequence[Any] = self.steps[::direction]
+        if value in steps:
+            return steps[min(steps.index(value) + 1, len(steps) - 1)]
+        numbers = (step for step in steps if isinstance(step, int | float) and isinstance(value, int | float))
+        return next((step for step in numbers if (step - value) * direction > 0), value)
 
     def arguments(self, value: Any) -> list[str]:
         """Return the command-line arguments that give this value. The default needs none."""

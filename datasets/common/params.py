@@ -29,6 +29,17 @@ def parse_value(text: str) -> Value:
     return {"none": None, "true": True, "false": False}.get(text.lower(), text)
 
 
+def split_names(texts: Iterable[str], everything: Iterable[str]) -> tuple[str, ...]:
+    """Split texts on commas into distinct lower-case names, with `all` standing for everything."""
+    names: list[str] = []
+    for name in (name.strip() for text in texts for name in text.split(",")):
+        if ":" in name:  # package.module:Class keeps its case
+            names.append(name)
+        elif name:
+            names += everything if name.lower() == "all" else [name.lower()]
+    return tuple(dict.fromkeys(names))
+
+
 @dataclass(frozen=True)
 class Param:
     """A default, and the values that may replace it."""

@@ -4,16 +4,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from baserate.engine.audit.checks import CHECKS, LADDER, codes
+from baserate.engine.audit.checks import CHECKS, LADDER, TEST_REUSE, codes
 from baserate.engine.audit.findings import Finding, NotApplicable, Step
 from baserate.engine.imports import named
 from baserate.engine.reading import Reading
 from baserate.engine.result import Result
 from baserate.engine.summary import identity, rates
-
-RUN_CHECKS = "baserate.engine.audit.running:run_checks"
-EXPLAIN_ROW = "baserate.engine.audit.explain:explain_row"
-_MOVES_ON = "P5.reuse"  # its answer changes with every run that is stored
 
 
 @dataclass(frozen=True)
@@ -42,7 +38,7 @@ class Audit:
     def missing(self, wanted: Iterable[str], *, again: bool = True) -> list[str]:
         """With `again`, also what may have changed since it was measured."""
         done = {code for code, found in self.measured.items() if found.outcome != "skipped"}
-        done = (done - {_MOVES_ON} if again else done) | ({LADDER} if self.ladder.is_complete else set())
+        done = (done - {TEST_REUSE} if again else done) | ({LADDER} if self.ladder.is_complete else set())
         return [code for code in wanted if code not in done]
 
     def only(self, wanted: Collection[str]) -> Self:

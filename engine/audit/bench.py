@@ -1,5 +1,6 @@
 """What the checks share: the audited run, a sample of its rows, and the means to fit it again."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -19,6 +20,7 @@ from baserate.engine.groups import distinct
 from baserate.engine.job import Job, plan
 from baserate.engine.result import Part, Result, Scored
 from baserate.engine.splits import sample_rows
+from baserate.engine.storage.result_format import Listed
 from baserate.engine.trial import Trial, trial_of
 
 TRAINING_ROWS = 20_000  # a what-if is fitted on no more
@@ -72,6 +74,7 @@ class Bench:
         # What tuning chose stands: it saw training rows only.
         self.experiment = replace(job.experiment, params=tuple(result.params.items()), tune=False)
         self.job = replace(job, experiment=self.experiment)
+        self.stored_runs: Sequence[Listed] = ()  # on the same test rows, this one included
 
     def rng(self, salt: int = 0) -> np.random.Generator:
         """A fresh one, so that no check's answer hangs on which ran before it."""

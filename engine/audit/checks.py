@@ -16,6 +16,7 @@ PITFALLS = {
     "P10": "threat model",
 }
 LADDER = "ladder"
+TEST_REUSE = "P5.reuse"  # its answer changes with every run that is stored
 # An instant check takes a result and a reading, and follows the base rate as it moves. A slow one refits.
 Speed = Literal["instant", "fast", "slow"]
 

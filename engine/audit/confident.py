@@ -5,7 +5,8 @@ from scipy.sparse import issparse
 from scipy.special import softmax
 
 from baserate.engine.audit.bench import relabelled, trained_on
-from baserate.engine.fitting import Unsuitable, encoder_for, targets
+from baserate.engine.core.failures import Unsuitable
+from baserate.engine.fitting import encoder_for, targets
 from baserate.engine.groups import distinct
 from baserate.engine.models.boosting import LightGBM
 from baserate.engine.models.linear import LogisticRegression

@@ -9,14 +9,14 @@ import numpy as np
 from baserate.datasets.errors import listing
 from baserate.engine.audit.bench import Bench, some_of
 from baserate.engine.audit.findings import NotApplicable, Step
+from baserate.engine.core.failures import TooLarge, Unsuitable
 from baserate.engine.execute import fit_and_score
 from baserate.engine.experiment import NO_GROUP
-from baserate.engine.fitting import TooLarge, Unsuitable
 from baserate.engine.metrics.operating import Counts
 from baserate.engine.pipeline.default_split import default_split
 from baserate.engine.resolving import resolved_group
 from baserate.engine.result import Outcome, Scored
-from baserate.engine.runs import store
+from baserate.engine.storage import results as store
 
 _SPLIT_NOTES = {
     "time": "Within each attack.",

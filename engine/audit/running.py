@@ -1,8 +1,7 @@
 """Running checks, in a worker or in the caller's own process."""
 
 import json
-import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from baserate.datasets.errors import InputError
@@ -11,16 +10,20 @@ from baserate.engine.audit.bench import Bench, bench_for
 from baserate.engine.audit.checks import CHECKS, LADDER
 from baserate.engine.audit.findings import Finding, NotApplicable, Step
 from baserate.engine.audit.ladder import climb
+from baserate.engine.core.failures import TooLarge, Unsuitable, log_and_describe
 from baserate.engine.effort import stage
-from baserate.engine.fitting import TooLarge, Unsuitable
 from baserate.engine.imports import named
 from baserate.engine.job import Job
 from baserate.engine.kernels import blas_threads
 from baserate.engine.result import Result
+from baserate.engine.storage.result_format import Listed
 
 
-def run_checks(job: Job, result: Result, wanted: Iterable[str]) -> Iterator[Finding | Ladder]:
+def run_checks(
+    job: Job, result: Result, wanted: Iterable[str], stored_runs: Sequence[Listed]
+) -> Iterator[Finding | Ladder]:
     bench, wanted = bench_for(job, result), list(wanted)
+    bench.stored_runs = stored_runs
     for place, code in enumerate(wanted):
         with stage(code, place / len(wanted)), blas_threads():
             yield from _ladder(bench) if code == LADDER else [replace(_finding(code, bench), code=code)]
@@ -53,5 +56,4 @@ def _reason(error: Exception) -> tuple[bool, str]:
     """Whether another try would end the same way, and why this one ended."""
     if isinstance(error, NotApplicable | Unsuitable | InputError):
         return not isinstance(error, TooLarge), str(error)
-    traceback.print_exc()
-    return False, f"It failed: {type(error).__name__}: {error}"
+    return False, f"It failed: {log_and_describe(error)}"

@@ -8,11 +8,10 @@ from baserate.datasets.home import storing
 from baserate.engine.audit.audit import Audit, Ladder
 from baserate.engine.audit.checks import CHECKS
 from baserate.engine.audit.findings import Finding, Step
-from baserate.engine.core.versions import audit_version
 from baserate.engine.metrics.operating import Counts
 from baserate.engine.result import Result
-from baserate.engine.runs.store import AUDIT_SUFFIX, copies
 from baserate.engine.storage.result_format import FORMAT
+from baserate.engine.storage.results import AUDIT_SUFFIX, copies
 from baserate.engine.views.portable import view_from_json, view_to_json
 
 Json = dict[str, Any]
@@ -47,12 +46,6 @@ def recall(result: Result) -> Audit:
             if content["format"] <= FORMAT and content["of"] == result.finished:
                 return _audit_from(content, result)
     return Audit(result)
-
-
-def load_current(result: Result) -> Audit:
-    """Return the stored audit to continue from, or an empty one if other code made it."""
-    stored = recall(result)
-    return stored if stored.version == audit_version() else Audit(result, version=audit_version())
 
 
 def _audit_from(content: Json, result: Result) -> Audit:

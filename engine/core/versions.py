@@ -44,6 +44,6 @@ def audit_version() -> str:
     return digest(code_digest("baserate.engine.audit"), result_version(["lightgbm"]))
 
 
-def study_version(package: str) -> str:
+def study_version(*modules: str) -> str:
     """Hash what decides a study's cached work. Its views only present that work, so they are left out."""
-    return digest(code_digest(package, without=("views",)), result_version())
+    return digest(code_digest(*modules, without=("views",)), result_version())

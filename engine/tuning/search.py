@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from baserate.datasets.common.params import Value
+from baserate.engine.core.failures import Unsuitable
 from baserate.engine.effort import in_parallel, quietly, report, threads
-from baserate.engine.fitting import TrainingSet, Unsuitable, build, fit, read_evidence, targets
+from baserate.engine.fitting import TrainingSet, build, fit, read_evidence, targets
 from baserate.engine.job import Job
 from baserate.engine.metrics.confusion import Tally, confusion_matrix
 from baserate.engine.metrics.sweep import sweep

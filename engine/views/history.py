@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from baserate.engine.runs.store import Listed
+from baserate.engine.storage.results import Listed
 from baserate.engine.views import wording
 from baserate.engine.views.values import Cell, Column, Table
 

@@ -7,10 +7,10 @@ from baserate.engine.evaluation import Evaluation, evaluate
 from baserate.engine.metrics.operating import Counts
 from baserate.engine.metrics.table import AUC_BOUND, METRICS
 from baserate.engine.reading import Reading
-from baserate.engine.runs.comparison import Run
 from baserate.engine.views import wording
 from baserate.engine.views.values import Cell, Column, Table
 from baserate.engine.views.warnings import FEW_ROWS
+from baserate.engine.workers.comparison import Run
 
 _LOWEST_FIRST = ("model", "scaler", "cut", "time", *(key for key in METRICS if not METRICS[key].higher_is_better))
 # The metrics that get a column. Where room is short, those with the highest numbers are dropped first.
@@ -131,7 +131,7 @@ def _is_above_target(evaluation: Evaluation) -> bool:
 def _status(run: Run) -> Cell:
     preview = "preview, " if run.shown and run.shown is run.preview else ""
     if run.result is None:
-        doing = f"{wording.bar(run.share, 5)} {run.share:.0%}" if run.share else run.stage
+        doing = f"{wording.bar(run.progress, 5)} {run.progress:.0%}" if run.progress else run.stage
         return Cell(preview + doing, tone="warn" if preview else "dim")
     if run.result.outcome is None:
         return Cell(preview + run.result.status, tone="warn")

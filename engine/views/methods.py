@@ -7,9 +7,8 @@ from baserate.engine.experiment import PROTOCOLS
 from baserate.engine.models.registry import OTHER_TOOL
 from baserate.engine.reading import Reading
 from baserate.engine.result import Result
-from baserate.engine.studies.case import ARP
-from baserate.engine.studies.dhooge.paper import CITATION
 from baserate.engine.tuning.vote import TIE_BREAK
+from baserate.engine.views.citations import ARP, DHOOGE
 from baserate.engine.views.repeating import repeat_command
 from baserate.engine.views.values import Prose
 from baserate.engine.views.wording import described_split
@@ -51,7 +50,7 @@ def methods(results: Sequence[Result], reading: Reading) -> list[Prose]:
     ]
     data = [f"{each.name}: {each.rows:,} rows, {each.provenance}, fingerprint {each.fingerprint}." for each in origins]
     versions = [f"{name} {version}" for result in results for name, version in result.versions.items()]
-    citations = [*(f"{release.title}: {release.citation}." for release in releases), f"{CITATION}.", f"{ARP}."]
+    citations = [*(f"{release.title}: {release.citation}." for release in releases), f"{DHOOGE}.", f"{ARP}."]
     commands = [repeat_command([result], reading) for result in results]
     return [
         Prose("Methods", _unique(rules), name="methods"),

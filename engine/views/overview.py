@@ -9,7 +9,6 @@ from baserate.engine.audit.audit import Audit
 from baserate.engine.experiment import SCALERS
 from baserate.engine.reading import Reading
 from baserate.engine.result import Result
-from baserate.engine.runs.comparison import Run
 from baserate.engine.views import classes, curves, low_fpr
 from baserate.engine.views.audit import audit_views
 from baserate.engine.views.confusion import confusion_table
@@ -21,6 +20,7 @@ from baserate.engine.views.scaling import scaling_grid, scaling_plot
 from baserate.engine.views.tuning import grid_table, vote_table
 from baserate.engine.views.values import Cell, Column, View
 from baserate.engine.views.wording import run_name
+from baserate.engine.workers.comparison import Run
 
 
 def result_views(

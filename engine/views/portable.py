@@ -64,11 +64,13 @@ def _cell_to_json(cell: Cell) -> Json:
         "tone": cell.tone,
         "shade": cell.shade,
         "is_qualified": cell.is_qualified,
+        "short_text": cell.short_text,
     }
 
 
 def _cell_from(stored: Json) -> Cell:
-    return Cell(stored["text"], stored["value"], stored["tone"], stored["shade"], stored.get("is_qualified", False))
+    newer = stored.get("is_qualified", False), stored.get("short_text", "")  # than format 1
+    return Cell(stored["text"], stored["value"], stored["tone"], stored["shade"], *newer)
 
 
 def _column_to_json(column: Column) -> Json:

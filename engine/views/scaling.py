@@ -12,9 +12,9 @@ from baserate.engine.experiment import ANY_SCALER, SCALERS
 from baserate.engine.features.encoding import Numbers
 from baserate.engine.features.registry import FEATURES
 from baserate.engine.result import Part, Result
-from baserate.engine.runs.comparison import Run
 from baserate.engine.views import wording
 from baserate.engine.views.values import Axis, Cell, Column, Plot, Series, Table, empty_plot, view_name
+from baserate.engine.workers.comparison import Run
 
 _SAMPLE_ROWS = 20_000
 

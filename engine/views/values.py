@@ -17,6 +17,7 @@ class Cell:
     tone: Tone = ""
     shade: float = 0.0  # 0..1; in the warning colour if the tone is "warn"
     is_qualified: bool = False  # the text adds to the value, as in "3 in 1,000", so CSV gets the text
+    short_text: str = ""  # replaces the text where the table is too wide for the screen
 
 
 @dataclass(frozen=True)

@@ -19,11 +19,8 @@ from baserate.datasets.source import Source
 from baserate.engine import api
 from baserate.engine.fitting import encoder_for
 from baserate.engine.result import Part
-from baserate.engine.studies.android.case import CASE
-from baserate.engine.studies.android.recipe import pages
-from baserate.engine.studies.case import Setting
 from baserate.engine.trial import trial_of
-from helpers import cli, cli_json, job
+from helpers import cli, cli_json, job, study_pages
 
 HEADER = "sha256,pkg_name,vt_detection,markets"
 
@@ -51,7 +48,7 @@ def market(tmp_path):
 
 
 def figures(**knobs):
-    found = pages(Setting(Source(""), CASE.defaults | {"runs": 2} | knobs))
+    found = study_pages("android", **{"runs": 2} | knobs).values()
     return {figure.name: figure for page in found for figure in page.figures}
 
 

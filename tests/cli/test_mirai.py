@@ -5,17 +5,15 @@ from captures import mirai
 from sklearn.metrics import roc_auc_score, roc_curve
 
 from baserate.datasets.errors import InputError
+from baserate.datasets.load import load
 from baserate.datasets.source import Source
-from baserate.engine.studies.case import Setting
-from baserate.engine.studies.mirai import paper
-from baserate.engine.studies.mirai.case import CASE
-from baserate.engine.studies.mirai.recipe import run
-from helpers import cli, cli_json, saved, table
+from baserate.engine.studies.mirai import paper, run
+from helpers import cli, cli_json, saved, study_pages, study_settings, table
 
 
 def study(source=None, **knobs):
     """The figures and the notes, without the cost of a worker."""
-    pages = {page.title: page for page in run(Setting(source or Source(""), CASE.defaults | knobs))}.values()
+    pages = study_pages("mirai", source, **knobs).values()
     figures = {figure.name: figure.ours for page in pages for figure in page.figures}
     return figures, " ".join(note for page in pages for view in page.views for note in view.notes)
 
@@ -119,5 +117,5 @@ def test_inspect_says_that_a_capture_is_cut_off(data, tmp_path):
 
 def test_figure_8_draws_no_traffic_across_a_silence(data):
     source = Source(str(data / "mirai/clean.tsv"), more=(str(data / "mirai/attack.tsv"),))
-    (plot,) = next(run(Setting(source, CASE.defaults))).views
+    (plot,) = next(run.pages(study_settings("mirai", source), load(source))).views
     assert np.interp(50, plot.series[0].x, plot.series[0].y) == plot.y.limits[0]  # no packet from minute 23 to 74

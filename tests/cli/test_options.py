@@ -15,12 +15,12 @@ from baserate.engine import api
 from baserate.engine.experiment import Experiment
 from baserate.engine.metrics.table import METRICS
 from baserate.engine.reading import Reading
-from baserate.engine.runs.workplace import Workplace
+from baserate.engine.workers.config import ExecutorConfig
 from baserate.tui.screens.forms import SetUp, parse_field
 from driving import opened
 from helpers import cli, cli_json, own_estimators, saved, table
 
-CLASSES = (Source, Experiment, Reading, Workplace)
+CLASSES = (Source, Experiment, Reading, ExecutorConfig)
 OPTIONS = [pytest.param(each, option, id=option.name) for each in CLASSES for option in options_of(each)]
 DAY = "demo/wednesday"
 
@@ -55,7 +55,7 @@ def test_the_repeat_command_gives_back_what_was_set(settings_class, option, monk
         Source: base.data,
         Experiment: base,
         Reading: shared.reading_of(given),
-        Workplace: shared.workplace_of(given),
+        ExecutorConfig: shared.executor_config_of(given),
     }
     assert parsed[settings_class] == settings
 

@@ -1,6 +1,7 @@
 import csv
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -8,12 +9,26 @@ import pytest
 
 from baserate.datasets.catalogue import CATALOGUE
 from baserate.datasets.cicids2017 import DAYS
+from baserate.datasets.errors import InputError
+from baserate.engine import api
 from baserate.engine.api import Source, run, summary
 from baserate.engine.studies.dhooge import paper
-from baserate.engine.studies.dhooge.recipe import Recipe
-from baserate.engine.studies.dhooge.study import Study
+from baserate.engine.studies.dhooge.grid import Grid, GridConfig
 from baserate.engine.studies.dhooge.views import published_table
-from helpers import cli, cli_json, endless_pids, is_gone, own_estimators, wait_until
+from baserate.engine.studies.study import STUDIES, find_study
+from baserate.engine.workers.protocol import WorkerFailed
+from helpers import (
+    cli,
+    cli_json,
+    endless_pids,
+    is_gone,
+    own_estimators,
+    saved,
+    study_pages,
+    study_settings,
+    table,
+    wait_until,
+)
 
 
 def test_the_published_figures_are_the_papers(data):
@@ -26,7 +41,7 @@ def test_the_published_figures_are_the_papers(data):
 
 
 def test_there_are_216_cells_a_protocol_and_trees_are_fitted_once():
-    study = Study(Recipe())
+    study = Grid(GridConfig.of(study_settings("dhooge")))
     assert (len(study.cells), len(study.jobs), study.data) == (2 * 216, 2 * 8 * (4 + 5 * 3), "simulated")
 
 
@@ -48,7 +63,8 @@ def test_a_complete_file_is_compared(data, tmp_path, monkeypatch):
     monkeypatch.setitem(vars(published), "rows", 2_965)  # as if the sample were the whole file
     monkeypatch.setitem(vars(published), "counts", {"BENIGN": 999, "Bot": 1_966})
     ours = summary(run(Source("cicids2017/friday-bot", str(tmp_path)), "dtree", protocol="paper"))["metrics"]["f1"]
-    study = Study(Recipe(str(tmp_path), models=("dtree",), scalers=("none",), protocols=("paper",)))
+    settings = study_settings("dhooge", Source(str(tmp_path)), model=("dtree",), scaler=("none",), protocol="paper")
+    study = Grid(GridConfig.of(settings))
     assert study.comparable and list(study.datasets) == ["friday-bot"]
     assert published_table(study).rows[0][-1].value == ours - paper.published()["friday-bot", "dtree", "none"]["f1"]
 
@@ -101,3 +117,34 @@ def test_tuned_winners_stand_beside_table_4(tmp_path):
     cli("study", "dhooge", "demo", *choices, "--tune", "--out", out, "--view", "winners")
     winner = run("demo/friday-bot", "knn", protocol="paper", rows=600, tune=True).params["n_neighbors"]
     assert f"| {winner} (1/1) | 1 (20/21) |" in out.read_text() and "simulated, sampled" in out.read_text()
+
+
+def test_python_gives_what_the_command_prints_and_checks_its_options(tmp_path):
+    path = saved(table(), tmp_path / "a.csv")
+    printed = cli_json("study", "label-noise", path, "--runs", 1, "--model", "dtree", "--share", 0.2)
+    assert api.study("label-noise", path, runs=1, model="dtree", share=0.2, jobs=1) == printed
+    for name, options in (("label-nose", {}), ("label-noise", {"run": 1}), ("label-noise", {"runs": 1.5})):
+        with pytest.raises(InputError):
+            api.study(name, path, **options)
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_every_study_has_one_shape_and_takes_the_limits(name):
+    package = find_study(name).package
+    assert all(find_spec(f"{package}.{module}") for module in ("study", "paper", "run", "views"))
+    text = cli("study", name, "--help").stdout
+    assert all(flag in text for flag in ("--jobs", "--scheduler", "--time-limit", "--app", "--json", "--out"))
+
+
+def test_a_study_takes_its_earlier_work_from_the_cache(tmp_path, monkeypatch):
+    source = Source(str(saved(table(), tmp_path / "a.csv")))
+    first = study_pages("label-noise", source, runs=2, model="dtree")
+    monkeypatch.setattr("baserate.engine.studies.label_noise.experiment._fit", None)
+    assert study_pages("label-noise", source, runs=2, model="dtree") == first
+    with pytest.raises(WorkerFailed):
+        study_pages("label-noise", source, runs=3, model="dtree")
+
+
+def test_the_time_limit_stops_a_study_that_runs_in_one_worker():
+    stopped = cli("study", "android", "--runs", 100, "--time-limit", 0.3, status=1)
+    assert "Stopped at the time limit of 0.3 s." in stopped.stderr

@@ -9,12 +9,10 @@ from sklearn.metrics import roc_auc_score, roc_curve
 from baserate.datasets.load import load
 from baserate.datasets.source import Source
 from baserate.engine.execute import execute
-from baserate.engine.studies.case import Setting
-from baserate.engine.studies.vuldeepecker import recipe
-from baserate.engine.studies.vuldeepecker.case import CASE
-from baserate.engine.studies.vuldeepecker.data_views import buffers_page
+from baserate.engine.studies.vuldeepecker import run as study_run
+from baserate.engine.studies.vuldeepecker.views.data import buffers_page
 from baserate.engine.views.values import Passage
-from helpers import cli, cli_json, saved, table
+from helpers import cli, cli_json, saved, study_pages, study_settings, table
 
 SMALL_STEPS = (("units", 32), ("embedding", 32), ("epochs", 15), ("batch", 8))  # enough of them for 300 gadgets
 
@@ -25,8 +23,7 @@ def gadgets(tmp_path):
 
 
 def study(path, **knobs):
-    setting = Setting(Source(str(path)), CASE.defaults | {"candidates": 1} | knobs)
-    return {page.title: page for page in recipe.pages(setting)}
+    return study_pages("vuldeepecker", Source(str(path)), **{"candidates": 1} | knobs)
 
 
 def figures(pages):
@@ -43,7 +40,7 @@ def test_the_command_trains_no_network_unasked(gadgets):
 
 def test_a_tiny_network_is_trained_explained_and_never_passes_for_the_papers(gadgets, monkeypatch):
     pytest.importorskip("torch")
-    monkeypatch.setattr(recipe, "TINY", SMALL_STEPS)
+    monkeypatch.setattr(study_run, "TINY", SMALL_STEPS)
     assert "--network full" in study(gadgets)["Models"].views[0].notes[1]
     pages = study(gadgets, network="tiny")
     found = figures(pages)
@@ -62,7 +59,7 @@ def test_without_torch_the_rest_runs_and_the_networks_row_says_how_to_add_it(gad
             raise ModuleNotFoundError(name)
 
     monkeypatch.setattr(sys, "meta_path", [SimpleNamespace(find_spec=refuse_torch), *sys.meta_path])
-    monkeypatch.setattr(recipe, "find_spec", lambda name: None)
+    monkeypatch.setattr(study_run, "find_spec", lambda name: None)
     for name in [name for name in sys.modules if name == "torch" or name.startswith("baserate.engine.models.network")]:
         monkeypatch.delitem(sys.modules, name)
     pages = study(gadgets)
@@ -72,7 +69,7 @@ def test_without_torch_the_rest_runs_and_the_networks_row_says_how_to_add_it(gad
 
 def test_a_second_look_fits_nothing_new(gadgets, monkeypatch):
     first = study(gadgets)
-    monkeypatch.setattr(recipe, "fitted_run", lambda job, explained: f"{job.experiment.model} was fitted")
+    monkeypatch.setattr(study_run, "fitted_run", lambda job, explained: f"{job.experiment.model} was fitted")
     second = study(gadgets, gadget=2)
     assert figures(second) == figures(first)
     assert second["Gadget"] != first["Gadget"]
@@ -100,7 +97,7 @@ def test_the_published_file(data):
     for figure in buffers_page(load(path)).figures:
         if not figure.name.startswith("buffer.3."):  # which does not reproduce
             assert figure.ours == pytest.approx(figure.published, abs=9)
-    jobs = recipe._jobs(Setting(Source(str(path)), CASE.defaults), load(path))
+    jobs = study_run._jobs(study_settings("vuldeepecker", Source(str(path))), load(path))
     measured = []
     for test in (execute(job).done.test for fit, job in jobs.items() if fit[:2] == ("svm", "random")):
         assert len(test) == pytest.approx(3_975, abs=2)

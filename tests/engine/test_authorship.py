@@ -72,7 +72,7 @@ def test_the_pages_and_a_what_if(tmp_path):
 def test_data_that_cannot_be_studied_is_refused(tmp_path):
     assert "one program" in cli("study", "authorship", contest(tmp_path, challenges=1), status=2).stderr
     flows = saved(table(), tmp_path / "flows.csv")
-    assert "holds no programs" in cli("study", "authorship", flows, status=2).stderr
+    assert "holds rows, not programs" in cli("study", "authorship", flows, status=2).stderr
 
 
 def test_run_names_the_real_authors(gcj):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from baserate.engine.audit import storage
-from baserate.engine.runs import store
+from baserate.engine.storage import results as store
 from baserate.engine.storage.result_format import FORMAT
 from helpers import cli, cli_json
 

@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler
 
 from baserate.engine.api import run, summary
 from baserate.engine.result import Part
-from baserate.engine.runs import store
+from baserate.engine.storage import results as store
 from baserate.engine.trial import trial_of
 from baserate.engine.tuning import grids, search
 from baserate.engine.tuning.folds import make_folds

@@ -13,10 +13,11 @@ import pytest
 
 from baserate.datasets import digests
 from baserate.engine.api import audit, run
-from baserate.engine.audit import storage
+from baserate.engine.audit import driver, storage
 from baserate.engine.core import versions
 from baserate.engine.features.registry import FEATURES
 from baserate.engine.models.registry import MODELS
+from baserate.engine.workers.executor import InProcess
 from helpers import job, saved, table
 
 PRINT_VERSIONS = """
@@ -45,7 +46,7 @@ def versions_of(folder):
         ("baserate.engine.studies.mirai.views", set()),
         ("baserate.engine.studies.android.paper", set()),
         ("baserate.engine.views.leaderboard", set()),
-        ("baserate.engine.runs.pool", set()),
+        ("baserate.engine.workers.pool", set()),
         ("baserate.engine.studies.mirai.paper", {"study"}),
         ("baserate.engine.audit.ladder", {"audit"}),
         ("baserate.engine.models.boosting", {"result", "audit", "study"}),
@@ -96,6 +97,10 @@ def test_an_audit_by_other_code_still_opens_but_is_not_continued(tmp_path, monke
     path = saved(table(), tmp_path / "a.csv")
     audit(path, "stump", fast=True)
     result = run(path, "stump")
-    assert storage.load_current(result).has_begun
-    monkeypatch.setattr(storage, "audit_version", lambda: "newer")
-    assert storage.recall(result).has_begun and not storage.load_current(result).has_begun
+
+    def starting_point():
+        return next(driver.run_audit(job(path, "stump"), storage.recall(result), [], InProcess(1)))
+
+    assert starting_point().has_begun
+    monkeypatch.setattr(driver, "audit_version", lambda: "newer")
+    assert storage.recall(result).has_begun and not starting_point().has_begun

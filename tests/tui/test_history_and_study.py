@@ -1,10 +1,9 @@
 from baserate.engine.api import run
-from baserate.engine.runs import store
-from baserate.engine.runs.workplace import Workplace
-from baserate.engine.studies.dhooge import recipe
-from baserate.tui.screens.dhooge import DhoogeScreen
+from baserate.engine.storage import results as store
+from baserate.engine.studies.study import find_study
+from baserate.tui.screens.study import StudyScreen
 from driving import opened
-from helpers import saved, table
+from helpers import saved, study_settings, table
 
 DAY = "demo/wednesday"
 
@@ -55,10 +54,11 @@ async def test_the_study_screen_fills_in():
     async with opened(DAY) as app:
         await app.settle()
         await app.press("y", "enter")
-        await app.until(lambda: "1 of 304 fits" in app.text)
+        await app.until(lambda: "1 of 304 fits" in app.text and "r: run" in app.text)
         assert "NOT comparable" in app.words
         await app.press("escape")
-        screen = DhoogeScreen(recipe.Recipe(days=("tuesday",), models=("dtree", "binlr")), Workplace(1))
+        settings = study_settings("dhooge", day=("tuesday",), model=("dtree", "binlr"))
+        screen = StudyScreen(find_study("dhooge"), settings, app.app.executor)
         await app.app.push_screen(screen)
         await app.until(lambda: "r: run" in app.text)
         await app.press("r")
@@ -69,3 +69,7 @@ async def test_the_study_screen_fills_in():
         ):
             await app.press(key)
             assert text in app.words
+        await app.press("2", "w", "w", "w")
+        assert "Heat map sound none" in app.words and "Heat map paper none" not in app.words
+        await app.press("n")
+        await app.until(lambda: "8 of 24 fits · r: run" in app.text)

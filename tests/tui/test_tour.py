@@ -24,10 +24,10 @@ async def test_a_class_takes_the_tour_from_a_prepared_folder(home, tmp_path, mon
     monkeypatch.setenv("BASERATE_HOME", str(home))
     monkeypatch.setenv("BASERATE_SHARED", str(folder))
 
-    def refuse(self, jobs):
-        assert not list(jobs), "a prepared tour fits nothing"
+    def refuse(job):
+        raise AssertionError("a prepared tour fits nothing")
 
-    monkeypatch.setattr("baserate.engine.runs.pool.Pool.submit", refuse)
+    monkeypatch.setattr("baserate.engine.workers.comparison.fit_task", refuse)
     answers = []
     async with Tour(None).run_test(size=(80, 24)) as pilot:
         tour = Driver(pilot)
@@ -53,7 +53,7 @@ def test_real_data_is_taken_where_it_is_here(data):
 
 
 def test_the_folder_takes_every_named_dataset_that_the_teacher_has(data, tmp_path, monkeypatch):
-    monkeypatch.setattr("baserate.cli.workshop._run_tour", lambda workplace: None)
+    monkeypatch.setattr("baserate.cli.workshop._run_tour", lambda executor: None)
     cli("tour", "--prepare", tmp_path / "class", "--data-dir", data / "nsl-kdd")
     monkeypatch.setenv("BASERATE_HOME", str(tmp_path / "student"))
     monkeypatch.setenv("BASERATE_SHARED", str(tmp_path / "class"))

@@ -42,7 +42,9 @@ class AuditPane(SwitchingPane):
 
         if scene.job:
             is_quick = sum(result.seconds.values()) < _QUICK_SECONDS
-            scene.auditor.offer(scene.job, result, everything(fast_only=True) + ([LADDER] if is_quick else []))
+            scene.auditor.run_automatically(
+                scene.job, result, everything(fast_only=True) + ([LADDER] if is_quick else [])
+            )
         if self.audit and self.audit.result.id != result.id:
             self._chosen = None  # findings come first, and another run has others
         audit = self.audit = scene.auditor.audit(result)
@@ -78,7 +80,7 @@ class AuditPane(SwitchingPane):
 
         scene = self.scene
         if self.display and scene and scene.job and scene.result:
-            scene.auditor.ask(scene.job, scene.result, wanted or everything())
+            scene.auditor.run(scene.job, scene.result, wanted or everything())
             self.redraw()
         else:
             self.notify("An audit needs a finished run in the explorer.")

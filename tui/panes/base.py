@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from baserate.datasets.dataset import Dataset
     from baserate.engine.job import Job
     from baserate.engine.result import Result
-    from baserate.engine.runs.comparison import Run
     from baserate.engine.views.flows import Selection
+    from baserate.engine.workers.comparison import Run
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Horizontal
 from textual.events import Key
-from textual.message import Message
 from textual.widgets import Footer
 
 from baserate.datasets.catalogue import CATALOGUE
@@ -18,8 +17,8 @@ from baserate.datasets.source import Source
 from baserate.engine.experiment import SCALERS, Experiment
 from baserate.engine.models.registry import find_model
 from baserate.engine.reading import Reading
-from baserate.engine.runs.workplace import Workplace
-from baserate.engine.studies.case import CASES, Setting, find_case
+from baserate.engine.studies.study import STUDIES, StudySettings, find_study
+from baserate.engine.workers.executor import Executor
 from baserate.tui import resuming
 from baserate.tui.choices import Choices
 from baserate.tui.keys import EXPLORER_KEYS
@@ -29,7 +28,7 @@ from baserate.tui.panes.low_fpr import LowFprPane
 from baserate.tui.panes.table import PANES
 from baserate.tui.screens.dialogs import Pick, PickData, PickFile, PickMany
 from baserate.tui.screens.reader import Reader
-from baserate.tui.session import Event, Opened, Refused, RunsChanged, Session
+from baserate.tui.session import Opened, Refused, RunsChanged, Session, SessionEvent
 from baserate.tui.widgets.header import Header
 from baserate.tui.widgets.pickers import OPEN_A_FILE, Checklist, DataTree
 from baserate.tui.widgets.sidebar import OPTIONS, Sidebar
@@ -40,19 +39,14 @@ _SECONDS_BETWEEN_REDRAWS = 0.25
 class Explorer(Reader):
     BINDINGS: ClassVar[list[BindingType]] = list(EXPLORER_KEYS)
 
-    class Told(Message):
-        def __init__(self, event: Event) -> None:
-            super().__init__()
-            self.event = event
-
-    def __init__(self, choices: Choices, reading: Reading, workplace: Workplace, offers_to_resume: bool) -> None:
-        super().__init__(reading, workplace.jobs, can_fit=True)
-        self._workplace, self._offers_to_resume = workplace, offers_to_resume
+    def __init__(self, choices: Choices, reading: Reading, executor: Executor, offers_to_resume: bool) -> None:
+        super().__init__(reading, executor, can_fit=True)
+        self._executor, self._offers_to_resume = executor, offers_to_resume
         self._told: set[str] = set()
         self.choices = choices  # asked for; `opened` has those that took effect
         self.opened: Opened | None = None
         self.is_opening = True
-        self.session = Session(lambda event: self.post_message(self.Told(event)), workplace)
+        self.session = Session(self, executor, self._on_session_event)
         self._redraw_due = False
         self._remembered: object = None
 
@@ -112,8 +106,8 @@ class Explorer(Reader):
             self.choose(replace(self.choices, base=fresh, models=self.choices.models if is_picked else ()), reread=True)
             self.results.focus_pane()
 
-    def on_explorer_told(self, message: Told) -> None:
-        match message.event:
+    def _on_session_event(self, event: SessionEvent) -> None:
+        match event:
             case Opened() as opened:
                 is_new_data = not self.opened or self.opened.dataset.fingerprint != opened.dataset.fingerprint
                 self.is_opening = opened.asked != self.choices
@@ -143,7 +137,7 @@ class Explorer(Reader):
 
     def palette_commands(self) -> Iterator[tuple[str, Callable[[], object]]]:
         yield from ((f"Open the dataset {name}", partial(self.open_data, name)) for name in CATALOGUE)
-        yield from ((f"Run the study {name}", partial(self.open_study, name)) for name in ("dhooge", *CASES))
+        yield from ((f"Run the study {name}", partial(self.open_study, name)) for name in STUDIES)
 
     def _redraw(self, *, finished: bool) -> None:
         self._redraw_due &= finished
@@ -276,24 +270,17 @@ class Explorer(Reader):
     def action_history(self) -> None:
         from baserate.tui.screens.history import History
 
-        self.app.push_screen(History(self.results.reading))
+        self.app.push_screen(History(self.results.reading, self._executor))
 
     def action_study(self) -> None:
-        titles = {"dhooge": "Nine classifiers on CICIDS2017"} | {name: find_case(name).title for name in CASES}
-        names = {f"{name:<13} {title}": name for name, title in titles.items()}
+        names = {f"{name:<13} {find_study(name).title}": name for name in STUDIES}
         Pick("Run a published study again", names).ask(self.app, self.open_study)
 
     def open_study(self, name: str) -> None:
-        from baserate.engine.studies.dhooge.recipe import Recipe
-        from baserate.tui.screens.case import CaseScreen
-        from baserate.tui.screens.dhooge import DhoogeScreen
+        from baserate.tui.screens.study import StudyScreen
 
         self.session.cancel()  # a study takes every core
-        source = self.choices.base.data
-        if name == "dhooge":
-            self.app.push_screen(DhoogeScreen(Recipe(source.data_dir), self._workplace))
-            return
-        case = find_case(name)
-        if not (self.opened and self.opened.dataset.kind in case.kinds):
+        study, source = find_study(name), self.choices.base.data
+        if not (self.opened and self.opened.dataset.kind in study.kinds):
             source = Source("", source.data_dir)
-        self.app.push_screen(CaseScreen(case, Setting(source, case.defaults), self._workplace.jobs))
+        self.app.push_screen(StudyScreen(study, StudySettings(source, study.defaults), self._executor))

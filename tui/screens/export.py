@@ -1,6 +1,6 @@
 """Choosing what to export, and where to."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +12,8 @@ from baserate.engine.exports.files import ENDINGS, check_target, export
 from baserate.engine.exports.tables import as_latex, as_markdown
 from baserate.engine.views.repeating import Context
 from baserate.engine.views.values import Table, View, harmless
+from baserate.engine.workers.protocol import StopRequest
+from baserate.tui.background import run_in_background
 from baserate.tui.screens.dialogs import Pick
 from baserate.tui.screens.forms import Form
 
@@ -56,15 +58,11 @@ def offer_export(
         dialog = _Destination(
             f"{what} ({', '.join(endings)})" if view else what, suggestion, endings, context.sources if context else ()
         )
-        dialog.ask(app, lambda path: app.run_worker(partial(write, view, path), thread=True))
+        dialog.ask(app, lambda path: run_in_background(app, partial(write, view, path), app.notify))
 
-    def write(view: View | None, path: Path) -> None:
-        try:
-            export([view] if view else report(), path, context=context)
-        except InputError as error:
-            app.notify(str(error), severity="error")
-        else:
-            app.notify(f"Wrote {path.resolve()}")
+    def write(view: View | None, path: Path, stop: StopRequest) -> Iterator[str]:
+        export([view] if view else report(), path, context=context)
+        yield f"Wrote {path.resolve()}"
 
     Pick("Export", choices).ask(app, picked)
 

@@ -17,7 +17,6 @@ from baserate.engine.experiment import Experiment
 from baserate.engine.features.registry import FEATURES
 from baserate.engine.models.registry import complete_params, find_model
 from baserate.engine.resolving import suitable_features
-from baserate.engine.studies.case import Knob
 from baserate.tui.screens.dialogs import Dialog
 
 Answer = TypeVar("Answer")
@@ -130,15 +129,16 @@ class Parameters(Form[dict[str, Value]]):
         return chosen
 
 
-class OneValue(Form[dict[str, Value]]):
+class OneOption(Form[dict[str, Any]]):
     HINT = "Enter: run · Esc: back"
 
-    def __init__(self, knob: Knob, value: Value) -> None:
-        super().__init__(knob.meaning)
-        self._knob, self._value = knob, value
+    def __init__(self, option: Option, value: Any) -> None:
+        super().__init__(option.help)
+        self._option, self._value = option, value
 
     def body(self) -> ComposeResult:
-        yield self.text(self._knob.name, self._value)
+        option = self._option
+        yield self.text(option.label, ", ".join(option.param.texts(self._value)), option.default_text)
 
-    def read(self, fields: dict[str, str]) -> dict[str, Value]:
-        return {self._knob.name: self._knob.parse(fields[self._knob.name])}
+    def read(self, fields: dict[str, str]) -> dict[str, Any]:
+        return {self._option.name: parse_field(self._option, fields[self._option.label])}

@@ -1,6 +1,6 @@
 """Stored results: list, reopen, compare and delete."""
 
-import threading
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import ClassVar
@@ -10,18 +10,22 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.widgets import Footer, Static
 
+from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import InputError
 from baserate.datasets.load import load
 from baserate.engine.experiment import ANY_SCALER
 from baserate.engine.reading import Reading
 from baserate.engine.result import Result
-from baserate.engine.runs import store
-from baserate.engine.runs.comparison import Run
+from baserate.engine.storage import results as store
 from baserate.engine.views.difference import difference_table
 from baserate.engine.views.history import history_table
 from baserate.engine.views.repeating import set_up
 from baserate.engine.views.values import Cell, Column
 from baserate.engine.views.wording import counted
+from baserate.engine.workers.comparison import Run
+from baserate.engine.workers.executor import Executor
+from baserate.engine.workers.protocol import StopRequest
+from baserate.tui.background import run_in_background
 from baserate.tui.keys import BACK
 from baserate.tui.render import notes_text, plain
 from baserate.tui.screens.dialogs import Pick, Shown
@@ -41,9 +45,9 @@ class History(Screen[None]):
         BACK,
     ]
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: Reading, executor: Executor) -> None:
         super().__init__()
-        self._reading = reading
+        self._reading, self._executor = reading, executor
         self._marked: list[str] = []
         self._start = 0
 
@@ -92,7 +96,7 @@ class History(Screen[None]):
     def action_reopen(self) -> None:
         try:
             if results := [store.load(key) for key in self._chosen()]:
-                self.app.push_screen(Stored(results, self._reading))
+                self.app.push_screen(Stored(results, self._reading, self._executor))
         except InputError as error:
             self._complain(error)
 
@@ -125,8 +129,8 @@ class Stored(Reader):
 
     BINDINGS: ClassVar[list[BindingType]] = [BACK]
 
-    def __init__(self, results: list[Result], reading: Reading) -> None:
-        super().__init__(reading)
+    def __init__(self, results: list[Result], reading: Reading, executor: Executor) -> None:
+        super().__init__(reading, executor, can_fit=False)
         self._stored = results
 
     def compose(self) -> ComposeResult:
@@ -143,14 +147,20 @@ class Stored(Reader):
         self.results.set_data(None, None, scalers)
         self.results.set_runs([Run(result.id, result.experiment, result) for result in self._stored])
         if len({(result.origin, result.test_origin) for result in self._stored}) == 1:
-            threading.Thread(target=self._find_data, args=(scalers,), daemon=True).start()
+            run_in_background(
+                self, self._find_data, lambda datasets: self._show_data(datasets[0], datasets[1], scalers)
+            )
 
-    def _find_data(self, scalers: tuple[str, ...]) -> None:
-        """The rows behind the numbers, if the data is still there and unchanged."""
+    def _find_data(self, stop: StopRequest) -> Iterator[tuple[Dataset, Dataset | None]]:
+        """Yield the data and the test data behind the results, if they are still there and unchanged."""
         result = self._stored[0]
         with suppress(InputError):
-            dataset, other = (source and load(source) for source in (result.experiment.data, result.experiment.test_on))
-            pairs = ((dataset, result.origin), (other, result.test_origin))
+            dataset = load(result.experiment.data)
+            test_dataset = load(result.experiment.test_on) if result.experiment.test_on else None
+            pairs = ((dataset, result.origin), (test_dataset, result.test_origin))
             if all(data.fingerprint == origin.fingerprint for data, origin in pairs if data and origin):
-                self.call_later(self.results.set_data, dataset, other, scalers)
-                self.call_later(self.results.draw_pane)
+                yield dataset, test_dataset
+
+    def _show_data(self, dataset: Dataset, test_dataset: Dataset | None, scalers: tuple[str, ...]) -> None:
+        self.results.set_data(dataset, test_dataset, scalers)
+        self.results.draw_pane()

@@ -7,6 +7,7 @@ from textual.screen import Screen
 
 from baserate.engine.reading import Reading
 from baserate.engine.views.values import View
+from baserate.engine.workers.executor import Executor
 from baserate.tui.keys import READING_KEYS
 from baserate.tui.panes.audit import AuditPane
 from baserate.tui.screens.dialogs import Pick
@@ -17,9 +18,9 @@ class Reader(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = list(READING_KEYS)
     AUTO_FOCUS = "#board"
 
-    def __init__(self, reading: Reading, jobs: int | None = None, can_fit: bool = False) -> None:
+    def __init__(self, reading: Reading, executor: Executor, *, can_fit: bool) -> None:
         super().__init__()
-        self.results = Results(reading, jobs, can_fit)
+        self.results = Results(reading, executor, can_fit)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """In a matrix the arrows move the cursor; comma and full stop move the threshold anywhere."""

@@ -1,6 +1,6 @@
 """The rows behind a number, a page at a time."""
 
-import threading
+from functools import partial
 from typing import ClassVar, cast
 
 from textual.app import ComposeResult
@@ -9,15 +9,15 @@ from textual.screen import ModalScreen
 from textual.widgets import Footer, Static
 
 from baserate.datasets.dataset import Dataset
-from baserate.datasets.errors import InputError
-from baserate.engine.audit.audit import EXPLAIN_ROW
+from baserate.engine.audit.driver import explain_row
 from baserate.engine.job import Job
 from baserate.engine.reading import Reading
 from baserate.engine.result import Result
-from baserate.engine.runs.errands import WorkerFailed
 from baserate.engine.views.flows import PAGE_ROWS, Selection, flow_table, one_row
 from baserate.engine.views.values import Table
-from baserate.tui.auditor import Auditor
+from baserate.engine.workers.executor import Executor
+from baserate.engine.workers.protocol import Progress, StopRequest
+from baserate.tui.background import run_in_background
 from baserate.tui.render import plain
 from baserate.tui.screens.evidence import Evidence
 from baserate.tui.widgets.drawn import Grid
@@ -37,12 +37,13 @@ class Rows(ModalScreen[None]):
         reading: Reading,
         dataset: Dataset,
         selection: Selection,
-        auditor: Auditor,
+        executor: Executor,
         job: Job | None,
     ) -> None:
         super().__init__(classes="full")
         self._result, self._reading, self._dataset = result, reading, dataset
-        self._auditor, self._job = auditor, job
+        self._executor, self._job = executor, job
+        self._explaining = StopRequest()
         self._what = selection.describe(result, reading)
         self._places = selection.places(result, reading)
         self._start = 0
@@ -70,23 +71,21 @@ class Rows(ModalScreen[None]):
         if table := self.query_one(Grid).table:
             self.app.push_screen(Evidence(one_row(table, event.coordinate.row, self._dataset)))
 
-    def action_why(self) -> None:
-        def explain(job: Job, row: int) -> None:
-            try:
-                for table in self._auditor.errand(EXPLAIN_ROW, job, result=self._result, row=row):
-                    self.call_later(self._explained, table)
-            except (InputError, WorkerFailed) as error:
-                self.call_later(self.notify, str(error), severity="error")
-
-        grid = self.query_one(Grid)
-        if self._job and grid.table:
-            self.notify("Waiting for the audit…" if self._auditor.is_busy else "Asking the model…", timeout=600)
-            row = cast(int, grid.key)
-            threading.Thread(target=explain, args=(self._job, row), daemon=True).start()
-        else:
-            self.notify("Only a finished run in the explorer can be asked why.")
-
-    def _explained(self, table: Table) -> None:
+    def on_unmount(self) -> None:
+        self._explaining.now.set()
         self.app.clear_notifications()
-        if self.is_active:
-            self.app.push_screen(Evidence([table]))
+
+    def action_why(self) -> None:
+        if not self._job:
+            self.notify("Only a finished run in the explorer can be asked why.")
+            return
+        self.notify("Asking the model…", timeout=600)
+        row = cast(int, self.query_one(Grid).key)
+        work = partial(explain_row, self._job, self._result, row, self._executor)
+        self._explaining = run_in_background(self, work, self._show_explanation)
+
+    def _show_explanation(self, event: Table | Progress) -> None:
+        if isinstance(event, Table):
+            self.app.clear_notifications()
+            if self.is_active:
+                self.app.push_screen(Evidence([event]))

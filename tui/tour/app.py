@@ -11,15 +11,15 @@ from baserate.datasets.source import Source
 from baserate.engine.audit.audit import everything
 from baserate.engine.audit.checks import LADDER
 from baserate.engine.reading import Reading
-from baserate.engine.runs.workplace import Workplace
-from baserate.engine.studies.case import Setting, find_case
+from baserate.engine.studies.study import StudySettings, find_study
 from baserate.engine.views.values import with_marks
 from baserate.engine.views.wording import marks_of
+from baserate.engine.workers.config import ExecutorConfig
 from baserate.tui.app import Baserate
 from baserate.tui.look import Look
 from baserate.tui.panes.table import PANES
 from baserate.tui.render import plain
-from baserate.tui.screens.case import CaseScreen
+from baserate.tui.screens.study import StudyScreen
 from baserate.tui.tour.stops import MIRAI_KEY, MIRAI_QUESTION, STOPS, OnScreen, mirai_answer
 from baserate.tui.widgets.drawn import Redrawn
 
@@ -32,12 +32,12 @@ class Tour(Baserate):
         Binding("N", "go(-1)", show=False, tooltip="the tour's previous stop"),
     ]
 
-    def __init__(self, data_dir: str | None, workplace: Workplace | None = None, look: Look | None = None) -> None:
-        super().__init__(STOPS[0].choices(data_dir), workplace=workplace, look=look)
-        self._data_dir, self._jobs = data_dir, workplace.jobs if workplace else None
+    def __init__(self, data_dir: str | None, config: ExecutorConfig | None = None, look: Look | None = None) -> None:
+        super().__init__(STOPS[0].choices(data_dir), config=config, look=look)
+        self._data_dir = data_dir
         self.place, self.answer = 0, ""
         self._has_asked_for_audit = False
-        self._mirai: CaseScreen | None = None
+        self._mirai: StudyScreen | None = None
 
     def on_mount(self) -> None:
         self.call_after_refresh(self.on_redrawn)
@@ -54,8 +54,8 @@ class Tour(Baserate):
         while len(self.screen_stack) > 1:
             await self.pop_screen()
         if self.place == len(STOPS):
-            case = find_case("mirai")
-            self._mirai = CaseScreen(case, Setting(Source("", self._data_dir), case.defaults), self._jobs)
+            study = find_study("mirai")
+            self._mirai = StudyScreen(study, StudySettings(Source("", self._data_dir), study.defaults), self.executor)
             await self.push_screen(self._mirai)
         elif self.place < len(STOPS):
             stop = STOPS[self.place]
@@ -72,7 +72,7 @@ class Tour(Baserate):
             question, key, answer = STOPS[self.place].question, STOPS[self.place].key, self._answer()
         elif self._mirai and self._mirai in self.screen_stack:
             screen, question, key = self._mirai, MIRAI_QUESTION, MIRAI_KEY
-            answer = mirai_answer(self._mirai.pages) if self._mirai.page else None
+            answer = mirai_answer(self._mirai.state.pages) if self._mirai.page else None
         self.answer = answer or ""
         count = len(STOPS) + 1
         text = Text.assemble(
@@ -90,7 +90,7 @@ class Tour(Baserate):
             return None
         if stop.is_audited and not self._has_asked_for_audit and (job := results.job(result)):
             self._has_asked_for_audit = True
-            results.auditor.ask(job, result, TOURED)
+            results.auditor.run(job, result, TOURED)
         if not (result.done.has_benign and result.done.test.curve.has_both_classes):
             return None  # the user has wandered off to other data
         seen = OnScreen(

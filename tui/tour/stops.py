@@ -11,7 +11,7 @@ from baserate.engine.evaluation import Evaluation, evaluate
 from baserate.engine.experiment import PAPER_SCALERS, Experiment
 from baserate.engine.reading import Reading
 from baserate.engine.result import Result
-from baserate.engine.studies.case import Page
+from baserate.engine.studies.study import Page
 from baserate.engine.views import wording
 from baserate.engine.views.wording import percent, share
 from baserate.tui.choices import Choices

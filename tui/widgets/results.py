@@ -11,6 +11,7 @@ from textual.widgets import Static, Tab, Tabs
 
 from baserate.engine.reading import BASE_RATES, Reading
 from baserate.engine.views.values import View, with_marks
+from baserate.engine.workers.executor import Executor
 from baserate.tui.auditor import Auditor
 from baserate.tui.panes.audit import AuditPane
 from baserate.tui.panes.base import Pane, RowsWanted, RunWanted, Scene
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from baserate.datasets.dataset import Dataset
     from baserate.engine.job import Job
     from baserate.engine.result import Result
-    from baserate.engine.runs.comparison import Run
+    from baserate.engine.workers.comparison import Run
 
 
 class Results(Vertical):
@@ -30,10 +31,10 @@ class Results(Vertical):
         def can_replace(self, message: Message) -> bool:
             return isinstance(message, type(self))
 
-    def __init__(self, reading: Reading, jobs: int | None, can_fit: bool) -> None:
+    def __init__(self, reading: Reading, executor: Executor, can_fit: bool) -> None:
         super().__init__()
-        self.reading, self._can_fit = reading, can_fit
-        self.auditor = Auditor(jobs, lambda: self.post_message(self._Audited()))
+        self.reading, self._executor, self._can_fit = reading, executor, can_fit
+        self.auditor = Auditor(self, executor, lambda: self.post_message(self._Audited()))
         self.board = Grid(cursor_type="row", id="board")
         self.pane: Pane = PANES[0]()
         self._panes: dict[int, Pane] = {0: self.pane}  # the others are built when first shown, for a quick first frame
@@ -55,7 +56,7 @@ class Results(Vertical):
             yield self.pane
 
     def on_unmount(self) -> None:
-        self.auditor.close()
+        self.auditor.cancel()
 
     def on_results__audited(self) -> None:
         if isinstance(self.pane, AuditPane):
@@ -204,7 +205,7 @@ class Results(Vertical):
         elif self.run and (result := self.run.shown):
             if len(event.selection.places(result, self.reading)):
                 self.app.push_screen(
-                    Rows(result, self.reading, dataset, event.selection, self.auditor, self.job(result))
+                    Rows(result, self.reading, dataset, event.selection, self._executor, self.job(result))
                 )
             else:
                 self.notify("There is no test row behind this.")

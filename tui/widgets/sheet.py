@@ -29,3 +29,9 @@ class Sheet(VerticalScroll):
             if widget.display:
                 widget.set_classes(parts[place][1])
                 widget.show(parts[place][0])
+
+    def scroll_to_next_view(self) -> None:
+        """From the last one, go back to the top."""
+        tops = [widget.virtual_region.y for widget in self.query(".heading") if widget.display]
+        below = [top for top in tops if self.scroll_y < min(top, self.max_scroll_y)]
+        self.scroll_to(y=below[0] if below else 0)

@@ -10,8 +10,6 @@ from baserate.engine.audit.findings import Finding, NotApplicable, finding
 from baserate.engine.evaluation import operating_point, threshold_for
 from baserate.engine.metrics.operating import Counts
 from baserate.engine.result import Part
-from baserate.engine.runs import store
-from baserate.engine.storage.result_format import Listed
 from baserate.engine.tuning.grids import GRIDS
 from baserate.engine.views import wording
 from baserate.engine.views.values import Cell, Column, Table, view_name
@@ -112,10 +110,9 @@ def parameters(bench: Bench) -> Finding:
 
 
 def reuse(bench: Bench) -> Finding:
-    own = Listed.of(bench.result)
-    runs = {each.result.id: each for each in (*store.listing()[0], own) if each.test_rows == own.test_rows}
-    scores = np.array([each.metrics["mcc"] or 0.0 for each in runs.values()])
-    figures = {"best": scores.max(), "median": np.median(scores), "this run": own.metrics["mcc"]}
+    runs = bench.stored_runs
+    scores = np.array([each.metrics["mcc"] or 0.0 for each in runs])
+    figures = {"best": scores.max(), "median": np.median(scores), "this run": bench.evaluation.metrics["mcc"]}
     summary = "This is the only stored run on these test rows."
     if len(runs) > 1:
         summary = (

@@ -1,7 +1,6 @@
 """D1 and D2: the same benign apps, with malware from Chinese markets or from Google Play."""
 
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from baserate.engine.job import plan
 from baserate.engine.kernels import blas_threads
 from baserate.engine.resolving import suitable_features
 from baserate.engine.result import Part
+from baserate.engine.storage.study_cache import StudyCache
 from baserate.engine.studies.android import paper
 from baserate.engine.trial import trial_of
 from baserate.engine.tuning.search import search
@@ -29,6 +29,9 @@ COSTS = [0.01, 0.1, 1.0]
 MARKS_A_MARKET = 0.3  # a gap between the two markets' malware in the share that has a feature
 _FEWEST_APPS = 20
 _LISTED = 6
+
+
+_cache = StudyCache("baserate.engine.studies.android")
 
 
 @dataclass(frozen=True)
@@ -73,8 +76,13 @@ def sizes(dataset: Dataset) -> tuple[int, int]:
     return min(benign, paper.BENIGN_APPS), min(*malware, paper.MALWARE)
 
 
-@lru_cache(maxsize=400)
 def one_run(dataset: Dataset, method: str, name: str, seed: int) -> Run:
+    key = (dataset.fingerprint, method, name, seed)
+    run = _cache.memoize(key, lambda: asdict(_fit(dataset, method, name, seed)))
+    return Run(run["metrics"], run["chosen"], [Feature(**feature) for feature in run["strongest"]])
+
+
+def _fit(dataset: Dataset, method: str, name: str, seed: int) -> Run:
     """A quarter is test. C and the n-grams' length are chosen on five folds of the rest."""
     parts, rng, found = np.full(len(dataset), Part.UNUSED, np.int8), np.random.default_rng(seed), pools(dataset)
     for pool, size in zip((found["benign"], found[name]), sizes(dataset), strict=True):

@@ -9,7 +9,7 @@ from baserate.datasets.readers.androzoo import CHINESE, MALWARE_DETECTIONS, PLAY
 from baserate.engine.metrics.table import METRICS
 from baserate.engine.studies.android import paper
 from baserate.engine.studies.android.experiment import MALWARE_FROM, MARKS_A_MARKET, Run, sizes
-from baserate.engine.studies.case import Figure, Page
+from baserate.engine.studies.study import Page, ReportedValue
 from baserate.engine.views import wording
 from baserate.engine.views.values import Axis, Cell, Column, Plot, Prose, Series, Table, View
 
@@ -35,10 +35,12 @@ def table_1(dataset: Dataset, runs: Runs, wanted: int, leak: float) -> Page:
                 ]
             )
             figures += [
-                Figure(f"{method}.{name}.{metric}", fmean(each), value, data)
+                ReportedValue(f"{method}.{name}.{metric}", fmean(each), value, data)
                 for name, each, value in zip(MALWARE_FROM, (one, two), theirs, strict=True)
             ]
-            figures.append(Figure(f"{method}.gap.{metric}", -fmean(gaps) + 0.0, round(theirs[0] - theirs[1], 3), data))
+            figures.append(
+                ReportedValue(f"{method}.gap.{metric}", -fmean(gaps) + 0.0, round(theirs[0] - theirs[1], 3), data)
+            )
     done, (benign, malware) = len(next(iter(runs.values()))), sizes(dataset)
     chosen = (
         f"{name.upper()} {Counter(run.chosen for run in each).most_common(1)[0][0]}" for (_, name), each in runs.items()
@@ -125,7 +127,9 @@ def figure_4(shares: Mapping[str, Sequence[float]], apps: Sequence[int] | None) 
         ours, theirs = shares[origin][level] if apps and level < len(apps) else None, paper.FIGURE_4[origin][level]
         is_whole = apps and apps[0] >= paper.LISTED_APPS
         figures.append(
-            Figure(f"origin.{name}.{level}", ours, theirs, "real" if is_whole else "partial" if apps else "published")
+            ReportedValue(
+                f"origin.{name}.{level}", ours, theirs, "real" if is_whole else "partial" if apps else "published"
+            )
         )
         rows.append(
             [

@@ -7,15 +7,17 @@ from baserate.engine.effort import in_parallel
 from baserate.engine.features.cpp.remover import unused_in
 from baserate.engine.features.cpp.spans import Span
 from baserate.engine.features.cpp.tokens import Lexed
-from baserate.engine.studies.authorship.case import BARE, REMOVALS
-from baserate.engine.studies.running import remembered
+from baserate.engine.storage.study_cache import StudyCache
+from baserate.engine.studies.authorship.study import BARE, REMOVALS
+
+_cache = StudyCache("baserate.engine.studies.authorship")
 
 
 @lru_cache(maxsize=2)
 def removals(dataset: Dataset, remove: str) -> list[list[Span]]:
     """What goes from each program."""
     programs = dataset.table["code"].to_list()
-    stored = remembered(
+    stored = _cache.memoize(
         ("unused", dataset.fingerprint), lambda: in_parallel(unused_in, programs, "finding unused code")
     )
     unused = [[Span(*span) for span in spans] for spans in stored]

@@ -9,10 +9,10 @@ import polars as pl
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import InputError
 from baserate.datasets.source import Source
+from baserate.engine.core.failures import Unsuitable
 from baserate.engine.effort import quietly, report
 from baserate.engine.execute import fit_and_score
 from baserate.engine.experiment import Experiment
-from baserate.engine.fitting import Unsuitable
 from baserate.engine.groups import table_groups
 from baserate.engine.job import plan
 from baserate.engine.result import Part

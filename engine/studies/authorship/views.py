@@ -10,8 +10,8 @@ from baserate.datasets.dataset import Dataset
 from baserate.engine.features.cpp.spans import KINDS, Span, without
 from baserate.engine.studies.authorship import paper
 from baserate.engine.studies.authorship.boxes import Box
-from baserate.engine.studies.authorship.case import BARE
 from baserate.engine.studies.authorship.similarity import MOST_CHARACTERS, MOST_PROGRAMS
+from baserate.engine.studies.authorship.study import BARE
 from baserate.engine.views import wording
 from baserate.engine.views.values import Axis, Cell, Column, Passage, Plot, Prose, Series, Table, Tone, View, view_name
 

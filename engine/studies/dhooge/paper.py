@@ -8,7 +8,6 @@ import csv
 from functools import cache
 from pathlib import Path
 
-CITATION = "D'hooge, Wauters, Volckaert and De Turck, IoTBDS 2019, doi 10.5220/0007724801250136"
 MODELS = ("dtree", "rforest", "bag", "ada", "knn", "ncentroid", "linsvc", "rbfsvc", "binlr")
 METRICS = ("accuracy", "balanced_accuracy", "f1", "precision", "recall")
 # Table 4, over 21 searches.

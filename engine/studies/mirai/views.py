@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from baserate.engine.studies.case import Figure, Page
 from baserate.engine.studies.mirai import paper
-from baserate.engine.studies.mirai.findings import Method, Traffic
+from baserate.engine.studies.mirai.measurements import Method, Traffic
+from baserate.engine.studies.study import Page, ReportedValue
 from baserate.engine.views import wording
 from baserate.engine.views.values import Axis, Cell, Column, Plot, Prose, Series, Table, View
 
@@ -43,7 +43,7 @@ def figure_8(traffic: Traffic) -> Page:
         marks=traffic.marks,
     )
     sides = zip(("boxplot.low", "boxplot.high"), traffic.fences, paper.FENCES, strict=True)
-    return Page("Figure 8", [plot], [Figure(name, ours, theirs, traffic.data) for name, ours, theirs in sides])
+    return Page("Figure 8", [plot], [ReportedValue(name, ours, theirs, traffic.data) for name, ours, theirs in sides])
 
 
 def _outline(name: str, x: np.ndarray, y: np.ndarray, end: float, step: float, floor: float) -> Series:
@@ -64,8 +64,8 @@ def _even_ticks(end: float) -> dict[float, str]:
 
 
 def _outside(traffic: Traffic) -> str:
-    curve, (caught, false) = traffic.boxplot.curve, traffic.boxplot.flagged
-    parts = (("malicious", caught, curve.attacks), ("benign", false, curve.benign))
+    boxplot = traffic.boxplot
+    parts = (("malicious", boxplot.tp, boxplot.attacks), ("benign", boxplot.fp, boxplot.benign))
     shares = [f"{wording.percent(flagged / rows)} of {name}" for name, flagged, rows in parts if rows]
     return f"Flags {', '.join(shares)}."
 
@@ -81,8 +81,8 @@ def table_5(traffic: Traffic, kitsune: Method | str) -> Page:
         printed = (Cell(f"{value:.3f} ", value, "dim") for value in published)
         rows.append([Cell(""), Cell("paper", tone="dim"), *printed, *[Cell("")] * 3])
         for figure, value, theirs in zip(_FIGURES, ours, published, strict=True):
-            figures.append(Figure(f"{name}.{figure}", value, theirs, traffic.data))
-        figures.append(Figure(f"{name}.seconds", method.seconds if method else None, None, traffic.data))
+            figures.append(ReportedValue(f"{name}.{figure}", value, theirs, traffic.data))
+        figures.append(ReportedValue(f"{name}.seconds", method.seconds if method else None, None, traffic.data))
     columns = [Column("method", True), Column("from", True), Column("AUC")]
     columns += [*(Column(f"TPR@{target:g}") for target in paper.TARGETS), Column("features"), Column("time")]
     columns.append(Column(f"{traffic.noun}/s", optional=1))
@@ -99,12 +99,12 @@ def table_5(traffic: Traffic, kitsune: Method | str) -> Page:
 
 
 def _reading(traffic: Traffic) -> str:
-    curve = traffic.boxplot.curve
-    if not curve.has_both_classes:
+    boxplot = traffic.boxplot
+    if not (boxplot.attacks and boxplot.benign):
         return f"The test {traffic.noun} are all of one class, so there is no curve."
     note = f"TPR at each FPR is read off the test {traffic.noun}, as in the paper."
-    too_few = f" {curve.benign:,.0f} benign ones cannot resolve an FPR of {paper.TARGETS[0]}."
-    return note + (too_few if curve.benign < 1 / paper.TARGETS[0] else "")
+    too_few = f" {boxplot.benign:,.0f} benign ones cannot resolve an FPR of {paper.TARGETS[0]}."
+    return note + (too_few if boxplot.benign < 1 / paper.TARGETS[0] else "")
 
 
 def _cost(traffic: Traffic, method: Method | None) -> list[Cell]:
@@ -118,7 +118,7 @@ def _cost(traffic: Traffic, method: Method | None) -> list[Cell]:
 def _own_thresholds(traffic: Traffic, methods: list[Method]) -> Table:
     rows = []
     for method in methods:
-        (caught, false), attacks, benign = method.flagged, method.curve.attacks, int(method.curve.benign)
+        caught, false, attacks, benign = method.tp, method.fp, method.attacks, int(method.benign)
         recall, fpr = caught / attacks if attacks else None, false / benign if benign else None
         alarms = Cell(f"{false:,} of {benign:,}", false)
         rows.append([Cell(method.name), wording.share_cell(recall), alarms, wording.rate_cell(fpr)])

@@ -1,1 +1,0 @@
-"""Where fits run and where their results are kept."""

@@ -1,0 +1,122 @@
+"""The store of results: one file each, named by the result's id."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from baserate.datasets.errors import InputError
+from baserate.datasets.home import results_folder, shared_folders, storing
+from baserate.engine.job import Job, unfinished
+from baserate.engine.result import Result
+from baserate.engine.storage import result_format
+from baserate.engine.storage.result_format import Listed, Unreadable
+
+AUDIT_SUFFIX = ".audit.json"
+
+
+def copies(result_id: str, suffix: str = ".npz") -> list[Path]:
+    """Where the file may be: first the user's own place for it, which is the only one ever written."""
+    return [folder / f"{result_id}{suffix}" for folder in (results_folder(), *shared_folders("results"))]
+
+
+def save(result: Result) -> Result:
+    """Store a finished run. If that cannot be done, the result says so and is not lost."""
+    if result.outcome is None or result.experiment.preview:
+        return result
+    if os.path.isfile(path := copies(result.id)[0]) and not _is_whole(path):  # noqa: PTH113 - never raises
+        result = replace(result, storage_problem=f"The stored result {result.id} was damaged, so it was run again.")
+    try:
+        with storing(path) as file:
+            result_format.write(result, file)
+    except OSError as error:
+        return replace(result, storage_problem=f"Not stored in {results_folder()}: {error.strerror}.", is_unsaved=True)
+    return result
+
+
+def _is_whole(path: Path) -> bool:
+    try:
+        return bool(result_format.read(path, with_rows=True))
+    except Unreadable:
+        return False
+
+
+def peek(job: Job, *, with_rows: bool = False) -> Listed | None:
+    """The job's stored result. The user's own estimator may have changed since, so it has none."""
+    if job.model.is_own:
+        return None
+    for path in copies(job.id):
+        with suppress(Unreadable):
+            stored = result_format.read(path, with_rows=with_rows)
+            break
+    else:
+        return None
+    now = unfinished(job, "done")  # the same data may go by another name today
+    result = replace(stored.result, experiment=now.experiment, origin=now.origin, test_origin=now.test_origin)
+    return replace(stored, result=result)
+
+
+def recall(job: Job) -> Result | None:
+    """One from a shared folder joins the user's own, so that the history and reports have it."""
+    stored = peek(job, with_rows=True)
+    if stored and shared_folders("results") and not os.path.exists(copies(job.id)[0]):  # noqa: PTH110
+        return save(stored.result)
+    return stored.result if stored else None
+
+
+def find(prefix: str) -> Path:
+    paths = [path for path in results_folder().glob("*.npz") if prefix and path.stem.startswith(prefix.lower())]
+    if len(paths) != 1:
+        problem = "More than one stored result begins with" if paths else "No stored result has the id"
+        raise InputError(f"{problem} {prefix!r}. `baserate runs` lists them.")
+    return paths[0]
+
+
+def load(prefix: str) -> Result:
+    return result_format.read(find(prefix), with_rows=True).result
+
+
+def delete(prefixes: Iterable[str]) -> list[str]:
+    """Deletes nothing unless every id is found."""
+    paths = dict.fromkeys([find(prefix) for prefix in prefixes])
+    try:
+        for path in paths:
+            path.unlink()
+            path.with_suffix(AUDIT_SUFFIX).unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot delete {error.filename}: {error.strerror}.") from error
+    return [path.stem for path in paths]
+
+
+def count() -> int:
+    return len(list(results_folder().glob("*.npz")))
+
+
+def listing(page: slice = slice(None)) -> tuple[list[Listed], list[str]]:
+    """The results, newest first, and a message for each file that cannot be read."""
+    stored, problems = [], []
+    for path in sorted(results_folder().glob("*.npz"), key=lambda path: -path.stat().st_mtime_ns)[page]:
+        try:
+            stored.append(result_format.read(path, with_rows=False))
+        except Unreadable as error:
+            problems.append(str(error))
+    return stored, problems
+
+
+def on_same_test_rows(result: Result) -> list[Listed]:
+    """Return the result, and every stored one that was tested on the same rows."""
+    own = Listed.of(result)
+    return [own, *(each for each in listing()[0] if each.test_rows == own.test_rows and each.result.id != result.id)]
+
+
+def newest_comparison() -> list[str]:
+    """The ids of the newest result and of the newest of each other model and scaler with its set-up."""
+    results = [listed.result for listed in listing()[0]]
+
+    def set_up(result: Result) -> object:
+        origins = [origin and origin.fingerprint for origin in (result.origin, result.test_origin)]
+        return origins, replace(result.experiment.shared(), data=results[0].experiment.data, test_on=None)
+
+    alike = [result for result in reversed(results) if set_up(result) == set_up(results[0])]
+    return list({(result.experiment.model, result.experiment.scaler): result.id for result in alike}.values())

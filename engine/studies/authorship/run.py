@@ -1,0 +1,57 @@
+"""The study's pages, quick ones first."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from baserate.datasets.dataset import Dataset
+from baserate.datasets.errors import InputError
+from baserate.engine.features.cpp.spans import without
+from baserate.engine.storage.study_cache import StudyCache
+from baserate.engine.studies.authorship import paper, views
+from baserate.engine.studies.authorship.boxes import Box
+from baserate.engine.studies.authorship.cleaning import removals
+from baserate.engine.studies.authorship.folds import METHODS, accuracies, folds_of
+from baserate.engine.studies.authorship.similarity import similarities
+from baserate.engine.studies.study import Page, ReportedValue, StudySettings
+
+_cache = StudyCache("baserate.engine.studies.authorship")
+
+
+def pages(settings: StudySettings, data: Dataset) -> Iterator[Page]:
+    dataset = data
+    if not folds_of(dataset).any():
+        raise InputError(f"Each author in {dataset.name} has one program. Testing on another needs two or more.")
+    program, remove, trees, seed = (settings.options[name] for name in ("program", "remove", "trees", "seed"))
+    boxes: dict[tuple[str, str], Box] = {}
+    yield _accuracy_page(dataset, boxes, remove)
+
+    alike = _cache.memoize(("similarity", dataset.fingerprint), lambda: similarities(dataset))
+    yield Page("Similarity", [views.similarity_plot(dataset, alike)])
+
+    programs, spans = dataset.table["code"].to_list(), removals(dataset, remove)
+    cleaned = list(map(without, programs, spans))
+    yield Page("Removed", [views.removed_table(dataset, spans)])
+    by_loss = np.argsort(
+        [len(after) - len(before) for before, after in zip(programs, cleaned, strict=True)], kind="stable"
+    )
+    rank = min(program, len(programs))
+    row = int(by_loss[rank - 1])
+    yield Page(
+        "Code", [views.before_and_after(dataset.table["file"][row], programs[row], spans[row], rank, len(programs))]
+    )
+
+    for method in METHODS:
+        key = ("authorship", dataset.fingerprint, method, remove, trees, seed)
+        found = _cache.memoize(key, partial(accuracies, dataset, cleaned, method, trees, seed))
+        boxes |= {(method, experiment): Box.of(values) for experiment, values in found.items()}
+        yield _accuracy_page(dataset, boxes, remove)
+
+
+def _accuracy_page(dataset: Dataset, boxes: dict[tuple[str, str], Box], remove: str) -> Page:
+    figures = [
+        ReportedValue(".".join(key).lower(), box.median, paper.ACCURACY[key].median, dataset.provenance)
+        for key, box in boxes.items()
+    ]
+    return Page("Accuracy", views.accuracy(dataset, boxes, int(folds_of(dataset).max()) + 1, remove), figures)

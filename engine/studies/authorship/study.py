@@ -1,0 +1,43 @@
+"""The authorship study: its options and its data. Light to import."""
+
+from baserate.datasets.common.options import Option
+from baserate.datasets.common.params import ChoiceParam, IntParam
+from baserate.datasets.kinds import PROGRAMS
+from baserate.datasets.source import Source
+from baserate.engine.studies.study import Study, load_dataset
+
+# What each value of `remove` takes out, of the unused code.
+REMOVALS = {
+    "all": ("function", "global", "local", "alias", "record", "macro", "header"),
+    "code": ("function", "global", "local", "alias", "record"),
+    "macros": ("macro",),
+    "headers": ("header",),
+}
+BARE = "bare"  # all, and then every comment and directive, though the program needs them
+
+
+def _load_data(source: Source) -> object:
+    return load_dataset(source, "gcj2017", STUDY.kinds, "programs. Give a folder or an archive of <author>/<file>.cpp")
+
+
+STUDY = Study(
+    "authorship",
+    "Authorship: style, or templates?",
+    """Name the author of a C++ program, with and without its unused code (Arp et al., Figures 6 and 7).
+
+    PATH is a folder or an archive of <author>/<file>. Without one, the study takes gcj2017.
+    """,
+    kinds=(PROGRAMS,),
+    load_data=_load_data,
+    options=(
+        Option("program", IntParam(1), "The program on the Code page; 1 is the one that loses most."),
+        Option(
+            "remove",
+            ChoiceParam("all", choices=(*REMOVALS, BARE)),
+            "all unused, or only code, macros or headers; bare: comments and # lines too.",
+            steps=(*REMOVALS, BARE),
+        ),
+        Option("trees", IntParam(100, maximum=500), "Trees in each forest.", steps=(10, 30, 100, 300)),
+        Option("seed", IntParam(0, minimum=0), "Seeds the forests."),
+    ),
+)

@@ -1,0 +1,18 @@
+"""Appendix A of Arp et al.: the page fills in after each run."""
+
+from collections.abc import Iterator
+
+from baserate.datasets.dataset import Dataset
+from baserate.engine.effort import stage
+from baserate.engine.studies.label_noise.experiment import one_run
+from baserate.engine.studies.label_noise.views import scores_page
+from baserate.engine.studies.study import Page, StudySettings
+
+
+def pages(settings: StudySettings, data: Dataset) -> Iterator[Page]:
+    model, fraction, repeats = (settings.options[name] for name in ("model", "share", "runs"))
+    runs = []
+    for seed in range(repeats):
+        with stage(f"run {seed + 1} of {repeats}", seed / repeats):
+            runs.append(one_run(data, model, fraction, seed))
+        yield scores_page(data, settings, runs)

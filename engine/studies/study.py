@@ -1,0 +1,112 @@
+"""What every study is made of. Its command, its screen and its Python call all follow from a Study. Light to import."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import fmean
+from typing import TYPE_CHECKING, Any, Literal
+
+from baserate.datasets.common.options import Option
+from baserate.datasets.errors import InputError, unknown
+from baserate.datasets.kinds import Kind
+from baserate.datasets.source import Source
+from baserate.engine.imports import named
+from baserate.engine.views.citations import ARP
+from baserate.engine.views.values import View
+
+if TYPE_CHECKING:
+    from baserate.datasets.dataset import Dataset
+
+# Each has a folder beside this module.
+STUDIES = ("dhooge", "mirai", "vuldeepecker", "authorship", "android", "label-noise")
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    title: str
+    help: str  # the command's help; it says what PATH may be
+    options: tuple[Option, ...]  # each is also a live control on the screen
+    # Reads the data, in the caller's process: a worker on a cluster may not see the user's files.
+    load_data: Callable[[Source], Any] = lambda source: None
+    kinds: tuple[Kind, ...] = ()  # of dataset that it can take from the explorer
+    citation: str = ARP
+    # Most studies run in one worker, as `pages(settings, data)`. A grid of independent fits is spread over all
+    # workers by `pages(settings, executor, stop, stored_only)`, and its screen waits for a key before it starts.
+    is_grid: bool = False
+
+    @property
+    def package(self) -> str:
+        return _package(self.name)
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        return {option.name: option.param.default for option in self.options}
+
+
+@dataclass(frozen=True)
+class StudySettings:
+    source: Source  # its name is "" if the user gave no path
+    options: Mapping[str, Any]  # a value for each, by name
+
+
+@dataclass(frozen=True)
+class ReportedValue:
+    """One of our figures beside the published one, for JSON."""
+
+    name: str
+    ours: float | None
+    published: float | None
+    data: Literal["real", "partial", "published", "simulated"]
+    details: Mapping[str, Any] = field(default_factory=dict)  # further JSON keys
+
+
+@dataclass(frozen=True)
+class Page:
+    """One tab. A later page with the same title replaces it, so that slow work can fill it in."""
+
+    title: str
+    views: Sequence[View]
+    figures: Sequence[ReportedValue] = ()
+
+
+@dataclass(frozen=True)
+class StudyStatus:
+    """How far a grid has got."""
+
+    progress: str
+    note: str  # what the figures can be compared with
+    is_complete: bool
+
+
+@dataclass(frozen=True)
+class StudyReport:
+    """For a study whose output is not simply its pages in order."""
+
+    printed: Sequence[View]
+    exported: Sequence[View]
+    summary: Mapping[str, Any]  # further JSON keys
+
+
+def find_study(name: str) -> Study:
+    if name not in STUDIES:
+        raise unknown("study", str(name), STUDIES)
+    return named(f"{_package(name)}.study:STUDY")
+
+
+def _package(name: str) -> str:
+    return f"baserate.engine.studies.{name.replace('-', '_')}"
+
+
+def load_dataset(source: Source, default_name: str, kinds: Sequence[Kind] = (), wanted: str = "") -> "Dataset":
+    """Read the source, or the named dataset if no path was given. `wanted` describes the kinds, for an error."""
+    from baserate.datasets.load import load
+
+    dataset = load(source if source.name else replace(source, name=default_name))
+    if kinds and dataset.kind not in kinds:
+        raise InputError(f"{dataset.name} holds {dataset.kind.name}, not {wanted}.")
+    return dataset
+
+
+def mean_of_known(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None

@@ -1,0 +1,99 @@
+"""The study's fits. Models are never stored, so all that the pages need of one is remembered when it is fitted."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from baserate.datasets.dataset import Dataset
+from baserate.datasets.errors import InputError
+from baserate.engine.core.failures import Unsuitable
+from baserate.engine.execute import fit_and_score
+from baserate.engine.experiment import Experiment
+from baserate.engine.fitting import Fitted
+from baserate.engine.job import Job, plan
+from baserate.engine.metrics.curve import Curve
+from baserate.engine.metrics.sweep import sweep
+from baserate.engine.result import Part, Result
+from baserate.engine.storage import results as store
+from baserate.engine.storage.study_cache import StudyCache
+from baserate.engine.studies.vuldeepecker.artefacts import stages
+from baserate.engine.studies.vuldeepecker.explaining import network_explanation, svm_explanation, top_tokens
+
+SVM_SAMPLE = 1_000  # training gadgets whose tokens are ranked
+
+
+_cache = StudyCache("baserate.engine.studies.vuldeepecker")
+
+
+@dataclass(frozen=True)
+class Run:
+    parameters: int
+    notes: list[str]
+    rows: np.ndarray  # those that it was tested on
+    is_new: np.ndarray  # for each, whether no training row gave this model the same input
+    curve: Curve
+    new_curve: Curve
+    top_tokens: list[tuple[str, float]]
+    relevance: np.ndarray  # the network's, for each test row
+
+
+def recalled(job: Job, explained: bool) -> Run | None:
+    facts = _cache.load_cached((job.id, explained))
+    return _run(job.dataset, facts) if facts else None
+
+
+def fitted_run(job: Job, explained: bool) -> Run | str:
+    """The run, or why there is none."""
+    try:
+        return _run(job.dataset, _cache.memoize((job.id, explained), lambda: _facts(job, explained)))
+    except (Unsuitable, InputError) as error:
+        return str(error.__cause__ if isinstance(error.__cause__, ImportError) else error)
+
+
+@lru_cache(maxsize=1)
+def held_model(experiment: Experiment, dataset: Dataset) -> tuple[Fitted, Result]:
+    """The one whose tokens are shaded on demand stays in the worker."""
+    return fit_and_score(plan(experiment, dataset))
+
+
+def _facts(job: Job, explained: bool) -> dict[str, Any]:
+    dataset, is_network = job.dataset, job.experiment.model == "blstm"
+    fitted, result = held_model(job.experiment, dataset) if explained and not is_network else fit_and_score(job)
+    if is_network:
+        store.save(result)  # so that `baserate run` need not train it again
+    training, rows = result.done.rows(Part.TRAIN), result.done.rows(Part.TEST)
+    inputs = stages(dataset)["cut" if is_network else "symbolised"].groups
+    facts = {
+        "parameters": int(fitted.estimator.parameters_),
+        "notes": getattr(fitted.estimator, "notes_", []),
+        "rows": rows.tolist(),
+        "scores": result.done.test.scores.tolist(),
+        "is_new": (~np.isin(inputs[rows], inputs[training])).tolist(),
+    }
+    if explained and is_network:
+        seen = fitted.training
+        relevance = fitted.estimator.relevance(seen.matrix)
+        explanations = (network_explanation(dataset, *each) for each in zip(seen.rows, relevance, strict=True))
+        facts["top_tokens"] = top_tokens(explanations, seen.weights)
+        facts["relevance"] = fitted.estimator.relevance(seen.encoder.matrix(rows)).astype(float).round(4).tolist()
+    elif explained:
+        sample = np.random.default_rng(job.experiment.seed).permutation(training)[:SVM_SAMPLE].tolist()
+        facts["top_tokens"] = top_tokens((svm_explanation(fitted, row) for row in sample), np.ones(len(sample)))
+    return facts
+
+
+def _run(dataset: Dataset, facts: dict[str, Any]) -> Run:
+    rows, scores, is_new = (np.array(facts[name]) for name in ("rows", "scores", "is_new"))
+    vulnerable = dataset.labels[rows] > 0
+    return Run(
+        parameters=facts["parameters"],
+        notes=facts["notes"],
+        rows=rows,
+        is_new=is_new,
+        curve=sweep(scores, vulnerable),
+        new_curve=sweep(scores[is_new], vulnerable[is_new]),
+        top_tokens=facts.get("top_tokens", []),
+        relevance=np.array(facts.get("relevance", [])),
+    )

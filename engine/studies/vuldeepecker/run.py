@@ -1,0 +1,90 @@
+"""The study: what is stored shows at once, and each missing fit fills it in."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from contextvars import copy_context
+from dataclasses import replace
+from importlib.util import find_spec
+
+import numpy as np
+
+from baserate.datasets.dataset import Dataset
+from baserate.engine.effort import effort, report, threads
+from baserate.engine.experiment import Experiment
+from baserate.engine.job import Job, plan
+from baserate.engine.studies.study import Page, StudySettings
+from baserate.engine.studies.vuldeepecker.explaining import network_explanation, svm_explanation
+from baserate.engine.studies.vuldeepecker.fits import Run, fitted_run, held_model, recalled
+from baserate.engine.studies.vuldeepecker.paper import TEST_SHARE
+from baserate.engine.studies.vuldeepecker.views import data as data_views
+from baserate.engine.studies.vuldeepecker.views import models as model_views
+from baserate.engine.studies.vuldeepecker.views import tokens as token_views
+from baserate.engine.studies.vuldeepecker.views.models import SPLITS, Fit, Scores
+
+SVM_REPEATS = 10  # on a tenth of the gadgets, TPR moves by a point from one split to the next
+TINY = (("units", 32), ("embedding", 32), ("epochs", 3))
+_EXPLAINED = (Fit("svm", "random"), Fit("blstm", "random"))
+_WAITING = "not fitted yet"
+_UNTRAINED = "not trained. Set network to full (--network full): minutes, once."
+
+
+def pages(settings: StudySettings, data: Dataset) -> Iterator[Page]:
+    dataset, options = data, settings.options
+    jobs = _jobs(settings, dataset)
+    # Without PyTorch the fit fails at once, and its reason says how to add it.
+    trains_network = options["network"] != "stored" or not find_spec("torch")
+    runs = {
+        fit: recalled(job, fit in _EXPLAINED) or (_WAITING if trains_network or fit.model != "blstm" else _UNTRAINED)
+        for fit, job in jobs.items()
+    }
+    scores = Scores(dataset, runs, options["fpr"], options["svm_c"], is_tiny=options["network"] == "tiny")
+
+    def of_models() -> Iterator[Page]:
+        yield model_views.models_page(scores)
+        yield model_views.duplicates_page(scores)
+        yield token_views.tokens_page(scores)
+        yield _gadget_page(scores, jobs[_EXPLAINED[0]], options["gadget"])
+
+    yield from of_models()
+    yield data_views.buffers_page(dataset)
+    yield data_views.labels_page(dataset, options["fpr"])
+    waiting = [fit for fit, run in runs.items() if run == _WAITING]
+    for done, fit in enumerate(waiting):
+        with _announced(f"{fit.model}, fit {done + 1} of {len(waiting)}"):
+            runs[fit] = fitted_run(jobs[fit], fit in _EXPLAINED)
+        yield from of_models()
+
+
+def _announced(name: str) -> AbstractContextManager[None]:
+    """Puts a name before each stage that is reported."""
+    outside = copy_context()
+    return effort(threads(), lambda stage, share: outside.run(report, f"{name}: {stage}", share))
+
+
+def _jobs(settings: StudySettings, dataset: Dataset) -> dict[Fit, Job]:
+    """The quickest first."""
+    options = settings.options
+    base = Experiment(replace(settings.source, name=settings.source.name or "vuldeepecker"), test_share=TEST_SHARE)
+    models = {
+        "svm": replace(base, model="linsvc", params=(("C", options["svm_c"]),)),
+        "auto": replace(base, model="auto", params=(("candidates", options["candidates"]),)),
+        "blstm": replace(base, model="blstm", params=TINY if options["network"] == "tiny" else ()),
+    }
+    return {
+        Fit(model, split, repeat): plan(replace(experiment, split=split, seed=options["seed"] + repeat), dataset)
+        for model, experiment in models.items()
+        for repeat in range(SVM_REPEATS if model == "svm" else 1)
+        for split in SPLITS
+    }
+
+
+def _gadget_page(scores: Scores, svm_job: Job, number: int) -> Page:
+    svm, network = (scores.runs[fit] for fit in _EXPLAINED)
+    if not isinstance(svm, Run):
+        return token_views.no_gadget_page(svm)
+    # Shuffled, since neighbours in the file are nearly alike. Both models have the same test rows.
+    place = np.random.default_rng(0).permutation(len(svm.rows))[(number - 1) % len(svm.rows)]
+    dataset, row = scores.dataset, int(svm.rows[place])
+    by_svm = svm_explanation(held_model(svm_job.experiment, dataset)[0], row)
+    by_network = network_explanation(dataset, row, network.relevance[place]) if isinstance(network, Run) else network
+    return token_views.gadget_page(dataset, row, {scores.title("svm"): by_svm, scores.title("blstm"): by_network})

@@ -1,0 +1,144 @@
+"""Table 4, and the same models with duplicates kept on one side of the split."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from baserate.datasets.dataset import Dataset
+from baserate.engine.studies.study import Page, ReportedValue, mean_of_known
+from baserate.engine.studies.vuldeepecker import paper
+from baserate.engine.studies.vuldeepecker.fits import Run
+from baserate.engine.views.values import Cell, Column, Table, Tone, view_name
+from baserate.engine.views.wording import number, percent, percent_cell, share
+
+SPLITS = {"random": "random", "grouped": "one side"}
+
+
+class Fit(NamedTuple):
+    model: str
+    split: str
+    repeat: int = 0  # added to the seed
+
+
+class Line(NamedTuple):
+    """A row of a table: one run, or the mean of several."""
+
+    name: str
+    title: str
+    model: str
+    runs: list[Run]
+
+    def mean(self, measure: Callable[[Run], float | None]) -> float | None:
+        return mean_of_known(map(measure, self.runs))
+
+
+@dataclass(frozen=True)
+class Scores:
+    dataset: Dataset
+    runs: Mapping[Fit, Run | str]  # or why there is none
+    fpr: float
+    svm_c: float
+    is_tiny: bool
+
+    def title(self, model: str) -> str:
+        network = "tiny network" if self.is_tiny else "VulDeePecker"
+        return {"svm": "SVM", "auto": "auto ensemble", "blstm": network}[model]
+
+    def name(self, model: str) -> str:
+        """In figures, where a tiny network must not pass for the paper's."""
+        return "tiny" if model == "blstm" and self.is_tiny else model
+
+    def lines(self, split: str) -> list[Line]:
+        def finished(*fits: Fit) -> list[Run]:
+            return [run for fit in fits if isinstance(run := self.runs[fit], Run)]
+
+        svms = finished(*(fit for fit in self.runs if fit[:2] == ("svm", split)))
+        return [
+            Line("svm", f"SVM, mean of {len(svms)}", "svm", svms),
+            Line("svm_once", self.title("svm"), "svm", finished(Fit("svm", split))),
+            *(Line(self.name(each), self.title(each), each, finished(Fit(each, split))) for each in ("auto", "blstm")),
+        ]
+
+    def measures(self, line: Line) -> tuple[float | None, float | None]:
+        return line.mean(lambda run: run.curve.roc_auc), line.mean(lambda run: run.curve.recall_within(self.fpr))
+
+    def notes(self, split: str) -> list[str]:
+        """Why a row is empty, or what its model has to say."""
+        runs = {self.title(model): self.runs[Fit(model, split)] for model in paper.MODELS}
+        said = {title: " ".join(run.notes) if isinstance(run, Run) else run for title, run in runs.items()}
+        return [f"{title}: {text}" for title, text in said.items() if text]
+
+
+def _cell(value: float | None, tone: Tone = "") -> Cell:
+    return Cell(share(value, 3), value, "dim" if value is None else tone)
+
+
+def models_page(scores: Scores) -> Page:
+    rows, figures = [], []
+    for line in scores.lines("random"):
+        ours = (line.mean(lambda run: run.parameters), *scores.measures(line))
+        published: list[float | None] = [None] * 3 if line.name == "tiny" else [*paper.MODELS[line.model]]
+        published[2] = published[2] if scores.fpr == paper.FPR else None
+        rows.append([Cell(line.title), Cell(number(ours[0]), ours[0]), Cell(number(published[0]), published[0], "dim")])
+        for value, theirs in zip(ours[1:], published[1:], strict=True):
+            rows[-1] += [_cell(value, "strong"), _cell(theirs, "dim")]
+        for measure, value, theirs in zip(paper.Published._fields, ours, published, strict=True):
+            figures.append(ReportedValue(f"{line.name}.{measure}", value, theirs, scores.dataset.provenance))
+    columns = [Column(title) for measure in ("parameters", "AUC", "TPR") for title in (measure, "paper")]
+    notes = [
+        *scores.notes("random"),
+        f"The SVM is linear, on 1- to 3-grams, with C = {scores.svm_c:g}. Its first row is a mean over splits; the "
+        "other rows share the first of them. The auto ensemble stands in for AutoSklearn.",
+        "As in the paper, TPR is read off the test rows' own curve.",
+    ]
+    title = f"Table 4: random 80/10/10 split, TPR at {percent(scores.fpr)} FPR"
+    return Page(
+        "Models",
+        [
+            Table(
+                title,
+                [Column("model", left=True), *columns],
+                rows,
+                notes=notes,
+                name="table-4",
+                marks=scores.dataset.marks,
+            )
+        ],
+        figures,
+    )
+
+
+def duplicates_page(scores: Scores) -> Page:
+    rows, figures = [], []
+    for pair in zip(*map(scores.lines, SPLITS), strict=True):
+        for split, line in zip(SPLITS, pair, strict=True):
+            auc, tpr = scores.measures(line)
+            seen = line.mean(lambda run: 1 - run.is_new.mean())
+            new = (
+                line.mean(lambda run: run.new_curve.roc_auc),
+                line.mean(lambda run: run.new_curve.recall_within(scores.fpr)),
+            )
+            names = [Cell(line.title if split == "random" else ""), Cell(SPLITS[split])]
+            rows.append([*names, _cell(auc, "strong"), _cell(tpr, "strong"), percent_cell(seen), *map(_cell, new)])
+            values = {"seen": seen} if split == "random" else {"grouped.auc": auc, "grouped.tpr": tpr}
+            figures += [
+                ReportedValue(f"{line.name}.{key}", value, None, scores.dataset.provenance)
+                for key, value in values.items()
+            ]
+    columns = [Column("model", left=True), Column("split", left=True)]
+    columns += map(Column, ("AUC", "TPR", "seen", "unseen: AUC", "TPR"))
+    tprs = [tpr for run in scores.lines("grouped")[0].runs if (tpr := run.curve.recall_within(scores.fpr)) is not None]
+    spread = (
+        f" One such split says little: the SVM's TPR runs from {min(tprs):.2f} to {max(tprs):.2f}." if tprs[1:] else ""
+    )
+    notes = [
+        f"One side: gadgets with equal tokens all train, or all test (P3).{spread}",
+        "Seen: test gadgets whose input the model was trained on. The network reads only 50 tokens, so gadgets that "
+        "differ can still be the same to it.",
+        *scores.notes("grouped"),
+    ]
+    title = f"With duplicates kept on one side, TPR at {percent(scores.fpr)} FPR"
+    name = view_name(f"with-duplicates-kept-on-one-side-tpr-at-{percent(scores.fpr)}-fpr")
+    return Page(
+        "Duplicates", [Table(title, columns, rows, notes=notes, name=name, marks=scores.dataset.marks)], figures
+    )

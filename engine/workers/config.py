@@ -1,0 +1,25 @@
+"""Where tasks run, and for how long. None of it changes a result. Light to import."""
+
+from dataclasses import dataclass
+
+from baserate.datasets.common.options import option
+from baserate.datasets.common.params import FloatParam, IntParam, TextParam
+from baserate.engine.workers.cluster import Cluster
+from baserate.engine.workers.executor import Executor
+from baserate.engine.workers.pool import Pool
+
+
+@dataclass(frozen=True)
+class ExecutorConfig:
+    jobs: int | None = option("jobs", IntParam(None), "Use at most this many cores.", metavar="N")
+    scheduler: str | None = option("scheduler", TextParam(None), "Run on this Dask cluster.", metavar="ADDRESS")
+    time_limit: float | None = option(
+        "time_limit",
+        FloatParam(None, maximum=1e6),
+        "Stop any fit, audit or study that takes longer.",
+        metavar="SECONDS",
+    )
+
+    def executor(self) -> Executor:
+        """Return an executor that has started no process and made no connection yet."""
+        return Cluster(self.scheduler, self.time_limit) if self.scheduler else Pool(self.jobs, self.time_limit)

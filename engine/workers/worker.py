@@ -1,0 +1,98 @@
+"""The worker process: it imports the heavy libraries once, and then runs one task after another."""
+
+import gc
+import os
+import pickle
+import queue
+import sys
+import threading
+import time
+from typing import IO, Any
+
+from baserate.engine.core.failures import log_and_describe
+from baserate.engine.workers.process import STOP_AFTER_CURRENT, WorkerDied, send
+from baserate.engine.workers.protocol import Finished, Progress, WorkerEvent, run_task
+
+_SECONDS_BETWEEN_REPORTS = 0.25
+
+
+class _Replies:
+    """Sends events to the parent, from any thread."""
+
+    def __init__(self, pipe: IO[bytes]) -> None:
+        self._pipe, self._lock = pipe, threading.RLock()
+        self._stage, self._reported_at = "", 0.0
+
+    def send(self, event: WorkerEvent) -> None:
+        with self._lock:
+            send(self._pipe, event)
+
+    def report(self, stage: str, fraction: float) -> None:
+        with self._lock:
+            if stage != self._stage or time.monotonic() - self._reported_at > _SECONDS_BETWEEN_REPORTS:
+                self._stage, self._reported_at = stage, time.monotonic()
+                self.send(Progress(stage, fraction))
+
+
+def _read_requests(pipe: IO[bytes], inbox: queue.SimpleQueue[bytes]) -> None:
+    """Requests stay pickled here, since unpickling one imports libraries that the main thread is still importing."""
+    try:
+        while True:
+            inbox.put(pickle.load(pipe))
+    finally:
+        os._exit(0)
+
+
+def _take_pipes() -> tuple[IO[bytes], IO[bytes]]:
+    """Move the two pipes off stdin and stdout, which libraries may read or print to."""
+    requests, replies, null = os.dup(0), os.dup(1), os.open(os.devnull, os.O_RDWR)
+    os.dup2(sys.stderr.fileno(), 1)
+    os.dup2(null, 0)
+    # A forked child would otherwise hold the pipe open, and the parent would not notice this process's death.
+    os.register_at_fork(after_in_child=lambda: os.dup2(null, replies, inheritable=False))
+    return os.fdopen(requests, "rb"), os.fdopen(replies, "wb")
+
+
+def _import_libraries() -> None:
+    gc.disable()  # imports make no garbage, and looking for it takes a tenth of their time
+    import baserate.engine.execute  # noqa: F401
+
+    gc.freeze()
+    gc.enable()
+
+
+def _serve(inbox: queue.SimpleQueue[bytes], pipe: IO[bytes]) -> None:
+    from baserate.engine.effort import effort
+    from baserate.engine.kernels import announcing_compilation
+
+    datasets: dict[str, Any] = {}
+    while True:
+        message = pickle.loads(inbox.get())
+        if message is STOP_AFTER_CURRENT:  # a stale stop request; ignore it
+            continue
+        task, replies = message.unpack(datasets), _Replies(pipe)
+        replies.report("preparing", 0.0)
+        with effort(message.threads, replies.report), announcing_compilation(replies.report):
+            for event in run_task(task):
+                replies.send(event)
+                if not isinstance(event, Finished) and not inbox.empty():  # only a stop request can arrive now
+                    replies.send(Finished("done"))
+                    break
+
+
+def main() -> None:
+    requests, replies = _take_pipes()
+    inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    threading.Thread(target=_read_requests, args=(requests, inbox), daemon=True).start()
+    try:
+        _import_libraries()
+        _serve(inbox, replies)
+    except BaseException as error:
+        # Outside any task's own code, such as a library that does not load. The next task gets a new worker.
+        send(replies, WorkerDied(log_and_describe(error)))
+    finally:
+        os._exit(1)  # an orderly exit would wait for threads, and hide the status
+
+
+if __name__ == "__main__":
+    main()
