@@ -48,7 +48,7 @@ def _read_and_fit(folder: Path) -> list[tuple[str, float, float]]:
 
 
 def _stream(folder: Path) -> list[tuple[str, float, float]]:
-    from baserate.datasets.readers.androzoo import apps_by_origin
+    from baserate.datasets.readers.android.androzoo import apps_by_origin
 
     seconds, counts = timed(lambda: apps_by_origin(folder / "latest.csv.gz"))
     return [(f"a list of {sum(count for *_, count in counts):,} apps", seconds, peak_gb())]

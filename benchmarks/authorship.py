@@ -7,11 +7,11 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.load import load
-from baserate.engine.effort import effort, usable_cores
-from baserate.engine.features.cpp.remover import unused_in
-from baserate.engine.features.cpp.spans import without
-from baserate.engine.features.cpp.terms import style_terms, words
-from baserate.engine.features.programs import BEST_TERMS, LEAST_PROGRAMS, above_median
+from baserate.engine.core.parallel import parallel_config, usable_cores
+from baserate.engine.features.cpp.remover import find_unused
+from baserate.engine.features.cpp.spans import remove_spans
+from baserate.engine.features.cpp.style import style_terms, words
+from baserate.engine.features.programs import MIN_PROGRAMS, N_SELECTED_TERMS, above_median
 from baserate.engine.features.vocabulary import most_informative
 from baserate.engine.studies.authorship.folds import EXPERIMENTS, METHODS, accuracies, folds_of
 from benchmarks.measuring import Inputs, empty_home, heading, line, timed, verdict
@@ -30,10 +30,10 @@ def plain_script(dataset: Dataset, cleaned: list[str], method: str) -> dict[str,
             vectoriser = DictVectorizer()
             if method == "abuhamad":
                 vectoriser = TfidfVectorizer(
-                    tokenizer=list, token_pattern=None, lowercase=False, ngram_range=(1, 3), min_df=LEAST_PROGRAMS
+                    tokenizer=list, token_pattern=None, lowercase=False, ngram_range=(1, 3), min_df=MIN_PROGRAMS
                 )
             X, y = vectoriser.fit_transform([versions[trained][row] for row in train]), dataset.labels[train]
-            best = most_informative(X if method == "abuhamad" else above_median(X), y, BEST_TERMS)
+            best = most_informative(X if method == "abuhamad" else above_median(X), y, N_SELECTED_TERMS)
             forest = RandomForestClassifier(TREES, n_jobs=-1, random_state=0).fit(X[:, best].toarray(), y)
             for name, version in tests.items():
                 unseen = vectoriser.transform([versions[version][row] for row in test])[:, best].toarray()
@@ -43,10 +43,10 @@ def plain_script(dataset: Dataset, cleaned: list[str], method: str) -> dict[str,
 
 def run(inputs: Inputs) -> None:
     heading("Authorship, eight folds", ["method", "baserate s", "scikit-learn s", "ratio", "Tb, T1, T2", "theirs"])
-    with empty_home(), effort(usable_cores()):
+    with empty_home(), parallel_config(usable_cores()):
         dataset = load(inputs.samples / "gcj2017.tar.xz")
         programs = dataset.table["code"].to_list()
-        cleaned = [without(code, unused_in(code)) for code in programs]
+        cleaned = [remove_spans(code, find_unused(code)) for code in programs]
         accuracies(dataset, programs, METHODS[0], 1, 0)  # compiles the kernels; its terms are not the timed run's
         for method in METHODS:
             fast, ours = timed(lambda method=method: accuracies(dataset, cleaned, method, TREES, 0))

@@ -1,6 +1,6 @@
 """The paper's nine classifiers under three scalers, through the command."""
 
-from baserate.engine.experiment import PAPER_SCALERS
+from baserate.engine.core.experiment import PAPER_SCALERS
 from benchmarks import contest
 from benchmarks.measuring import Inputs, apart, command, compile_kernels, empty_home, heading, line, verdict
 from benchmarks.peers import PEERS, PLAIN

@@ -54,31 +54,31 @@ def quality(labels: np.ndarray, scores: np.ndarray, predicted: np.ndarray) -> tu
 def job_for(data: Path, model: str, scaler: str, **choices: Any) -> Any:
     from baserate.datasets.load import load
     from baserate.datasets.source import Source
-    from baserate.engine.experiment import Experiment
-    from baserate.engine.job import plan
+    from baserate.engine.core.experiment import Experiment
+    from baserate.engine.pipeline.job import plan
 
     return plan(Experiment(Source(str(data)), model, scaler, **choices), load(data))
 
 
 def export_split(data: Path, folder: Path, seed: int = 0) -> None:
     """What a peer starts from, at no cost to it: the imputed, encoded matrix of each part."""
-    from baserate.engine.features.encoding import Encoder
-    from baserate.engine.result import Part
-    from baserate.engine.trial import trial_of
+    from baserate.engine.core.parts import Part
+    from baserate.engine.features.encoding import TableEncoder
+    from baserate.engine.pipeline.prepare import prepare_split
 
-    trial = trial_of(job_for(data, "majority", "none", seed=seed))
-    encoder = Encoder(trial.table, trial.rows(Part.TRAIN), "none")
+    split_data = prepare_split(job_for(data, "majority", "none", seed=seed))
+    encoder = TableEncoder(split_data.table, split_data.rows(Part.TRAIN), "none")
     for part in (Part.TRAIN, Part.VALIDATION, Part.TEST):
-        np.save(folder / f"X{part}.npy", encoder.matrix(trial.rows(part)))
-        np.save(folder / f"y{part}.npy", trial.labels[trial.rows(part)])
+        np.save(folder / f"X{part}.npy", encoder.matrix(split_data.rows(part)))
+        np.save(folder / f"y{part}.npy", split_data.labels[split_data.rows(part)])
 
 
 def ours(data: Path, model: str, scaler: str, seed: int = 0) -> Score:
     """From the parsed table: finding equal rows, the split, imputing, scaling, fitting and scoring."""
-    from baserate.engine.effort import effort, usable_cores
-    from baserate.engine.execute import execute
+    from baserate.engine.core.parallel import parallel_config, usable_cores
+    from baserate.engine.pipeline.execute import execute
 
-    with effort(usable_cores()):
+    with parallel_config(usable_cores()):
         execute(job_for(Path("demo/thursday-web"), model, scaler))  # imports and kernels, as a warm worker has them
         job = job_for(data, model, scaler, seed=seed)
         seconds, result = timed(lambda: execute(job))

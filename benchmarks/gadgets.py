@@ -6,7 +6,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from baserate.datasets.readers.symbols import lexemes
+from baserate.datasets.readers.code.tokens import lexemes
 from benchmarks.measuring import Inputs, apart, command, empty_home, heading, line, timed, verdict
 
 C = 0.1
@@ -40,14 +40,14 @@ def script(path: str) -> float:
 def _ours_in_process(path: Path) -> tuple[float, float]:
     from baserate.datasets.load import load
     from baserate.datasets.source import Source
-    from baserate.engine.effort import effort, usable_cores
-    from baserate.engine.execute import execute
-    from baserate.engine.experiment import Experiment
-    from baserate.engine.job import plan
+    from baserate.engine.core.experiment import Experiment
+    from baserate.engine.core.parallel import parallel_config, usable_cores
+    from baserate.engine.pipeline.execute import execute
+    from baserate.engine.pipeline.job import plan
 
     source = Source(str(path))
     experiment = Experiment(source, "linsvc", split="random", test_share=0.1, params=(("C", C),))
-    with empty_home(), effort(usable_cores()):
+    with empty_home(), parallel_config(usable_cores()):
         return timed(lambda: execute(plan(experiment, load(source))).done.test.curve.roc_auc)
 
 

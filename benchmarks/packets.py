@@ -14,16 +14,16 @@ import polars as pl
 
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.load import load
-from baserate.datasets.readers.files import Member
+from baserate.datasets.readers.files import InputFile
 from baserate.datasets.readers.packets.capture import read_capture
 from baserate.datasets.source import Source
-from baserate.engine.effort import effort, usable_cores
-from baserate.engine.execute import fit_and_score
-from baserate.engine.experiment import Experiment
+from baserate.engine.core.experiment import Experiment
+from baserate.engine.core.parallel import parallel_config, usable_cores
 from baserate.engine.features.damped import DampedStatistics
-from baserate.engine.features.windows import steady_clock, window_totals
-from baserate.engine.job import plan
-from baserate.engine.models.kitsune import Kitsune
+from baserate.engine.features.time_windows import monotonic_times, window_totals
+from baserate.engine.models.detectors.kitsune import Kitsune
+from baserate.engine.pipeline.execute import fit_and_score
+from baserate.engine.pipeline.job import plan
 from benchmarks.measuring import Inputs, Out, apart, best_of, empty_home, heading, line, peak_gb, timed, verdict
 from tests import kitsune_twin as twin
 
@@ -68,15 +68,15 @@ def _under_scans(folder: Path) -> None:
     heading("Kitsune under a scan of 1,000,000 packets", ["addresses", "seconds", "peak GB", "streams forgotten"])
     for addresses in (1000, 250_000, 1_000_000):
         scan = _saved(_scan(addresses), folder / "scan.pcap")
-        seconds, peak, forgotten = apart(_measured, _to_scores, scan, folder / "real.pcap")
-        line(f"{addresses:,}", f"{seconds:.2f}", f"{peak:.2f}", f"{forgotten:,}")
+        seconds, peak, n_evicted = apart(_measured, _to_scores, scan, folder / "real.pcap")
+        line(f"{addresses:,}", f"{seconds:.2f}", f"{peak:.2f}", f"{n_evicted:,}")
 
 
 def _real_packets(samples: Path) -> list[Packet]:
     packets = []
     for name in ("first20000.pcap", "attack10000.pcap"):
         with (samples / name).open("rb") as file:
-            pairs = pairwise(dpkt.pcap.Reader(file))
+            pairs = pairwise(dpkt.pcap.ResultsScreen(file))
             packets += [(max(0, round((time - before) * 1e6)), frame) for (before, _), (time, frame) in pairs]
     return packets
 
@@ -99,14 +99,14 @@ def _saved(packets: Iterable[Packet], path: Path) -> Path:
 
 
 def _read(path: Path) -> Dataset:
-    return read_capture([Member(path)], Source(str(path)))
+    return read_capture([InputFile(path)], Source(str(path)))
 
 
 def _windows(path: Path) -> tuple[float, float]:
     table = _read(path).table.select("Time", "Length").rechunk().set_sorted("Time")
     times, lengths = table["Time"].to_numpy(), table["Length"].to_numpy()
     summed = pl.col("Length").rolling_sum_by("Time", "10s")
-    is_last_of_its_time = np.diff(steady_clock(times), append=0) != 0  # polars lets a packet see later ones that tie
+    is_last_of_its_time = np.diff(monotonic_times(times), append=0) != 0  # polars lets a packet see later ones that tie
     agree = window_totals(times, 10, lengths, in_order=True) == table.select(summed).to_series().to_numpy()
     assert agree[is_last_of_its_time].all()
     return best_of(9, lambda: window_totals(times, 10, lengths, in_order=True)), best_of(
@@ -115,7 +115,7 @@ def _windows(path: Path) -> tuple[float, float]:
 
 
 def _measured(work: Callable[[Path], Out], path: Path, warm_up: Path) -> tuple[float, float, Out]:
-    with effort(usable_cores()):
+    with parallel_config(usable_cores()):
         work(warm_up)  # loads the kernels
         seconds, result = timed(lambda: work(path))
     return seconds, peak_gb(), result
@@ -127,7 +127,7 @@ def _to_scores(path: Path) -> int:
     training = min(TRAINING, len(table) // 2)
     model = Kitsune(MAPPING).fit_blocks(DampedStatistics().of(table[:training]), training)
     assert sum(len(model.anomaly(block)) for block in statistics.of(table)) == len(table)
-    return statistics.forgotten
+    return statistics.n_evicted
 
 
 def _whole_run(path: Path) -> None:

@@ -6,11 +6,11 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from baserate.datasets.digests import digest
-from baserate.datasets.readers.programs import read_programs
+from baserate.datasets.common.hashing import digest
+from baserate.datasets.readers.code.programs import read_programs
 from baserate.datasets.source import Source
-from baserate.engine.features.cpp.remover import unused_in
-from baserate.engine.features.cpp.spans import without
+from baserate.engine.features.cpp.remover import find_unused
+from baserate.engine.features.cpp.spans import remove_spans
 from benchmarks.measuring import Inputs, heading, line
 
 TARGET = 0.98
@@ -51,8 +51,8 @@ def run(inputs: Inputs) -> None:
         return
     archive = inputs.samples / "gcj2017.tar.xz"
     programs = read_programs(archive, Source(str(archive))).table["code"].to_list()
-    removals = [unused_in(code) for code in programs]
-    cleaned = [without(code, spans) for code, spans in zip(programs, removals, strict=True)]
+    removals = [find_unused(code) for code in programs]
+    cleaned = [remove_spans(code, spans) for code, spans in zip(programs, removals, strict=True)]
     with tempfile.TemporaryDirectory() as folder:
         compiler = Compiler(Path(folder))
         sound = [after for before, after in zip(programs, cleaned, strict=True) if not compiler.complaint(before)]

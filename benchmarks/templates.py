@@ -10,7 +10,7 @@ from pathlib import Path
 
 from baserate.datasets.load import load
 from baserate.datasets.source import Source
-from baserate.engine.effort import effort, usable_cores
+from baserate.engine.core.parallel import parallel_config, usable_cores
 from baserate.engine.studies.authorship.folds import EXPERIMENTS, METHODS
 from baserate.engine.studies.authorship.run import pages
 from baserate.engine.studies.authorship.study import STUDY
@@ -34,7 +34,7 @@ def formatted(code: str) -> str:
 
 
 def accuracies(folder: Path) -> dict[str, float | None]:
-    with effort(usable_cores()):
+    with parallel_config(usable_cores()):
         *_, last = pages(StudySettings(Source(str(folder)), STUDY.defaults), load(folder))
     return {figure.name: figure.ours for figure in last.figures}
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from baserate.datasets.cicids2017 import DAYS
+from baserate.datasets.catalogue.cicids2017 import DAYS
 from benchmarks import contest
 from benchmarks.measuring import Inputs, apart, compile_kernels, empty_home, heading, line, timed, verdict
 from benchmarks.peers import CORES, PEERS, PLAIN
@@ -15,17 +15,17 @@ MODELS = ("dtree", "rforest", "bag", "ada", "knn", "linsvc", "binlr")
 
 
 def ours(data: Path, model: str) -> tuple[float, float, dict[str, Any], list[Any]]:
-    from baserate.engine.effort import effort, usable_cores
-    from baserate.engine.evaluation import evaluate
-    from baserate.engine.execute import execute
-    from baserate.engine.trial import trial_of
-    from baserate.engine.tuning.folds import make_folds
+    from baserate.engine.core.parallel import parallel_config, usable_cores
+    from baserate.engine.pipeline.execute import execute
+    from baserate.engine.pipeline.prepare import prepare_split
+    from baserate.engine.pipeline.tuning.folds import make_folds
+    from baserate.engine.results.evaluation import evaluate
 
-    with effort(usable_cores()):
+    with parallel_config(usable_cores()):
         execute(contest.job_for(Path("demo/thursday-web"), model, "standard"))
         job = contest.job_for(data, model, "standard", tune=True)
         seconds, result = timed(lambda: execute(job))
-    folds = [tuple(map(np.flatnonzero, fold)) for fold in make_folds(job, trial_of(job))[1]]
+    folds = [tuple(map(np.flatnonzero, fold)) for fold in make_folds(job, prepare_split(job))[1]]
     return seconds, evaluate(result).metrics["f1"], result.tuning.axes, folds
 
 
@@ -36,7 +36,7 @@ def theirs(folder: Path, model: str, axes: dict[str, Any], folds: list[Any]) -> 
     from sklearn.preprocessing import StandardScaler
 
     from baserate.engine.models.registry import MODELS
-    from baserate.engine.tuning.vote import VOTING_METRICS, Tuning
+    from baserate.engine.results.tuning import VOTING_METRICS, Tuning
 
     warnings.simplefilter("ignore")
     X, y, X_test, y_test = (np.load(folder / f"{name}.npy") for name in ("X0", "y0", "X2", "y2"))

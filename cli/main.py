@@ -7,9 +7,9 @@ from importlib import import_module
 
 import click
 
+from baserate.datasets.common.paths import make_all_private
+from baserate.datasets.common.progress import progress_listener
 from baserate.datasets.errors import InputError
-from baserate.datasets.home import make_all_private
-from baserate.datasets.progress import reporting
 from baserate.engine import __version__
 from baserate.engine.workers.protocol import WorkerFailed
 
@@ -54,7 +54,7 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return getattr(import_module(f"baserate.cli.{cmd_name}"), cmd_name) if cmd_name in COMMANDS else None
+        return getattr(import_module(f"baserate.cli.commands.{cmd_name}"), cmd_name) if cmd_name in COMMANDS else None
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         names_command = args and args[0] in (*COMMANDS, "-h", "--help", "--version")
@@ -65,7 +65,7 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> None:
         try:
             make_all_private()
-            with reporting(_show_reading):
+            with progress_listener(_show_reading):
                 super().invoke(ctx)
         except (InputError, WorkerFailed) as error:
             from baserate.cli.output import say

@@ -13,17 +13,17 @@ from baserate.datasets.common.options import Option, fields_from, options_of
 from baserate.datasets.common.params import ChoiceParam, FlagParam, Value, parse_value, split_names
 from baserate.datasets.errors import InputError
 from baserate.datasets.source import Source
-from baserate.engine.experiment import PAPER_SCALERS, SCALERS, Experiment
+from baserate.engine.core.deployment import Deployment
+from baserate.engine.core.experiment import PAPER_SCALERS, SCALERS, Experiment
 from baserate.engine.features.registry import FEATURES
 from baserate.engine.models.registry import ALL_MODELS, MODELS, find_model
-from baserate.engine.reading import Reading
 from baserate.engine.workers.config import ExecutorConfig
 from baserate.engine.workers.executor import Executor
 from baserate.tui.choices import Choices
-from baserate.tui.look import THEMES, Look, wants_ascii
+from baserate.tui.theme import THEMES, Theme, wants_ascii
 
 if TYPE_CHECKING:
-    from baserate.engine.job import Job
+    from baserate.engine.pipeline.job import Job
 
 Decorator = Callable[[Any], Any]
 
@@ -73,10 +73,10 @@ def click_options(settings_class: type, *only: str) -> Decorator:
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 data_options = click_options(Source)
 data_dir_option = click_options(Source, "data_dir")
-reading_options = click_options(Reading)
+deployment_options = click_options(Deployment)
 executor_options = click_options(ExecutorConfig)
 jobs_option = click_options(ExecutorConfig, "jobs")
-look_options = together(
+theme_options = together(
     click.option(
         "--theme",
         type=click.Choice(THEMES, case_sensitive=False),
@@ -118,16 +118,16 @@ def start_executor(config: ExecutorConfig) -> Executor:
     return executor
 
 
-def look_of(options: dict[str, Any]) -> Look:
-    return Look(options["theme"], options["ascii"] or wants_ascii())
+def theme_of(options: dict[str, Any]) -> Theme:
+    return Theme(options["theme"], options["ascii"] or wants_ascii())
 
 
 def source_of(names: Sequence[str], options: dict[str, Any]) -> Source:
     return Source(names[0] if names else "", more=tuple(names[1:]), **fields_from(Source, options))
 
 
-def reading_of(options: dict[str, Any]) -> Reading:
-    return Reading(**fields_from(Reading, options))
+def deployment_of(options: dict[str, Any]) -> Deployment:
+    return Deployment(**fields_from(Deployment, options))
 
 
 def choices_of(names: Sequence[str], options: dict[str, Any], scalers: Sequence[str]) -> Choices:

@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 
-from baserate.engine.reading import Reading
-from baserate.engine.views.values import Passage, Plot, Table, View, harmless
+from baserate.engine.core.deployment import Deployment
+from baserate.engine.views.values import Passage, Plot, Table, View, strip_controls
 from baserate.tui import render
-from baserate.tui.look import PLAIN, wants_ascii
+from baserate.tui.theme import PLAIN, wants_ascii
 
 if TYPE_CHECKING:
     from baserate.engine.audit.audit import Audit
-    from baserate.engine.result import Result
+    from baserate.engine.results.result import Result
 
 _PIPED_WIDTH = 160
 
 
 def say(message: str) -> None:
-    print(harmless(message), file=sys.stderr)
+    print(strip_controls(message), file=sys.stderr)
 
 
 def show_progress(line: str) -> None:
@@ -28,7 +28,7 @@ def show_progress(line: str) -> None:
     if sys.stderr.isatty():
         width = Console(stderr=True).width - 1
         print(
-            f"\r{harmless(line.translate(PLAIN) if wants_ascii() else line)[:width]}\x1b[K",
+            f"\r{strip_controls(line.translate(PLAIN) if wants_ascii() else line)[:width]}\x1b[K",
             end="",
             file=sys.stderr,
             flush=True,
@@ -65,13 +65,13 @@ def _print_views(console: Console, views: Iterable[View]) -> None:
 
 
 def export_results(
-    results: "Sequence[Result]", reading: Reading, options: dict[str, Any], audits: "Sequence[Audit]" = ()
+    results: "Sequence[Result]", deployment: Deployment, options: dict[str, Any], audits: "Sequence[Audit]" = ()
 ) -> None:
-    from baserate.engine.exports.files import export
-    from baserate.engine.views.overview import best_first, report_views
-    from baserate.engine.views.repeating import OfRuns
+    from baserate.engine.reports.export import export
+    from baserate.engine.reports.overview import best_first, report_views
+    from baserate.engine.views.reproduce import RunsContext
 
-    if options["out"] and (finished := best_first(results, reading)):
+    if options["out"] and (finished := best_first(results, deployment)):
         audits = [audit for audit in audits if audit.has_begun]
-        context = OfRuns(finished, reading, audits[0].result if audits else None)
-        export(report_views(results, reading, audits=audits), options["out"], options["view"], context)
+        context = RunsContext(finished, deployment, audits[0].result if audits else None)
+        export(report_views(results, deployment, audits=audits), options["out"], options["view"], context)

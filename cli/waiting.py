@@ -7,9 +7,9 @@ from baserate.cli.output import say, show_progress
 from baserate.engine.audit import storage
 from baserate.engine.audit.audit import Audit
 from baserate.engine.audit.driver import run_audit
-from baserate.engine.effort import COMPILING
-from baserate.engine.job import Job, unfinished
-from baserate.engine.result import Result
+from baserate.engine.core.parallel import COMPILING
+from baserate.engine.pipeline.job import Job, unfinished
+from baserate.engine.results.result import Result
 from baserate.engine.workers.executor import Executor
 from baserate.engine.workers.fits import run_fits
 from baserate.engine.workers.protocol import CANCELLED, Progress, WorkerFailed
@@ -43,7 +43,7 @@ def wait_for_audit(job: Job, result: Result, wanted: Sequence[str], executor: Ex
     """Return the wanted checks, whatever else is stored. After Ctrl+C or a failure, return those that finished."""
     audit = Audit(result)
     try:
-        for latest in with_progress_shown(run_audit(job, storage.recall(result), wanted, executor)):
+        for latest in with_progress_shown(run_audit(job, storage.load_audit(result), wanted, executor)):
             audit = latest
     except KeyboardInterrupt:
         pass

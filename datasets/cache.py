@@ -21,10 +21,10 @@ import numpy as np
 import polars as pl
 from xxhash import xxh3_64_intdigest as checksum
 
+from baserate.datasets.common.hashing import reader_version
+from baserate.datasets.common.paths import cache_folder, remove_stale_temp_files, write_in_home
 from baserate.datasets.dataset import Dataset, File
-from baserate.datasets.digests import reader_version
 from baserate.datasets.errors import InputError
-from baserate.datasets.home import cache_folder, drop_abandoned_drafts, storing
 from baserate.datasets.kinds import KINDS
 
 _TRAILER = struct.Struct("<QQ")
@@ -54,7 +54,7 @@ class CacheEntry:
     path: Path
 
 
-def slot(key: str) -> Path:
+def path_for(key: str) -> Path:
     return cache_folder() / f"{key}.columns"
 
 
@@ -68,7 +68,7 @@ def write(dataset: Dataset, path: Path, sources: Sequence[Path]) -> None:
     index["kind"] = dataset.kind.name
     index["files"] = [asdict(file) for file in dataset.files]
     index["sources"] = [str(source.resolve()) for source in sources]
-    with storing(path) as file:
+    with write_in_home(path) as file:
         index["numbers"] = {name: _append(file, dataset.table[name].to_numpy()) for name in numbers}
         index["labels"] = _append(file, dataset.labels)
         index["others"] = _append(file, np.frombuffer(others.getbuffer(), np.uint8))
@@ -114,7 +114,7 @@ def read(path: Path, fingerprint: str, *, verify: bool = True) -> Dataset | None
     )
 
 
-def holds(path: Path, fingerprint: str) -> bool:
+def has_fingerprint(path: Path, fingerprint: str) -> bool:
     try:
         return bool(_open(path)[1]["fingerprint"] == fingerprint)
     except _DAMAGE:
@@ -152,7 +152,7 @@ def mark_used(path: Path) -> None:
 
 def prune(kept: Path) -> None:
     """Drop what is stale, and then the least recently used until the rest fits the limit. `kept` is in use."""
-    drop_abandoned_drafts()
+    remove_stale_temp_files()
     room, readings = _limit(), Counter[tuple[str, ...]]()
     files = []
     for path in (*cache_folder().glob("*.columns"), *cache_folder().glob("*.json")):

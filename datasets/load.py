@@ -11,16 +11,16 @@ import numpy as np
 import polars as pl
 
 from baserate.datasets import cache
-from baserate.datasets.catalogue import CATALOGUE, IMPROVED, lookup
+from baserate.datasets.catalogue.entries import CATALOGUE, CICIDS2017_IMPROVED, lookup
+from baserate.datasets.catalogue.locate import DataDirectory
+from baserate.datasets.common.hashing import digest, file_digest, path_digest, reader_version
+from baserate.datasets.common.paths import remove_stale_temp_files, shared_folders
+from baserate.datasets.common.progress import report
 from baserate.datasets.dataset import Dataset
-from baserate.datasets.digests import digest, file_digest, path_digest, reader_version
-from baserate.datasets.errors import InputError, unknown
-from baserate.datasets.home import drop_abandoned_drafts, shared_folders
-from baserate.datasets.locate import Shelf
-from baserate.datasets.progress import report
-from baserate.datasets.readers.files import Member, members_at
+from baserate.datasets.errors import InputError, unknown_name_error
+from baserate.datasets.readers.files import InputFile, input_files_at
 from baserate.datasets.readers.formats import TABLE_OPTIONS, Format, bundle_format, read_files
-from baserate.datasets.readers.table import assemble
+from baserate.datasets.readers.tables.reader import build_dataset
 from baserate.datasets.source import Source, as_source
 
 # Stored results find their data by its fingerprint. So it always holds these keys, as it did in format 1,
@@ -58,7 +58,7 @@ def load(source: Source | str | Path) -> Dataset:
         report("")
 
 
-def _find(source: Source) -> list[Member] | tuple[Path, Format[Path]]:
+def _find(source: Source) -> list[InputFile] | tuple[Path, Format[Path]]:
     """The files to read; or a folder or archive with one file a row, and its format."""
     found = _locate(source.name, source.data_dir)
     path = found if isinstance(found, Path) else found[0].path
@@ -66,7 +66,7 @@ def _find(source: Source) -> list[Member] | tuple[Path, Format[Path]]:
     if is_on_disk and (bundle := bundle_format(path, source)):
         return path, bundle
     places = [found, *(_locate(name, source.data_dir) for name in source.more)]
-    return [member for place in places for member in (members_at(place) if isinstance(place, Path) else place)]
+    return [member for place in places for member in (input_files_at(place) if isinstance(place, Path) else place)]
 
 
 def is_input(path: Path, source: Source) -> bool:
@@ -85,11 +85,11 @@ def is_input(path: Path, source: Source) -> bool:
     return any(os.path.exists(path) and os.path.exists(each) and path.samefile(each) for each in inputs)  # noqa: PTH110
 
 
-def _locate(name: str, data_dir: str | None) -> Path | list[Member]:
+def _locate(name: str, data_dir: str | None) -> Path | list[InputFile]:
     path = Path(name).expanduser()
     if entry := lookup(name):
         try:
-            return Shelf(data_dir).members(entry)
+            return DataDirectory(data_dir).members(entry)
         except InputError:
             if not path.exists():  # a folder called nsl-kdd is a path as much as a name
                 raise
@@ -97,7 +97,7 @@ def _locate(name: str, data_dir: str | None) -> Path | list[Member]:
         return path
     family = name.casefold().partition("/")[0]
     if not path.suffix and (known := [each for each in CATALOGUE if each.partition("/")[0] == family]):
-        raise unknown("dataset", name, known)
+        raise unknown_name_error("dataset", name, known)
     raise InputError(f"{name!r} is not a file, a folder or a name that `baserate datasets` lists.")
 
 
@@ -132,13 +132,13 @@ def _simulated(source: Source) -> Dataset:
         if names == ["demo/apps"]:
             return simulate_market()
         sheets = (sheet for name in names for sheet in simulate_files(name.removeprefix("demo/")))
-        return replace(assemble(sheets, source), provenance="simulated")
+        return replace(build_dataset(sheets, source), provenance="simulated")
 
     key = digest(names, _options(source))
     return _cached(key, digest(key, reader_version()), _name(source), simulate, ())
 
 
-def _from_files(members: list[Member], source: Source) -> Dataset:
+def _from_files(members: list[InputFile], source: Source) -> Dataset:
     def fingerprint() -> str:
         with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
             contents = list(threads.map(file_digest, dict.fromkeys(member.path for member in members)))
@@ -165,11 +165,11 @@ def _from_bundle(path: Path, bundle: Format[Path], source: Source) -> Dataset:
 
 
 def _cached(key: str, fingerprint: str, name: str, make: Callable[[], Dataset], sources: Sequence[Path]) -> Dataset:
-    path = cache.slot(key)
+    path = cache.path_for(key)
     for copy in (path, *(folder / path.name for folder in shared_folders("cache"))):
         if (dataset := cache.read(copy, fingerprint)) is not None:
             cache.mark_used(path)
-            drop_abandoned_drafts()
+            remove_stale_temp_files()
             return replace(dataset, name=name)
     dataset = replace(make(), name=name, fingerprint=fingerprint)
     try:
@@ -190,7 +190,7 @@ def _marked_if_partial(dataset: Dataset, source: Source) -> Dataset:
     published = [
         form
         for entry in CATALOGUE.values()
-        if entry.release is not IMPROVED or "Attempted Category" in dataset.roles
+        if entry.release is not CICIDS2017_IMPROVED or "Attempted Category" in dataset.roles
         for forms in entry.files
         for form in forms
     ]

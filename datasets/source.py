@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
-from baserate.datasets.catalogue import lookup
+from baserate.datasets.catalogue.entries import lookup
 from baserate.datasets.common.options import checked, fields_from_json, option, options_of, refuse_unknown, values_of
 from baserate.datasets.common.params import (
     ChoiceParam,

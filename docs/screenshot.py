@@ -6,9 +6,9 @@ import re
 import tempfile
 from pathlib import Path
 
-from baserate.datasets.catalogue import DEFAULT
+from baserate.datasets.catalogue.entries import DEFAULT
 from baserate.datasets.source import Source
-from baserate.engine.experiment import Experiment
+from baserate.engine.core.experiment import Experiment
 from baserate.tui.app import Baserate
 from baserate.tui.choices import Choices
 

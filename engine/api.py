@@ -16,14 +16,14 @@ from baserate.datasets.common.params import FlagParam, Value
 from baserate.datasets.errors import InputError
 from baserate.datasets.load import load
 from baserate.datasets.source import Source, as_source
-from baserate.engine import summary as summaries
 from baserate.engine.audit import storage
-from baserate.engine.audit.audit import Audit, everything
+from baserate.engine.audit.audit import Audit, all_check_codes
 from baserate.engine.audit.driver import run_audit
-from baserate.engine.experiment import Experiment
-from baserate.engine.job import Job, plan
-from baserate.engine.reading import Reading
-from baserate.engine.result import Result
+from baserate.engine.core.deployment import Deployment
+from baserate.engine.core.experiment import Experiment
+from baserate.engine.pipeline.job import Job, plan
+from baserate.engine.reports.summary import audit_summary, predictions_table, result_summary
+from baserate.engine.results.result import Result
 from baserate.engine.studies.runner import StudyRunner, StudyState
 from baserate.engine.studies.study import StudySettings, find_study
 from baserate.engine.workers.config import ExecutorConfig
@@ -68,17 +68,17 @@ def audit(
 
     It takes the options of `run` and of `summary`. `fast` skips the ladder and the checks that fit again.
     """
-    _refuse_other_options(options, Experiment, Reading, ExecutorConfig)
-    reading, config = _settings(Reading, options), _settings(ExecutorConfig, options)
-    wanted = everything(FlagParam(False).check("fast", fast))
+    _refuse_other_options(options, Experiment, Deployment, ExecutorConfig)
+    deployment, config = _settings(Deployment, options), _settings(ExecutorConfig, options)
+    wanted = all_check_codes(FlagParam(False).check("fast", fast))
     job = _job(data, model, scaler, params, options)
     with closing(_executor(config)) as executor:
         result = _result(job, executor)
-        if result.outcome is None:
+        if result.predictions is None:
             raise InputError(f"There is no result to audit. The run is {result.status}: {result.reason}")
-        events = run_audit(job, storage.recall(result), wanted, executor)
+        events = run_audit(job, storage.load_audit(result), wanted, executor)
         *_, finished = (event for event in events if isinstance(event, Audit))
-    return finished.only(wanted).summary(reading)
+    return audit_summary(finished.only(wanted), deployment)
 
 
 def study(name: str, data: Data | None = None, **options: Any) -> dict[str, Any]:
@@ -101,16 +101,16 @@ def study(name: str, data: Data | None = None, **options: Any) -> dict[str, Any]
 
 def summary(result: Result, **options: Any) -> dict[str, Any]:
     """Return what `baserate run --json` prints. `options` are `base_rate`, `flows_per_day` and `target_fpr`."""
-    _refuse_other_options(options, Reading)
-    return summaries.result_summary(_as_result(result), _settings(Reading, options))
+    _refuse_other_options(options, Deployment)
+    return result_summary(_as_result(result), _settings(Deployment, options))
 
 
 def predictions(result: Result, target_fpr: float | None = None, **options: Any) -> pl.DataFrame:
     """Return what `--predictions` writes: the part, label, score and prediction of every row."""
     refuse_unknown(options, ["target_fpr"])
-    if _as_result(result).outcome is None:
+    if _as_result(result).predictions is None:
         raise InputError(f"There are no predictions. The run is {result.status}: {result.reason}")
-    return summaries.predictions(result, checked(Reading(target_fpr=target_fpr)).target_fpr)
+    return predictions_table(result, checked(Deployment(target_fpr=target_fpr)).target_fpr)
 
 
 def _as_result(result: object) -> Result:

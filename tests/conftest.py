@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from baserate.datasets.catalogue import CICIDS2017, Download
-from baserate.datasets.cicids2017 import DAYS
+from baserate.datasets.catalogue.cicids2017 import DAYS
+from baserate.datasets.catalogue.entries import CICIDS2017, Download
 from baserate.datasets.load import load
 from baserate.datasets.simulator.week import simulate_day
 

@@ -1,27 +1,27 @@
 """The app: it opens the explorer and little else."""
 
-from baserate.engine.reading import Reading
+from baserate.engine.core.deployment import Deployment
 from baserate.engine.workers.config import ExecutorConfig
 from baserate.tui import resuming
+from baserate.tui.base_app import BaseApp
 from baserate.tui.choices import Choices
-from baserate.tui.frame import Frame
-from baserate.tui.look import Look
 from baserate.tui.screens.explorer import Explorer
+from baserate.tui.theme import Theme
 
 
-class Baserate(Frame):
+class Baserate(BaseApp):
     def __init__(
         self,
         choices: Choices,
-        reading: Reading | None = None,
+        deployment: Deployment | None = None,
         config: ExecutorConfig | None = None,
-        look: Look | None = None,
+        theme: Theme | None = None,
         *,
         offers_to_resume: bool = False,
     ) -> None:
         executor = (config or ExecutorConfig()).executor()
-        self.explorer = Explorer(choices, reading or Reading(), executor, offers_to_resume)
-        super().__init__(self.explorer, executor, look)
+        self.explorer = Explorer(choices, deployment or Deployment(), executor, offers_to_resume)
+        super().__init__(self.explorer, executor, theme)
 
     async def action_quit(self) -> None:
         resuming.forget()

@@ -13,8 +13,8 @@ from baserate.tui.background import run_in_background
 
 if TYPE_CHECKING:
     from baserate.engine.audit.audit import Audit
-    from baserate.engine.job import Job
-    from baserate.engine.result import Result
+    from baserate.engine.pipeline.job import Job
+    from baserate.engine.results.result import Result
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,10 @@ class Auditor:
         return self._stop is not None
 
     def audit(self, result: "Result") -> "Audit":
-        from baserate.engine.audit.storage import recall
+        from baserate.engine.audit.storage import load_audit
 
         if _key(result) not in self._audits:
-            self._audits[_key(result)] = recall(result)
+            self._audits[_key(result)] = load_audit(result)
         return self._audits[_key(result)]
 
     def run_automatically(self, job: "Job", result: "Result", wanted: Sequence[str]) -> None:

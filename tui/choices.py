@@ -4,11 +4,11 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Self
 
 from baserate.datasets.common.params import Value
-from baserate.engine.experiment import PAPER_SCALERS, Experiment
+from baserate.engine.core.experiment import PAPER_SCALERS, Experiment
 
 if TYPE_CHECKING:
     from baserate.datasets.dataset import Dataset
-    from baserate.engine.job import Job
+    from baserate.engine.pipeline.job import Job
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Choices:
 
     def jobs(self, dataset: "Dataset", other: "Dataset | None") -> "list[Job]":
         """One for each model under each scaler, in that order."""
-        from baserate.engine.job import plan
+        from baserate.engine.pipeline.job import plan
 
         return [
             plan(

@@ -8,8 +8,8 @@ from typing import Any
 from rich.cells import cell_len
 from rich.text import Text
 
-from baserate.engine.views.values import Axis, Cell, Passage, Plot, Table, harmless
-from baserate.tui.look import has_few_colours
+from baserate.engine.views.values import Axis, Cell, Passage, Plot, Table, strip_controls
+from baserate.tui.theme import has_few_colours
 
 _LONGEST_CELL = 80
 _TONES = {"": "", "dim": "dim", "strong": "bold", "warn": "yellow"}
@@ -28,11 +28,11 @@ MOST_SERIES = len(_MARKS)
 
 
 def plain(text: str, style: str = "") -> Text:
-    return Text(harmless(text), style)
+    return Text(strip_controls(text), style)
 
 
 def one_line(text: str, style: str = "", longest: int = _LONGEST_CELL) -> Text:
-    line = Text(harmless(text[: 2 * longest].replace("\n", " ")), style, no_wrap=True, end="")
+    line = Text(strip_controls(text[: 2 * longest].replace("\n", " ")), style, no_wrap=True, end="")
     line.truncate(longest, overflow="ellipsis")
     return line
 

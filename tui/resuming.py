@@ -8,11 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from baserate.datasets.common.options import checked, fields_from, values_of
+from baserate.datasets.common.paths import state_folder, write_in_home
 from baserate.datasets.errors import InputError
-from baserate.datasets.home import state_folder, storing
-from baserate.engine.experiment import Experiment
+from baserate.engine.core.deployment import Deployment
+from baserate.engine.core.experiment import Experiment
 from baserate.engine.models.registry import MODELS
-from baserate.engine.reading import Reading
 from baserate.tui.choices import Choices
 
 
@@ -21,7 +21,7 @@ def _own_file() -> Path:
     return state_folder() / f"{platform.node()}.{os.getpid()}.json"
 
 
-def remember(choices: Choices, reading: Reading) -> None:
+def remember(choices: Choices, deployment: Deployment) -> None:
     sources = {name: source.absolute() for name in ("data", "test_on") if (source := getattr(choices.base, name))}
     content = {
         "choices": {
@@ -30,9 +30,9 @@ def remember(choices: Choices, reading: Reading) -> None:
             "scalers": choices.scalers,
             "params": choices.params,
         },
-        "reading": values_of(reading),
+        "reading": values_of(deployment),
     }
-    with suppress(OSError), storing(_own_file()) as file:
+    with suppress(OSError), write_in_home(_own_file()) as file:
         file.write(json.dumps(content).encode())
 
 
@@ -41,7 +41,7 @@ def forget() -> None:
         _own_file().unlink()
 
 
-def take_left_behind() -> tuple[Choices, Reading] | None:
+def take_left_behind() -> tuple[Choices, Deployment] | None:
     """Those of the app that was cut off last. They are offered once."""
     import psutil
 
@@ -55,14 +55,14 @@ def take_left_behind() -> tuple[Choices, Reading] | None:
     return found
 
 
-def _read(path: Path) -> tuple[Choices, Reading] | None:
+def _read(path: Path) -> tuple[Choices, Deployment] | None:
     try:
         content = json.loads(path.read_bytes())
         stored = content["choices"]
         models = tuple(name for name in stored["models"] if name in MODELS)  # a file never names code to import
         base = Experiment.from_json(stored["base"])
         return Choices(base, models, tuple(stored["scalers"]), dict(stored["params"])), checked(
-            Reading(**fields_from(Reading, content["reading"]))
+            Deployment(**fields_from(Deployment, content["reading"]))
         )
     except (ValueError, KeyError, TypeError, InputError):
         return None

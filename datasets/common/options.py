@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any, Self, TypeVar
 
 from baserate.datasets.common.params import ChoiceParam, FlagParam, IntParam, Param, Value
-from baserate.datasets.errors import unknown
+from baserate.datasets.errors import unknown_name_error
 
 Settings = TypeVar("Settings")  # a dataclass with options among its fields
 
@@ -75,7 +75,7 @@ def options_of(settings_class: type) -> tuple[Option, ...]:
 def refuse_unknown(names: Iterable[str], known: Collection[str]) -> None:
     for name in names:
         if name not in known:
-            raise unknown("option", name, known)
+            raise unknown_name_error("option", name, known)
 
 
 def fields_from(settings_class: type, values: Mapping[str, Any]) -> dict[str, Any]:

@@ -12,8 +12,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from baserate.datasets.common.names import key
 from baserate.datasets.errors import InputError
-from baserate.datasets.names import key
 
 Value = bool | int | float | str | None
 

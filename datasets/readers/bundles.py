@@ -16,9 +16,9 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple, cast
 
-from baserate.datasets import limits
+from baserate.datasets.common import limits
 from baserate.datasets.errors import InputError
-from baserate.datasets.readers.text import as_utf8
+from baserate.datasets.readers.detection import as_utf8
 
 MAX_BUNDLED_FILES = 1_000_000
 MAX_FILE_BYTES = 100 * 10**6

@@ -15,12 +15,11 @@ from typing import IO, Any
 
 import numpy as np
 
-from baserate.datasets import limits
-from baserate.datasets.catalogue import CATALOGUE
+from baserate.datasets.catalogue.entries import CATALOGUE
+from baserate.datasets.common import limits
+from baserate.datasets.common.progress import report
 from baserate.datasets.errors import InputError
-from baserate.datasets.progress import report
-from baserate.datasets.readers.signatures import is_text
-from baserate.datasets.readers.text import as_utf8
+from baserate.datasets.readers.detection import as_utf8, is_text
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".parquet", ".pq", ".arrow", ".feather", ".ipc")
 # In a folder these count only where it has none of the above, as they are often notes or settings.
@@ -43,7 +42,7 @@ OPENABLE_SUFFIXES = (
     ".bz2",
 )
 _SUBSETS = {"kddtest-21.txt": "kddtest+.txt", "kddtrain+_20percent.txt": "kddtrain+.txt"}  # NSL-KDD ships both
-_PIECE_BYTES = 12 << 20
+_CHUNK_BYTES = 12 << 20
 _LINES_KEPT_WHOLE = 20  # the header is among them
 _UNPACKING_FAULTS = (zipfile.BadZipFile, gzip.BadGzipFile, EOFError, zlib.error, RuntimeError)
 _KITSUNE_FEATURES = re.compile(r"(?i)_dataset\.csv$")
@@ -56,7 +55,7 @@ def _opened_zip(path: Path, changed_at: int) -> zipfile.ZipFile:
 
 
 @dataclass(frozen=True)
-class Member:
+class InputFile:
     """A file on disk, or one inside a zip."""
 
     path: Path
@@ -93,8 +92,8 @@ class Member:
             return size
         # Its trailer counts only its last member, and modulo 4 GiB. So go by how far its start unpacks.
         with suppress(*_UNPACKING_FAULTS), self.path.open("rb") as packed, gzip.open(packed) as file:
-            unpacked = len(file.read(_PIECE_BYTES))
-            return unpacked if unpacked < _PIECE_BYTES else unpacked * size // packed.tell()
+            unpacked = len(file.read(_CHUNK_BYTES))
+            return unpacked if unpacked < _CHUNK_BYTES else unpacked * size // packed.tell()
         return size
 
     def changed_at(self) -> int:
@@ -140,12 +139,12 @@ class Member:
         with self.open() as file:
             lines = chain(islice(file, _LINES_KEPT_WHOLE), islice(file, 0, None, every))
             while piece := (
-                b"".join(islice(lines, 10_000)) if every > 1 else file.read(_PIECE_BYTES) + file.readline(1 << 26)
+                b"".join(islice(lines, 10_000)) if every > 1 else file.read(_CHUNK_BYTES) + file.readline(1 << 26)
             ):
                 total += len(piece)
                 if self._is_gzip and total > limit:
                     raise InputError(
-                        f"{self.name} unpacks to more than {limits.size_text(limit)}, the most that can "
+                        f"{self.name} unpacks to more than {limits.format_size(limit)}, the most that can "
                         "be read here. Read a part of it with --read-every."
                     )
                 self.report_progress(total * every)
@@ -171,7 +170,7 @@ def walk(folder: Path, depth: int) -> Iterator[Path]:
             yield from walk(path, depth - 1)
 
 
-def archive_members(path: Path) -> list[Member]:
+def archive_members(path: Path) -> list[InputFile]:
     try:
         inside = [info for info in _opened_zip(path, path.stat().st_ctime_ns).infolist() if not info.is_dir()]
     except (zipfile.BadZipFile, OSError) as error:
@@ -179,11 +178,11 @@ def archive_members(path: Path) -> list[Member]:
     limits.refuse_past(limits.MAX_FILES, len(inside), f"Files in {path.name}")
     unpacked = sum(info.file_size for info in inside)
     limits.refuse_past(limits.MAX_UNPACKED_BYTES, unpacked, f"Bytes that {path.name} unpacks to")
-    members = [Member(path, info.filename) for info in inside]
+    members = [InputFile(path, info.filename) for info in inside]
     return [member for member in members if not member.name.startswith(".")]
 
 
-def members_at(path: Path) -> list[Member]:
+def input_files_at(path: Path) -> list[InputFile]:
     """The tables in a file, a zip or a folder."""
     if path.is_dir():
         # Subfolders count only when the folder itself has no table, as in an unpacked archive.
@@ -191,12 +190,12 @@ def members_at(path: Path) -> list[Member]:
             paths = list(islice(walk(path, depth), limits.MAX_FILES + 1))
             limits.refuse_past(limits.MAX_FILES, len(paths), f"Files in {path.name}")
             zips = [file for file in paths if file.suffix.lower() == ".zip"]
-            loose = _tables([Member(file) for file in paths])
+            loose = _tables([InputFile(file) for file in paths])
             if members := loose or _tables([member for file in zips for member in archive_members(file)]):
                 # N-BaIoT has its benign file beside the folders of attacks.
                 is_lone_benign = len(members) == 1 and members[0].name.lower().startswith("benign")
                 deeper = (
-                    _tables([Member(file) for file in islice(walk(path, 1), limits.MAX_FILES)])
+                    _tables([InputFile(file) for file in islice(walk(path, 1), limits.MAX_FILES)])
                     if is_lone_benign
                     else []
                 )
@@ -204,14 +203,14 @@ def members_at(path: Path) -> list[Member]:
     elif not path.is_file():
         raise InputError(f"{path} is not a regular file. Save the data to a file first.")
     elif path.suffix.lower() != ".zip":
-        return [Member(path)]
+        return [InputFile(path)]
     elif members := _tables(archive_members(path)):
         return _in_published_order(members)
     raise InputError(f"{path} holds no table in a format that baserate reads, and no capture, code or apps.")
 
 
-def _tables(members: list[Member]) -> list[Member]:
-    def ending_in(suffixes: tuple[str, ...]) -> list[Member]:
+def _tables(members: list[InputFile]) -> list[InputFile]:
+    def ending_in(suffixes: tuple[str, ...]) -> list[InputFile]:
         return [member for member in members if member.name.lower().endswith(suffixes)]
 
     tables, captures = ending_in(TABLE_SUFFIXES), ending_in(CAPTURE_SUFFIXES)
@@ -229,7 +228,7 @@ def _tables(members: list[Member]) -> list[Member]:
     return tables or next(filter(None, map(ending_in, _OTHER_SUFFIXES)), [])
 
 
-def _in_published_order(members: list[Member]) -> list[Member]:
+def _in_published_order(members: list[InputFile]) -> list[InputFile]:
     """Monday before Friday, training before test, so that a folder and its name give the same rows."""
     files = [form.file.casefold() for entry in CATALOGUE.values() for forms in entry.files for form in forms]
     place = {file: index for index, file in enumerate(dict.fromkeys(files))}

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from baserate.datasets.dataset import Dataset
-from baserate.datasets.readers.apps import is_apps, read_apps
-from baserate.datasets.readers.files import Member
-from baserate.datasets.readers.gadgets import is_gadgets, read_gadgets
+from baserate.datasets.readers.android.apps import is_apps, read_apps
+from baserate.datasets.readers.code.gadgets import is_gadgets, read_gadgets
+from baserate.datasets.readers.code.programs import is_programs, read_programs
+from baserate.datasets.readers.files import InputFile
 from baserate.datasets.readers.packets.capture import is_capture, read_capture
-from baserate.datasets.readers.programs import is_programs, read_programs
-from baserate.datasets.readers.table import read_table
+from baserate.datasets.readers.tables.reader import read_table
 from baserate.datasets.source import Source
 
 Input = TypeVar("Input")
@@ -31,7 +31,7 @@ class Format(Generic[Input]):
 
 
 # Files that hold many rows each, known by their content.
-FILE_FORMATS: tuple[Format[list[Member]], ...] = (
+FILE_FORMATS: tuple[Format[list[InputFile]], ...] = (
     Format(
         "a capture",
         lambda members, source: any(is_capture(member, source.label) for member in members),
@@ -58,7 +58,7 @@ BUNDLE_FORMATS: tuple[Format[Path], ...] = (
 )
 
 
-def read_files(members: list[Member], source: Source) -> Dataset:
+def read_files(members: list[InputFile], source: Source) -> Dataset:
     return next(each for each in FILE_FORMATS if each.recognises(members, source)).read(members, source)
 
 

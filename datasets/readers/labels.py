@@ -9,9 +9,9 @@ from unicodedata import normalize
 import numpy as np
 import polars as pl
 
-from baserate.datasets import limits
-from baserate.datasets.errors import Ambiguous, InputError, listing, unknown
-from baserate.datasets.names import key, keys
+from baserate.datasets.common import limits
+from baserate.datasets.common.names import key, keys
+from baserate.datasets.errors import AmbiguousInputError, InputError, join_names, unknown_name_error
 from baserate.datasets.source import NO_BENIGN, Source
 
 LABEL_KEYS = keys(
@@ -33,7 +33,7 @@ _BENIGN_OF_A_PAIR = (
 )
 _ATTACK_NAME = re.compile(r"^(d?dos|bot|web attack|infiltration|heartbleed|portscan)\b|patator$", re.IGNORECASE)
 # How text starts that a spreadsheet would run. Exports put an apostrophe before it, and reading drops that.
-FORMULA = r"[=+@\t\r]|-.*[^\d.]"
+FORMULA_PREFIX = r"[=+@\t\r]|-.*[^\d.]"
 _WHOLE_NUMBER = r"^(-?\d+)([.,]0+)?([eE][+-]0+)?$"  # numpy.savetxt writes 1.000000000000000000e+00
 PLACEHOLDERS = (
     *("", "na", "n/a", "nan", "null", "?", "#n/a"),
@@ -92,7 +92,7 @@ def read_labels(
     names: dict[str, str] = {}  # the commonest spelling names the class
     name_of_cell = []
     for text in as_text(counted["cell"]).fill_null(""):
-        text = re.sub(f"^'(?={FORMULA})", "", " ".join(text.split()))
+        text = re.sub(f"^'(?={FORMULA_PREFIX})", "", " ".join(text.split()))
         name = rename(text)
         spelling = normalize("NFKC", name).casefold().replace(" ", "")  # SWaT has 'Attack' and 'A ttack'
         name_of_cell.append(None if text.casefold() in PLACEHOLDERS else names.setdefault(spelling, name))
@@ -101,7 +101,7 @@ def read_labels(
     unlabelled = _unlabelled_classes(found, source, also_matched)
     found = [name for name in found if name not in unlabelled]
     if not found:
-        words = listing(filter(None, as_text(counted["cell"])), 3)
+        words = join_names(filter(None, as_text(counted["cell"])), 3)
         why = f"holds only {words}" if words else "is empty"
         raise InputError(
             f"No row has a label: column {column.name!r} {why}. Give the labels, one a line, with --labels."
@@ -114,11 +114,11 @@ def read_labels(
     code_of = dict.fromkeys(benign, 0) | {name: code for code, name in enumerate(attacks, len(classes))}
     codes = [code_of.get(name or "", -1) for name in name_of_cell]
 
-    decisions = {"benign": f"{listing(benign, 4)}, as one class"} if len(benign) > 1 else {}
+    decisions = {"benign": f"{join_names(benign, 4)}, as one class"} if len(benign) > 1 else {}
     left_out = counted.filter(pl.Series(codes) < 0).filter(pl.col("cell").cast(pl.String).str.strip_chars() != "")
     if len(left_out):
         decisions["unlabelled"] = (
-            f"{left_out['count'].sum():,} rows of {listing(as_text(left_out['cell']), 3)} are left out"
+            f"{left_out['count'].sum():,} rows of {join_names(as_text(left_out['cell']), 3)} are left out"
         )
     coded = column.replace_strict(counted["cell"], codes, default=-1, return_dtype=pl.Int16)
     spellings = dict(zip(as_text(counted["cell"]).fill_null(""), counted["count"], strict=True))
@@ -147,14 +147,14 @@ def _unlabelled_classes(classes: list[str], source: Source, also_matched: Collec
         for name in classes if len(classes) > 2 and source.benign != NO_BENIGN else ():
             if name.casefold() in _DOUBTFUL and not any(_matching(each, [name]) for each in source.benign_patterns):
                 question = f"Does {name} mean that a row has no label? Answer {NO_BENIGN} if it is a class."
-                raise Ambiguous(question, "unlabelled", [name, NO_BENIGN])
+                raise AmbiguousInputError(question, "unlabelled", [name, NO_BENIGN])
     found = []
     for pattern in source.unlabelled_patterns:
         found += _matching(pattern, classes)
         # A usual placeholder may be absent, as EMBER's -1 is from its test file.
         may_be_absent = pattern.casefold() in (NO_BENIGN, *_DOUBTFUL, *PLACEHOLDERS) or _matching(pattern, also_matched)
         if not (_matching(pattern, classes) or may_be_absent):
-            raise unknown("class", pattern, classes)
+            raise unknown_name_error("class", pattern, classes)
     return found
 
 
@@ -163,7 +163,7 @@ def _benign_classes(classes: list[str], patterns: list[str], usual: str | None) 
         return []
     for pattern in patterns:
         if pattern != usual and not _matching(pattern, classes):
-            raise unknown("class", pattern, classes)
+            raise unknown_name_error("class", pattern, classes)
     if patterns:
         return list(dict.fromkeys(name for pattern in patterns for name in _matching(pattern, classes) or [pattern]))
     # Beside a class that is plainly benign, "normal" in another's name may describe an attack.
@@ -178,4 +178,4 @@ def _benign_classes(classes: list[str], patterns: list[str], usual: str | None) 
     if usual and all(_ATTACK_NAME.search(name) for name in classes):
         return [usual]  # a file of attacks alone
     choices = [*classes, *filter(None, [usual]), NO_BENIGN]
-    raise Ambiguous(f"Which class is benign: {listing(classes)}?", "benign", choices)
+    raise AmbiguousInputError(f"Which class is benign: {join_names(classes)}?", "benign", choices)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from baserate.datasets.readers.cicflowmeter import COLUMNS, REPEATED_COLUMN
+from baserate.datasets.readers.tables.cicflowmeter import COLUMNS, REPEATED_COLUMN
 from baserate.datasets.simulator.packets import Flag, Packets, Profile
 
 IDLE_MICROS = 5_000_000  # a longer silence ends an active period

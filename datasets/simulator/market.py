@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from baserate.datasets.common.hashing import digest
 from baserate.datasets.dataset import Dataset
-from baserate.datasets.digests import digest
-from baserate.datasets.readers.androzoo import CHINESE, PLAY
-from baserate.datasets.readers.apps import apps_dataset
+from baserate.datasets.readers.android.androzoo import CHINESE, PLAY
+from baserate.datasets.readers.android.apps import apps_dataset
 
 LEAK = 0.8
 SEED = 2014

@@ -4,7 +4,7 @@ CICFlowMeter cuts a connection at its first FIN, so the last packets form a tiny
 Attacks and benign traffic both leave such tails, and that is where the classes overlap most.
 """
 
-from baserate.datasets.cicids2017 import BENIGN, BRUTE_FORCE, SQL_INJECTION, XSS
+from baserate.datasets.catalogue.cicids2017 import BENIGN, BRUTE_FORCE, SQL_INJECTION, XSS
 from baserate.datasets.simulator.packets import Burst, Flag, Profile, Spread
 
 LAN: Spread = (1.2e-4, 0.9)

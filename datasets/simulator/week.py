@@ -6,9 +6,9 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
-from baserate.datasets.cicids2017 import ATTACK_HOURS, BENIGN, DAYS, Day
-from baserate.datasets.readers.cicflowmeter import COLUMNS
-from baserate.datasets.readers.sheet import Sheet
+from baserate.datasets.catalogue.cicids2017 import ATTACK_HOURS, BENIGN, DAYS, Day
+from baserate.datasets.readers.tables.cicflowmeter import COLUMNS
+from baserate.datasets.readers.tables.raw_table import RawTable
 from baserate.datasets.simulator.features import flow_features
 from baserate.datasets.simulator.packets import Profile, simulate_packets
 from baserate.datasets.simulator.profiles import PROFILES
@@ -21,9 +21,9 @@ _INTERNET = [f"{network}.{host}" for network in ("198.51.100", "203.0.113") for 
 _FROM_INSIDE = ("Bot", "Infiltration")  # an infected workstation calls the attacker
 
 
-def simulate_files(day: str) -> Iterator[Sheet]:
+def simulate_files(day: str) -> Iterator[RawTable]:
     for name in DAYS if day == "all" else [day]:
-        yield Sheet(DAYS[name].file, simulate_day(name))
+        yield RawTable(DAYS[name].file, simulate_day(name))
 
 
 def simulate_day(name: str, seed: int = SEED) -> pl.DataFrame:

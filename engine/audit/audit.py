@@ -2,14 +2,13 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Self
 
 from baserate.engine.audit.checks import CHECKS, LADDER, TEST_REUSE, codes
 from baserate.engine.audit.findings import Finding, NotApplicable, Step
-from baserate.engine.imports import named
-from baserate.engine.reading import Reading
-from baserate.engine.result import Result
-from baserate.engine.summary import identity, rates
+from baserate.engine.core.deployment import Deployment
+from baserate.engine.core.imports import import_object
+from baserate.engine.results.result import Result
 
 
 @dataclass(frozen=True)
@@ -30,14 +29,14 @@ class Audit:
     def has_begun(self) -> bool:
         return bool(self.measured or self.ladder.steps)
 
-    def heard(self, event: Finding | Ladder) -> Self:
+    def updated(self, event: Finding | Ladder) -> Self:
         if isinstance(event, Ladder):
             return replace(self, ladder=event)
         return replace(self, measured={**self.measured, event.code: event})
 
     def missing(self, wanted: Iterable[str], *, again: bool = True) -> list[str]:
         """With `again`, also what may have changed since it was measured."""
-        done = {code for code, found in self.measured.items() if found.outcome != "skipped"}
+        done = {code for code, found in self.measured.items() if found.status != "skipped"}
         done = (done - {TEST_REUSE} if again else done) | ({LADDER} if self.ladder.is_complete else set())
         return [code for code in wanted if code not in done]
 
@@ -45,53 +44,25 @@ class Audit:
         measured = {code: found for code, found in self.measured.items() if code in wanted}
         return replace(self, measured=measured, ladder=self.ladder if LADDER in wanted else Ladder())
 
-    def findings(self, reading: Reading) -> list[Finding]:
+    def findings(self, deployment: Deployment) -> list[Finding]:
         """One for every check, in the table's order."""
         findings, reporter = [], dict[str, str]()
         for code, check in CHECKS.items():
-            found = self._instant(code, reading) if check.speed == "instant" else self.measured.get(code)
+            found = self._instant(code, deployment) if check.speed == "instant" else self.measured.get(code)
             found = found or Finding("skipped", f"Not run. {check.question}", code=code, is_pending=True)
-            if found.outcome == "found" and found.cause and reporter.setdefault(found.cause, code) != code:
+            if found.status == "found" and found.cause and reporter.setdefault(found.cause, code) != code:
                 summary = f"Same cause as {reporter[found.cause]}, and counted there. {found.summary}"
-                found = replace(found, outcome="not-applicable", summary=summary)
+                found = replace(found, status="not-applicable", summary=summary)
             findings.append(found)
         return findings
 
-    def _instant(self, code: str, reading: Reading) -> Finding:
+    def _instant(self, code: str, deployment: Deployment) -> Finding:
         try:
-            return replace(named(CHECKS[code].function)(self.result, reading), code=code)
+            return replace(import_object(CHECKS[code].function)(self.result, deployment), code=code)
         except NotApplicable as reason:
             return Finding("not-applicable", str(reason), code=code)
 
-    def summary(self, reading: Reading) -> dict[str, Any]:
-        return identity(self.result, self.result.marks) | {
-            "base_rate": reading.base_rate,
-            "checks": [
-                {
-                    "code": found.code,
-                    "pitfall": CHECKS[found.code].pitfall,
-                    "outcome": found.outcome,
-                    "summary": found.summary,
-                    "evidence": found.evidence,
-                    "remedy": CHECKS[found.code].remedy,
-                    "what_if": CHECKS[found.code].is_what_if,
-                    "sampled": found.sampled,
-                }
-                for found in self.findings(reading)
-            ],
-            "ladder_note": self.ladder.reason or None,
-            "ladder": [
-                {
-                    "step": step.name,
-                    "applies": step.applies,
-                    "note": step.note or None,
-                    "metrics": rates(step.counts, reading) | {"f1": step.counts and step.counts.f1},
-                }
-                for step in self.ladder.steps
-            ],
-        }
 
-
-def everything(fast_only: bool = False) -> list[str]:
+def all_check_codes(fast_only: bool = False) -> list[str]:
     """What a worker can be asked for, in the order in which answers are most wanted."""
     return codes("fast") if fast_only else [*codes("fast"), LADDER, *codes("slow")]

@@ -7,8 +7,8 @@ from baserate.engine.audit import storage
 from baserate.engine.audit.audit import Audit
 from baserate.engine.audit.checks import TEST_REUSE
 from baserate.engine.core.versions import audit_version
-from baserate.engine.job import Job
-from baserate.engine.result import Result
+from baserate.engine.pipeline.job import Job
+from baserate.engine.results.result import Result
 from baserate.engine.storage import results as store
 from baserate.engine.views.values import Table
 from baserate.engine.workers.executor import Executor
@@ -36,11 +36,11 @@ def run_audit(
     # Looked up here, since a worker on a cluster does not see the user's store.
     stored_runs = store.on_same_test_rows(audit.result) if TEST_REUSE in missing else []
     arguments = {"job": job, "result": audit.result, "wanted": missing, "stored_runs": stored_runs}
-    for event in executor.stream(_task("baserate.engine.audit.running:run_checks", arguments, priority), stop):
+    for event in executor.stream(_task("baserate.engine.audit.run_checks:run_checks", arguments, priority), stop):
         if isinstance(event, Progress):
             yield event
         else:
-            audit = audit.heard(event)
+            audit = audit.updated(event)
             storage.save(audit)
             yield audit
 
@@ -50,7 +50,9 @@ def explain_row(
 ) -> Iterator[Table | Progress]:
     """Yield progress, and then the table that says why the row got its score."""
     arguments = {"job": job, "result": result, "row": row}
-    return executor.stream(_task("baserate.engine.audit.explain:explain_row", arguments, Priority.INTERACTIVE), stop)
+    return executor.stream(
+        _task("baserate.engine.audit.methods.shapley:explain_row", arguments, Priority.INTERACTIVE), stop
+    )
 
 
 def _task(function: str, arguments: dict[str, Any], priority: Priority) -> Task:

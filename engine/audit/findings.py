@@ -7,7 +7,7 @@ from typing import Any, Literal
 from baserate.engine.metrics.operating import Counts
 from baserate.engine.views.values import View
 
-Verdict = Literal["found", "clear", "not-applicable", "skipped"]
+CheckStatus = Literal["found", "clear", "not-applicable", "skipped"]
 
 
 class NotApplicable(Exception):
@@ -16,7 +16,7 @@ class NotApplicable(Exception):
 
 @dataclass(frozen=True)
 class Finding:
-    outcome: Verdict
+    status: CheckStatus
     summary: str  # one plain sentence
     evidence: dict[str, Any] = field(default_factory=dict)
     views: Sequence[View] = ()

@@ -4,15 +4,15 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from baserate.datasets.home import storing
+from baserate.datasets.common.paths import write_in_home
 from baserate.engine.audit.audit import Audit, Ladder
 from baserate.engine.audit.checks import CHECKS
 from baserate.engine.audit.findings import Finding, Step
 from baserate.engine.metrics.operating import Counts
-from baserate.engine.result import Result
+from baserate.engine.results.result import Result
 from baserate.engine.storage.result_format import FORMAT
-from baserate.engine.storage.results import AUDIT_SUFFIX, copies
-from baserate.engine.views.portable import view_from_json, view_to_json
+from baserate.engine.storage.results import AUDIT_SUFFIX, candidate_paths
+from baserate.engine.views.serialize import view_from_json, view_to_json
 
 Json = dict[str, Any]
 
@@ -24,23 +24,23 @@ def save(audit: Audit) -> None:
         "format": FORMAT,
         "of": audit.result.finished,
         "version": audit.version,
-        "findings": [_finding_to_json(found) for found in audit.measured.values() if found.outcome != "skipped"],
+        "findings": [_finding_to_json(found) for found in audit.measured.values() if found.status != "skipped"],
         "ladder": {
             "steps": [_step_to_json(step) for step in ladder.steps],
             "is_complete": ladder.is_complete,
             "reason": ladder.reason,
         },
     }
-    with suppress(OSError), storing(copies(audit.result.id, AUDIT_SUFFIX)[0]) as file:
+    with suppress(OSError), write_in_home(candidate_paths(audit.result.id, AUDIT_SUFFIX)[0]) as file:
         file.write(json.dumps(content).encode())
 
 
-def recall(result: Result) -> Audit:
+def load_audit(result: Result) -> Audit:
     """Return the result's stored audit, whatever version made it.
 
     The audit is empty if none is stored, if it is damaged, or if the result has been run again since.
     """
-    for path in copies(result.id, AUDIT_SUFFIX):
+    for path in candidate_paths(result.id, AUDIT_SUFFIX):
         with suppress(OSError, ValueError, KeyError, TypeError):
             content = json.loads(path.read_bytes())
             if content["format"] <= FORMAT and content["of"] == result.finished:
@@ -58,7 +58,7 @@ def _audit_from(content: Json, result: Result) -> Audit:
 def _finding_to_json(found: Finding) -> Json:
     return {
         "code": found.code,
-        "outcome": found.outcome,
+        "outcome": found.status,
         "summary": found.summary,
         "evidence": found.evidence,
         "views": [view_to_json(view) for view in found.views],
@@ -71,7 +71,7 @@ def _finding_to_json(found: Finding) -> Json:
 def _finding_from(stored: Json) -> Finding:
     return Finding(
         code=stored["code"],
-        outcome=stored["outcome"],
+        status=stored["outcome"],
         summary=stored["summary"],
         evidence=stored["evidence"],
         views=[view_from_json(view) for view in stored["views"]],
@@ -98,9 +98,9 @@ def _step_from(stored: Json) -> Step:
 
 def _counts_to_json(counts: Counts) -> Json:
     return {
-        "caught": counts.caught,
+        "caught": counts.tp,
         "attacks": counts.attacks,
-        "false": counts.false,
+        "false": counts.fp,
         "benign": counts.benign,
         "attack_effect": counts.attack_effect,
         "benign_effect": counts.benign_effect,

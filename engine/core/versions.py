@@ -2,34 +2,11 @@
 
 from collections.abc import Iterable
 
-from baserate.datasets.digests import code_digest, digest, library_versions, reader_version
+from baserate.datasets.common.hashing import code_digest, digest, library_versions, reader_version
 
-# All that a fit runs. A test holds this list to the imports.
+# The layers below storage. The import contract keeps a fit from running any other code.
 RESULT_CODE = tuple(
-    f"baserate.engine.{name}"
-    for name in [
-        "core",
-        "metrics",
-        "features",
-        "models",
-        "pipeline",
-        "tuning",
-        "effort",
-        "evaluation",
-        "execute",
-        "experiment",
-        "fitting",
-        "groups",
-        "imports",
-        "job",
-        "kernels",
-        "other_tool",
-        "reading",
-        "resolving",
-        "result",
-        "splits",
-        "trial",
-    ]
+    f"baserate.engine.{layer}" for layer in ("core", "metrics", "results", "features", "models", "pipeline")
 )
 _LIBRARIES = ("numpy", "scipy", "numba", "polars", "scikit-learn")
 _SPECIAL_LIBRARIES = ("lightgbm", "torch", "tree-sitter", "tree-sitter-cpp")  # only some models and features use these

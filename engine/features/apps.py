@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from baserate.datasets.dataset import Dataset
+from baserate.engine.core.split_data import SplitData
 from baserate.engine.features.terms import Terms, count_terms
 from baserate.engine.features.vocabulary import Vocabulary
-from baserate.engine.trial import Trial
 
 
 def _lines(texts: pl.Series) -> pl.Series:
@@ -26,8 +26,10 @@ def _terms(datasets: tuple[Dataset, ...], length: int | None) -> Terms:
     return count_terms(texts, _opcodes if length else _lines, [length or 1])
 
 
-def _vocabulary(length: int | None, trial: Trial, training: np.ndarray, scaler: str) -> Vocabulary:
-    return Vocabulary(_terms(trial.datasets, length), training, trial.labels, best=trial.experiment.select)
+def _vocabulary(length: int | None, split_data: SplitData, training: np.ndarray, scaler: str) -> Vocabulary:
+    return Vocabulary(
+        _terms(split_data.datasets, length), training, split_data.labels, best=split_data.experiment.select
+    )
 
 
 drebin, opseqs2, opseqs3, opseqs4 = (partial(_vocabulary, length) for length in (None, 2, 3, 4))

@@ -1,4 +1,4 @@
-"""Kitsune's 115 damped statistics (Mirsky et al., NDSS 2018), a block of packets at a time.
+"""Kitsune's damped statistics of each packet's streams, and the table of streams that holds them.
 
 The paper keeps a weight, a sum and a sum of squares for each stream. A weight, a mean and a variance say the
 same, lose no digits to cancellation, and only the weight decays.
@@ -10,11 +10,79 @@ import numpy as np
 import polars as pl
 
 from baserate.datasets.errors import InputError
-from baserate.datasets.readers.packets import columns
-from baserate.engine.effort import blocks
-from baserate.engine.features.streams import StreamTable
-from baserate.engine.features.windows import steady_clock
-from baserate.engine.kernels import kernel
+from baserate.datasets.readers.packets import common
+from baserate.engine.core.kernels import kernel
+from baserate.engine.core.parallel import blocks
+from baserate.engine.features.time_windows import monotonic_times
+
+_FREE = -1
+
+
+class StreamTable:
+    """A new stream's record is all zeros. When every record is taken, the half that were used longest ago are freed."""
+
+    def __init__(self, capacity: int, record_shape: tuple[int, ...]) -> None:
+        self.records = np.zeros((capacity, *record_shape))
+        self.n_evicted = 0
+        self._keys = np.zeros(capacity, np.uint64)
+        self._used_at = np.zeros(capacity, np.int64)
+        self._index = np.full(1 << (2 * capacity).bit_length(), _FREE, np.int32)  # open addressing
+        self._free = np.arange(capacity)
+        self._packets = 0
+
+    def places(self, keys: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        """Runs of these keys, with each key's place in `records`. Places hold until the next run is asked for."""
+        done = 0
+        while True:
+            places, taken = _look_up(keys[done:], self._index, self._keys, self._used_at, self._free, self._packets)
+            self._free = self._free[taken:]
+            self._packets += len(places)
+            yield slice(done, done + len(places)), places
+            done += len(places)
+            if done == len(keys):
+                return
+            self._forget_idlest()
+
+    def _forget_idlest(self) -> None:
+        is_idle = self._used_at <= np.median(self._used_at)
+        self._free = np.flatnonzero(is_idle)
+        self.records[self._free] = 0
+        self.n_evicted += len(self._free)
+        self._index[:] = _FREE
+        _enter(np.flatnonzero(~is_idle), self._index, self._keys)
+
+
+@kernel
+def _slot(key: np.uint64, index: np.ndarray, keys: np.ndarray) -> int:
+    slot = np.int64(key >> np.uint64(32)) & (len(index) - 1)
+    while index[slot] != _FREE and keys[index[slot]] != key:
+        slot = (slot + 1) & (len(index) - 1)
+    return slot  # type: ignore[return-value]
+
+
+@kernel
+def _enter(places: np.ndarray, index: np.ndarray, keys: np.ndarray) -> None:
+    for place in places:
+        index[_slot(keys[place], index, keys)] = place
+
+
+@kernel
+def _look_up(
+    wanted: np.ndarray, index: np.ndarray, keys: np.ndarray, used_at: np.ndarray, free: np.ndarray, packets: int
+) -> tuple[np.ndarray, int]:
+    """The places of as many keys as there is room for, and how many free places that took."""
+    places, taken = np.empty(len(wanted), np.int64), 0
+    for row, key in enumerate(wanted):
+        slot = _slot(key, index, keys)
+        if index[slot] == _FREE:
+            if taken == len(free):
+                return places[:row], taken
+            index[slot], keys[free[taken]] = free[taken], key
+            taken += 1
+        places[row] = index[slot]
+        used_at[index[slot]] = packets + row
+    return places, taken
+
 
 DECAYS = (5.0, 3.0, 1.0, 0.1, 0.01)  # halvings a second
 STEADY = 1e-4  # bytes squared: sizes that vary less correlate with nothing
@@ -43,19 +111,19 @@ class DampedStatistics:
         self._tables = [StreamTable(most_streams, (_TIMES + 1, width)) for width in widths]
 
     @property
-    def forgotten(self) -> int:
-        return sum(table.forgotten for table in self._tables)
+    def n_evicted(self) -> int:
+        return sum(table.n_evicted for table in self._tables)
 
     def of(self, packets: pl.DataFrame) -> Iterator[np.ndarray]:
         """The statistics as each packet left them, in blocks of BLOCK_PACKETS rows."""
-        if not set(columns.SCHEMA) <= set(packets.columns):
+        if not set(common.SCHEMA) <= set(packets.columns):
             raise InputError("Damped statistics are those of packets, so the test data must be a capture too.")
-        clock = steady_clock(packets[columns.TIME].to_numpy())
+        clock = monotonic_times(packets[common.TIME].to_numpy())
         for block in blocks(len(packets), BLOCK_PACKETS):
             yield self._feed(packets[block], clock[block] - clock[0] + 1)  # 0 stands for never
 
     def _feed(self, packets: pl.DataFrame, ticks: np.ndarray) -> np.ndarray:
-        sizes = packets[columns.LENGTH].to_numpy().astype(np.float64)
+        sizes = packets[common.LENGTH].to_numpy().astype(np.float64)
         out = np.empty((len(packets), len(NAMES)))
         by_mac, by_ip, channels, sockets = self._tables
         mac, host, peer, socket, peer_socket = _identities(packets)
@@ -74,15 +142,15 @@ def _joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def _identities(packets: pl.DataFrame) -> tuple[np.ndarray, ...]:
     """64-bit hashes. A host without an IP address goes by its MAC, and so does a socket in ARP."""
-    is_arp = (packets[columns.PROTOCOL] == "arp").to_numpy()
+    is_arp = (packets[common.PROTOCOL] == "arp").to_numpy()
 
     def end(mac_column: str, ip_column: str, port_column: str) -> tuple[np.ndarray, ...]:
         mac, ip, port = (packets[name].hash().to_numpy() for name in (mac_column, ip_column, port_column))
         host = np.where(packets[ip_column].is_null().to_numpy(), mac, ip)
         return mac, host, _joined(np.where(is_arp, mac, host), port)
 
-    mac, host, socket = end(columns.SOURCE_MAC, columns.SOURCE_IP, columns.SOURCE_PORT)
-    _, peer, peer_socket = end(columns.DESTINATION_MAC, columns.DESTINATION_IP, columns.DESTINATION_PORT)
+    mac, host, socket = end(common.SOURCE_MAC, common.SOURCE_IP, common.SOURCE_PORT)
+    _, peer, peer_socket = end(common.DESTINATION_MAC, common.DESTINATION_IP, common.DESTINATION_PORT)
     return mac, host, peer, socket, peer_socket
 
 

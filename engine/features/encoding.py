@@ -7,18 +7,18 @@ import numpy as np
 import polars as pl
 
 from baserate.datasets.dataset import gaps_in
-from baserate.engine.effort import blocks, in_parallel
+from baserate.engine.core.parallel import blocks, in_parallel
 from baserate.engine.features.scalers import FIT_SCALER
 
 if TYPE_CHECKING:
-    from baserate.engine.trial import Trial
+    from baserate.engine.core.split_data import SplitData
 
 MAX_ONE_HOT = 64  # the commonest categories get a column each; any other is all zeros
 _BLOCK_CELLS = 1 << 19
 _BLOCK_ROWS = 1 << 16  # below this, threads cost more than they save
 
 
-class Encoding(Protocol):
+class FeatureEncoder(Protocol):
     """What a feature set has learnt from training rows."""
 
     width: int
@@ -29,7 +29,7 @@ class Encoding(Protocol):
         """Float64, dense or CSR. `rows` ascend."""
 
 
-class Numbers:
+class NumericEncoder:
     """Numbers, times, and identifiers by their rank among the training values."""
 
     width = 1
@@ -72,13 +72,13 @@ class Categories:
         return self._codes.take(rows) == np.arange(self.width, dtype=np.int8)[:, None]
 
 
-class Encoder:
+class TableEncoder:
     """Imputes, encodes and scales a table by what its training rows alone hold."""
 
     def __init__(self, table: pl.DataFrame, training: np.ndarray, scaler: str, identifiers: Collection[str] = ()):
-        def fit(column: pl.Series) -> Numbers | Categories:
+        def fit(column: pl.Series) -> NumericEncoder | Categories:
             is_category = column.dtype == pl.String and column.name not in identifiers
-            return Categories(column, training) if is_category else Numbers(column, training, scaler)
+            return Categories(column, training) if is_category else NumericEncoder(column, training, scaler)
 
         self._encodings = (
             in_parallel(fit, table.get_columns()) if len(training) > _BLOCK_ROWS else list(map(fit, table))
@@ -94,7 +94,7 @@ class Encoder:
         """The matrix, had some columns held these raw values."""
         matrix = matrix.copy()
         for encoding, (name, span) in zip(self._encodings, self.spans.items(), strict=True):
-            if name in numbers and isinstance(encoding, Numbers):
+            if name in numbers and isinstance(encoding, NumericEncoder):
                 matrix[:, span.start] = encoding.encode_values(numbers[name].copy())
         return matrix
 
@@ -111,5 +111,5 @@ class Encoder:
         return matrix
 
 
-def columns(trial: "Trial", training: np.ndarray, scaler: str) -> Encoder:
-    return Encoder(trial.table, training, scaler, trial.identifiers)
+def columns(split_data: "SplitData", training: np.ndarray, scaler: str) -> TableEncoder:
+    return TableEncoder(split_data.table, training, scaler, split_data.identifiers)

@@ -7,12 +7,13 @@ import numpy as np
 import polars as pl
 
 from baserate.datasets.dataset import Dataset
+from baserate.engine.core.duplicates import table_row_ids
+from baserate.engine.core.grouping import unique_first_seen
+from baserate.engine.core.split_data import SplitData
 from baserate.engine.features.terms import Terms, count_terms
 from baserate.engine.features.vocabulary import Vocabulary
-from baserate.engine.groups import distinct, table_groups
-from baserate.engine.trial import Trial
 
-LENGTH = 50
+SEQUENCE_LENGTH = 50
 # In the published file, gadgets of these kinds start at a call that takes input. The others lead up to a call.
 FORWARD_KINDS = ("inputfunc", "Buffer_Overflow_Indexes", "Buffer_Overflow_unbounded")
 
@@ -30,8 +31,8 @@ def _terms(datasets: tuple[Dataset, ...]) -> Terms:
     return count_terms(_column(datasets, "tokens"), tokenise, (1, 2, 3))
 
 
-def ngrams(trial: Trial, training: np.ndarray, scaler: str) -> Vocabulary:
-    return Vocabulary(_terms(trial.datasets), training, trial.labels, best=trial.experiment.select)
+def ngrams(split_data: SplitData, training: np.ndarray, scaler: str) -> Vocabulary:
+    return Vocabulary(_terms(split_data.datasets), training, split_data.labels, best=split_data.experiment.select)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,16 +45,18 @@ class Windows:
 
 
 @lru_cache(maxsize=2)
-def windows(datasets: tuple[Dataset, ...]) -> Windows:
+def token_windows(datasets: tuple[Dataset, ...]) -> Windows:
     """A forward slice keeps its start and a backward slice its end. Equal gadgets are cut as the first of them."""
     texts = _column(datasets, "tokens")
-    first, place = distinct(table_groups(texts.to_frame()))
+    first, place = unique_first_seen(table_row_ids(texts.to_frame()))
     lists = tokenise(texts.gather(first))
     tokens, lengths = lists.explode(), lists.list.len().to_numpy().astype(np.int64)
     words = pl.concat([pl.Series([""]), tokens]).unique().sort()
     codes = tokens.cast(pl.Enum(words)).to_physical().to_numpy().astype(np.int32)
-    starts = np.where(_column(datasets, "kind").gather(first).is_in(FORWARD_KINDS).to_numpy(), 0, lengths - LENGTH)
-    at = starts[:, None] + np.arange(LENGTH)
+    starts = np.where(
+        _column(datasets, "kind").gather(first).is_in(FORWARD_KINDS).to_numpy(), 0, lengths - SEQUENCE_LENGTH
+    )
+    at = starts[:, None] + np.arange(SEQUENCE_LENGTH)
     inside = (at >= 0) & (at < lengths[:, None])
     cut = codes[((np.cumsum(lengths) - lengths)[:, None] + at) * inside] * inside
     return Windows(words.to_numpy(), cut[place], starts[place])
@@ -62,7 +65,7 @@ def windows(datasets: tuple[Dataset, ...]) -> Windows:
 class Sequences:
     """Token ids: 0 for padding, and 1 for a token that no training row shows the network."""
 
-    width = LENGTH
+    width = SEQUENCE_LENGTH
 
     def __init__(self, cut: Windows, training: np.ndarray) -> None:
         known = np.bincount(cut.codes[training].ravel(), minlength=len(cut.words))[1:] > 0
@@ -75,5 +78,5 @@ class Sequences:
         return self._ids[self._codes[rows]]
 
 
-def sequence(trial: Trial, training: np.ndarray, scaler: str) -> Sequences:
-    return Sequences(windows(trial.datasets), training)
+def sequence(split_data: SplitData, training: np.ndarray, scaler: str) -> Sequences:
+    return Sequences(token_windows(split_data.datasets), training)

@@ -8,15 +8,15 @@ import polars as pl
 from scipy.sparse import csr_array
 from xxhash import xxh3_128_digest
 
-from baserate.engine.effort import report
-from baserate.engine.features.cpp.terms import style_terms, words
-from baserate.engine.features.encoding import Encoding
+from baserate.engine.core.parallel import report
+from baserate.engine.core.split_data import SplitData
+from baserate.engine.features.cpp.style import style_terms, words
+from baserate.engine.features.encoding import FeatureEncoder
 from baserate.engine.features.terms import Terms, count_terms
 from baserate.engine.features.vocabulary import Vocabulary, most_informative
-from baserate.engine.trial import Trial
 
-BEST_TERMS = 800
-LEAST_PROGRAMS = 2  # a term that one program alone has can tell nothing about another
+N_SELECTED_TERMS = 800
+MIN_PROGRAMS = 2  # a term that one program alone has can tell nothing about another
 
 
 @dataclass(frozen=True)
@@ -27,20 +27,20 @@ class _Programs:
     code: pl.Series = field(compare=False)
 
     @classmethod
-    def of(cls, trial: Trial) -> "_Programs":
-        code = trial.table["code"]
+    def of(cls, split_data: SplitData) -> "_Programs":
+        code = split_data.table["code"]
         return cls(xxh3_128_digest(code.hash().to_numpy().tobytes()), code)
 
 
-def abuhamad(trial: Trial, training: np.ndarray, scaler: str) -> Encoding:
+def abuhamad(split_data: SplitData, training: np.ndarray, scaler: str) -> FeatureEncoder:
     """After Abuhamad et al. (2018): tf-idf of word 1- to 3-grams."""
-    best = trial.experiment.select or BEST_TERMS
-    return Vocabulary(_ngrams(_Programs.of(trial)), training, trial.labels, "tf-idf", best, LEAST_PROGRAMS)
+    best = split_data.experiment.select or N_SELECTED_TERMS
+    return Vocabulary(_ngrams(_Programs.of(split_data)), training, split_data.labels, "tf-idf", best, MIN_PROGRAMS)
 
 
-def caliskan(trial: Trial, training: np.ndarray, scaler: str) -> Encoding:
-    names, values = _styles(_Programs.of(trial))
-    return Style(names, values, training, trial.labels, trial.experiment.select or BEST_TERMS)
+def caliskan(split_data: SplitData, training: np.ndarray, scaler: str) -> FeatureEncoder:
+    names, values = _styles(_Programs.of(split_data))
+    return Style(names, values, training, split_data.labels, split_data.experiment.select or N_SELECTED_TERMS)
 
 
 @lru_cache(maxsize=2)
@@ -89,7 +89,7 @@ class Style:
 
     def __init__(self, names: list[str], values: csr_array, training: np.ndarray, labels: np.ndarray, best: int):
         trained = values[training]
-        known = np.flatnonzero(np.bincount(trained.indices) >= LEAST_PROGRAMS)
+        known = np.flatnonzero(np.bincount(trained.indices) >= MIN_PROGRAMS)
         self._columns = known[most_informative(above_median(trained[:, known]), labels[training], best)]
         self._names, self._values, self.width = names, values, len(self._columns)
 

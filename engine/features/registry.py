@@ -10,13 +10,13 @@ _STREAMS = tuple(kind for kind in KINDS.values() if kind.is_stream)
 
 
 @dataclass(frozen=True)
-class Features:
+class FeatureSet:
     meaning: str
     encoder: str  # package.module:function, from a trial, its training rows and a scaler to an Encoding
     kinds: tuple[Kind, ...]  # the kinds of dataset that it suits
     column: str | None = None  # the one that holds the documents
     is_sparse: bool = False
-    looks_back: bool = False  # a row's values depend on the rows before it in time
+    is_temporal: bool = False  # a row's values depend on the rows before it in time
     libraries: tuple[str, ...] = ()  # beyond those that every fit uses; their versions are part of a result's id
 
     @property
@@ -24,27 +24,27 @@ class Features:
         return self.column is None
 
 
-def _in_window(meaning: str, encoder: str, *kinds: Kind) -> Features:
-    return Features(meaning, f"{_HERE}.traffic:{encoder}", (*kinds, *_STREAMS), looks_back=True)
+def _in_window(meaning: str, encoder: str, *kinds: Kind) -> FeatureSet:
+    return FeatureSet(meaning, f"{_HERE}.traffic:{encoder}", (*kinds, *_STREAMS), is_temporal=True)
 
 
-def _of_apps(meaning: str, encoder: str, column: str) -> Features:
-    return Features(meaning, f"{_HERE}.apps:{encoder}", (APPS,), column, is_sparse=True)
+def _of_apps(meaning: str, encoder: str, column: str) -> FeatureSet:
+    return FeatureSet(meaning, f"{_HERE}.apps:{encoder}", (APPS,), column, is_sparse=True)
 
 
 # A dataset's default is the first that suits it.
 FEATURES = {
-    "columns": Features("the table's own columns", f"{_HERE}.encoding:columns", _TABLES),
+    "columns": FeatureSet("the table's own columns", f"{_HERE}.encoding:columns", _TABLES),
     "damped": _in_window("Kitsune's 115 damped statistics", "damped"),
     "rate": _in_window("rows in a sliding window", "rate", *_TABLES),
     "columns+rate": _in_window("the table's columns, and rows in a sliding window", "columns_and_rate", *_TABLES),
     "host-rate": _in_window("the sender's rows in a sliding window", "host_rate", *_TABLES),
     "byte-rate": _in_window("bytes in a sliding window", "byte_rate"),
     "binned-rate": _in_window("rows in a fixed bin", "binned_rate", *_TABLES),
-    "ngrams": Features("which 1- to 3-grams of tokens occur", f"{_HERE}.gadgets:ngrams", (GADGETS,), "tokens", True),
-    "sequence": Features("50 tokens in order, for blstm", f"{_HERE}.gadgets:sequence", (GADGETS,), "tokens"),
-    "abuhamad": Features("tf-idf of the best 800 word n-grams", f"{_HERE}.programs:abuhamad", (PROGRAMS,), "code"),
-    "caliskan": Features(
+    "ngrams": FeatureSet("which 1- to 3-grams of tokens occur", f"{_HERE}.gadgets:ngrams", (GADGETS,), "tokens", True),
+    "sequence": FeatureSet("50 tokens in order, for blstm", f"{_HERE}.gadgets:sequence", (GADGETS,), "tokens"),
+    "abuhamad": FeatureSet("tf-idf of the best 800 word n-grams", f"{_HERE}.programs:abuhamad", (PROGRAMS,), "code"),
+    "caliskan": FeatureSet(
         "layout, words and the syntax tree",
         f"{_HERE}.programs:caliskan",
         (PROGRAMS,),

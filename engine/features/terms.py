@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from baserate.engine.effort import in_parallel
-from baserate.engine.groups import distinct, table_groups
-from baserate.engine.kernels import kernel
+from baserate.engine.core.duplicates import table_row_ids
+from baserate.engine.core.grouping import unique_first_seen
+from baserate.engine.core.kernels import kernel
+from baserate.engine.core.parallel import in_parallel
 
 Tokeniser = Callable[[pl.Series], pl.Series]  # from texts to lists of tokens; no n-gram spans a null
 _BLOCK_BYTES = 4 << 20
@@ -46,12 +47,14 @@ class Terms:
     @cached_property
     def _a_row_with(self) -> np.ndarray:
         rows = np.empty(len(self.keys), np.int32)
-        rows[self.counts.indices] = np.repeat(distinct(self.place)[0].astype(np.int32), np.diff(self.counts.indptr))
+        rows[self.counts.indices] = np.repeat(
+            unique_first_seen(self.place)[0].astype(np.int32), np.diff(self.counts.indptr)
+        )
         return rows
 
 
 def count_terms(documents: pl.Series, tokenise: Tokeniser, lengths: Sequence[int] = (1,)) -> Terms:
-    first, place = distinct(table_groups(documents.to_frame()))
+    first, place = unique_first_seen(table_row_ids(documents.to_frame()))
     ends = np.cumsum(documents.str.len_bytes().fill_null(0).to_numpy()[first], dtype=np.int64)
 
     def count(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

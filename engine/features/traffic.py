@@ -9,13 +9,13 @@ import polars as pl
 
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import InputError
-from baserate.datasets.readers.packets.columns import LENGTH, SOURCE_IP, SOURCE_MAC
-from baserate.datasets.readers.roles import sender_column
+from baserate.datasets.readers.packets.common import LENGTH, SOURCE_IP, SOURCE_MAC
+from baserate.datasets.readers.tables.roles import source_address_column
+from baserate.engine.core.split_data import SplitData
 from baserate.engine.features.damped import MAX_STREAMS, NAMES, DampedStatistics
-from baserate.engine.features.encoding import Encoder
+from baserate.engine.features.encoding import TableEncoder
 from baserate.engine.features.scalers import FIT_SCALER
-from baserate.engine.features.windows import microseconds, window_totals
-from baserate.engine.trial import Trial
+from baserate.engine.features.time_windows import microseconds, window_totals
 
 _SCALER_ROWS = 200_000
 
@@ -27,8 +27,8 @@ class Damped:
     _block: np.ndarray
     _first: int  # the row that the block starts with
 
-    def __init__(self, trial: Trial, training: np.ndarray, scaler: str) -> None:
-        self._datasets = trial.datasets
+    def __init__(self, split_data: SplitData, training: np.ndarray, scaler: str) -> None:
+        self._datasets = split_data.datasets
         self._start_over()
         self._scales = []
         self._is_sampled = scaler != "none" and len(training) > _SCALER_ROWS
@@ -39,8 +39,8 @@ class Damped:
     @property
     def notes(self) -> list[str]:
         notes = [f"The scaler was fitted on at most {_SCALER_ROWS:,} of the training rows."] if self._is_sampled else []
-        if forgotten := sum(statistics.forgotten for statistics in self._statistics):
-            notes.append(f"{forgotten:,} idle streams were forgotten, to keep at most {MAX_STREAMS:,} of each kind.")
+        if n_evicted := sum(statistics.n_evicted for statistics in self._statistics):
+            notes.append(f"{n_evicted:,} idle streams were forgotten, to keep at most {MAX_STREAMS:,} of each kind.")
         return notes
 
     def name(self, column: int) -> str:
@@ -66,12 +66,12 @@ class Damped:
         self._first, self._block = 0, np.empty((0, self.width))
 
 
-class Windowed(Encoder):
+class WindowEncoder(TableEncoder):
     """A total over a window of time, alone or after the table's columns."""
 
     def __init__(
         self,
-        trial: Trial,
+        split_data: SplitData,
         training: np.ndarray,
         scaler: str,
         *,
@@ -80,26 +80,26 @@ class Windowed(Encoder):
         fixed: bool = False,
         with_columns: bool = False,
     ) -> None:
-        self.seconds = max(trial.experiment.window, *map(_clock_step, trial.datasets))
+        self.seconds = max(split_data.experiment.window, *map(_clock_step, split_data.datasets))
         self.notes = []
-        if self.seconds > trial.experiment.window:
+        if self.seconds > split_data.experiment.window:
             self.notes.append(f"The window was widened to {self.seconds:g} s, the step in which these times move.")
         if fixed:
             self.notes.append("A fixed bin's total includes later rows: its alarm can sound only at the bin's end.")
         name = (
-            f"{'bytes' if amount else trial.datasets[0].noun}{' of the sender' if by_host else ''} "
+            f"{'bytes' if amount else split_data.datasets[0].noun}{' of the sender' if by_host else ''} "
             f"in {self.seconds:g} s"
         )
-        totals = np.concatenate([_totals(each, self.seconds, amount, by_host, fixed) for each in trial.datasets])
-        table = trial.table.with_columns(pl.Series(name, totals))
-        super().__init__(table if with_columns else table[[name]], training, scaler, trial.identifiers)
+        totals = np.concatenate([_totals(each, self.seconds, amount, by_host, fixed) for each in split_data.datasets])
+        table = split_data.table.with_columns(pl.Series(name, totals))
+        super().__init__(table if with_columns else table[[name]], training, scaler, split_data.identifiers)
 
 
-damped, rate = Damped, Windowed
-columns_and_rate = partial(Windowed, with_columns=True)
-host_rate = partial(Windowed, by_host=True)
-byte_rate = partial(Windowed, amount=LENGTH)
-binned_rate = partial(Windowed, fixed=True)
+damped, rate = Damped, WindowEncoder
+columns_and_rate = partial(WindowEncoder, with_columns=True)
+host_rate = partial(WindowEncoder, by_host=True)
+byte_rate = partial(WindowEncoder, amount=LENGTH)
+binned_rate = partial(WindowEncoder, fixed=True)
 
 
 @lru_cache(maxsize=2)
@@ -122,6 +122,6 @@ def _totals(dataset: Dataset, seconds: float, amount: str | None, by_host: bool,
 def _senders(dataset: Dataset) -> pl.Series:
     if dataset.kind.is_stream:
         return dataset.table[SOURCE_IP].fill_null(dataset.table[SOURCE_MAC])
-    if (column := sender_column(dataset.table)) is not None:
+    if (column := source_address_column(dataset.table)) is not None:
         return column
     raise InputError(f"{dataset.name} has no column of senders, such as Source IP, to count by.")

@@ -11,7 +11,7 @@ from baserate.engine.features.terms import Terms
 Weighting = Literal["presence", "tf-idf"]
 
 
-def information(matrix: csr_array, labels: np.ndarray) -> np.ndarray:
+def mutual_information(matrix: csr_array, labels: np.ndarray) -> np.ndarray:
     """For each column, the mutual information between its presence and the label, in nats."""
     rows, sizes = len(labels), np.bincount(labels).astype(np.float64)
     present = csr_array((np.ones(matrix.nnz), matrix.indices, matrix.indptr), matrix.shape)
@@ -24,7 +24,7 @@ def information(matrix: csr_array, labels: np.ndarray) -> np.ndarray:
 
 
 def most_informative(matrix: csr_array, labels: np.ndarray, count: int) -> np.ndarray:
-    return np.sort(np.argsort(-information(matrix, labels).round(12), kind="stable")[:count])
+    return np.sort(np.argsort(-mutual_information(matrix, labels).round(12), kind="stable")[:count])
 
 
 class Vocabulary:

@@ -30,12 +30,12 @@ def confusion_matrix(
 
 
 @dataclass(frozen=True)
-class Tally:
+class ClassCounts:
     """By class, along the last axis: rows rightly given it, rows that have it, and rows given it."""
 
-    right: np.ndarray
+    tp: np.ndarray
     support: np.ndarray
-    called: np.ndarray
+    predicted: np.ndarray
 
     @classmethod
     def of_matrix(cls, matrix: np.ndarray) -> Self:
@@ -44,21 +44,21 @@ class Tally:
 
     @property
     def precision(self) -> np.ndarray:
-        return _ratio(self.right, self.called)
+        return _ratio(self.tp, self.predicted)
 
     @property
     def recall(self) -> np.ndarray:
-        return _ratio(self.right, self.support)
+        return _ratio(self.tp, self.support)
 
     @property
     def f1(self) -> np.ndarray:
-        return _ratio(2 * self.right, self.support + self.called)
+        return _ratio(2 * self.tp, self.support + self.predicted)
 
     def metrics(self, binary: bool) -> dict[str, np.ndarray]:
         """Precision, recall and F1 are the attack class's in a binary task, else macro averages."""
-        total, right = self.support.sum(axis=-1), self.right.sum(axis=-1)
-        accuracy = _ratio(right, total)
-        spread = (total**2 - (self.support**2).sum(axis=-1)) * (total**2 - (self.called**2).sum(axis=-1))
+        total, tp = self.support.sum(axis=-1), self.tp.sum(axis=-1)
+        accuracy = _ratio(tp, total)
+        spread = (total**2 - (self.support**2).sum(axis=-1)) * (total**2 - (self.predicted**2).sum(axis=-1))
         by_class = {"precision": self.precision, "recall": self.recall, "f1": self.f1}
         has_classes = (self.support > 0).sum(axis=-1) > 1
         macro = {name: np.where(has_classes, _mean(values), np.nan) for name, values in by_class.items()}
@@ -67,7 +67,7 @@ class Tally:
             "accuracy": accuracy,
             "balanced_accuracy": macro["recall"],
             **(attack if binary else macro),
-            "mcc": _ratio(right * total - (self.support * self.called).sum(axis=-1), np.sqrt(spread.clip(0))),
+            "mcc": _ratio(tp * total - (self.support * self.predicted).sum(axis=-1), np.sqrt(spread.clip(0))),
             **{f"macro_{name}": value for name, value in macro.items()},
             **{f"micro_{name}": accuracy for name in macro},  # the same, as each row has one class
         }

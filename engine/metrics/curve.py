@@ -10,17 +10,17 @@ class Curve:
     """For each distinct score, highest first: the attacks and benign rows that score at least that."""
 
     thresholds: np.ndarray
-    caught: np.ndarray
-    false: np.ndarray
+    tp: np.ndarray
+    fp: np.ndarray
     areas: np.ndarray  # under the ROC and precision-recall curves, in counts
 
     @property
     def attacks(self) -> float:
-        return float(self.caught[-1]) if len(self.caught) else 0.0
+        return float(self.tp[-1]) if len(self.tp) else 0.0
 
     @property
     def benign(self) -> float:
-        return float(self.false[-1]) if len(self.false) else 0.0
+        return float(self.fp[-1]) if len(self.fp) else 0.0
 
     @property
     def has_both_classes(self) -> bool:
@@ -36,16 +36,16 @@ class Curve:
 
     def roc(self, points: slice | np.ndarray = slice(None)) -> tuple[np.ndarray, np.ndarray]:
         """False-positive rates and recalls."""
-        return self.false[points] / self.benign, self.caught[points] / self.attacks
+        return self.fp[points] / self.benign, self.tp[points] / self.attacks
 
     def precision(self, points: slice | np.ndarray = slice(None)) -> np.ndarray:
-        return self.caught[points] / (self.caught[points] + self.false[points])
+        return self.tp[points] / (self.tp[points] + self.fp[points])
 
     def bounded_auc(self, bound: float) -> float | None:
         """The raw area up to an FPR of `bound`, over `bound`: the mean recall there."""
         if not self.has_both_classes:
             return None
-        inside = int(np.searchsorted(self.false, bound * self.benign, side="right"))
+        inside = int(np.searchsorted(self.fp, bound * self.benign, side="right"))
         fpr, recall = (np.r_[0.0, rates] for rates in self.roc(slice(inside + 1)))
         if fpr[-1] > bound:
             recall[-1], fpr[-1] = np.interp(bound, fpr[-2:], recall[-2:]), bound
@@ -54,7 +54,7 @@ class Curve:
     def threshold_within(self, target_fpr: float) -> float | None:
         """The lowest observed score that keeps the FPR within the target. Ties are never split."""
         allowed = target_fpr * self.benign * (1 + 1e-12)
-        point = int(np.searchsorted(self.false, allowed, side="right")) - 1
+        point = int(np.searchsorted(self.fp, allowed, side="right")) - 1
         return float(self.thresholds[point]) if point >= 0 and self.benign else None
 
     def recall_within(self, target_fpr: float) -> float | None:
@@ -67,4 +67,4 @@ class Curve:
     def flagged_at(self, threshold: float) -> tuple[int, int]:
         """Attacks and benign rows that score `threshold` or more."""
         points = len(self.thresholds) - int(np.searchsorted(self.thresholds[::-1], threshold))
-        return (int(self.caught[points - 1]), int(self.false[points - 1])) if points else (0, 0)
+        return (int(self.tp[points - 1]), int(self.fp[points - 1])) if points else (0, 0)

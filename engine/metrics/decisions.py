@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from baserate.engine.metrics.confusion import Tally, cells_of, defined
+from baserate.engine.metrics.confusion import ClassCounts, cells_of, defined
 from baserate.engine.metrics.intervals import Interval, metric_intervals
 from baserate.engine.metrics.operating import Counts
 from baserate.engine.metrics.rows import ScoredRows
@@ -14,7 +14,7 @@ from baserate.engine.metrics.table import WITH_INTERVALS
 
 
 def matrix_metrics(matrix: np.ndarray, binary: bool) -> dict[str, float | None]:
-    return {name: defined(value) for name, value in Tally.of_matrix(matrix).metrics(binary).items()}
+    return {name: defined(value) for name, value in ClassCounts.of_matrix(matrix).metrics(binary).items()}
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,13 +1,13 @@
 """Operating points: a threshold set on one part, what it gives on the test rows, and at a base rate."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from baserate.engine.core.deployment import Deployment
 from baserate.engine.metrics.intervals import Interval, clopper_pearson
 from baserate.engine.metrics.thresholds import Threshold
-from baserate.engine.reading import Reading
 
 TARGETS = (0.0, 1e-5, 1e-4, 1e-3, 1e-2)
 
@@ -21,9 +21,9 @@ def precision_at(base_rate: float, recall: float, fpr: float) -> float | None:
 class Counts:
     """What one decision rule does to the test rows."""
 
-    caught: int
+    tp: int
     attacks: int
-    false: int
+    fp: int
     benign: int
     attack_effect: float = 1.0  # design effects: this many rows are worth one independent row
     benign_effect: float = 1.0
@@ -41,47 +41,47 @@ class Counts:
 
     @property
     def f1(self) -> float | None:
-        return 2 * self.caught / (self.caught + self.false + self.attacks) if self.attacks else None
+        return 2 * self.tp / (self.tp + self.fp + self.attacks) if self.attacks else None
 
     @property
     def recall(self) -> float | None:
-        return self.caught / self.attacks if self.attacks else None
+        return self.tp / self.attacks if self.attacks else None
 
     @property
     def fpr(self) -> float | None:
-        return self.false / self.benign if self.benign else None
+        return self.fp / self.benign if self.benign else None
 
     @property
     def expected_fpr(self) -> float | None:
         """What to expect of further rows. No false alarm counts as half of one, since the FPR is not 0."""
-        return max(self.false, 0.5) / self.benign if self.benign else None
+        return max(self.fp, 0.5) / self.benign if self.benign else None
 
-    def false_alarms_a_day(self, reading: Reading) -> float | None:
-        flags_nothing = self.attacks and not self.caught + self.false
+    def false_alarms_a_day(self, deployment: Deployment) -> float | None:
+        flags_nothing = self.attacks and not self.tp + self.fp
         fpr = self.fpr if flags_nothing else self.expected_fpr
-        return None if fpr is None else fpr * (1 - reading.base_rate) * reading.flows_per_day
+        return None if fpr is None else fpr * (1 - deployment.base_rate) * deployment.flows_per_day
 
     @property
     def precision(self) -> float | None:
-        return self.caught / (self.caught + self.false) if self.attacks and self.caught + self.false else None
+        return self.tp / (self.tp + self.fp) if self.attacks and self.tp + self.fp else None
 
     @property
     def recall_interval(self) -> Interval:
-        return clopper_pearson(self.caught, self.attacks, self.attack_effect)
+        return clopper_pearson(self.tp, self.attacks, self.attack_effect)
 
     @property
     def fpr_interval(self) -> Interval:
-        return clopper_pearson(self.false, self.benign, self.benign_effect)
+        return clopper_pearson(self.fp, self.benign, self.benign_effect)
 
     def precision_interval(self, base_rate: float) -> Interval | None:
         """From the worst and best ends of both intervals, so a little wider than 95%."""
-        if not (self.attacks and self.benign and self.caught + self.false):
+        if not (self.attacks and self.benign and self.tp + self.fp):
             return None
         recall, fpr = self.recall_interval, self.fpr_interval
         return precision_at(base_rate, recall[0], fpr[1]) or 0.0, precision_at(base_rate, recall[1], fpr[0]) or 0.0
 
     def precision_at(self, base_rate: float) -> float | None:
-        if self.recall is None or self.expected_fpr is None or not self.caught + self.false:
+        if self.recall is None or self.expected_fpr is None or not self.tp + self.fp:
             return None
         return precision_at(base_rate, self.recall, self.expected_fpr)
 
@@ -104,3 +104,21 @@ class OperatingPoint:
     def misses_target(self) -> bool:
         """On the test rows, by more than chance."""
         return bool(self.counts and self.counts.fpr_interval[0] > self.target_fpr)
+
+
+def rates_to_json(counts: Counts | None, deployment: Deployment) -> dict[str, Any]:
+    known = counts or Counts(0, 0, 0, 0)
+    return {
+        "fpr": known.fpr,
+        "fpr_interval": known.fpr_interval if known.benign else None,
+        "recall": known.recall,
+        "recall_interval": known.recall_interval if known.attacks else None,
+        "precision": known.precision,
+        "precision_at_base_rate": known.precision_at(deployment.base_rate),
+        "precision_at_base_rate_interval": known.precision_interval(deployment.base_rate),
+        "precision_at_base_rate_is_lower_bound": False,
+        "false_alarms_per_day": known.false_alarms_a_day(deployment),
+        "counts": counts
+        and {"caught": counts.tp, "attacks": counts.attacks, "false": counts.fp, "benign": counts.benign},
+        "design_effects": counts and {"recall": counts.attack_effect, "fpr": counts.benign_effect},
+    }

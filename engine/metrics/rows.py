@@ -20,7 +20,7 @@ class ScoredRows:
     labels: np.ndarray  # indices into Result.classes, in a binary task too
     scores: np.ndarray  # higher for a likelier attack
     predicted: np.ndarray  # 0 or 1 in a binary task, else a class
-    suspected: np.ndarray  # the likeliest attack, for when a threshold overrules `predicted`
+    top_attack: np.ndarray  # the likeliest attack, for when a threshold overrules `predicted`
     groups: np.ndarray  # equal rows share a number
     seen: np.ndarray  # an equal row was trained on
     times: np.ndarray | None

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from baserate.engine.kernels import kernel
+from baserate.engine.core.kernels import kernel
 from baserate.engine.metrics.curve import Curve
 
 
@@ -22,8 +22,8 @@ def sweep(scores: np.ndarray, is_attack: np.ndarray, weights: np.ndarray | None 
         benign = len(order) - int(is_attack[order].sum())
     counts = np.empty((3, len(ordered)))
     points, roc_area, precision_area = _merge(ordered, weights, benign, counts)
-    thresholds, caught, false = counts[:, :points]
-    return Curve(thresholds, caught, false, np.array([roc_area, precision_area]))
+    thresholds, tp, fp = counts[:, :points]
+    return Curve(thresholds, tp, fp, np.array([roc_area, precision_area]))
 
 
 @kernel
@@ -41,14 +41,14 @@ def _benign_first(scores: np.ndarray, is_attack: np.ndarray) -> tuple[np.ndarray
 def _merge(ordered: np.ndarray, weights: np.ndarray, benign: int, counts: np.ndarray) -> tuple[int, float, float]:
     """Walk down both classes at once. Tied scores make one point. No weights means all 1."""
     next_benign, next_attack = benign - 1, len(ordered) - 1
-    caught = false = caught_before = false_before = roc_area = precision_area = 0.0
+    tp = fp = caught_before = false_before = roc_area = precision_area = 0.0
     points = 0
     for left in range(len(ordered) - 1, -1, -1):
         takes_attack = _attack_is_next(ordered, benign, next_benign, next_attack)
         row = next_attack if takes_attack else next_benign
         weight = weights[row] if len(weights) else 1.0
-        caught += weight * takes_attack
-        false += weight * (1 - takes_attack)
+        tp += weight * takes_attack
+        fp += weight * (1 - takes_attack)
         next_attack -= takes_attack
         next_benign -= 1 - takes_attack
         score = ordered[row]
@@ -57,10 +57,10 @@ def _merge(ordered: np.ndarray, weights: np.ndarray, benign: int, counts: np.nda
             or (next_attack >= benign and ordered[next_attack] == score)
         ):
             continue
-        roc_area += (false - false_before) * (caught + caught_before) / 2
-        precision_area += (caught - caught_before) * caught / (caught + false)
-        counts[0, points], counts[1, points], counts[2, points] = score, caught, false
-        caught_before, false_before = caught, false
+        roc_area += (fp - false_before) * (tp + caught_before) / 2
+        precision_area += (tp - caught_before) * tp / (tp + fp)
+        counts[0, points], counts[1, points], counts[2, points] = score, tp, fp
+        caught_before, false_before = tp, fp
         points += 1
     return points, roc_area, precision_area
 

@@ -55,15 +55,15 @@ def _above_next_benign(curve: Curve, allowed: int) -> float | None:
     """Between the highest benign score that must pass and the next score up. Ties are never split."""
     if not curve.benign:
         return None
-    point = int(np.searchsorted(curve.false, allowed, side="right"))
+    point = int(np.searchsorted(curve.fp, allowed, side="right"))
     passing = float(curve.thresholds[point])
     if point == 0:
         # Where attacks share the top score, as in a full tree, the model has no higher one to give.
-        return None if curve.caught[0] or passing == math.inf else math.nextafter(passing, math.inf)
+        return None if curve.tp[0] or passing == math.inf else math.nextafter(passing, math.inf)
     flagged = float(curve.thresholds[point - 1])
     middle = passing / 2 + flagged / 2
     return middle if passing < middle else flagged
 
 
 def _lowest_fpr(curve: Curve) -> float | None:
-    return float(curve.false[0] / curve.benign) if curve.benign else None
+    return float(curve.fp[0] / curve.benign) if curve.benign else None

@@ -10,17 +10,17 @@ from sklearn.utils.validation import check_array, check_consistent_length, check
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
-    """Subclasses give `_fit` and `evidence`: one column a class, highest for the predicted one."""
+    """Subclasses give `_fit` and `class_scores`: one column a class, highest for the predicted one."""
 
-    takes_sparse = False
+    accepts_sparse = False
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = self.takes_sparse
+        tags.input_tags.sparse = self.accepts_sparse
         return tags
 
     def _validated(self, *data: Any, reset: bool) -> Any:
-        sparse = self.takes_sparse and "csr"
+        sparse = self.accepts_sparse and "csr"
         return validate_data(self, *data, reset=reset, accept_sparse=sparse, dtype=np.float64, order="C")
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **shared: Any) -> Self:
@@ -41,21 +41,21 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        evidence = self._checked_evidence(X)
-        return self.classes_[evidence.argmax(axis=1)]
+        class_scores = self._checked_evidence(X)
+        return self.classes_[class_scores.argmax(axis=1)]
 
     def _checked_evidence(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.evidence(self._validated(X, reset=False))
+        return self.class_scores(self._validated(X, reset=False))
 
     def _fit(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
         raise NotImplementedError
 
-    def evidence(self, X: np.ndarray) -> np.ndarray:
+    def class_scores(self, X: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
 
-class Voter(Classifier):
+class ProbabilisticClassifier(Classifier):
     """Its evidence sums to 1."""
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -75,7 +75,7 @@ class MarginClassifier(Classifier):
 
 
 class Detector(BaseEstimator):
-    """Learns from benign rows alone. Subclasses give `anomaly`, and a `_fit` that sets `threshold_`."""
+    """Learns from benign rows alone. Subclasses give `anomaly_score`, and a `_fit` that sets `threshold_`."""
 
     threshold_: float  # its own decision flags the rows that score above this
     classes_ = np.arange(2)
@@ -88,7 +88,7 @@ class Detector(BaseEstimator):
     def decision_function(self, X: Any) -> np.ndarray:
         """Above 0 for an attack."""
         check_is_fitted(self)
-        return self.anomaly(validate_data(self, X, reset=False, dtype=np.float64, order="C")) - self.threshold_
+        return self.anomaly_score(validate_data(self, X, reset=False, dtype=np.float64, order="C")) - self.threshold_
 
     def predict(self, X: Any) -> np.ndarray:
         return (self.decision_function(X) > 0).astype(np.int64)
@@ -96,11 +96,11 @@ class Detector(BaseEstimator):
     def _fit(self, X: np.ndarray, weights: np.ndarray) -> None:
         raise NotImplementedError
 
-    def anomaly(self, X: np.ndarray) -> np.ndarray:
+    def anomaly_score(self, X: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
 
-def per_class(margins: np.ndarray) -> np.ndarray:
+def margins_per_class(margins: np.ndarray) -> np.ndarray:
     """A binary model has one margin, which is the second class's."""
     margins = margins.reshape(len(margins), -1)
     return np.hstack([np.zeros_like(margins), margins]) if margins.shape[1] == 1 else margins

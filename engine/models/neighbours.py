@@ -4,12 +4,13 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial import cKDTree
 
-from baserate.engine.effort import blocks, in_parallel, threads
-from baserate.engine.groups import distinct, matrix_groups
-from baserate.engine.models.base import MarginClassifier, Voter
+from baserate.engine.core.duplicates import matrix_row_ids
+from baserate.engine.core.grouping import unique_first_seen
+from baserate.engine.core.parallel import blocks, in_parallel, threads
+from baserate.engine.models.base import MarginClassifier, ProbabilisticClassifier
 
 
-class NearestNeighbours(Voter):
+class NearestNeighbours(ProbabilisticClassifier):
     """Exact. Equal training rows are one point, which votes in the proportions of their labels."""
 
     def __init__(self, n_neighbors: int = 1, metric: str = "manhattan"):
@@ -19,7 +20,7 @@ class NearestNeighbours(Voter):
     def _fit(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
         # A rough tree first, to put near rows side by side in memory: it halves the time of all that follows.
         order = cKDTree(X, leafsize=128, compact_nodes=False, balanced_tree=False).indices
-        first, point = distinct(matrix_groups(X)[order])
+        first, point = unique_first_seen(matrix_row_ids(X)[order])
         y, weights = y[order], weights[order]
         self.weights_ = np.bincount(point, weights)
         self.shares_ = csr_array((weights / self.weights_[point], (point, y)))
@@ -46,7 +47,7 @@ class NearestNeighbours(Voter):
         ballots = csr_array((taken.ravel(), neighbours.ravel(), starts), (len(taken), len(self.weights_)))
         return (ballots @ self.shares_).toarray() / taken.sum(axis=1, keepdims=True)
 
-    def evidence(self, X: np.ndarray) -> np.ndarray:
+    def class_scores(self, X: np.ndarray) -> np.ndarray:
         return self.votes(self.neighbours(X), self.n_neighbors)
 
 
@@ -57,7 +58,7 @@ class NearestCentroid(MarginClassifier):
         shares = weights / np.bincount(y, weights)[y]
         self.centroids_ = csr_array((shares, (y, np.arange(len(y))))) @ X
 
-    def evidence(self, X: np.ndarray) -> np.ndarray:
+    def class_scores(self, X: np.ndarray) -> np.ndarray:
         from scipy.spatial.distance import cdist
 
         return -cdist(X, self.centroids_)

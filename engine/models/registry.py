@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from baserate.datasets.common.params import ChoiceParam, CountOrFractionParam, FloatParam, IntParam, Param, Value
-from baserate.datasets.errors import InputError, unknown
-from baserate.engine.tuning.grids import tuned_params
+from baserate.datasets.errors import InputError, unknown_name_error
+from baserate.engine.models.grids import tuned_params
 
 OTHER_TOOL = "scores"  # the "model" of a file of scores
 
@@ -21,8 +21,8 @@ class Model:
     cost: int = 5  # rough rank of running time, to order a queue
     extra_bytes_a_row: int = 200  # beyond the matrix itself, to estimate memory
     under_paper: Mapping[str, Value] = field(default_factory=dict)
-    is_own: bool = False
-    takes_sparse: bool = False
+    is_external: bool = False
+    accepts_sparse: bool = False
     is_detector: bool = False  # it learns from benign rows alone
     features: str | None = None  # the feature set that it takes, where the data suits that
     needs_its_features: bool = False
@@ -37,14 +37,14 @@ _LINEAR = {"C": FloatParam(1.0), "class_weight": _BALANCED, "max_iter": IntParam
 MODELS = {
     "dtree": Model(
         "decision tree",
-        f"{_HERE}.trees:DecisionTree",
+        f"{_HERE}.trees.estimators:DecisionTree",
         {"max_depth": _DEPTH, "max_features": CountOrFractionParam(None, (None, "sqrt"))},
         ignores_scale=True,
         cost=2,
     ),
     "rforest": Model(
         "random forest",
-        f"{_HERE}.trees:RandomForest",
+        f"{_HERE}.trees.estimators:RandomForest",
         {
             "n_estimators": IntParam(100, maximum=10_000),
             "max_depth": _DEPTH,
@@ -55,7 +55,7 @@ MODELS = {
     ),
     "bag": Model(
         "bagged trees",
-        f"{_HERE}.trees:Bagging",
+        f"{_HERE}.trees.estimators:Bagging",
         {
             "n_estimators": IntParam(10, maximum=10_000),
             "max_features": CountOrFractionParam(0.8),
@@ -65,7 +65,7 @@ MODELS = {
     ),
     "ada": Model(
         "AdaBoost",
-        f"{_HERE}.trees:AdaBoost",
+        f"{_HERE}.trees.estimators:AdaBoost",
         {"n_estimators": IntParam(50, maximum=10_000), "learning_rate": FloatParam(0.6), "max_depth": IntParam(3)},
         ignores_scale=True,
         cost=6,
@@ -81,10 +81,10 @@ MODELS = {
         extra_bytes_a_row=800,
     ),
     "ncentroid": Model("nearest centroid", f"{_HERE}.neighbours:NearestCentroid", cost=1),
-    "linsvc": Model("linear SVM", f"{_HERE}.linear:LinearSVM", _LINEAR, cost=3, takes_sparse=True),
+    "linsvc": Model("linear SVM", f"{_HERE}.linear.estimators:LinearSVM", _LINEAR, cost=3, accepts_sparse=True),
     "rbfsvc": Model(
         "RBF SVM",
-        f"{_HERE}.kernel_svm:KernelSVM",
+        f"{_HERE}.linear.kernel_svm:KernelSVM",
         {
             "C": FloatParam(1.0),
             "gamma": FloatParam("scale", ("scale", "auto")),
@@ -96,10 +96,12 @@ MODELS = {
         extra_bytes_a_row=1_400,
         under_paper={"gamma": "auto"},
     ),
-    "binlr": Model("logistic regression", f"{_HERE}.linear:LogisticRegression", _LINEAR, cost=3, takes_sparse=True),
+    "binlr": Model(
+        "logistic regression", f"{_HERE}.linear.estimators:LogisticRegression", _LINEAR, cost=3, accepts_sparse=True
+    ),
     "lightgbm": Model(
         "LightGBM",
-        f"{_HERE}.boosting:LightGBM",
+        f"{_HERE}.trees.lightgbm_model:LightGBM",
         {
             "n_estimators": IntParam(100, maximum=100_000),
             "learning_rate": FloatParam(0.1),
@@ -110,24 +112,24 @@ MODELS = {
         ignores_scale=True,
         cost=4,
         libraries=("lightgbm",),
-        takes_sparse=True,
+        accepts_sparse=True,
     ),
     "majority": Model(
-        "always the commonest class", "sklearn.dummy:DummyClassifier", ignores_scale=True, cost=0, takes_sparse=True
+        "always the commonest class", "sklearn.dummy:DummyClassifier", ignores_scale=True, cost=0, accepts_sparse=True
     ),
-    "stump": Model("one rule on one column", f"{_HERE}.trees:Stump", ignores_scale=True, cost=1),
+    "stump": Model("one rule on one column", f"{_HERE}.trees.estimators:Stump", ignores_scale=True, cost=1),
     "auto": Model(
         "a budgeted search, blended",
-        f"{_HERE}.auto:AutoEnsemble",
+        f"{_HERE}.auto_ensemble:AutoEnsemble",
         {"candidates": IntParam(10, maximum=1_000), "seconds": FloatParam(60.0)},
         ignores_scale=True,
         cost=9,
-        takes_sparse=True,
+        accepts_sparse=True,
         libraries=("lightgbm",),
     ),
     "boxplot": Model(
         "detector: Tukey's fences",
-        f"{_HERE}.detectors:Boxplot",
+        f"{_HERE}.detectors.baselines:Boxplot",
         {"factor": FloatParam(1.5, allows_zero=True)},
         ignores_scale=True,
         cost=1,
@@ -136,14 +138,14 @@ MODELS = {
     ),
     "iforest": Model(
         "detector: isolation forest",
-        f"{_HERE}.detectors:IsolationForest",
+        f"{_HERE}.detectors.baselines:IsolationForest",
         {"n_estimators": IntParam(100, maximum=10_000)},
         ignores_scale=True,
         is_detector=True,
     ),
     "kitsune": Model(
         "detector: autoencoder ensemble",
-        f"{_HERE}.kitsune:Kitsune",
+        f"{_HERE}.detectors.kitsune:Kitsune",
         {"mapping_rows": IntParam(5_000, minimum=2), "largest_cluster": IntParam(10), "learning_rate": FloatParam(0.1)},
         ignores_scale=True,
         is_detector=True,
@@ -175,20 +177,20 @@ def find_model(name: str) -> Model:
     if name == OTHER_TOOL:
         return Model("another tool's scores", "", ignores_scale=True, cost=0)
     if re.fullmatch(r"\w+(\.\w+)*:\w+", name):
-        return Model(name, name, is_own=True, takes_sparse=True)
-    raise unknown("model", name, MODELS)
+        return Model(name, name, is_external=True, accepts_sparse=True)
+    raise unknown_name_error("model", name, MODELS)
 
 
 def complete_params(name: str, protocol: str, chosen: Mapping[str, Value], tune: bool = False) -> dict[str, Value]:
     """The model's parameters, checked: the user's choice, or else the protocol's unless it is to be tuned."""
     model = find_model(name)
-    if model.is_own:
+    if model.is_external:
         return {param: _storable(f"{name}.{param}", value) for param, value in chosen.items()}
     for param in chosen:
         if not model.params:
             raise InputError(f"{name} has no parameters.")
         if param not in model.params:
-            raise unknown(f"parameter of {name} called", str(param), model.params)
+            raise unknown_name_error(f"parameter of {name} called", str(param), model.params)
     chosen = {param: model.params[param].check(f"{name}.{param}", value) for param, value in chosen.items()}
     defaults = {param: spec.default for param, spec in model.params.items()}
     defaults = {param: value for param, value in defaults.items() if not (tune and param in tuned_params(name))}

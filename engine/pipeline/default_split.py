@@ -4,13 +4,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from baserate.datasets.cicids2017 import DAYS
+from baserate.datasets.catalogue.cicids2017 import DAYS
 from baserate.datasets.dataset import Dataset
-from baserate.datasets.readers.cicflowmeter import CAPTURES
-from baserate.engine.experiment import Experiment
+from baserate.datasets.readers.tables.cicflowmeter import CAPTURE_DATES
+from baserate.engine.core.experiment import Experiment
+from baserate.engine.core.stratify import part_fractions
 from baserate.engine.models.registry import Model
-from baserate.engine.pipeline.time_cuts import UNPLACED, cut_once
-from baserate.engine.splits import part_fractions
+from baserate.engine.pipeline.time_splits import UNASSIGNED, split_by_time
 
 FEWEST_A_PART = 10  # benign rows, and attacks, for one cut in time to be the default
 _IN_CAPTURE = 0.99  # a few rows of CSE-CIC-IDS2018 are dated 1970
@@ -42,10 +42,10 @@ def _split_in_time(dataset: Dataset, test_share: float | None) -> str:
     assert times is not None
     if _is_scripted(dataset, times):
         return "time"
-    parts = cut_once(times, part_fractions(test_share))
+    parts = split_by_time(times, part_fractions(test_share))
     sides = np.minimum(dataset.labels, 1) if dataset.benign else dataset.labels
     counts = np.zeros((sides.max() + 1, 3), np.int64)
-    np.add.at(counts, (sides[parts != UNPLACED], parts[parts != UNPLACED]), 1)
+    np.add.at(counts, (sides[parts != UNASSIGNED], parts[parts != UNASSIGNED]), 1)
     in_all_parts = np.count_nonzero((counts >= FEWEST_A_PART).all(axis=1))
     return "forward" if in_all_parts >= 2 else "time"
 
@@ -57,6 +57,7 @@ def _is_scripted(dataset: Dataset, times: np.ndarray) -> bool:
         return True
     days = times[~np.isnat(times)].astype("datetime64[D]")
     inside = sum(
-        np.count_nonzero((days >= np.datetime64(first)) & (days <= np.datetime64(last))) for first, last in CAPTURES
+        np.count_nonzero((days >= np.datetime64(first)) & (days <= np.datetime64(last)))
+        for first, last in CAPTURE_DATES
     )
     return bool(inside >= _IN_CAPTURE * len(days))

@@ -6,9 +6,9 @@ from functools import lru_cache
 import numpy as np
 import polars as pl
 
+from baserate.datasets.common.names import key
 from baserate.datasets.dataset import Dataset
-from baserate.datasets.names import key
-from baserate.datasets.readers.roles import is_named_as_sender
+from baserate.datasets.readers.tables.roles import is_named_as_source_address
 
 FEWEST_ENTITIES = 10  # with benign rows, and with attacks
 _ENTITY = re.compile(
@@ -40,7 +40,7 @@ def entity_column(dataset: Dataset) -> str | None:
     ids, ranks = {}, {}
     for name in dataset.columns("identifier", "feature", "metadata"):
         column = dataset.table[name]
-        if not (_ENTITY.fullmatch(key(name)) or is_named_as_sender(name)):
+        if not (_ENTITY.fullmatch(key(name)) or is_named_as_source_address(name)):
             continue
         if column.dtype.is_float() and (column.fill_nan(None) % 1 > 0).any():  # a measurement, such as CPU time `user`
             continue

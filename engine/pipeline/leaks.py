@@ -2,19 +2,11 @@
 
 import numpy as np
 
-from baserate.engine.pipeline.time_cuts import strata
-from baserate.engine.result import FEWEST_DISTINCT, Part
-from baserate.engine.splits import rarest_class
+from baserate.engine.core.grouping import indices_by_key
+from baserate.engine.core.parts import FEWEST_DISTINCT, Part, group_has_part
+from baserate.engine.core.stratify import rarest_class
 
 _FEW_NEW = 0.25  # of the distinct test rows
-
-
-def is_in(parts: np.ndarray, groups: np.ndarray, *wanted: Part) -> np.ndarray:
-    """For each row, whether its group has a row in one of the wanted parts."""
-    has_row = np.zeros(groups.max() + 1, bool)
-    for part in wanted:
-        has_row[groups[parts == part]] = True
-    return has_row[groups]
 
 
 def separate_entities(
@@ -28,26 +20,24 @@ def keep_test_entities(parts: np.ndarray, entities: np.ndarray) -> np.ndarray:
     """Likewise for a given split, whose test rows must all stay."""
     parts = parts.copy()
     for part in (Part.TEST, Part.VALIDATION):
-        parts[(parts < part) & is_in(parts, entities, part)] = Part.UNUSED
+        parts[(parts < part) & group_has_part(parts, entities, part)] = Part.UNUSED
     return parts
 
 
-def set_repeats_aside(
-    parts: np.ndarray, groups: np.ndarray, labels: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
+def mark_repeats(parts: np.ndarray, groups: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The parts, with the validation and test rows that repeat a training row marked as repeats.
 
     If that would leave almost no benign rows or attacks to test on, some of their groups are kept out of training.
     """
     parts = parts.copy()
-    is_seen = is_in(parts, groups, Part.TRAIN)
+    is_seen = group_has_part(parts, groups, Part.TRAIN)
     for is_side in (labels == 0, labels > 0):
         tested = is_side & (parts == Part.TEST)
         new, distinct = (np.count_nonzero(np.bincount(groups[rows])) for rows in (tested & ~is_seen, tested))
         if new < min(FEWEST_DISTINCT, _FEW_NEW * distinct):
             is_too_early = parts < _one_part_each(parts, groups, labels, rng)
-            parts[is_too_early & is_in(np.where(is_side, parts, Part.UNUSED), groups, Part.TEST)] = Part.UNUSED
-            is_seen = is_in(parts, groups, Part.TRAIN)
+            parts[is_too_early & group_has_part(np.where(is_side, parts, Part.UNUSED), groups, Part.TEST)] = Part.UNUSED
+            is_seen = group_has_part(parts, groups, Part.TRAIN)
     parts[is_seen & (parts == Part.VALIDATION)] = Part.VALIDATION_REPEAT
     parts[is_seen & (parts == Part.TEST)] = Part.REPEAT
     return parts
@@ -65,7 +55,7 @@ def _one_part_each(parts: np.ndarray, groups: np.ndarray, labels: np.ndarray, rn
     spanning = present[rows_by_part[present].max(axis=1) < sizes[present]]
     spanning = spanning[np.argsort(mean_part[spanning], kind="stable")]
     given = mean_part.astype(np.int8)
-    for places in strata(rarest_class(labels, groups)[spanning]):
+    for places in indices_by_key(rarest_class(labels, groups)[spanning]):
         members = spanning[places]
         ends = np.cumsum(rows_by_part[members].sum(axis=0))
         given[members] = np.searchsorted(ends[:-1], np.cumsum(sizes[members]) - sizes[members] / 2, side="right")

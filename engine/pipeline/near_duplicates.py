@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from baserate.engine.groups import distinct, numbered, row_hashes
-from baserate.engine.kernels import kernel
+from baserate.engine.core.duplicates import numbered, row_hashes
+from baserate.engine.core.grouping import unique_first_seen
+from baserate.engine.core.kernels import kernel
 
 _TOLERANCES = (1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9)  # of a column's spread
 _DIRECTIONS = 4
@@ -41,7 +42,7 @@ def find_duplicates(table: pl.DataFrame) -> Duplicates:
     exact = numbered(other_hashes * np.uint64(3) + row_hashes(pl.DataFrame(fractions)))
 
     # Only distinct rows that agree in all the other columns can be near each other.
-    first = distinct(exact)[0]
+    first = unique_first_seen(exact)[0]
     alike = numbered(other_hashes[first])
     candidates = first[np.bincount(alike)[alike] > 1]
     if not len(candidates):

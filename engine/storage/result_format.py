@@ -15,12 +15,13 @@ import numpy as np
 from xxhash import xxh3_64_hexdigest
 
 from baserate.datasets.errors import InputError
-from baserate.engine.evaluation import evaluate
-from baserate.engine.experiment import Experiment
+from baserate.engine.core.experiment import Experiment
+from baserate.engine.core.parts import Part
 from baserate.engine.metrics.curve import Curve
 from baserate.engine.metrics.rows import ScoredRows
-from baserate.engine.result import OWN_DECISION, Origin, Outcome, Part, Result, Scored
-from baserate.engine.tuning.vote import Tuning
+from baserate.engine.results.evaluation import evaluate
+from baserate.engine.results.result import OWN_DECISION, Origin, PartScores, Predictions, Result
+from baserate.engine.results.tuning import Tuning
 
 FORMAT = 2
 _DAMAGE = (OSError, EOFError, ValueError, KeyError, TypeError, NotImplementedError, zipfile.BadZipFile)
@@ -33,7 +34,7 @@ class Unreadable(InputError):
 
 
 @dataclass(frozen=True)
-class Listed:
+class ResultEntry:
     """A result as a list shows it. What needs its rows is computed beforehand, so the rows need not be read."""
 
     result: Result
@@ -43,20 +44,20 @@ class Listed:
 
     @classmethod
     def of(cls, result: Result) -> Self:
-        metrics = evaluate(result).metrics if result.outcome else {}
-        return cls(replace(result, outcome=None, tuning=None), result.marks, metrics, _hash_test_rows(result))
+        metrics = evaluate(result).metrics if result.predictions else {}
+        return cls(replace(result, predictions=None, tuning=None), result.marks, metrics, _hash_test_rows(result))
 
 
 def _hash_test_rows(result: Result) -> str:
-    if result.outcome is None:
+    if result.predictions is None:
         return ""
-    parts = result.outcome.parts[result.test_offset :]
+    parts = result.predictions.parts[result.test_offset :]
     is_test = (parts == Part.TEST) | (parts == Part.REPEAT)
     return (result.test_origin or result.origin).fingerprint + xxh3_64_hexdigest(is_test.data)
 
 
 def write(result: Result, file: BinaryIO) -> None:
-    outcome, listed = result.done, Listed.of(result)
+    predictions, listed = result.done, ResultEntry.of(result)
     header = {
         "format": FORMAT,
         "id": result.id,
@@ -71,29 +72,29 @@ def write(result: Result, file: BinaryIO) -> None:
         "versions": result.versions,
         "finished": result.finished,
         "tuning": result.tuning and {"axes": result.tuning.axes, "folds": result.tuning.folds},
-        "classes": outcome.classes,
-        "has_benign": outcome.has_benign,
-        "own_rule": outcome.own_rule,
+        "classes": predictions.classes,
+        "has_benign": predictions.has_benign,
+        "own_rule": predictions.own_rule,
         "marks": listed.marks,
         "metrics": listed.metrics,
         "test_rows": listed.test_rows,
     }
     arrays = {
         "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
-        "parts": outcome.parts,
-        "labels": outcome.labels,
+        "parts": predictions.parts,
+        "labels": predictions.labels,
         "tuning": result.tuning.scores if result.tuning else None,
-        **_row_arrays("validation", outcome.validation),
-        **_row_arrays("test", outcome.test),
-        **_row_arrays("repeats", outcome.repeats),
-        **_row_arrays("validation_repeats", outcome.validation_repeats),
-        **_curve_arrays("validation", outcome.validation.curve),
-        **_curve_arrays("test", outcome.test.curve),
+        **_row_arrays("validation", predictions.validation),
+        **_row_arrays("test", predictions.test),
+        **_row_arrays("repeats", predictions.repeats),
+        **_row_arrays("validation_repeats", predictions.validation_repeats),
+        **_curve_arrays("validation", predictions.validation.curve),
+        **_curve_arrays("test", predictions.test.curve),
     }
     np.savez(file, allow_pickle=False, **{key: array for key, array in arrays.items() if array is not None})
 
 
-def read(path: Path, *, with_rows: bool) -> Listed:
+def read(path: Path, *, with_rows: bool) -> ResultEntry:
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
             header = json.loads(arrays["header"].tobytes())
@@ -101,8 +102,10 @@ def read(path: Path, *, with_rows: bool) -> Listed:
                 raise Unreadable(f"The result {path.stem} was stored by a newer baserate. Upgrade to open it.")
             result = _result_from(header)
             if with_rows:
-                result = replace(result, outcome=_outcome_from(header, arrays), tuning=_tuning_from(header, arrays))
-            return Listed(result, header["marks"], header["metrics"], header.get("test_rows", ""))
+                result = replace(
+                    result, predictions=_predictions_from(header, arrays), tuning=_tuning_from(header, arrays)
+                )
+            return ResultEntry(result, header["marks"], header["metrics"], header.get("test_rows", ""))
     except _DAMAGE as error:
         raise Unreadable(f"The stored result {path} is damaged. Running it again replaces it.") from error
 
@@ -130,18 +133,18 @@ def _tuning_from(header: dict[str, Any], arrays: Arrays) -> Tuning | None:
     return Tuning(stored["axes"], stored["folds"], arrays["tuning"]) if stored else None
 
 
-def _outcome_from(header: dict[str, Any], arrays: Arrays) -> Outcome:
-    test = Scored(**_rows_from("test", arrays).arrays, curve=_curve_from("test", arrays))
+def _predictions_from(header: dict[str, Any], arrays: Arrays) -> Predictions:
+    test = PartScores(**_rows_from("test", arrays).arrays, curve=_curve_from("test", arrays))
     if header["format"] == 1:
         repeats = validation_repeats = test.take(np.arange(0))
     else:
         repeats, validation_repeats = _rows_from("repeats", arrays), _rows_from("validation_repeats", arrays)
-    return Outcome(
+    return Predictions(
         classes=tuple(header["classes"]),
         has_benign=header["has_benign"],
         parts=arrays["parts"],
         labels=arrays["labels"],
-        validation=Scored(**_rows_from("validation", arrays).arrays, curve=_curve_from("validation", arrays)),
+        validation=PartScores(**_rows_from("validation", arrays).arrays, curve=_curve_from("validation", arrays)),
         test=test,
         repeats=repeats,
         validation_repeats=validation_repeats,
@@ -168,7 +171,7 @@ def _row_arrays(part: str, rows: ScoredRows) -> Arrays:
         f"{part}.labels": rows.labels,
         f"{part}.scores": rows.scores,
         f"{part}.predicted": rows.predicted,
-        f"{part}.suspected": rows.suspected,
+        f"{part}.suspected": rows.top_attack,
         f"{part}.groups": rows.groups,
         f"{part}.seen": rows.seen,
         f"{part}.times": rows.times,
@@ -181,7 +184,7 @@ def _rows_from(part: str, arrays: Arrays) -> ScoredRows:
         labels=arrays[f"{part}.labels"],
         scores=arrays[f"{part}.scores"],
         predicted=arrays[f"{part}.predicted"],
-        suspected=arrays[f"{part}.suspected"],
+        top_attack=arrays[f"{part}.suspected"],
         groups=arrays[f"{part}.groups"],
         seen=arrays[f"{part}.seen"],
         times=arrays.get(f"{part}.times"),
@@ -192,8 +195,8 @@ def _rows_from(part: str, arrays: Arrays) -> ScoredRows:
 def _curve_arrays(part: str, curve: Curve) -> Arrays:
     return {
         f"{part}.curve.thresholds": curve.thresholds,
-        f"{part}.curve.caught": curve.caught,
-        f"{part}.curve.false": curve.false,
+        f"{part}.curve.caught": curve.tp,
+        f"{part}.curve.false": curve.fp,
         f"{part}.curve.areas": curve.areas,
     }
 
@@ -201,7 +204,7 @@ def _curve_arrays(part: str, curve: Curve) -> Arrays:
 def _curve_from(part: str, arrays: Arrays) -> Curve:
     return Curve(
         thresholds=arrays[f"{part}.curve.thresholds"],
-        caught=arrays[f"{part}.curve.caught"],
-        false=arrays[f"{part}.curve.false"],
+        tp=arrays[f"{part}.curve.caught"],
+        fp=arrays[f"{part}.curve.false"],
         areas=arrays[f"{part}.curve.areas"],
     )

@@ -6,29 +6,29 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from baserate.datasets.common.paths import results_folder, shared_folders, write_in_home
 from baserate.datasets.errors import InputError
-from baserate.datasets.home import results_folder, shared_folders, storing
-from baserate.engine.job import Job, unfinished
-from baserate.engine.result import Result
+from baserate.engine.pipeline.job import Job, unfinished
+from baserate.engine.results.result import Result
 from baserate.engine.storage import result_format
-from baserate.engine.storage.result_format import Listed, Unreadable
+from baserate.engine.storage.result_format import ResultEntry, Unreadable
 
 AUDIT_SUFFIX = ".audit.json"
 
 
-def copies(result_id: str, suffix: str = ".npz") -> list[Path]:
+def candidate_paths(result_id: str, suffix: str = ".npz") -> list[Path]:
     """Where the file may be: first the user's own place for it, which is the only one ever written."""
     return [folder / f"{result_id}{suffix}" for folder in (results_folder(), *shared_folders("results"))]
 
 
 def save(result: Result) -> Result:
     """Store a finished run. If that cannot be done, the result says so and is not lost."""
-    if result.outcome is None or result.experiment.preview:
+    if result.predictions is None or result.experiment.preview:
         return result
-    if os.path.isfile(path := copies(result.id)[0]) and not _is_whole(path):  # noqa: PTH113 - never raises
+    if os.path.isfile(path := candidate_paths(result.id)[0]) and not _is_whole(path):  # noqa: PTH113 - never raises
         result = replace(result, storage_problem=f"The stored result {result.id} was damaged, so it was run again.")
     try:
-        with storing(path) as file:
+        with write_in_home(path) as file:
             result_format.write(result, file)
     except OSError as error:
         return replace(result, storage_problem=f"Not stored in {results_folder()}: {error.strerror}.", is_unsaved=True)
@@ -42,11 +42,11 @@ def _is_whole(path: Path) -> bool:
         return False
 
 
-def peek(job: Job, *, with_rows: bool = False) -> Listed | None:
+def find_stored(job: Job, *, with_rows: bool = False) -> ResultEntry | None:
     """The job's stored result. The user's own estimator may have changed since, so it has none."""
-    if job.model.is_own:
+    if job.model.is_external:
         return None
-    for path in copies(job.id):
+    for path in candidate_paths(job.id):
         with suppress(Unreadable):
             stored = result_format.read(path, with_rows=with_rows)
             break
@@ -57,10 +57,10 @@ def peek(job: Job, *, with_rows: bool = False) -> Listed | None:
     return replace(stored, result=result)
 
 
-def recall(job: Job) -> Result | None:
+def load_cached(job: Job) -> Result | None:
     """One from a shared folder joins the user's own, so that the history and reports have it."""
-    stored = peek(job, with_rows=True)
-    if stored and shared_folders("results") and not os.path.exists(copies(job.id)[0]):  # noqa: PTH110
+    stored = find_stored(job, with_rows=True)
+    if stored and shared_folders("results") and not os.path.exists(candidate_paths(job.id)[0]):  # noqa: PTH110
         return save(stored.result)
     return stored.result if stored else None
 
@@ -93,7 +93,7 @@ def count() -> int:
     return len(list(results_folder().glob("*.npz")))
 
 
-def listing(page: slice = slice(None)) -> tuple[list[Listed], list[str]]:
+def list_stored(page: slice = slice(None)) -> tuple[list[ResultEntry], list[str]]:
     """The results, newest first, and a message for each file that cannot be read."""
     stored, problems = [], []
     for path in sorted(results_folder().glob("*.npz"), key=lambda path: -path.stat().st_mtime_ns)[page]:
@@ -104,15 +104,18 @@ def listing(page: slice = slice(None)) -> tuple[list[Listed], list[str]]:
     return stored, problems
 
 
-def on_same_test_rows(result: Result) -> list[Listed]:
+def on_same_test_rows(result: Result) -> list[ResultEntry]:
     """Return the result, and every stored one that was tested on the same rows."""
-    own = Listed.of(result)
-    return [own, *(each for each in listing()[0] if each.test_rows == own.test_rows and each.result.id != result.id)]
+    own = ResultEntry.of(result)
+    return [
+        own,
+        *(each for each in list_stored()[0] if each.test_rows == own.test_rows and each.result.id != result.id),
+    ]
 
 
 def newest_comparison() -> list[str]:
     """The ids of the newest result and of the newest of each other model and scaler with its set-up."""
-    results = [listed.result for listed in listing()[0]]
+    results = [listed.result for listed in list_stored()[0]]
 
     def set_up(result: Result) -> object:
         origins = [origin and origin.fingerprint for origin in (result.origin, result.test_origin)]

@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from baserate.datasets.cache import mark_used
-from baserate.datasets.digests import digest
-from baserate.datasets.home import cache_folder, shared_folders, storing
+from baserate.datasets.common.hashing import digest
+from baserate.datasets.common.paths import cache_folder, shared_folders, write_in_home
 from baserate.engine.core.versions import study_version
 
 
@@ -37,7 +37,7 @@ class StudyCache:
             return value
         name, text = self._file_name(key), json.dumps(compute())
         try:
-            with storing(cache_folder() / name) as file:
+            with write_in_home(cache_folder() / name) as file:
                 file.write(text.encode())
         except OSError:
             self._unsaved[name] = text

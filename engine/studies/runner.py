@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from baserate.datasets.catalogue import CATALOGUE
+from baserate.datasets.catalogue.entries import CATALOGUE
 from baserate.datasets.source import Source
-from baserate.engine.imports import named
+from baserate.engine.core.imports import import_object
 from baserate.engine.studies.study import Page, ReportedValue, Study, StudyReport, StudySettings, StudyStatus
 from baserate.engine.views.values import View
 from baserate.engine.workers.executor import Executor
 from baserate.engine.workers.protocol import Progress, StopRequest, Task
 
 if TYPE_CHECKING:
-    from baserate.engine.views.repeating import OfCommand
+    from baserate.engine.views.reproduce import CommandContext
 
 StudyEvent = Progress | Page | StudyStatus | StudyReport
 
@@ -32,7 +32,7 @@ class StudyRunner:
         study, pages = self._study, f"{self._study.package}.run:pages"
         self._executor.start()
         if study.is_grid:
-            yield from named(pages)(settings, self._executor, stop, stored_only)
+            yield from import_object(pages)(settings, self._executor, stop, stored_only)
             return
         if settings.source not in self._data:
             self._data = {settings.source: study.load_data(settings.source)}
@@ -77,9 +77,9 @@ class StudyState:
             **(self.report.summary if self.report else {}),
         }
 
-    def export_context(self) -> "OfCommand":
+    def export_context(self) -> "CommandContext":
         """Return the command that repeats the study, and the data that an export must never replace."""
-        from baserate.engine.views.repeating import OfCommand, data_words
+        from baserate.engine.views.reproduce import CommandContext, data_words
 
         source, values = self.settings.source, self.settings.options
         arguments = [argument for option in self.study.options for argument in option.arguments(values[option.name])]
@@ -87,7 +87,7 @@ class StudyState:
         data_dir = source.name if self.study.is_grid and source.name else source.data_dir
         named_data = [replace(source, name=name, data_dir=data_dir) for name in CATALOGUE]
         sources = [source] if source.name and not self.study.is_grid else named_data
-        return OfCommand(["study", self.study.name, *data_words(source), *arguments], sources)
+        return CommandContext(["study", self.study.name, *data_words(source), *arguments], sources)
 
 
 def _figure_to_json(figure: ReportedValue) -> dict[str, Any]:

@@ -6,10 +6,10 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any, Literal
 
 from baserate.datasets.common.options import Option
-from baserate.datasets.errors import InputError, unknown
+from baserate.datasets.errors import InputError, unknown_name_error
 from baserate.datasets.kinds import Kind
 from baserate.datasets.source import Source
-from baserate.engine.imports import named
+from baserate.engine.core.imports import import_object
 from baserate.engine.views.citations import ARP
 from baserate.engine.views.values import View
 
@@ -89,8 +89,8 @@ class StudyReport:
 
 def find_study(name: str) -> Study:
     if name not in STUDIES:
-        raise unknown("study", str(name), STUDIES)
-    return named(f"{_package(name)}.study:STUDY")
+        raise unknown_name_error("study", str(name), STUDIES)
+    return import_object(f"{_package(name)}.study:STUDY")
 
 
 def _package(name: str) -> str:

@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from baserate.datasets.catalogue import Entry
-from baserate.datasets.download import address
-from baserate.datasets.limits import size_text
-from baserate.datasets.locate import Shelf
+from baserate.datasets.catalogue.download import address
+from baserate.datasets.catalogue.entries import CatalogueEntry
+from baserate.datasets.catalogue.locate import DataDirectory
+from baserate.datasets.common.limits import format_size
 from baserate.engine.views.values import Cell, Column, Table
 
 _STATES = {"here": "Here", "fetch": "To download", "by hand": "To place by hand", "built in": "Built in"}
 
 
-def describe(entry: Entry, shelf: Shelf) -> dict[str, Any]:
+def describe(entry: CatalogueEntry, shelf: DataDirectory) -> dict[str, Any]:
     release = entry.release
     members = shelf.members(entry) if shelf.has(entry) else []
     absent = "fetch" if release.downloads else "by hand"
@@ -33,7 +33,7 @@ def describe(entry: Entry, shelf: Shelf) -> dict[str, Any]:
 def about(entry: dict[str, Any]) -> str:
     size = entry["bytes"] or entry["download_bytes"]
     state = _STATES[entry["state"]]
-    return f"{state}{f', {size_text(size)}' if size else ''}. {entry['citation']}. {entry['source'] or ''}"
+    return f"{state}{f', {format_size(size)}' if size else ''}. {entry['citation']}. {entry['source'] or ''}"
 
 
 def catalogue_table(entries: list[dict[str, Any]]) -> Table:
@@ -41,7 +41,7 @@ def catalogue_table(entries: list[dict[str, Any]]) -> Table:
         [
             Cell(entry["name"], tone="strong"),
             Cell(entry["state"] + (", simulated" if entry["simulated"] else ""), tone="" if entry["here"] else "dim"),
-            *(Cell(size_text(entry[size]) if entry[size] else "") for size in ("bytes", "download_bytes")),
+            *(Cell(format_size(entry[size]) if entry[size] else "") for size in ("bytes", "download_bytes")),
         ]
         for entry in entries
     ]

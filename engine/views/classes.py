@@ -2,21 +2,21 @@
 
 from collections.abc import Mapping
 
-from baserate.engine.evaluation import ClassFigures, evaluate
+from baserate.engine.core.deployment import Deployment
 from baserate.engine.metrics.intervals import Interval
 from baserate.engine.metrics.table import METRICS
-from baserate.engine.reading import Reading
-from baserate.engine.result import Result
-from baserate.engine.views import wording
+from baserate.engine.results.evaluation import ClassFigures, evaluate
+from baserate.engine.results.result import Result
+from baserate.engine.views import formatting
+from baserate.engine.views.formatting import count_cell, fraction_cell
 from baserate.engine.views.values import Cell, Column, Prose, Table
-from baserate.engine.views.wording import count_cell, share_cell
 
 WEAK_RECALL = 0.9
 MANY_CLASSES = 30  # more than a screen holds, so the weakest come first
 
 
-def class_table(result: Result, reading: Reading) -> Table:
-    evaluation = evaluate(result, reading.target_fpr)
+def class_table(result: Result, deployment: Deployment) -> Table:
+    evaluation = evaluate(result, deployment.target_fpr)
     listed = [
         (label, figures)
         for label, figures in enumerate(evaluation.classes)
@@ -45,13 +45,14 @@ def class_table(result: Result, reading: Reading) -> Table:
     names = [name for name in columns if name not in hidden]
     lines = [_line(figures, bool(result.features)) for _, figures in listed]
     return Table(
-        wording.titled("Classes", result),
+        formatting.titled("Classes", result),
         [columns[name] for name in names],
         [[line[name] for name in names] for line in lines],
         keys=[label for label, _ in listed],
         notes=[
-            f"By {wording.rule(evaluation)}{', weakest first' if is_long else ''}. ! marks recall under {WEAK_RECALL}.",
-            *repeats(result, reading),
+            f"By {formatting.rule(evaluation)}{', weakest first' if is_long else ''}. ! marks recall "
+            f"under {WEAK_RECALL}.",
+            *repeats(result, deployment),
         ],
         name="classes",
         marks=result.marks,
@@ -68,44 +69,45 @@ def _line(figures: ClassFigures, was_fitted: bool) -> dict[str, Cell]:
         "test": count_cell(figures.support),
         "repeats": count_cell(figures.repeats),
         "distinct": count_cell(figures.distinct),
-        "wrong": count_cell(figures.support - figures.right),
-        "recall": wording.alerted(share_cell(recall, "strong"), weak),
-        "interval": Cell(wording.between(interval) if interval else "no test row", tone="dim"),
-        "bar": Cell("" if recall is None else wording.bar(recall), tone="warn" if weak else "dim"),
-        "novel": share_cell(figures.novel_recall),
-        "precision": share_cell(figures.precision),
-        "f1": share_cell(figures.f1),
+        "wrong": count_cell(figures.support - figures.correct),
+        "recall": formatting.alerted(fraction_cell(recall, "strong"), weak),
+        "interval": Cell(formatting.between(interval) if interval else "no test row", tone="dim"),
+        "bar": Cell("" if recall is None else formatting.bar(recall), tone="warn" if weak else "dim"),
+        "novel": fraction_cell(figures.novel_recall),
+        "precision": fraction_cell(figures.precision),
+        "f1": fraction_cell(figures.f1),
     }
 
 
-def repeats(result: Result, reading: Reading) -> list[str]:
+def repeats(result: Result, deployment: Deployment) -> list[str]:
     """The second figure: with the repeats where the headline leaves them out, and without where it has them."""
-    evaluation = evaluate(result, reading.target_fpr)
-    seen, f1 = wording.percent(evaluation.seen_share), "F1" if result.is_binary else "macro F1"
+    evaluation = evaluate(result, deployment.target_fpr)
+    seen, f1 = formatting.percent(evaluation.seen_fraction), "F1" if result.is_binary else "macro F1"
     if second := evaluation.all_rows:
-        figure = wording.share(second.metrics["f1"])
+        figure = formatting.fraction(second.metrics["f1"])
         return [f"{seen} of test rows repeat a training row and are left out; with them, {f1} is {figure}."]
     if second := evaluation.new_rows:
         return [
-            f"{seen} of test rows repeat a training row; without them, {f1} is {wording.share(second.metrics['f1'])}."
+            f"{seen} of test rows repeat a training row; without them, {f1} is "
+            f"{formatting.fraction(second.metrics['f1'])}."
         ]
     if not result.features:
         return []
-    return [f"{'Every' if evaluation.seen_share else 'No'} test row repeats a training row."]
+    return [f"{'Every' if evaluation.seen_fraction else 'No'} test row repeats a training row."]
 
 
-def metric_table(result: Result, reading: Reading) -> Table:
-    evaluation = evaluate(result, reading.target_fpr)
+def metric_table(result: Result, deployment: Deployment) -> Table:
+    evaluation = evaluate(result, deployment.target_fpr)
     second = evaluation.all_rows or evaluation.new_rows
     rows = []
     for key, metric in METRICS.items():
         is_same_as_f1 = key == "macro_f1" and not result.is_binary
         if not metric.is_listed or is_same_as_f1:
             continue
-        value = wording.metric_cell(key, evaluation.metrics[key], "strong")
+        value = formatting.metric_cell(key, evaluation.metrics[key], "strong")
         row = [Cell(metric.title_for(result.is_binary)), value, _spread(evaluation.intervals, key)]
         if second:
-            value = wording.metric_cell(key, second.metrics[key]) if key in second.metrics else Cell("")
+            value = formatting.metric_cell(key, second.metrics[key]) if key in second.metrics else Cell("")
             row += [value, _spread(second.intervals, key)]
         rows.append(row)
     columns = [
@@ -118,27 +120,27 @@ def metric_table(result: Result, reading: Reading) -> Table:
             Column("all rows" if evaluation.all_rows else "new rows", optional=1),
             Column("its 95%", optional=2),
         ]
-    notes = [f"By {wording.rule(evaluation)}."]
+    notes = [f"By {formatting.rule(evaluation)}."]
     if why := evaluation.why_undefined():
-        notes.append(f"{wording.DASH} undefined: {why}.")
-    return Table(wording.titled("Metrics", result), columns, rows, notes=notes, name="metrics", marks=result.marks)
+        notes.append(f"{formatting.DASH} undefined: {why}.")
+    return Table(formatting.titled("Metrics", result), columns, rows, notes=notes, name="metrics", marks=result.marks)
 
 
 def _spread(intervals: Mapping[str, Interval | None], name: str) -> Cell:
-    return Cell(wording.between(intervals[name]) if intervals.get(name) else "", tone="dim")
+    return Cell(formatting.between(intervals[name]) if intervals.get(name) else "", tone="dim")
 
 
 def run_notes(result: Result) -> Prose:
-    outcome = result.done
-    sizes = (outcome.trained_by_class.sum(), len(outcome.validation), len(outcome.test))
+    predictions = result.done
+    sizes = (predictions.trained_by_class.sum(), len(predictions.validation), len(predictions.test))
     rows = "{:,} training, {:,} validation and {:,} test rows".format(*sizes)
     params = ", ".join(f"{name}={value}" for name, value in result.params.items())
     facts = f"{rows}."
     if result.features:
-        columns = wording.counted(len(result.features), "column")
-        facts = f"Split {wording.described_split(result.experiment)}: {rows}; {columns}."
+        columns = formatting.counted(len(result.features), "column")
+        facts = f"Split {formatting.described_split(result.experiment)}: {rows}; {columns}."
     return Prose(
-        wording.titled("Notes", result),
+        formatting.titled("Notes", result),
         [facts, *result.notes, *([f"Parameters: {params}."] if params else [])],
         name="notes",
         marks=result.marks,

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from baserate.engine.evaluation import evaluate
-from baserate.engine.reading import Reading
-from baserate.engine.result import Result
-from baserate.engine.views import wording
+from baserate.engine.core.deployment import Deployment
+from baserate.engine.results.evaluation import evaluate
+from baserate.engine.results.result import Result
+from baserate.engine.views import formatting
 from baserate.engine.views.low_fpr import recall_by_fpr
 from baserate.engine.views.values import Axis, Plot, Series, empty_plot
 
@@ -17,7 +17,7 @@ _BINS = 40
 
 def _without_curve(title: str, name: str, results: Sequence[Result]) -> Plot:
     why = f"No curve: {evaluate(results[0]).why_undefined()}."
-    return empty_plot(title, why, name=name, marks=wording.marks_of(results))
+    return empty_plot(title, why, name=name, marks=formatting.marks_of(results))
 
 
 def roc_plot(results: Sequence[Result]) -> Plot:
@@ -27,12 +27,14 @@ def roc_plot(results: Sequence[Result]) -> Plot:
         curve = result.done.test.curve
         if curve.has_both_classes:
             fpr, recall = recall_by_fpr(curve)
-            name = f"{wording.run_name(result)} {wording.share(curve.roc_auc, 3)}"
+            name = f"{formatting.run_name(result)} {formatting.fraction(curve.roc_auc, 3)}"
             series.append(Series(name, np.log10(fpr).tolist(), recall.tolist()))
     if not series:
         return _without_curve(title, view, results)
-    x = wording.decade_axis("FPR", min(line.x[0] for line in series), 0)
-    return Plot(title, x, wording.share_axis("ROC: recall"), series, name=view, marks=wording.marks_of(results))
+    x = formatting.decade_axis("FPR", min(line.x[0] for line in series), 0)
+    return Plot(
+        title, x, formatting.fraction_axis("ROC: recall"), series, name=view, marks=formatting.marks_of(results)
+    )
 
 
 def precision_recall_plot(results: Sequence[Result]) -> Plot:
@@ -42,23 +44,23 @@ def precision_recall_plot(results: Sequence[Result]) -> Plot:
     for result in results:
         curve = result.done.test.curve
         if curve.has_both_classes:
-            first_reaching = np.searchsorted(curve.caught, np.maximum(recall * curve.attacks, 1))
-            name = f"{wording.run_name(result)} {wording.share(curve.average_precision, 3)}"
+            first_reaching = np.searchsorted(curve.tp, np.maximum(recall * curve.attacks, 1))
+            name = f"{formatting.run_name(result)} {formatting.fraction(curve.average_precision, 3)}"
             series.append(Series(name, recall.tolist(), curve.precision(first_reaching).tolist()))
     if not series:
         return _without_curve(title, view, results)
     return Plot(
         title,
-        wording.share_axis("recall"),
-        wording.share_axis("test precision"),
+        formatting.fraction_axis("recall"),
+        formatting.fraction_axis("test precision"),
         series,
         name=view,
-        marks=wording.marks_of(results),
+        marks=formatting.marks_of(results),
     )
 
 
-def score_histogram(result: Result, reading: Reading) -> Plot:
-    title, test = wording.titled("Scores", result), result.done.test
+def score_histogram(result: Result, deployment: Deployment) -> Plot:
+    title, test = formatting.titled("Scores", result), result.done.test
     finite = test.scores[np.isfinite(test.scores)]
     if not result.done.has_benign or not len(finite):
         return _without_curve(title, "scores", [result])
@@ -70,14 +72,14 @@ def score_histogram(result: Result, reading: Reading) -> Plot:
     bins = ((squeeze(test.scores).clip(low, high) - low) / (high - low) * _BINS).astype(int).clip(0, _BINS - 1)
     counts = np.bincount(bins + _BINS * (test.labels > 0), minlength=2 * _BINS).reshape(2, _BINS)
     steps = np.repeat(np.linspace(low, high, _BINS + 1), 2)[1:-1].tolist()
-    flagged = test.scores[evaluate(result, reading.target_fpr).predicted > 0]
+    flagged = test.scores[evaluate(result, deployment.target_fpr).predicted > 0]
     threshold = flagged.min() if len(flagged) else None
     return Plot(
         title,
         Axis("score", (low, high), {tick: f"{restore(tick):.3g}" for tick in np.linspace(low, high, 9).tolist()}),
-        wording.count_axis("rows", counts.max()),
+        formatting.count_axis("rows", counts.max()),
         [
-            Series(name, steps, wording.count_heights(np.repeat(line, 2)))
+            Series(name, steps, formatting.count_heights(np.repeat(line, 2)))
             for name, line in zip((result.done.classes[0], "attacks"), counts, strict=True)
         ],
         cursor=None if threshold is None else float(np.clip(squeeze(threshold), low, high)),

@@ -5,9 +5,9 @@ from functools import lru_cache
 import numpy as np
 
 from baserate.datasets.dataset import Dataset
-from baserate.datasets.errors import listing
+from baserate.datasets.errors import join_names
 from baserate.datasets.summary import dataset_summary
-from baserate.engine.views import wording
+from baserate.engine.views import formatting
 from baserate.engine.views.values import Cell, Column, Prose, Table
 
 _MOST_CLASSES = 40
@@ -21,7 +21,7 @@ def _titled(title: str, dataset: Dataset) -> str:
 @lru_cache(maxsize=2)
 def headline(dataset: Dataset, *, brief: bool = False) -> str:
     attacks = (
-        f" · {wording.percent(dataset.attack_rows / len(dataset))} attacks" if dataset.benign and not brief else ""
+        f" · {formatting.percent(dataset.attack_rows / len(dataset))} attacks" if dataset.benign and not brief else ""
     )
     return f"{len(dataset):,} {dataset.noun}{attacks}"
 
@@ -32,11 +32,11 @@ def balance_table(dataset: Dataset, timeline_width: int = 36) -> Table:
     rows = []
     for label, (name, count) in enumerate(dataset.class_counts.items()):
         share = count / len(dataset)
-        cells = [Cell(name), wording.count_cell(count), wording.percent_cell(share)]
+        cells = [Cell(name), formatting.count_cell(count), formatting.percent_cell(share)]
         rows.append(
             [
                 *cells,
-                Cell(wording.bar(share), tone="dim"),
+                Cell(formatting.bar(share), tone="dim"),
                 *(Cell(line) for line in timelines[label : label + 1]),
             ]
         )
@@ -65,7 +65,7 @@ def _timelines(dataset: Dataset, width: int) -> tuple[str, list[str]]:
     start, end = (np.datetime64(int(moment), "us").item() for moment in (first, last))
     form = "%H:%M" if start.date() == end.date() else "%d %b %H:%M" if start.year == end.year else "%d %b %Y"
     heading = f"{start:{form}}".ljust(width - len(f"{end:{form}}")) + f"{end:{form}}"
-    return heading, [wording.sparkline(line) for line in counts.reshape(-1, width)]
+    return heading, [formatting.sparkline(line) for line in counts.reshape(-1, width)]
 
 
 @lru_cache(maxsize=2)
@@ -76,17 +76,17 @@ def reading_notes(dataset: Dataset) -> Prose:
     categories = summary["categories"]
     facts = {
         "simulated": "these rows come from a simulator; nothing in them is real" if summary["simulated"] else "",
-        "read": f"{listing((file.name for file in dataset.files), 3)} as {decisions.pop('layout')}",
+        "read": f"{join_names((file.name for file in dataset.files), 3)} as {decisions.pop('layout')}",
         "label": f"{decisions.pop('label')}; benign: {decisions.pop('benign', 'no class')}",
         "time": decisions.pop("time", "none, so rows cannot be split in time") + span,
-        "features": f"{len(summary['features'])}" + (f"; categories: {listing(categories)}" if categories else ""),
-        "identifiers": listing(summary["identifiers"]),
-        "restate the label, never used": listing(summary["restate_label"]),
-        "skipped": listing(
+        "features": f"{len(summary['features'])}" + (f"; categories: {join_names(categories)}" if categories else ""),
+        "identifiers": join_names(summary["identifiers"]),
+        "restate the label, never used": join_names(summary["restate_label"]),
+        "skipped": join_names(
             f"{dataset.skipped[kind]:,} {text}" for kind, text in _SKIPPED.items() if dataset.skipped.get(kind)
         )
         or "nothing",
-        "missing or infinite, imputed": listing(f"{count:,} in {name}" for name, count in summary["imputed"].items())
+        "missing or infinite, imputed": join_names(f"{count:,} in {name}" for name, count in summary["imputed"].items())
         or "nothing",
         **decisions,
     }

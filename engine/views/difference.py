@@ -1,27 +1,28 @@
 """Two runs side by side."""
 
-from baserate.engine.evaluation import evaluate
-from baserate.engine.metrics.difference import paired
+from baserate.engine.core.deployment import Deployment
 from baserate.engine.metrics.table import METRICS
-from baserate.engine.reading import Reading
-from baserate.engine.result import Result
-from baserate.engine.views import wording
+from baserate.engine.results.difference import paired
+from baserate.engine.results.evaluation import evaluate
+from baserate.engine.results.result import Result
+from baserate.engine.views import formatting
 from baserate.engine.views.values import Cell, Column, Table
 
 
-def difference_table(first: Result, second: Result, reading: Reading) -> Table:
-    pair = paired(first, second, reading.target_fpr)
+def difference_table(first: Result, second: Result, deployment: Deployment) -> Table:
+    pair = paired(first, second, deployment.target_fpr)
     rows = [
         [
             Cell(METRICS[each.metric].title),
-            wording.share_cell(each.first),
-            wording.share_cell(each.second),
-            wording.difference_cell(each.gap),
+            formatting.fraction_cell(each.first),
+            formatting.fraction_cell(each.second),
+            formatting.difference_cell(each.gap),
         ]
         for each in pair.differences
     ]
     notes = [
-        f"{letter}: {wording.run_name(result)} ({result.id}), by {wording.rule(evaluate(result, reading.target_fpr))}."
+        f"{letter}: {formatting.run_name(result)} ({result.id}), by "
+        f"{formatting.rule(evaluate(result, deployment.target_fpr))}."
         for letter, result in zip("AB", (first, second), strict=True)
     ]
     notes += [
@@ -30,4 +31,6 @@ def difference_table(first: Result, second: Result, reading: Reading) -> Table:
         "One fit of each cannot say which model is better: another seed or other training rows may turn this round.",
     ]
     columns = [Column("metric", left=True), *map(Column, ("A", "B", "A − B"))]
-    return Table("Difference", columns, rows, notes=notes, name="difference", marks=wording.marks_of([first, second]))
+    return Table(
+        "Difference", columns, rows, notes=notes, name="difference", marks=formatting.marks_of([first, second])
+    )

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from baserate.engine.storage.results import Listed
-from baserate.engine.views import wording
+from baserate.engine.storage.results import ResultEntry
+from baserate.engine.views import formatting
 from baserate.engine.views.values import Cell, Column, Table
 
 
-def history_table(stored: Sequence[Listed], longest: int = 60) -> Table:
+def history_table(stored: Sequence[ResultEntry], longest: int = 60) -> Table:
     rows = []
     for listed in stored:
         result, experiment = listed.result, listed.result.experiment
@@ -18,12 +18,12 @@ def history_table(stored: Sequence[Listed], longest: int = 60) -> Table:
             [
                 Cell(result.id),
                 Cell(f"{datetime.fromisoformat(result.finished).astimezone():%Y-%m-%d %H:%M}", tone="dim"),
-                Cell(wording.shortened(result.origin.name + tested_on, longest)),
-                Cell(wording.shortened(wording.run_name(result), longest), tone="strong"),
-                Cell(f"{experiment.protocol}, {wording.shortened(experiment.split_name, longest)}"),
+                Cell(formatting.shortened(result.origin.name + tested_on, longest)),
+                Cell(formatting.shortened(formatting.run_name(result), longest), tone="strong"),
+                Cell(f"{experiment.protocol}, {formatting.shortened(experiment.split_name, longest)}"),
                 Cell(f"{experiment.task}, seed {experiment.seed}{model_seed}"),
-                wording.share_cell(listed.metrics["f1"]),
-                wording.share_cell(listed.metrics["mcc"]),
+                formatting.fraction_cell(listed.metrics["f1"]),
+                formatting.fraction_cell(listed.metrics["mcc"]),
                 Cell(", ".join((["tuned"] if experiment.tune else []) + listed.marks), tone="warn"),
             ]
         )

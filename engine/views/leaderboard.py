@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from baserate.engine.evaluation import Evaluation, evaluate
+from baserate.engine.core.deployment import Deployment
 from baserate.engine.metrics.operating import Counts
 from baserate.engine.metrics.table import AUC_BOUND, METRICS
-from baserate.engine.reading import Reading
-from baserate.engine.views import wording
+from baserate.engine.results.evaluation import Evaluation, evaluate
+from baserate.engine.views import formatting
 from baserate.engine.views.values import Cell, Column, Table
 from baserate.engine.views.warnings import FEW_ROWS
 from baserate.engine.workers.comparison import Run
@@ -19,9 +19,11 @@ _SCORE_METRICS = {"roc_auc": 7, "average_precision": 8}
 _NEED_A_BENIGN_CLASS = ("cut", "recall", "fpr", "precision")
 
 
-def leaderboard(runs: Sequence[Run], reading: Reading, sort_by: int | None = None, reverse: bool = False) -> Table:
+def leaderboard(
+    runs: Sequence[Run], deployment: Deployment, sort_by: int | None = None, reverse: bool = False
+) -> Table:
     """By default in order of a score on validation rows, so that choosing a winner does not use up the test rows."""
-    columns, hidden = _columns(runs, reading), _hidden_columns(runs)
+    columns, hidden = _columns(runs, deployment), _hidden_columns(runs)
     names = list(columns)
     by = "rank" if _validates(runs) else "f1"
     if sort_by is not None and names[sort_by] not in hidden:
@@ -40,20 +42,20 @@ def leaderboard(runs: Sequence[Run], reading: Reading, sort_by: int | None = Non
             key = evaluate(run.shown).ranking_key
         return (cell.value is None) != descending, key
 
-    lines = sorted(((run, _line(run, reading)) for run in runs), key=order, reverse=descending)
+    lines = sorted(((run, _line(run, deployment)) for run in runs), key=order, reverse=descending)
     rows = [[cells.get(name, Cell("")) for name in names] for _, cells in lines]
     keys, marks = (
         [run.id for run, _ in lines],
-        wording.marks_of(filter(None, (run.shown or run.result for run in runs))),
+        formatting.marks_of(filter(None, (run.shown or run.result for run in runs))),
     )
-    return Table("Results", list(columns.values()), rows, keys, _notes(runs, reading), name="results", marks=marks)
+    return Table("Results", list(columns.values()), rows, keys, _notes(runs, deployment), name="results", marks=marks)
 
 
 def _validates(runs: Sequence[Run]) -> bool:
-    outcomes = [run.shown.done for run in runs if run.shown]
-    if not outcomes:
+    predictions = [run.shown.done for run in runs if run.shown]
+    if not predictions:
         return all(run.experiment.protocol == "sound" for run in runs)
-    return any(len(each.validation) for each in outcomes)
+    return any(len(each.validation) for each in predictions)
 
 
 def _hidden_columns(runs: Sequence[Run]) -> set[str]:
@@ -68,7 +70,7 @@ def _hidden_columns(runs: Sequence[Run]) -> set[str]:
     return hidden
 
 
-def _columns(runs: Sequence[Run], reading: Reading) -> dict[str, Column]:
+def _columns(runs: Sequence[Run], deployment: Deployment) -> dict[str, Column]:
     is_binary = all(run.experiment.task == "binary" for run in runs)
     columns = {
         "model": Column("model", left=True),
@@ -76,41 +78,41 @@ def _columns(runs: Sequence[Run], reading: Reading) -> dict[str, Column]:
         "rank": Column("val bAUC" if is_binary else "val F1", optional=2),
         "cut": Column("cut", left=True),
         **{key: Column(METRICS[key].heading, optional=rank) for key, rank in _DECISION_METRICS.items()},
-        "precision": Column(f"prec@{wording.odds(reading.base_rate)}", optional=1),
+        "precision": Column(f"prec@{formatting.odds(deployment.base_rate)}", optional=1),
         **{key: Column(METRICS[key].heading, optional=rank) for key, rank in _SCORE_METRICS.items()},
         "seen": Column("seen", optional=6),
         "time": Column("time", optional=4),
         "status": Column("", left=True),
     }
     columns["f1"] = Column(METRICS["f1"].title_for(is_binary))
-    outcomes = [run.shown.done for run in runs if run.shown]
-    is_false_alarm_test = outcomes and all(each.has_benign and not each.test.curve.attacks for each in outcomes)
+    predictions = [run.shown.done for run in runs if run.shown]
+    is_false_alarm_test = predictions and all(each.has_benign and not each.test.curve.attacks for each in predictions)
     if is_false_alarm_test:  # MCC is undefined there
         columns["mcc"] = replace(columns["mcc"], optional=9)
     return columns
 
 
-def _line(run: Run, reading: Reading) -> dict[str, Cell]:
+def _line(run: Run, deployment: Deployment) -> dict[str, Cell]:
     """Every figure that takes a decision goes by the one rule that `cut` names."""
     cells = {"model": Cell(run.experiment.model, tone="strong"), "scaler": Cell(run.experiment.scaler)}
     cells["status"], result = _status(run), run.shown
     if result is None:
         return cells
-    evaluation = evaluate(result, reading.target_fpr)
+    evaluation = evaluate(result, deployment.target_fpr)
     for key in (*_DECISION_METRICS, *_SCORE_METRICS):
         if key not in _NEED_A_BENIGN_CLASS:
-            cells[key] = wording.metric_cell(key, evaluation.metrics[key], "strong" if key == "f1" else "")
+            cells[key] = formatting.metric_cell(key, evaluation.metrics[key], "strong" if key == "f1" else "")
     if evaluate(result).ranking_score is not None:
-        cells["rank"] = wording.share_cell(evaluate(result).ranking_score)
+        cells["rank"] = formatting.fraction_cell(evaluate(result).ranking_score)
     if result.done.has_benign:
         counts = Counts.of_matrix(evaluation.matrix)
         cells["cut"] = Cell(_cut(evaluation), tone="dim")
-        cells["recall"] = wording.share_cell(counts.recall)
-        cells["fpr"] = wording.alerted(wording.rate_cell(counts.fpr), _is_above_target(evaluation))
-        cells["precision"] = wording.precision_cell(counts, reading.base_rate)
+        cells["recall"] = formatting.fraction_cell(counts.recall)
+        cells["fpr"] = formatting.alerted(formatting.rate_cell(counts.fpr), _is_above_target(evaluation))
+        cells["precision"] = formatting.precision_cell(counts, deployment.base_rate)
     spent, was_fitted = result.model_seconds, bool(result.features)
-    cells["seen"] = wording.percent_cell(evaluation.seen_share) if was_fitted else Cell(wording.DASH)
-    cells["time"] = Cell(wording.seconds(spent), spent) if was_fitted else Cell(wording.DASH)
+    cells["seen"] = formatting.percent_cell(evaluation.seen_fraction) if was_fitted else Cell(formatting.DASH)
+    cells["time"] = Cell(formatting.seconds(spent), spent) if was_fitted else Cell(formatting.DASH)
     return cells
 
 
@@ -121,7 +123,7 @@ def _cut(evaluation: Evaluation) -> str:
     if threshold.value is None:
         return "none"
     mark = "!" if _is_above_target(evaluation) else ""
-    return mark + wording.rate(evaluation.target_fpr) + ("" if threshold.resolvable else "*")
+    return mark + formatting.rate(evaluation.target_fpr) + ("" if threshold.resolvable else "*")
 
 
 def _is_above_target(evaluation: Evaluation) -> bool:
@@ -131,12 +133,12 @@ def _is_above_target(evaluation: Evaluation) -> bool:
 def _status(run: Run) -> Cell:
     preview = "preview, " if run.shown and run.shown is run.preview else ""
     if run.result is None:
-        doing = f"{wording.bar(run.progress, 5)} {run.progress:.0%}" if run.progress else run.stage
+        doing = f"{formatting.bar(run.progress, 5)} {run.progress:.0%}" if run.progress else run.stage
         return Cell(preview + doing, tone="warn" if preview else "dim")
-    if run.result.outcome is None:
+    if run.result.predictions is None:
         return Cell(preview + run.result.status, tone="warn")
     marks = [mark for mark in run.result.marks if mark in ("sampled", "approximate")]
-    if run.result.outcome.test.is_too_few:
+    if run.result.predictions.test.is_too_few:
         marks.append("few rows")
     if run.result.is_unsaved:
         marks.append("not stored")
@@ -147,19 +149,19 @@ def _status(run: Run) -> Cell:
     )
 
 
-def _notes(runs: Sequence[Run], reading: Reading) -> list[str]:
+def _notes(runs: Sequence[Run], deployment: Deployment) -> list[str]:
     notes = [
-        f"{wording.run_name(run.result)} {run.result.status}: {run.result.reason}"
+        f"{formatting.run_name(run.result)} {run.result.status}: {run.result.reason}"
         for run in runs
-        if run.result and run.result.outcome is None
+        if run.result and run.result.predictions is None
     ]
-    evaluations = [evaluate(run.shown, reading.target_fpr) for run in runs if run.shown]
+    evaluations = [evaluate(run.shown, deployment.target_fpr) for run in runs if run.shown]
     if any(each.binary and each.ranking_score is not None for each in evaluations):
         notes.append(f"val bAUC: mean recall up to FPR {AUC_BOUND}, on validation rows. A small lead may be luck.")
-    if rules := dict.fromkeys(wording.rule(each) for each in evaluations if each.outcome.has_benign):
+    if rules := dict.fromkeys(formatting.rule(each) for each in evaluations if each.predictions.has_benign):
         notes.append(f"cut: F1, MCC, recall, FPR and precision are by {'; or '.join(rules)}.")
     if any(map(_is_above_target, evaluations)):
-        notes.append(f"! On the test rows the FPR is above the target of {wording.rate(reading.target_fpr)}.")
+        notes.append(f"! On the test rows the FPR is above the target of {formatting.rate(deployment.target_fpr)}.")
     if any(each.target_fpr is not None and not each.threshold(each.target_fpr).resolvable for each in evaluations):
         notes.append("* Too few independent benign rows to promise that target.")
     if any(each.test.is_too_few for each in evaluations):
@@ -167,5 +169,5 @@ def _notes(runs: Sequence[Run], reading: Reading) -> list[str]:
     if len({run.experiment.split_name for run in runs}) > 1:
         notes.append("The splits differ, so these runs are not scored on the same test rows.")
     if reasons := list(dict.fromkeys(filter(None, (each.why_undefined() for each in evaluations)))):
-        notes.append(f"{wording.DASH} undefined: {'; or '.join(reasons)}.")
+        notes.append(f"{formatting.DASH} undefined: {'; or '.join(reasons)}.")
     return notes

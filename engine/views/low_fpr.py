@@ -4,15 +4,15 @@ import math
 
 import numpy as np
 
-from baserate.engine.evaluation import evaluate
+from baserate.engine.core.deployment import TARGET_STEPS, Deployment
 from baserate.engine.metrics.curve import Curve
 from baserate.engine.metrics.operating import TARGETS, Counts, OperatingPoint
-from baserate.engine.reading import TARGET_STEPS, Reading
-from baserate.engine.result import Origin, Result
-from baserate.engine.views import wording
+from baserate.engine.results.evaluation import evaluate
+from baserate.engine.results.result import Origin, Result
+from baserate.engine.views import formatting
+from baserate.engine.views.formatting import amount, percent, rate
 from baserate.engine.views.values import Cell, Column, Plot, Prose, Series, Table, Tone, empty_plot
 from baserate.engine.views.warnings import warnings
-from baserate.engine.views.wording import amount, percent, rate
 
 _POINTS = 120
 _UNLABELLED = " Without --labels or --attack-from, every packet counts as benign."
@@ -21,43 +21,45 @@ _UNLABELLED = " Without --labels or --attack-from, every packet counts as benign
 def recall_by_fpr(curve: Curve) -> tuple[np.ndarray, np.ndarray]:
     """On a logarithmic grid from one false alarm up: the best recall within each FPR."""
     allowed = np.geomspace(1, curve.benign, _POINTS)
-    last = np.searchsorted(curve.false, allowed * (1 + 1e-9), side="right") - 1
-    return allowed / curve.benign, np.where(last >= 0, curve.caught[last], 0) / curve.attacks
+    last = np.searchsorted(curve.fp, allowed * (1 + 1e-9), side="right") - 1
+    return allowed / curve.benign, np.where(last >= 0, curve.tp[last], 0) / curve.attacks
 
 
-def low_fpr_plot(result: Result, reading: Reading) -> Plot:
-    evaluation, title = evaluate(result, reading.target_fpr), wording.titled("Low FPR", result)
+def low_fpr_plot(result: Result, deployment: Deployment) -> Plot:
+    evaluation, title = evaluate(result, deployment.target_fpr), formatting.titled("Low FPR", result)
     curve = result.done.test.curve
     if not curve.has_both_classes:
         return empty_plot(title, f"No curve: {evaluation.why_undefined()}.", name="low-fpr", marks=result.marks)
     fpr, recall = recall_by_fpr(curve)
-    alarms = reading.base_rate * recall + (1 - reading.base_rate) * fpr
+    alarms = deployment.base_rate * recall + (1 - deployment.base_rate) * fpr
     counts, x = evaluation.counts, np.log10(fpr).tolist()
     return Plot(
         title,
-        wording.decade_axis("test FPR", x[0], 0),
-        wording.share_axis(""),
+        formatting.decade_axis("test FPR", x[0], 0),
+        formatting.fraction_axis(""),
         [
             Series("recall", x, recall.tolist()),
-            Series(f"prec@{wording.odds(reading.base_rate)}", x, (reading.base_rate * recall / alarms).tolist()),
+            Series(
+                f"prec@{formatting.odds(deployment.base_rate)}", x, (deployment.base_rate * recall / alarms).tolist()
+            ),
         ],
-        cursor=math.log10(max(counts.false, 1) / counts.benign),
+        cursor=math.log10(max(counts.fp, 1) / counts.benign),
         name="low-fpr",
         marks=result.marks,
     )
 
 
-def operating_table(result: Result, reading: Reading) -> Table:
-    evaluation = evaluate(result, reading.target_fpr)
+def operating_table(result: Result, deployment: Deployment) -> Table:
+    evaluation = evaluate(result, deployment.target_fpr)
     rows = []
     for target in sorted({*TARGETS, evaluation.leading_target}) if result.done.has_benign else ():
-        point, is_in_use = evaluation.point(target), target == reading.target_fpr
+        point, is_in_use = evaluation.point(target), target == deployment.target_fpr
         tone: Tone = "strong" if is_in_use else "" if point.threshold.resolvable else "dim"
         name = ("▸" if is_in_use else " ") + rate(target) + ("" if point.threshold.resolvable else "*")
-        rows.append([Cell(name, target, tone), *_cells(point.counts, reading, tone, point), _note(point)])
+        rows.append([Cell(name, target, tone), *_cells(point.counts, deployment, tone, point), _note(point)])
     if rows:
-        name, tone = ("▸own", "strong") if reading.target_fpr is None else (" own", "")
-        rows.append([Cell(name, tone=tone), *_cells(evaluate(result).counts, reading, tone, None), Cell("")])
+        name, tone = ("▸own", "strong") if deployment.target_fpr is None else (" own", "")
+        rows.append([Cell(name, tone=tone), *_cells(evaluate(result).counts, deployment, tone, None), Cell("")])
     columns = [
         Column("target", left=True),
         Column("threshold", optional=4),
@@ -75,10 +77,11 @@ def operating_table(result: Result, reading: Reading) -> Table:
     part = "validation" if len(result.done.validation) else "test"
     notes = [
         f"▸ In use. 'own' is {result.done.own_rule}; targets are set on {part} rows. ! Above its target.",
-        f"* Too few benign rows to resolve. prec.: at {wording.one_in(reading.base_rate)}. ~ No false alarm was seen.",
+        f"* Too few benign rows to resolve. prec.: at {formatting.one_in(deployment.base_rate)}. ~ No "
+        "false alarm was seen.",
     ]
     return Table(
-        wording.titled("Operating points", result),
+        formatting.titled("Operating points", result),
         columns,
         rows,
         notes=notes,
@@ -93,75 +96,75 @@ def _note(point: OperatingPoint) -> Cell:
     return Cell(", ".join(mark for mark, applies in marks.items() if applies), tone="dim")
 
 
-def _cells(counts: Counts | None, reading: Reading, tone: Tone, point: OperatingPoint | None) -> list[Cell]:
+def _cells(counts: Counts | None, deployment: Deployment, tone: Tone, point: OperatingPoint | None) -> list[Cell]:
     threshold, lowest_fpr = (point.threshold.value, point.threshold.lowest_fpr) if point else (None, None)
     if counts is None:
-        lowest = f"lowest FPR {rate(lowest_fpr)}" if lowest_fpr else wording.DASH
-        undefined = wording.share_cell(None)
+        lowest = f"lowest FPR {rate(lowest_fpr)}" if lowest_fpr else formatting.DASH
+        undefined = formatting.fraction_cell(None)
         return [Cell("none", tone="dim"), undefined, Cell(lowest, tone="dim"), *[undefined] * 7]
     return [
         Cell("" if threshold is None else f"{threshold:.6g}", threshold, tone),
-        wording.alerted(wording.rate_cell(counts.fpr, tone), bool(point and point.is_above_target)),
-        Cell(f"{counts.false:,} in {counts.benign:,}", counts.false, tone, is_qualified=True),
-        Cell(wording.rates_between(counts.fpr_interval), tone=tone),
-        wording.share_cell(counts.recall, tone),
-        Cell(wording.between(counts.recall_interval if counts.attacks else None), tone=tone),
-        wording.share_cell(counts.precision, tone),
-        wording.precision_cell(counts, reading.base_rate, tone),
-        Cell(wording.between(counts.precision_interval(reading.base_rate)), tone=tone),
-        daily_false_cell(counts, reading, tone),
+        formatting.alerted(formatting.rate_cell(counts.fpr, tone), bool(point and point.is_above_target)),
+        Cell(f"{counts.fp:,} in {counts.benign:,}", counts.fp, tone, is_qualified=True),
+        Cell(formatting.rates_between(counts.fpr_interval), tone=tone),
+        formatting.fraction_cell(counts.recall, tone),
+        Cell(formatting.between(counts.recall_interval if counts.attacks else None), tone=tone),
+        formatting.fraction_cell(counts.precision, tone),
+        formatting.precision_cell(counts, deployment.base_rate, tone),
+        Cell(formatting.between(counts.precision_interval(deployment.base_rate)), tone=tone),
+        daily_false_cell(counts, deployment, tone),
     ]
 
 
-def daily_false_cell(counts: Counts, reading: Reading, tone: Tone = "") -> Cell:
-    false = counts.false_alarms_a_day(reading)
-    if false is None:
-        return wording.share_cell(None)
-    return Cell(("~" if false and not counts.false else "") + amount(false), false, tone)
+def daily_false_cell(counts: Counts, deployment: Deployment, tone: Tone = "") -> Cell:
+    false_alarms = counts.false_alarms_a_day(deployment)
+    if false_alarms is None:
+        return formatting.fraction_cell(None)
+    return Cell(("~" if false_alarms and not counts.fp else "") + amount(false_alarms), false_alarms, tone)
 
 
-def alarms(result: Result, reading: Reading) -> Prose:
+def alarms(result: Result, deployment: Deployment) -> Prose:
     """The decision rule that is in use, in words."""
-    evaluation, title = evaluate(result, reading.target_fpr), wording.titled("Alarms", result)
+    evaluation, title = evaluate(result, deployment.target_fpr), formatting.titled("Alarms", result)
     if not result.done.has_benign or not evaluation.counts.benign:
         return Prose(
             title,
-            [f"No false-alarm rate: {evaluation.why_undefined()}.", *warnings(result, reading)],
+            [f"No false-alarm rate: {evaluation.why_undefined()}.", *warnings(result, deployment)],
             name="alarms",
             marks=result.marks,
         )
     counts = evaluation.counts
-    false = wording.counted(counts.false, "false alarm") if counts.false else "no false alarm"
-    seen = f"By {wording.rule(evaluation)}: {false} in {counts.benign:,}."
+    false_alarms = formatting.counted(counts.fp, "false alarm") if counts.fp else "no false alarm"
+    seen = f"By {formatting.rule(evaluation)}: {false_alarms} in {counts.benign:,}."
     return Prose(
         title,
-        [seen, a_day(counts, reading, result.origin), *warnings(result, reading)],
+        [seen, a_day(counts, deployment, result.origin), *warnings(result, deployment)],
         name="alarms",
         marks=result.marks,
     )
 
 
-def a_day(counts: Counts, reading: Reading, origin: Origin) -> str:
-    attacks = reading.base_rate * reading.flows_per_day
-    false = f"{daily_false_cell(counts, reading).text} false"
-    day = f"Per {reading.flows_per_day:,} {origin.noun} a day, {wording.one_in(reading.base_rate)} an attack:"
+def a_day(counts: Counts, deployment: Deployment, origin: Origin) -> str:
+    attacks = deployment.base_rate * deployment.flows_per_day
+    false_alarms = f"{daily_false_cell(counts, deployment).text} false"
+    day = f"Per {deployment.flows_per_day:,} {origin.noun} a day, {formatting.one_in(deployment.base_rate)} an attack:"
     if counts.recall is None:
         hint = _UNLABELLED if origin.is_capture else ""
-        return f"{day} {false} alarms. The test rows hold no attack to catch.{hint}"
-    caught = counts.recall * attacks
-    sentence = f"{day} {amount(caught)} true alarms, {false} ones, {amount(attacks - caught)} attacks missed."
-    if interval := counts.precision_interval(reading.base_rate):
-        precision = ("" if counts.false else "~") + percent(counts.precision_at(reading.base_rate))
-        low, high = wording.outwards(interval, 3 if interval[0] >= 1e-3 else 5)
+        return f"{day} {false_alarms} alarms. The test rows hold no attack to catch.{hint}"
+    tp = counts.recall * attacks
+    sentence = f"{day} {amount(tp)} true alarms, {false_alarms} ones, {amount(attacks - tp)} attacks missed."
+    if interval := counts.precision_interval(deployment.base_rate):
+        precision = ("" if counts.fp else "~") + percent(counts.precision_at(deployment.base_rate))
+        low, high = formatting.outwards(interval, 3 if interval[0] >= 1e-3 else 5)
         sentence += f" {precision} ({percent(low)}–{percent(high)}) of alarms are real."
     return sentence
 
 
-def next_target(result: Result, reading: Reading, direction: int) -> float:
+def next_target(result: Result, deployment: Deployment, direction: int) -> float:
     """The nearest target that is stricter (-1) or looser (1) than the rule in use; the furthest if none is."""
-    evaluation, curve = evaluate(result, reading.target_fpr), result.done.test.curve
-    now = evaluation.counts.caught + evaluation.counts.false
-    start = reading.target_fpr
+    evaluation, curve = evaluate(result, deployment.target_fpr), result.done.test.curve
+    now = evaluation.counts.tp + evaluation.counts.fp
+    start = deployment.target_fpr
     targets = [each for each in TARGET_STEPS[::direction] if start is None or (each - start) * direction > 0]
     for target in targets:
         threshold = evaluation.threshold(target).value

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
-from baserate.datasets.catalogue import CICIDS2017, lookup
-from baserate.engine.experiment import PROTOCOLS
+from baserate.datasets.catalogue.entries import CICIDS2017, lookup
+from baserate.engine.core.deployment import Deployment
+from baserate.engine.core.experiment import PROTOCOLS
 from baserate.engine.models.registry import OTHER_TOOL
-from baserate.engine.reading import Reading
-from baserate.engine.result import Result
-from baserate.engine.tuning.vote import TIE_BREAK
+from baserate.engine.results.result import Result
+from baserate.engine.results.tuning import TIE_BREAK
 from baserate.engine.views.citations import ARP, DHOOGE
-from baserate.engine.views.repeating import repeat_command
+from baserate.engine.views.formatting import described_split
+from baserate.engine.views.reproduce import repeat_command
 from baserate.engine.views.values import Prose
-from baserate.engine.views.wording import described_split
 
 _PREPARATION = "Imputers, encoders and scalers see training rows only. No row is dropped for its values."
 _REPEATS = "Validation and test rows that repeat a training row set no threshold and are in no headline figure."
@@ -26,7 +26,7 @@ _INTERVALS = (
 )
 
 
-def methods(results: Sequence[Result], reading: Reading) -> list[Prose]:
+def methods(results: Sequence[Result], deployment: Deployment) -> list[Prose]:
     experiments = [result.experiment for result in results if result.experiment.model != OTHER_TOOL]
     origins = [origin for result in results for origin in (result.origin, result.test_origin) if origin]
     entries = filter(None, (lookup(origin.name) for origin in origins))
@@ -45,13 +45,13 @@ def methods(results: Sequence[Result], reading: Reading) -> list[Prose]:
         ),
         *(_THRESHOLDS[result.experiment.protocol] for result in results),
         _INTERVALS,
-        f"Precision at the base rate b = {reading.base_rate:g} is b TPR / (b TPR + (1 - b) FPR), "
+        f"Precision at the base rate b = {deployment.base_rate:g} is b TPR / (b TPR + (1 - b) FPR), "
         "where no false alarm counts as half of one.",
     ]
     data = [f"{each.name}: {each.rows:,} rows, {each.provenance}, fingerprint {each.fingerprint}." for each in origins]
     versions = [f"{name} {version}" for result in results for name, version in result.versions.items()]
     citations = [*(f"{release.title}: {release.citation}." for release in releases), f"{DHOOGE}.", f"{ARP}."]
-    commands = [repeat_command([result], reading) for result in results]
+    commands = [repeat_command([result], deployment) for result in results]
     return [
         Prose("Methods", _unique(rules), name="methods"),
         Prose("Data", _unique(data), name="data"),

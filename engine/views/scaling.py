@@ -7,12 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from baserate.datasets.dataset import Dataset
-from baserate.engine.evaluation import evaluate
-from baserate.engine.experiment import ANY_SCALER, SCALERS
-from baserate.engine.features.encoding import Numbers
+from baserate.engine.core.experiment import ANY_SCALER, SCALERS
+from baserate.engine.core.parts import Part
+from baserate.engine.features.encoding import NumericEncoder
 from baserate.engine.features.registry import FEATURES
-from baserate.engine.result import Part, Result
-from baserate.engine.views import wording
+from baserate.engine.results.evaluation import evaluate
+from baserate.engine.results.result import Result
+from baserate.engine.views import formatting
 from baserate.engine.views.values import Axis, Cell, Column, Plot, Series, Table, empty_plot, view_name
 from baserate.engine.workers.comparison import Run
 
@@ -49,7 +50,7 @@ def scaling_grid(runs: Sequence[Run], scalers: Sequence[str], width: int = 200) 
         keys,
         notes,
         name="scaling",
-        marks=wording.marks_of(run.shown for run in runs if run.shown),
+        marks=formatting.marks_of(run.shown for run in runs if run.shown),
     )
 
 
@@ -65,27 +66,27 @@ def _winner(line: Sequence[Result | None]) -> Result | None:
 
 def _cell(result: Result | None, first: Result | None, place: int, winner: Result | None, has_room: bool) -> Cell:
     if result is None:
-        return wording.share_cell(None)
+        return formatting.fraction_cell(None)
     score, start = evaluate(result).metrics["f1"], evaluate(first).metrics["f1"] if first else None
     if place and result.experiment.scaler == ANY_SCALER:
         return Cell("same fit", score, "dim")
-    text = wording.share(score)
+    text = formatting.fraction(score)
     if result.experiment.preview:  # it has other test rows, so it is never set against a full result
         return Cell(f"~{text}", score, "dim")
     if place and score is not None and start is not None and first and not first.experiment.preview:
-        change = wording.difference_cell(score - start).text
+        change = formatting.difference_cell(score - start).text
         text = f"{text} ({change})" if has_room else change
     return Cell(text, score, "strong" if result is winner else "")
 
 
 def scaling_plot(results: Sequence[Result], scalers: Sequence[str]) -> Plot:
     """One line for each model that heeds scale."""
-    full = [result for result in results if result.outcome and not result.experiment.preview]
+    full = [result for result in results if result.predictions and not result.experiment.preview]
     scores: dict[str, dict[int, float]] = defaultdict(dict)
     for result in full:
         if result.experiment.scaler in scalers and (f1 := evaluate(result).metrics["f1"]) is not None:
             scores[result.experiment.model][scalers.index(result.experiment.scaler)] = f1
-    marks = wording.marks_of(full)
+    marks = formatting.marks_of(full)
     if len(scalers) < 2 or not scores:
         return empty_plot("Scaling", "", name="scaling", marks=marks)
     series = [Series(model, sorted(line), [line[place] for place in sorted(line)]) for model, line in scores.items()]
@@ -112,9 +113,9 @@ def feature_table(result: Result, dataset: Dataset, feature: str) -> Table:
     column, sample = dataset.table[feature].gather(rows), np.arange(len(rows))
     lines = []
     for scaler in SCALERS:
-        values = Numbers(column, sample, scaler).encode(sample)
+        values = NumericEncoder(column, sample, scaler).encode(sample)
         levels = np.quantile(values, [0, 0.25, 0.5, 0.75, 1]).tolist()
-        shape = wording.sparkline(np.histogram(values, 24)[0])
+        shape = formatting.sparkline(np.histogram(values, 24)[0])
         lines.append([Cell(scaler, tone="strong"), *(Cell(f"{level:.3g}", level) for level in levels), Cell(shape)])
     columns = [Column("scaler", left=True), Column("min"), Column("25%", optional=1), Column("median")]
     columns += [Column("75%", optional=1), Column("max"), Column("min to max, log counts", True, is_drawing=True)]

@@ -3,9 +3,9 @@
 import numpy as np
 
 from baserate.engine.metrics.table import METRICS
-from baserate.engine.result import Result
-from baserate.engine.tuning.vote import TIE_BREAK, VOTING_METRICS, Tuning
-from baserate.engine.views import wording
+from baserate.engine.results.result import Result
+from baserate.engine.results.tuning import TIE_BREAK, VOTING_METRICS, Tuning
+from baserate.engine.views import formatting
 from baserate.engine.views.values import Cell, Column, Table
 
 _LETTERS = dict(zip(VOTING_METRICS, "BPRFA", strict=True))
@@ -20,7 +20,7 @@ def vote_table(result: Result, tuning: Tuning) -> Table:
     rows = [
         [
             Cell(f"{_LETTERS[metric]} {METRICS[metric].title}"),
-            wording.share_cell(float(tuning.means[place, VOTING_METRICS.index(metric)])),
+            formatting.fraction_cell(float(tuning.means[place, VOTING_METRICS.index(metric)])),
             Cell(
                 settings(tuning, place) + (f" {_CHOSEN}" if place == tuning.chosen else ""),
                 tone="strong" if place == tuning.chosen else "",
@@ -30,7 +30,7 @@ def vote_table(result: Result, tuning: Tuning) -> Table:
     ]
     columns = [Column("metric", left=True), Column("mean"), Column(f"best point ({_CHOSEN} won the vote)", left=True)]
     notes = [f"{len(tuning.points):,} points on {tuning.folds} of the training rows. {TIE_BREAK}"]
-    return Table(wording.titled("Vote", result), columns, rows, notes=notes, name="vote", marks=result.marks)
+    return Table(formatting.titled("Vote", result), columns, rows, notes=notes, name="vote", marks=result.marks)
 
 
 def grid_table(result: Result, tuning: Tuning, width: int = 200) -> Table:
@@ -49,7 +49,7 @@ def grid_table(result: Result, tuning: Tuning, width: int = 200) -> Table:
         if compact:
             text = marks[:size] or "·░▒▓"[min(int(shades[place] * 4), 3)] * size
         else:
-            text = f"{marks} {wording.share(float(f1[place]))}".strip()
+            text = f"{marks} {formatting.fraction(float(f1[place]))}".strip()
         return Cell(text, float(f1[place]), "strong" if marks else "", shade=float(shades[place]) ** 2)
 
     rows = [
@@ -62,12 +62,19 @@ def grid_table(result: Result, tuning: Tuning, width: int = 200) -> Table:
     ]
     axes = (f"{row_name} down, " if down else "") + f"{across} across ({values[0]} to {values[-1]})"
     note = (
-        f"Mean F1 from {wording.share(float(levels[0]))} to {wording.share(float(levels[-1]))}, shaded by rank: {axes}."
+        f"Mean F1 from {formatting.fraction(float(levels[0]))} to "
+        f"{formatting.fraction(float(levels[-1]))}, shaded by rank: {axes}."
     )
     columns = [
         Column("" if compact else f"F1 by {row_name} and {across}" if down else f"F1 by {across}"),
         *map(Column, titles),
     ]
     return Table(
-        wording.titled("Grid", result), columns, rows, notes=[note], padded=not compact, name="grid", marks=result.marks
+        formatting.titled("Grid", result),
+        columns,
+        rows,
+        notes=[note],
+        padded=not compact,
+        name="grid",
+        marks=result.marks,
     )

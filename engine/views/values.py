@@ -91,7 +91,7 @@ class Plot(_Titled):
 
 View = Table | Plot | Prose | Passage
 
-SHARE_TICKS = {0.0: "0", 0.25: ".25", 0.5: ".5", 0.75: ".75", 1.0: "1"}
+FRACTION_TICKS = {0.0: "0", 0.25: ".25", 0.5: ".5", 0.75: ".75", 1.0: "1"}
 
 
 def empty_plot(title: str, why: str, *, name: str, marks: Sequence[str]) -> Plot:
@@ -107,6 +107,6 @@ def with_marks(text: str, marks: Sequence[str]) -> str:
     return f"{text} ({', '.join(marks)})" if marks else text
 
 
-def harmless(text: str) -> str:
+def strip_controls(text: str) -> str:
     """Without anything that a terminal or a document would act on."""
     return _CONTROLS.sub("\ufffd", text)

@@ -155,7 +155,7 @@ class Cluster(Executor):
 
 
 def _version() -> str:
-    from baserate.datasets.digests import code_digest
+    from baserate.datasets.common.hashing import code_digest
     from baserate.engine.core.versions import result_version
 
     return code_digest("baserate.engine") + result_version(["lightgbm"])

@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from baserate.engine.evaluation import evaluate
-from baserate.engine.experiment import Experiment
-from baserate.engine.job import Job
-from baserate.engine.result import Result
+from baserate.engine.core.experiment import Experiment
+from baserate.engine.pipeline.job import Job
+from baserate.engine.results.evaluation import evaluate
+from baserate.engine.results.result import Result
 from baserate.engine.storage import results as store
 from baserate.engine.workers.executor import Executor
 from baserate.engine.workers.fits import fit_task, save_result
@@ -29,7 +29,7 @@ class Run:
     @property
     def shown(self) -> Result | None:
         """The result if there is one to read, or else the preview."""
-        return next((result for result in (self.result, self.preview) if result and result.outcome), None)
+        return next((result for result in (self.result, self.preview) if result and result.predictions), None)
 
 
 class Comparison:
@@ -50,7 +50,7 @@ class Comparison:
         """Make these the runs, and cancel any other. It reads the store, so call it off the UI thread."""
         wanted = {job.id: job for job in jobs}
         self._cancel_runs({run.id for run in self.runs} - set(wanted))
-        running_or_done = {run.id for run in self.runs if run.result is None or run.result.outcome}
+        running_or_done = {run.id for run in self.runs if run.result is None or run.result.predictions}
         new = {job.id: _stored_or_waiting(job) for job in wanted.values() if job.id not in running_or_done}
         missing = sorted((wanted[run.id] for run in new.values() if not run.result), key=lambda job: job.model.cost)
         slow = [job for job in missing if job.is_large and job.model.cost >= _MIN_COST_FOR_PREVIEW]
@@ -94,13 +94,17 @@ class Comparison:
 
 
 def _stored_or_waiting(job: Job) -> Run:
-    result = store.recall(job)
+    result = store.load_cached(job)
     return Run(job.id, job.experiment, result and _with_metrics(result))
 
 
 def _with_metrics(result: Result) -> Result:
     """Fill the caches that the leaderboard reads, here and not on the UI thread."""
-    if result.outcome:
+    if result.predictions:
         evaluation = evaluate(result)
-        _ = evaluation.metrics, evaluation.validation_metrics, result.outcome.has_benign and evaluation.leading_target
+        _ = (
+            evaluation.metrics,
+            evaluation.validation_metrics,
+            result.predictions.has_benign and evaluation.leading_target,
+        )
     return result

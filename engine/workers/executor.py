@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from typing import Any
 
 from baserate.datasets.errors import InputError
-from baserate.engine.effort import effort, usable_cores
+from baserate.engine.core.parallel import parallel_config, usable_cores
 from baserate.engine.workers.protocol import (
     Finished,
     Listener,
@@ -91,7 +91,7 @@ class InProcess(Executor):
 
     def events(self, tasks: Sequence[Task], stop: StopRequest | None = None) -> Generator[tuple[Task, WorkerEvent]]:
         for task in tasks:
-            with effort(usable_cores(self._jobs)):
+            with parallel_config(usable_cores(self._jobs)):
                 yield from ((task, event) for event in run_task(task))
 
     def submit(self, tasks: Sequence[Task], listener: Listener) -> None:

@@ -3,8 +3,8 @@
 from collections.abc import Generator, Iterable
 from contextlib import closing
 
-from baserate.engine.job import Job, unfinished
-from baserate.engine.result import Result
+from baserate.engine.pipeline.job import Job, unfinished
+from baserate.engine.results.result import Result
 from baserate.engine.storage import results as store
 from baserate.engine.workers.executor import Executor
 from baserate.engine.workers.protocol import Finished, Priority, Progress, StopRequest, Task
@@ -13,7 +13,9 @@ from baserate.engine.workers.protocol import Finished, Priority, Progress, StopR
 def fit_task(job: Job) -> Task:
     is_preview = job.experiment.preview
     priority = Priority.PREVIEW if is_preview else Priority.NORMAL
-    return Task("baserate.engine.execute:execute", {"job": job}, is_large=job.is_large or is_preview, priority=priority)
+    return Task(
+        "baserate.engine.pipeline.execute:execute", {"job": job}, is_large=job.is_large or is_preview, priority=priority
+    )
 
 
 def save_result(job: Job, finished: Finished) -> Result:
@@ -29,7 +31,7 @@ def run_fits(
     """Yield progress, and each distinct job's result once: stored ones at once, the others as they finish."""
     missing = []
     for job in {job.id: job for job in jobs}.values():
-        if stored := store.recall(job):
+        if stored := store.load_cached(job):
             yield job, stored
         else:
             missing.append(job)

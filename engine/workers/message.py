@@ -38,7 +38,11 @@ class TaskMessage:
         for fingerprint, dataset in self.datasets.items():
             if fingerprint in held:
                 datasets[fingerprint] = None
-            elif isinstance(dataset, Dataset) and dataset.cache_file and cache.holds(dataset.cache_file, fingerprint):
+            elif (
+                isinstance(dataset, Dataset)
+                and dataset.cache_file
+                and cache.has_fingerprint(dataset.cache_file, fingerprint)
+            ):
                 datasets[fingerprint] = dataset.cache_file
         return replace(self, datasets=datasets)
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
-from baserate.engine.effort import usable_cores
+from baserate.engine.core.parallel import usable_cores
 from baserate.engine.workers.executor import Executor
 from baserate.engine.workers.process import WorkerProcess
 from baserate.engine.workers.protocol import CANCELLED, Finished, Listener, Output, Priority, Progress, Task

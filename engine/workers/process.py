@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING
 from uuid import uuid4
 
-from baserate.datasets.home import log_folder, make_folder, open_private
+from baserate.datasets.common.paths import log_folder, make_folder, open_private
 from baserate.engine.core.failures import USE_FEWER_ROWS
 from baserate.engine.workers.protocol import Finished, Output, Progress
 

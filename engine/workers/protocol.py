@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from baserate.datasets.errors import InputError
 from baserate.engine.core.failures import Unsuitable, log_and_describe
-from baserate.engine.imports import named
+from baserate.engine.core.imports import import_object
 
 
 class Priority(IntEnum):
@@ -79,7 +79,7 @@ class StopRequest:
 def run_task(task: Task) -> Iterator[Output | Finished]:
     """Run a task in this process. An error becomes a Finished event."""
     try:
-        returned = named(task.function)(**task.arguments)
+        returned = import_object(task.function)(**task.arguments)
         if task.is_generator:
             yield from map(Output, returned)
     except (InputError, Unsuitable) as error:

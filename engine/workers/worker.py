@@ -55,15 +55,15 @@ def _take_pipes() -> tuple[IO[bytes], IO[bytes]]:
 
 def _import_libraries() -> None:
     gc.disable()  # imports make no garbage, and looking for it takes a tenth of their time
-    import baserate.engine.execute  # noqa: F401
+    import baserate.engine.pipeline.execute  # noqa: F401
 
     gc.freeze()
     gc.enable()
 
 
 def _serve(inbox: queue.SimpleQueue[bytes], pipe: IO[bytes]) -> None:
-    from baserate.engine.effort import effort
-    from baserate.engine.kernels import announcing_compilation
+    from baserate.engine.core.kernels import report_compilation
+    from baserate.engine.core.parallel import parallel_config
 
     datasets: dict[str, Any] = {}
     while True:
@@ -72,7 +72,7 @@ def _serve(inbox: queue.SimpleQueue[bytes], pipe: IO[bytes]) -> None:
             continue
         task, replies = message.unpack(datasets), _Replies(pipe)
         replies.report("preparing", 0.0)
-        with effort(message.threads, replies.report), announcing_compilation(replies.report):
+        with parallel_config(message.threads, replies.report), report_compilation(replies.report):
             for event in run_task(task):
                 replies.send(event)
                 if not isinstance(event, Finished) and not inbox.empty():  # only a stop request can arrive now

@@ -117,7 +117,7 @@ def test_cache_shows_and_clears():
 @pytest.mark.parametrize(
     ("code", "unwanted"),
     [
-        ("import baserate.cli.app, baserate.tui.app", "numpy polars plotext scipy"),
+        ("import baserate.cli.commands.app, baserate.tui.app", "numpy polars plotext scipy"),
         (f"from baserate.cli.main import baserate; baserate(['inspect', '{DAY}'], standalone_mode=False)", "textual"),
     ],
 )

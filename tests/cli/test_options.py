@@ -7,20 +7,20 @@ import numpy as np
 import pytest
 
 from baserate.cli import options as shared
-from baserate.cli.run import run as run_command
+from baserate.cli.commands.run import run as run_command
 from baserate.datasets.common.options import command_arguments, options_of, values_of
 from baserate.datasets.errors import InputError
 from baserate.datasets.source import Source
 from baserate.engine import api
-from baserate.engine.experiment import Experiment
+from baserate.engine.core.deployment import Deployment
+from baserate.engine.core.experiment import Experiment
 from baserate.engine.metrics.table import METRICS
-from baserate.engine.reading import Reading
 from baserate.engine.workers.config import ExecutorConfig
-from baserate.tui.screens.forms import SetUp, parse_field
+from baserate.tui.dialogs.forms import SetUp, parse_field
 from driving import opened
 from helpers import cli, cli_json, own_estimators, saved, table
 
-CLASSES = (Source, Experiment, Reading, ExecutorConfig)
+CLASSES = (Source, Experiment, Deployment, ExecutorConfig)
 OPTIONS = [pytest.param(each, option, id=option.name) for each in CLASSES for option in options_of(each)]
 DAY = "demo/wednesday"
 
@@ -54,7 +54,7 @@ def test_the_repeat_command_gives_back_what_was_set(settings_class, option, monk
     parsed = {
         Source: base.data,
         Experiment: base,
-        Reading: shared.reading_of(given),
+        Deployment: shared.deployment_of(given),
         ExecutorConfig: shared.executor_config_of(given),
     }
     assert parsed[settings_class] == settings

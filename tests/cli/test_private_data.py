@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from baserate.datasets import cache
-from baserate.datasets.home import storing
+from baserate.datasets.common.paths import write_in_home
 from baserate.datasets.load import load
 from baserate.datasets.source import Source
 from helpers import cli, saved, table
@@ -78,7 +78,7 @@ def test_a_full_cache_drops_the_oldest_and_never_a_result(path, tmp_path, home, 
 
 
 def test_a_killed_writers_draft_goes_and_a_live_one_stays(path, home):
-    with storing(home / "results" / "live") as file:
+    with write_in_home(home / "results" / "live") as file:
         file.write(b"half")
         file.flush()
         (abandoned := home / "results" / ".1.draft").write_bytes(b"half")

@@ -6,10 +6,10 @@ import shlex
 import subprocess
 
 import pytest
-from terminal import BASERATE
 
 from driving import opened
 from helpers import cli, cli_json, saved, table
+from terminal import BASERATE
 
 
 def on_own_disk(folder, options, script):

@@ -6,12 +6,12 @@ import random
 
 import pytest
 
-from baserate.tui.keys import EXPLORER_KEYS, READING_KEYS
+from baserate.tui.screens.keys import EXPLORER_KEYS, RESULT_KEYS
 from driving import opened
 from helpers import HOSTILE, saved, table
 
 ENDS_THE_TEST = ("q", "o", "d")  # quitting, and the pickers that could walk off to any file
-KEYS = [binding.key for binding in (*READING_KEYS, *EXPLORER_KEYS) if binding.key not in ENDS_THE_TEST]
+KEYS = [binding.key for binding in (*RESULT_KEYS, *EXPLORER_KEYS) if binding.key not in ENDS_THE_TEST]
 KEYS += ["up", "down", "down", "enter", "enter", "enter", "tab", "pagedown", "f", "n", *["escape"] * 8]
 SIZES = [(80, 24), (80, 24), (200, 60), (61, 18), (120, 36), (30, 8), (2, 2)]
 SEEDS = range(int(os.environ.get("BASERATE_TEST_MONKEYS", "2")))
@@ -38,7 +38,7 @@ async def test_the_palette_reaches_every_action(tmp_path):
         await app.settle()
         commands = list(app.app.get_system_commands(app.app.screen))
         offered = {command.callback.args[0] for command in commands if command.help}
-        assert {binding.action for binding in (*READING_KEYS, *EXPLORER_KEYS)} - offered <= {
+        assert {binding.action for binding in (*RESULT_KEYS, *EXPLORER_KEYS)} - offered <= {
             "arrow(1)",
             "app.command_palette",
         }

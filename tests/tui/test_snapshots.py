@@ -2,13 +2,13 @@
 
 import pytest
 
-from baserate.engine.views import wording
+from baserate.engine.views import formatting
 from driving import opened
 
 
 @pytest.mark.parametrize("size", [(80, 24), (160, 48)], ids=str)
 async def test_tabs(snapshot, monkeypatch, size):
-    monkeypatch.setattr(wording, "seconds", lambda value: "0.00 s")
+    monkeypatch.setattr(formatting, "seconds", lambda value: "0.00 s")
     monkeypatch.setattr("baserate.tui.panes.audit._QUICK_SECONDS", 600)  # the ladder comes however busy the machine is
     async with opened("demo/wednesday", ("ada", "ncentroid"), ("none", "standard", "log"), size) as app:
         await app.settle()

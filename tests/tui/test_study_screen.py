@@ -2,7 +2,7 @@
 
 from baserate.engine.studies.study import find_study
 from baserate.engine.workers.pool import Pool
-from baserate.tui.frame import Frame
+from baserate.tui.base_app import BaseApp
 from baserate.tui.screens.study import StudyScreen
 from driving import Driver
 from helpers import study_settings
@@ -17,7 +17,7 @@ async def test_options_move_the_figures_and_the_last_setting_wins(tmp_path, monk
         figures = {figure.name: figure.ours for page in screen.state.pages.values() for figure in page.figures}
         return figures["boxplot.low"], figures["boxplot.high"]
 
-    async with Frame(screen, pool).run_test(size=(80, 24)) as pilot:
+    async with BaseApp(screen, pool).run_test(size=(80, 24)) as pilot:
         app = Driver(pilot)
 
         async def press(*keys):

@@ -8,9 +8,9 @@ import signal
 
 import pexpect
 import pytest
-from terminal import terminal
 
 from helpers import cli_json, endless_pids, is_gone, own_estimators, saved, table, wait_until
+from terminal import terminal
 
 
 def test_a_fit_then_silence_then_a_copy(home):

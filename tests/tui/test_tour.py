@@ -3,8 +3,8 @@
 import re
 
 from baserate.engine import api
-from baserate.engine.evaluation import evaluate
-from baserate.engine.views.wording import share
+from baserate.engine.results.evaluation import evaluate
+from baserate.engine.views.formatting import fraction
 from baserate.tui.tour.app import Tour
 from baserate.tui.tour.stops import MIRAI_KEY, MIRAI_QUESTION, STOPS
 from driving import Driver
@@ -41,7 +41,7 @@ async def test_a_class_takes_the_tour_from_a_prepared_folder(home, tmp_path, mon
             answers.append(tour.app.answer)
             await tour.press("n")
         await tour.until(lambda: "That was the tour" in tour.text)
-    assert share(evaluate(api.run("demo/thursday-web", protocol="paper")).metrics["accuracy"]) in answers[0]
+    assert fraction(evaluate(api.run("demo/thursday-web", protocol="paper")).metrics["accuracy"]) in answers[0]
     assert all("simulated" in answer for answer in answers[:-1]) and "published" in answers[-1]
     assert all(re.search(r"\d", answer) for answer in answers)
     assert stamps(folder) == before
@@ -53,7 +53,7 @@ def test_real_data_is_taken_where_it_is_here(data):
 
 
 def test_the_folder_takes_every_named_dataset_that_the_teacher_has(data, tmp_path, monkeypatch):
-    monkeypatch.setattr("baserate.cli.workshop._run_tour", lambda executor: None)
+    monkeypatch.setattr("baserate.cli.commands.workshop._run_tour", lambda executor: None)
     cli("tour", "--prepare", tmp_path / "class", "--data-dir", data / "nsl-kdd")
     monkeypatch.setenv("BASERATE_HOME", str(tmp_path / "student"))
     monkeypatch.setenv("BASERATE_SHARED", str(tmp_path / "class"))

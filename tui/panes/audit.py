@@ -8,12 +8,12 @@ from textual.app import ComposeResult
 
 from baserate.engine.audit.checks import CHECKS, LADDER
 from baserate.engine.views.values import Cell, Prose, Table, View
-from baserate.tui.panes.base import Scene, SwitchingPane, WhatIfWanted
-from baserate.tui.widgets.drawn import Drawn, Grid
+from baserate.tui.panes.base import PaneState, SwitchingPane, WhatIfWanted
+from baserate.tui.widgets.views import Grid, ViewWidget
 
 if TYPE_CHECKING:
     from baserate.engine.audit.audit import Audit
-    from baserate.engine.result import Result
+    from baserate.engine.results.result import Result
 
 _QUICK_SECONDS = 2  # the ladder of a model that fits within this comes unasked
 
@@ -30,38 +30,38 @@ class AuditPane(SwitchingPane):
     _chosen: object = None  # until the user moves, the cursor stays at the top
 
     def compose(self) -> ComposeResult:
-        yield Drawn(classes="ladder")
-        yield Drawn(classes="hint roomy about-ladder")
+        yield ViewWidget(classes="ladder")
+        yield ViewWidget(classes="hint roomy about-ladder")
         yield Grid(cursor_type="row", show_header=False)
-        yield Drawn(classes="sentence")
-        yield Drawn(classes="hint state")
+        yield ViewWidget(classes="sentence")
+        yield ViewWidget(classes="hint state")
 
-    def draw_result(self, scene: Scene, result: "Result") -> None:
-        from baserate.engine.audit.audit import everything
-        from baserate.engine.views.audit import checks_table, ladder_table, tally
+    def draw_result(self, state: PaneState, result: "Result") -> None:
+        from baserate.engine.audit.audit import all_check_codes
+        from baserate.engine.audit.views import checks_table, ladder_table, tally
 
-        if scene.job:
+        if state.job:
             is_quick = sum(result.seconds.values()) < _QUICK_SECONDS
-            scene.auditor.run_automatically(
-                scene.job, result, everything(fast_only=True) + ([LADDER] if is_quick else [])
+            state.auditor.run_automatically(
+                state.job, result, all_check_codes(fast_only=True) + ([LADDER] if is_quick else [])
             )
         if self.audit and self.audit.result.id != result.id:
             self._chosen = None  # findings come first, and another run has others
-        audit = self.audit = scene.auditor.audit(result)
-        findings = audit.findings(scene.reading)
-        ladder = ladder_table(audit, scene.reading, self.size.width) if audit.ladder.steps else None
+        audit = self.audit = state.auditor.audit(result)
+        findings = audit.findings(state.deployment)
+        ladder = ladder_table(audit, state.deployment, self.size.width) if audit.ladder.steps else None
         self.put("ladder", ladder)
         self.put("about-ladder", ladder and Prose("", [ladder.notes[0], ""]))
         table = _with_ladder(checks_table(audit, findings), audit)
         self.query_one(Grid).show(table, cursor_on=self._chosen or table.keys[0])
         self._describe()
-        if scene.auditor.is_busy:
-            then = f"{scene.auditor.state}… x: cancel."
+        if state.auditor.is_busy:
+            then = f"{state.auditor.state}… x: cancel."
         elif result.experiment.preview:
             then = "The audit waits for the full result."
         else:
-            then = f"{scene.auditor.state} Enter: evidence."
-            if scene.job and audit.missing(everything(), again=False):
+            then = f"{state.auditor.state} Enter: evidence."
+            if state.job and audit.missing(all_check_codes(), again=False):
                 then += " u: run the rest."
         self.put("state", Prose("", [f"{tally(findings, brief=self.size.width < 100)}. {then.strip()}"]))
 
@@ -76,34 +76,34 @@ class AuditPane(SwitchingPane):
         self._describe()
 
     def run_checks(self, wanted: Sequence[str] | None = None) -> None:
-        from baserate.engine.audit.audit import everything
+        from baserate.engine.audit.audit import all_check_codes
 
-        scene = self.scene
-        if self.display and scene and scene.job and scene.result:
-            scene.auditor.run(scene.job, scene.result, wanted or everything())
+        state = self.state
+        if self.display and state and state.job and state.result:
+            state.auditor.run(state.job, state.result, wanted or all_check_codes())
             self.redraw()
         else:
             self.notify("An audit needs a finished run in the explorer.")
 
     def on_data_table_row_selected(self, event: Grid.RowSelected) -> None:
-        from baserate.engine.views.audit import finding_views, ladder_views
-        from baserate.engine.views.repeating import OfRuns
-        from baserate.tui.screens.evidence import Evidence
+        from baserate.engine.audit.views import finding_views, ladder_views
+        from baserate.engine.views.reproduce import RunsContext
+        from baserate.tui.dialogs.evidence import Evidence
 
         event.stop()
         code = self._chosen = str(self.query_one(Grid).key)
-        if not (self.audit and self.scene):
+        if not (self.audit and self.state):
             return
-        context = OfRuns([self.audit.result], self.scene.reading, self.audit.result)
+        context = RunsContext([self.audit.result], self.state.deployment, self.audit.result)
         if self.audit.missing([code], again=False) and (code == LADDER or CHECKS[code].speed != "instant"):
             self.run_checks([code])
         elif code == LADDER:
             self.app.push_screen(
-                Evidence(ladder_views(self.audit, self.scene.reading, self.app.size.width), context=context)
+                Evidence(ladder_views(self.audit, self.state.deployment, self.app.size.width), context=context)
             )
         else:
-            found = next(found for found in self.audit.findings(self.scene.reading) if found.code == code)
-            screen = Evidence(finding_views(self.audit, found), found.what_if if self.scene.job else {}, context)
+            found = next(found for found in self.audit.findings(self.state.deployment) if found.code == code)
+            screen = Evidence(finding_views(self.audit, found), found.what_if if self.state.job else {}, context)
             self.app.push_screen(screen, lambda wanted: self._run_what_if(found.what_if if wanted else {}))
 
     def _run_what_if(self, changes: dict[str, Any]) -> None:
@@ -111,13 +111,13 @@ class AuditPane(SwitchingPane):
             self.post_message(WhatIfWanted(changes))
 
     def views(self) -> list[View]:
-        from baserate.engine.views.audit import checks_table, ladder_views
+        from baserate.engine.audit.views import checks_table, ladder_views
 
-        if not (self.audit and self.scene):
+        if not (self.audit and self.state):
             return []
         return [
-            *ladder_views(self.audit, self.scene.reading),
-            checks_table(self.audit, self.audit.findings(self.scene.reading)),
+            *ladder_views(self.audit, self.state.deployment),
+            checks_table(self.audit, self.audit.findings(self.state.deployment)),
         ]
 
 

@@ -6,27 +6,27 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from textual.containers import Container
 from textual.message import Message
 
-from baserate.engine.reading import Reading
+from baserate.engine.core.deployment import Deployment
 from baserate.engine.views.values import View
 from baserate.tui.auditor import Auditor
-from baserate.tui.widgets.drawn import Drawn, Grid, Redrawn
+from baserate.tui.widgets.views import Grid, Redrawn, ViewWidget
 
 if TYPE_CHECKING:
     from baserate.datasets.dataset import Dataset
-    from baserate.engine.job import Job
-    from baserate.engine.result import Result
-    from baserate.engine.views.flows import Selection
+    from baserate.engine.pipeline.job import Job
+    from baserate.engine.results.result import Result
+    from baserate.engine.views.rows import Selection
     from baserate.engine.workers.comparison import Run
 
 
 @dataclass(frozen=True)
-class Scene:
+class PaneState:
     """All that a pane may draw from."""
 
     dataset: "Dataset | None"  # a stored result may have outlived its data
     runs: "list[Run]"
     scalers: tuple[str, ...]
-    reading: Reading
+    deployment: Deployment
     result: "Result | None"  # the one under the leaderboard's cursor
     overlaid: "list[Result]"
     auditor: Auditor
@@ -57,20 +57,20 @@ class Pane(Container):
     HELP: ClassVar[str]  # what it shows, in plain words
     NEEDS_RESULT: ClassVar[bool] = True
 
-    scene: Scene | None = None
+    state: PaneState | None = None
     switched = False
 
-    def show(self, scene: Scene) -> None:
-        self.scene = scene
-        if scene.result:
-            self.draw_result(scene, scene.result)
+    def show(self, state: PaneState) -> None:
+        self.state = state
+        if state.result:
+            self.draw_result(state, state.result)
 
-    def draw_result(self, scene: Scene, result: "Result") -> None:
+    def draw_result(self, state: PaneState, result: "Result") -> None:
         raise NotImplementedError
 
     def redraw(self) -> None:
-        if self.scene and self.display:
-            self.show(self.scene)
+        if self.state and self.display:
+            self.show(self.state)
 
     def on_resize(self) -> None:
         self.redraw()
@@ -79,11 +79,11 @@ class Pane(Container):
         self.notify("Only Classes, Confusion, Curves and Audit have a second view.")
 
     def put(self, name: str, view: View | None) -> None:
-        self.query_one(f".{name}", Drawn).show(view)
+        self.query_one(f".{name}", ViewWidget).show(view)
 
     def views(self) -> list[View]:
         """What is on show, for export."""
-        drawn = [widget.table if isinstance(widget, Grid) else widget.view for widget in self.query("Grid, Drawn")]  # type: ignore[attr-defined]
+        drawn = [widget.table if isinstance(widget, Grid) else widget.view for widget in self.query("Grid, ViewWidget")]  # type: ignore[attr-defined]
         return [view for view in drawn if view and view.name]
 
 

@@ -7,11 +7,11 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, VerticalScroll
 
 from baserate.engine.views.values import Prose
-from baserate.tui.panes.base import RowsWanted, Scene, SwitchingPane
-from baserate.tui.widgets.drawn import Drawn, Grid
+from baserate.tui.panes.base import PaneState, RowsWanted, SwitchingPane
+from baserate.tui.widgets.views import Grid, ViewWidget
 
 if TYPE_CHECKING:
-    from baserate.engine.result import Result
+    from baserate.engine.results.result import Result
 
 
 class ClassesPane(SwitchingPane):
@@ -27,23 +27,23 @@ class ClassesPane(SwitchingPane):
         with Horizontal():
             yield Grid(cursor_type="row", classes="first")
             with VerticalScroll(classes="second", can_focus=False):
-                yield Drawn(classes="metrics")
-                yield Drawn(classes="about")
-        yield Drawn(classes="hint")
+                yield ViewWidget(classes="metrics")
+                yield ViewWidget(classes="about")
+        yield ViewWidget(classes="hint")
 
-    def draw_result(self, scene: Scene, result: "Result") -> None:
+    def draw_result(self, state: PaneState, result: "Result") -> None:
         from baserate.engine.views import classes
 
-        table = classes.class_table(result, scene.reading)
+        table = classes.class_table(result, state.deployment)
         self.query_one(Grid).show(table)
         self.put("hint", Prose("", [f"{table.notes[0]} Enter: rows. w: metrics.", *table.notes[1:]]))
         if self.query_one(".second").display:
-            metrics, notes = classes.metric_table(result, scene.reading), classes.run_notes(result)
+            metrics, notes = classes.metric_table(result, state.deployment), classes.run_notes(result)
             self.put("metrics", metrics)
             self.put("about", replace(notes, notes=[*metrics.notes, *notes.notes]))
 
     def on_data_table_row_selected(self, event: Grid.RowSelected) -> None:
-        from baserate.engine.views.flows import Selection
+        from baserate.engine.views.rows import Selection
 
         event.stop()
         if isinstance(label := self.query_one(Grid).key, int):

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 from textual.app import ComposeResult
 
 from baserate.engine.views.values import Prose, View
-from baserate.tui.panes.base import RowsWanted, Scene, SwitchingPane
-from baserate.tui.widgets.drawn import Drawn, Grid
+from baserate.tui.panes.base import PaneState, RowsWanted, SwitchingPane
+from baserate.tui.widgets.views import Grid, ViewWidget
 
 if TYPE_CHECKING:
-    from baserate.engine.result import Result
-    from baserate.engine.views.flows import Selection
+    from baserate.engine.results.result import Result
+    from baserate.engine.views.rows import Selection
 
 
 class ConfusionPane(SwitchingPane):
@@ -23,14 +23,14 @@ class ConfusionPane(SwitchingPane):
 
     def compose(self) -> ComposeResult:
         yield Grid(cursor_type="cell", fixed_columns=1)
-        yield Drawn(classes="hint")
+        yield ViewWidget(classes="hint")
 
-    def draw_result(self, scene: Scene, result: "Result") -> None:
+    def draw_result(self, state: PaneState, result: "Result") -> None:
         from baserate.engine.views.confusion import confusion_table
 
         width = (self.size.width or self.app.size.width) - 1
         grid, is_first = self.query_one(Grid), self.query_one(Grid).table is None
-        grid.show(confusion_table(result, scene.reading, shares=self.switched, width=width))
+        grid.show(confusion_table(result, state.deployment, shares=self.switched, width=width))
         if is_first and result.is_binary:
             grid.move_cursor(row=1, column=1)  # the attacks that were missed
         self._describe_cell()
@@ -38,10 +38,10 @@ class ConfusionPane(SwitchingPane):
     def views(self) -> list[View]:
         from baserate.engine.views.confusion import confusion_table
 
-        scene = self.scene  # an export has room for whole names and counts
+        state = self.state  # an export has room for whole names and counts
         return (
-            [confusion_table(scene.result, scene.reading, shares=self.switched, width=10**6)]
-            if scene and scene.result
+            [confusion_table(state.result, state.deployment, shares=self.switched, width=10**6)]
+            if state and state.result
             else []
         )
 
@@ -54,9 +54,9 @@ class ConfusionPane(SwitchingPane):
 
     def _describe_cell(self) -> None:
         table = self.query_one(Grid).table
-        if table and self.scene and self.scene.result:
-            cell = self._selection().describe(self.scene.result, self.scene.reading)
-            rule = "by the threshold" if self.scene.reading.target_fpr is None else "own"
+        if table and self.state and self.state.result:
+            cell = self._selection().describe(self.state.result, self.state.deployment)
+            rule = "by the threshold" if self.state.deployment.target_fpr is None else "own"
             other = "counts" if self.switched else "shares"
             self.put("hint", Prose("", [f"{cell}. Enter: see them.", f"{table.notes[0]} 0: {rule}. w: {other}."]))
 

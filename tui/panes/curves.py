@@ -6,11 +6,11 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 
 from baserate.engine.views.values import Prose
-from baserate.tui.panes.base import Scene, SwitchingPane
-from baserate.tui.widgets.drawn import Drawn
+from baserate.tui.panes.base import PaneState, SwitchingPane
+from baserate.tui.widgets.views import ViewWidget
 
 if TYPE_CHECKING:
-    from baserate.engine.result import Result
+    from baserate.engine.results.result import Result
 
 
 class CurvesPane(SwitchingPane):
@@ -24,16 +24,16 @@ class CurvesPane(SwitchingPane):
 
     def compose(self) -> ComposeResult:
         with Horizontal(classes="first"):
-            yield Drawn(classes="plot roc")
-            yield Drawn(classes="plot precision")
-        yield Drawn(classes="plot second")
-        yield Drawn(classes="hint")
+            yield ViewWidget(classes="plot roc")
+            yield ViewWidget(classes="plot precision")
+        yield ViewWidget(classes="plot second")
+        yield ViewWidget(classes="hint")
 
-    def draw_result(self, scene: Scene, result: "Result") -> None:
+    def draw_result(self, state: PaneState, result: "Result") -> None:
         from baserate.engine.views import curves
 
-        self.put("roc", curves.roc_plot(scene.overlaid))
-        self.put("precision", curves.precision_recall_plot(scene.overlaid))
-        self.put("second", curves.score_histogram(result, scene.reading))
+        self.put("roc", curves.roc_plot(state.overlaid))
+        self.put("precision", curves.precision_recall_plot(state.overlaid))
+        self.put("second", curves.score_histogram(result, state.deployment))
         curves_hint = "Numbers are areas. Space: pin this run to the curves. w: scores."
         self.put("hint", Prose("", ["The line is the threshold. w: curves." if self.switched else curves_hint]))

@@ -4,8 +4,8 @@ from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 
 from baserate.engine.views.values import Prose
-from baserate.tui.panes.base import Pane, Scene
-from baserate.tui.widgets.drawn import Drawn
+from baserate.tui.panes.base import Pane, PaneState
+from baserate.tui.widgets.views import ViewWidget
 
 
 class DataPane(Pane):
@@ -19,18 +19,18 @@ class DataPane(Pane):
 
     def compose(self) -> ComposeResult:
         with VerticalScroll():
-            yield Drawn(classes="balance")
-            yield Drawn(classes="hint")
-            yield Drawn(classes="about")
+            yield ViewWidget(classes="balance")
+            yield ViewWidget(classes="hint")
+            yield ViewWidget(classes="about")
 
-    def show(self, scene: Scene) -> None:
+    def show(self, state: PaneState) -> None:
         from baserate.engine.views import data
 
-        self.scene = scene
-        if scene.dataset is None:
+        self.state = state
+        if state.dataset is None:
             self.put("about", Prose("", ["The data has not been read."]))
             return
-        balance = data.balance_table(scene.dataset, min(max(self.size.width - 58, 30), 80))
+        balance = data.balance_table(state.dataset, min(max(self.size.width - 58, 30), 80))
         self.put("balance", balance)
         self.put("hint", Prose("", balance.notes) if balance.notes else None)
-        self.put("about", data.reading_notes(scene.dataset))
+        self.put("about", data.reading_notes(state.dataset))

@@ -6,11 +6,11 @@ from textual.app import ComposeResult
 from textual.containers import Container
 
 from baserate.engine.views.values import Prose
-from baserate.tui.panes.base import Pane, Scene
-from baserate.tui.widgets.drawn import Drawn
+from baserate.tui.panes.base import Pane, PaneState
+from baserate.tui.widgets.views import ViewWidget
 
 if TYPE_CHECKING:
-    from baserate.engine.result import Result
+    from baserate.engine.results.result import Result
 
 
 class LowFprPane(Pane):
@@ -25,16 +25,16 @@ class LowFprPane(Pane):
 
     def compose(self) -> ComposeResult:
         with Container(classes="figures"):
-            yield Drawn(classes="plot")
-            yield Drawn(classes="points")
-        yield Drawn(classes="hint roomy")
-        yield Drawn(classes="alarms")
+            yield ViewWidget(classes="plot")
+            yield ViewWidget(classes="points")
+        yield ViewWidget(classes="hint roomy")
+        yield ViewWidget(classes="alarms")
 
-    def draw_result(self, scene: Scene, result: "Result") -> None:
+    def draw_result(self, state: PaneState, result: "Result") -> None:
         from baserate.engine.views import low_fpr
 
-        table = low_fpr.operating_table(result, scene.reading)
-        self.put("plot", low_fpr.low_fpr_plot(result, scene.reading))
+        table = low_fpr.operating_table(result, state.deployment)
+        self.put("plot", low_fpr.low_fpr_plot(result, state.deployment))
         self.put("points", table)
         self.put("hint", Prose("", table.notes))
-        self.put("alarms", low_fpr.alarms(result, scene.reading))
+        self.put("alarms", low_fpr.alarms(result, state.deployment))

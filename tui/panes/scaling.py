@@ -6,12 +6,12 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 
-from baserate.datasets.errors import listing
-from baserate.engine.experiment import SCALERS
+from baserate.datasets.errors import join_names
+from baserate.engine.core.experiment import SCALERS
 from baserate.engine.views.values import Prose, View
-from baserate.tui.panes.base import Pane, RunWanted, Scene
-from baserate.tui.screens.dialogs import Pick
-from baserate.tui.widgets.drawn import Drawn, Grid
+from baserate.tui.dialogs.questions import Pick
+from baserate.tui.panes.base import Pane, PaneState, RunWanted
+from baserate.tui.widgets.views import Grid, ViewWidget
 
 
 class ScalingPane(Pane):
@@ -32,47 +32,47 @@ class ScalingPane(Pane):
     def compose(self) -> ComposeResult:
         with Vertical():
             yield Grid(cursor_type="cell", fixed_columns=1)
-            yield Drawn(classes="hint grid-note")
-        yield Drawn(classes="plot roomy")
-        yield Drawn(classes="feature")
-        yield Drawn(classes="hint feature-note")
+            yield ViewWidget(classes="hint grid-note")
+        yield ViewWidget(classes="plot roomy")
+        yield ViewWidget(classes="feature")
+        yield ViewWidget(classes="hint feature-note")
 
-    def show(self, scene: Scene) -> None:
+    def show(self, state: PaneState) -> None:
         from baserate.engine.views import scaling
 
-        self.scene = scene
-        if scene.result and not scene.result.features:
+        self.state = state
+        if state.result and not state.result.features:
             self.query_one(Grid).show(None)
             for name in ("plot", "feature", "feature-note"):
                 self.put(name, None)
             self.put("grid-note", Prose("", ["A file of scores has no features to scale."]))
             return
-        grid = scaling.scaling_grid(scene.runs, scene.scalers, self.size.width) if scene.runs else None
+        grid = scaling.scaling_grid(state.runs, state.scalers, self.size.width) if state.runs else None
         self.query_one(Grid).show(grid)
-        heeds_scale = any(run.experiment.scaler in SCALERS for run in scene.runs)
-        untried = [name for name in SCALERS if name not in scene.scalers]
-        offer = f" l: try {listing(untried)} too." if untried and heeds_scale and scene.job else ""
+        heeds_scale = any(run.experiment.scaler in SCALERS for run in state.runs)
+        untried = [name for name in SCALERS if name not in state.scalers]
+        offer = f" l: try {join_names(untried)} too." if untried and heeds_scale and state.job else ""
         self.put("grid-note", grid and Prose("", [grid.notes[0] + offer]))
-        plot = scaling.scaling_plot([run.shown for run in scene.runs if run.shown], scene.scalers)
+        plot = scaling.scaling_plot([run.shown for run in state.runs if run.shown], state.scalers)
         self.put("plot", plot if plot.series else None)
         self.query_one(".plot").set_class(not plot.series, "empty")
         features, table = self._features(), None
-        if scene.result and scene.dataset and features:
+        if state.result and state.dataset and features:
             self.feature = self.feature if self.feature in features else features[0]
-            table = scaling.feature_table(scene.result, scene.dataset, self.feature)
+            table = scaling.feature_table(state.result, state.dataset, self.feature)
         self.put("feature", table)
         self.put("feature-note", table and Prose("", [f"{table.notes[0]} f: another feature."]))
 
     def views(self) -> list[View]:
         from baserate.engine.views.scaling import scaling_grid
 
-        scene = self.scene  # an export has room for every figure
-        return [scaling_grid(scene.runs, scene.scalers, 10**6), *super().views()[1:]] if scene and scene.runs else []
+        state = self.state  # an export has room for every figure
+        return [scaling_grid(state.runs, state.scalers, 10**6), *super().views()[1:]] if state and state.runs else []
 
     def _features(self) -> list[str]:
         from baserate.engine.views.scaling import scalable_features
 
-        return scalable_features(self.scene.dataset) if self.scene and self.scene.dataset else []
+        return scalable_features(self.state.dataset) if self.state and self.state.dataset else []
 
     def action_pick_feature(self) -> None:
         def picked(feature: str) -> None:

@@ -6,11 +6,11 @@ from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 
 from baserate.engine.views.values import Prose, View
-from baserate.tui.panes.base import Pane, Scene
-from baserate.tui.widgets.drawn import Drawn
+from baserate.tui.panes.base import Pane, PaneState
+from baserate.tui.widgets.views import ViewWidget
 
 if TYPE_CHECKING:
-    from baserate.engine.result import Result
+    from baserate.engine.results.result import Result
 
 
 class TuningPane(Pane):
@@ -23,12 +23,12 @@ class TuningPane(Pane):
 
     def compose(self) -> ComposeResult:
         with VerticalScroll():
-            yield Drawn(classes="vote")
-            yield Drawn(classes="hint")
-            yield Drawn(classes="heat")
+            yield ViewWidget(classes="vote")
+            yield ViewWidget(classes="hint")
+            yield ViewWidget(classes="heat")
 
-    def draw_result(self, scene: Scene, result: "Result") -> None:
-        from baserate.engine.tuning.grids import GRIDS
+    def draw_result(self, state: PaneState, result: "Result") -> None:
+        from baserate.engine.models.grids import GRIDS
         from baserate.engine.views.tuning import grid_table, vote_table
 
         vote = vote_table(result, result.tuning) if result.tuning else None
@@ -43,7 +43,7 @@ class TuningPane(Pane):
     def views(self) -> list[View]:
         from baserate.engine.views.tuning import grid_table, vote_table
 
-        result = self.scene.result if self.scene else None
+        result = self.state.result if self.state else None
         return (
             [vote_table(result, result.tuning), grid_table(result, result.tuning, 10**6)]
             if result and result.tuning

@@ -12,35 +12,34 @@ from textual.containers import Horizontal
 from textual.events import Key
 from textual.widgets import Footer
 
-from baserate.datasets.catalogue import CATALOGUE
+from baserate.datasets.catalogue.entries import CATALOGUE
 from baserate.datasets.source import Source
-from baserate.engine.experiment import SCALERS, Experiment
+from baserate.engine.core.deployment import Deployment
+from baserate.engine.core.experiment import SCALERS, Experiment
 from baserate.engine.models.registry import find_model
-from baserate.engine.reading import Reading
 from baserate.engine.studies.study import STUDIES, StudySettings, find_study
 from baserate.engine.workers.executor import Executor
 from baserate.tui import resuming
 from baserate.tui.choices import Choices
-from baserate.tui.keys import EXPLORER_KEYS
+from baserate.tui.dialogs.questions import Pick, PickData, PickFile, PickMany
 from baserate.tui.panes.audit import AuditPane
 from baserate.tui.panes.base import WhatIfWanted
 from baserate.tui.panes.low_fpr import LowFprPane
-from baserate.tui.panes.table import PANES
-from baserate.tui.screens.dialogs import Pick, PickData, PickFile, PickMany
-from baserate.tui.screens.reader import Reader
+from baserate.tui.panes.panel import PANES
+from baserate.tui.screens.keys import EXPLORER_KEYS
+from baserate.tui.screens.results import ResultsScreen
 from baserate.tui.session import Opened, Refused, RunsChanged, Session, SessionEvent
 from baserate.tui.widgets.header import Header
-from baserate.tui.widgets.pickers import OPEN_A_FILE, Checklist, DataTree
-from baserate.tui.widgets.sidebar import OPTIONS, Sidebar
+from baserate.tui.widgets.pickers import OPEN_A_FILE, OPTIONS, Checklist, DataTree, Sidebar
 
 _SECONDS_BETWEEN_REDRAWS = 0.25
 
 
-class Explorer(Reader):
+class Explorer(ResultsScreen):
     BINDINGS: ClassVar[list[BindingType]] = list(EXPLORER_KEYS)
 
-    def __init__(self, choices: Choices, reading: Reading, executor: Executor, offers_to_resume: bool) -> None:
-        super().__init__(reading, executor, can_fit=True)
+    def __init__(self, choices: Choices, deployment: Deployment, executor: Executor, offers_to_resume: bool) -> None:
+        super().__init__(deployment, executor, can_fit=True)
         self._executor, self._offers_to_resume = executor, offers_to_resume
         self._told: set[str] = set()
         self.choices = choices  # asked for; `opened` has those that took effect
@@ -67,10 +66,10 @@ class Explorer(Reader):
         if left_behind:
             self._offer_to_resume(*left_behind)
 
-    def _offer_to_resume(self, choices: Choices, reading: Reading) -> None:
+    def _offer_to_resume(self, choices: Choices, deployment: Deployment) -> None:
         def answered(resumes: bool) -> None:
             if resumes:
-                self.results.reading = reading
+                self.results.deployment = deployment
                 self.choose(choices, reread=True)
 
         resume = f"Carry on with {Path(choices.base.data.name).name}: {', '.join(choices.models)}"
@@ -78,7 +77,7 @@ class Explorer(Reader):
         Pick(question, {resume: True, "Start afresh": False}).ask(self.app, answered)
 
     def on_redrawn(self) -> None:
-        if self.opened and self._remembered != (now := (self.opened.choices, self.results.reading)):
+        if self.opened and self._remembered != (now := (self.opened.choices, self.results.deployment)):
             self._remembered = now
             resuming.remember(*now)
 
@@ -128,7 +127,7 @@ class Explorer(Reader):
                 self.set_timer(_SECONDS_BETWEEN_REDRAWS, partial(self._redraw, finished=False))
 
     def _greet(self, opened: Opened) -> None:
-        from baserate.tui.screens.remedies import labels_for
+        from baserate.tui.dialogs.remedies import labels_for
 
         if not opened.dataset.benign and isinstance(self.results.pane, LowFprPane):  # it has no false alarms
             self.call_later(self.results.show_tab, 1)
@@ -150,7 +149,7 @@ class Explorer(Reader):
             self.notify(problem, severity="warning", timeout=15)
 
     def _refused(self, refused: Refused) -> None:
-        from baserate.tui.screens.remedies import remedy_for
+        from baserate.tui.dialogs.remedies import remedy_for
 
         self.is_opening = False
         if self.opened:
@@ -215,8 +214,8 @@ class Explorer(Reader):
         self.change(**{field: other if getattr(self.choices.base, field) == one else one})
 
     def action_set_up(self) -> None:
-        from baserate.engine.job import plan
-        from baserate.tui.screens.forms import SetUp
+        from baserate.engine.pipeline.job import plan
+        from baserate.tui.dialogs.forms import SetUp
 
         def check(base: Experiment) -> None:
             """Here, so that a slip is mended in the form. Other test data must be read first."""
@@ -228,7 +227,7 @@ class Explorer(Reader):
         )
 
     def action_parameters(self) -> None:
-        from baserate.tui.screens.forms import Parameters
+        from baserate.tui.dialogs.forms import Parameters
 
         model = self.results.run.experiment.model if self.results.run else None
         if not model or not (find_model(model).params or self.choices.params.get(model)):
@@ -249,7 +248,7 @@ class Explorer(Reader):
         self.notify(f"Cancelled {stopped}. Press r to start again." if stopped else "Nothing is running.")
 
     def action_retry(self) -> None:
-        if self.opened and all(run.result is None or run.result.outcome for run in self.session.runs):
+        if self.opened and all(run.result is None or run.result.predictions for run in self.session.runs):
             self.notify("No run has failed or been cancelled.")
         else:
             self.choose(self.choices)
@@ -270,7 +269,7 @@ class Explorer(Reader):
     def action_history(self) -> None:
         from baserate.tui.screens.history import History
 
-        self.app.push_screen(History(self.results.reading, self._executor))
+        self.app.push_screen(History(self.results.deployment, self._executor))
 
     def action_study(self) -> None:
         names = {f"{name:<13} {find_study(name).title}": name for name in STUDIES}

@@ -13,24 +13,24 @@ from textual.widgets import Footer, Static
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import InputError
 from baserate.datasets.load import load
-from baserate.engine.experiment import ANY_SCALER
-from baserate.engine.reading import Reading
-from baserate.engine.result import Result
+from baserate.engine.core.deployment import Deployment
+from baserate.engine.core.experiment import ANY_SCALER
+from baserate.engine.results.result import Result
 from baserate.engine.storage import results as store
 from baserate.engine.views.difference import difference_table
+from baserate.engine.views.formatting import counted
 from baserate.engine.views.history import history_table
-from baserate.engine.views.repeating import set_up
+from baserate.engine.views.reproduce import set_up
 from baserate.engine.views.values import Cell, Column
-from baserate.engine.views.wording import counted
 from baserate.engine.workers.comparison import Run
 from baserate.engine.workers.executor import Executor
 from baserate.engine.workers.protocol import StopRequest
 from baserate.tui.background import run_in_background
-from baserate.tui.keys import BACK
+from baserate.tui.dialogs.questions import Pick, Shown
 from baserate.tui.render import notes_text, plain
-from baserate.tui.screens.dialogs import Pick, Shown
-from baserate.tui.screens.reader import Reader
-from baserate.tui.widgets.drawn import Grid
+from baserate.tui.screens.keys import BACK
+from baserate.tui.screens.results import ResultsScreen
+from baserate.tui.widgets.views import Grid
 
 _PAGE_ROWS = 200
 
@@ -45,9 +45,9 @@ class History(Screen[None]):
         BACK,
     ]
 
-    def __init__(self, reading: Reading, executor: Executor) -> None:
+    def __init__(self, deployment: Deployment, executor: Executor) -> None:
         super().__init__()
-        self._reading, self._executor = reading, executor
+        self._reading, self._executor = deployment, executor
         self._marked: list[str] = []
         self._start = 0
 
@@ -60,7 +60,7 @@ class History(Screen[None]):
         self._list()
 
     def _list(self) -> None:
-        stored, problems = store.listing(slice(self._start, self._start + _PAGE_ROWS))
+        stored, problems = store.list_stored(slice(self._start, self._start + _PAGE_ROWS))
         self._table = history_table(stored, longest=self.app.size.width // 4)
         heading = f"History: {store.count():,} stored results, newest first"
         self.query_one(Static).update(notes_text([heading, *problems[:2]]))
@@ -124,13 +124,13 @@ class History(Screen[None]):
             )
 
 
-class Stored(Reader):
+class Stored(ResultsScreen):
     """Results as they were stored. Nothing is fitted and no estimator is imported."""
 
     BINDINGS: ClassVar[list[BindingType]] = [BACK]
 
-    def __init__(self, results: list[Result], reading: Reading, executor: Executor) -> None:
-        super().__init__(reading, executor, can_fit=False)
+    def __init__(self, results: list[Result], deployment: Deployment, executor: Executor) -> None:
+        super().__init__(deployment, executor, can_fit=False)
         self._stored = results
 
     def compose(self) -> ComposeResult:

@@ -19,13 +19,12 @@ from baserate.engine.views.values import View
 from baserate.engine.workers.executor import Executor
 from baserate.engine.workers.protocol import Progress, StopRequest
 from baserate.tui.background import run_in_background
-from baserate.tui.keys import BACK, key
+from baserate.tui.dialogs.export import offer_copy, offer_export
+from baserate.tui.dialogs.forms import OneOption
+from baserate.tui.dialogs.help import Help
 from baserate.tui.render import plain
-from baserate.tui.screens.export import offer_copy, offer_export
-from baserate.tui.screens.forms import OneOption
-from baserate.tui.screens.help import Help
-from baserate.tui.widgets.drawn import Redrawn
-from baserate.tui.widgets.sheet import Sheet
+from baserate.tui.screens.keys import BACK, key
+from baserate.tui.widgets.views import Redrawn, ViewList
 
 _SELECTED = "bold reverse"
 
@@ -66,7 +65,7 @@ class StudyScreen(Screen[None]):
     def compose(self) -> ComposeResult:
         yield Static(classes="bar")
         yield Static(id="pages")
-        yield Sheet()
+        yield ViewList()
         yield Static(id="options", classes="bar")
         yield Footer(compact=True, show_command_palette=False)
 
@@ -114,8 +113,8 @@ class StudyScreen(Screen[None]):
     async def _draw(self) -> None:
         self._draw_bars()
         views = self._views()
-        if views != self.query_one(Sheet).views:
-            await self.query_one(Sheet).show(views)
+        if views != self.query_one(ViewList).views:
+            await self.query_one(ViewList).show(views)
         self.post_message(Redrawn(self))
 
     def _shown_page(self) -> Page | None:
@@ -145,7 +144,7 @@ class StudyScreen(Screen[None]):
             ellipsis = "" if page.title in self._current_pages else "…"
             tabs += plain(f" {number}\xa0{page.title}{ellipsis} ", _SELECTED if page is shown else "")
         self.query_one("#pages", Static).update(tabs)
-        self.query_one(Sheet).set_class(bool(shown and shown.title not in self._current_pages), "outdated")
+        self.query_one(ViewList).set_class(bool(shown and shown.title not in self._current_pages), "outdated")
 
     def _draw_options(self) -> None:
         def label(option: Option) -> Text:
@@ -163,10 +162,10 @@ class StudyScreen(Screen[None]):
     async def action_page(self, index: int) -> None:
         self.page = index
         await self._draw()
-        self.query_one(Sheet).scroll_home()
+        self.query_one(ViewList).scroll_home()
 
     def action_next_view(self) -> None:
-        self.query_one(Sheet).scroll_to_next_view()
+        self.query_one(ViewList).scroll_to_next_view()
 
     def action_next_option(self, step: int) -> None:
         options = self.study.options

@@ -8,22 +8,22 @@ from textual.screen import Screen
 from textual.widgets import Static
 
 from baserate.datasets.source import Source
-from baserate.engine.audit.audit import everything
+from baserate.engine.audit.audit import all_check_codes
 from baserate.engine.audit.checks import LADDER
-from baserate.engine.reading import Reading
+from baserate.engine.core.deployment import Deployment
 from baserate.engine.studies.study import StudySettings, find_study
+from baserate.engine.views.formatting import marks_of
 from baserate.engine.views.values import with_marks
-from baserate.engine.views.wording import marks_of
 from baserate.engine.workers.config import ExecutorConfig
 from baserate.tui.app import Baserate
-from baserate.tui.look import Look
-from baserate.tui.panes.table import PANES
+from baserate.tui.panes.panel import PANES
 from baserate.tui.render import plain
 from baserate.tui.screens.study import StudyScreen
+from baserate.tui.theme import Theme
 from baserate.tui.tour.stops import MIRAI_KEY, MIRAI_QUESTION, STOPS, OnScreen, mirai_answer
-from baserate.tui.widgets.drawn import Redrawn
+from baserate.tui.widgets.views import Redrawn
 
-TOURED = [*everything(fast_only=True), LADDER]
+TOURED = [*all_check_codes(fast_only=True), LADDER]
 
 
 class Tour(Baserate):
@@ -32,8 +32,8 @@ class Tour(Baserate):
         Binding("N", "go(-1)", show=False, tooltip="the tour's previous stop"),
     ]
 
-    def __init__(self, data_dir: str | None, config: ExecutorConfig | None = None, look: Look | None = None) -> None:
-        super().__init__(STOPS[0].choices(data_dir), config=config, look=look)
+    def __init__(self, data_dir: str | None, config: ExecutorConfig | None = None, theme: Theme | None = None) -> None:
+        super().__init__(STOPS[0].choices(data_dir), config=config, theme=theme)
         self._data_dir = data_dir
         self.place, self.answer = 0, ""
         self._has_asked_for_audit = False
@@ -59,7 +59,7 @@ class Tour(Baserate):
             await self.push_screen(self._mirai)
         elif self.place < len(STOPS):
             stop = STOPS[self.place]
-            await self.explorer.results.start_over(Reading(), PANES.index(stop.tab))
+            await self.explorer.results.start_over(Deployment(), PANES.index(stop.tab))
             self.explorer.set_class(stop.is_audited or len(stop.scalers) > 1, "zoomed")
             self.explorer.choose(stop.choices(self._data_dir))
         await self.on_redrawn()
@@ -94,7 +94,11 @@ class Tour(Baserate):
         if not (result.done.has_benign and result.done.test.curve.has_both_classes):
             return None  # the user has wandered off to other data
         seen = OnScreen(
-            results.shown(), results.reading, type(results.pane), results.pane.switched, results.auditor.audit(result)
+            results.shown(),
+            results.deployment,
+            type(results.pane),
+            results.pane.switched,
+            results.auditor.audit(result),
         )
         answer = stop.answer(seen)
         return answer and with_marks(answer, marks_of(seen.results))

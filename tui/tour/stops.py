@@ -4,16 +4,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from baserate.datasets.catalogue import CATALOGUE
-from baserate.datasets.locate import Shelf
+from baserate.datasets.catalogue.entries import CATALOGUE
+from baserate.datasets.catalogue.locate import DataDirectory
 from baserate.datasets.source import Source
-from baserate.engine.evaluation import Evaluation, evaluate
-from baserate.engine.experiment import PAPER_SCALERS, Experiment
-from baserate.engine.reading import Reading
-from baserate.engine.result import Result
+from baserate.engine.core.deployment import Deployment
+from baserate.engine.core.experiment import PAPER_SCALERS, Experiment
+from baserate.engine.results.evaluation import Evaluation, evaluate
+from baserate.engine.results.result import Result
 from baserate.engine.studies.study import Page
-from baserate.engine.views import wording
-from baserate.engine.views.wording import percent, share
+from baserate.engine.views import formatting
+from baserate.engine.views.formatting import fraction, percent
 from baserate.tui.choices import Choices
 from baserate.tui.panes.audit import AuditPane
 from baserate.tui.panes.base import Pane
@@ -29,18 +29,18 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class OnScreen:
     results: list[Result]  # the one under the cursor first
-    reading: Reading
+    deployment: Deployment
     tab: type[Pane]
     is_switched: bool
     audit: "Audit"
 
     @property
     def evaluation(self) -> Evaluation:
-        return evaluate(self.results[0], self.reading.target_fpr)
+        return evaluate(self.results[0], self.deployment.target_fpr)
 
     @property
     def name(self) -> str:
-        return wording.run_name(self.results[0])
+        return formatting.run_name(self.results[0])
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Stop:
 
     def choices(self, data_dir: str | None) -> Choices:
         """On the real day if it is here."""
-        family = "cicids2017" if Shelf(data_dir).has(CATALOGUE[f"cicids2017/{self.day}"]) else "demo"
+        family = "cicids2017" if DataDirectory(data_dir).has(CATALOGUE[f"cicids2017/{self.day}"]) else "demo"
         return Choices(Experiment(Source(f"{family}/{self.day}", data_dir)), self.models, self.scalers)
 
 
@@ -66,7 +66,7 @@ def _accuracy(seen: OnScreen) -> str | None:
     accuracy = seen.evaluation.metrics["accuracy"]
     return (
         f"With a random split, and identifiers such as ports as features, {seen.name} has "
-        f"an accuracy of {share(accuracy)}."
+        f"an accuracy of {fraction(accuracy)}."
     )
 
 
@@ -76,8 +76,8 @@ def _majority(seen: OnScreen) -> str | None:
     counts = seen.evaluation.counts
     return (
         "Always giving the commonest answer has an accuracy of "
-        f"{share(seen.evaluation.metrics['accuracy'])}. It catches "
-        f"{counts.caught:,} of {counts.attacks:,} attacks, with {counts.false:,} false alarms."
+        f"{fraction(seen.evaluation.metrics['accuracy'])}. It catches "
+        f"{counts.tp:,} of {counts.attacks:,} attacks, with {counts.fp:,} false alarms."
     )
 
 
@@ -87,16 +87,16 @@ def _weakest(seen: OnScreen) -> str | None:
         return None
     worst = min(attacks, key=lambda figures: figures.recall or 0)
     return (
-        f"Recall over all attacks is {share(seen.evaluation.metrics['recall'])}. The weakest class is {worst.name}: "
-        f"{worst.right:,} of {worst.support:,} caught."
+        f"Recall over all attacks is {fraction(seen.evaluation.metrics['recall'])}. The weakest class is {worst.name}: "
+        f"{worst.correct:,} of {worst.support:,} caught."
     )
 
 
 def _mistakes(seen: OnScreen) -> str | None:
     counts = seen.evaluation.counts
     text = (
-        f"It misses {wording.counted(counts.attacks - counts.caught, 'attack')} and flags "
-        f"{wording.counted(counts.false, 'benign flow')}."
+        f"It misses {formatting.counted(counts.attacks - counts.tp, 'attack')} and flags "
+        f"{formatting.counted(counts.fp, 'benign flow')}."
     )
     return f"{text} Enter on a cell shows them, and w there says why." if seen.tab is ConfusionPane else None
 
@@ -110,7 +110,8 @@ def _scaling(seen: OnScreen) -> str | None:
     if seen.tab is not ScalingPane or not set(PAPER_SCALERS) <= set(f1):
         return None
     return (
-        f"The SVM's F1 is {share(f1['none'])} unscaled, {share(f1['minmax'])} with minmax and {share(f1['standard'])} "
+        f"The SVM's F1 is {fraction(f1['none'])} unscaled, {fraction(f1['minmax'])} with minmax and "
+        f"{fraction(f1['standard'])} "
         "standardised. A tree ignores scale."
     )
 
@@ -121,38 +122,40 @@ def _ladder(seen: OnScreen) -> str | None:
         return None
     if not (steps and seen.audit.ladder.is_complete):
         return "Each step takes one advantage away, and fits again…"
-    first, last = (wording.precision_cell(counts, seen.reading.base_rate).text for counts in (steps[0], steps[-1]))
+    first, last = (
+        formatting.precision_cell(counts, seen.deployment.base_rate).text for counts in (steps[0], steps[-1])
+    )
     return (
-        f"At {wording.one_in(seen.reading.base_rate)}, precision goes from {first} under the paper's "
-        f"protocol to {last} at the last step, which tests on {wording.counted(steps[-1].attacks, 'attack')}."
+        f"At {formatting.one_in(seen.deployment.base_rate)}, precision goes from {first} under the paper's "
+        f"protocol to {last} at the last step, which tests on {formatting.counted(steps[-1].attacks, 'attack')}."
     )
 
 
 def _findings(seen: OnScreen) -> str | None:
-    found = [each.code for each in seen.audit.findings(seen.reading) if each.outcome == "found"]
+    found = [each.code for each in seen.audit.findings(seen.deployment) if each.status == "found"]
     text = f"The audit has {len(found)} findings so far. ↓ and Enter show each one's evidence; u runs the slow checks."
     return text if seen.tab is AuditPane and seen.is_switched else None
 
 
 def _base_rate(seen: OnScreen) -> str | None:
-    if seen.reading.base_rate == Reading.base_rate:
+    if seen.deployment.base_rate == Deployment.base_rate:
         return None
     before, now = (
-        f"{percent(seen.evaluation.counts.precision_at(rate))} at {wording.one_in(rate)}"
-        for rate in (Reading.base_rate, seen.reading.base_rate)
+        f"{percent(seen.evaluation.counts.precision_at(rate))} at {formatting.one_in(rate)}"
+        for rate in (Deployment.base_rate, seen.deployment.base_rate)
     )
     return f"The model is the same. The share of its alarms that are real goes from {before} to {now}."
 
 
 def _threshold(seen: OnScreen) -> str | None:
-    if seen.reading.target_fpr is None:
+    if seen.deployment.target_fpr is None:
         return None
     before, now = evaluate(seen.results[0]).counts, seen.evaluation.counts
     if before == now:
         return f"Nothing: {now.benign:,} benign test rows are too few to tell stricter thresholds apart. Try →."
     return (
-        f"On the test rows, false alarms go from {before.false:,} to {now.false:,}, "
-        f"and missed attacks from {before.attacks - before.caught:,} to {now.attacks - now.caught:,}."
+        f"On the test rows, false alarms go from {before.fp:,} to {now.fp:,}, "
+        f"and missed attacks from {before.attacks - before.tp:,} to {now.attacks - now.tp:,}."
     )
 
 
@@ -161,9 +164,9 @@ def mirai_answer(pages: Mapping[str, Page]) -> str | None:
     if not {"boxplot.auc", "kitsune.auc"} <= set(figures):
         return None
     boxplot, kitsune = figures["boxplot.auc"], figures["kitsune.auc"]
-    theirs = f"is {share(kitsune.ours, 3)}" if kitsune.ours else f"was published as {share(kitsune.published, 3)}"
+    theirs = f"is {fraction(kitsune.ours, 3)}" if kitsune.ours else f"was published as {fraction(kitsune.published, 3)}"
     return (
-        f"Counting packets has an AUC of {share(boxplot.ours, 3)}. That of Kitsune's autoencoders "
+        f"Counting packets has an AUC of {fraction(boxplot.ours, 3)}. That of Kitsune's autoencoders "
         f"{theirs}. On page 1, ←→ move the window."
     )
 

@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.widgets import Static
 
-from baserate.engine.experiment import SPLITS, Experiment
+from baserate.engine.core.experiment import SPLITS, Experiment
 from baserate.tui.render import plain
 from baserate.tui.session import Opened
 

@@ -1,4 +1,4 @@
-"""Choosing data, scalers and models. The same widgets serve the sidebar and, in a small window, dialogs."""
+"""The lists of datasets, models and scalers, and the sidebar that shows them where there is room."""
 
 import threading
 from collections.abc import Collection, Mapping
@@ -6,13 +6,18 @@ from contextlib import suppress
 from typing import Any, ClassVar
 
 from rich.text import Text
+from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.containers import Vertical
 from textual.message import Message
 from textual.widgets import OptionList, Tree
 from textual.widgets.tree import TreeNode
 
-from baserate.datasets.catalogue import CATALOGUE, Release
+from baserate.datasets.catalogue.entries import CATALOGUE, Release
 from baserate.datasets.errors import InputError
+from baserate.engine.core.experiment import SCALERS
+from baserate.engine.models.registry import MODELS
+from baserate.tui.choices import Choices
 from baserate.tui.render import plain
 
 OPEN_A_FILE = ""
@@ -50,15 +55,15 @@ class DataTree(Tree[str]):
         self.call_after_refresh(self.survey)
 
     def survey(self) -> None:
-        def look() -> None:
-            from baserate.datasets.locate import Shelf
+        def theme() -> None:
+            from baserate.datasets.catalogue.locate import DataDirectory
             from baserate.engine.views.catalogue import describe
 
             with suppress(InputError):  # reported when a dataset is opened
-                shelf = Shelf(self._data_dir)
+                shelf = DataDirectory(self._data_dir)
                 self.post_message(self._Surveyed({name: describe(entry, shelf) for name, entry in CATALOGUE.items()}))
 
-        threading.Thread(target=look, daemon=True).start()
+        threading.Thread(target=theme, daemon=True).start()
 
     def on_data_tree__surveyed(self, event: _Surveyed) -> None:
         event.stop()
@@ -122,3 +127,26 @@ class Checklist(OptionList):
         event.stop()
         self.tick(set(self.ticked) ^ {self.names[event.option_index]})
         self.post_message(self.Changed(self))
+
+
+OPTIONS = {"scalers": SCALERS, "models": {name: model.title for name, model in MODELS.items()}}
+
+
+class Sidebar(Vertical):
+    def __init__(self, choices: Choices) -> None:
+        super().__init__(id="sidebar")
+        self._first = choices
+
+    def compose(self) -> ComposeResult:
+        yield DataTree(self._first.base.data.data_dir, self._first.base.data.name)
+        for kind, options in OPTIONS.items():
+            yield Checklist(options, getattr(self._first, kind), explain=False, id=kind)
+
+    def on_mount(self) -> None:
+        for widget, title in zip(self.children, ("data", *OPTIONS), strict=True):
+            widget.border_title = title.capitalize()
+
+    def show(self, data: str, choices: Choices) -> None:
+        self.query_one(DataTree).mark(data)
+        for kind in OPTIONS:
+            self.query_one(f"#{kind}", Checklist).tick(getattr(choices, kind))

@@ -9,10 +9,9 @@ from itertools import chain
 import polars as pl
 
 from baserate.datasets.errors import InputError
-from baserate.datasets.readers.packets.chunks import CHUNK_BYTES, CutOff
-from baserate.datasets.readers.packets.columns import LAST_SECOND, SCHEMA
-from baserate.datasets.readers.sheet import distinct_names
-from baserate.datasets.readers.text import as_utf8
+from baserate.datasets.readers.detection import as_utf8
+from baserate.datasets.readers.packets.common import CHUNK_BYTES, LAST_SECOND, SCHEMA, CutOff
+from baserate.datasets.readers.tables.raw_table import distinct_names
 
 _TIME, _LENGTH = "frame.time_epoch", "frame.len"
 _MACS = ("eth.src", "eth.dst")

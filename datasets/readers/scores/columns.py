@@ -7,14 +7,14 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from baserate.datasets.common.names import key, keys, match_name
 from baserate.datasets.dataset import PARTS, Role
-from baserate.datasets.errors import Ambiguous, InputError
-from baserate.datasets.names import key, keys, pick
+from baserate.datasets.errors import AmbiguousInputError, InputError
 from baserate.datasets.readers.labels import Labels
-from baserate.datasets.readers.parts import is_named_as_part, read_parts
-from baserate.datasets.readers.roles import is_named_as_identifier
-from baserate.datasets.readers.scores import several_classes
-from baserate.datasets.readers.scores.decisions import Scores, check_direction, own_decisions
+from baserate.datasets.readers.scores import multiclass
+from baserate.datasets.readers.scores.predictions import Scores, check_direction, own_decisions
+from baserate.datasets.readers.tables.roles import is_named_as_identifier
+from baserate.datasets.readers.tables.split_column import is_named_as_part, read_parts
 from baserate.datasets.source import Source
 
 SCORED_PARTS = ("validation", "test", "repeat")
@@ -23,7 +23,7 @@ _SCORE_KEYS = (
     *keys("score, scores, y_score, anomaly score, attack score, decision"),
     *keys("y_prob, y_proba, prob, proba, probability, attack probability"),
     *_LOGIT_KEYS,
-    *several_classes.CONFIDENCE_KEYS,
+    *multiclass.CONFIDENCE_KEYS,
 )
 _PREDICTED_KEYS = keys(
     "predicted, prediction, pred, y_pred, y_hat, predicted label, predicted class, pred label, pred class,"
@@ -38,8 +38,8 @@ def _named(columns: Collection[str], wanted: tuple[str, ...]) -> list[str]:
 
 def holds_only_scores(table: pl.DataFrame, features: list[str], labels: Labels) -> bool:
     known = _named(features, (*_SCORE_KEYS, *_PREDICTED_KEYS))
-    by_class = several_classes.class_columns(features, labels)
-    if by_class and several_classes.are_probabilities(table[by_class]):
+    by_class = multiclass.class_columns(features, labels)
+    if by_class and multiclass.are_probabilities(table[by_class]):
         known += by_class
     return bool(known) and all(name in known or is_named_as_part(name) for name in features)
 
@@ -85,10 +85,10 @@ def _scores(
     ignored: list[str],
     source: Source,
 ) -> Scores:
-    by_class = [] if source.score else several_classes.class_columns(table.drop(ignored).columns, labels)
+    by_class = [] if source.score else multiclass.class_columns(table.drop(ignored).columns, labels)
     named = _named(table.drop(*ignored, *by_class).columns, _SCORE_KEYS)
-    if by_class and (not named or several_classes.is_highest_of(table[named[0]], table[by_class])):
-        name, scores = None, several_classes.from_class_columns(table[by_class], source.lower_is_attack)
+    if by_class and (not named or multiclass.is_highest_of(table[named[0]], table[by_class])):
+        name, scores = None, multiclass.from_class_columns(table[by_class], source.lower_is_attack)
     else:
         name = _score_column(table, roles, source.score)
         scores = _from_one_column(table[name], is_scored, source.lower_is_attack)
@@ -97,14 +97,14 @@ def _scores(
         flagged = own_decisions(table[predicted[0]], labels, scores.values, is_scored)
         scores = replace(scores, flagged=flagged, rule="the tool's own decision", is_own_decision=True)
     if name and source.lower_is_attack is None:
-        return several_classes.unless_confidence(scores, name, labels, is_scored)
+        return multiclass.unless_confidence(scores, name, labels, is_scored)
     return scores
 
 
 def _score_column(table: pl.DataFrame, roles: dict[str, Role], wanted: str | None) -> str:
     numbers = [column.name for column in table if column.dtype.is_numeric()]
     if wanted:
-        return pick("column of numbers", wanted, numbers)
+        return match_name("column of numbers", wanted, numbers)
     predicted = _named(numbers, _PREDICTED_KEYS)
     others = [name for name in numbers if roles[name] not in ("identifier", "metadata") and name not in predicted]
     rising = [name for name in numbers if not is_named_as_identifier(name) and roles[name] == "identifier"]  # if sorted
@@ -112,7 +112,7 @@ def _score_column(table: pl.DataFrame, roles: dict[str, Role], wanted: str | Non
     if not candidates:
         raise InputError("There is no column of scores: one number a row, higher for a likelier attack.")
     if len(candidates) > 1:
-        raise Ambiguous("Which column holds the scores?", "score", candidates)
+        raise AmbiguousInputError("Which column holds the scores?", "score", candidates)
     return candidates[0]
 
 

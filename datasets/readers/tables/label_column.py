@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from baserate.datasets import limits
-from baserate.datasets.errors import Ambiguous, InputError
-from baserate.datasets.names import key, keys
+from baserate.datasets.common import limits
+from baserate.datasets.common.names import key, keys
+from baserate.datasets.errors import AmbiguousInputError, InputError
 from baserate.datasets.readers.labels import BLANKS, LABEL_KEYS, Labels, as_text, label_candidates, read_labels
-from baserate.datasets.readers.layouts import Layout
+from baserate.datasets.readers.tables.layouts import Layout
 from baserate.datasets.source import NO_BENIGN, Source
 
 _FINER_KEYS = keys("category, type, family")  # beside a plain label, these may hold its finer classes
@@ -30,7 +30,7 @@ def choose_label(table: pl.DataFrame, name: str, usual: str | None, layout: Layo
     if usual:
         return usual
     if candidates and layout.can_hold_labels:
-        raise Ambiguous(f"Which column of {name} holds the classes?", "label", candidates)
+        raise AmbiguousInputError(f"Which column of {name} holds the classes?", "label", candidates)
     few = [column for column in table if 2 <= column.head(50_000).n_unique() <= 50] if layout.can_hold_labels else []
     texts = [column.name for column in few if column.dtype == pl.String]
     candidates = texts + [column.name for column in reversed(few) if column.dtype != pl.String]
@@ -39,7 +39,7 @@ def choose_label(table: pl.DataFrame, name: str, usual: str | None, layout: Layo
             f"{name} has no label column. Give its labels, one a line, with --labels FILE; "
             "or if it has such a column after all, name it with --label."
         )
-    raise Ambiguous(f"{name} has no column called Label. Which one holds the classes?", "label", candidates)
+    raise AmbiguousInputError(f"{name} has no column called Label. Which one holds the classes?", "label", candidates)
 
 
 def holds_fractions(column: pl.Series) -> bool:
@@ -80,7 +80,7 @@ def _finest(table: pl.DataFrame, labels: list[str], name: str) -> str:
     for fine in (*labels, *maybe_finer):
         pairs = _pairs(table, fine, coarse)
         if pairs is None and fine in labels and not _blank_for_one_class(table, fine, coarse):
-            raise Ambiguous(f"Which column of {name} holds the classes?", "label", labels)
+            raise AmbiguousInputError(f"Which column of {name} holds the classes?", "label", labels)
         if pairs is None or (fine != coarse and len(pairs) > (limits.MAX_CLASSES if fine in labels else _FEW_CLASSES)):
             continue
         blanks = pairs["fine"].null_count()

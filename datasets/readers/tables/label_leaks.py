@@ -6,8 +6,8 @@ from collections import defaultdict
 import numpy as np
 import polars as pl
 
-from baserate.datasets import limits
-from baserate.datasets.names import key
+from baserate.datasets.common import limits
+from baserate.datasets.common.names import key
 from baserate.datasets.readers.labels import BENIGN_KEYS, BLANKS, LABEL_KEYS, Labels, as_text
 
 _FEW_CODES = 64

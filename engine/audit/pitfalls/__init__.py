@@ -1,1 +1,1 @@
-"""One file a pitfall. Each check is a function from a Bench to a Finding."""
+"""One file a pitfall. Each check is a function from a AuditContext to a Finding."""

@@ -3,17 +3,17 @@
 import numpy as np
 import polars as pl
 
-from baserate.datasets.errors import listing
-from baserate.datasets.names import key, keys
-from baserate.datasets.readers.roles import sender_column
-from baserate.engine.audit.bench import Bench
-from baserate.engine.audit.evidence import MOST_LISTED, ranking
+from baserate.datasets.common.names import key, keys
+from baserate.datasets.errors import join_names
+from baserate.datasets.readers.tables.roles import source_address_column
+from baserate.engine.audit.context import AuditContext
 from baserate.engine.audit.findings import Finding, NotApplicable, finding
-from baserate.engine.audit.power import Probe, label_probe
-from baserate.engine.audit.timeline import timeline_plot
-from baserate.engine.groups import distinct
-from baserate.engine.result import FEWEST_DISTINCT, Part
-from baserate.engine.views import wording
+from baserate.engine.audit.methods.timeline import timeline_plot
+from baserate.engine.audit.methods.univariate import Probe, label_probe
+from baserate.engine.audit.tables import MOST_LISTED, ranking
+from baserate.engine.core.grouping import unique_first_seen
+from baserate.engine.core.parts import FEWEST_DISTINCT, Part
+from baserate.engine.views import formatting
 from baserate.engine.views.values import Cell, Column, Table
 
 TIME_POWER, SOURCE_POWER, SHIFT_POWER = 0.9, 0.8, 0.65
@@ -22,54 +22,62 @@ _FEWEST_TO_COMPARE = 200
 _SOURCE_KEYS = keys("source, origin, market, markets, sensor, site, capture, dataset, collector, feed")
 
 
-def _gives(what: str, power: float, bar: float) -> str:
-    if power >= bar:
-        return f"{what} alone gives the label, with a balanced accuracy of {wording.share(power, 3)}."
-    return f"{what} alone reaches a balanced accuracy of {min(power, bar - 0.001):.3f}, under the bar of {bar}."
+def _gives(what: str, univariate_score: float, bar: float) -> str:
+    if univariate_score >= bar:
+        return f"{what} alone gives the label, with a balanced accuracy of {formatting.fraction(univariate_score, 3)}."
+    return (
+        f"{what} alone reaches a balanced accuracy of {min(univariate_score, bar - 0.001):.3f}, under the bar of {bar}."
+    )
 
 
-def time(bench: Bench) -> Finding:
-    times, probe = bench.own_times, label_probe(bench)
-    power = probe.power(pl.Series(times[probe.rows]))
-    summary = _gives("Time", power, TIME_POWER)
-    return finding(power >= TIME_POWER, summary, {"balanced_accuracy": power}, timeline_plot(bench), cause="time")
+def time(context: AuditContext) -> Finding:
+    times, probe = context.own_times, label_probe(context)
+    univariate_score = probe.univariate_score(pl.Series(times[probe.rows]))
+    summary = _gives("Time", univariate_score, TIME_POWER)
+    return finding(
+        univariate_score >= TIME_POWER,
+        summary,
+        {"balanced_accuracy": univariate_score},
+        timeline_plot(context),
+        cause="time",
+    )
 
 
-def source(bench: Bench) -> Finding:
-    dataset, probe = bench.dataset, label_probe(bench)
-    origins = _origins(bench)
-    senders = [] if (sender := sender_column(dataset.table)) is None else [sender]
+def source(context: AuditContext) -> Finding:
+    dataset, probe = context.dataset, label_probe(context)
+    origins = _origins(context)
+    senders = [] if (sender := source_address_column(dataset.table)) is None else [sender]
     if not origins and not senders:
         raise NotApplicable("The rows come from one file and one day, and name no source.")
-    powers = probe.powers(column.gather(probe.rows) for column in (*origins, *senders))
+    univariate_scores = probe.univariate_scores(column.gather(probe.rows) for column in (*origins, *senders))
     views = (
-        _spread(bench, [*origins, *senders]),
-        ranking("Each source alone", "source", "balanced accuracy", powers, name="each-source-alone"),
+        _spread(context, [*origins, *senders]),
+        ranking("Each source alone", "source", "balanced accuracy", univariate_scores, name="each-source-alone"),
     )
     if not origins:
         summary = "There is one file and one day; the sender's address is judged under P4.column."
-        return Finding("not-applicable", summary, {"balanced_accuracy": powers}, views)
-    origin = max(origins, key=lambda column: powers[column.name])
-    is_found = powers[origin.name] >= SOURCE_POWER
-    summary = _gives(f"The {origin.name}", powers[origin.name], SOURCE_POWER)
-    if not is_found and (lopsided := _with_one_class(bench, origins)):
+        return Finding("not-applicable", summary, {"balanced_accuracy": univariate_scores}, views)
+    origin = max(origins, key=lambda column: univariate_scores[column.name])
+    is_found = univariate_scores[origin.name] >= SOURCE_POWER
+    summary = _gives(f"The {origin.name}", univariate_scores[origin.name], SOURCE_POWER)
+    if not is_found and (lopsided := _with_one_class(context, origins)):
         is_found, (origin, summary) = True, lopsided
     cause = f"column {origin.name}"
     if is_found and dataset.time_column:  # a file or a day is often just a stretch of time
-        by_origin = Probe(probe.rows, origin.gather(probe.rows).rank("dense").to_numpy(), probe.rows, bench.rng())
+        by_origin = Probe(probe.rows, origin.gather(probe.rows).rank("dense").to_numpy(), probe.rows, context.rng())
         cause = (
             "time"
-            if by_origin.power(dataset.table[dataset.time_column].gather(by_origin.rows)) >= TIME_POWER
+            if by_origin.univariate_score(dataset.table[dataset.time_column].gather(by_origin.rows)) >= TIME_POWER
             else cause
         )
-    return finding(is_found, summary, {"balanced_accuracy": powers}, *views, cause=cause)
+    return finding(is_found, summary, {"balanced_accuracy": univariate_scores}, *views, cause=cause)
 
 
-def _with_one_class(bench: Bench, origins: list[pl.Series]) -> tuple[pl.Series, str] | None:
+def _with_one_class(context: AuditContext, origins: list[pl.Series]) -> tuple[pl.Series, str] | None:
     """A sizeable source that has only benign rows, or only attacks, where the other kind was to be expected."""
-    shares = np.bincount(bench.sides) / len(bench.sides)
-    for origin in origins if bench.dataset.benign else ():
-        sides = pl.DataFrame({"name": origin, "side": bench.sides}).group_by("name").agg(pl.len(), pl.mean("side"))
+    shares = np.bincount(context.sides) / len(context.sides)
+    for origin in origins if context.dataset.benign else ():
+        sides = pl.DataFrame({"name": origin, "side": context.sides}).group_by("name").agg(pl.len(), pl.mean("side"))
         for name, rows, attacks in (
             sides.filter(pl.col("side").is_in([0.0, 1.0])).sort("len", "name", descending=True).rows()
         ):
@@ -81,8 +89,8 @@ def _with_one_class(bench: Bench, origins: list[pl.Series]) -> tuple[pl.Series, 
     return None
 
 
-def _origins(bench: Bench) -> list[pl.Series]:
-    dataset = bench.dataset
+def _origins(context: AuditContext) -> list[pl.Series]:
+    dataset = context.dataset
     origins = [
         column for column in dataset.table if column.name == dataset.source_column or key(column.name) in _SOURCE_KEYS
     ]
@@ -93,18 +101,18 @@ def _origins(bench: Bench) -> list[pl.Series]:
     return [origin.cast(pl.String).fill_null("?") for origin in origins if origin.drop_nulls().n_unique() > 1]
 
 
-def _spread(bench: Bench, origins: list[pl.Series]) -> Table:
-    dataset, commonest = bench.dataset, []
+def _spread(context: AuditContext, origins: list[pl.Series]) -> Table:
+    dataset, commonest = context.dataset, []
     for origin in origins:
         pairs = pl.DataFrame({"label": dataset.labels, "origin": origin}).group_by("label", "origin").len()
         first = pairs.sort("len", "origin", descending=[True, False]).unique("label", keep="first")
         commonest.append({label: (str(name), rows) for label, name, rows in first.rows()})
     rows = [
         [
-            Cell(wording.shortened(name, 26)),
-            wording.count_cell(count),
+            Cell(formatting.shortened(name, 26)),
+            formatting.count_cell(count),
             *(
-                Cell(f"{wording.percent(each[label][1] / count):>5} {wording.shortened(each[label][0], 16)}")
+                Cell(f"{formatting.percent(each[label][1] / count):>5} {formatting.shortened(each[label][0], 16)}")
                 for each in commonest
             ),
         ]
@@ -122,55 +130,63 @@ def _spread(bench: Bench, origins: list[pl.Series]) -> Table:
     )
 
 
-def shift(bench: Bench) -> Finding:
+def shift(context: AuditContext) -> Finding:
     """Within a class, and on distinct rows: neither other shares nor one much-repeated row is a shift."""
-    trial, powers = bench.trial, dict[str, float]()
+    split_data, univariate_scores = context.split_data, dict[str, float]()
     sides = (
-        {"benign": trial.labels == 0, "attack": trial.labels > 0} if trial.has_benign else {"all": trial.labels >= 0}
+        {"benign": split_data.labels == 0, "attack": split_data.labels > 0}
+        if split_data.has_benign
+        else {"all": split_data.labels >= 0}
     )
     for side, is_on_side in sides.items():
-        rows = np.flatnonzero(is_on_side & ((trial.parts == Part.TRAIN) | (trial.parts == Part.TEST)))
-        rows = rows[distinct(trial.groups[rows].astype(np.int64) * 2 + (trial.parts[rows] == Part.TEST))[0]]
-        is_test = (trial.parts[rows] == Part.TEST).astype(np.int8)
+        rows = np.flatnonzero(is_on_side & ((split_data.parts == Part.TRAIN) | (split_data.parts == Part.TEST)))
+        rows = rows[
+            unique_first_seen(split_data.groups[rows].astype(np.int64) * 2 + (split_data.parts[rows] == Part.TEST))[0]
+        ]
+        is_test = (split_data.parts[rows] == Part.TEST).astype(np.int8)
         if np.bincount(is_test, minlength=2).min() >= _FEWEST_TO_COMPARE:
-            probe = Probe(rows, is_test, trial.groups[rows], bench.rng())
-            columns = (column for column in probe.model_columns(bench) if column.name not in trial.identifiers)
-            powers |= {f"{name} ({side})": power for name, power in probe.powers(columns).items()}
-    if not powers:
+            probe = Probe(rows, is_test, split_data.groups[rows], context.rng())
+            columns = (column for column in probe.model_columns(context) if column.name not in split_data.identifiers)
+            univariate_scores |= {
+                f"{name} ({side})": univariate_score
+                for name, univariate_score in probe.univariate_scores(columns).items()
+            }
+    if not univariate_scores:
         raise NotApplicable(f"No class has {_FEWEST_TO_COMPARE} distinct rows in both training and test.")
-    powers = dict(sorted(powers.items(), key=lambda pair: -pair[1])[:MOST_LISTED])
-    name, power = next(iter(powers.items()))
-    summary = f"No column tells test rows from training rows: the best reaches {power:.2f}, and a coin 0.50."
-    if power >= SHIFT_POWER:
+    univariate_scores = dict(sorted(univariate_scores.items(), key=lambda pair: -pair[1])[:MOST_LISTED])
+    name, univariate_score = next(iter(univariate_scores.items()))
+    summary = f"No column tells test rows from training rows: the best reaches {univariate_score:.2f}, and a coin 0.50."
+    if univariate_score >= SHIFT_POWER:
         summary = (
-            f"Test rows differ from training rows: {name} tells them apart with {power:.2f}, against a coin's 0.50."
+            f"Test rows differ from training rows: {name} tells them apart with "
+            f"{univariate_score:.2f}, against a coin's 0.50."
         )
     table = ranking(
         "Telling test rows from training rows",
         "column",
         "balanced accuracy",
-        powers,
+        univariate_scores,
         name="telling-test-rows-from-training-rows",
     )
-    return finding(power >= SHIFT_POWER, summary, {"balanced_accuracy": powers}, table)
+    return finding(univariate_score >= SHIFT_POWER, summary, {"balanced_accuracy": univariate_scores}, table)
 
 
-def small(bench: Bench) -> Finding:
-    classes = [figures for figures in bench.evaluation.classes if figures.support or figures.trained]
+def small(context: AuditContext) -> Finding:
+    classes = [figures for figures in context.evaluation.classes if figures.support or figures.trained]
     classes.sort(key=lambda figures: figures.distinct)
     few = [figures.name for figures in classes if figures.distinct < FEWEST_DISTINCT]
     summary = f"Every class has at least {FEWEST_DISTINCT} distinct test rows."
     if few:
-        summary = f"Too small to judge, with under {FEWEST_DISTINCT} distinct test rows: {listing(few, 3)}."
+        summary = f"Too small to judge, with under {FEWEST_DISTINCT} distinct test rows: {join_names(few, 3)}."
     elif len(classes) < 2:
         summary = f"All rows are {classes[0].name}, so nothing can be said of any other class."
     rows = [
         [
             Cell(figures.name),
-            wording.count_cell(figures.support),
-            wording.alerted(wording.count_cell(figures.distinct), figures.name in few),
-            wording.share_cell(figures.recall),
-            Cell(wording.between(figures.recall_interval)),
+            formatting.count_cell(figures.support),
+            formatting.alerted(formatting.count_cell(figures.distinct), figures.name in few),
+            formatting.fraction_cell(figures.recall),
+            Cell(formatting.between(figures.recall_interval)),
         ]
         for figures in classes[:MOST_LISTED]
     ]

@@ -3,16 +3,16 @@
 import numpy as np
 import polars as pl
 
-from baserate.engine.audit.bench import Bench
-from baserate.engine.audit.confident import FOLDS, cleansed, flipped, suspects
-from baserate.engine.audit.evidence import MOST_LISTED, change, changed, comparison, scores_of
+from baserate.engine.audit.context import AuditContext
 from baserate.engine.audit.findings import Finding, NotApplicable, finding
-from baserate.engine.audit.timeline import clock, periods
-from baserate.engine.fitting import targets
+from baserate.engine.audit.methods.confident_learning import FOLDS, cleansed, flipped, suspects
+from baserate.engine.audit.methods.timeline import clock, periods
+from baserate.engine.audit.tables import MOST_LISTED, change, changed, comparison, scores_of
+from baserate.engine.core.parts import Part
 from baserate.engine.metrics.clusters import ClusteredRows
 from baserate.engine.metrics.intervals import clopper_pearson
-from baserate.engine.result import Part
-from baserate.engine.views import wording
+from baserate.engine.pipeline.fitting import targets
+from baserate.engine.views import formatting
 from baserate.engine.views.values import Cell, Column, Table
 
 CEILING, SUSPECT_SHARE, SHARE_SWING = 0.999, 0.02, 0.2
@@ -20,11 +20,11 @@ INJECTED = (0.05, 0.2)
 _PERIODS = 8
 
 
-def conflicts(bench: Bench) -> Finding:
-    bench.need_rows_that_can_repeat()
-    trial = bench.trial
-    y = targets(trial.labels, bench.experiment.task)
-    rows = pl.DataFrame({"group": trial.groups, "y": y, "label": trial.labels})
+def conflicts(context: AuditContext) -> Finding:
+    context.need_rows_that_can_repeat()
+    split_data = context.split_data
+    y = targets(split_data.labels, context.experiment.task)
+    rows = pl.DataFrame({"group": split_data.groups, "y": y, "label": split_data.labels})
     mixed = rows.filter(pl.col("y").min().over("group") != pl.col("y").max().over("group"))
     sizes = np.bincount(y)
     cells = mixed.group_by("group", "y").len()
@@ -37,21 +37,24 @@ def conflicts(bench: Bench) -> Finding:
     if len(mixed):
         summary = (
             f"{len(mixed):,} rows have an equal with another label, so by the features alone no model can pass a "
-            f"balanced accuracy of {wording.share(balanced)}."
+            f"balanced accuracy of {formatting.fraction(balanced)}."
         )
     kinds = mixed.group_by("group").agg(pl.col("label").unique().sort(), pl.len()).group_by("label")
     lines = [
         [
-            Cell(" / ".join(trial.classes[label] for label in labels)),
-            wording.count_cell(groups),
-            wording.count_cell(count),
+            Cell(" / ".join(split_data.classes[label] for label in labels)),
+            formatting.count_cell(groups),
+            formatting.count_cell(count),
         ]
         for labels, groups, count in sorted(
             kinds.agg(pl.len().alias("groups"), pl.sum("len")).rows(), key=lambda row: (-row[2], row[0])
         )
     ]
     columns = [Column("labels", left=True), Column("distinct"), Column("rows")]
-    note = f"The ceiling is {wording.share(accuracy)} for accuracy and {wording.share(balanced)} for balanced accuracy."
+    note = (
+        f"The ceiling is {formatting.fraction(accuracy)} for accuracy and "
+        f"{formatting.fraction(balanced)} for balanced accuracy."
+    )
     evidence = {
         "rows": len(mixed),
         "groups": mixed["group"].n_unique(),
@@ -71,25 +74,25 @@ def conflicts(bench: Bench) -> Finding:
     )
 
 
-def noise(bench: Bench) -> Finding:
-    bench.need_supervision()
-    trial, training = bench.sample, bench.sample.rows(Part.TRAIN)
-    doubtful = suspects(trial, bench.experiment.task, bench.rng())
-    share = float(trial.weights[np.isin(training, doubtful)].sum() / trial.weights.sum())
-    runs = {"as labelled": bench.reference.evaluation}
+def noise(context: AuditContext) -> Finding:
+    context.need_supervision()
+    split_data, training = context.sample, context.sample.rows(Part.TRAIN)
+    doubtful = suspects(split_data, context.experiment.task, context.rng())
+    share = float(split_data.weights[np.isin(training, doubtful)].sum() / split_data.weights.sum())
+    runs = {"as labelled": context.reference.evaluation}
     summary = "No training label looks wrong."
     if len(doubtful):
-        runs["training rows cleansed"] = bench.refit(cleansed(trial, doubtful)).evaluation
+        runs["training rows cleansed"] = context.refit(cleansed(split_data, doubtful)).evaluation
         summary = (
-            f"{wording.percent(share)} of training labels look wrong, or lie where classes overlap; "
+            f"{formatting.percent(share)} of training labels look wrong, or lie where classes overlap; "
             f"without those rows {changed(*reversed(runs.values()))}."
         )
-    labels = trial.labels[doubtful]
+    labels = split_data.labels[doubtful]
     lines = [
         [
-            Cell(trial.classes[label]),
-            wording.count_cell(int((labels == label).sum())),
-            wording.count_cell(int((trial.labels[training] == label).sum())),
+            Cell(split_data.classes[label]),
+            formatting.count_cell(int((labels == label).sum())),
+            formatting.count_cell(int((split_data.labels[training] == label).sum())),
             Cell(" ".join(map(str, doubtful[labels == label][:5]))),
         ]
         for label in np.argsort(-np.bincount(labels), kind="stable")[: min(MOST_LISTED, len(np.unique(labels)))]
@@ -101,16 +104,16 @@ def noise(bench: Bench) -> Finding:
         Table("Suspect labels", columns, lines, notes=[note], name="suspect-labels"),
         comparison("Cleansing", runs, name="cleansing"),
     )
-    return finding(share >= SUSPECT_SHARE, summary, evidence, *views, sampled=bench.is_sampled)
+    return finding(share >= SUSPECT_SHARE, summary, evidence, *views, sampled=context.is_sampled)
 
 
-def injection(bench: Bench) -> Finding:
-    bench.need_a_fair_test()
-    bench.need_supervision()
-    runs = {"as labelled": bench.reference.evaluation}
+def injection(context: AuditContext) -> Finding:
+    context.need_a_fair_test()
+    context.need_supervision()
+    runs = {"as labelled": context.reference.evaluation}
     for share in INJECTED:
-        noisy = flipped(bench.sample, share, bench.experiment.task, bench.rng())[0]
-        runs[f"{share:.0%} of training labels flipped"] = bench.refit(noisy).evaluation
+        noisy = flipped(context.sample, share, context.experiment.task, context.rng())[0]
+        runs[f"{share:.0%} of training labels flipped"] = context.refit(noisy).evaluation
     first, *_, last = runs.values()
     summary = f"Were {INJECTED[-1]:.0%} of the training labels wrong, MCC would change by {change(last, first):+z.3f}."
     return finding(
@@ -118,22 +121,22 @@ def injection(bench: Bench) -> Finding:
         summary,
         {"scores": scores_of(runs)},
         comparison("Injected noise", runs, name="injected-noise"),
-        sampled=bench.is_sampled,
+        sampled=context.is_sampled,
     )
 
 
-def drift(bench: Bench) -> Finding:
-    times = bench.own_times
+def drift(context: AuditContext) -> Finding:
+    times = context.own_times
     timed = np.flatnonzero(~np.isnat(times))
-    times, sides, groups = times[timed], bench.sides[timed], bench.trial.groups[timed]
+    times, sides, groups = times[timed], context.sides[timed], context.split_data.groups[timed]
     period = periods(times, _PERIODS)
     present = np.unique(period)
     if len(present) < 2:
         raise NotApplicable("Nearly all rows have the same time.")
     counts = np.array([np.bincount(sides[period == each], minlength=max(sides.max() + 1, 2)) for each in present])
     totals = counts.sum(axis=1)
-    side = 1 if bench.dataset.benign else int(np.ptp(counts / totals[:, None], axis=0).argmax())
-    name, shares = "attacks" if bench.dataset.benign else bench.dataset.classes[side], counts[:, side] / totals
+    side = 1 if context.dataset.benign else int(np.ptp(counts / totals[:, None], axis=0).argmax())
+    name, shares = "attacks" if context.dataset.benign else context.dataset.classes[side], counts[:, side] / totals
     effects = [
         ClusteredRows(np.zeros(rows.sum()), groups[rows], times[rows], None).design_effect(sides[rows] == side)
         for rows in (period == each for each in present)
@@ -143,15 +146,16 @@ def drift(bench: Bench) -> Finding:
     rows = [
         [
             Cell(start),
-            wording.count_cell(int(total)),
-            wording.percent_cell(share),
-            Cell(wording.bar(share, 20), tone="dim"),
+            formatting.count_cell(int(total)),
+            formatting.percent_cell(share),
+            Cell(formatting.bar(share, 20), tone="dim"),
         ]
         for start, total, share in zip(starts, totals, shares.tolist(), strict=True)
     ]
     columns = [Column("from", left=True), Column("rows"), Column(name), Column("", True, is_drawing=True)]
     summary = (
-        f"Over time the share of {name} runs from {wording.percent(shares.min())} to {wording.percent(shares.max())}."
+        f"Over time the share of {name} runs from {formatting.percent(shares.min())} to "
+        f"{formatting.percent(shares.max())}."
     )
     table = Table("Shares over time", columns, rows, name="shares-over-time")
     return finding(

@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
-from baserate.datasets.errors import listing
-from baserate.engine.audit.bench import Bench, Refit, some
-from baserate.engine.audit.evidence import MOST_LISTED, change, comparison, ranking, scores_of
-from baserate.engine.audit.explain import explanation
+from baserate.datasets.errors import join_names
+from baserate.engine.audit.context import AuditContext, Refit, some
 from baserate.engine.audit.findings import Finding, NotApplicable, finding
-from baserate.engine.audit.power import label_probe
-from baserate.engine.features.encoding import Encoder, Encoding
+from baserate.engine.audit.methods.shapley import explanation
+from baserate.engine.audit.methods.univariate import label_probe
+from baserate.engine.audit.tables import MOST_LISTED, change, comparison, ranking, scores_of
+from baserate.engine.core.grouping import indices_by_key
+from baserate.engine.core.parts import Part
+from baserate.engine.features.encoding import FeatureEncoder, TableEncoder
 from baserate.engine.features.vocabulary import most_informative
-from baserate.engine.fitting import targets
-from baserate.engine.metrics.confusion import Tally, confusion_matrix
-from baserate.engine.pipeline.time_cuts import strata
-from baserate.engine.result import Part
+from baserate.engine.metrics.confusion import ClassCounts, confusion_matrix
+from baserate.engine.pipeline.fitting import targets
+from baserate.engine.views.formatting import fraction
 from baserate.engine.views.values import View
-from baserate.engine.views.wording import share
 
 IDENTIFIER_POWER, FEATURE_POWER = 0.9, 0.95
 IDENTIFIER_WEIGHT, LOSS = 0.01, 0.2
@@ -28,28 +28,40 @@ _SHUFFLED_ROWS = 2_000
 _MOST_SHUFFLED = 120
 
 
-def column(bench: Bench) -> Finding:
-    if not bench.job.dataset.kind.has_features:
-        return _of_scores(bench)
-    dataset, probe = bench.dataset, label_probe(bench)
-    columns = {each.name: each for each in (*probe.model_columns(bench), *bench.descriptors[probe.rows])}
-    powers = probe.powers(columns.values())
+def column(context: AuditContext) -> Finding:
+    if not context.job.dataset.kind.has_features:
+        return _of_scores(context)
+    dataset, probe = context.dataset, label_probe(context)
+    columns = {each.name: each for each in (*probe.model_columns(context), *context.descriptors[probe.rows])}
+    univariate_scores = probe.univariate_scores(columns.values())
     identifiers = dataset.columns("identifier")
-    judged = [name for name in powers if name != dataset.time_column]  # time is P1.time's to report
-    strong = [name for name in judged if powers[name] >= (IDENTIFIER_POWER if name in identifiers else FEATURE_POWER)]
+    judged = [name for name in univariate_scores if name != dataset.time_column]  # time is P1.time's to report
+    strong = [
+        name
+        for name in judged
+        if univariate_scores[name] >= (IDENTIFIER_POWER if name in identifiers else FEATURE_POWER)
+    ]
     strong.sort(key=lambda name: name not in identifiers)
     summary = (
         f"No column gives the label alone: the best, {judged[0]}, reaches a balanced "
-        f"accuracy of {powers[judged[0]]:.3f}."
+        f"accuracy of {univariate_scores[judged[0]]:.3f}."
     )
     if strong:
-        used = [name for name in strong if name in bench.trial.table or name not in dataset.roles]
+        used = [name for name in strong if name in context.split_data.table or name not in dataset.roles]
         summary = (
-            f"One column alone gives the label: {listing((f'{name} {powers[name]:.3f}' for name in strong), 4)}; "
+            "One column alone gives the label: "
+            f"{join_names((f'{name} {univariate_scores[name]:.3f}' for name in strong), 4)}; "
             f"the model is given {len(used) or 'none'} of these."
         )
-    marked = {name + (" (identifier)" if name in identifiers else ""): power for name, power in powers.items()}
-    shown = {f"{name} (identifier)": power for name, power in powers.items() if name in identifiers}
+    marked = {
+        name + (" (identifier)" if name in identifiers else ""): univariate_score
+        for name, univariate_score in univariate_scores.items()
+    }
+    shown = {
+        f"{name} (identifier)": univariate_score
+        for name, univariate_score in univariate_scores.items()
+        if name in identifiers
+    }
     views = [
         ranking(
             "Each column alone",
@@ -64,47 +76,51 @@ def column(bench: Bench) -> Finding:
         views.append(
             ranking("Each identifier alone", "column", "balanced accuracy", shown, name="each-identifier-alone")
         )
-    evidence = {"balanced_accuracy": dict(islice(powers.items(), 100)), "strong": strong}
-    dropped = [name for name in strong if name in bench.trial.table and bench.trial.table.width > len(strong)]
-    what_if = {"drop": [*bench.experiment.drop, *dropped], "keep": []} if dropped else {}
+    evidence = {"balanced_accuracy": dict(islice(univariate_scores.items(), 100)), "strong": strong}
+    dropped = [
+        name for name in strong if name in context.split_data.table and context.split_data.table.width > len(strong)
+    ]
+    what_if = {"drop": [*context.experiment.drop, *dropped], "keep": []} if dropped else {}
     cause = f"column {min(strong, key=lambda name: name == dataset.source_column)}" if strong else ""
     return finding(
         strong, summary, evidence, *views, cause=cause, what_if=what_if, sampled=len(probe.rows) < len(dataset)
     )
 
 
-def _of_scores(bench: Bench) -> Finding:
+def _of_scores(context: AuditContext) -> Finding:
     """The features cannot be seen, but a shortcut among them shows in scores that are too good."""
-    bench.need_attacks()
-    curve = bench.evaluation.test.curve
+    context.need_attacks()
+    curve = context.evaluation.test.curve
     if (curve.roc_auc or 0) < PERFECT_AUC or min(curve.attacks, curve.benign) < _FEWEST_TO_DOUBT:
         raise NotApplicable("A file of scores does not show which columns the model had.")
     summary = (
-        f"The scores part the classes all but perfectly (ROC-AUC {share(curve.roc_auc)}), which a "
+        f"The scores part the classes all but perfectly (ROC-AUC {fraction(curve.roc_auc)}), which a "
         "leak more often does than a detector."
     )
     return finding(True, summary, {"roc_auc": curve.roc_auc})
 
 
-def reliance(bench: Bench) -> Finding:
-    bench.need_a_fair_test()
-    reference, trial = bench.reference, bench.sample
+def reliance(context: AuditContext) -> Finding:
+    context.need_a_fair_test()
+    reference, split_data = context.reference, context.sample
     encoder = reference.model.training.encoder
     spans = _spans(reference)
-    importance = _permutation_importance(bench, reference, spans)
-    leaned_on = [name for name in importance if name in trial.identifiers and importance[name] >= IDENTIFIER_WEIGHT]
-    count = 10 if bench.features.column else min(3, max(1, len(spans) // 8))
+    importance = _permutation_importance(context, reference, spans)
+    leaned_on = [
+        name for name in importance if name in split_data.identifiers and importance[name] >= IDENTIFIER_WEIGHT
+    ]
+    count = 10 if context.features.column else min(3, max(1, len(spans) // 8))
     top = list(dict.fromkeys([*leaned_on, *(name for name in islice(importance, count) if importance[name] > 0)]))
     runs = {"as run": reference.evaluation}
     summary, loss = "Shuffling any one column costs the model nothing.", 0.0
     if top and len(top) < len(spans):
-        training = bench.training_set(trial)
+        training = context.training_set(split_data)
         training.encoder = _Without(training.encoder, np.concatenate([spans[name] for name in top]))
-        runs[f"without the top {len(top)}"] = bench.refit(trial, training=training).evaluation
+        runs[f"without the top {len(top)}"] = context.refit(split_data, training=training).evaluation
         loss = -change(*reversed(runs.values()))
-        summary = f"The model leans most on {listing(top, 3)}; fitted again without, MCC changes by {-loss:+z.3f}."
+        summary = f"The model leans most on {join_names(top, 3)}; fitted again without, MCC changes by {-loss:+z.3f}."
     elif top:
-        summary = f"The model has nothing to lean on but {listing(top, 3)}."
+        summary = f"The model has nothing to lean on but {join_names(top, 3)}."
     views: list[View] = [
         ranking(
             "Permutation importance",
@@ -116,17 +132,20 @@ def reliance(bench: Bench) -> Finding:
         ),
         *_weights(reference, encoder),
         comparison(
-            "Without the top suspects", runs, f"Left out: {listing(top) or 'nothing'}.", name="without-the-top-suspects"
+            "Without the top suspects",
+            runs,
+            f"Left out: {join_names(top) or 'nothing'}.",
+            name="without-the-top-suspects",
         ),
     ]
-    if reference.evaluation.outcome.has_benign:
+    if reference.evaluation.predictions.has_benign:
         test = reference.evaluation.test
         is_false_alarm = (test.predicted > 0) & (test.labels == 0)
         surest = np.lexsort((test.scores, is_false_alarm))[-1]
-        views.append(explanation(bench, reference, int(trial.rows(Part.TEST)[surest])))
+        views.append(explanation(context, reference, int(split_data.rows(Part.TEST)[surest])))
     evidence = {"importance": dict(islice(importance.items(), 30)), "suspects": top, "scores": scores_of(runs)}
-    dropped = [name for name in top if name in trial.table and len(top) < len(spans)]
-    what_if = {"drop": [*bench.experiment.drop, *dropped], "keep": []} if dropped else {}
+    dropped = [name for name in top if name in split_data.table and len(top) < len(spans)]
+    what_if = {"drop": [*context.experiment.drop, *dropped], "keep": []} if dropped else {}
     is_found = leaned_on or (loss >= LOSS and len(spans) >= 4)
     return finding(
         is_found,
@@ -135,14 +154,14 @@ def reliance(bench: Bench) -> Finding:
         *views,
         cause=f"column {top[0]}" if top else "",
         what_if=what_if,
-        sampled=bench.is_sampled,
+        sampled=context.is_sampled,
     )
 
 
 class _Without:
     """An encoding with some of its columns blanked."""
 
-    def __init__(self, whole: Encoding, blanked: np.ndarray) -> None:
+    def __init__(self, whole: FeatureEncoder, blanked: np.ndarray) -> None:
         self.width, self.name, self._whole = whole.width, whole.name, whole
         self._kept = ~np.isin(np.arange(whole.width), blanked)
 
@@ -155,7 +174,7 @@ def _spans(refit: Refit) -> dict[str, np.ndarray]:
     """The matrix's columns under each name. Of thousands of terms, those that say most about the label."""
     training = refit.model.training
     encoder = training.encoder
-    if isinstance(encoder, Encoder):
+    if isinstance(encoder, TableEncoder):
         return {name: np.arange(span.start, span.stop) for name, span in encoder.spans.items()}
     columns = np.arange(encoder.width)
     if encoder.width > _MOST_SHUFFLED:
@@ -163,13 +182,13 @@ def _spans(refit: Refit) -> dict[str, np.ndarray]:
     return {encoder.name(int(place)): np.array([place]) for place in columns}
 
 
-def _permutation_importance(bench: Bench, refit: Refit, spans: dict[str, np.ndarray]) -> dict[str, float]:
-    trial, rng, tested = bench.sample, bench.rng(), bench.sample.rows(Part.TEST)
-    classes = list(strata(targets(trial.labels[tested], bench.experiment.task)))
+def _permutation_importance(context: AuditContext, refit: Refit, spans: dict[str, np.ndarray]) -> dict[str, float]:
+    split_data, rng, tested = context.sample, context.rng(), context.sample.rows(Part.TEST)
+    classes = list(indices_by_key(targets(split_data.labels[tested], context.experiment.task)))
     rows = np.sort(
         np.concatenate([some(tested[each], max(_SHUFFLED_ROWS // len(classes), 2), rng) for each in classes])
     )
-    matrix, truth = refit.model.training.encoder.matrix(rows), targets(trial.labels[rows], bench.experiment.task)
+    matrix, truth = refit.model.training.encoder.matrix(rows), targets(split_data.labels[rows], context.experiment.task)
     others, width = matrix[rng.permutation(len(rows))], len(refit.evaluation.names)
 
     def accuracy(columns: np.ndarray) -> float:
@@ -177,7 +196,7 @@ def _permutation_importance(bench: Bench, refit: Refit, spans: dict[str, np.ndar
         mixed = (
             (matrix * ~swapped + others * swapped).tocsr() if issparse(matrix) else np.where(swapped, others, matrix)
         )
-        tally = Tally.of_matrix(confusion_matrix(truth, refit.model.judge(mixed).predicted, width))
+        tally = ClassCounts.of_matrix(confusion_matrix(truth, refit.model.predict_scores(mixed).predicted, width))
         return float(np.nanmean(tally.recall))
 
     whole = accuracy(np.arange(0))
@@ -186,7 +205,7 @@ def _permutation_importance(bench: Bench, refit: Refit, spans: dict[str, np.ndar
     )
 
 
-def _weights(refit: Refit, encoder: Encoding) -> list[View]:
+def _weights(refit: Refit, encoder: FeatureEncoder) -> list[View]:
     coef = getattr(refit.model.estimator, "coef_", np.zeros((0, 0)))
     if len(coef) != 1:
         return []

@@ -7,17 +7,18 @@ from time import perf_counter
 
 import numpy as np
 
-from baserate.datasets.errors import listing
-from baserate.engine.audit.bench import TRAINING_ROWS, Bench, some, trained_on
+from baserate.datasets.errors import join_names
+from baserate.engine.audit.context import TRAINING_ROWS, AuditContext, some, trained_on
 from baserate.engine.audit.findings import Finding, NotApplicable, finding
-from baserate.engine.audit.timeline import periods
-from baserate.engine.fitting import Fitted
+from baserate.engine.audit.methods.timeline import periods
+from baserate.engine.core.grouping import indices_by_key
+from baserate.engine.core.parts import Part
+from baserate.engine.core.split_data import SplitData
 from baserate.engine.metrics.intervals import clopper_pearson
 from baserate.engine.metrics.operating import Counts
-from baserate.engine.pipeline.time_cuts import strata, stretches
-from baserate.engine.result import Part
-from baserate.engine.trial import Trial
-from baserate.engine.views import wording
+from baserate.engine.pipeline.fitting import FittedModel
+from baserate.engine.pipeline.time_splits import time_segments
+from baserate.engine.views import formatting
 from baserate.engine.views.values import Cell, Column, Table, view_name
 
 UNSEEN_RECALL, DAY_GAP, DECAY = 0.5, 0.2, 0.05
@@ -27,48 +28,52 @@ _MOST_ATTACKS, _MOST_DAYS, _PERIODS = 16, 8, 5
 _JUDGED_ROWS = 2_000
 
 
-def _fitted(bench: Bench, trial: Trial, seed: int = 0) -> Fitted:
+def _fitted(context: AuditContext, split_data: SplitData, seed: int = 0) -> FittedModel:
     """Only the model is wanted, so a single row is left to score."""
-    parts = np.where(trial.parts == Part.TRAIN, Part.TRAIN, Part.UNUSED).astype(np.int8)
-    parts[trial.rows(Part.TEST)[0]] = Part.TEST
-    job = replace(bench.job, experiment=replace(bench.experiment, model_seed=bench.experiment.fit_seed + seed))
-    return bench.refit(replace(trial, parts=parts), job).model
+    parts = np.where(split_data.parts == Part.TRAIN, Part.TRAIN, Part.UNUSED).astype(np.int8)
+    parts[split_data.rows(Part.TEST)[0]] = Part.TEST
+    job = replace(context.job, experiment=replace(context.experiment, model_seed=context.experiment.fit_seed + seed))
+    return context.refit(replace(split_data, parts=parts), job).model
 
 
-def _left_out(bench: Bench, label: int, most_rows: int) -> list[float]:
+def _left_out(context: AuditContext, label: int, most_rows: int) -> list[float]:
     """Recall by seed. Each draws other training rows, as a split in time and many models leave nothing to luck."""
-    rows = some(np.flatnonzero(bench.trial.labels == label), _JUDGED_ROWS, bench.rng())
-    models = (_fitted(bench, bench.resampled(seed, most_rows, without=label), seed) for seed in range(SEEDS))
-    return [float((model.judge_rows(rows, bench.trial.twins).predicted > 0).mean()) for model in models]
+    rows = some(np.flatnonzero(context.split_data.labels == label), _JUDGED_ROWS, context.rng())
+    models = (_fitted(context, context.resampled(seed, most_rows, without=label), seed) for seed in range(SEEDS))
+    return [
+        float((model.predict_rows(rows, context.split_data.duplicate_ids).predicted > 0).mean()) for model in models
+    ]
 
 
-def unseen(bench: Bench) -> Finding:
-    bench.need_supervision()
-    bench.need_attacks()
-    trial, trained = bench.trial, bench.result.done.trained_by_class
+def unseen(context: AuditContext) -> Finding:
+    context.need_supervision()
+    context.need_attacks()
+    split_data, trained = context.split_data, context.result.done.trained_by_class
     attacks = [label for label in np.argsort(-trained, kind="stable").tolist() if label and trained[label]]
-    tested = bench.evaluation.by_class.sum(axis=1)
-    known = bench.evaluation.by_class[:, 1:].sum(axis=1) / tested.clip(1)
+    tested = context.evaluation.by_class.sum(axis=1)
+    known = context.evaluation.by_class[:, 1:].sum(axis=1) / tested.clip(1)
     # Attacks that this very run never saw need no refit.
     recalls = {label: [float(known[label])] for label in range(1, len(trained)) if tested[label] and not trained[label]}
     if len(attacks) < 2 and not recalls:
         raise NotApplicable("With one kind of attack left out, none would be left to learn from.")
     for label in attacks[:_MOST_ATTACKS] if len(attacks) > 1 else ():
         others = int(trained.sum() - trained[label])
-        recalls[label] = _left_out(bench, label, min(TRAINING_ROWS // 2, max(len(attacks) + 1, others * 4 // 5)))
+        recalls[label] = _left_out(context, label, min(TRAINING_ROWS // 2, max(len(attacks) + 1, others * 4 // 5)))
     means = {label: fmean(each) for label, each in recalls.items()}
     order = sorted(means, key=means.__getitem__)
     missed = [label for label in order if means[label] < UNSEEN_RECALL]
-    names = listing((f"{trial.classes[label]} {wording.percent(means[label])}" for label in missed or order[:1]), 4)
+    names = join_names(
+        (f"{split_data.classes[label]} {formatting.percent(means[label])}" for label in missed or order[:1]), 4
+    )
     summary = f"Left out of training, {len(missed)} of {len(order)} attacks are mostly missed: {names}."
     if not missed:
         summary = f"Each attack is mostly caught even when left out of training; the lowest recall is {names}."
     lines = [
         [
-            Cell(trial.classes[label]),
-            wording.share_cell(float(known[label]) if tested[label] and trained[label] else None),
-            wording.alerted(wording.share_cell(means[label], "strong"), label in missed),
-            Cell(wording.between((min(recalls[label]), max(recalls[label]))) if trained[label] else "this run"),
+            Cell(split_data.classes[label]),
+            formatting.fraction_cell(float(known[label]) if tested[label] and trained[label] else None),
+            formatting.alerted(formatting.fraction_cell(means[label], "strong"), label in missed),
+            Cell(formatting.between((min(recalls[label]), max(recalls[label]))) if trained[label] else "this run"),
         ]
         for label in order
     ]
@@ -77,7 +82,9 @@ def unseen(bench: Bench) -> Finding:
         "Each seed draws other training rows.",
         *([f"Only the {_MOST_ATTACKS} largest attacks."] if len(attacks) > _MOST_ATTACKS else []),
     ]
-    evidence = {"recall": {trial.classes[label]: {"mean": means[label], "seeds": recalls[label]} for label in order}}
+    evidence = {
+        "recall": {split_data.classes[label]: {"mean": means[label], "seeds": recalls[label]} for label in order}
+    }
     table = Table(
         "Recall on attacks left out of training",
         columns,
@@ -91,15 +98,15 @@ def unseen(bench: Bench) -> Finding:
         evidence,
         table,
         cause="unseen attacks",
-        what_if={"hold_out": [trial.classes[order[0]]]} if trained[order[0]] else {},
+        what_if={"hold_out": [split_data.classes[order[0]]]} if trained[order[0]] else {},
         sampled=True,
     )
 
 
-def _days(bench: Bench) -> tuple[np.ndarray, dict[int, str], str]:
+def _days(context: AuditContext) -> tuple[np.ndarray, dict[int, str], str]:
     """Each row's day, the days' names, and what they are: files stand in for days, and many days make periods."""
-    dataset, times = bench.dataset, bench.dataset.times
-    if bench.job.test_dataset or dataset.has_given_split:
+    dataset, times = context.dataset, context.dataset.times
+    if context.job.test_dataset or dataset.has_given_split:
         raise NotApplicable("The test rows already come from other data.")
     day_of, names, unit = dataset.file_of_row, dict(enumerate(file.name for file in dataset.files)), "file"
     if times is not None:
@@ -117,24 +124,27 @@ def _days(bench: Bench) -> tuple[np.ndarray, dict[int, str], str]:
     return day_of, names, unit
 
 
-def _across_days(bench: Bench, day_of: np.ndarray, days: Collection[int]) -> dict[int, dict[int, Counts]]:
+def _across_days(context: AuditContext, day_of: np.ndarray, days: Collection[int]) -> dict[int, dict[int, Counts]]:
     """By training day, and then by test day. A day that a model cannot learn from has no line."""
-    trial, needed = bench.sample, 1 if bench.job.model.is_detector else 2
-    training, tested = trial.rows(Part.TRAIN), trial.rows(Part.TEST)
-    is_attack, on_day = trial.labels[tested] > 0, {day: day_of[tested] == day for day in days}
+    split_data, needed = context.sample, 1 if context.job.model.is_detector else 2
+    training, tested = split_data.rows(Part.TRAIN), split_data.rows(Part.TEST)
+    is_attack, on_day = split_data.labels[tested] > 0, {day: day_of[tested] == day for day in days}
     cells = {}
     for day in days:
         rows = training[day_of[training] == day]
-        if len(np.unique(trial.labels[rows] > 0)) == needed:
-            flagged = _fitted(bench, trained_on(trial, rows)).judge_rows(tested, trial.twins).predicted > 0
+        if len(np.unique(split_data.labels[rows] > 0)) == needed:
+            flagged = (
+                _fitted(context, trained_on(split_data, rows)).predict_rows(tested, split_data.duplicate_ids).predicted
+                > 0
+            )
             cells[day] = {other: Counts.of(flagged[on], is_attack[on]) for other, on in on_day.items()}
     return cells
 
 
 def _day_tables(cells: dict[int, dict[int, Counts]], names: dict[int, str], unit: str) -> list[Table]:
     def table(metric: str, title: str, cell: Callable[[Counts], Cell]) -> Table:
-        columns = [Column(wording.shortened(name, 60 // len(names))) for name in names.values()]
-        rows = [[Cell(wording.shortened(names[day], 18)), *map(cell, line.values())] for day, line in cells.items()]
+        columns = [Column(formatting.shortened(name, 60 // len(names))) for name in names.values()]
+        rows = [[Cell(formatting.shortened(names[day], 18)), *map(cell, line.values())] for day, line in cells.items()]
         return Table(
             f"{title} by training {unit} and test {unit}",
             [Column("trained ↓ tested →", left=True), *columns],
@@ -146,16 +156,16 @@ def _day_tables(cells: dict[int, dict[int, Counts]], names: dict[int, str], unit
         table(
             "recall",
             "Recall",
-            lambda counts: Cell(wording.share(counts.recall, 2), counts.recall, shade=counts.recall or 0),
+            lambda counts: Cell(formatting.fraction(counts.recall, 2), counts.recall, shade=counts.recall or 0),
         ),
-        table("fpr", "FPR", lambda counts: wording.rate_cell(counts.fpr)),
+        table("fpr", "FPR", lambda counts: formatting.rate_cell(counts.fpr)),
     ]
 
 
-def days(bench: Bench) -> Finding:
-    bench.need_attacks()
-    (day_of, names, unit), trial = _days(bench), bench.sample
-    cells = _across_days(bench, day_of, names)
+def days(context: AuditContext) -> Finding:
+    context.need_attacks()
+    (day_of, names, unit), split_data = _days(context), context.sample
+    cells = _across_days(context, day_of, names)
     same, across = (
         [each for day in cells for other, each in cells[day].items() if (day == other) == is_same and each.attacks]
         for is_same in (True, False)
@@ -166,10 +176,9 @@ def days(bench: Bench) -> Finding:
     if own_day < DAY_GAP:
         raise NotApplicable("It catches too little on its own day to lose anything on another.")
     pooled = [
-        clopper_pearson(sum(each.caught for each in side), sum(each.attacks for each in side))
-        for side in (same, across)
+        clopper_pearson(sum(each.tp for each in side), sum(each.attacks for each in side)) for side in (same, across)
     ]
-    attacks = [set(np.unique(trial.labels[day_of == day])) - {0} for day in names]
+    attacks = [set(np.unique(split_data.labels[day_of == day])) - {0} for day in names]
     are_new = sum(map(len, attacks)) < 2 * len(set().union(*attacks))
     summary = f"Recall is {own_day:.2f} on the training {unit} and {other_days:.2f} on the others"
     summary += f"; the {unit}s hold different attacks, so this tests unseen attacks, not ageing." if are_new else "."
@@ -186,25 +195,25 @@ def days(bench: Bench) -> Finding:
         evidence,
         *_day_tables(cells, names, unit),
         cause="unseen attacks" if are_new else "",
-        sampled=bench.is_sampled,
+        sampled=context.is_sampled,
     )
 
 
-def decay(bench: Bench) -> Finding:
-    times, test = bench.times[bench.trial.parts == Part.TEST], bench.evaluation.test
-    bench.need_attacks()
-    if bench.experiment.split not in ("time", "forward", "prefix") and not bench.job.test_dataset:
+def decay(context: AuditContext) -> Finding:
+    times, test = context.times[context.split_data.parts == Part.TEST], context.evaluation.test
+    context.need_attacks()
+    if context.experiment.split not in ("time", "forward", "prefix") and not context.job.test_dataset:
         raise NotApplicable(
-            f"The {bench.experiment.split} split mixes times, so no test row is further from training than another."
+            f"The {context.experiment.split} split mixes times, so no test row is further from training than another."
         )
     # Each class is cut by itself, so that a change in the mix of attacks is not taken for ageing.
-    keys = bench.trial.labels.astype(np.int64)
-    if bench.experiment.split == "time":  # and so is each stretch, as each has its own training rows
-        has_time = ~np.isnat(bench.times)
-        keys[has_time] = stretches(bench.times[has_time], keys[has_time], bench.trial.has_benign)
-    keys, timed = keys[bench.trial.parts == Part.TEST], np.flatnonzero(~np.isnat(times))
+    keys = context.split_data.labels.astype(np.int64)
+    if context.experiment.split == "time":  # and so is each stretch, as each has its own training rows
+        has_time = ~np.isnat(context.times)
+        keys[has_time] = time_segments(context.times[has_time], keys[has_time], context.split_data.has_benign)
+    keys, timed = keys[context.split_data.parts == Part.TEST], np.flatnonzero(~np.isnat(times))
     period = np.full(len(times), -1)
-    for members in strata(keys[timed]):
+    for members in indices_by_key(keys[timed]):
         period[timed[members]] = periods(times[timed[members]], _PERIODS)
     by_period = [rows.counts(rows.predicted > 0) for rows in (test.take(period == each) for each in range(_PERIODS))]
     by_period = [counts for counts in by_period if counts.attacks and counts.benign]
@@ -213,16 +222,17 @@ def decay(bench: Bench) -> Finding:
     first, last = by_period[0], by_period[-1]
     loss = max(first.recall_interval[0] - last.recall_interval[1], last.fpr_interval[0] - first.fpr_interval[1])
     summary = (
-        f"From the earliest test rows to the latest, recall goes from {wording.share(first.recall, 3)} to "
-        f"{wording.share(last.recall, 3)} and FPR from {wording.rate(first.fpr)} to {wording.rate(last.fpr)}."
+        f"From the earliest test rows to the latest, recall goes from {formatting.fraction(first.recall, 3)} to "
+        f"{formatting.fraction(last.recall, 3)} and FPR from {formatting.rate(first.fpr)} to "
+        f"{formatting.rate(last.fpr)}."
     )
     rows = [
         [
             Cell(f"{place} of {len(by_period)}"),
-            wording.share_cell(counts.recall),
-            Cell(wording.between(counts.recall_interval)),
-            wording.rate_cell(counts.fpr),
-            wording.count_cell(counts.attacks + counts.benign),
+            formatting.fraction_cell(counts.recall),
+            Cell(formatting.between(counts.recall_interval)),
+            formatting.rate_cell(counts.fpr),
+            formatting.count_cell(counts.attacks + counts.benign),
         ]
         for place, counts in enumerate(by_period, 1)
     ]
@@ -241,18 +251,18 @@ def decay(bench: Bench) -> Finding:
     )
 
 
-def cost(bench: Bench) -> Finding:
-    model, rows = bench.reference.model, bench.sample.rows(Part.TEST)[:_JUDGED_ROWS]
+def cost(context: AuditContext) -> Finding:
+    model, rows = context.reference.model, context.sample.rows(Part.TEST)[:_JUDGED_ROWS]
     matrix, seconds = model.training.encoder.matrix(rows), []
     for batch in (matrix, matrix[:1], matrix[:1], matrix[:1]):
         started = perf_counter()
-        model.judge(batch)
+        model.predict_scores(batch)
         seconds.append(perf_counter() - started)
     speed, size = len(rows) / seconds[0], model.size
     cells = {
-        "rows a second, in a batch": wording.count_cell(round(speed)),
+        "rows a second, in a batch": formatting.count_cell(round(speed)),
         "milliseconds for one row": Cell(f"{min(seconds[1:]) * 1e3:.2g}", min(seconds[1:]) * 1e3),
-        "size": wording.size_cell(size),
+        "size": formatting.size_cell(size),
     }
     note = "On this machine, and without the cost of making the features."
     table = Table(
@@ -267,5 +277,9 @@ def cost(bench: Bench) -> Finding:
     )
     evidence = {"rows_a_second": speed, "seconds_for_one_row": min(seconds[1:]), "bytes": size}
     return finding(
-        speed < SLOWEST_ROWS_A_SECOND or (size or 0) > LARGEST_BYTES, summary, evidence, table, sampled=bench.is_sampled
+        speed < SLOWEST_ROWS_A_SECOND or (size or 0) > LARGEST_BYTES,
+        summary,
+        evidence,
+        table,
+        sampled=context.is_sampled,
     )

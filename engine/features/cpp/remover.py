@@ -7,22 +7,21 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from baserate.engine.features.cpp.effects import Effects
-from baserate.engine.features.cpp.headers import is_foreign, spare_headers
-from baserate.engine.features.cpp.library import MEMBERS
-from baserate.engine.features.cpp.pieces import Cutter, Piece
-from baserate.engine.features.cpp.reach import ANYTHING, Mention, Reach
+from baserate.engine.features.cpp.candidates import Cutter, Piece
+from baserate.engine.features.cpp.lexer import Directive, Token, TokenizedSource
+from baserate.engine.features.cpp.library import MEMBERS, is_foreign, spare_headers
+from baserate.engine.features.cpp.reachability import ANYTHING, Mention, Reach
+from baserate.engine.features.cpp.side_effects import Effects
 from baserate.engine.features.cpp.spans import Span
 from baserate.engine.features.cpp.syntax import parse
-from baserate.engine.features.cpp.tokens import Directive, Lexed, Token
 
 _ASSEMBLY = ("asm", "__asm", "__asm__")
 _SPLIT_WORD = re.compile(r"\w\\\n\w")
 
 
-def unused_in(code: str) -> list[Span]:
+def find_unused(code: str) -> list[Span]:
     """In order, and apart. Empty if the program has no `main` or its brackets do not pair up."""
-    lexed = Lexed(code)
+    lexed = TokenizedSource(code)
     if lexed.partners is None or any(_SPLIT_WORD.match(code, token.end - 1) for token in lexed.code):
         return []
     root = parse(lexed)
@@ -35,15 +34,15 @@ def unused_in(code: str) -> list[Span]:
     pieces = [*Cutter(lexed, root, effects).pieces(), *_macro_pieces(lexed, includes)]
     reach = Reach([piece for piece in pieces if piece.start > sealed], list(_mentions(lexed)))
 
-    used = {mention.word for mention in reach.heard if mention.manner in ("plain", "macro")}
+    used = {mention.word for mention in reach.updated if mention.manner in ("plain", "macro")}
     own = effects.declared | _declared_by_macros(lexed)
-    tested = {mention.word for mention in reach.heard if mention.manner == "directive"}
+    tested = {mention.word for mention in reach.updated if mention.manner == "directive"}
     spare = [] if reach.hears_anything else spare_headers(includes, used | tested, own | (tested - used))
     headers = [Span(include.start, include.end, "header") for include in spare if include.start > sealed]
     return sorted([*reach.unused(), *headers])
 
 
-def _macro_pieces(lexed: Lexed, includes: list[Directive]) -> Iterator[Piece]:
+def _macro_pieces(lexed: TokenizedSource, includes: list[Directive]) -> Iterator[Piece]:
     last_include = max((include.start for include in includes), default=-1)
     last_foreign = max((include.start for include in includes if is_foreign(include)), default=-1)
     for directive in lexed.directives:
@@ -54,7 +53,7 @@ def _macro_pieces(lexed: Lexed, includes: list[Directive]) -> Iterator[Piece]:
                 yield Piece("macro", directive.start, directive.end, {name})
 
 
-def _mentions(lexed: Lexed) -> Iterator[Mention]:
+def _mentions(lexed: TokenizedSource) -> Iterator[Mention]:
     for index, token in enumerate(lexed.code):
         if token.text in _ASSEMBLY:
             yield Mention(ANYTHING, token.start, "pattern")
@@ -93,7 +92,7 @@ def _macro_mentions(macro: Directive) -> Iterator[Mention]:
             yield Mention(token.text, token.start, "member" if _is_member(body, index) else "macro")
 
 
-def _declared_by_macros(lexed: Lexed) -> set[str]:
+def _declared_by_macros(lexed: TokenizedSource) -> set[str]:
     """Variables that macros may declare, as `rep(i, n)` and `#define TESTS for (int t = 0; ...)` do."""
     names, text_at = {macro.subject for macro in lexed.macros}, lexed.text_at
     found = set()

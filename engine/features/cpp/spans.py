@@ -21,7 +21,7 @@ class Span(NamedTuple):
     kind: str  # one of KINDS
 
 
-def without(code: str, spans: list[Span]) -> str:
+def remove_spans(code: str, spans: list[Span]) -> str:
     """A line that is left with nothing but a comment goes too."""
     kept, position, line = [], 0, ""
     for span in spans:

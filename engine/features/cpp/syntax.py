@@ -6,14 +6,14 @@ from collections.abc import Iterator
 import tree_sitter_cpp
 from tree_sitter import Language, Node, Parser
 
-from baserate.engine.features.cpp.tokens import Lexed
+from baserate.engine.features.cpp.lexer import TokenizedSource
 
 RECORDS = ("struct_specifier", "class_specifier", "union_specifier", "enum_specifier")
 _CPP = Language(tree_sitter_cpp.language())
 _WRAPPERS = ("reference_declarator", "parenthesized_declarator", "attributed_declarator", "variadic_declarator")
 
 
-def parse(lexed: Lexed) -> Node:
+def parse(lexed: TokenizedSource) -> Node:
     """The tree of the code without comments and directives, with both sides of every #if.
 
     Its byte offsets count the characters of the text.
@@ -27,7 +27,7 @@ def parse(lexed: Lexed) -> Node:
     return Parser(_CPP).parse(bytes(text)).root_node
 
 
-def _mask_statement_heads(lexed: Lexed, text: bytearray) -> None:
+def _mask_statement_heads(lexed: TokenizedSource, text: bytearray) -> None:
     """`rep(i, n) x += i;` is no C++ until it is expanded, but `if (i, n) x += i;` has the same shape."""
     heads: dict[str, bytes] = {}
     for macro in lexed.macros:

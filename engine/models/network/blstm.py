@@ -12,8 +12,8 @@ import torch
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
-from baserate.engine.effort import blocks, in_parallel, report
-from baserate.engine.models.base import Voter
+from baserate.engine.core.parallel import blocks, in_parallel, report
+from baserate.engine.models.base import ProbabilisticClassifier
 from baserate.engine.models.network.relevance import direction_relevance
 from baserate.engine.models.network.word2vec import word2vec
 
@@ -22,7 +22,7 @@ _DROPOUT = 0.5
 _BLOCK = 128
 
 
-class Blstm(Voter):
+class Blstm(ProbabilisticClassifier):
     """Takes rows of token ids, 0 for padding and 1 for an unknown token."""
 
     def __init__(
@@ -47,7 +47,7 @@ class Blstm(Voter):
             self.directions_ = nn.ModuleList(_lstm(self.embedding, self.units) for _ in range(2))
             self.head_ = nn.Linear(2 * self.units, len(self.classes_))
             learned = [*self.directions_.parameters(), *self.head_.parameters()]
-            self.parameters_ = sum(tensor.numel() for tensor in learned)  # the fixed vectors are not among them
+            self.n_parameters_ = sum(tensor.numel() for tensor in learned)  # the fixed vectors are not among them
             optimiser = torch.optim.Adam(learned, fused=True)
             rows, shares = _spread(weights)
             batches = blocks(len(rows), self.batch)
@@ -101,7 +101,7 @@ class Blstm(Voter):
         with _one_thread():
             return np.concatenate(in_parallel(answer, blocks(len(ids), _BLOCK), stage))[place]
 
-    def evidence(self, X: np.ndarray) -> np.ndarray:
+    def class_scores(self, X: np.ndarray) -> np.ndarray:
         def probabilities(inputs: tuple[Tensor, Tensor]) -> Tensor:
             states = torch.cat([self._last_state(direction, inputs) for direction in (0, 1)], dim=1)
             return self.head_(states).double().softmax(dim=1)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from baserate.engine.effort import report
-from baserate.engine.kernels import kernel
+from baserate.engine.core.kernels import kernel
+from baserate.engine.core.parallel import report
 
 PADDING = 0
 _EPOCHS = 5

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from baserate.datasets.common.progress import report
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import InputError
 from baserate.datasets.kinds import APPS
-from baserate.datasets.progress import report
-from baserate.datasets.readers.androzoo import ORIGINS, apps_by_origin, is_list
+from baserate.datasets.readers.android.androzoo import ORIGINS, apps_by_origin, is_app_list
 from baserate.datasets.source import Source
 from baserate.engine.studies.android import paper
 from baserate.engine.studies.study import load_dataset
@@ -32,7 +32,7 @@ class AndroidData:
 
 def load_data(source: Source) -> AndroidData:
     paths = [name for name in (source.name, *source.more) if name and name != "demo/apps"]
-    lists = [source.labels] if source.labels else [name for name in paths if is_list(Path(name).expanduser())]
+    lists = [source.labels] if source.labels else [name for name in paths if is_app_list(Path(name).expanduser())]
     app_paths = [name for name in paths if name not in lists]
     dataset = None
     if app_paths:

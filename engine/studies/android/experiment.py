@@ -6,22 +6,22 @@ import numpy as np
 
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import InputError
-from baserate.datasets.readers.androzoo import CHINESE, PLAY
+from baserate.datasets.readers.android.androzoo import CHINESE, PLAY
 from baserate.datasets.source import Source
-from baserate.engine.effort import stage
-from baserate.engine.evaluation import evaluate
-from baserate.engine.execute import fit_and_score
-from baserate.engine.experiment import Experiment
-from baserate.engine.fitting import Fitted
-from baserate.engine.job import plan
-from baserate.engine.kernels import blas_threads
-from baserate.engine.resolving import suitable_features
-from baserate.engine.result import Part
+from baserate.engine.core.experiment import Experiment
+from baserate.engine.core.kernels import blas_threads
+from baserate.engine.core.parallel import stage
+from baserate.engine.core.parts import Part
+from baserate.engine.pipeline.execute import fit_and_score
+from baserate.engine.pipeline.fitting import FittedModel
+from baserate.engine.pipeline.job import plan
+from baserate.engine.pipeline.prepare import prepare_split
+from baserate.engine.pipeline.tuning.search import search
+from baserate.engine.pipeline.validation import suitable_features
+from baserate.engine.results.evaluation import evaluate
+from baserate.engine.results.tuning import VOTING_METRICS
 from baserate.engine.storage.study_cache import StudyCache
 from baserate.engine.studies.android import paper
-from baserate.engine.trial import trial_of
-from baserate.engine.tuning.search import search
-from baserate.engine.tuning.vote import VOTING_METRICS
 
 MALWARE_FROM = {"d1": CHINESE, "d2": PLAY}
 METHODS = {"drebin": ("drebin",), "opseqs": ("opseqs2", "opseqs3", "opseqs4")}
@@ -93,18 +93,18 @@ def _fit(dataset: Dataset, method: str, name: str, seed: int) -> Run:
     with stage(f"{method} on {name.upper()}", 0), blas_threads():
         for features in METHODS[method]:
             job = plan(replace(base, features=features), dataset)
-            trial = trial_of(job).split_as(parts)
-            scores = search(job, trial, {"C": list(COSTS)}).means[:, VOTING_METRICS.index("f1")]
-            candidates += [(score, job, trial, cost) for score, cost in zip(scores, COSTS, strict=True)]
-        _, job, trial, cost = max(candidates, key=lambda candidate: candidate[0])
+            split_data = prepare_split(job).split_as(parts)
+            scores = search(job, split_data, {"C": list(COSTS)}).means[:, VOTING_METRICS.index("f1")]
+            candidates += [(score, job, split_data, cost) for score, cost in zip(scores, COSTS, strict=True)]
+        _, job, split_data, cost = max(candidates, key=lambda candidate: candidate[0])
         fitted, result = fit_and_score(
-            plan(replace(job.experiment, params=(*base.params, ("C", cost))), dataset), trial
+            plan(replace(job.experiment, params=(*base.params, ("C", cost))), dataset), split_data
         )
     strongest = _strongest(fitted, found) if method == "drebin" else []
     return Run(evaluate(result).metrics, f"{job.experiment.features}, C={cost:g}", strongest)
 
 
-def _strongest(fitted: Fitted, found: dict[str, np.ndarray]) -> list[Feature]:
+def _strongest(fitted: FittedModel, found: dict[str, np.ndarray]) -> list[Feature]:
     """Those that speak most for malware, and then those that speak most for a benign app."""
     weights, encoder = fitted.estimator.coef_[0], fitted.training.encoder
     order = np.argsort(-weights, kind="stable")

@@ -1,6 +1,6 @@
 """What Arp et al. (USENIX Security 2022) published on Android malware."""
 
-from baserate.datasets.readers.androzoo import CHINESE, OTHERS, PLAY, VIRUSSHARE
+from baserate.datasets.readers.android.androzoo import CHINESE, OTHERS, PLAY, VIRUSSHARE
 
 BENIGN_APPS, MALWARE = 10_000, 1_000
 LISTED_APPS = 11_000_000  # in AndroZoo at the time; a shorter list is a part of it

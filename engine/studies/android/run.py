@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import product
 
+from baserate.datasets.common.hashing import digest
 from baserate.datasets.dataset import Dataset
-from baserate.datasets.digests import digest
 from baserate.datasets.simulator.market import SEED, simulate_market
 from baserate.engine.studies.android import paper, views
 from baserate.engine.studies.android.data import AndroidData

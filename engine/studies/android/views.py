@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean, stdev
 
 from baserate.datasets.dataset import Dataset
-from baserate.datasets.readers.androzoo import CHINESE, MALWARE_DETECTIONS, PLAY
+from baserate.datasets.readers.android.androzoo import CHINESE, MALWARE_DETECTIONS, PLAY
 from baserate.engine.metrics.table import METRICS
 from baserate.engine.studies.android import paper
 from baserate.engine.studies.android.experiment import MALWARE_FROM, MARKS_A_MARKET, Run, sizes
 from baserate.engine.studies.study import Page, ReportedValue
-from baserate.engine.views import wording
+from baserate.engine.views import formatting
 from baserate.engine.views.values import Axis, Cell, Column, Plot, Prose, Series, Table, View
 
 Runs = Mapping[tuple[str, str], Sequence[Run]]
@@ -28,7 +28,7 @@ def table_1(dataset: Dataset, runs: Runs, wanted: int, leak: float) -> Page:
                 [
                     Cell(method if place == 0 else "", tone="strong"),
                     Cell(METRICS[metric].title),
-                    *(Cell(wording.share(fmean(each), 3), fmean(each)) for each in (one, two)),
+                    *(Cell(formatting.fraction(fmean(each), 3), fmean(each)) for each in (one, two)),
                     Cell(f"{fmean(gaps):+z.3f}{spread}", fmean(gaps), "strong", is_qualified=bool(spread)),
                     *(Cell(f"{value:.3f}", value, "dim") for value in theirs),
                     Cell(f"{theirs[1] - theirs[0]:+z.3f}", theirs[1] - theirs[0], "dim"),
@@ -72,7 +72,7 @@ def features(dataset: Dataset, runs: Runs) -> Page:
     for name in MALWARE_FROM if ("drebin", "d1") in runs else ():
         rows = [
             [
-                Cell(wording.shortened(feature.name, 42)),
+                Cell(formatting.shortened(feature.name, 42)),
                 Cell(f"{feature.weight:+.2f}", feature.weight),
                 *(Cell(f"{share:.0%}", share) for share in feature.shares),
                 Cell("MARKET" if feature.marks_a_market else "", tone="warn"),
@@ -134,14 +134,14 @@ def figure_4(shares: Mapping[str, Sequence[float]], apps: Sequence[int] | None) 
         rows.append(
             [
                 Cell(f"{origin}, at {level} or more detections"),
-                wording.percent_cell(ours),
-                wording.percent_cell(theirs),
+                formatting.percent_cell(ours),
+                formatting.percent_cell(theirs),
             ]
         )
     plot = Plot(
         "Figure 4: where an app comes from",
         x,
-        wording.share_axis("share"),
+        formatting.fraction_axis("share"),
         series,
         notes=[note],
         name="figure-4",

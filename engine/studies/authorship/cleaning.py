@@ -3,10 +3,10 @@
 from functools import lru_cache
 
 from baserate.datasets.dataset import Dataset
-from baserate.engine.effort import in_parallel
-from baserate.engine.features.cpp.remover import unused_in
+from baserate.engine.core.parallel import in_parallel
+from baserate.engine.features.cpp.lexer import TokenizedSource
+from baserate.engine.features.cpp.remover import find_unused
 from baserate.engine.features.cpp.spans import Span
-from baserate.engine.features.cpp.tokens import Lexed
 from baserate.engine.storage.study_cache import StudyCache
 from baserate.engine.studies.authorship.study import BARE, REMOVALS
 
@@ -18,7 +18,7 @@ def removals(dataset: Dataset, remove: str) -> list[list[Span]]:
     """What goes from each program."""
     programs = dataset.table["code"].to_list()
     stored = _cache.memoize(
-        ("unused", dataset.fingerprint), lambda: in_parallel(unused_in, programs, "finding unused code")
+        ("unused", dataset.fingerprint), lambda: in_parallel(find_unused, programs, "finding unused code")
     )
     unused = [[Span(*span) for span in spans] for spans in stored]
     if remove == BARE:
@@ -27,7 +27,7 @@ def removals(dataset: Dataset, remove: str) -> list[list[Span]]:
 
 
 def _with_comments_and_directives(code: str, unused: list[Span]) -> list[Span]:
-    lexed = Lexed(code)
+    lexed = TokenizedSource(code)
     more = [Span(comment.start, comment.end, "comment") for comment in lexed.comments]
     more += [Span(directive.start, directive.end, "directive") for directive in lexed.directives]
     spans: list[Span] = []

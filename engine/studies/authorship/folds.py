@@ -9,14 +9,14 @@ import polars as pl
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import InputError
 from baserate.datasets.source import Source
+from baserate.engine.core.duplicates import table_row_ids
+from baserate.engine.core.experiment import Experiment
 from baserate.engine.core.failures import Unsuitable
-from baserate.engine.effort import quietly, report
-from baserate.engine.execute import fit_and_score
-from baserate.engine.experiment import Experiment
-from baserate.engine.groups import table_groups
-from baserate.engine.job import plan
-from baserate.engine.result import Part
-from baserate.engine.trial import trial_of
+from baserate.engine.core.parallel import quietly, report
+from baserate.engine.core.parts import Part
+from baserate.engine.pipeline.execute import fit_and_score
+from baserate.engine.pipeline.job import plan
+from baserate.engine.pipeline.prepare import prepare_split
 
 METHODS = ("abuhamad", "caliskan")
 EXPERIMENTS = ("Tb", "T1", "T2")
@@ -36,8 +36,10 @@ def accuracies(dataset: Dataset, cleaned: Sequence[str], method: str, trees: int
     job = plan(replace(experiment, params=(("n_estimators", trees),)), dataset)
     # Every program twice: as submitted, and then cleaned.
     table = pl.DataFrame({"code": [*dataset.table["code"], *cleaned]})
-    groups, labels = table_groups(table), np.tile(dataset.labels, 2)
-    both = replace(trial_of(job), table=table, labels=labels, groups=groups, model_groups=groups, twins=groups)
+    groups, labels = table_row_ids(table), np.tile(dataset.labels, 2)
+    both = replace(
+        prepare_split(job), table=table, labels=labels, groups=groups, model_groups=groups, duplicate_ids=groups
+    )
     fold_of_row, is_cleaned = np.tile(folds_of(dataset), 2), np.repeat([False, True], len(dataset))
     folds = int(fold_of_row.max()) + 1
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import InputError
-from baserate.engine.features.cpp.spans import without
+from baserate.engine.features.cpp.spans import remove_spans
 from baserate.engine.storage.study_cache import StudyCache
 from baserate.engine.studies.authorship import paper, views
 from baserate.engine.studies.authorship.boxes import Box
@@ -31,7 +31,7 @@ def pages(settings: StudySettings, data: Dataset) -> Iterator[Page]:
     yield Page("Similarity", [views.similarity_plot(dataset, alike)])
 
     programs, spans = dataset.table["code"].to_list(), removals(dataset, remove)
-    cleaned = list(map(without, programs, spans))
+    cleaned = list(map(remove_spans, programs, spans))
     yield Page("Removed", [views.removed_table(dataset, spans)])
     by_loss = np.argsort(
         [len(after) - len(before) for before, after in zip(programs, cleaned, strict=True)], kind="stable"

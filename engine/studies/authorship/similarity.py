@@ -5,8 +5,8 @@ from itertools import combinations
 import numpy as np
 
 from baserate.datasets.dataset import Dataset
-from baserate.engine.effort import in_parallel
-from baserate.engine.kernels import kernel
+from baserate.engine.core.kernels import kernel
+from baserate.engine.core.parallel import in_parallel
 
 # The work grows with the square of both.
 MOST_PROGRAMS = 12

@@ -7,12 +7,12 @@ from collections import Counter
 import numpy as np
 
 from baserate.datasets.dataset import Dataset
-from baserate.engine.features.cpp.spans import KINDS, Span, without
+from baserate.engine.features.cpp.spans import KINDS, Span, remove_spans
 from baserate.engine.studies.authorship import paper
 from baserate.engine.studies.authorship.boxes import Box
 from baserate.engine.studies.authorship.similarity import MOST_CHARACTERS, MOST_PROGRAMS
 from baserate.engine.studies.authorship.study import BARE
-from baserate.engine.views import wording
+from baserate.engine.views import formatting
 from baserate.engine.views.values import Axis, Cell, Column, Passage, Plot, Prose, Series, Table, Tone, View, view_name
 
 _BOX_WIDTH = 46
@@ -35,7 +35,7 @@ def accuracy(dataset: Dataset, boxes: dict[tuple[str, str], Box], folds: int, re
                 [
                     Cell(f"{method} {experiment}" if who == "ours" else ""),
                     Cell(who, tone=tone),
-                    wording.percent_cell(box.median, tone or "strong") if box else Cell("…"),
+                    formatting.percent_cell(box.median, tone or "strong") if box else Cell("…"),
                     Cell(box.drawn(start, _BOX_WIDTH) if box else "", tone=tone),
                 ]
             )
@@ -94,7 +94,7 @@ def similarity_plot(dataset: Dataset, similarities: list[float]) -> Plot:
     top = 10 * math.ceil(max(*ours, *paper.SIMILARITY) / 10)
     notes = [
         f"The mean of difflib's ratio over the pairs of an author's programs. The median author has "
-        f"{wording.percent(float(np.median(similarities)) if similarities else None)}. "
+        f"{formatting.percent(float(np.median(similarities)) if similarities else None)}. "
         "The tasks differ, so much likeness points to a template."
     ]
     if (
@@ -104,7 +104,7 @@ def similarity_plot(dataset: Dataset, similarities: list[float]) -> Plot:
         notes.append(f"Sampled: an author's first {MOST_PROGRAMS} programs, to {MOST_CHARACTERS:,} characters each.")
     return Plot(
         _title("Similarity within authors, beside Figure 6", dataset),
-        wording.share_axis("similarity"),
+        formatting.fraction_axis("similarity"),
         Axis("authors", (0, top), {count: str(count) for count in (0, top // 2, top)}),
         [Series("ours", middles, ours.tolist()), Series("paper", middles, paper.SIMILARITY)],
         notes=notes,
@@ -123,8 +123,8 @@ def removed_table(dataset: Dataset, removals: list[list[Span]]) -> Table:
     total = int(dataset.table["code"].str.len_chars().sum())
 
     def line(name: str, count: int, among: int, length: int) -> list[Cell]:
-        share = wording.percent_cell(length / total, "strong")
-        return [Cell(name), wording.count_cell(count), wording.count_cell(among), share]
+        share = formatting.percent_cell(length / total, "strong")
+        return [Cell(name), formatting.count_cell(count), formatting.count_cell(among), share]
 
     rows = [line(_MEANINGS[kind], counts[kind], programs[kind], length) for kind, length in characters.most_common()]
     rows.append(line("all", counts.total(), sum(map(bool, removals)), characters.total()))
@@ -151,9 +151,9 @@ def before_and_after(name: str, code: str, spans: list[Span], rank: int, program
         ]
         if cuts:
             pieces.append(Cell(f"- {cuts[0].kind:<9} {line}\n", tone="warn"))
-        if not cuts or (line := without(line, cuts)).strip():
+        if not cuts or (line := remove_spans(line, cuts)).strip():
             pieces.append(Cell(f"{'+' if cuts else ' ':<11} {line}\n", tone="strong" if cuts else ""))
-    left = len(without(code, spans))
+    left = len(remove_spans(code, spans))
     title = f"{name}: {len(code):,} characters, then {left:,}"
     note = f"- was removed; + is what is left of that line. Program {rank:,} of {programs:,}."
     return Passage(title, pieces, [note], name=view_name(name))

@@ -7,19 +7,19 @@ from itertools import product
 from statistics import fmean, stdev
 from typing import Any, NamedTuple, Self
 
-from baserate.datasets.catalogue import CATALOGUE
-from baserate.datasets.cicids2017 import INFINITE_RATES
+from baserate.datasets.catalogue.cicids2017 import INFINITE_RATES
+from baserate.datasets.catalogue.entries import CATALOGUE
+from baserate.datasets.catalogue.locate import DataDirectory
 from baserate.datasets.common.params import split_names
 from baserate.datasets.dataset import Dataset, Provenance, gaps_in
-from baserate.datasets.errors import unknown
+from baserate.datasets.errors import unknown_name_error
 from baserate.datasets.load import load
-from baserate.datasets.locate import Shelf
 from baserate.datasets.source import Source
-from baserate.engine.experiment import PAPER_SCALERS, Experiment
-from baserate.engine.job import Job, plan
-from baserate.engine.result import Result
+from baserate.engine.core.experiment import PAPER_SCALERS, Experiment
+from baserate.engine.pipeline.job import Job, plan
+from baserate.engine.results.result import Result
 from baserate.engine.storage import results as store
-from baserate.engine.storage.result_format import Listed
+from baserate.engine.storage.result_format import ResultEntry
 from baserate.engine.studies.dhooge import paper
 from baserate.engine.studies.dhooge.study import STUDY_DAYS
 from baserate.engine.studies.study import ReportedValue, StudySettings
@@ -77,8 +77,8 @@ class Grid:
     def __init__(self, config: GridConfig) -> None:
         self.config = config
         for day in set(config.days) - set(STUDY_DAYS):
-            raise unknown("day in this study called", day, STUDY_DAYS)
-        shelf = Shelf(config.data_dir)
+            raise unknown_name_error("day in this study called", day, STUDY_DAYS)
+        shelf = DataDirectory(config.data_dir)
         here = [day for day in STUDY_DAYS if shelf.has(CATALOGUE[f"cicids2017/{day}"])]
         family = "demo" if config.simulated or (config.simulated is None and not here) else "cicids2017"
         # Asked for by default, a day that is not here is left out; asked for by name, it is an error.
@@ -95,7 +95,7 @@ class Grid:
             )
             self.cells[key] = [plan(experiment, self.datasets[key.day]) for experiment in experiments]
         self.jobs = {job.id: job for jobs in self.cells.values() for job in jobs}
-        self.finished = {job.id: listed for job in self.jobs.values() if (listed := store.peek(job))}
+        self.finished = {job.id: listed for job in self.jobs.values() if (listed := store.find_stored(job))}
         self._started, self._recalled = time.monotonic(), set(self.finished)
 
     def _provenance(self, week: Source | None) -> Provenance:
@@ -120,9 +120,9 @@ class Grid:
         return [job for job in self.jobs.values() if job.id not in self.finished]
 
     def record(self, result: Result) -> None:
-        self.finished[result.id] = Listed.of(result)
+        self.finished[result.id] = ResultEntry.of(result)
 
-    def done(self, key: CellKey) -> list[Listed]:
+    def done(self, key: CellKey) -> list[ResultEntry]:
         runs = (self.finished.get(job.id) for job in self.cells.get(key, ()))
         return [listed for listed in runs if listed and listed.result.status == "done"]
 

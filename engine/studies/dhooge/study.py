@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from baserate.datasets.cicids2017 import DAYS
+from baserate.datasets.catalogue.cicids2017 import DAYS
 from baserate.datasets.common.options import Option, options_of
 from baserate.datasets.common.params import ChoiceParam, IntParam, NamesParam
-from baserate.engine.experiment import PAPER_SCALERS, PROTOCOLS, Experiment
+from baserate.engine.core.experiment import PAPER_SCALERS, PROTOCOLS, Experiment
 from baserate.engine.studies.study import Study
 from baserate.engine.views.citations import DHOOGE
 

@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import product
 
+from baserate.engine.core.deployment import Deployment
+from baserate.engine.models.grids import tuned_params
 from baserate.engine.models.registry import find_model
-from baserate.engine.reading import Reading
 from baserate.engine.studies.dhooge import paper
 from baserate.engine.studies.dhooge.grid import CellKey, Grid, Spread
 from baserate.engine.studies.study import Page, StudyReport, StudyStatus, mean_of_known
-from baserate.engine.tuning.grids import tuned_params
-from baserate.engine.views import wording
+from baserate.engine.views import formatting
 from baserate.engine.views.citations import DHOOGE
 from baserate.engine.views.methods import methods
 from baserate.engine.views.values import Cell, Column, Plot, Prose, Series, Table, View, empty_plot
@@ -41,10 +41,10 @@ def standing(grid: Grid) -> str:
 
 def progress(grid: Grid, *, estimate: bool = True) -> str:
     done, failed, left = len(grid.finished), len(grid.failures()), estimate and grid.seconds_left()
-    facts = [f"{wording.bar(done / len(grid.jobs), 5)} {done} of {len(grid.jobs)} fits"]
+    facts = [f"{formatting.bar(done / len(grid.jobs), 5)} {done} of {len(grid.jobs)} fits"]
     if failed:
         facts.append(f"{failed} cells failed")
-    return ", ".join(facts + ([f"about {wording.seconds(math.ceil(left), 0)} left"] if left else []))
+    return ", ".join(facts + ([f"about {formatting.seconds(math.ceil(left), 0)} left"] if left else []))
 
 
 def _mean(values: Iterable[Spread | None]) -> float | None:
@@ -53,9 +53,9 @@ def _mean(values: Iterable[Spread | None]) -> float | None:
 
 def _spread_cell(figure: Spread | None, failed: bool = False) -> Cell:
     if figure is None:
-        return Cell("failed", tone="warn") if failed else wording.share_cell(None)
+        return Cell("failed", tone="warn") if failed else formatting.fraction_cell(None)
     spread = "" if figure.deviation is None else f" ±{figure.deviation:.4f}"
-    return Cell(wording.share(figure.mean) + spread, figure.mean, is_qualified=bool(spread))
+    return Cell(formatting.fraction(figure.mean) + spread, figure.mean, is_qualified=bool(spread))
 
 
 def protocols_table(grid: Grid) -> Table:
@@ -70,8 +70,12 @@ def protocols_table(grid: Grid) -> Table:
             [_mean(grid.figure(CellKey(protocol, *cell), metric) for cell in own) for protocol in protocols]
             for metric in ("f1", "fpr")
         )
-        change = wording.difference_cell(None if f1[0] is None or f1[-1] is None else f1[-1] - f1[0])
-        scores = [*map(wording.share_cell, f1), *([change] if are_compared else []), *map(wording.rate_cell, fpr)]
+        change = formatting.difference_cell(None if f1[0] is None or f1[-1] is None else f1[-1] - f1[0])
+        scores = [
+            *map(formatting.fraction_cell, f1),
+            *([change] if are_compared else []),
+            *map(formatting.rate_cell, fpr),
+        ]
         rows.append([Cell(_name(grid, model), tone="strong"), *scores])
     titles = [f"F1 {protocol}" for protocol in protocols] + (["change"] if are_compared else [])
     columns = [Column("model", left=True), *map(Column, titles), *(Column(f"FPR {each}") for each in protocols)]
@@ -101,7 +105,7 @@ def heat_map(grid: Grid, protocol: str, scaler: str) -> Table:
         is_weak = figure.mean < 0.9
         shade = 1 - figure.mean if is_weak else (nines / 4) ** 2
         return Cell(
-            ("!" if is_weak else "") + wording.share(figure.mean, 3).removeprefix("0"),
+            ("!" if is_weak else "") + formatting.fraction(figure.mean, 3).removeprefix("0"),
             figure.mean,
             "warn" if is_weak else "",
             shade,
@@ -137,8 +141,8 @@ def published_table(grid: Grid) -> Table:
             [
                 *map(Cell, (_short(day), names[model], scaler)),
                 *(_spread_cell(grid.figure(key, "f1"), key in failed) for key in keys),
-                Cell(wording.share(theirs) + ("†" if is_gap else ""), theirs, is_qualified=bool(is_gap)),
-                wording.difference_cell(gap) if grid.comparable else Cell(""),
+                Cell(formatting.fraction(theirs) + ("†" if is_gap else ""), theirs, is_qualified=bool(is_gap)),
+                formatting.difference_cell(gap) if grid.comparable else Cell(""),
             ]
         )
     columns = [
@@ -162,13 +166,13 @@ def _by_size(grid: Grid) -> list[str]:
 
 def time_table(grid: Grid) -> Table:
     def cell(seconds: float | None) -> Cell:
-        return Cell(wording.DASH if seconds is None else f"{seconds:.{1 + (seconds < 10)}f}", seconds)
+        return Cell(formatting.DASH if seconds is None else f"{seconds:.{1 + (seconds < 10)}f}", seconds)
 
     models = grid.config.models
     rows = [
         [
             Cell(_short(day)),
-            wording.count_cell(len(grid.datasets[day])),
+            formatting.count_cell(len(grid.datasets[day])),
             *(cell(_seconds(grid, day, model)) for model in models),
         ]
         for day in _by_size(grid)
@@ -190,7 +194,7 @@ def time_plot(grid: Grid) -> Plot:
     if not slowest:
         return empty_plot("Time", "Nothing has finished yet.", name="time", marks=grid.marks)
     x, y = ([value for line in slowest for value in getattr(line, axis)] for axis in "xy")
-    axes = wording.decade_axis("rows", min(x), max(x)), wording.decade_axis("seconds", min(y), max(y))
+    axes = formatting.decade_axis("rows", min(x), max(x)), formatting.decade_axis("seconds", min(y), max(y))
     return Plot("Time: the slowest models", *axes, slowest, name="time", marks=grid.marks)
 
 
@@ -208,7 +212,7 @@ def winners_table(grid: Grid) -> Table:
                 cells.append(
                     Cell(
                         ", ".join(f"{value} ({count}/{won.total()})" for value, count in won.most_common(1))
-                        or wording.DASH
+                        or formatting.DASH
                     )
                 )
             rows.append(
@@ -254,7 +258,7 @@ def pages_and_report(grid: Grid) -> list[Page | StudyReport]:
     if not config.tune:
         unprinted.append(winners)
     printed = [view for view in exported if view not in unprinted]
-    exported += methods([listed.result for listed in grid.finished.values()], Reading())
+    exported += methods([listed.result for listed in grid.finished.values()], Deployment())
     return [
         Page("Protocols", [protocols]),
         Page("Heat map", maps),

@@ -6,18 +6,20 @@ import numpy as np
 
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.source import Source
-from baserate.engine.audit.confident import cleansed, flipped, suspects
-from baserate.engine.evaluation import evaluate
-from baserate.engine.execute import fit_and_score
-from baserate.engine.experiment import Experiment
-from baserate.engine.job import plan
-from baserate.engine.result import Part
+from baserate.engine.audit.methods.confident_learning import cleansed, flipped, suspects
+from baserate.engine.core.experiment import Experiment
+from baserate.engine.core.parts import Part
+from baserate.engine.pipeline.execute import fit_and_score
+from baserate.engine.pipeline.job import plan
+from baserate.engine.pipeline.prepare import prepare_split
+from baserate.engine.results.evaluation import evaluate
 from baserate.engine.storage.study_cache import StudyCache
 from baserate.engine.studies.label_noise import paper
-from baserate.engine.trial import trial_of
 
 _cache = StudyCache(
-    "baserate.engine.studies.label_noise", "baserate.engine.audit.confident", "baserate.engine.audit.bench"
+    "baserate.engine.studies.label_noise",
+    "baserate.engine.audit.methods.confident_learning",
+    "baserate.engine.audit.context",
 )
 
 
@@ -36,11 +38,11 @@ def one_run(dataset: Dataset, model: str, fraction: float, seed: int) -> Run:
 def _fit(dataset: Dataset, model: str, fraction: float, seed: int) -> Run:
     task, rng = "binary" if dataset.benign else "multiclass", np.random.default_rng(seed)
     job = plan(Experiment(Source(dataset.name), model, task=task, seed=seed), dataset)
-    clean = trial_of(job)
+    clean = prepare_split(job)
     noisy, flipped_rows = flipped(clean, fraction, task, rng)
     suspect_rows = suspects(noisy, task, rng)
-    trials = dict(zip(paper.F1, (clean, noisy, cleansed(noisy, suspect_rows)), strict=True))
-    results = {name: fit_and_score(job, trial)[1] for name, trial in trials.items()}
+    splits = dict(zip(paper.F1, (clean, noisy, cleansed(noisy, suspect_rows)), strict=True))
+    results = {name: fit_and_score(job, split_data)[1] for name, split_data in splits.items()}
     other_rows = np.setdiff1d(clean.rows(Part.TRAIN), flipped_rows)
     flagged = [float(np.isin(rows, suspect_rows).mean()) if len(rows) else None for rows in (flipped_rows, other_rows)]
     scores = {name: evaluate(result).metrics for name, result in results.items()}

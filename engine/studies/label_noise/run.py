@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from baserate.datasets.dataset import Dataset
-from baserate.engine.effort import stage
+from baserate.engine.core.parallel import stage
 from baserate.engine.studies.label_noise.experiment import one_run
 from baserate.engine.studies.label_noise.views import scores_page
 from baserate.engine.studies.study import Page, StudySettings

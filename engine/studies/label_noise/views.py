@@ -1,11 +1,11 @@
 """The label-noise study's page."""
 
 from baserate.datasets.dataset import Dataset
-from baserate.engine.audit.confident import FOLDS
+from baserate.engine.audit.methods.confident_learning import FOLDS
 from baserate.engine.studies.label_noise import paper
 from baserate.engine.studies.label_noise.experiment import Run
 from baserate.engine.studies.study import Page, ReportedValue, StudySettings, mean_of_known
-from baserate.engine.views import wording
+from baserate.engine.views import formatting
 from baserate.engine.views.values import Cell, Column, Table
 
 _METRICS = ("precision", "recall", "fpr", "mcc", "f1")
@@ -27,13 +27,13 @@ def scores_page(dataset: Dataset, settings: StudySettings, runs: list[Run]) -> P
         ReportedValue(name.replace(" ", "_"), share, paper.CLEANSING[name], data) for name, share in shares.items()
     ]
     scored = Table(
-        f"Scores: {options['model']} on {dataset.name}, {wording.percent(options['share'])} flipped",
+        f"Scores: {options['model']} on {dataset.name}, {formatting.percent(options['share'])} flipped",
         [Column("training labels", left=True), *map(Column, ("precision", "recall", "FPR", "MCC", "F1", "paper's F1"))],
         [
             [
                 Cell(name, tone="strong"),
                 *(
-                    (wording.rate_cell if metric == "fpr" else wording.share_cell)(value)
+                    (formatting.rate_cell if metric == "fpr" else formatting.fraction_cell)(value)
                     for metric, value in metrics.items()
                 ),
                 Cell(f"{paper.F1[name]:.3f}", paper.F1[name], "dim"),
@@ -51,7 +51,7 @@ def scores_page(dataset: Dataset, settings: StudySettings, runs: list[Run]) -> P
         "Cleansing",
         [Column("", left=True), Column("ours"), Column("paper")],
         [
-            [Cell(name), *(wording.percent_cell(each) for each in (share, paper.CLEANSING[name]))]
+            [Cell(name), *(formatting.percent_cell(each) for each in (share, paper.CLEANSING[name]))]
             for name, share in shares.items()
         ],
         notes=[f"By confident learning on {FOLDS} folds, as in the audit's P2.noise."],

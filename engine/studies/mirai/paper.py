@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from baserate.datasets.catalogue import CATALOGUE
+from baserate.datasets.catalogue.entries import CATALOGUE
 from baserate.datasets.dataset import Dataset
 
 ENTRY = CATALOGUE["mirai"]

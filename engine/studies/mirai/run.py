@@ -8,15 +8,15 @@ import numpy as np
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import InputError
 from baserate.datasets.source import Source
+from baserate.engine.core.experiment import Experiment
 from baserate.engine.core.failures import Unsuitable
-from baserate.engine.execute import fit_and_score
-from baserate.engine.experiment import Experiment
-from baserate.engine.features.traffic import Windowed
-from baserate.engine.features.windows import microseconds, steady_clock, timeline
-from baserate.engine.fitting import Fitted
-from baserate.engine.job import plan
+from baserate.engine.features.time_windows import microseconds, monotonic_times, timeline
+from baserate.engine.features.traffic import WindowEncoder
 from baserate.engine.metrics.sweep import sweep
-from baserate.engine.models.detectors import Boxplot
+from baserate.engine.models.detectors.baselines import Boxplot
+from baserate.engine.pipeline.execute import fit_and_score
+from baserate.engine.pipeline.fitting import FittedModel
+from baserate.engine.pipeline.job import plan
 from baserate.engine.storage.study_cache import StudyCache
 from baserate.engine.studies.mirai import paper, views
 from baserate.engine.studies.mirai.measurements import Method, Traffic
@@ -56,7 +56,7 @@ def _training(dataset: Dataset, wanted: int | str) -> int | None:
     return min(TRAIN_PACKETS, 2 * clean // 3)
 
 
-def _fitted(experiment: Experiment, dataset: Dataset) -> tuple[Fitted, Method]:
+def _fitted(experiment: Experiment, dataset: Dataset) -> tuple[FittedModel, Method]:
     without_identifiers = replace(experiment, drop=tuple(dataset.columns("identifier")))
     try:
         fitted, result = fit_and_score(plan(without_identifiers, dataset))
@@ -81,11 +81,11 @@ def _measured(dataset: Dataset, shared: Experiment, settings: StudySettings) -> 
     experiment = replace(shared, model="boxplot", features=features, window=window, params=(("factor", factor),))
     fitted, boxplot = _fitted(experiment, dataset)
     counter, times, in_order = fitted.training.encoder, dataset.times, dataset.kind.is_stream
-    assert isinstance(counter, Windowed)
+    assert isinstance(counter, WindowEncoder)
     assert times is not None
     is_attack, timed = dataset.labels > 0, ~np.isnat(times)
     bins, counts = timeline(times, counter.seconds, is_attack.astype(np.int8), in_order=in_order)
-    ticks = steady_clock(times) if in_order else microseconds(times)
+    ticks = monotonic_times(times) if in_order else microseconds(times)
     start = ticks[timed].min()
 
     share = paper.share_of_capture(dataset)

@@ -1,6 +1,6 @@
 """The Mirai study: its options and its data. Light to import."""
 
-from baserate.datasets.catalogue import CATALOGUE
+from baserate.datasets.catalogue.entries import CATALOGUE
 from baserate.datasets.common.options import Option
 from baserate.datasets.common.params import ChoiceParam, FloatParam, IntParam
 from baserate.datasets.errors import InputError
@@ -14,10 +14,10 @@ AUTO = "auto"
 
 def _load_data(source: Source) -> object:
     """Return the capture, or None if the paper's counts must stand in for it."""
-    from baserate.datasets.locate import Shelf
+    from baserate.datasets.catalogue.locate import DataDirectory
 
     is_asked_for = source.name or source.labels or source.attack_from is not None
-    if not (is_asked_for or Shelf(source.data_dir).has(CATALOGUE["mirai"])):
+    if not (is_asked_for or DataDirectory(source.data_dir).has(CATALOGUE["mirai"])):
         return None
     dataset = load_dataset(source, "mirai")
     if not dataset.time_column:

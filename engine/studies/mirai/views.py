@@ -7,7 +7,7 @@ import numpy as np
 from baserate.engine.studies.mirai import paper
 from baserate.engine.studies.mirai.measurements import Method, Traffic
 from baserate.engine.studies.study import Page, ReportedValue
-from baserate.engine.views import wording
+from baserate.engine.views import formatting
 from baserate.engine.views.values import Axis, Cell, Column, Plot, Prose, Series, Table, View
 
 _STRETCHES = 120  # of the time axis; each keeps its lowest and its highest bin
@@ -24,7 +24,7 @@ def figure_8(traffic: Traffic) -> Page:
         _outline(name, minutes[counts > 0], np.log10(counts[counts > 0].clip(floor)), end, traffic.window / 60, floor)
         for name, counts in zip(("benign", "malicious"), traffic.counts.T, strict=False)
     ]
-    fences = f"fences {wording.number(low)} and {wording.number(high)}"
+    fences = f"fences {formatting.number(low)} and {formatting.number(high)}"
     heights = np.log10([high, high, max(low, floor), max(low, floor)]).tolist()
     series.append(Series(fences, [0, end, end, 0], heights))
     levels = [step * 10**power for power in range(12) for step in (1, 2, 5) if floor <= step * 10**power <= ceiling]
@@ -60,13 +60,13 @@ def _outline(name: str, x: np.ndarray, y: np.ndarray, end: float, step: float, f
 
 def _even_ticks(end: float) -> dict[float, str]:
     step = min(step for power in range(-9, 10) for unit in (1, 2, 5) if 8 * (step := unit * 10.0**power) >= end)
-    return {count * step: wording.number(count * step) for count in range(int(end / step) + 1)}
+    return {count * step: formatting.number(count * step) for count in range(int(end / step) + 1)}
 
 
 def _outside(traffic: Traffic) -> str:
     boxplot = traffic.boxplot
     parts = (("malicious", boxplot.tp, boxplot.attacks), ("benign", boxplot.fp, boxplot.benign))
-    shares = [f"{wording.percent(flagged / rows)} of {name}" for name, flagged, rows in parts if rows]
+    shares = [f"{formatting.percent(flagged / rows)} of {name}" for name, flagged, rows in parts if rows]
     return f"Flags {', '.join(shares)}."
 
 
@@ -77,7 +77,9 @@ def table_5(traffic: Traffic, kitsune: Method | str) -> Page:
     for name, published in paper.TABLE_5.items():
         method = methods.get(name)
         ours = method.table_5 if method else (None,) * len(published)
-        rows.append([Cell(name, tone="strong"), Cell("ours"), *map(wording.share_cell, ours), *_cost(traffic, method)])
+        rows.append(
+            [Cell(name, tone="strong"), Cell("ours"), *map(formatting.fraction_cell, ours), *_cost(traffic, method)]
+        )
         printed = (Cell(f"{value:.3f} ", value, "dim") for value in published)
         rows.append([Cell(""), Cell("paper", tone="dim"), *printed, *[Cell("")] * 3])
         for figure, value, theirs in zip(_FIGURES, ours, published, strict=True):
@@ -108,20 +110,20 @@ def _reading(traffic: Traffic) -> str:
 
 
 def _cost(traffic: Traffic, method: Method | None) -> list[Cell]:
-    features = wording.count_cell(method.features) if method else wording.share_cell(None)
+    features = formatting.count_cell(method.features) if method else formatting.fraction_cell(None)
     if not (method and method.seconds):
-        return [features, *[wording.share_cell(None)] * 2]
+        return [features, *[formatting.fraction_cell(None)] * 2]
     speed = int(float(f"{traffic.counts.sum() / method.seconds:.2g}"))
-    return [features, Cell(wording.seconds(method.seconds, 3), method.seconds), wording.count_cell(speed)]
+    return [features, Cell(formatting.seconds(method.seconds, 3), method.seconds), formatting.count_cell(speed)]
 
 
 def _own_thresholds(traffic: Traffic, methods: list[Method]) -> Table:
     rows = []
     for method in methods:
-        caught, false, attacks, benign = method.tp, method.fp, method.attacks, int(method.benign)
-        recall, fpr = caught / attacks if attacks else None, false / benign if benign else None
-        alarms = Cell(f"{false:,} of {benign:,}", false)
-        rows.append([Cell(method.name), wording.share_cell(recall), alarms, wording.rate_cell(fpr)])
+        tp, fp, attacks, benign = method.tp, method.fp, method.attacks, int(method.benign)
+        recall, fpr = tp / attacks if attacks else None, fp / benign if benign else None
+        alarms = Cell(f"{fp:,} of {benign:,}", fp)
+        rows.append([Cell(method.name), formatting.fraction_cell(recall), alarms, formatting.rate_cell(fpr)])
     columns = [Column("method", True), Column("TPR"), Column("false alarms"), Column("FPR")]
     return Table(
         "At thresholds set on the clean start alone",

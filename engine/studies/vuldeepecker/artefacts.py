@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from baserate.datasets.dataset import Dataset
-from baserate.engine.features.gadgets import windows
-from baserate.engine.groups import matrix_groups, table_groups
+from baserate.engine.core.duplicates import matrix_row_ids, table_row_ids
+from baserate.engine.features.gadgets import token_windows
 from baserate.engine.metrics.curve import Curve
 from baserate.engine.metrics.sweep import sweep
 
@@ -40,9 +40,9 @@ def buffer_sizes(dataset: Dataset) -> dict[int, tuple[int, int]]:
 @lru_cache(maxsize=1)
 def stages(dataset: Dataset) -> dict[str, Stage]:
     groups = {
-        "raw": table_groups(dataset.table[["code"]]),
-        "symbolised": table_groups(dataset.table[["tokens"]]),
-        "cut": matrix_groups(windows((dataset,)).codes),
+        "raw": table_row_ids(dataset.table[["code"]]),
+        "symbolised": table_row_ids(dataset.table[["tokens"]]),
+        "cut": matrix_row_ids(token_windows((dataset,)).codes),
     }
     return {name: _stage(each, dataset.labels) for name, each in groups.items()}
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from baserate.datasets.dataset import Dataset
-from baserate.engine.features.gadgets import windows
+from baserate.engine.features.gadgets import token_windows
 from baserate.engine.features.vocabulary import Vocabulary
-from baserate.engine.fitting import Fitted
+from baserate.engine.pipeline.fitting import FittedModel
 from baserate.engine.studies.vuldeepecker.paper import TOP
 
 
@@ -27,7 +27,7 @@ class Explanation:
         return float(self.relevance.sum() + self.bias)
 
 
-def svm_explanation(svm: Fitted, row: int) -> Explanation:
+def svm_explanation(svm: FittedModel, row: int) -> Explanation:
     """An n-gram counts once however often it occurs, so all the tokens of all its occurrences share its weight."""
     vocabulary = svm.training.encoder
     assert isinstance(vocabulary, Vocabulary)
@@ -43,7 +43,7 @@ def svm_explanation(svm: Fitted, row: int) -> Explanation:
 
 def network_explanation(dataset: Dataset, row: int, relevance: np.ndarray) -> Explanation:
     """From a row of `Blstm.relevance`."""
-    cut = windows((dataset,))
+    cut = token_windows((dataset,))
     filled = cut.codes[row] > 0
     tokens = cut.words[cut.codes[row][filled]].tolist()
     return Explanation(max(int(cut.starts[row]), 0), tokens, relevance[:-1][filled], float(relevance[-1]))

@@ -8,14 +8,15 @@ import numpy as np
 
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import InputError
+from baserate.engine.core.experiment import Experiment
 from baserate.engine.core.failures import Unsuitable
-from baserate.engine.execute import fit_and_score
-from baserate.engine.experiment import Experiment
-from baserate.engine.fitting import Fitted
-from baserate.engine.job import Job, plan
+from baserate.engine.core.parts import Part
 from baserate.engine.metrics.curve import Curve
 from baserate.engine.metrics.sweep import sweep
-from baserate.engine.result import Part, Result
+from baserate.engine.pipeline.execute import fit_and_score
+from baserate.engine.pipeline.fitting import FittedModel
+from baserate.engine.pipeline.job import Job, plan
+from baserate.engine.results.result import Result
 from baserate.engine.storage import results as store
 from baserate.engine.storage.study_cache import StudyCache
 from baserate.engine.studies.vuldeepecker.artefacts import stages
@@ -53,7 +54,7 @@ def fitted_run(job: Job, explained: bool) -> Run | str:
 
 
 @lru_cache(maxsize=1)
-def held_model(experiment: Experiment, dataset: Dataset) -> tuple[Fitted, Result]:
+def held_model(experiment: Experiment, dataset: Dataset) -> tuple[FittedModel, Result]:
     """The one whose tokens are shaded on demand stays in the worker."""
     return fit_and_score(plan(experiment, dataset))
 
@@ -66,7 +67,7 @@ def _facts(job: Job, explained: bool) -> dict[str, Any]:
     training, rows = result.done.rows(Part.TRAIN), result.done.rows(Part.TEST)
     inputs = stages(dataset)["cut" if is_network else "symbolised"].groups
     facts = {
-        "parameters": int(fitted.estimator.parameters_),
+        "parameters": int(fitted.estimator.n_parameters_),
         "notes": getattr(fitted.estimator, "notes_", []),
         "rows": rows.tolist(),
         "scores": result.done.test.scores.tolist(),

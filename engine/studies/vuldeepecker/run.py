@@ -9,9 +9,9 @@ from importlib.util import find_spec
 import numpy as np
 
 from baserate.datasets.dataset import Dataset
-from baserate.engine.effort import effort, report, threads
-from baserate.engine.experiment import Experiment
-from baserate.engine.job import Job, plan
+from baserate.engine.core.experiment import Experiment
+from baserate.engine.core.parallel import parallel_config, report, threads
+from baserate.engine.pipeline.job import Job, plan
 from baserate.engine.studies.study import Page, StudySettings
 from baserate.engine.studies.vuldeepecker.explaining import network_explanation, svm_explanation
 from baserate.engine.studies.vuldeepecker.fits import Run, fitted_run, held_model, recalled
@@ -58,7 +58,7 @@ def pages(settings: StudySettings, data: Dataset) -> Iterator[Page]:
 def _announced(name: str) -> AbstractContextManager[None]:
     """Puts a name before each stage that is reported."""
     outside = copy_context()
-    return effort(threads(), lambda stage, share: outside.run(report, f"{name}: {stage}", share))
+    return parallel_config(threads(), lambda stage, share: outside.run(report, f"{name}: {stage}", share))
 
 
 def _jobs(settings: StudySettings, dataset: Dataset) -> dict[Fit, Job]:

@@ -1,15 +1,15 @@
 """The pages that need no model: Table 2, and the contradictory labels."""
 
 from baserate.datasets.dataset import Dataset
-from baserate.engine.features.gadgets import LENGTH
+from baserate.engine.features.gadgets import SEQUENCE_LENGTH
 from baserate.engine.studies.study import Page, ReportedValue
 from baserate.engine.studies.vuldeepecker import paper
 from baserate.engine.studies.vuldeepecker.artefacts import buffer_sizes, merged_pair, stages
+from baserate.engine.views.formatting import DASH, count_cell, fraction, percent, percent_cell
 from baserate.engine.views.values import Cell, Column, Passage, Table, View, view_name
-from baserate.engine.views.wording import DASH, count_cell, percent, percent_cell, share
 
 _OTHER_SIZES = 6
-_STAGES = {"raw": "as written", "symbolised": "symbolised", "cut": f"cut to {LENGTH}"}
+_STAGES = {"raw": "as written", "symbolised": "symbolised", "cut": f"cut to {SEQUENCE_LENGTH}"}
 
 
 def buffers_page(dataset: Dataset) -> Page:
@@ -46,7 +46,9 @@ def labels_page(dataset: Dataset, fpr: float) -> Page:
     rows, figures = [], []
     for name, stage in stages(dataset).items():
         counts, best = (stage.distinct, stage.contradictory, stage.affected), stage.best_curve.recall_within(fpr)
-        rows.append([Cell(_STAGES[name]), *map(count_cell, (*counts, stage.forced_errors)), Cell(share(best, 3), best)])
+        rows.append(
+            [Cell(_STAGES[name]), *map(count_cell, (*counts, stage.forced_errors)), Cell(fraction(best, 3), best)]
+        )
         for kind, count in zip(("distinct", "contradictory", "affected"), counts, strict=True):
             figures.append(ReportedValue(f"{name}.{kind}", count, None, dataset.provenance))
     titles = ("distinct", "both labels", "gadgets", "must err", "best TPR")

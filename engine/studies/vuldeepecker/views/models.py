@@ -8,8 +8,8 @@ from baserate.datasets.dataset import Dataset
 from baserate.engine.studies.study import Page, ReportedValue, mean_of_known
 from baserate.engine.studies.vuldeepecker import paper
 from baserate.engine.studies.vuldeepecker.fits import Run
+from baserate.engine.views.formatting import fraction, number, percent, percent_cell
 from baserate.engine.views.values import Cell, Column, Table, Tone, view_name
-from baserate.engine.views.wording import number, percent, percent_cell, share
 
 SPLITS = {"random": "random", "grouped": "one side"}
 
@@ -70,7 +70,7 @@ class Scores:
 
 
 def _cell(value: float | None, tone: Tone = "") -> Cell:
-    return Cell(share(value, 3), value, "dim" if value is None else tone)
+    return Cell(fraction(value, 3), value, "dim" if value is None else tone)
 
 
 def models_page(scores: Scores) -> Page:

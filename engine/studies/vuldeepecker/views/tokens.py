@@ -5,14 +5,14 @@ from collections.abc import Mapping
 import numpy as np
 
 from baserate.datasets.dataset import Dataset
-from baserate.datasets.readers.symbols import lexemes
+from baserate.datasets.readers.code.tokens import lexemes
 from baserate.engine.studies.study import Page, ReportedValue
 from baserate.engine.studies.vuldeepecker import paper
 from baserate.engine.studies.vuldeepecker.explaining import Explanation
 from baserate.engine.studies.vuldeepecker.fits import SVM_SAMPLE, Run
 from baserate.engine.studies.vuldeepecker.views.models import Fit, Scores
+from baserate.engine.views.formatting import DASH, percent_cell, shortened
 from baserate.engine.views.values import Cell, Column, Passage, Prose, Table, View, view_name
-from baserate.engine.views.wording import DASH, percent_cell, shortened
 
 _MARKED = 0.4  # of the strongest token's relevance
 _MOST_TOKENS = 2_000

@@ -1,0 +1,37 @@
+"""`baserate doctor`"""
+
+import sys
+
+import click
+
+from baserate.cli import options as shared
+
+
+@click.command()
+@shared.data_dir_option
+@shared.json_option
+def doctor(data_dir: str | None, as_json: bool) -> None:
+    """Print versions, folders, cores, and what is missing. It exits with 1 if something cannot work."""
+    from baserate.cli.output import print_json, print_views
+    from baserate.engine.doctor import examine
+    from baserate.engine.views.values import Cell, Column, Table
+
+    facts = examine(data_dir)
+    if as_json:
+        print_json([{"name": fact.name, "state": fact.state, "detail": fact.detail} for fact in facts])
+    else:
+        rows = [
+            [Cell(fact.name), Cell(fact.state, tone="warn" if fact.state == "BROKEN" else ""), Cell(fact.detail)]
+            for fact in facts
+        ]
+        print_views(
+            [
+                Table(
+                    "This installation",
+                    [Column("", left=True), Column("", left=True), Column("", left=True, wraps=True)],
+                    rows,
+                    name="this-installation",
+                )
+            ]
+        )
+    sys.exit(int(any(fact.state == "BROKEN" for fact in facts)))

@@ -1,0 +1,30 @@
+"""`baserate report`"""
+
+from typing import Any
+
+import click
+
+from baserate.cli import options as shared
+from baserate.datasets.errors import InputError
+
+
+@click.command()
+@click.argument("ids", nargs=-1)
+@shared.export_options(default="report.html")
+@shared.deployment_options
+def report(ids: tuple[str, ...], **options: Any) -> None:
+    """Export stored results: those with these IDS, or the newest and all with its set-up.
+
+    The file's ending picks the format: .html for a whole report, .csv, .md or .tex for a table, .svg for a plot.
+    """
+    from baserate.cli.output import export_results
+    from baserate.engine.audit.storage import load_audit
+    from baserate.engine.reports.export import check_target
+    from baserate.engine.storage import results as store
+
+    results = [store.load(prefix) for prefix in ids or store.newest_comparison()]
+    check_target(options["out"], options["force"], [each for result in results for each in result.experiment.sources])
+    if not results:
+        raise InputError("Nothing is stored yet. Run something first.")
+    export_results(results, shared.deployment_of(options), options, list(map(load_audit, results)))
+    print(options["out"])

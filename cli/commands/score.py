@@ -1,0 +1,49 @@
+"""`baserate score FILE`"""
+
+from typing import Any
+
+import click
+
+from baserate.cli import options as shared
+from baserate.datasets.errors import InputError
+from baserate.engine.core.experiment import Experiment
+from baserate.engine.workers.config import ExecutorConfig
+
+
+@click.command()
+@click.argument("file")
+@shared.click_options(Experiment, "group")
+@shared.deployment_options
+@shared.data_options
+@shared.export_options(default=None)
+@shared.json_option
+def score(file: str, as_json: bool, **options: Any) -> None:
+    """Judge another tool's labels and scores.
+
+    The scores are one column, or one a class. Optional columns: `part` (train, validation or test) and `predicted`.
+    """
+    executor = shared.start_executor(ExecutorConfig(jobs=1))
+
+    from baserate.cli.output import export_results, print_json, print_views
+    from baserate.cli.waiting import wait_for_fits
+    from baserate.datasets.load import load
+    from baserate.engine.pipeline.job import plan
+    from baserate.engine.reports.export import check_target
+    from baserate.engine.reports.overview import result_views
+    from baserate.engine.reports.summary import result_summary
+
+    source, deployment = (
+        shared.source_of([file], options | {"score": options["score"] or ""}),
+        shared.deployment_of(options),
+    )
+    if options["out"]:
+        check_target(options["out"], options["force"], [source])
+    job = plan(Experiment(source, group=options["group"]), load(source))
+    result = wait_for_fits([job], executor)[job.id]
+    if result.predictions is None:
+        raise InputError(result.reason)
+    if as_json:
+        print_json([result_summary(result, deployment)])
+    else:
+        print_views(result_views(result, deployment, plots=True))
+    export_results([result], deployment, options)

@@ -1,0 +1,44 @@
+"""`baserate tour`"""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from baserate.cli import options as shared
+from baserate.cli.commands.app import need_terminal
+from baserate.datasets.errors import InputError
+from baserate.engine.workers.config import ExecutorConfig
+
+_FOLDER = click.Path(file_okay=False, path_type=Path, resolve_path=True)
+
+
+@click.command()
+@click.option("--prepare", type=_FOLDER, metavar="DIR", help="Work out the tour and the studies into DIR, for a class.")
+@click.option("--fetch", is_flag=True, help="With --prepare: download the public datasets into DIR first.")
+@click.option(
+    "--shared", "prepared", type=_FOLDER, metavar="DIR", help="Read a prepared DIR. [default: BASERATE_SHARED]"
+)
+@shared.data_dir_option
+@shared.jobs_option
+@shared.theme_options
+def tour(prepare: Path | None, fetch: bool, prepared: Path | None, data_dir: str | None, **options: Any) -> None:
+    """Ten short steps through the real app. It needs no network, and takes real data where that is here."""
+    config = ExecutorConfig(options["jobs"])
+    if prepare:
+        from baserate.cli.commands.workshop import prepare_folder
+
+        prepare_folder(prepare, data_dir, config, fetch=fetch)
+        return
+    if fetch:
+        raise InputError("--fetch goes with --prepare. `baserate fetch NAME` downloads one dataset.")
+    if prepared:
+        os.environ["BASERATE_SHARED"] = str(prepared)
+    from baserate.datasets.catalogue.locate import DataDirectory
+
+    DataDirectory(data_dir)  # a mistyped folder must not pass for one without data
+    need_terminal()
+    from baserate.tui.tour.app import Tour
+
+    Tour(data_dir, config, shared.theme_of(options)).run()

@@ -1,0 +1,196 @@
+"""The datasets that can be opened by name, and where their files come from."""
+
+from dataclasses import dataclass
+
+from baserate.datasets.catalogue.cicids2017 import DAYS
+
+DEFAULT = "demo/wednesday"
+
+
+@dataclass(frozen=True)
+class Download:
+    url: str
+    size: int | None
+    sha256: str | None = None
+    git_blob: str | None = None  # the hash by which git knows the file
+    saved_as: str | None = None
+
+    @property
+    def file(self) -> str:
+        return self.saved_as or self.url.rpartition("/")[2]
+
+
+@dataclass(frozen=True)
+class Published:
+    """A file as its publisher gives it. Label counts, where known, are a finer check than rows."""
+
+    file: str
+    rows: int
+    counts: dict[str, int] | None = None
+
+
+@dataclass(frozen=True)
+class Release:
+    title: str
+    citation: str
+    homepage: str = ""
+    downloads: tuple[Download, ...] = ()
+    simulated: bool = False
+    any_file_will_do: bool = False
+
+
+@dataclass(frozen=True)
+class CatalogueEntry:
+    name: str
+    release: Release
+    files: tuple[tuple[Published, ...], ...] = ()  # for each file, its forms from best to worst
+    attack_from: int | None = None
+
+
+_CIC_CITATION = "Sharafaldin, Lashkari and Ghorbani, ICISSP 2018"
+_CIC_MIRROR = "https://huggingface.co/datasets/bencorn/CICIDS2017/resolve/811c007f08d693a8a8b4226c197c138391806ce6"
+_NSL_MIRROR = "https://raw.githubusercontent.com/jmnwong/NSL-KDD-Dataset/9d544d0eb9b87d7e2f43ff65733bdb644631d12f"
+
+DEMO = Release("Demo (simulated)", "Simulated by baserate; the days follow CICIDS2017", simulated=True)
+CICIDS2017 = Release(
+    "CICIDS2017",
+    _CIC_CITATION,
+    "https://www.unb.ca/cic/datasets/ids-2017.html",
+    (
+        Download(
+            f"{_CIC_MIRROR}/csvs/GeneratedLabelledFlows.zip",
+            283_876_488,
+            "7bdbef286f8893f31c6db12105fa097fa5c2dcc6733179037a08129d150ea27a",
+        ),
+    ),
+)
+CICIDS2017_IMPROVED = Release(
+    "CICIDS2017, corrected",
+    f"Liu, Engelen, Lynar, Essam and Joosen, IEEE CNS 2022; {_CIC_CITATION}",
+    "https://intrusion-detection.distrinet-research.be/CNS2022/",
+    (
+        Download(
+            "https://intrusion-detection.distrinet-research.be/CNS2022/Datasets/CICIDS2017_improved.zip",
+            343_549_013,
+            "97fdb91d339e2d8cf5627f981b831e5e7e400b981c58181c451a38fd03c48883",
+        ),
+    ),
+)
+NSL_KDD = Release(
+    "NSL-KDD",
+    "Tavallaee, Bagheri, Lu and Ghorbani, CISDA 2009",
+    "https://www.unb.ca/cic/datasets/nsl.html",
+    (
+        Download(
+            f"{_NSL_MIRROR}/KDDTrain+_20Percent.txt",
+            3_822_033,
+            "7ea86479faab5ca2190b7f18b4982fb058ce5bf2b46e0e1017d0d9ef90f9c16e",
+        ),
+        Download(
+            f"{_NSL_MIRROR}/KDDTest+.txt",
+            3_441_513,
+            "fa46b0935342616aa83b7c2578db355b6a7aaabbc492248172c7a1e8b7ab8f84",
+        ),
+    ),
+)
+UNSW_NB15 = Release(
+    "UNSW-NB15",
+    "Moustafa and Slay, MilCIS 2015",
+    "https://research.unsw.edu.au/projects/unsw-nb15-dataset",
+    any_file_will_do=True,
+)
+
+MIRAI = Release(
+    "Mirai capture",
+    "Mirsky, Doitshman, Elovici and Shabtai, NDSS 2018",
+    "https://github.com/ymirsky/Kitsune-py",
+    (
+        Download(
+            "https://github.com/ymirsky/Kitsune-py/raw/7c8ea51e89268d9a20399dca4bf32d663e638eb4/mirai.zip",
+            None,
+            git_blob="154aebb8647f5db66f454ff20d148cd12cddbaf7",
+        ),
+    ),
+)
+VULDEEPECKER = Release(
+    "VulDeePecker's CWE-119 gadgets",
+    "Li et al., NDSS 2018",
+    "https://github.com/CGCL-codes/VulDeePecker",
+    (
+        Download(
+            "https://raw.githubusercontent.com/CGCL-codes/VulDeePecker/master/CWE-119/CGD/cwe119_cgd.txt",
+            17_202_057,
+            "7fa4553817444c3f58207d0d562c023a802d2ae7babfdfd3a44576b441ee3f55",
+        ),
+    ),
+)
+# These two are zipped by their hosts on request, so they have no lasting checksum.
+GCJ2017 = Release(
+    "Google Code Jam 2017",
+    "Quiring, Maier and Rieck, USENIX Security 2019",
+    "https://github.com/EQuiw/code-imitator",
+    (
+        Download(
+            "https://github.com/EQuiw/code-imitator/archive/be0edc793a2f138925de2a90a6e8f6a3f24293de.zip",
+            None,
+            saved_as="gcj2017.zip",
+        ),
+    ),
+)
+DREBIN215 = Release(
+    "Drebin, 215 features",
+    "Yerima and Sezer, 2018; Arp et al., NDSS 2014",
+    "https://doi.org/10.6084/m9.figshare.5854653",
+    (Download("https://ndownloader.figshare.com/articles/5854653/versions/1", None, saved_as="drebin215.zip"),),
+)
+_DREBIN_FILES = ("drebin-215-dataset-5560malware-9476-benign.csv", "drebin215dataset5560malware9476benign.csv")
+_IMPROVED_ROWS = {
+    "monday": 371_624,
+    "tuesday": 322_078,
+    "wednesday": 496_641,
+    "thursday": 362_076,
+    "friday": 547_557,
+}
+
+
+def _week(prefix: str, release: Release, days: dict[str, Published]) -> list[CatalogueEntry]:
+    entries = [CatalogueEntry(f"{prefix}/{day}", release, ((file,),)) for day, file in days.items()]
+    return [*entries, CatalogueEntry(f"{prefix}/all", release, tuple((file,) for file in days.values()))]
+
+
+def _unsw(part: str) -> tuple[Published, ...]:
+    # Copies in circulation disagree on which of the two partitions has which name.
+    return tuple(Published(f"UNSW_NB15_{part}-set.csv", rows) for rows in (175_341, 82_332))
+
+
+_ENTRIES = [
+    *_week(
+        "cicids2017",
+        CICIDS2017,
+        {name: Published(day.file, sum(day.counts.values()), day.counts) for name, day in DAYS.items()},
+    ),
+    *_week(
+        "cicids2017-improved",
+        CICIDS2017_IMPROVED,
+        {day: Published(f"{day}.csv", rows) for day, rows in _IMPROVED_ROWS.items()},
+    ),
+    CatalogueEntry(
+        "nsl-kdd",
+        NSL_KDD,
+        (
+            (Published("KDDTrain+.txt", 125_973), Published("KDDTrain+_20Percent.txt", 25_192)),
+            (Published("KDDTest+.txt", 22_544),),
+        ),
+    ),
+    CatalogueEntry("unsw-nb15", UNSW_NB15, (_unsw("training"), _unsw("testing"))),
+    CatalogueEntry("mirai", MIRAI, ((Published("mirai.pcap", 764_137),),), attack_from=121_621),
+    CatalogueEntry("vuldeepecker", VULDEEPECKER, ((Published("cwe119_cgd.txt", 39_753),),)),
+    CatalogueEntry("gcj2017", GCJ2017, (tuple(Published(f"gcj2017.{ending}", 1_632) for ending in ("tar.xz", "zip")),)),
+    CatalogueEntry("drebin215", DREBIN215, (tuple(Published(file, 15_036) for file in _DREBIN_FILES),)),
+    *(CatalogueEntry(f"demo/{day}", DEMO) for day in [*DAYS, "all", "apps"]),
+]
+CATALOGUE = {entry.name: entry for entry in _ENTRIES}
+
+
+def lookup(name: str) -> CatalogueEntry | None:
+    return CATALOGUE.get(name.casefold())

@@ -1,0 +1,1 @@
+"""Readers of Android apps and of the lists that label them."""

@@ -1,0 +1,1 @@
+"""Readers of source code: gadgets and whole programs."""

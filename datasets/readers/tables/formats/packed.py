@@ -1,0 +1,134 @@
+"""Tables in formats that are archives inside: workbooks, and NumPy's .npz."""
+
+import csv
+import io
+import re
+import zipfile
+import zlib
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from baserate.datasets.common import limits
+from baserate.datasets.dataset import PARTS
+from baserate.datasets.errors import InputError, join_names
+from baserate.datasets.readers import detection
+from baserate.datasets.readers.files import InputFile
+from baserate.datasets.readers.tables.formats.delimited import read_delimited
+from baserate.datasets.readers.tables.raw_table import RawTable, distinct_names
+from baserate.datasets.source import Source
+
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError)
+_PART_OF_NAME = re.compile(r"(?P<stem>.+?)_?(?P<part>train|val|valid|validation|test)", re.IGNORECASE)
+_LAST_CELL = re.compile(rb'<dimension ref="[A-Z0-9]+:([A-Z]+)(\d+)"')
+_BYTES_A_CELL = 60
+
+
+def read_packed(member: InputFile, source: Source) -> list[RawTable]:
+    data = b"".join(member.pieces())
+    if data.startswith(detection.OLD_EXCEL):
+        return _read_workbook(member.name, data, source)
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            names, unpacked = archive.namelist(), sum(info.file_size for info in archive.infolist())
+            limits.check_memory(4 * unpacked, member.name, None)
+            if names and all(name.endswith(".npy") for name in names):
+                return [_read_npz(member.name, data, source)]
+            if any(name.startswith("xl/") for name in names) or "content.xml" in names:
+                limits.check_memory(_BYTES_A_CELL * _cells_spanned(archive), member.name, None)
+                return _read_workbook(member.name, data, source)
+    except _DAMAGE as error:
+        raise InputError(f"{member.name} is damaged: {error}.") from error
+    if any(name.endswith(".pkl") for name in names):
+        raise InputError(f"{member.name} is a PyTorch file, which could run code. Save the arrays with numpy.savez.")
+    kind = "a Word document" if "word/document.xml" in names else "a zip archive. To read its tables, name it .zip"
+    raise InputError(f"{member.name} is {kind}.")
+
+
+def _cells_spanned(archive: zipfile.ZipFile) -> int:
+    """A sheet is held as one rectangle, however few of its cells are filled."""
+    total = 0
+    for name in archive.namelist():
+        with archive.open(name) as file:
+            match = _LAST_CELL.search(file.read(2_000))
+        if match:
+            columns = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(match[1])))
+            total += columns * int(match[2])
+    return total
+
+
+def _read_workbook(name: str, data: bytes, source: Source) -> list[RawTable]:
+    """Each sheet that holds a table. They pass through CSV, which finds the header below any title."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        contents = {
+            title: workbook.get_sheet_by_name(title, load_merged_cells=False).to_python(skip_empty_area=False)
+            for title in workbook.sheet_names
+        }
+    except CalamineError as error:
+        raise InputError(f"{name} cannot be read as a workbook: {error}.") from error
+    sheets, problems = [], {}
+    for title, rows in contents.items():
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows(rows)
+        where = f"{name}/{title}" if len(contents) > 1 else name
+        try:
+            sheet = read_delimited(where, lambda: iter([text.getvalue().encode()]), source.label)  # noqa: B023
+            sheets.append(replace(sheet, cells=sheet.cells[:: source.read_every]))
+        except InputError as error:  # such as a sheet of notes
+            problems[title] = error
+    if not sheets:
+        raise next(iter(problems.values()), InputError(f"{name} is empty."))
+    if passed := [title for title in problems if contents[title]]:
+        sheets[0] = replace(sheets[0], decisions={"sheets without a table": join_names(passed)})
+    return sheets
+
+
+def _read_npz(name: str, data: bytes, source: Source) -> RawTable:
+    """Each array is a column, or several. X_train and X_test become the parts of one table."""
+    try:
+        with np.load(io.BytesIO(data), allow_pickle=False) as file:
+            arrays = dict(file)
+    except (ValueError, MemoryError) as error:
+        raise InputError(
+            f"{name} is damaged, or holds Python objects, which could run code. Save plain arrays."
+        ) from error
+    if {"indptr", "indices"} <= set(arrays):
+        raise InputError(f"{name} is a SciPy sparse matrix, without labels. Save both in the svmlight format.")
+    by_part: dict[str, dict[str, np.ndarray]] = {}
+    for key, array in arrays.items():
+        match = _PART_OF_NAME.fullmatch(key)
+        part = next(part for part in PARTS if part.startswith(match["part"].lower())) if match else ""
+        by_part.setdefault(part, {})[match["stem"] if match else key] = array
+    passed: list[str] = []
+    if {"train", "test"} <= set(by_part):
+        passed += by_part.pop("", {})
+        tables = [_table_of(name, each, passed).with_columns(split=pl.lit(part)) for part, each in by_part.items()]
+        if len({frozenset(table.columns) for table in tables}) > 1:
+            raise InputError(f"The training and test arrays of {name} have different names or widths.")
+        cells = pl.concat(tables, how="diagonal_relaxed")
+    else:
+        stems = {key: array for each in by_part.values() for key, array in each.items()}
+        cells = _table_of(name, stems if len(stems) == len(arrays) else arrays, passed)
+    decisions = {"arrays of another shape, left out": join_names(passed)} if passed else {}
+    return RawTable(name, cells[:: source.read_every], decisions=decisions)
+
+
+def _table_of(name: str, arrays: dict[str, np.ndarray], passed: list[str]) -> pl.DataFrame:
+    plain = {key: array for key, array in arrays.items() if array.ndim in (1, 2) and array.dtype.kind in "biufUS"}
+    rows = max(Counter(map(len, plain.values())).items(), key=lambda pair: pair[::-1], default=(0, 0))[0]
+    plain = {key: array for key, array in plain.items() if len(array) == rows and array.size}
+    passed += [key for key in arrays if key not in plain]
+    if not plain:
+        raise InputError(f"{name} holds no array of numbers or text with one or two dimensions.")
+    limits.refuse_past(limits.MAX_COLUMNS, sum(array.size // rows for array in plain.values()), f"Columns in {name}")
+    names, columns = [], []
+    for key, array in plain.items():
+        table = array.reshape(rows, -1).astype(str if array.dtype.kind in "US" else np.float64)
+        names += [key] if table.shape[1] == 1 else [f"{key}.{place}" for place in range(table.shape[1])]
+        columns += list(table.T)
+    return pl.DataFrame(dict(zip(distinct_names(names), columns, strict=True)))

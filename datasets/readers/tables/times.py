@@ -1,0 +1,128 @@
+"""Times from text or numbers. Day and month are told apart by evidence, or the user is asked."""
+
+from collections.abc import Sequence
+from datetime import date, datetime
+
+import polars as pl
+
+from baserate.datasets.errors import AmbiguousInputError, InputError
+from baserate.datasets.readers.tables.numbers import MISSING
+from baserate.datasets.source import DATE_ORDERS
+
+Span = tuple[date, date]
+
+CLOCK = (
+    r"(?<hour>\d{1,2})[:.](?<minute>\d{2})(?:[:.](?<second>\d{2})(?:[.,](?<fraction>\d{1,9}))?)?"
+    r"\s*(?<half>[ap])?(?:\.?m\.?)?\s*(?:z|utc|gmt)?\s*(?:(?<sign>[+-])(?<zone_h>\d{2}):?(?<zone_m>\d{2})?)?"
+)
+_PATTERN = rf"^(?<a>\d{{1,4}})[-/.]\s?(?<b>\d{{1,2}})[-/.]\s?(?<c>\d{{1,4}})(?:[t\s,_-]+{CLOCK})?$"
+_MONTH_ONLY = r"^((?:19|20)\d{2})[-/](0[1-9]|1[0-2])$"
+_HOUR_ONLY = r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4} \d{1,2})$"
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_ISO = "%Y-%m-%d %H:%M:%S%.f"
+EPOCH_SECONDS = 6e8  # 1989: a smaller number of seconds is no date
+_SPREADSHEET_DAYS = (30_000, 60_000)  # 1982 to 2064, counted from 1899-12-30
+_SPREADSHEET_DAYS_TO_1970 = 25_569
+
+
+def looks_like_dates(column: pl.Series) -> bool:
+    sample = column.drop_nulls().head(100)
+    return 2 * _with_month_numbers(sample).str.contains(_PATTERN).sum() > len(sample)
+
+
+def parse_times(column: pl.Series, order: str | None, known: Sequence[Span] = ()) -> tuple[pl.Series, str]:
+    """The times, and how they were read. `known` are the dates on which this kind of data was captured."""
+    if column.dtype.is_temporal():
+        return column.cast(pl.Datetime("us")), "as stored"
+    if column.dtype.is_numeric():
+        return _from_numbers(column.cast(pl.Float64).fill_nan(None))
+    if column.head(100).str.contains(r"^\d{4}-").all():
+        iso = column.str.to_datetime(_ISO, time_unit="us", strict=False)
+        if iso.null_count() == column.null_count():
+            return iso, "year first"
+    spellings = column.drop_nulls().unique(maintain_order=True)
+    spellings = spellings.filter(~spellings.str.strip_chars().str.to_lowercase().is_in(MISSING))
+    fields = _with_month_numbers(spellings).str.extract_groups(_PATTERN).struct.unnest()
+    readings = {name: _assemble(fields, name) for name in ([order] if order else DATE_ORDERS)}
+    possible = {name: times for name, times in readings.items() if not times.has_nulls()}
+    if not possible:
+        best = min(readings.values(), key=pl.Series.null_count)
+        raise InputError(
+            f"Column {column.name!r} holds times, but {spellings.filter(best.is_null())[0][:60]!r} is not one. "
+            f"Mend it, or pass --column '{column.name}=metadata' to do without times."
+        )
+    name, times = next(iter(possible.items()))
+    if len(possible) > 1 and not times.equals(possible["month-first"]):
+        fitting = [name for name, times in possible.items() if any(_within(times, span) for span in known)]
+        if len(fitting) != 1:
+            example = spellings.filter(times != possible["month-first"])[0]
+            raise AmbiguousInputError(f"In {example!r}, does the day or the month come first?", "dates", DATE_ORDERS)
+        name, times = fitting[0], possible[fitting[0]]
+    how = "year first" if (fields["a"].str.len_chars() == 4).all() else name.replace("-", " ")
+    return column.replace_strict(spellings, times, default=None, return_dtype=pl.Datetime("us")), how
+
+
+def without_1970(times: pl.Series) -> pl.Series:
+    """Among later dates, one in 1970 comes from a clock that was never set, or a 0 that stands for absent."""
+    is_unset = (times.dt.year() <= 1970).fill_null(False)
+    if not is_unset.any() or not (times.dt.year() > 1990).any() or (times.dt.year().is_between(1971, 1990)).any():
+        return times
+    return times.clone().scatter(is_unset.arg_true(), None)
+
+
+def _within(times: pl.Series, span: Span) -> bool:
+    return times.dt.date().is_between(*span).all()
+
+
+def _with_month_numbers(texts: pl.Series) -> pl.Series:
+    """'6 July 2017' and 'Thu, Jul 6, 2017' become '2017-7-6'."""
+    texts = texts.str.strip_chars().str.to_lowercase()
+    texts = texts.str.replace(_MONTH_ONLY, "${1}-${2}-01").str.replace(_HOUR_ONLY, "${1}:00")
+    if not texts.str.contains("|".join(_MONTHS)).any():
+        return texts
+    day, year = r"(\d{1,2})(?:st|nd|rd|th)?", r"(\d{4}|\d{2})\b"
+    texts = texts.str.replace(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+", "")
+    for number, month in enumerate(_MONTHS, 1):
+        texts = texts.str.replace(rf"^{day}[-/. ]+{month}[a-z]*[-/., ]+{year}", f"#${{2}}-{number}-${{1}}")
+        texts = texts.str.replace(rf"^{month}[a-z]*[-/. ]+{day}[-/., ]+{year}", f"#${{2}}-{number}-${{1}}")
+    return texts.str.replace(r"^#(\d{2})-", "20${1}-").str.strip_prefix("#")
+
+
+def _assemble(fields: pl.DataFrame, order: str) -> pl.Series:
+    def number(name: str) -> pl.Expr:
+        return pl.col(name).cast(pl.Int64)
+
+    year_first = pl.col("a").str.len_chars() == 4
+    day, month = ("a", "b") if order == "day-first" else ("b", "a")
+    century = pl.when(number("c") >= 100).then(0).when(number("c") >= 70).then(1900).otherwise(2000)
+    calendar = pl.format(
+        "{}-{}-{}",
+        pl.when(year_first).then(number("a")).otherwise(number("c") + century),
+        pl.when(year_first).then(number("b")).otherwise(number(month)),
+        pl.when(year_first).then(number("c")).otherwise(number(day)),
+    ).str.to_datetime("%Y-%m-%d", time_unit="us", strict=False)
+    on_12_hour_clock = number("hour") % 12 + 12 * (pl.col("half") == "p")
+    hour = pl.when(pl.col("half").is_null()).then(number("hour")).otherwise(on_12_hour_clock).fill_null(0)
+    minute, second = number("minute").fill_null(0), number("second").fill_null(0)
+    zone = (number("zone_h") * 60 + number("zone_m").fill_null(0)) * (1 - 2 * (pl.col("sign") == "-"))
+    micros = pl.col("fraction").str.pad_end(6, "0").str.head(6).cast(pl.Int64).fill_null(0)
+    clock = pl.duration(hours=hour, minutes=minute - zone.fill_null(0), seconds=second, microseconds=micros)
+    valid = (hour < 24) & (minute < 60) & (second <= 60)
+    return fields.select(pl.when(valid).then(calendar + clock)).to_series()
+
+
+def _from_numbers(numbers: pl.Series) -> tuple[pl.Series, str]:
+    typical = float(numbers.abs().filter(numbers != 0).median() or 0)  # type: ignore[arg-type]
+    if numbers.is_between(*_SPREADSHEET_DAYS).all():
+        micros, how = ((numbers - _SPREADSHEET_DAYS_TO_1970) * 86_400).round(3) * 1e6, "spreadsheet days"
+    else:
+        units = ((1e17, 1e-3, "nano"), (1e14, 1, "micro"), (1e11, 1e3, "milli"), (0, 1e6, ""))
+        _, factor, prefix = next(unit for unit in units if typical >= unit[0])
+        micros, how = numbers * factor, f"{prefix}seconds since 1970"
+        how = "seconds from the start" if typical < EPOCH_SECONDS else how
+    if not (micros.abs() < (datetime(2500, 1, 1) - datetime(1970, 1, 1)).total_seconds() * 1e6).all():
+        raise InputError(
+            f"Column {numbers.name!r} holds times, but {numbers.abs().max()!s} is not one. "
+            f"Mend it, or pass --column '{numbers.name}=metadata' to do without times."
+        )
+    return micros.round().cast(pl.Int64).cast(pl.Datetime("us")), how

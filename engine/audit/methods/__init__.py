@@ -1,0 +1,1 @@
+"""The techniques that the checks measure with."""

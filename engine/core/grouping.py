@@ -1,0 +1,20 @@
+"""Grouping rows by integer keys, in plain NumPy."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+
+def unique_first_seen(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For small whole keys: where each first stands, and for every key its place among those."""
+    first = np.full(int(keys.max(initial=0)) + 1, len(keys))
+    np.minimum.at(first, keys, np.arange(len(keys)))
+    is_first = first[keys] == np.arange(len(keys))
+    return np.flatnonzero(is_first), (np.cumsum(is_first) - 1)[first[keys]]
+
+
+def indices_by_key(keys: np.ndarray) -> Iterator[np.ndarray]:
+    """The positions of each key in turn."""
+    order = np.argsort(keys, kind="stable")
+    if len(order):
+        yield from np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)

@@ -1,1 +1,0 @@
-"""Views and predictions as files."""

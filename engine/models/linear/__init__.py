@@ -1,0 +1,1 @@
+"""Linear models, their solvers, and the kernel SVM that is built on them."""

@@ -1,0 +1,67 @@
+"""An Experiment checked against its data, with nothing left open. Jobs are what workers run."""
+
+from dataclasses import dataclass, replace
+
+from baserate.datasets.common.hashing import digest
+from baserate.datasets.common.options import checked
+from baserate.datasets.dataset import Dataset
+from baserate.engine.core.experiment import ANY_SCALER, Experiment
+from baserate.engine.core.versions import result_version
+from baserate.engine.features.registry import FEATURES
+from baserate.engine.models.registry import OTHER_TOOL, Model, find_model
+from baserate.engine.pipeline.validation import resolved, resolved_group
+from baserate.engine.results.result import Origin, Result, Status
+
+LARGE_ROWS = 150_000  # from here on a run takes all cores, and the app shows a preview first
+PREVIEW_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    experiment: Experiment
+    dataset: Dataset
+    test_dataset: Dataset | None = None
+
+    @property
+    def model(self) -> Model:
+        return find_model(self.experiment.model)
+
+    @property
+    def scaler(self) -> str:
+        """The one that is applied."""
+        return "none" if self.experiment.scaler == ANY_SCALER else self.experiment.scaler
+
+    @property
+    def is_sparse(self) -> bool:
+        return FEATURES[self.experiment.features or ""].is_sparse and not self.experiment.select
+
+    @property
+    def is_large(self) -> bool:
+        return len(self.dataset) >= LARGE_ROWS and not self.experiment.preview
+
+    def as_preview(self) -> "Job":
+        rows = min(self.experiment.rows or PREVIEW_ROWS, PREVIEW_ROWS)
+        return plan(replace(self.experiment, preview=True, rows=rows), self.dataset, self.test_dataset)
+
+
+def plan(experiment: Experiment, dataset: Dataset, test_dataset: Dataset | None = None) -> Job:
+    """Experiments that differ only in spelling, or in a scaler that the model ignores, are one job."""
+    experiment = checked(experiment)
+    if not dataset.kind.has_features:
+        experiment = Experiment(experiment.data, OTHER_TOOL, ANY_SCALER, split="given", group=experiment.group)
+        experiment, test_dataset = replace(experiment, group=resolved_group(experiment, dataset)), None
+    else:
+        experiment = resolved(experiment, dataset, test_dataset)
+    choices = experiment.to_json() | {"data": dataset.fingerprint}
+    choices["test_on"] = test_dataset.fingerprint if test_dataset else None
+    libraries = [*find_model(experiment.model).libraries]
+    if experiment.features:
+        libraries += FEATURES[experiment.features].libraries
+    return Job(digest(choices, result_version(libraries))[:12], experiment, dataset, test_dataset)
+
+
+def unfinished(job: Job, status: Status, reason: str = "") -> Result:
+    """Return a result without rows, for a job that was not run to the end."""
+    test_origin = Origin.of(job.test_dataset) if job.test_dataset else None
+    return Result(job.id, job.experiment, Origin.of(job.dataset), test_origin, status, reason=reason)

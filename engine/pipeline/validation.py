@@ -1,0 +1,183 @@
+"""Filling in what an Experiment leaves open, and refusing what its data cannot give."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from baserate.datasets.common.names import match_name
+from baserate.datasets.common.params import IntParam
+from baserate.datasets.dataset import Dataset
+from baserate.datasets.errors import InputError, unknown_name_error
+from baserate.datasets.readers.tables.cicflowmeter import column_name
+from baserate.engine.core.experiment import ANY_SCALER, NO_GROUP, SCALERS, Experiment
+from baserate.engine.features.registry import FEATURES
+from baserate.engine.models.grids import tuned_params
+from baserate.engine.models.registry import OTHER_TOOL, Model, complete_params, find_model
+from baserate.engine.pipeline.default_split import default_split, has_times
+from baserate.engine.pipeline.entities import entity_column
+
+
+class OneClass(InputError):
+    """Nothing can be learnt from the dataset, though a model can be tested on it."""
+
+
+def suitable_features(dataset: Dataset) -> list[str]:
+    return [
+        name
+        for name, features in FEATURES.items()
+        if dataset.kind in features.kinds
+        and features.column in (None, *dataset.roles)
+        and (dataset.time_column or not features.is_temporal)
+    ]
+
+
+def _features(experiment: Experiment, dataset: Dataset, model: Model) -> str:
+    suitable = suitable_features(dataset)
+    if model.needs_its_features and model.features in suitable:
+        return model.features
+    if experiment.features is None:
+        return model.features if model.features in suitable else suitable[0]
+    if experiment.features not in suitable:
+        raise unknown_name_error(f"feature set for {dataset.name} called", experiment.features, suitable)
+    return experiment.features
+
+
+def chosen_columns(experiment: Experiment, dataset: Dataset) -> list[str]:
+    roles = ("feature", "identifier") if experiment.protocol == "paper" else ("feature",)
+    return [
+        name
+        for name, role in dataset.roles.items()
+        if name in experiment.keep or (role in roles and name not in (*experiment.drop, experiment.group_column))
+    ]
+
+
+def shared_columns(names: Iterable[str], dataset: Dataset, other: Dataset) -> list[str]:
+    ours, theirs = dataset.table.schema, other.table.schema
+    return [
+        name
+        for name in names
+        if other.roles.get(name, "label") != "label"
+        and (ours[name] == theirs[name] or (ours[name].is_numeric() and theirs[name].is_numeric()))
+    ]
+
+
+def resolved(experiment: Experiment, dataset: Dataset, other: Dataset | None) -> Experiment:
+    model = find_model(experiment.model)
+    features = _features(experiment, dataset, model)
+    if experiment.select and FEATURES[features].column is None:
+        raise InputError("Only a document's terms can be selected. Leave columns out with --drop.")
+    split = experiment.split or default_split(dataset, experiment, model)
+    ignores_scale = model.ignores_scale or not FEATURES[features].is_scalable
+    scalers = [*SCALERS, *([ANY_SCALER] if ignores_scale else [])]
+    if not isinstance(experiment.scaler, str) or experiment.scaler not in scalers:
+        raise unknown_name_error("scaler", str(experiment.scaler), scalers)
+    if experiment.model == OTHER_TOOL:
+        raise InputError(f"{dataset.name} is not a file of scores.")
+    experiment = replace(experiment, group=resolved_group(replace(experiment, split=split), dataset))
+    _check_split(experiment, split, dataset)
+    params = complete_params(experiment.model, experiment.protocol, dict(experiment.params), experiment.tune)
+    experiment = replace(
+        experiment,
+        split=split,
+        model_seed=None if experiment.model_seed == experiment.seed else experiment.model_seed,
+        task=experiment.task if dataset.benign else "multiclass",
+        tune=experiment.tune and bool(set(tuned_params(experiment.model)) - set(params)),
+        scaler=ANY_SCALER if ignores_scale else experiment.scaler,
+        features=features,
+        window=float(experiment.window) if FEATURES[features].is_temporal else Experiment.window,
+        train_packets=experiment.train_packets if split == "prefix" else None,
+        params=tuple(sorted(params.items())),
+        hold_out=tuple(
+            sorted(
+                {match_name("class", name, dataset.classes) for name in _listed(experiment.hold_out, dataset.classes)}
+            )
+        ),
+        keep=_columns(experiment.keep, dataset),
+        drop=_columns(experiment.drop, dataset),
+    )
+    _check_classes(experiment, dataset, other)
+    _check_columns(experiment, dataset, other)
+    return experiment
+
+
+def resolved_group(experiment: Experiment, dataset: Dataset) -> str | None:
+    """The column that the user names; or without times, one that names enough entities."""
+    if experiment.group is None:
+        is_dealt = experiment.protocol == "sound" and experiment.split in ("grouped", "prefix")
+        return entity_column(dataset) if is_dealt and not has_times(dataset) else None
+    if experiment.group.lower() == NO_GROUP:
+        return NO_GROUP if entity_column(dataset) else None
+    name = _column(experiment.group, dataset)
+    if len(dataset.values_of(name)) < 2:
+        raise InputError(f"Column {name!r} has one value, so there is nothing to group by.")
+    return name
+
+
+def _check_split(experiment: Experiment, split: str, dataset: Dataset) -> None:
+    if split in ("time", "forward") and not dataset.time_column:
+        raise InputError(f"The {split} split needs times, and {dataset.name} has none. Row order is not time.")
+    if split == "given" and not dataset.has_given_split:
+        raise InputError(f"{dataset.name} has no test file of its own, and no column of train and test.")
+    if split == "leave-out":
+        groups = len(dataset.values_of(experiment.group_column or dataset.group_column))
+        if groups < 2:
+            raise InputError(f"{dataset.name} has no group column to leave a group out of. Name one with --group.")
+        IntParam(0, minimum=0, maximum=groups - 1).check("The fold", experiment.fold)
+    elif experiment.fold:
+        raise InputError("Only the leave-out split has folds.")
+    if experiment.train_packets:
+        if not dataset.kind.is_stream:
+            raise InputError(f"{dataset.name} is not a capture. Set a row budget with --rows instead.")
+        clean = dataset.clean_start
+        if experiment.train_packets > clean:
+            raise InputError(
+                f"Only the first {clean:,} packets are clean, too few to train on {experiment.train_packets:,}."
+            )
+
+
+def _listed(texts: Iterable[str], known: Collection[str]) -> list[str]:
+    """Commas part names, unless they belong to one."""
+    return [name for text in texts for name in ([text] if text in known else map(str.strip, text.split(",")))]
+
+
+def _column(name: str, dataset: Dataset) -> str:
+    ours = column_name(name)
+    return match_name("column", ours if ours and ours in dataset.roles else name, dataset.roles)
+
+
+def _columns(names: Iterable[str], dataset: Dataset) -> tuple[str, ...]:
+    return tuple(sorted({_column(name, dataset) for name in _listed(names, dataset.roles)}))
+
+
+def _check_classes(experiment: Experiment, dataset: Dataset, other: Dataset | None) -> None:
+    counts = dataset.class_counts
+    learnable = [name for name, count in counts.items() if count and name not in experiment.hold_out]
+    if other and bool(other.benign) != bool(dataset.benign):
+        raise InputError(f"Only one of {dataset.name} and {other.name} has a benign class.")
+    if dataset.benign in experiment.hold_out:
+        raise InputError("Only an attack can be held out, not the benign class.")
+    if find_model(experiment.model).is_detector and counts.get(dataset.benign or ""):
+        return
+    if dataset.benign and not dataset.attack_rows:
+        raise OneClass(
+            f"{dataset.name} has no attacks, so there is nothing to learn from it. It makes a good "
+            f"false-alarm test for a model trained on another day: --test-on {experiment.data.name}."
+        )
+    if len(learnable) < 2 or (experiment.task == "binary" and dataset.benign not in learnable):
+        left = "would be left to train on" if experiment.hold_out else f"are in {dataset.name}"
+        kind = learnable[0] if len(learnable) == 1 else "attack" if learnable else "no"
+        raise InputError(f"Only {kind} rows {left}; a classifier needs two classes.")
+    if experiment.rows is not None and experiment.rows < len(learnable):
+        raise InputError(f"A budget of {experiment.rows} rows cannot hold all {len(learnable)} classes.")
+
+
+def _check_columns(experiment: Experiment, dataset: Dataset, other: Dataset | None) -> None:
+    for name in experiment.keep:
+        if dataset.roles[name] == "label":
+            raise InputError(f"Column {name!r} restates the label, so it is never a feature.")
+        if name in experiment.drop:
+            raise InputError(f"Column {name!r} is both kept and dropped.")
+    columns = chosen_columns(experiment, dataset)
+    if not columns:
+        raise InputError("Every column is dropped; there is nothing left to learn from.")
+    if other and not shared_columns(set(columns) & set(dataset.columns("feature")), dataset, other):
+        raise InputError(f"{dataset.name} and {other.name} share no feature.")

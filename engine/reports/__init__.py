@@ -1,0 +1,1 @@
+"""What leaves baserate: JSON summaries, whole reports and export files."""

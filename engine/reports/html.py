@@ -1,0 +1,72 @@
+"""Views as one HTML page that loads nothing and runs nothing."""
+
+from collections.abc import Sequence
+from html import escape
+
+from baserate.engine.reports.plots import as_picture
+from baserate.engine.reports.tables import clean, content
+from baserate.engine.views.values import Cell, Passage, Plot, Prose, Table, View, strip_controls
+
+_HEAD = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<style>
+body { font: 15px/1.5 system-ui, sans-serif; color: #1c2128; max-width: 68rem; margin: 2rem auto; padding: 0 1rem }
+h2 { font-size: 1.1rem; margin: 2rem 0 .5rem }
+section { overflow-x: auto }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; font-size: 14px }
+th, td { padding: .15rem .55rem; text-align: right; white-space: nowrap; border-bottom: 1px solid #e3e6ea }
+th { border-bottom-color: #1c2128 }
+p { margin: .3rem 0; overflow-wrap: anywhere }
+table ~ p, .dim { color: #59636e }
+figure { display: inline-block; margin: 1.5rem 1rem 0 0 }
+svg { width: 32rem; max-width: 100%; height: auto }
+code, pre { font-size: 13px; white-space: pre-wrap }
+.wraps { white-space: normal } .left { text-align: left } .strong { font-weight: 600 } .warn { color: #9a3d00 }
+</style>
+"""
+
+
+def as_html(title: str, views: Sequence[View]) -> str:
+    heading = escape(clean(title))
+    return f"{_HEAD}<title>{heading}</title>\n<h1>{heading}</h1>\n" + "\n".join(map(_section, views)) + "\n</html>\n"
+
+
+def _section(view: View) -> str:
+    if isinstance(view, Plot):
+        svg = as_picture(view).decode()
+        return f"<figure>{svg[svg.index('<svg') :]}</figure>"
+    table = _table(view) if isinstance(view, Table) else _passage(view) if isinstance(view, Passage) else ""
+    paragraph = "<p><code>{}</code></p>" if isinstance(view, Prose) and view.is_code else "<p>{}</p>"
+    notes = "".join(paragraph.format(escape(strip_controls(note))) for note in view.notes)
+    return f"<section><h2>{escape(clean(view.heading))}</h2>{table}{notes}</section>"
+
+
+def _shade(cell: Cell) -> str:
+    colour = "230 110 20" if cell.tone == "warn" else "30 120 220"
+    return f' style="background: rgb({colour} / {0.08 + 0.4 * cell.shade:.2f})"' if cell.shade else ""
+
+
+def _passage(passage: Passage) -> str:
+    texts = ((piece, escape(strip_controls(piece.text.replace("\t", "    ")))) for piece in passage.pieces)
+    return (
+        "<pre>"
+        + "".join(f'<span class="{piece.tone}"{_shade(piece)}>{text}</span>' for piece, text in texts)
+        + "</pre>"
+    )
+
+
+def _table(table: Table) -> str:
+    columns, rows = content(table)
+
+    def line(tag: str, cells: Sequence[Cell]) -> str:
+        drawn = []
+        for cell, column in zip(cells, columns, strict=True):
+            classes = f"{cell.tone} {'left' if column.left else ''}{' wraps' if column.wraps else ''}"
+            drawn.append(f'<{tag} class="{classes}"{_shade(cell)}>{escape(clean(cell.text))}</{tag}>')
+        return f"<tr>{''.join(drawn)}</tr>\n"
+
+    lines = [line("th", [Cell(column.title) for column in columns]), *(line("td", row) for row in rows)]
+    return f"<table>\n{''.join(lines)}</table>"

@@ -1,0 +1,243 @@
+"""Results as strict JSON, and predictions as a table."""
+
+import math
+import sys
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from baserate.engine.audit.audit import Audit
+from baserate.engine.audit.checks import CHECKS
+from baserate.engine.core.deployment import Deployment
+from baserate.engine.core.parts import Part
+from baserate.engine.metrics.decisions import Decisions
+from baserate.engine.metrics.operating import OperatingPoint, rates_to_json
+from baserate.engine.metrics.table import AUC_BOUND, METRICS, WITH_INTERVALS
+from baserate.engine.results.evaluation import Evaluation, evaluate
+from baserate.engine.results.result import Result
+from baserate.engine.results.tuning import VOTING_METRICS, Tuning
+from baserate.engine.views import formatting
+from baserate.engine.views.warnings import warnings
+
+_PART_NAMES = {
+    Part.TRAIN: "train",
+    Part.VALIDATION: "validation",
+    Part.TEST: "test",
+    Part.SPARE: "train",
+    Part.UNUSED: "unused",
+    Part.REPEAT: "repeat",
+    Part.VALIDATION_REPEAT: "repeat",
+}
+
+
+def identity(result: Result, marks: list[str]) -> dict[str, Any]:
+    experiment = result.experiment
+    return {
+        "id": result.id,
+        "dataset": result.origin.name,
+        "test_on": result.test_origin and result.test_origin.name,
+        "model": experiment.model,
+        "scaler": experiment.scaler,
+        "split": experiment.split,
+        "task": experiment.task,
+        "protocol": experiment.protocol,
+        "seed": experiment.seed,
+        "tune": experiment.tune,
+        "group": experiment.group_column,
+        "model_seed": experiment.fit_seed,
+        "feature_set": experiment.features,
+        "status": result.status,
+        "reason": result.reason or None,
+        **{mark: mark in marks for mark in ("simulated", "partial", "sampled", "approximate")},
+        "params": result.params or dict(experiment.params),
+        "seconds": {name: result.seconds.get(name) for name in ("prepare", "tune", "fit", "predict")},
+        "finished": result.finished or None,
+    }
+
+
+def result_summary(result: Result, deployment: Deployment) -> dict[str, Any]:
+    summary = identity(result, result.marks) | {
+        "features": list(result.features),
+        "notes": [*result.notes, *filter(None, [result.storage_problem])],
+    }
+    if result.predictions is None:
+        return summary | _without_figures(deployment)
+    predictions, evaluation = result.predictions, evaluate(result, deployment.target_fpr)
+    knows_rows = bool(result.features)
+    return summary | {
+        "rows": {
+            "train": int(predictions.trained_by_class.sum()),
+            "validation": len(predictions.validation),
+            "test": len(predictions.test),
+        },
+        "repeats": {"validation": len(predictions.validation_repeats), "test": len(predictions.repeats)},
+        "warnings": warnings(result, deployment),
+        "metrics": evaluation.metrics,
+        "all_rows": _second_figures(evaluation.all_rows, predictions.has_benign, deployment),
+        "new_rows": _second_figures(evaluation.new_rows, predictions.has_benign, deployment),
+        "tuning": result.tuning and _tuning(result.tuning),
+        "auc_bound": AUC_BOUND,
+        "intervals": evaluation.intervals,
+        "undefined_because": evaluation.why_undefined(),
+        "validation_metrics": evaluation.validation_metrics if len(predictions.validation) else None,
+        "seen_in_training": evaluation.seen_fraction if knows_rows else None,
+        "recall_on_unseen_rows": evaluation.novel_recall if knows_rows else None,
+        "classes": _classes(evaluation, knows_rows),
+        "confusion": {"labels": list(evaluation.names), "matrix": evaluation.matrix.tolist()},
+        "base_rate": deployment.base_rate,
+        "flows_per_day": deployment.flows_per_day,
+        "thresholds_set_on": "validation" if len(predictions.validation) else "test",
+        "decision": _decision(evaluation, deployment),
+        "leading_point": _point(evaluation.leading_point, deployment) if predictions.has_benign else None,
+        "operating_points": [_point(point, deployment) for point in evaluation.points],
+    }
+
+
+def _without_figures(deployment: Deployment) -> dict[str, Any]:
+    """Return the other keys of a finished run's summary, so that a script can read a failed run in the same way."""
+    return {
+        "rows": dict.fromkeys(("train", "validation", "test")),
+        "repeats": dict.fromkeys(("validation", "test")),
+        "warnings": [],
+        "metrics": dict.fromkeys(METRICS),
+        "all_rows": None,
+        "new_rows": None,
+        "tuning": None,
+        "auc_bound": AUC_BOUND,
+        "intervals": dict.fromkeys(WITH_INTERVALS),
+        "undefined_because": "the run did not finish",
+        "validation_metrics": None,
+        "seen_in_training": None,
+        "recall_on_unseen_rows": None,
+        "classes": {},
+        "confusion": {"labels": [], "matrix": []},
+        "base_rate": deployment.base_rate,
+        "flows_per_day": deployment.flows_per_day,
+        "thresholds_set_on": None,
+        "decision": {"rule": None, "target_fpr": deployment.target_fpr} | rates_to_json(None, deployment),
+        "leading_point": None,
+        "operating_points": [],
+    }
+
+
+def _decision(evaluation: Evaluation, deployment: Deployment) -> dict[str, Any]:
+    """The one rule behind `metrics`, `classes` and `confusion`."""
+    point = {} if evaluation.target_fpr is None else _point(evaluation.leading_point, deployment)
+    counts = evaluation.counts if evaluation.predictions.has_benign else None
+    return (
+        {"rule": formatting.rule(evaluation), "target_fpr": deployment.target_fpr}
+        | point
+        | rates_to_json(counts, deployment)
+    )
+
+
+def _second_figures(decisions: Decisions | None, has_benign: bool, deployment: Deployment) -> dict[str, Any] | None:
+    if decisions is None:
+        return None
+    return {
+        "rows": len(decisions.rows),
+        "metrics": decisions.metrics | {"fpr": decisions.counts.fpr if has_benign else None},
+        "intervals": decisions.intervals,
+        "confusion": decisions.matrix.tolist(),
+        "decision": rates_to_json(decisions.counts if has_benign else None, deployment),
+    }
+
+
+def _tuning(tuning: Tuning) -> dict[str, Any]:
+    return {
+        "folds": tuning.folds,
+        "axes": tuning.axes,
+        "means": dict(zip(VOTING_METRICS, tuning.means.T.tolist(), strict=True)),  # the last axis varies fastest
+        "winners": {metric: tuning.points[place] for metric, place in tuning.winners.items()},
+        "chosen": tuning.points[tuning.chosen],
+    }
+
+
+def _classes(evaluation: Evaluation, knows_rows: bool) -> dict[str, Any]:
+    return {
+        figures.name: {
+            "support": figures.support,
+            "distinct": figures.distinct if knows_rows else None,
+            "recall": figures.recall,
+            "recall_interval": figures.recall_interval,
+            "repeats": figures.repeats,
+            "precision": figures.precision,
+            "f1": figures.f1,
+            "unseen": not figures.trained if knows_rows else None,
+        }
+        for figures in evaluation.classes
+        if figures.support or figures.trained
+    }
+
+
+def _point(point: OperatingPoint, deployment: Deployment) -> dict[str, Any]:
+    threshold = point.threshold.value
+    if threshold is not None and math.isinf(threshold):
+        threshold = math.copysign(sys.float_info.max, threshold)
+    return {
+        "target_fpr": point.target_fpr,
+        "resolvable": point.threshold.resolvable,
+        "threshold": threshold,
+        "above_target": point.is_above_target,
+        "misses_target": point.misses_target,
+        "lowest_reachable_fpr": point.threshold.lowest_fpr,
+        **rates_to_json(point.counts, deployment),
+    }
+
+
+def predictions_table(result: Result, target_fpr: float | None = None) -> pl.DataFrame:
+    """One row for each row read. With test data from elsewhere, its rows replace the source's test rows."""
+    predictions, evaluation = result.done, evaluate(result, target_fpr)
+    rows = np.arange(len(predictions.parts))
+    scores, predicted = np.full(len(rows), np.nan), np.zeros(len(rows), np.int16)
+    for part, scored in (
+        (Part.VALIDATION, predictions.validation),
+        (Part.TEST, predictions.test),
+        (Part.REPEAT, predictions.repeats),
+        (Part.VALIDATION_REPEAT, predictions.validation_repeats),
+    ):
+        scores[predictions.parts == part] = scored.scores
+        predicted[predictions.parts == part] = evaluation.decisions(scored).predicted
+    classes = pl.Series(predictions.classes)
+    table = pl.DataFrame(
+        {
+            "row": np.where(rows < result.origin.rows, rows, rows - result.origin.rows),
+            "part": pl.Series([_PART_NAMES[part] for part in Part]).gather(predictions.parts),
+            "label": classes.gather(predictions.labels),
+            "score": pl.Series(scores).fill_nan(None),
+            "predicted": predicted if result.is_binary else classes.gather(predicted),
+        }
+    )
+    if result.test_origin:
+        table = table.filter(pl.col("part") != "unused")
+    return table.with_columns(pl.when(pl.col("score").is_not_null()).then("predicted"))
+
+
+def audit_summary(audit: Audit, deployment: Deployment) -> dict[str, Any]:
+    return identity(audit.result, audit.result.marks) | {
+        "base_rate": deployment.base_rate,
+        "checks": [
+            {
+                "code": found.code,
+                "pitfall": CHECKS[found.code].pitfall,
+                "outcome": found.status,
+                "summary": found.summary,
+                "evidence": found.evidence,
+                "remedy": CHECKS[found.code].remedy,
+                "what_if": CHECKS[found.code].is_what_if,
+                "sampled": found.sampled,
+            }
+            for found in audit.findings(deployment)
+        ],
+        "ladder_note": audit.ladder.reason or None,
+        "ladder": [
+            {
+                "step": step.name,
+                "applies": step.applies,
+                "note": step.note or None,
+                "metrics": rates_to_json(step.counts, deployment) | {"f1": step.counts and step.counts.f1},
+            }
+            for step in audit.ladder.steps
+        ],
+    }

@@ -1,0 +1,210 @@
+"""Numbers and names as every view writes them."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from baserate.datasets.common.limits import format_size
+from baserate.engine.core.experiment import SPLITS, Experiment
+from baserate.engine.metrics.table import METRICS
+from baserate.engine.results.result import Result
+from baserate.engine.views.values import FRACTION_TICKS, Axis, Cell, Tone
+
+if TYPE_CHECKING:
+    from baserate.engine.metrics.intervals import Interval
+    from baserate.engine.metrics.operating import Counts
+    from baserate.engine.results.evaluation import Evaluation
+
+DASH = "–"
+_SPARKS = " ▁▂▃▄▅▆▇█"
+
+
+def fraction(value: float | None, digits: int = 4) -> str:
+    """Never rounds up to a perfect score, nor down to nothing."""
+    if value is None:
+        return DASH
+    step = 10.0**-digits
+    if 0 < value < step:
+        return rate(value)
+    return f"{min(value, 1 - step) if value < 1 - 1e-12 else value:.{digits}f}"
+
+
+def percent(value: float | None) -> str:
+    if value is None:
+        return DASH
+    if 0 < value < 0.001:
+        return f"{100 * value:.1g}%" if value >= 1e-6 else "<0.0001%"
+    return f"{min(value, 0.999):.1%}" if value < 1 else "100%"
+
+
+def rate(value: float | None) -> str:
+    if not value:
+        return DASH if value is None else "0"
+    digits, power = f"{min(value, 0.99) if value < 1 else value:.1e}".split("e")
+    return digits.removesuffix(".0") + (f"e{int(power)}" if int(power) else "")
+
+
+def number(value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return DASH
+    return f"{value:,.0f}" if abs(value) < 1e10 and (abs(value) >= 1_000 or value == int(value)) else f"{value:.4g}"
+
+
+def amount(value: float | None) -> str:
+    """An expected count, which may be less than one."""
+    return DASH if value is None else number(round(value)) if value >= 10 else f"{value:.2g}"
+
+
+def brief(count: int) -> str:
+    """At most three characters."""
+    if count < 1_000:
+        return str(count)
+    if count < 99_500:
+        return f"{count / 1e3:.0f}k"
+    return f"{count / 1e6:.1f}M".lstrip("0") if count < 950_000 else f"{count / 1e6:.0f}M"
+
+
+def seconds(value: float, digits: int = 2) -> str:
+    return f"{value:.{digits}f} s" if value < 10 else f"{value:.0f} s" if value < 600 else f"{value / 60:.0f} min"
+
+
+def one_in(base_rate: float) -> str:
+    return f"1 in {1 / base_rate:,.0f}" if base_rate <= 0.1 else f"1 in {1 / base_rate:.3g}"
+
+
+def odds(base_rate: float) -> str:
+    return one_in(base_rate).replace(" in ", ":")
+
+
+def outwards(interval: "Interval", digits: int = 3) -> "Interval":
+    """Rounded so that it holds whatever the exact interval holds."""
+    return math.floor(interval[0] * 10**digits) / 10**digits, math.ceil(interval[1] * 10**digits) / 10**digits
+
+
+def between(interval: "Interval | None", digits: int = 3) -> str:
+    return DASH if interval is None else "–".join(f"{end:.{digits}f}" for end in outwards(interval, digits))
+
+
+def rates_between(interval: "Interval") -> str:
+    return "–".join(map(rate, interval))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def percent_cell(value: float | None, tone: Tone = "") -> Cell:
+    return Cell(percent(value), value, tone)
+
+
+def fraction_cell(value: float | None, tone: Tone = "") -> Cell:
+    return Cell(fraction(value), value, "dim" if value is None else tone)
+
+
+def alerted(cell: Cell, alert: bool) -> Cell:
+    return Cell(f"!{cell.text}", cell.value, "warn") if alert and cell.value is not None else cell
+
+
+def difference_cell(value: float | None) -> Cell:
+    return fraction_cell(None) if value is None else Cell(f"{value:+z.4f}", value)
+
+
+def rate_cell(value: float | None, tone: Tone = "") -> Cell:
+    return Cell(rate(value), value, tone)
+
+
+def metric_cell(key: str, value: float | None, tone: Tone = "") -> Cell:
+    return rate_cell(value, tone) if METRICS[key].is_small else fraction_cell(value, tone)
+
+
+def size_cell(size: float | None) -> Cell:
+    return Cell(DASH if size is None else format_size(size), size)
+
+
+def count_cell(count: int, tone: Tone = "") -> Cell:
+    return Cell(f"{count:,}", count, tone)
+
+
+def precision_cell(counts: "Counts | None", base_rate: float, tone: Tone = "") -> Cell:
+    precision = counts.precision_at(base_rate) if counts else None
+    if counts is None or precision is None:
+        return fraction_cell(None)
+    return Cell(("" if counts.fp else "~") + fraction(precision, 3), precision, tone)
+
+
+def rule(evaluation: "Evaluation") -> str:
+    """The name of the decision rule behind an evaluation's figures."""
+    if evaluation.target_fpr is None:
+        return evaluation.predictions.own_rule
+    target = rate(evaluation.target_fpr)
+    if evaluation.threshold(evaluation.target_fpr).value is None:
+        return f"flagging nothing, as no threshold can promise FPR {target}"
+    return f"the threshold for FPR {target}"
+
+
+def sparkline(counts: np.ndarray) -> str:
+    """On a logarithmic scale, so that a single row shows beside a million."""
+    heights = np.log1p(counts) / max(np.log1p(counts.max()), 1e-9)
+    return "".join(_SPARKS[level] for level in np.ceil(heights * 8 - 1e-9).astype(int))
+
+
+def bar(fraction: float, width: int = 10) -> str:
+    filled = round(fraction * width)
+    return "█" * filled + "░" * (width - filled)
+
+
+def fraction_axis(label: str) -> Axis:
+    return Axis(label, (0, 1), FRACTION_TICKS)
+
+
+def decade_axis(label: str, low: float, high: float) -> Axis:
+    """For values that have been put through log10."""
+    last = math.ceil(high - 1e-9)
+    low = min(low, last - 1)
+    return Axis(label, (low, last), {power: rate(10.0**power) for power in range(math.ceil(low), last + 1)})
+
+
+def count_heights(counts: np.ndarray) -> list[float]:
+    """On a count_axis."""
+    return np.log10(np.maximum(counts, 0.1)).tolist()
+
+
+def count_axis(label: str, most: float) -> Axis:
+    """Logarithmic, with a place for 0."""
+    decades = decade_axis(label, 0, math.log10(max(most, 10)))
+    return Axis(label, (-1, decades.limits[1]), {-1: "0", **decades.ticks})
+
+
+def described_split(experiment: Experiment) -> str:
+    grouped = f"; each {experiment.group_column} on one side" if experiment.group_column else ""
+    return f"{experiment.split} ({SPLITS[experiment.split or '']}{grouped})"
+
+
+def run_name(result: Result) -> str:
+    scaler = result.experiment.scaler
+    return result.experiment.model + ("" if scaler == "any" else f"/{scaler}")
+
+
+def marks_of(results: Iterable[Result]) -> list[str]:
+    """Return the marks of several results, with "some" before a mark that not all of them have."""
+    results = list(results)
+    counts = Counter(mark for result in results for mark in result.marks)
+    return [mark if count == len(results) else f"some {mark}" for mark, count in counts.items()]
+
+
+def titled(title: str, result: Result) -> str:
+    return f"{title}: {run_name(result)}"
+
+
+def transfer(received: int, size: int | None) -> str:
+    return (
+        f"{bar(received / size, 20)} {format_size(received)} of {format_size(size)}" if size else format_size(received)
+    )
+
+
+def shortened(name: str, width: int) -> str:
+    """Cut in the middle, as kindred names differ at the end."""
+    return name if len(name) <= width else f"{name[: width // 3]}…{name[width // 3 + 1 - width :]}"

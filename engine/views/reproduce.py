@@ -1,0 +1,130 @@
+"""The command that gives a result, or an export, again."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from baserate.datasets.common.options import command_arguments
+from baserate.datasets.source import Source
+from baserate.engine.core.deployment import Deployment
+from baserate.engine.core.experiment import SCALERS
+from baserate.engine.models.registry import MODELS, OTHER_TOOL, complete_params
+from baserate.engine.results.result import Result
+from baserate.engine.views.formatting import run_name
+
+_OF_ALL_RUNS = (None, "results", "scaling", "difference", "roc", "precision-recall")
+_OF_ONE_RUN = (
+    "operating-points",
+    "metrics",
+    "classes",
+    "confusion",
+    "vote",
+    "grid",
+    "low-fpr",
+    "scores",
+    "alarms",
+    "notes",
+)
+
+
+def set_up(result: Result) -> str:
+    experiment, tested_on = result.experiment, f" → {result.test_origin.name}" if result.test_origin else ""
+    return (
+        f"{result.origin.name}{tested_on} · {experiment.protocol} · split {experiment.split_name} · {experiment.task}"
+    )
+
+
+def data_words(source: Source) -> list[str]:
+    """The paths, and then the options that say how to read them."""
+    names = [f"./{name}" if name.startswith("-") else name for name in (source.name, *source.more) if name]
+    return [*names, *command_arguments(source)]
+
+
+def repeat_command(results: Sequence[Result], deployment: Deployment, verb: str = "run") -> str:
+    """The results must be of one comparison."""
+    experiments, data = [result.experiment for result in results], results[0].experiment.data
+    given, options = data_words(data), command_arguments(deployment)
+    if (first := experiments[0]).model == OTHER_TOOL:
+        group = [f"--group={first.group}"] if first.group else []
+        return shlex.join(["baserate", "score" if verb == "run" else verb, *given, *group, *options])
+    scalers = [name for name in SCALERS if any(each.scaler == name for each in experiments)]
+    choices = [
+        f"--model={','.join(dict.fromkeys(each.model for each in experiments))}",
+        *([f"--scaler={','.join(scalers)}"] if scalers else []),
+    ]
+    # Where the runs differ in these, each has its model's own.
+    differing = [
+        name for name in ("split", "features", "group") if len({getattr(each, name) for each in experiments}) > 1
+    ]
+    usual_features = first.features == "columns" and not any(each.model == "boxplot" for each in experiments)
+    left_out = list(differing)
+    if usual_features:
+        left_out.append("features")
+    for each in experiments:
+        choices += command_arguments(each, skip=left_out)
+    for each in experiments:
+        usual = complete_params(each.model, each.protocol, {}, each.tune) if each.model in MODELS else {}
+        choices += [
+            f"--param={each.model}.{key}={value}" for key, value in each.params if (key, value) not in usual.items()
+        ]
+    return shlex.join(["baserate", verb, *given, *dict.fromkeys(choices), *options])
+
+
+class ExportContext(Protocol):
+    """What an export says of itself. `view` is the name of its one view, or None for a whole report."""
+
+    @property
+    def sources(self) -> Sequence[Source]:
+        """The data behind it, which it must never replace."""
+
+    def set_up(self, view: str | None) -> list[str]: ...
+
+    def command(self, view: str | None) -> str:
+        """Empty where no one command would do."""
+
+
+@dataclass(frozen=True)
+class CommandContext:
+    words: Sequence[str]
+    sources: Sequence[Source]
+
+    def set_up(self, view: str | None) -> list[str]:
+        return []
+
+    def command(self, view: str | None) -> str:
+        return shlex.join(["baserate", *self.words])
+
+
+@dataclass(frozen=True)
+class RunsContext:
+    results: Sequence[Result]  # single runs' views are of the first
+    deployment: Deployment
+    audited: Result | None = None  # any other view is of this one's audit
+
+    @property
+    def sources(self) -> Sequence[Source]:
+        return [source for result in self.results for source in result.experiment.sources]
+
+    def _shown(self, view: str | None) -> Sequence[Result]:
+        if view in _OF_ALL_RUNS:
+            return self.results
+        return [self.audited] if self.audited and view not in _OF_ONE_RUN else self.results[:1]
+
+    def set_up(self, view: str | None) -> list[str]:
+        return ["; ".join(dict.fromkeys(map(set_up, self._shown(view)))) + "."]
+
+    def command(self, view: str | None) -> str:
+        shown = self._shown(view)
+        if view not in (*_OF_ALL_RUNS, *_OF_ONE_RUN):
+            return repeat_command(shown, self.deployment, "audit") if self.audited else ""
+        verb = "audit" if view is None and self.audited and len(shown) == 1 else "run"
+        return repeat_command(shown, self.deployment, verb) if _are_one_comparison(shown) else ""
+
+
+def _are_one_comparison(results: Sequence[Result]) -> bool:
+    experiments = [result.experiment for result in results]
+    # A detector beside classifiers has its own split, and the window that its features take.
+    set_ups = {replace(each.shared(), split=None, group=None, window=0, train_packets=None) for each in experiments}
+    splits = {each.split for each in experiments} - {"prefix"}
+    return len(set_ups) == 1 and len(splits) <= 1 and len(set(map(run_name, results))) == len(results)

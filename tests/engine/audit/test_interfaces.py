@@ -1,0 +1,135 @@
+"""The audit through the command, Python, the report and the app, on every kind of data."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+from baserate.engine import api
+from baserate.engine.audit import storage
+from baserate.engine.audit.checks import CHECKS, PITFALLS
+from baserate.engine.audit.views import audit_views
+from baserate.engine.core.deployment import Deployment
+from baserate.engine.reports.summary import audit_summary
+from driving import opened
+from helpers import HOSTILE, cli, cli_json, own_estimators, saved, table
+from planting import clean
+
+
+def outcomes(audit):
+    return {check["code"]: check["outcome"] for check in audit["checks"]}
+
+
+def test_the_command_runs_every_check_and_the_report_holds_them(tmp_path, home):
+    path = saved(table(600, classes=("benign", *HOSTILE[:4])), tmp_path / "a.csv")
+    audit = cli_json("audit", path, "--model", "binlr")
+    assert list(outcomes(audit)) == list(CHECKS)
+    assert {check["pitfall"] for check in audit["checks"]} == set(PITFALLS)
+    assert "skipped" not in outcomes(audit).values()
+    assert len(audit["ladder"]) == 7
+    assert json.loads(json.dumps(api.audit(path, "binlr"))) == audit
+
+    cli("report", "--out", tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert "Ladder" in page and "P10.poisoning" in page and "<script" not in page and "\x1b" not in page
+    cli("report", "--out", tmp_path / "ladder.tex", "--view", "ladder")
+    assert "forward in time" in (tmp_path / "ladder.tex").read_text()
+
+    fast = cli_json("audit", path, "--model", "binlr", "--fast", "--fail-on-findings", status=1)
+    skipped = {code for code, outcome in outcomes(fast).items() if outcome == "skipped"}
+    assert skipped == {code for code, check in CHECKS.items() if check.speed == "slow"}
+    assert "Why row 5" in cli("audit", path, "--model", "binlr", "--explain", 5).stdout
+    cli("runs", "--delete", audit["id"])
+    assert not list((home / "results").iterdir())
+
+
+def test_a_clean_experiment_passes_a_lab_s_ci(tmp_path):
+    path = saved(clean(0), tmp_path / "a.csv")
+    printed = cli("audit", path, "--model", "binlr", "--fast", "--fail-on-findings", "--base-rate", "0.4").stdout
+    assert "0 found" in printed
+
+
+def test_a_stored_audit_is_the_same_and_a_damaged_one_is_none(tmp_path, home):
+    path = saved(table(), tmp_path / "a.csv")
+    first = api.audit(path, "ncentroid", fast=True)
+    result = api.run(path, "ncentroid")
+    assert audit_summary(storage.load_audit(result), Deployment()) == first
+    assert audit_views(storage.load_audit(result), Deployment(), in_full=True)
+    next((home / "results").glob("*.json")).write_text('{"format": 1, "of"')
+    assert not storage.load_audit(result).measured
+
+
+def test_a_file_of_scores_gets_the_checks_that_need_no_model(tmp_path):
+    rng = np.random.default_rng(0)
+    truth = rng.random(2_000) < 0.3
+    pl.DataFrame({"label": truth * 1, "score": rng.normal(4.0 * truth - 2)}).write_csv(tmp_path / "s.csv")
+    found = outcomes(api.audit(tmp_path / "s.csv"))
+    assert found["P5.threshold"] == found["P8.precision"] == "found"
+    assert found["P3.seen"] == found["P10.evasion"] == "not-applicable"
+    assert "skipped" not in found.values() and found["P4.column"] == "not-applicable"
+    pl.DataFrame({"label": truth * 1, "score": rng.normal(40.0 * truth)}).write_csv(tmp_path / "perfect.csv")
+    assert outcomes(api.audit(tmp_path / "perfect.csv"))["P4.column"] == "found"
+
+
+@pytest.mark.parametrize(
+    ("model", "choices"),
+    [
+        ("majority", {}),
+        ("knn", {"task": "multiclass", "tune": True}),
+        ("dtree", {"protocol": "paper", "rows": 100}),
+        ("linsvc", {"hold_out": "scan", "keep": "src_ip", "split": "forward"}),
+        ("stump", {"features": "columns+rate", "test_on": "other.csv"}),
+        ("boxplot", {}),
+        ("mine:Fine", {}),
+    ],
+)
+def test_no_check_fails_whatever_the_experiment(model, choices, tmp_path, monkeypatch):
+    own_estimators(tmp_path, monkeypatch)
+    saved(table(seed=1), tmp_path / "other.csv")
+    audit = api.audit(saved(table(), tmp_path / "a.csv"), model, **choices)
+    assert [check["summary"] for check in audit["checks"] if check["outcome"] == "skipped"] == []
+
+
+def test_sparse_features_are_attacked_by_adding_tokens():
+    checks = {check["code"]: check for check in api.audit("demo/apps", "linsvc")["checks"]}
+    assert "skipped" not in {check["outcome"] for check in checks.values()}
+    evasion = checks["P10.evasion"]["evidence"]
+    assert evasion["adaptive"][-1] < evasion["random"][-1] - 0.3
+    assert checks["P1.source"]["summary"] == "All 150 rows of the market Chinese are attacks."
+
+
+def test_every_code_has_its_docs_entry():
+    page = (Path(__file__).parents[3] / "docs/audit.md").read_text()
+    assert re.findall(r"^\| `(P\d+\.\w+)`", page, re.MULTILINE) == list(CHECKS)
+
+
+async def test_the_tab_fills_in_by_itself_and_runs_the_rest_on_request(tmp_path):
+    frame = clean(0, 600)
+    path = saved(
+        pl.concat([frame, frame.head(100).with_columns(pl.col("timestamp").dt.offset_by("20m"))]), tmp_path / "a.csv"
+    )
+    async with opened(path, ["binlr"], split="random") as app:
+        await app.settle()
+        auditor = app.explorer.results.auditor
+        await app.press("6")
+        await app.until(lambda: not auditor.is_busy)
+        assert "forward in time" in app.text and "not run" in app.text
+        await app.press("u", "x")
+        await app.until(lambda: not auditor.is_busy)
+        assert "not run" in app.text
+        await app.press("u")
+        await app.until(lambda: not auditor.is_busy)
+        assert "not run" not in app.text
+
+        await app.press("w")
+        assert "forward in time" not in app.text
+        await app.press(*["down"] * list(app.app.focused.table.keys).index("P3.seen"), "enter")
+        assert "unseen rows alone" in app.text and "What if: split grouped" in app.text
+        await app.press("enter")
+        assert app.runs[0].experiment.split == "grouped"
+
+        await app.press("2", "enter", "w")
+        await app.until(lambda: "Why row" in app.text)

@@ -1,0 +1,135 @@
+"""The audit's figures against independent ones."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.metrics import balanced_accuracy_score, matthews_corrcoef, precision_recall_curve
+from sklearn.model_selection import cross_val_predict
+from sklearn.tree import DecisionTreeClassifier
+
+from baserate.datasets.load import load
+from baserate.datasets.simulator.features import flow_features
+from baserate.datasets.simulator.packets import simulate_packets
+from baserate.datasets.simulator.profiles import PROFILES
+from baserate.engine import api
+from baserate.engine.audit.context import AuditContext
+from baserate.engine.audit.methods.confident_learning import cleansed, flipped, suspects
+from baserate.engine.audit.methods.padding import MOST_PAYLOAD, padded_and_delayed
+from baserate.engine.audit.methods.shapley import shapley
+from baserate.engine.core.parts import Part
+from baserate.engine.pipeline.execute import execute
+from baserate.engine.pipeline.prepare import prepare_split
+from helpers import job, saved
+from planting import SIGNALS, audited, clean
+
+
+def test_addresses_and_ports_give_the_label_on_the_corrected_week(data):
+    found = audited(data / "cicids2017-improved", ["P4.column"], "dtree")[1]["P4.column"]
+    assert found.status == "found"
+    week = load(data / "cicids2017-improved")
+    order = np.random.default_rng(0).permutation(len(week))
+    for name in ("Source IP", "Destination Port"):
+        X, y = week.table[name].rank("dense").to_numpy()[order, None], week.labels[order] > 0
+        oracle = balanced_accuracy_score(y, cross_val_predict(DecisionTreeClassifier(class_weight="balanced"), X, y))
+        assert found.evidence["balanced_accuracy"][name] == pytest.approx(oracle, abs=0.02)
+        assert found.evidence["balanced_accuracy"][name] > 0.9
+        assert name in found.summary
+
+
+def test_a_tree_that_never_saw_patator_misses_it(data):
+    found = audited(data / "cicids2017-improved", ["P9.unseen", "P9.days"], "dtree")[1]
+    recalls = found["P9.unseen"].evidence["recall"]
+    assert found["P9.unseen"].predictions == "found"
+    assert max(recalls[name]["mean"] for name in ("SSH-Patator", "FTP-Patator")) < 0.05
+    assert max(np.ptp(each["seeds"]) for each in recalls.values()) > 0.1
+    assert "tests unseen attacks, not ageing" in found["P9.days"].summary
+
+
+def test_the_ladder_on_the_corrected_week(data):
+    week = data / "cicids2017-improved"
+    steps = audited(week, ["ladder"], "lightgbm")[0].ladder.steps
+    first, *_, real, forward = steps
+    assert min(step.counts.f1 for step in steps[:-1]) > 0.99
+    assert first.counts.fpr < real.counts.fpr == pytest.approx(0.006, abs=0.003)
+    assert forward.counts.f1 < 0.1
+    assert "DDoS" in forward.note
+    test = api.run(week, protocol="paper").done.test
+    precision, recall, _ = precision_recall_curve(test.labels > 0, test.scores)
+    assert first.counts.f1 == pytest.approx(np.max(2 * precision * recall / (precision + recall)))
+    unseen = int((~api.run(week).done.test.seen).sum())
+    assert real.counts.attacks + real.counts.benign == unseen  # steps accumulate
+
+
+def test_steps_that_do_not_apply_say_so(tmp_path):
+    steps = audited(saved(clean(0).drop("timestamp", "src_ip"), tmp_path / "a.csv"), ["ladder"])[0].ladder.steps
+    assert [step.applies for step in steps] == [True, False, False, False, True, True, False]
+    assert steps[3].counts == steps[0].counts
+
+
+def test_repeats_and_conflicts_against_a_count_by_hand(data, pooled):
+    audit, found = audited(data / "cicids2017-pooled.csv", ["P2.conflicts", "P3.seen"], "dtree", split="random")
+    features = pooled.columns("feature")
+    rows = pooled.table[features].with_columns(attack=pooled.labels > 0, part=audit.result.done.parts)
+    groups = rows.group_by(features).agg(attacks=pl.sum("attack"), rows=pl.len())
+    wrong = np.minimum(groups["attacks"], groups["rows"] - groups["attacks"]).sum()
+    assert wrong
+    assert found["P2.conflicts"].evidence["ceiling"]["accuracy"] == pytest.approx(1 - wrong / len(pooled))
+    test = rows.filter(part=Part.TEST).with_columns(predicted=audit.result.done.test.predicted)
+    unseen = test.join(rows.filter(part=Part.TRAIN), features, "anti")
+    evidence = found["P3.seen"].evidence
+    assert evidence["seen_share"] == pytest.approx(1 - len(unseen) / len(test), abs=0.002)  # some differ by rounding
+    assert evidence["scores"]["unseen rows alone"]["mcc"] == pytest.approx(
+        matthews_corrcoef(unseen["attack"], unseen["predicted"]), abs=1e-4
+    )
+
+
+@pytest.mark.parametrize("label", ["BENIGN", "DoS Hulk", "SSH-Patator", "PortScan"])
+def test_padded_columns_are_those_of_padded_packets(label):
+    profile, flows = PROFILES[label][0], 200
+    packets = simulate_packets(profile, flows, np.random.default_rng(0))
+    changed = replace(packets, size=packets.size + 16 * packets.forward, micros=packets.micros * 2)
+    before, after = (flow_features(each, profile, flows, np.random.default_rng(0)) for each in (packets, changed))
+    moved = before | padded_and_delayed({name: values * 1.0 for name, values in before.items()}, 16, 2)
+    has_room = (before["Fwd Packet Length Max"] <= MOST_PAYLOAD - 16) & (before["Total Fwd Packets"] > 0)
+    assert has_room.sum() > 100
+    for name in (name for name in after if not name.startswith(("Active", "Idle"))):  # those hang on a cut-off
+        np.testing.assert_allclose(moved[name][has_room], after[name][has_room], rtol=1e-6, atol=1e-4, err_msg=name)
+
+
+def test_a_linear_model_s_explanation_is_its_weights_times_the_gap(tmp_path):
+    planned = job(saved(clean(0).select(*SIGNALS, "label"), tmp_path / "a.csv"), "binlr")
+    refit = AuditContext(planned, execute(planned)).reference
+    others = np.arange(1, 9)
+    parts, start, end = shapley(refit, 0, others, np.random.default_rng(0))
+    matrix = refit.model.training.encoder.matrix(np.arange(9))
+    np.testing.assert_allclose(
+        list(parts.values()), refit.model.estimator.coef_[0] * (matrix[0] - matrix[1:].mean(axis=0))
+    )
+    assert sum(parts.values()) == pytest.approx(end - start)
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass"])
+def test_flipping_and_cleansing_leave_the_other_rows_alone(task, tmp_path):
+    frame = clean(0).with_columns(x0=pl.col("x0") + 8 * (pl.col("label") == "scan"))
+    split_data, rng = prepare_split(job(saved(frame, tmp_path / "a.csv"))), np.random.default_rng(0)
+    noisy, flips = flipped(split_data, 0.1, task, rng)
+    np.testing.assert_array_equal(np.flatnonzero(noisy.labels != split_data.labels), flips)
+    doubtful = suspects(noisy, task, rng)
+    assert np.isin(flips, doubtful).mean() > 0.6
+    assert np.isin(doubtful, flips).mean() > 0.8
+    assert (
+        set(split_data.parts[cleansed(noisy, doubtful).parts != split_data.parts])
+        == set(split_data.parts[flips])
+        == {Part.TRAIN}
+    )
+
+
+def test_time_alone_gives_the_label_on_mirai(data):
+    capture = api.Source(str(data / "mirai/clean.tsv"), more=(str(data / "mirai/attack.tsv"),), attack_from=38_363)
+    found = audited(capture, ["P1.time", "P1.source", "P6.baselines"], "kitsune", train_packets=25_000)[1]
+    assert found["P1.time"].predictions == "found"
+    assert found["P1.time"].evidence["balanced_accuracy"] > 0.99
+    assert found["P1.source"].summary.startswith("Same cause as P1.time")
+    assert "boxplot" in found["P6.baselines"].evidence["models"]

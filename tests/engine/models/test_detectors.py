@@ -1,0 +1,101 @@
+import numpy as np
+import polars as pl
+import pytest
+from sklearn import ensemble
+from sklearn.metrics import roc_auc_score
+
+import kitsune_twin as twin
+from baserate.engine.core.parallel import parallel_config
+from baserate.engine.features import damped
+from baserate.engine.features.damped import NAMES, DampedStatistics
+from baserate.engine.models.detectors.baselines import Boxplot, IsolationForest
+from baserate.engine.models.detectors.kitsune import Kitsune
+from captures import chatter, mirai, rows_of
+
+
+def statistics(table, **options):
+    return np.concatenate(list(DampedStatistics(**options).of(table)))
+
+
+def assert_like_the_twins(table):
+    # The twin takes a difference of squares, which leaves a spread of up to 1e-4 where there is none.
+    slow = twin.Statistics()
+    np.testing.assert_allclose(statistics(table), [slow(*row) for row in rows_of(table)], rtol=1e-5, atol=1e-4)
+
+
+def test_statistics_of_real_packets_equal_the_twins(data):
+    assert len(set(NAMES)) == 115
+    assert_like_the_twins(mirai(data).table[37_000:40_000])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_statistics_equal_the_twins_across_blocks(seed, monkeypatch):
+    monkeypatch.setattr(damped, "BLOCK_PACKETS", 97)
+    assert_like_the_twins(chatter(400, seed))
+
+
+def test_a_scan_forgets_idle_streams_and_keeps_busy_ones():
+    is_probe = pl.int_range(pl.len()) % 4 == 0
+    probed = pl.when(is_probe).then(pl.format("target {}", pl.int_range(pl.len())))
+    table = chatter(4000, hosts=1).with_columns(pl.coalesce(probed, "Destination IP").alias("Destination IP"))
+    bounded = DampedStatistics(most_streams=128)
+    np.testing.assert_array_equal(np.concatenate(list(bounded.of(table))), statistics(table))
+    assert bounded.n_evicted > 1000
+
+
+def test_kitsune_scores_real_packets_as_its_twin_does(data):
+    X = statistics(mirai(data).table[36_863:38_863])
+    np.testing.assert_allclose(Kitsune(500).fit(X[:1400]).anomaly(X[1400:]), twin.scores(X, 500, 1400), rtol=1e-8)
+
+
+def test_kitsune_finds_mirai(data):
+    dataset = mirai(data)
+    X, truth = statistics(dataset.table), dataset.labels[25_000:]
+    model = Kitsune().fit(X[:25_000])
+    assert sorted(sum(model.clusters_, [])) == list(range(115))  # noqa: RUF017
+    assert max(map(len, model.clusters_)) <= 10
+    assert roc_auc_score(truth, model.decision_function(X[25_000:])) >= 0.98
+    assert model.predict(X[5000:25_000]).sum() == 20
+
+
+def test_kitsune_learns_the_same_from_blocks():
+    X = statistics(chatter(900))
+    whole, in_blocks = Kitsune(300).fit(X), Kitsune(300).fit_blocks(np.array_split(X, 7), len(X))
+    np.testing.assert_array_equal(whole.decision_function(X), in_blocks.decision_function(X))
+
+
+@pytest.mark.parametrize("kind", [Boxplot, IsolationForest, Kitsune])
+@pytest.mark.parametrize("shape", [(1, 1), (3, 40), (2500, 14)])
+def test_any_matrix_gives_finite_scores_whatever_the_threads(kind, shape):
+    X = np.random.default_rng(0).normal(size=shape)
+    X[:, 0] = 7
+    asked = np.vstack([X, X[:1] + 50, X[:1] - 1e200])
+    alone = kind().fit(X).decision_function(asked)
+    with parallel_config(3):
+        np.testing.assert_array_equal(kind().fit(X).decision_function(asked), alone)
+    assert np.isfinite(alone).all()
+    assert len(X) < 100 or alone[-2:].min() > max(0, np.median(alone))
+
+
+def test_the_boxplot_flags_what_lies_past_a_fence():
+    rng = np.random.default_rng(0)
+    X, asked = (np.c_[rng.normal(0, scale, (500, 2)), rng.random(500) < 0.1] for scale in (1, 3))
+    first, third = np.percentile(X, [25, 75], axis=0)
+    low, high = first - 2 * (third - first), third + 2 * (third - first)
+    model = Boxplot(2).fit(X)
+    np.testing.assert_allclose(model.fences_, [low, high])
+    np.testing.assert_array_equal(model.predict(asked), ((asked < low) | (asked > high)).any(axis=1))
+    assert (np.diff(model.anomaly(np.c_[np.arange(1.0, 9), np.zeros((8, 2))])) > 0).all()
+
+
+def test_the_boxplots_weights_count_as_repeats():
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(50, 3)), rng.integers(0, 4, 50)
+    repeated = Boxplot().fit(X.repeat(weights, axis=0))
+    np.testing.assert_allclose(Boxplot().fit(X, sample_weight=weights).fences_, repeated.fences_)
+
+
+def test_the_forest_is_scikit_learns():
+    X = np.random.default_rng(0).normal(size=(600, 4))
+    theirs = ensemble.IsolationForest(random_state=0).fit(X)
+    np.testing.assert_allclose(IsolationForest().fit(X).decision_function(X), -theirs.decision_function(X))

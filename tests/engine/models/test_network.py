@@ -1,0 +1,102 @@
+import importlib
+import sys
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+from baserate.engine.core.parallel import parallel_config
+
+torch = pytest.importorskip("torch")
+
+from baserate.engine.models.network import Blstm  # noqa: E402
+from baserate.engine.models.network.relevance import direction_relevance  # noqa: E402
+from baserate.engine.models.network.word2vec import word2vec  # noqa: E402
+
+TELLING = 12
+
+
+def sequences(count, seed):
+    """The second class holds the telling token, at any place."""
+    rng = np.random.default_rng(seed)
+    ids, y = rng.integers(2, TELLING, (count, 8)), rng.integers(0, 2, count)
+    ids[:, 0] = 0
+    ids[y == 1, rng.integers(1, 8, y.sum())] = TELLING
+    return ids, y
+
+
+@pytest.fixture(scope="module")
+def network():
+    return Blstm(units=16, embedding=8, epochs=12, batch=32).fit(*sequences(1500, 0))
+
+
+def test_it_learns(network):
+    assert network.score(*sequences(300, 1)) > 0.95
+
+
+def test_it_is_pytorchs_bidirectional_lstm(network):
+    twin = torch.nn.LSTM(8, 16, bidirectional=True, batch_first=True)
+    ahead, back = (direction.state_dict() for direction in network.directions_)
+    twin.load_state_dict(ahead | {f"{name}_reverse": weights for name, weights in back.items()})
+    ids, _ = sequences(200, 1)
+    _, (hidden, _) = twin(network.vectors_[ids])
+    expected = network.head_(torch.cat(list(hidden), dim=1)).softmax(dim=1).detach()
+    np.testing.assert_allclose(network.predict_proba(ids), expected, atol=1e-5)
+    assert network.n_parameters_ == sum(weights.numel() for weights in twin.parameters()) + 2 * 32 + 2
+
+
+def test_relevance_is_conserved_and_finds_the_telling_token(network):
+    ids, y = sequences(300, 2)
+    relevance, probabilities = network.relevance(ids), network.predict_proba(ids)
+    np.testing.assert_allclose(relevance.sum(axis=1), np.log(probabilities[:, 1] / probabilities[:, 0]), atol=2e-3)
+    assert not relevance[:, 0].any()  # padding
+    strongest = ids[np.arange(len(ids)), relevance[:, :-1].argmax(axis=1)]
+    assert (strongest[y == 1] == TELLING).mean() > 0.9
+
+
+def test_without_biases_the_tokens_get_all_the_relevance():
+    torch.manual_seed(0)
+    lstm, inputs, readout = torch.nn.LSTM(5, 7).requires_grad_(False), 3 * torch.randn(9, 40, 5), torch.randn(7)
+    lstm.bias_ih_l0.zero_(), lstm.bias_hh_l0.zero_()
+    output = lstm(inputs)[0][-1] @ readout
+    shared = direction_relevance(lstm, inputs, readout).tokens.sum(dim=1)
+    assert (shared - output).abs().mean() < 0.02 * output.abs().mean()  # epsilon takes the rest
+
+
+def test_the_seed_decides_and_the_threads_do_not():
+    ids, y = sequences(200, 0)
+    model, answers = Blstm(units=8, embedding=4, epochs=1), []
+    for threads, seed in (1, 0), (3, 0), (1, 1):
+        with parallel_config(threads):
+            answers.append(clone(model).set_params(random_state=seed).fit(ids, y).predict_proba(ids))
+    assert (answers[0] == answers[1]).all()
+    assert (answers[0] != answers[2]).any()
+
+
+def test_weights_count_as_repeats():
+    ids, _ = sequences(100, 0)
+    ids, y = np.vstack([ids, ids]), np.repeat([0, 1], 100)
+    network = Blstm(units=8, embedding=4, epochs=25, batch=16).fit(ids, y, np.where(y, 9, 1))
+    assert network.predict_proba(ids)[:, 1].mean() == pytest.approx(0.9, abs=0.05)
+
+
+def test_ids_that_training_never_saw_are_unknown(network):
+    np.testing.assert_array_equal(*network.predict_proba([[2] * 7 + [1], [2] * 7 + [999]]))
+    with pytest.raises(ValueError, match="token ids"):
+        network.predict([[0.5] * 8])
+
+
+def test_word2vec_puts_tokens_of_one_topic_together():
+    rng = np.random.default_rng(0)
+    vectors = word2vec(2 + rng.integers(0, 20, (2000, 12)) + 20 * rng.integers(0, 2, (2000, 1)), 16, rng)
+    assert not vectors[:2].any()
+    unit = vectors[2:] / np.linalg.norm(vectors[2:], axis=1, keepdims=True)
+    nearest = (unit @ unit.T - 2 * np.eye(40)).argmax(axis=1)
+    assert (nearest // 20 == np.arange(40) // 20).all()
+
+
+def test_without_torch_the_import_says_how_to_add_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    monkeypatch.delitem(sys.modules, "baserate.engine.models.network")
+    with pytest.raises(ImportError, match=r"pip install .*\[deep\]"):
+        importlib.import_module("baserate.engine.models.network")

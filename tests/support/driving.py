@@ -1,0 +1,60 @@
+"""Driving the app with Textual's pilot."""
+
+import asyncio
+import time
+from contextlib import asynccontextmanager
+
+from baserate.datasets.source import Source
+from baserate.engine import api
+from baserate.engine.core.experiment import Experiment
+from baserate.tui.app import Baserate
+from baserate.tui.choices import Choices
+
+
+class Driver:
+    def __init__(self, pilot):
+        self.pilot, self.app, self.explorer = pilot, pilot.app, getattr(pilot.app, "explorer", None)
+
+    @property
+    def text(self):
+        return "\n".join(strip.text.rstrip() for strip in self.app.screen._compositor.render_strips())
+
+    @property
+    def words(self):
+        """The screen without its line breaks and frames."""
+        return " ".join(self.text.replace("│", " ").split())
+
+    @property
+    def notices(self):
+        return " ".join(notice.message for notice in self.app._notifications)
+
+    @property
+    def runs(self):
+        return self.explorer.session.runs
+
+    async def until(self, condition):
+        deadline = time.monotonic() + 75
+        while not condition():
+            assert time.monotonic() < deadline, self.text
+            await asyncio.sleep(0.02)
+        await self.pilot.pause()
+        await self.pilot.pause()
+
+    async def settle(self):
+        await self.pilot.pause()
+        await self.until(lambda: not self.explorer.is_opening and all(run.result for run in self.runs))
+
+    async def press(self, *keys):
+        await self.pilot.press(*keys)
+        await self.settle()
+
+
+@asynccontextmanager
+async def opened(data, models=("ncentroid",), scalers=("standard",), size=(80, 24), stored=True, **choices):
+    """With `stored`, the runs are made here first, which is quicker than starting workers."""
+    for model in models * stored:
+        for scaler in scalers:
+            api.run(data, model, scaler, **choices)
+    app = Baserate(Choices(Experiment(Source(str(data)), **choices), models, scalers))
+    async with app.run_test(size=size) as pilot:
+        yield Driver(pilot)

@@ -1,0 +1,157 @@
+"""Widgets that draw views, and draw them again when their size changes."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, ClassVar
+
+from rich.text import Text
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+from textual.coordinate import Coordinate
+from textual.message import Message
+from textual.widget import Widget
+from textual.widgets import DataTable
+
+from baserate.engine.views.values import Cell, Passage, Plot, Prose, Table, View
+from baserate.tui import render
+
+
+class Redrawn(Message):
+    """What is on show has changed."""
+
+    def __init__(self, by: Widget) -> None:
+        super().__init__()
+        self.set_sender(by)  # a message rises no higher than its sender, which would be whoever asked for the redraw
+
+
+class ViewWidget(Widget):
+    """A plot, some prose, or a table without a cursor."""
+
+    view: View | None = None
+
+    def show(self, view: View | None) -> None:
+        if view != self.view:
+            self.view = view
+            self.refresh(layout=not isinstance(view, Plot))
+
+    def render(self) -> Text:
+        return self._text(self.size.width)
+
+    def get_content_height(self, container: object, viewport: object, width: int) -> int:
+        if self.view is None or isinstance(self.view, Plot):
+            return 0
+        return len(self._text(width).wrap(self.app.console, max(width, 1)))
+
+    def _text(self, width: int) -> Text:
+        match self.view:
+            case Plot():
+                return render.plot_text(self.view, width, self.size.height)
+            case Table():
+                return render.table_text(self.view, width)
+            case Passage():
+                return render.passage_text(self.view)
+            case Prose():
+                return render.notes_text(self.view.notes)
+        return Text()
+
+
+class Grid(DataTable[Text]):
+    """A table with a cursor. It rewrites only the cells that changed, which is kind to a slow link."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "select_cursor", "rows", show=False)]
+
+    class Moved(Message):
+        """The user, not a redraw, put the cursor somewhere else."""
+
+        def __init__(self, grid: "Grid") -> None:
+            super().__init__()
+            self.grid = grid
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(cursor_foreground_priority="css", cursor_background_priority="css", **options)
+        self.table: Table | None = None
+        self.places: list[int] = []  # of the table's columns that fit
+        self._shape: object = None
+        self._cells: list[list[Cell]] = []
+        self._drawing = False
+
+    @property
+    def key(self) -> Hashable:
+        """What the row under the cursor stands for."""
+        keys = self.table.keys if self.table else ()
+        return keys[self.cursor_row] if self.cursor_row < len(keys) else None
+
+    @property
+    def cell_key(self) -> Hashable:
+        key = self.key
+        return key[self.places[self.cursor_column]] if isinstance(key, tuple) else key
+
+    def show(self, table: Table | None, cursor_on: Hashable = None) -> None:
+        self.table, self._drawing = table, True
+        try:
+            self._draw()
+            if table and cursor_on in table.keys:
+                self.move_cursor(row=list(table.keys).index(cursor_on))
+        finally:
+            self._drawing = False
+
+    def on_resize(self) -> None:
+        self.show(self.table)
+        self.call_after_refresh(self.move_cursor)  # which brings it back into sight
+
+    def watch_cursor_coordinate(self, old_coordinate: Coordinate, new_coordinate: Coordinate) -> None:
+        super().watch_cursor_coordinate(old_coordinate, new_coordinate)
+        if old_coordinate != new_coordinate and not self._drawing:
+            self.post_message(self.Moved(self))
+
+    def _draw(self) -> None:
+        table = self.table or Table("", [], [])
+        widths = render.fitted_columns(table, (self.size.width or self.app.size.width) - 1)
+        columns = [(table.columns[place], width) for place, width in widths.items()]
+        cells = [[row[place] for place in widths] for row in table.rows]
+        shape = (columns, len(cells), table.padded)
+
+        def text(row: int, place: int) -> Text:
+            return render.cell_text(cells[row][place], columns[place][1], columns[place][0].left)
+
+        if shape == self._shape:
+            for row, (old, new) in enumerate(zip(self._cells, cells, strict=True)):
+                for place in (place for place in range(len(new)) if old[place] != new[place]):
+                    self.update_cell_at(Coordinate(row, place), text(row, place))
+        else:
+            cursor = self.cursor_coordinate
+            self.clear(columns=True)
+            self.cell_padding = int(table.padded)
+            for column, width in columns:
+                self.add_column(render.cell_text(Cell(column.title), width, column.left), width=width)
+            self.add_rows([text(row, place) for place in range(len(columns))] for row in range(len(cells)))
+            self.move_cursor(row=cursor.row, column=cursor.column)
+        self._shape, self._cells, self.places = shape, cells, list(widths)
+
+
+class ViewList(VerticalScroll):
+    """It keeps its widgets, so that a redraw sends only what changed."""
+
+    views: Sequence[View] = ()
+
+    async def show(self, views: Sequence[View]) -> None:
+        self.views = views
+        parts: list[tuple[View, str]] = []
+        for view in views:
+            parts.append((Passage("", [Cell(view.heading, tone="strong")]), "heading" if parts else ""))
+            is_drawn = not isinstance(view, Prose) and not (isinstance(view, Plot) and not view.series)
+            if is_drawn:
+                parts.append((view, "figure" if isinstance(view, Plot) else ""))
+            if view.notes:
+                parts.append((Prose("", view.notes), "hint" if is_drawn else ""))
+        await self.mount_all([ViewWidget() for _ in parts[len(self.children) :]])
+        for place, widget in enumerate(self.query(ViewWidget)):
+            widget.display = place < len(parts)
+            if widget.display:
+                widget.set_classes(parts[place][1])
+                widget.show(parts[place][0])
+
+    def scroll_to_next_view(self) -> None:
+        """From the last one, go back to the top."""
+        tops = [widget.virtual_region.y for widget in self.query(".heading") if widget.display]
+        below = [top for top in tops if self.scroll_y < min(top, self.max_scroll_y)]
+        self.scroll_to(y=below[0] if below else 0)
