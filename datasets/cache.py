@@ -1,7 +1,7 @@
-"""Parsed datasets on disk, laid out so that every process maps the numbers instead of copying them.
+"""The on-disk cache of parsed datasets. Numeric columns are memory-mapped, so processes share them without copying.
 
-A file holds each number column as a raw array, the other columns as Arrow, a JSON index with every
-block's checksum, and last the index's length and checksum.
+A cache file holds, in order: each numeric column and the labels as raw arrays, the other columns as Arrow,
+a JSON index with every block's checksum, and a trailer with the index's length and checksum.
 """
 
 import io
@@ -29,9 +29,9 @@ from baserate.datasets.kinds import KINDS
 
 _TRAILER = struct.Struct("<QQ")
 _ALIGNMENT = 64
-_MOST_GB = 10.0
-_READINGS_KEPT = 2  # of one source, under different options
-_AS_JSON = (
+_DEFAULT_LIMIT_GB = 10.0
+_MAX_FILES_PER_SOURCE = 2  # one source gets a cache file for each set of options that it is read with
+_JSON_FIELDS = (
     "roles",
     "benign",
     "time_column",
@@ -43,7 +43,7 @@ _AS_JSON = (
     "name",
     "provenance",
 )
-_DAMAGE = (OSError, ValueError, struct.error)
+_READ_ERRORS = (OSError, ValueError, struct.error)
 
 
 @dataclass(frozen=True)
@@ -55,28 +55,30 @@ class CacheEntry:
 
 
 def path_for(key: str) -> Path:
+    """Return the path of the cache file for a key."""
     return cache_folder() / f"{key}.columns"
 
 
 def write(dataset: Dataset, path: Path, sources: Sequence[Path]) -> None:
-    """`sources` are the files or folders that it was read from."""
+    """Write the dataset to a cache file. `sources` are the files or folders that it was read from."""
     numbers = [name for name, dtype in dataset.table.schema.items() if dtype.is_numeric()]
     others = io.BytesIO()
     dataset.table.drop(numbers).write_ipc(others)
-    index: dict[str, Any] = {name: getattr(dataset, name) for name in _AS_JSON}
+    index: dict[str, Any] = {name: getattr(dataset, name) for name in _JSON_FIELDS}
     index |= {"version": reader_version(), "fingerprint": dataset.fingerprint, "classes": dataset.classes}
     index["kind"] = dataset.kind.name
     index["files"] = [asdict(file) for file in dataset.files]
     index["sources"] = [str(source.resolve()) for source in sources]
     with write_in_home(path) as file:
-        index["numbers"] = {name: _append(file, dataset.table[name].to_numpy()) for name in numbers}
-        index["labels"] = _append(file, dataset.labels)
-        index["others"] = _append(file, np.frombuffer(others.getbuffer(), np.uint8))
+        index["numbers"] = {name: _append_block(file, dataset.table[name].to_numpy()) for name in numbers}
+        index["labels"] = _append_block(file, dataset.labels)
+        index["others"] = _append_block(file, np.frombuffer(others.getbuffer(), np.uint8))
         text = json.dumps(index).encode()
         file.write(text + _TRAILER.pack(len(text), checksum(text)))
 
 
-def _append(file: BinaryIO, values: np.ndarray) -> dict[str, Any]:
+def _append_block(file: BinaryIO, values: np.ndarray) -> dict[str, Any]:
+    """Append an array at an aligned offset, and return its entry for the index."""
     file.write(bytes(-file.tell() % _ALIGNMENT))
     block = {"at": file.tell(), "count": len(values), "dtype": values.dtype.str, "sum": checksum(values.data)}
     file.write(values.data)
@@ -84,9 +86,9 @@ def _append(file: BinaryIO, values: np.ndarray) -> dict[str, Any]:
 
 
 def read(path: Path, fingerprint: str, *, verify: bool = True) -> Dataset | None:
-    """The dataset, or None if the file is missing, damaged, or made from other data or by other code."""
+    """Return the cached dataset, or None if the file is missing, damaged, or made from other data or by other code."""
     try:
-        memory, index = _open(path)
+        memory, index = _map_file(path)
         if (index["fingerprint"], index["version"]) != (fingerprint, reader_version()):
             return None
 
@@ -98,7 +100,7 @@ def read(path: Path, fingerprint: str, *, verify: bool = True) -> Dataset | None
             with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
                 if not all(threads.map(lambda block: checksum(array(block).data) == block["sum"], blocks)):
                     return None
-    except _DAMAGE:
+    except _READ_ERRORS:
         return None
     columns = {name: pl.Series(name, array(block)) for name, block in index["numbers"].items()}
     columns |= pl.read_ipc(array(index["others"]).tobytes()).to_dict()
@@ -110,18 +112,20 @@ def read(path: Path, fingerprint: str, *, verify: bool = True) -> Dataset | None
         kind=KINDS[index["kind"]],
         fingerprint=fingerprint,
         cache_file=path,
-        **{name: index[name] for name in _AS_JSON},
+        **{name: index[name] for name in _JSON_FIELDS},
     )
 
 
 def has_fingerprint(path: Path, fingerprint: str) -> bool:
+    """Return whether the cache file has an intact index with this fingerprint."""
     try:
-        return bool(_open(path)[1]["fingerprint"] == fingerprint)
-    except _DAMAGE:
+        return bool(_map_file(path)[1]["fingerprint"] == fingerprint)
+    except _READ_ERRORS:
         return False
 
 
-def _open(path: Path) -> tuple[mmap.mmap, dict[str, Any]]:
+def _map_file(path: Path) -> tuple[mmap.mmap, dict[str, Any]]:
+    """Memory-map a cache file, and return the mapping with its verified index."""
     with path.open("rb") as file:
         memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     length, expected = _TRAILER.unpack(memory[-_TRAILER.size :])
@@ -132,63 +136,73 @@ def _open(path: Path) -> tuple[mmap.mmap, dict[str, Any]]:
 
 
 def entries() -> list[CacheEntry]:
+    """List the files in the cache folder, including damaged and unfinished ones."""
     found = []
     for path in sorted(
         [*cache_folder().glob("*.columns"), *cache_folder().glob("*.json"), *cache_folder().glob(".*.draft")]
     ):
         try:
-            index = _open(path)[1]
+            index = _map_file(path)[1]
             name, rows = index["name"], index["labels"]["count"]
-        except _DAMAGE:
-            name, rows = "(a study's figures)" if path.suffix == ".json" else "(damaged or unfinished)", None
+        except _READ_ERRORS:
+            name = "(a study's figures)" if path.suffix == ".json" else "(damaged or unfinished)"
+            rows = None
         found.append(CacheEntry(name, rows, path.stat().st_size, path))
     return found
 
 
 def mark_used(path: Path) -> None:
+    """Update the file's modification time, which `prune` takes as the time of last use."""
     with suppress(OSError):
         os.utime(path)
 
 
 def prune(kept: Path) -> None:
-    """Drop what is stale, and then the least recently used until the rest fits the limit. `kept` is in use."""
+    """Delete stale files, then the least recently used ones until the cache fits its size limit.
+
+    `kept` is in use and is never deleted.
+    """
     remove_stale_temp_files()
-    room, readings = _limit(), Counter[tuple[str, ...]]()
+    free_bytes, files_per_source = _limit_bytes(), Counter[tuple[str, ...]]()
     files = []
     for path in (*cache_folder().glob("*.columns"), *cache_folder().glob("*.json")):
         with suppress(OSError):  # another process may be pruning too
             files.append((path == kept, path.stat().st_mtime_ns, path.stat().st_size, path))
     for is_kept, _, size, path in sorted(files, reverse=True):
-        is_stale = path.suffix == ".columns" and _is_stale(path, readings)
-        if is_kept or (size <= room and not is_stale):
-            room -= size
+        is_stale = path.suffix == ".columns" and _is_stale(path, files_per_source)
+        if is_kept or (size <= free_bytes and not is_stale):
+            free_bytes -= size
         else:
             with suppress(OSError):
                 path.unlink()
 
 
-def _limit() -> float:
-    text = os.environ.get("BASERATE_CACHE_GB") or _MOST_GB
+def _limit_bytes() -> float:
+    text = os.environ.get("BASERATE_CACHE_GB") or _DEFAULT_LIMIT_GB
     try:
         return float(text) * 1e9
     except ValueError:
         raise InputError(f"BASERATE_CACHE_GB must be a number of gigabytes, not {text!r}.") from None
 
 
-def _is_stale(path: Path, readings: Counter[tuple[str, ...]]) -> bool:
-    """It is damaged or of other code, its source is gone, or newer readings of that source are kept."""
+def _is_stale(path: Path, files_per_source: Counter[tuple[str, ...]]) -> bool:
+    """Return whether a cache file is damaged, from another reader version, superseded, or has lost its source.
+
+    Call it on the newest files first: it counts each source's files in `files_per_source`.
+    """
     try:
-        index = _open(path)[1]
-    except _DAMAGE:
+        index = _map_file(path)[1]
+    except _READ_ERRORS:
         return True
     if index["version"] != reader_version():
         return True
     source = (index["name"], *index["sources"])
-    readings[source] += 1
-    return readings[source] > _READINGS_KEPT or not all(map(os.path.exists, index["sources"]))
+    files_per_source[source] += 1
+    return files_per_source[source] > _MAX_FILES_PER_SOURCE or not all(map(os.path.exists, index["sources"]))
 
 
 def clear() -> list[CacheEntry]:
+    """Delete every cache file, and return what was deleted."""
     removed = entries()
     for entry in removed:
         entry.path.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""What was read, as JSON."""
+"""A JSON summary of a loaded dataset."""
 
 from typing import Any
 
@@ -9,23 +9,26 @@ from baserate.datasets.dataset import Dataset, gaps_in
 
 def dataset_summary(dataset: Dataset) -> dict[str, Any]:
     time = None
-    if dataset.time_column and (times := dataset.table[dataset.time_column].drop_nulls()).len():
-        time = {"first": times.min().isoformat(), "last": times.max().isoformat()}  # type: ignore[union-attr]
+    if dataset.time_column:
+        times = dataset.table[dataset.time_column].drop_nulls()
+        if len(times):
+            time = {"first": times.min().isoformat(), "last": times.max().isoformat()}  # type: ignore[union-attr]
     features = dataset.columns("feature")
     numbers = [dataset.table[name] for name in features if dataset.table[name].dtype.is_numeric()]
+    gaps = {column.name: gaps_in(column) for column in numbers}
     return {
         "name": dataset.name,
         "fingerprint": dataset.fingerprint,
         "rows": len(dataset),
         "labels": {name: count for name, count in dataset.class_counts.items() if count},
         "benign": dataset.benign,
-        "features": [name.rstrip() for name in features],  # see `distinct_names`
+        "features": [name.rstrip() for name in features],  # `distinct_names` adds a space to some names
         "categories": [name for name in features if dataset.table[name].dtype == pl.String],
         "identifiers": dataset.columns("identifier"),
         "restate_label": dataset.columns("label"),
         "time": time,
         "skipped": {"empty": 0, "header": 0} | dataset.skipped,
-        "imputed": {column.name: gaps for column in numbers if (gaps := gaps_in(column))},
+        "imputed": {name: count for name, count in gaps.items() if count},
         "files": [{"name": file.name, "rows": file.rows, "is_test": file.is_test} for file in dataset.files],
         "decisions": dataset.decisions,
         "simulated": dataset.provenance == "simulated",

@@ -11,6 +11,8 @@ SQL_INJECTION = "Web Attack - SQL Injection"
 
 @dataclass(frozen=True)
 class Day:
+    """One of the eight published files: its name, date, capture hours and rows per class."""
+
     stem: str
     date: date
     hours: tuple[str, str]
@@ -69,6 +71,6 @@ ATTACK_HOURS = {
     "PortScan": ("13:55", "15:29"),
     "DDoS": ("15:56", "16:16"),
 }
-INFINITE_RATES = 2_867  # in Flow Packets/s over the week, as its users report
+INFINITE_RATES = 2_867  # infinite values of Flow Packets/s over the week, as the dataset's users report
 CLASSES = (BENIGN, *ATTACK_HOURS)
 WEEK = (DAYS["monday"].date, DAYS["friday-ddos"].date)

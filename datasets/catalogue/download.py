@@ -1,4 +1,4 @@
-"""Downloading a release: whole and checked, or not at all."""
+"""Downloading a release. A file is kept only if it arrives complete and passes verification."""
 
 import hashlib
 import os
@@ -17,44 +17,46 @@ from baserate.datasets.errors import InputError
 
 TIMEOUT_SECONDS = 30
 
-_MOST_BYTES = 2 * 10**9  # of a file whose size is not known
+_MAX_BYTES = 2 * 10**9  # the limit for a file of unknown size
 _WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!|html|head|body|\?xml)", re.IGNORECASE)
-Progress = Callable[[int, int | None], None]  # bytes so far, bytes in all; may raise to cancel
+Progress = Callable[[int, int | None], None]  # (bytes received, total bytes); may raise to cancel
 
 
 def address(download: Download) -> str:
+    """Return the URL to download from, which is on BASERATE_MIRROR if that is set."""
     mirror = os.environ.get("BASERATE_MIRROR")
     return f"{mirror.rstrip('/')}/{download.file}" if mirror else download.url
 
 
 def download_notice(release: Release) -> str:
-    """What to tell the user before anything is downloaded."""
+    """Return the notice shown before a download: its size, host, destination and citation."""
     if release.simulated:
         raise InputError("The demo is built in; there is nothing to download.")
     if not release.downloads:
         raise InputError(
-            f"{release.title} has no stable address. Get it from {release.homepage} "
+            f"{release.title} has no stable download URL. Get it from {release.homepage} "
             f"and put it in {downloads_folder()}, or name its folder with --data-dir."
         )
-    known = sum(download.size or 0 for download in release.downloads)
-    size = format_size(known) if known else "an archive of unknown size"
+    known_bytes = sum(download.size or 0 for download in release.downloads)
+    size = format_size(known_bytes) if known_bytes else "an archive of unknown size"
     host = urlsplit(address(release.downloads[0])).netloc.rpartition("@")[2]
     return f"{release.title}: {size} from {host} into {downloads_folder()}. Please cite {release.citation}."
 
 
 def fetch(release: Release, progress: Progress) -> list[Path]:
+    """Download the release's files, skipping those that are already here and intact, and return their paths."""
     return [_fetch_one(download, address(download), progress) for download in release.downloads]
 
 
 class _WrongContent(Exception):
-    """The server answered, but not with the file. The message says with what."""
+    """The server responded with something other than the file. The message says what."""
 
 
 def _fetch_one(download: Download, url: str, progress: Progress) -> Path:
     import filelock
 
     def while_waiting() -> bool:
-        progress(0, download.size)  # gives the caller its chance to cancel
+        progress(0, download.size)  # lets the caller cancel while another process holds the lock
         return False
 
     target = downloads_folder() / download.file
@@ -64,40 +66,42 @@ def _fetch_one(download: Download, url: str, progress: Progress) -> Path:
             cancel_check=while_waiting
         ):
             if target.exists():
-                with target.open("rb") as earlier:
-                    if _is_whole(earlier, download):
+                with target.open("rb") as existing:
+                    if _is_intact(existing, download):
                         return target
             remove_stale_temp_files()
             with write_in_home(target) as file:
                 _receive(download, url, file, progress)
-                if not _is_whole(file, download):
-                    raise _WrongContent("what arrived does not match the checksum, so it was discarded")
+                if not _is_intact(file, download):
+                    raise _WrongContent("the downloaded file does not match the checksum, so it was discarded")
     except (OSError, _WrongContent) as error:
         raise InputError(
-            f"Could not download {download.file}: {_cause(error)}. "
+            f"Could not download {download.file}: {_describe_error(error)}. "
             f"To do it by hand, save {download.url} as {target}, or anywhere under --data-dir."
         ) from error
     return target
 
 
 def _receive(download: Download, url: str, file: BinaryIO, progress: Progress) -> None:
+    """Stream the response into `file`, rejecting web pages, empty responses and oversized ones."""
     import requests
 
-    most = 2 * download.size + (1 << 20) if download.size else _MOST_BYTES
+    max_bytes = 2 * download.size + (1 << 20) if download.size else _MAX_BYTES
     with requests.get(url, stream=True, timeout=TIMEOUT_SECONDS) as response:
         response.raise_for_status()
         for chunk in response.iter_content(1 << 16):
             if not file.tell() and _WEB_PAGE.match(chunk):
                 raise _WrongContent("the server sent a web page instead, perhaps to ask for a login")
             file.write(chunk)
-            if file.tell() > most:
-                raise _WrongContent("the server sent far more bytes than the file has")
-            progress(min(file.tell(), download.size or most), download.size)
+            if file.tell() > max_bytes:
+                raise _WrongContent("the server sent far more bytes than expected")
+            progress(min(file.tell(), download.size or max_bytes), download.size)
         if not file.tell() or response.status_code == requests.codes.accepted:
             raise _WrongContent(f"the server answered {response.status_code} {response.reason} without the file")
 
 
-def _is_whole(file: BinaryIO, download: Download) -> bool:
+def _is_intact(file: BinaryIO, download: Download) -> bool:
+    """Verify the file by its SHA-256 or git hash. If neither is known, check only that it is a zip."""
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
     readable = cast("BufferedReader", file)
@@ -109,7 +113,8 @@ def _is_whole(file: BinaryIO, download: Download) -> bool:
     return zipfile.is_zipfile(file)
 
 
-def _cause(error: Exception) -> str:
+def _describe_error(error: Exception) -> str:
+    """Describe a failed download for the user."""
     from requests import exceptions
 
     match error:
@@ -124,5 +129,5 @@ def _cause(error: Exception) -> str:
         case exceptions.RequestException():
             return str(error)
         case OSError():
-            return f"it cannot be written ({error.strerror})"
+            return f"the file cannot be written ({error.strerror})"
     return str(error)

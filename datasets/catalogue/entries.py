@@ -9,10 +9,12 @@ DEFAULT = "demo/wednesday"
 
 @dataclass(frozen=True)
 class Download:
+    """A file to download, with its size in bytes and its checksum where they are known."""
+
     url: str
     size: int | None
     sha256: str | None = None
-    git_blob: str | None = None  # the hash by which git knows the file
+    git_blob: str | None = None  # git's SHA-1 of the file
     saved_as: str | None = None
 
     @property
@@ -21,8 +23,8 @@ class Download:
 
 
 @dataclass(frozen=True)
-class Published:
-    """A file as its publisher gives it. Label counts, where known, are a finer check than rows."""
+class PublishedFile:
+    """The name and size of a published file. Class counts, where known, are a stricter check than the row count."""
 
     file: str
     rows: int
@@ -31,20 +33,24 @@ class Published:
 
 @dataclass(frozen=True)
 class Release:
+    """One publication of a dataset: how to cite it and where to get it."""
+
     title: str
     citation: str
     homepage: str = ""
     downloads: tuple[Download, ...] = ()
     simulated: bool = False
-    any_file_will_do: bool = False
+    allows_missing_files: bool = False  # an entry opens if at least one of its files is found
 
 
 @dataclass(frozen=True)
 class CatalogueEntry:
+    """A name that can be opened, such as `cicids2017/monday`, and the files that it needs."""
+
     name: str
     release: Release
-    files: tuple[tuple[Published, ...], ...] = ()  # for each file, its forms from best to worst
-    attack_from: int | None = None
+    files: tuple[tuple[PublishedFile, ...], ...] = ()  # for each file, its accepted variants, best first
+    attack_from: int | None = None  # the index of a capture's first malicious packet
 
 
 _CIC_CITATION = "Sharafaldin, Lashkari and Ghorbani, ICISSP 2018"
@@ -97,7 +103,7 @@ UNSW_NB15 = Release(
     "UNSW-NB15",
     "Moustafa and Slay, MilCIS 2015",
     "https://research.unsw.edu.au/projects/unsw-nb15-dataset",
-    any_file_will_do=True,
+    allows_missing_files=True,
 )
 
 MIRAI = Release(
@@ -124,7 +130,7 @@ VULDEEPECKER = Release(
         ),
     ),
 )
-# These two are zipped by their hosts on request, so they have no lasting checksum.
+# The hosts build these two zips on request, so they have no stable checksum.
 GCJ2017 = Release(
     "Google Code Jam 2017",
     "Quiring, Maier and Rieck, USENIX Security 2019",
@@ -153,40 +159,43 @@ _IMPROVED_ROWS = {
 }
 
 
-def _week(prefix: str, release: Release, days: dict[str, Published]) -> list[CatalogueEntry]:
+def _week_entries(prefix: str, release: Release, days: dict[str, PublishedFile]) -> list[CatalogueEntry]:
+    """Return one entry for each day, and `<prefix>/all` for the whole week."""
     entries = [CatalogueEntry(f"{prefix}/{day}", release, ((file,),)) for day, file in days.items()]
     return [*entries, CatalogueEntry(f"{prefix}/all", release, tuple((file,) for file in days.values()))]
 
 
-def _unsw(part: str) -> tuple[Published, ...]:
-    # Copies in circulation disagree on which of the two partitions has which name.
-    return tuple(Published(f"UNSW_NB15_{part}-set.csv", rows) for rows in (175_341, 82_332))
+def _unsw_variants(part: str) -> tuple[PublishedFile, ...]:
+    # Copies in circulation swap the names of the two partitions, so either row count is accepted.
+    return tuple(PublishedFile(f"UNSW_NB15_{part}-set.csv", rows) for rows in (175_341, 82_332))
 
 
 _ENTRIES = [
-    *_week(
+    *_week_entries(
         "cicids2017",
         CICIDS2017,
-        {name: Published(day.file, sum(day.counts.values()), day.counts) for name, day in DAYS.items()},
+        {name: PublishedFile(day.file, sum(day.counts.values()), day.counts) for name, day in DAYS.items()},
     ),
-    *_week(
+    *_week_entries(
         "cicids2017-improved",
         CICIDS2017_IMPROVED,
-        {day: Published(f"{day}.csv", rows) for day, rows in _IMPROVED_ROWS.items()},
+        {day: PublishedFile(f"{day}.csv", rows) for day, rows in _IMPROVED_ROWS.items()},
     ),
     CatalogueEntry(
         "nsl-kdd",
         NSL_KDD,
         (
-            (Published("KDDTrain+.txt", 125_973), Published("KDDTrain+_20Percent.txt", 25_192)),
-            (Published("KDDTest+.txt", 22_544),),
+            (PublishedFile("KDDTrain+.txt", 125_973), PublishedFile("KDDTrain+_20Percent.txt", 25_192)),
+            (PublishedFile("KDDTest+.txt", 22_544),),
         ),
     ),
-    CatalogueEntry("unsw-nb15", UNSW_NB15, (_unsw("training"), _unsw("testing"))),
-    CatalogueEntry("mirai", MIRAI, ((Published("mirai.pcap", 764_137),),), attack_from=121_621),
-    CatalogueEntry("vuldeepecker", VULDEEPECKER, ((Published("cwe119_cgd.txt", 39_753),),)),
-    CatalogueEntry("gcj2017", GCJ2017, (tuple(Published(f"gcj2017.{ending}", 1_632) for ending in ("tar.xz", "zip")),)),
-    CatalogueEntry("drebin215", DREBIN215, (tuple(Published(file, 15_036) for file in _DREBIN_FILES),)),
+    CatalogueEntry("unsw-nb15", UNSW_NB15, (_unsw_variants("training"), _unsw_variants("testing"))),
+    CatalogueEntry("mirai", MIRAI, ((PublishedFile("mirai.pcap", 764_137),),), attack_from=121_621),
+    CatalogueEntry("vuldeepecker", VULDEEPECKER, ((PublishedFile("cwe119_cgd.txt", 39_753),),)),
+    CatalogueEntry(
+        "gcj2017", GCJ2017, (tuple(PublishedFile(f"gcj2017.{suffix}", 1_632) for suffix in ("tar.xz", "zip")),)
+    ),
+    CatalogueEntry("drebin215", DREBIN215, (tuple(PublishedFile(file, 15_036) for file in _DREBIN_FILES),)),
     *(CatalogueEntry(f"demo/{day}", DEMO) for day in [*DAYS, "all", "apps"]),
 ]
 CATALOGUE = {entry.name: entry for entry in _ENTRIES}

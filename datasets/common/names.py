@@ -1,4 +1,4 @@
-"""Matching names of columns and classes however they were typed."""
+"""Matching names of columns and classes, ignoring case, spaces and punctuation."""
 
 import re
 from collections.abc import Iterable
@@ -7,18 +7,19 @@ from baserate.datasets.errors import unknown_name_error
 
 
 def key(name: str) -> str:
-    """'Dst_Port' and ' dst port' have the same key."""
+    """Normalise a name for comparison: 'Dst_Port' and ' dst port' both become 'dstport'."""
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
 def keys(names: str) -> tuple[str, ...]:
+    """Normalise each name in a comma-separated list."""
     return tuple(key(name) for name in names.split(","))
 
 
 def match_name(kind: str, wanted: str, names: Iterable[str]) -> str:
-    """The name that the user means: an exact match, or else the only loose one."""
+    """Return the exact match for `wanted`, or else its only match after normalising. `kind` is for the error."""
     names = list(names)
-    for exact in (wanted, f"{wanted} "):  # see `distinct_names`
+    for exact in (wanted, f"{wanted} "):  # `distinct_names` adds a space to some names
         if exact in names:
             return exact
     loose = [name for name in names if key(name) == key(wanted)]

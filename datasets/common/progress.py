@@ -1,4 +1,4 @@
-"""Telling a front end how far reading has got."""
+"""Reporting the progress of a load to the front end."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,7 +9,7 @@ _listener: ContextVar[Callable[[str], None]] = ContextVar("listener", default=la
 
 @contextmanager
 def progress_listener(listener: Callable[[str], None]) -> Iterator[None]:
-    """The listener gets one line at a time, and an empty one when a load ends."""
+    """Send progress lines to `listener` within this context. An empty line means that a load has ended."""
     token = _listener.set(listener)
     try:
         yield

@@ -1,1 +1,1 @@
-"""The steps from a file's bytes to typed, labelled columns."""
+"""Readers that turn files into typed, labelled columns."""

@@ -1,6 +1,6 @@
-"""Many small files in a folder, a zip or a tar. Archives are streamed, never unpacked to disk.
+"""Reading a bundle: many small files in a folder, a zip or a tar. Archives are streamed, never unpacked to disk.
 
-Links are not followed and hidden files are skipped. A tar's files come in its own order, the others' sorted.
+Links are not followed and hidden files are skipped. A tar's files come in archive order; the others are sorted.
 """
 
 import io
@@ -23,7 +23,7 @@ from baserate.datasets.readers.detection import as_utf8
 MAX_BUNDLED_FILES = 1_000_000
 MAX_FILE_BYTES = 100 * 10**6
 _TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz")
-_FAULTS = (zipfile.BadZipFile, tarfile.TarError, lzma.LZMAError, zlib.error, EOFError, RuntimeError, OSError)
+_READ_ERRORS = (zipfile.BadZipFile, tarfile.TarError, lzma.LZMAError, zlib.error, EOFError, RuntimeError, OSError)
 _ZIP_NAME_IS_UTF8 = 0x800
 
 
@@ -38,53 +38,60 @@ def is_bundle(path: Path) -> bool:
 
 
 def names_in(path: Path) -> Iterator[PurePosixPath]:
-    """Lazy, so that a format can be told from the first few. A path that is no bundle has none."""
+    """Yield the file names lazily, so that a format can be detected from the first few. A non-bundle has none."""
     if is_bundle(path):
-        yield from (name for name, _ in _visible(path))
+        yield from (name for name, _ in _visible_files(path))
 
 
 def files_in(
     path: Path, wanted: Callable[[PurePosixPath], bool] = lambda name: True
 ) -> Iterator[tuple[PurePosixPath, bytes]]:
-    """Each file's name below `path`, and its content."""
+    """Yield the relative name and the content of each wanted file."""
     if not is_bundle(path):
         raise InputError(f"{path} is not a folder, a zip or a tar archive.")
     total = 0
-    for name, entry in _visible(path):
+    for name, entry in _visible_files(path):
         if entry.open and wanted(name):
             total += entry.size
-            limits.refuse_past(MAX_FILE_BYTES, entry.size, f"Bytes in {name}")
-            limits.refuse_past(limits.MAX_UNPACKED_BYTES, total, f"Bytes in {path.name}")
-            with _naming_faults(path), cast(IO[bytes], entry.open()) as file:
+            limits.check_limit(MAX_FILE_BYTES, entry.size, f"bytes in {name}")
+            limits.check_limit(limits.MAX_UNPACKED_BYTES, total, f"bytes in {path.name}")
+            with _as_input_errors(path), cast(IO[bytes], entry.open()) as file:
                 content = file.read(entry.size)
             yield name, content
 
 
 @contextmanager
-def _naming_faults(path: Path) -> Iterator[None]:
+def _as_input_errors(path: Path) -> Iterator[None]:
+    """Turn read and decompression errors into an InputError that names the file."""
     try:
         yield
-    except _FAULTS as error:
+    except _READ_ERRORS as error:
         if isinstance(error, OSError) and error.filename:
             raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
         raise InputError(f"{path.name} cannot be unpacked: {str(error).splitlines()[0].rstrip(':')}.") from error
 
 
-def _visible(path: Path) -> Iterator[tuple[PurePosixPath, _Entry]]:
-    entries = _in_folder if path.is_dir() else _in_zip if path.suffix.lower() == ".zip" else _in_tar
-    with _naming_faults(path):
-        for count, entry in enumerate(entries(path), 1):
-            limits.refuse_past(MAX_BUNDLED_FILES, count, f"Files in {path.name}")
+def _visible_files(path: Path) -> Iterator[tuple[PurePosixPath, _Entry]]:
+    """Yield the regular files that are not hidden, with normalised names."""
+    with _as_input_errors(path):
+        for count, entry in enumerate(_entries(path), 1):
+            limits.check_limit(MAX_BUNDLED_FILES, count, f"files in {path.name}")
             name = PurePosixPath(as_utf8(entry.name).decode().replace("\\", "/").lstrip("/"))
             if entry.open and name.parts and not any(map(_is_hidden, name.parts)):
                 yield name, entry
+
+
+def _entries(path: Path) -> Iterator[_Entry]:
+    if path.is_dir():
+        return _folder_entries(path)
+    return _zip_entries(path) if path.suffix.lower() == ".zip" else _tar_entries(path)
 
 
 def _is_hidden(name: str) -> bool:
     return name.startswith((".", "__MACOSX"))
 
 
-def _in_folder(path: Path) -> Iterator[_Entry]:
+def _folder_entries(path: Path) -> Iterator[_Entry]:
     pending = [(os.fspath(path), b"")]
     while pending:
         folder, prefix = pending.pop()
@@ -100,21 +107,21 @@ def _in_folder(path: Path) -> Iterator[_Entry]:
         pending += reversed(folders)
 
 
-def _in_zip(path: Path) -> Iterator[_Entry]:
+def _zip_entries(path: Path) -> Iterator[_Entry]:
     with zipfile.ZipFile(path) as archive:
         for info in sorted(archive.infolist(), key=lambda info: info.filename):
-            # Many zip tools write UTF-8 without saying so, which zipfile then takes for code page 437.
+            # Many zip tools write UTF-8 names without setting the flag, so zipfile decodes them as code page 437.
             name = info.filename.encode("utf-8" if info.flag_bits & _ZIP_NAME_IS_UTF8 else "cp437", "replace")
             is_file = not (name.endswith((b"/", b"\\")) or stat.S_ISLNK(info.external_attr >> 16))
             yield _Entry(name, info.file_size, partial(archive.open, info) if is_file else None)
 
 
-def _in_tar(path: Path) -> Iterator[_Entry]:
+def _tar_entries(path: Path) -> Iterator[_Entry]:
     with tarfile.open(path) as archive:
         while info := archive.next():
             archive.members.clear()  # type: ignore[attr-defined]  # or every header would stay in memory
-            # Even a file that nobody wants must be decompressed to get past it.
-            limits.refuse_past(limits.MAX_UNPACKED_BYTES, info.offset + info.size, f"Bytes that {path.name} unpacks to")
+            # Skipped files count too, because a tar must be decompressed to get past them.
+            limits.check_limit(limits.MAX_UNPACKED_BYTES, info.offset + info.size, f"unpacked bytes in {path.name}")
             opener = partial(archive.extractfile, info) if info.isfile() else None
             yield _Entry(os.fsencode(info.name), info.size, opener)
-        cast(IO[bytes], archive.fileobj).read(1 << 20)  # the checksum comes after the padding
+        cast(IO[bytes], archive.fileobj).read(1 << 20)  # read past the padding, so that the checksum is verified

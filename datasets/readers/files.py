@@ -1,4 +1,4 @@
-"""Which files a path stands for, and their bytes. Archives are read in memory, never unpacked."""
+"""Finding the input files at a path, and reading their bytes. Archives are read in memory, never unpacked to disk."""
 
 import gzip
 import os
@@ -22,7 +22,8 @@ from baserate.datasets.errors import InputError
 from baserate.datasets.readers.detection import as_utf8, is_text
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".parquet", ".pq", ".arrow", ".feather", ".ipc")
-# In a folder these count only where it has none of the above, as they are often notes or settings.
+# These are often notes or settings, so they are read only from a folder with none of the above. The first group
+# with a match is used.
 _OTHER_SUFFIXES = (
     (".binetflow", ".labeled", ".arff", ".libsvm", ".svm", ".svmlight", ".jsonl", ".ndjson", ".npz"),
     (".txt", ".data"),
@@ -43,14 +44,14 @@ OPENABLE_SUFFIXES = (
 )
 _SUBSETS = {"kddtest-21.txt": "kddtest+.txt", "kddtrain+_20percent.txt": "kddtrain+.txt"}  # NSL-KDD ships both
 _CHUNK_BYTES = 12 << 20
-_LINES_KEPT_WHOLE = 20  # the header is among them
-_UNPACKING_FAULTS = (zipfile.BadZipFile, gzip.BadGzipFile, EOFError, zlib.error, RuntimeError)
+_UNSAMPLED_LINES = 20  # the first lines are always read, so that sampling keeps the header
+_DECOMPRESSION_ERRORS = (zipfile.BadZipFile, gzip.BadGzipFile, EOFError, zlib.error, RuntimeError)
 _KITSUNE_FEATURES = re.compile(r"(?i)_dataset\.csv$")
 
 
 @lru_cache(maxsize=2)
 def _opened_zip(path: Path, changed_at: int) -> zipfile.ZipFile:
-    """Opened once for all its members, since opening reads the list of them all."""
+    """Open a zip once for all its files, since opening it reads its whole index. `changed_at` is only a cache key."""
     return zipfile.ZipFile(path)
 
 
@@ -82,7 +83,7 @@ class InputFile:
         return _opened_zip(self.path, self.changed_at())
 
     def size(self) -> int:
-        """Unpacked bytes. For gzip it is an estimate, so `pieces` checks again."""
+        """Return the uncompressed size in bytes. For gzip it is an estimate, so `chunks` checks the limit again."""
         return self._size
 
     @cached_property
@@ -90,8 +91,8 @@ class InputFile:
         size = self._archive.getinfo(self.inner).file_size if self.inner else self.path.stat().st_size
         if not self._is_gzip or self.inner:
             return size
-        # Its trailer counts only its last member, and modulo 4 GiB. So go by how far its start unpacks.
-        with suppress(*_UNPACKING_FAULTS), self.path.open("rb") as packed, gzip.open(packed) as file:
+        # A gzip trailer gives only the last member's size, modulo 4 GiB, so extrapolate from the first chunk.
+        with suppress(*_DECOMPRESSION_ERRORS), self.path.open("rb") as packed, gzip.open(packed) as file:
             unpacked = len(file.read(_CHUNK_BYTES))
             return unpacked if unpacked < _CHUNK_BYTES else unpacked * size // packed.tell()
         return size
@@ -111,54 +112,62 @@ class InputFile:
                 if self._is_gzip:
                     file = stack.enter_context(gzip.open(file))
                 yield file
-        except _UNPACKING_FAULTS as error:
+        except _DECOMPRESSION_ERRORS as error:
             raise InputError(f"{self.path.name} cannot be unpacked: {error}.") from error
 
     def head(self) -> bytes:
+        """Return the first 8 KiB, or nothing if the file cannot be read."""
         with suppress(OSError, InputError), self.open() as file:
             return file.read(1 << 13)
         return b""
 
     def text_head(self) -> bytes:
-        """The start as UTF-8, or nothing if the file is not text."""
+        """Return the start of the file as UTF-8, or nothing if it is not text."""
         head = self.head()
         return as_utf8(head) if is_text(head) else b""
 
     def text(self, every: int = 1) -> bytes:
-        """All of it as UTF-8 with plain line ends; of the lines, one in `every`."""
-        return as_utf8(b"".join(self.pieces(every))).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        """Return the content as UTF-8 with LF line ends, keeping one line in `every`."""
+        return as_utf8(b"".join(self.chunks(every))).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
     def report_progress(self, done: int) -> None:
         report(f"Reading {self.name}: {min(done / max(self.size(), 1), 1):.0%}")
 
-    def pieces(self, every: int = 1, *, keeps: bool = True) -> Iterator[bytes]:
-        """The content a few megabytes at a time, cut at line ends; of the lines, one in `every`."""
+    def chunks(self, every: int = 1, *, retained: bool = True) -> Iterator[bytes]:
+        """Yield the content a few megabytes at a time, cut at line ends, keeping one line in `every`.
+
+        `retained` means that the caller keeps and parses all of it, so it has to fit in memory.
+        """
         limit, total = limits.MAX_UNPACKED_BYTES, 0
-        if keeps and self._is_gzip:  # the caller holds on to what it reads, and parses it
+        if retained and self._is_gzip:
             limit = min(limit, limits.free_memory() // (1 + limits.PARSING_BYTES_PER_BYTE))
         with self.open() as file:
-            lines = chain(islice(file, _LINES_KEPT_WHOLE), islice(file, 0, None, every))
-            while piece := (
-                b"".join(islice(lines, 10_000)) if every > 1 else file.read(_CHUNK_BYTES) + file.readline(1 << 26)
-            ):
-                total += len(piece)
+            sampled_lines = chain(islice(file, _UNSAMPLED_LINES), islice(file, 0, None, every))
+
+            def next_chunk() -> bytes:
+                if every > 1:
+                    return b"".join(islice(sampled_lines, 10_000))
+                return file.read(_CHUNK_BYTES) + file.readline(1 << 26)
+
+            while chunk := next_chunk():
+                total += len(chunk)
                 if self._is_gzip and total > limit:
                     raise InputError(
                         f"{self.name} unpacks to more than {limits.format_size(limit)}, the most that can "
                         "be read here. Read a part of it with --read-every."
                     )
                 self.report_progress(total * every)
-                yield piece
+                yield chunk
 
 
-def kept_lines(rows: int, lines_above: int, every: int) -> np.ndarray:
-    """Which of a file's rows `pieces` gives."""
+def sampled_rows(rows: int, lines_above: int, every: int) -> np.ndarray:
+    """Return the indices of the data rows that `Member.chunks(every)` keeps."""
     lines = np.arange(lines_above, lines_above + rows)
-    return np.flatnonzero((lines < _LINES_KEPT_WHOLE) | ((lines - _LINES_KEPT_WHOLE) % every == 0))
+    return np.flatnonzero((lines < _UNSAMPLED_LINES) | ((lines - _UNSAMPLED_LINES) % every == 0))
 
 
 def walk(folder: Path, depth: int) -> Iterator[Path]:
-    """Files below a folder, in a fixed order, without hidden ones."""
+    """Yield the files up to `depth` levels below a folder, in sorted order, skipping hidden ones."""
     try:
         paths = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
     except OSError:
@@ -171,67 +180,80 @@ def walk(folder: Path, depth: int) -> Iterator[Path]:
 
 
 def archive_members(path: Path) -> list[InputFile]:
+    """List the files in a zip, without hidden ones."""
     try:
         inside = [info for info in _opened_zip(path, path.stat().st_ctime_ns).infolist() if not info.is_dir()]
     except (zipfile.BadZipFile, OSError) as error:
         raise InputError(f"{path.name} is not a readable zip file: {error}.") from error
-    limits.refuse_past(limits.MAX_FILES, len(inside), f"Files in {path.name}")
+    limits.check_limit(limits.MAX_FILES, len(inside), f"files in {path.name}")
     unpacked = sum(info.file_size for info in inside)
-    limits.refuse_past(limits.MAX_UNPACKED_BYTES, unpacked, f"Bytes that {path.name} unpacks to")
+    limits.check_limit(limits.MAX_UNPACKED_BYTES, unpacked, f"unpacked bytes in {path.name}")
     members = [InputFile(path, info.filename) for info in inside]
     return [member for member in members if not member.name.startswith(".")]
 
 
 def input_files_at(path: Path) -> list[InputFile]:
-    """The tables in a file, a zip or a folder."""
+    """Return the data files at a path: the file itself, or those in a zip or a folder."""
     if path.is_dir():
-        # Subfolders count only when the folder itself has no table, as in an unpacked archive.
-        for depth in (0, 1, 2):
-            paths = list(islice(walk(path, depth), limits.MAX_FILES + 1))
-            limits.refuse_past(limits.MAX_FILES, len(paths), f"Files in {path.name}")
-            zips = [file for file in paths if file.suffix.lower() == ".zip"]
-            loose = _tables([InputFile(file) for file in paths])
-            if members := loose or _tables([member for file in zips for member in archive_members(file)]):
-                # N-BaIoT has its benign file beside the folders of attacks.
-                is_lone_benign = len(members) == 1 and members[0].name.lower().startswith("benign")
-                deeper = (
-                    _tables([InputFile(file) for file in islice(walk(path, 1), limits.MAX_FILES)])
-                    if is_lone_benign
-                    else []
-                )
-                return _in_published_order(deeper if len(deeper) > 1 else members)
+        files = _data_files_in_folder(path)
     elif not path.is_file():
         raise InputError(f"{path} is not a regular file. Save the data to a file first.")
-    elif path.suffix.lower() != ".zip":
+    elif path.suffix.lower() == ".zip":
+        files = _data_files(archive_members(path))
+    else:
         return [InputFile(path)]
-    elif members := _tables(archive_members(path)):
-        return _in_published_order(members)
-    raise InputError(f"{path} holds no table in a format that baserate reads, and no capture, code or apps.")
+    if not files:
+        raise InputError(f"{path} holds no table in a format that baserate reads, and no capture, code or apps.")
+    return _in_published_order(files)
 
 
-def _tables(members: list[InputFile]) -> list[InputFile]:
+def _data_files_in_folder(folder: Path) -> list[InputFile]:
+    """Search the folder, and its subfolders only if it has no data files itself, as in an unpacked archive."""
+    for depth in (0, 1, 2):
+        paths = list(islice(walk(folder, depth), limits.MAX_FILES + 1))
+        limits.check_limit(limits.MAX_FILES, len(paths), f"files in {folder.name}")
+        files = _data_files([InputFile(path) for path in paths])
+        if not files:
+            zips = [path for path in paths if path.suffix.lower() == ".zip"]
+            files = _data_files([file for path in zips for file in archive_members(path)])
+        # N-BaIoT has one benign file, and its attacks in subfolders beside it.
+        if len(files) == 1 and files[0].name.lower().startswith("benign"):
+            with_subfolders = _data_files([InputFile(path) for path in islice(walk(folder, 1), limits.MAX_FILES)])
+            if len(with_subfolders) > 1:
+                return with_subfolders
+        if files:
+            return files
+    return []
+
+
+def _data_files(files: list[InputFile]) -> list[InputFile]:
+    """Select the files that hold the data, leaving out notes and copies of the same rows."""
+
     def ending_in(suffixes: tuple[str, ...]) -> list[InputFile]:
-        return [member for member in members if member.name.lower().endswith(suffixes)]
+        return [file for file in files if file.name.lower().endswith(suffixes)]
 
     tables, captures = ending_in(TABLE_SUFFIXES), ending_in(CAPTURE_SUFFIXES)
-    # Kitsune's folders also hold the features of the capture, which lack its times.
+    # Kitsune's folders also hold features extracted from the capture. Prefer the capture, which has timestamps.
     labels = [table for table in tables if "label" in table.name.lower()]
     features = [table for table in tables if labels and _KITSUNE_FEATURES.search(table.name)]
     if captures and set(tables) == {*labels, *features}:
         return captures + tables
-    names = {member.name.casefold() for member in members}
-    members = [member for member in members if _SUBSETS.get(member.name.casefold()) not in names]
-    members = [member for member in members if not member.name.lower().startswith(("readme", "licen"))]
+    names = {file.name.casefold() for file in files}
+    files = [file for file in files if _SUBSETS.get(file.name.casefold()) not in names]
+    files = [file for file in files if not file.name.lower().startswith(("readme", "licen"))]
     # NSL-KDD ships each file as text and as ARFF.
     copies = {name.removesuffix(".txt") + ".arff" for name in names if name.endswith(".txt")}
-    members = [member for member in members if member.name.casefold() not in copies]
+    files = [file for file in files if file.name.casefold() not in copies]
     return tables or next(filter(None, map(ending_in, _OTHER_SUFFIXES)), [])
 
 
-def _in_published_order(members: list[InputFile]) -> list[InputFile]:
-    """Monday before Friday, training before test, so that a folder and its name give the same rows."""
-    files = [form.file.casefold() for entry in CATALOGUE.values() for forms in entry.files for form in forms]
-    place = {file: index for index, file in enumerate(dict.fromkeys(files))}
-    return sorted(
-        members, key=lambda member: (place.get(member.name.casefold(), len(place)), member.name.casefold(), member.name)
-    )
+def _in_published_order(files: list[InputFile]) -> list[InputFile]:
+    """Sort files in the catalogue's order, so that opening a dataset by folder or by name gives the same rows.
+
+    That puts Monday before Friday and training before test.
+    """
+    published = [
+        variant.file.casefold() for entry in CATALOGUE.values() for variants in entry.files for variant in variants
+    ]
+    rank = {file: index for index, file in enumerate(dict.fromkeys(published))}
+    return sorted(files, key=lambda file: (rank.get(file.name.casefold(), len(rank)), file.name.casefold(), file.name))

@@ -1,4 +1,4 @@
-"""Which reader takes which files, and which options."""
+"""The registry of input formats: how each is recognised, its reader, and the options that it accepts."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,44 +23,45 @@ class Format(Generic[Input]):
     name: str
     recognises: Callable[[Input, Source], bool]
     reader: Callable[[Input, Source], Dataset]
-    options: tuple[str, ...]  # the fields of Source that the reader heeds; any other is refused
+    options: tuple[str, ...]  # the fields of Source that the reader accepts; setting any other is an error
 
-    def read(self, given: Input, source: Source) -> Dataset:
+    def read(self, data: Input, source: Source) -> Dataset:
         source.refuse_all_but(self.options, self.name)
-        return self.reader(given, source)
+        return self.reader(data, source)
 
 
-# Files that hold many rows each, known by their content.
+# Formats with many rows per file, recognised by content. The first match is used.
 FILE_FORMATS: tuple[Format[list[InputFile]], ...] = (
     Format(
         "a capture",
-        lambda members, source: any(is_capture(member, source.label) for member in members),
+        lambda files, source: any(is_capture(file, source.label) for file in files),
         read_capture,
         ("more", "read_every", "label", "benign", "labels", "attack_from"),
     ),
     Format(
         "a file of gadgets",
-        lambda members, source: any(map(is_gadgets, members)),
+        lambda files, source: any(map(is_gadgets, files)),
         read_gadgets,
         ("more", "read_every", "benign"),
     ),
     Format(
         "a table",
-        lambda members, source: True,
+        lambda files, source: True,
         read_table,
         (*TABLE_OPTIONS, "read_every", "labels"),
     ),
 )
-# Folders and archives with one file a row.
+# Folders and archives with one file per row.
 BUNDLE_FORMATS: tuple[Format[Path], ...] = (
     Format("a set of apps", lambda path, source: is_apps(path), read_apps, ("more", "labels")),
     Format("a set of programs", lambda path, source: is_programs(path), read_programs, ("read_every", "benign")),
 )
 
 
-def read_files(members: list[InputFile], source: Source) -> Dataset:
-    return next(each for each in FILE_FORMATS if each.recognises(members, source)).read(members, source)
+def read_files(files: list[InputFile], source: Source) -> Dataset:
+    return next(each for each in FILE_FORMATS if each.recognises(files, source)).read(files, source)
 
 
 def bundle_format(path: Path, source: Source) -> Format[Path] | None:
+    """Return the format of a folder or archive with one file per row, or None if it is not one."""
     return next((each for each in BUNDLE_FORMATS if each.recognises(path, source)), None)

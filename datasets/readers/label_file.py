@@ -1,4 +1,4 @@
-"""A file that holds only labels, one a line, for the packets or rows of another."""
+"""Reading a label file: one label per line, for the packets or rows of another file."""
 
 import re
 
@@ -13,71 +13,78 @@ from baserate.datasets.readers.labels import label_candidates
 from baserate.datasets.readers.tables.formats.delimited import SEPARATORS
 
 _TITLE_ROWS = 10
-_ALSO_CLASSES = keys("attack, malicious, anomaly")
-_NAME = re.compile(r"(?i)(^|[\W_])labels?\.\w+$")
+_ALSO_CLASS_NAMES = keys("attack, malicious, anomaly")
+_FILE_NAME = re.compile(r"(?i)(^|[\W_])labels?\.\w+$")
 
 
-def is_label_list(member: InputFile) -> bool:
-    """It is named so, and has at most an index beside its labels."""
-    lines = member.text_head().splitlines()[:20] if _NAME.search(member.name) else []
-    return bool(lines) and all(line.count(mark.encode()) <= 1 for line in lines for mark in SEPARATORS)
+def is_label_list(file: InputFile) -> bool:
+    """Return whether the file's name ends in 'label' or 'labels' and it has at most two columns (index and label)."""
+    lines = file.text_head().splitlines()[:20] if _FILE_NAME.search(file.name) else []
+    return bool(lines) and all(line.count(separator.encode()) <= 1 for line in lines for separator in SEPARATORS)
 
 
-def read_label_list(member: InputFile, wanted: str | None) -> pl.Series:
-    """With or without a title, a header and other columns. `wanted` names the column."""
-    cells = _cells(member)
-    start, place = _named_column(cells, wanted) or _last_column(cells)
-    return _in_numbered_order(cells[start:], place).rename(member.name)
+def read_label_list(file: InputFile, wanted: str | None) -> pl.Series:
+    """Read the labels. The file may have a title, a header and other columns; `wanted` names the label column."""
+    cells = _read_cells(file)
+    start, column = _named_column(cells, wanted) or _last_column(cells)
+    return _in_numbered_order(cells[start:], column).rename(file.name)
 
 
-def _cells(member: InputFile) -> pl.DataFrame:
-    text = as_utf8(b"".join(member.pieces())).strip(b"\r\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    # The last line has the rows' shape; the first may be a title.
+def _read_cells(file: InputFile) -> pl.DataFrame:
+    """Parse the file as text cells, without blank lines."""
+    text = as_utf8(b"".join(file.chunks())).strip(b"\r\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    # Detect the separator from the last line, because the first may be a title.
     separator = max(SEPARATORS, key=text.rpartition(b"\n")[2].decode().count)
     if b"\0" in text:
-        raise InputError(f"{member.name} is not text. Save the labels one a line, as numpy.savetxt does.")
+        raise InputError(f"{file.name} is not text. Save one label per line, as numpy.savetxt does.")
     if b"\n" not in text:
         text = text.replace(separator.encode(), b"\n")
     width = 1 + max(line.count(separator.encode()) for line in text[: 1 << 16].split(b"\n"))
-    limits.refuse_past(limits.MAX_COLUMNS, width, f"Columns in {member.name}")
+    limits.check_limit(limits.MAX_COLUMNS, width, f"columns in {file.name}")
     schema = dict.fromkeys(map(str, range(width)), pl.String)
     try:
         cells = pl.read_csv(text, has_header=False, separator=separator, schema=schema, missing_columns="insert")
     except pl.exceptions.PolarsError as error:
-        raise InputError(f"{member.name} is not a list of labels, one a line.") from error
+        raise InputError(f"{file.name} is not a list with one label per line.") from error
     cells = cells.select(pl.all().str.strip_chars().replace("", None)).filter(pl.any_horizontal(pl.all().is_not_null()))
     if cells.is_empty():
-        raise InputError(f"{member.name} is empty.")
+        raise InputError(f"{file.name} is empty.")
     return cells
 
 
 def _named_column(cells: pl.DataFrame, wanted: str | None) -> tuple[int, int] | None:
-    """The first row of labels and their column, if a header names it."""
+    """Return the row and column of the first label, or None if no header names a label column."""
     for row, line in enumerate(cells.head(_TITLE_ROWS).rows()):
         names = [cell or "" for cell in line]
-        for name in [name for name in names if key(name) == key(wanted)] if wanted else label_candidates(names):
-            place = names.index(name)
-            # 'attack' may head the column, or be one of its labels.
-            is_a_label = (cells[row + 1 :, place] == name).any() or (row and key(name) in _ALSO_CLASSES)
+        candidates = [name for name in names if key(name) == key(wanted)] if wanted else label_candidates(names)
+        for name in candidates:
+            column = names.index(name)
+            # A word such as 'attack' may be the column's name or one of its labels.
+            is_a_label = (cells[row + 1 :, column] == name).any() or (row > 0 and key(name) in _ALSO_CLASS_NAMES)
             if wanted or not is_a_label:
-                return row + 1, place
+                return row + 1, column
     if wanted:
         raise unknown_name_error("column", wanted, filter(None, cells.row(0)))
     return None
 
 
 def _last_column(cells: pl.DataFrame) -> tuple[int, int]:
-    """Whatever stands above the first number is a title or a header, where the labels are numbers."""
-    place = max(place for place, cell in enumerate(cells.row(-1)) if cell)
-    if place and not cells.item(0, 0):  # pandas and R leave the index without a name
-        return 1, place
-    is_number = cells[:, place].cast(pl.Float64, strict=False).is_not_null()
+    """Return the row and column of the first label, taking the last filled column as the labels.
+
+    If the labels are numbers, the lines above the first number are a title or a header.
+    """
+    column = max(index for index, cell in enumerate(cells.row(-1)) if cell)
+    if column > 0 and not cells.item(0, 0):  # pandas and R write a header with an unnamed index
+        return 1, column
+    is_number = cells[:, column].cast(pl.Float64, strict=False).is_not_null()
     start = is_number.arg_max() or 0
-    return (start if start <= _TITLE_ROWS and is_number[start:].mean() > 0.5 else 0), place  # type: ignore[operator]
+    if start <= _TITLE_ROWS and is_number[start:].mean() > 0.5:  # type: ignore[operator]
+        return start, column
+    return 0, column
 
 
-def _in_numbered_order(cells: pl.DataFrame, place: int) -> pl.Series:
-    """A list that was sorted in a spreadsheet still has the rows' numbers in its first column."""
+def _in_numbered_order(cells: pl.DataFrame, column: int) -> pl.Series:
+    """Return the labels, ordered by the first column if it holds row numbers. This undoes a sort in a spreadsheet."""
     numbers = cells[:, 0].cast(pl.Int64, strict=False)
-    is_numbered = place and not numbers.has_nulls() and (numbers.sort().diff() == 1).all()
-    return cells[:, place].gather(numbers.arg_sort()) if is_numbered else cells[:, place]
+    is_numbered = column > 0 and not numbers.has_nulls() and (numbers.sort().diff() == 1).all()
+    return cells[:, column].gather(numbers.arg_sort()) if is_numbered else cells[:, column]

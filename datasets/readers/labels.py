@@ -1,4 +1,4 @@
-"""What the classes of a label column are called, which are benign, and which mean no label at all."""
+"""Encoding a label column: naming its classes, and finding the benign class and the unlabelled rows."""
 
 import re
 from collections.abc import Callable, Collection, Iterable
@@ -20,10 +20,10 @@ LABEL_KEYS = keys(
     "is_anomaly, binary label, label binary, class label, detailed-label, multiclass, outcome,"
     "normal/attack, att_flag, attack flag"
 )
-# These often name an ordinary feature, so they count only when nothing better is there.
+# These often name an ordinary feature, so they are used only if no column matches LABEL_KEYS.
 _WEAK_LABEL_KEYS = keys("category, type, family, verdict, result, status")
 BENIGN_KEYS = keys("benign, normal, benign traffic, normal traffic, legit, legitimate, clean, goodware, good, ham")
-_BENIGN_OF_A_PAIR = (
+_BINARY_CLASS_PAIRS = (  # (benign, attack)
     ("0", "1"),
     ("false", "true"),
     ("no", "yes"),
@@ -32,15 +32,16 @@ _BENIGN_OF_A_PAIR = (
     ("b", "m"),
 )
 _ATTACK_NAME = re.compile(r"^(d?dos|bot|web attack|infiltration|heartbleed|portscan)\b|patator$", re.IGNORECASE)
-# How text starts that a spreadsheet would run. Exports put an apostrophe before it, and reading drops that.
+# The start of text that a spreadsheet would run as a formula. Exports escape it with an apostrophe, which is
+# removed on reading.
 FORMULA_PREFIX = r"[=+@\t\r]|-.*[^\d.]"
-_WHOLE_NUMBER = r"^(-?\d+)([.,]0+)?([eE][+-]0+)?$"  # numpy.savetxt writes 1.000000000000000000e+00
+_INTEGER = r"^(-?\d+)([.,]0+)?([eE][+-]0+)?$"  # numpy.savetxt writes 1.000000000000000000e+00
 PLACEHOLDERS = (
     *("", "na", "n/a", "nan", "null", "?", "#n/a"),
     *("no label", "nolabel", "no_label", "needmanuallabel", "needlabel", "unlabelled", "unlabeled"),
 )
-BLANKS = (*PLACEHOLDERS, "-", "--", "---", "(empty)", "none")  # in a column that only attacks fill
-_DOUBTFUL = ("-1", "unknown")  # beside two other classes, these may be a class or no label
+BLANKS = (*PLACEHOLDERS, "-", "--", "---", "(empty)", "none")  # "no value" in a column that is filled only for attacks
+_MAYBE_UNLABELLED = ("-1", "unknown")  # with two or more other classes, these may be a class or mean "no label"
 _BENIGN_WORDS = ("benign", "normal", "legitimate")
 _NEGATIONS = {"not", "non", "no", "ab", "un"}
 
@@ -50,11 +51,12 @@ class Labels:
     codes: np.ndarray  # -1 for a row without a label
     classes: tuple[str, ...]
     benign: str | None
-    spellings: dict[str, int]  # rows by the label as the file has it
+    raw_counts: dict[str, int]  # the row count of each label as written in the file
     decisions: dict[str, str]
 
 
 def label_candidates(columns: Iterable[str]) -> list[str]:
+    """Return the columns whose names suggest a label."""
     names = list(columns)
     return [name for name in names if key(name) in LABEL_KEYS] or [
         name for name in names if key(name) in _WEAK_LABEL_KEYS
@@ -62,10 +64,10 @@ def label_candidates(columns: Iterable[str]) -> list[str]:
 
 
 def as_text(column: pl.Series) -> pl.Series:
-    """1.0 and '1' are the same label or category, and so are two encodings of one letter."""
+    """Convert to normalised text, so that 1.0 equals '1' and different Unicode forms of a letter are equal."""
     if column.dtype.is_float():
         column = column.fill_nan(None)
-    return column.cast(pl.String).str.normalize("NFC").str.strip_chars().str.replace(_WHOLE_NUMBER, "${1}")
+    return column.cast(pl.String).str.normalize("NFC").str.strip_chars().str.replace(_INTEGER, "${1}")
 
 
 def _words(name: str) -> set[str]:
@@ -73,6 +75,7 @@ def _words(name: str) -> set[str]:
 
 
 def has_benign_word(name: str, words: Collection[str] = _BENIGN_WORDS) -> bool:
+    """Return whether the name is a benign name, or contains one of `words` and no negation such as 'non'."""
     found = _words(name)
     return key(name) in BENIGN_KEYS or (bool(found & set(words)) and not found & _NEGATIONS)
 
@@ -81,33 +84,41 @@ def read_labels(
     column: pl.Series,
     source: Source,
     rename: Callable[[str], str],
-    usual_benign: str | None,
+    default_benign: str | None,
     also_matched: Collection[str] = (),
 ) -> Labels:
-    """`also_matched` are values of another label column, which --unlabelled may have meant instead."""
-    counted = column.rename("cell").drop_nulls().value_counts(parallel=True)
-    what = f"Classes in column {column.name!r}"
-    limits.refuse_past(limits.MAX_CLASSES, len(counted), what, "Is it the label? See --label.")
-    counted = counted.sort(["count", "cell"], descending=[True, False])
-    names: dict[str, str] = {}  # the commonest spelling names the class
-    name_of_cell = []
-    for text in as_text(counted["cell"]).fill_null(""):
+    """Encode a label column as class codes, with the benign class first.
+
+    `rename` maps a label to the layout's name for it, and `default_benign` is the layout's benign class.
+    `also_matched` are the values of another label column, which --unlabelled may refer to instead.
+    """
+    counts = column.rename("cell").drop_nulls().value_counts(parallel=True)
+    what = f"classes in column {column.name!r}"
+    limits.check_limit(limits.MAX_CLASSES, len(counts), what, "If it is not the label column, name that with --label.")
+    counts = counts.sort(["count", "cell"], descending=[True, False])
+    names: dict[str, str] = {}  # the most common variant of a label names its class
+    name_of_cell: list[str | None] = []
+    for text in as_text(counts["cell"]).fill_null(""):
         text = re.sub(f"^'(?={FORMULA_PREFIX})", "", " ".join(text.split()))
         name = rename(text)
-        spelling = normalize("NFKC", name).casefold().replace(" ", "")  # SWaT has 'Attack' and 'A ttack'
-        name_of_cell.append(None if text.casefold() in PLACEHOLDERS else names.setdefault(spelling, name))
+        normalised = normalize("NFKC", name).casefold().replace(" ", "")  # SWaT has 'Attack' and 'A ttack'
+        if text.casefold() in PLACEHOLDERS:
+            name_of_cell.append(None)
+        else:
+            name_of_cell.append(names.setdefault(normalised, name))
 
     found = list(names.values())
     unlabelled = _unlabelled_classes(found, source, also_matched)
     found = [name for name in found if name not in unlabelled]
     if not found:
-        words = join_names(filter(None, as_text(counted["cell"])), 3)
-        why = f"holds only {words}" if words else "is empty"
+        words = join_names(filter(None, as_text(counts["cell"])), 3)
+        problem = f"holds only {words}" if words else "is empty"
         raise InputError(
-            f"No row has a label: column {column.name!r} {why}. Give the labels, one a line, with --labels."
+            f"No row has a label: column {column.name!r} {problem}. Give a file with one label per line with --labels."
         )
-    benign = _benign_classes(found, [rename(each) for each in source.benign_patterns], usual_benign)
-    if benign and NO_BENIGN not in source.unlabelled_patterns:  # traffic that nobody looked at, as in the CTU datasets
+    benign = _benign_classes(found, [rename(each) for each in source.benign_patterns], default_benign)
+    if benign and NO_BENIGN not in source.unlabelled_patterns:
+        # "Background" is traffic that nobody labelled, as in the CTU datasets.
         unlabelled += [name for name in found if "background" in _words(name) and name not in benign]
     attacks = sorted((name for name in found if name not in (*benign, *unlabelled)), key=str.casefold)
     classes = [_merged_name(benign, attacks)] if benign else []
@@ -115,67 +126,72 @@ def read_labels(
     codes = [code_of.get(name or "", -1) for name in name_of_cell]
 
     decisions = {"benign": f"{join_names(benign, 4)}, as one class"} if len(benign) > 1 else {}
-    left_out = counted.filter(pl.Series(codes) < 0).filter(pl.col("cell").cast(pl.String).str.strip_chars() != "")
+    left_out = counts.filter(pl.Series(codes) < 0).filter(pl.col("cell").cast(pl.String).str.strip_chars() != "")
     if len(left_out):
         decisions["unlabelled"] = (
             f"{left_out['count'].sum():,} rows of {join_names(as_text(left_out['cell']), 3)} are left out"
         )
-    coded = column.replace_strict(counted["cell"], codes, default=-1, return_dtype=pl.Int16)
-    spellings = dict(zip(as_text(counted["cell"]).fill_null(""), counted["count"], strict=True))
-    return Labels(coded.to_numpy(), (*classes, *attacks), classes[0] if classes else None, spellings, decisions)
+    coded = column.replace_strict(counts["cell"], codes, default=-1, return_dtype=pl.Int16)
+    raw_counts = dict(zip(as_text(counts["cell"]).fill_null(""), counts["count"], strict=True))
+    return Labels(coded.to_numpy(), (*classes, *attacks), classes[0] if classes else None, raw_counts, decisions)
 
 
 def _merged_name(benign: list[str], attacks: list[str]) -> str:
-    plain = [name for name in benign if key(name) in BENIGN_KEYS]
-    return benign[0] if len(benign) == 1 or "benign" in map(str.casefold, attacks) else (*plain, "benign")[0]
+    """Return the name of the class that all the benign classes are merged into."""
+    if len(benign) == 1 or "benign" in map(str.casefold, attacks):
+        return benign[0]
+    return next((name for name in benign if key(name) in BENIGN_KEYS), "benign")
 
 
 def _matching(pattern: str, classes: Collection[str]) -> list[str]:
-    """The class of that name however it is typed, or else all that match it with * and ?."""
+    """Return the classes that a pattern matches: exactly, by * and ?, or ignoring case and punctuation."""
     if pattern in classes:
         return [pattern]
     if "*" in pattern or "?" in pattern:
         return [name for name in classes if fnmatchcase(name.casefold(), pattern.casefold())]
-    if re.fullmatch(r"[+-]?\d+", pattern):  # a sign matters
+    if re.fullmatch(r"[+-]?\d+", pattern):  # `key` would drop the sign, and -1 is not 1
         return [name for name in classes if name.removeprefix("+") == pattern.removeprefix("+")]
     loose = [name for name in classes if key(name) == key(pattern)]
     return loose if len(loose) == 1 else []
 
 
 def _unlabelled_classes(classes: list[str], source: Source, also_matched: Collection[str]) -> list[str]:
-    if not source.unlabelled_patterns:
-        for name in classes if len(classes) > 2 and source.benign != NO_BENIGN else ():
-            if name.casefold() in _DOUBTFUL and not any(_matching(each, [name]) for each in source.benign_patterns):
+    """Return the classes that --unlabelled names. Without that option, ask about classes such as -1 and 'unknown'."""
+    if not source.unlabelled_patterns and len(classes) > 2 and source.benign != NO_BENIGN:
+        for name in classes:
+            is_given_as_benign = any(_matching(pattern, [name]) for pattern in source.benign_patterns)
+            if name.casefold() in _MAYBE_UNLABELLED and not is_given_as_benign:
                 question = f"Does {name} mean that a row has no label? Answer {NO_BENIGN} if it is a class."
                 raise AmbiguousInputError(question, "unlabelled", [name, NO_BENIGN])
     found = []
     for pattern in source.unlabelled_patterns:
         found += _matching(pattern, classes)
-        # A usual placeholder may be absent, as EMBER's -1 is from its test file.
-        may_be_absent = pattern.casefold() in (NO_BENIGN, *_DOUBTFUL, *PLACEHOLDERS) or _matching(pattern, also_matched)
-        if not (_matching(pattern, classes) or may_be_absent):
+        # A common placeholder need not occur: EMBER's test file has no -1.
+        is_placeholder = pattern.casefold() in (NO_BENIGN, *_MAYBE_UNLABELLED, *PLACEHOLDERS)
+        if not (is_placeholder or _matching(pattern, classes) or _matching(pattern, also_matched)):
             raise unknown_name_error("class", pattern, classes)
     return found
 
 
-def _benign_classes(classes: list[str], patterns: list[str], usual: str | None) -> list[str]:
+def _benign_classes(classes: list[str], patterns: list[str], default: str | None) -> list[str]:
+    """Return the benign classes: those that --benign names, or else those inferred from their names."""
     if NO_BENIGN in patterns:
         return []
     for pattern in patterns:
-        if pattern != usual and not _matching(pattern, classes):
+        if pattern != default and not _matching(pattern, classes):
             raise unknown_name_error("class", pattern, classes)
     if patterns:
         return list(dict.fromkeys(name for pattern in patterns for name in _matching(pattern, classes) or [pattern]))
-    # Beside a class that is plainly benign, "normal" in another's name may describe an attack.
-    has_plain = usual in classes or any(key(name) in BENIGN_KEYS for name in classes)
-    words = ("benign",) if has_plain else _BENIGN_WORDS
-    if named := [name for name in classes if name == usual or has_benign_word(name, words)]:
+    # If one class is clearly benign, "normal" in another class's name may describe an attack.
+    has_clear_benign = default in classes or any(key(name) in BENIGN_KEYS for name in classes)
+    words = ("benign",) if has_clear_benign else _BENIGN_WORDS
+    if named := [name for name in classes if name == default or has_benign_word(name, words)]:
         return named
     folded = {name.casefold(): name for name in classes}
-    for benign, attack in _BENIGN_OF_A_PAIR:
+    for benign, attack in _BINARY_CLASS_PAIRS:
         if benign in folded and set(folded) <= {benign, attack}:
             return [folded[benign]]
-    if usual and all(_ATTACK_NAME.search(name) for name in classes):
-        return [usual]  # a file of attacks alone
-    choices = [*classes, *filter(None, [usual]), NO_BENIGN]
+    if default and all(_ATTACK_NAME.search(name) for name in classes):
+        return [default]  # the file holds only attacks
+    choices = [*classes, *filter(None, [default]), NO_BENIGN]
     raise AmbiguousInputError(f"Which class is benign: {join_names(classes)}?", "benign", choices)

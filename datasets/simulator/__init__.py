@@ -1,1 +1,1 @@
-"""A seeded stand-in for the CICIDS2017 week, built from simulated packets."""
+"""Seeded simulations for the demo: the CICIDS2017 week, built from simulated packets, and an Android app market."""

@@ -6,7 +6,7 @@ import numpy as np
 
 
 def unique_first_seen(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For small whole keys: where each first stands, and for every key its place among those."""
+    """Like `np.unique` with index and inverse, in first-seen order. `keys` must be small non-negative integers."""
     first = np.full(int(keys.max(initial=0)) + 1, len(keys))
     np.minimum.at(first, keys, np.arange(len(keys)))
     is_first = first[keys] == np.arange(len(keys))
@@ -14,7 +14,7 @@ def unique_first_seen(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def indices_by_key(keys: np.ndarray) -> Iterator[np.ndarray]:
-    """The positions of each key in turn."""
+    """Yield the indices of the rows with each distinct key, in key order."""
     order = np.argsort(keys, kind="stable")
     if len(order):
         yield from np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)

@@ -1,4 +1,4 @@
-"""How every numba kernel is compiled."""
+"""Helpers for compiling and timing numba kernels, and for limiting BLAS threads."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -18,42 +18,48 @@ Function = TypeVar("Function", bound=Callable[..., object])
 
 
 def kernel(function: Function) -> Function:
-    """Serial and free of the GIL: numba's own threads abort when two callers meet."""
+    """Compile a function with numba: cached, single-threaded, and releasing the GIL.
+
+    Callers parallelise with Python threads, because numba's own thread pool aborts if two threads use it at once.
+    """
     try:
         return njit(cache=True, nogil=True, error_model="numpy")(function)
-    except RuntimeError:  # neither the installation nor the home folder can hold a cache
+    except RuntimeError:  # numba found no writable cache directory, in the installation or the home folder
         return njit(nogil=True, error_model="numpy")(function)
 
 
 @intrinsic
 def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
-    """Within a kernel, start fetching `array[index]` into the processor's cache."""
+    """Inside a kernel, start loading `array[index]` into the CPU cache."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
         address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # to read; keep close; data
+        function_type = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
+        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # read, high locality, data cache
         return context.get_dummy_value()
 
     return types.void(array, types.intp), generate
 
 
 def blas_threads(count: int = 1) -> AbstractContextManager[object]:
-    """BLAS sums in another order with more threads, so our own models bring their own."""
+    """Limit BLAS to `count` threads.
+
+    BLAS's order of summation depends on its thread count, so the built-in models use one and parallelise themselves.
+    """
     return _controller().limit(limits=count, user_api="blas")
 
 
 @cache
 def _controller() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401 - it has a BLAS of its own, which must be loaded to be found
+    import scipy.linalg  # noqa: F401 - SciPy bundles its own BLAS, which the controller finds only once it is loaded
 
     return ThreadpoolController()
 
 
 def report_compilation(progress: Progress) -> AbstractContextManager[object]:
-    """Kernels that come from the cache stay silent."""
+    """Report to `progress` whenever numba compiles a kernel. Loading one from the cache is not reported."""
 
     class Announcer(event.Listener):
         def on_start(self, _: object) -> None:
@@ -66,7 +72,7 @@ def report_compilation(progress: Progress) -> AbstractContextManager[object]:
 
 
 class Stopwatch(event.TimingListener):
-    """Times a run's stages, less the one-off cost of compiling or loading kernels."""
+    """Times the stages of a run, excluding the one-off cost of compiling or loading kernels."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -21,7 +21,7 @@ SCORED_PARTS = (Part.VALIDATION, Part.TEST, Part.REPEAT, Part.VALIDATION_REPEAT)
 
 
 def group_has_part(parts: np.ndarray, groups: np.ndarray, *wanted: Part) -> np.ndarray:
-    """For each row, whether its group has a row in one of the wanted parts."""
+    """Return a mask of the rows whose group has a row in any of the wanted parts."""
     has_row = np.zeros(groups.max() + 1, bool)
     for part in wanted:
         has_row[groups[parts == part]] = True

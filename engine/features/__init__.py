@@ -1,1 +1,1 @@
-"""Columns to a numeric matrix. Everything here is fitted on training rows only."""
+"""Feature extraction: turn rows into a numeric matrix. Everything here is fitted on training rows only."""

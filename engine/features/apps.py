@@ -1,4 +1,4 @@
-"""Android apps as the Drebin features that they have, or as the n-grams of their opcodes."""
+"""Features of Android apps: the presence of Drebin features, or of opcode n-grams."""
 
 from functools import lru_cache, partial
 
@@ -16,12 +16,13 @@ def _lines(texts: pl.Series) -> pl.Series:
 
 
 def _opcodes(texts: pl.Series) -> pl.Series:
-    """No n-gram runs from one method into the next."""
+    """Split into two-character opcodes, with a null between methods so that no n-gram spans two."""
     return texts.str.extract_all(r"\n|[^\n]{2}").list.eval(pl.when(pl.element() != "\n").then(pl.element()))
 
 
 @lru_cache(maxsize=4)
 def _terms(datasets: tuple[Dataset, ...], length: int | None) -> Terms:
+    """Count the opcode n-grams of the given length, or the Drebin features if `length` is None."""
     texts = pl.concat([dataset.table["opcodes" if length else "features"] for dataset in datasets])
     return count_terms(texts, _opcodes if length else _lines, [length or 1])
 

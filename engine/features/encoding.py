@@ -1,4 +1,4 @@
-"""Columns to a matrix of finite, scaled numbers."""
+"""Encode a table's columns as a matrix of finite, scaled numbers."""
 
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any, Protocol
@@ -13,24 +13,24 @@ from baserate.engine.features.scalers import FIT_SCALER
 if TYPE_CHECKING:
     from baserate.engine.core.split_data import SplitData
 
-MAX_ONE_HOT = 64  # the commonest categories get a column each; any other is all zeros
+MAX_ONE_HOT = 64  # the most common categories get a column each; the rest are encoded as all zeros
 _BLOCK_CELLS = 1 << 19
 _BLOCK_ROWS = 1 << 16  # below this, threads cost more than they save
 
 
 class FeatureEncoder(Protocol):
-    """What a feature set has learnt from training rows."""
+    """A feature set fitted on training rows. `width` is its number of columns."""
 
     width: int
 
     def name(self, column: int) -> str: ...
 
     def matrix(self, rows: np.ndarray) -> Any:
-        """Float64, dense or CSR. `rows` ascend."""
+        """Return the features of `rows`, which must be ascending, as a dense or CSR matrix of float64."""
 
 
 class NumericEncoder:
-    """Numbers, times, and identifiers by their rank among the training values."""
+    """Encodes one column of numbers, times or identifiers. An identifier becomes its rank among training values."""
 
     width = 1
 
@@ -40,16 +40,16 @@ class NumericEncoder:
             column = column.gather(training).unique().sort().search_sorted(column)
         elif column.dtype.is_temporal():
             column = column.dt.epoch("us") / 1e6
-        self._values = column.to_numpy()  # no copy, for a column that is mapped from the cache
+        self._values = column.to_numpy()  # does not copy a column that is memory-mapped from the cache
         self._fill: dict[str, Any] = {}
         if gaps_in(column):
-            # An infinite rate is a very high one, so it becomes the highest seen, not a typical one.
+            # An infinite rate means a very high rate, so impute the training maximum rather than the median.
             values = self._values.take(training)
             finite = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
             self._fill = {"nan": np.median(finite), "neginf": finite.min(), "posinf": finite.max()}
-        self._scale = None if scaler == "none" else FIT_SCALER[scaler](self._filled(self._values.take(training)))
+        self._scale = None if scaler == "none" else FIT_SCALER[scaler](self._impute(self._values.take(training)))
 
-    def _filled(self, values: np.ndarray) -> np.ndarray:
+    def _impute(self, values: np.ndarray) -> np.ndarray:
         values = values.astype(np.float64, copy=False)
         return np.nan_to_num(values, copy=False, **self._fill) if self._fill else values
 
@@ -57,11 +57,13 @@ class NumericEncoder:
         return self.encode_values(self._values.take(rows))
 
     def encode_values(self, values: np.ndarray) -> np.ndarray:
-        """It may write to `values`."""
-        return self._scale(self._filled(values)) if self._scale else self._filled(values)
+        """Impute and scale raw values. May modify `values` in place."""
+        return self._scale(self._impute(values)) if self._scale else self._impute(values)
 
 
-class Categories:
+class OneHot:
+    """One-hot encodes one column of text. `encode` returns an array of shape (categories, rows)."""
+
     def __init__(self, column: pl.Series, training: np.ndarray) -> None:
         counts = column.gather(training).rename("name").drop_nulls().value_counts()
         known = counts.sort("count", "name", descending=[True, False])["name"].head(MAX_ONE_HOT)
@@ -73,25 +75,27 @@ class Categories:
 
 
 class TableEncoder:
-    """Imputes, encodes and scales a table by what its training rows alone hold."""
+    """Imputes, encodes and scales a table, using statistics of the training rows only."""
 
     def __init__(self, table: pl.DataFrame, training: np.ndarray, scaler: str, identifiers: Collection[str] = ()):
-        def fit(column: pl.Series) -> NumericEncoder | Categories:
+        def fit(column: pl.Series) -> NumericEncoder | OneHot:
             is_category = column.dtype == pl.String and column.name not in identifiers
-            return Categories(column, training) if is_category else NumericEncoder(column, training, scaler)
+            return OneHot(column, training) if is_category else NumericEncoder(column, training, scaler)
 
-        self._encodings = (
-            in_parallel(fit, table.get_columns()) if len(training) > _BLOCK_ROWS else list(map(fit, table))
-        )
+        if len(training) > _BLOCK_ROWS:
+            self._encodings = in_parallel(fit, table.get_columns())
+        else:
+            self._encodings = [fit(column) for column in table]
         ends = np.cumsum([encoding.width for encoding in self._encodings]).tolist()
-        self.spans = dict(zip(table.columns, map(slice, [0, *ends], ends), strict=True))  # of the matrix's columns
+        # For each table column, its slice of the matrix's columns.
+        self.spans = dict(zip(table.columns, map(slice, [0, *ends], ends), strict=True))
         self.width: int = ends[-1]
 
     def name(self, column: int) -> str:
         return next(name for name, span in self.spans.items() if column < span.stop)
 
     def altered(self, matrix: np.ndarray, numbers: Mapping[str, np.ndarray]) -> np.ndarray:
-        """The matrix, had some columns held these raw values."""
+        """Return a copy of `matrix` with the named numeric columns replaced by the encoding of these raw values."""
         matrix = matrix.copy()
         for encoding, (name, span) in zip(self._encodings, self.spans.items(), strict=True):
             if name in numbers and isinstance(encoding, NumericEncoder):

@@ -1,4 +1,4 @@
-"""Code gadgets as n-grams of their tokens, or as the 50 tokens that VulDeePecker's network reads."""
+"""Features of code gadgets: token n-grams, or the sequence of 50 tokens that VulDeePecker's network reads."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -37,39 +37,43 @@ def ngrams(split_data: SplitData, training: np.ndarray, scaler: str) -> Vocabula
 
 @dataclass(frozen=True, eq=False)
 class Windows:
-    """The part of each gadget that the network sees. Nothing is learnt here."""
+    """The LENGTH tokens of each gadget that the network sees. Nothing is fitted, so this can cover all rows."""
 
-    words: np.ndarray  # in order; the first stands for padding
-    codes: np.ndarray  # rows x LENGTH, into `words`
-    starts: np.ndarray  # the token that a row's window starts at; below 0 where padding comes first
+    words: np.ndarray  # the sorted vocabulary; index 0 is padding
+    codes: np.ndarray  # rows x LENGTH: indices into `words`
+    starts: np.ndarray  # the token at which each row's window starts; negative if it is padded on the left
 
 
 @lru_cache(maxsize=2)
 def token_windows(datasets: tuple[Dataset, ...]) -> Windows:
-    """A forward slice keeps its start and a backward slice its end. Equal gadgets are cut as the first of them."""
+    """Truncate or pad each gadget to LENGTH tokens. A forward slice keeps its start, and a backward slice its end.
+
+    Gadgets with the same tokens all use the direction of the first of them.
+    """
     texts = _column(datasets, "tokens")
-    first, place = unique_first_seen(table_row_ids(texts.to_frame()))
+    first, inverse = unique_first_seen(table_row_ids(texts.to_frame()))
     lists = tokenise(texts.gather(first))
     tokens, lengths = lists.explode(), lists.list.len().to_numpy().astype(np.int64)
     words = pl.concat([pl.Series([""]), tokens]).unique().sort()
     codes = tokens.cast(pl.Enum(words)).to_physical().to_numpy().astype(np.int32)
-    starts = np.where(
-        _column(datasets, "kind").gather(first).is_in(FORWARD_KINDS).to_numpy(), 0, lengths - SEQUENCE_LENGTH
-    )
-    at = starts[:, None] + np.arange(SEQUENCE_LENGTH)
-    inside = (at >= 0) & (at < lengths[:, None])
-    cut = codes[((np.cumsum(lengths) - lengths)[:, None] + at) * inside] * inside
-    return Windows(words.to_numpy(), cut[place], starts[place])
+    is_forward = _column(datasets, "kind").gather(first).is_in(FORWARD_KINDS).to_numpy()
+    starts = np.where(is_forward, 0, lengths - SEQUENCE_LENGTH)
+    positions = starts[:, None] + np.arange(SEQUENCE_LENGTH)
+    is_token = (positions >= 0) & (positions < lengths[:, None])
+    offsets = np.cumsum(lengths) - lengths  # of each gadget in `codes`
+    window_codes = np.zeros(positions.shape, codes.dtype)
+    window_codes[is_token] = codes[(offsets[:, None] + positions)[is_token]]
+    return Windows(words.to_numpy(), window_codes[inverse], starts[inverse])
 
 
 class Sequences:
-    """Token ids: 0 for padding, and 1 for a token that no training row shows the network."""
+    """Encodes gadgets as token ids: 0 for padding, and 1 for a token that is in no training row's window."""
 
     width = SEQUENCE_LENGTH
 
-    def __init__(self, cut: Windows, training: np.ndarray) -> None:
-        known = np.bincount(cut.codes[training].ravel(), minlength=len(cut.words))[1:] > 0
-        self._codes, self._ids = cut.codes, np.r_[0.0, np.where(known, 1 + np.cumsum(known), 1)]
+    def __init__(self, gadgets: Windows, training: np.ndarray) -> None:
+        known = np.bincount(gadgets.codes[training].ravel(), minlength=len(gadgets.words))[1:] > 0
+        self._codes, self._ids = gadgets.codes, np.r_[0.0, np.where(known, 1 + np.cumsum(known), 1)]
 
     def name(self, column: int) -> str:
         return f"token {column + 1}"

@@ -1,4 +1,4 @@
-"""The features of two methods that name a program's author."""
+"""The feature sets of two methods of code authorship attribution."""
 
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -16,12 +16,12 @@ from baserate.engine.features.terms import Terms, count_terms
 from baserate.engine.features.vocabulary import Vocabulary, most_informative
 
 N_SELECTED_TERMS = 800
-MIN_PROGRAMS = 2  # a term that one program alone has can tell nothing about another
+MIN_PROGRAMS = 2  # a term found in only one program says nothing about any other
 
 
 @dataclass(frozen=True)
 class _Programs:
-    """Equal when the texts are, so that all the folds of a dataset share one count."""
+    """A cache key that compares by the programs' text, so that all folds of a dataset reuse the same term counts."""
 
     key: bytes
     code: pl.Series = field(compare=False)
@@ -33,14 +33,15 @@ class _Programs:
 
 
 def abuhamad(split_data: SplitData, training: np.ndarray, scaler: str) -> FeatureEncoder:
-    """After Abuhamad et al. (2018): tf-idf of word 1- to 3-grams."""
+    """Fit the features of Abuhamad et al. (2018): tf-idf of word 1- to 3-grams."""
     best = split_data.experiment.select or N_SELECTED_TERMS
     return Vocabulary(_ngrams(_Programs.of(split_data)), training, split_data.labels, "tf-idf", best, MIN_PROGRAMS)
 
 
 def caliskan(split_data: SplitData, training: np.ndarray, scaler: str) -> FeatureEncoder:
-    names, values = _styles(_Programs.of(split_data))
-    return Style(names, values, training, split_data.labels, split_data.experiment.select or N_SELECTED_TERMS)
+    """Fit the features of Caliskan et al. (2015): layout, word frequencies and the syntax tree."""
+    names, values = _style_matrix(_Programs.of(split_data))
+    return StyleFeatures(names, values, training, split_data.labels, split_data.experiment.select or N_SELECTED_TERMS)
 
 
 @lru_cache(maxsize=2)
@@ -52,45 +53,49 @@ def _ngrams(programs: _Programs) -> Terms:
 
 
 @lru_cache(maxsize=2)
-def _styles(programs: _Programs) -> tuple[list[str], csr_array]:
-    """Every program's terms, in columns that are in the order of their names."""
-    distinct = dict.fromkeys(programs.code, 0)
+def _style_matrix(programs: _Programs) -> tuple[list[str], csr_array]:
+    """Return the sorted names of all style terms, and the programs x terms matrix of their values."""
+    row_of = dict.fromkeys(programs.code, 0)
     names: list[str] = []
     values: list[float] = []
     starts = [0]
-    for place, code in enumerate(distinct):
-        if place % 50 == 0:
-            report("parsing", place / len(distinct))
+    for row, code in enumerate(row_of):
+        if row % 50 == 0:
+            report("parsing", row / len(row_of))
         terms = style_terms(code)
         names += terms
         values += terms.values()
         starts.append(len(names))
-        distinct[code] = place
+        row_of[code] = row
     found = pl.Series(names, dtype=pl.String)
     known = found.unique().sort()
     columns = found.cast(pl.Enum(known)).to_physical().to_numpy().astype(np.int32)
-    matrix = csr_array((np.array(values), columns, np.array(starts, np.int32)), (len(distinct), len(known)))
-    return known.to_list(), matrix[[distinct[code] for code in programs.code]]
+    matrix = csr_array((np.array(values), columns, np.array(starts, np.int32)), (len(row_of), len(known)))
+    return known.to_list(), matrix[[row_of[code] for code in programs.code]]
 
 
 def above_median(values: csr_array) -> csr_array:
-    """For most terms this is their presence, but layout and common nodes are in every program."""
+    """Return `values` with only the entries above their column's median.
+
+    For most terms this is the same as presence. It matters for layout terms and common syntax nodes, which every
+    program has.
+    """
     medians = np.zeros(values.shape[1])
     common = np.flatnonzero(2 * np.bincount(values.indices) >= values.shape[0])
     medians[common] = np.median(values[:, common].toarray(), axis=0)
     above = csr_array(values, copy=True)
-    above.data *= above.data > medians[above.indices]
+    above.data[above.data <= medians[above.indices]] = 0
     above.eliminate_zeros()
     return above
 
 
-class Style:
-    """The `best` terms, by what it tells of the author that a program lies above their median."""
+class StyleFeatures:
+    """Keeps the `best` style terms, by the mutual information between the author and being above the median."""
 
     def __init__(self, names: list[str], values: csr_array, training: np.ndarray, labels: np.ndarray, best: int):
-        trained = values[training]
-        known = np.flatnonzero(np.bincount(trained.indices) >= MIN_PROGRAMS)
-        self._columns = known[most_informative(above_median(trained[:, known]), labels[training], best)]
+        training_values = values[training]
+        known = np.flatnonzero(np.bincount(training_values.indices) >= MIN_PROGRAMS)
+        self._columns = known[most_informative(above_median(training_values[:, known]), labels[training], best)]
         self._names, self._values, self.width = names, values, len(self._columns)
 
     def name(self, column: int) -> str:

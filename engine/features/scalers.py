@@ -9,7 +9,7 @@ _QUANTILES = 1_000
 
 
 def _affine(centre: float, spread: float) -> Scale:
-    # A spread that is only rounding error would blow a constant column up.
+    # A constant column's spread is 0 or rounding error, so do not divide by it.
     spread = spread if spread > 1e-12 * abs(centre) else 1.0
     return lambda values: (values - centre) / spread
 
@@ -36,7 +36,7 @@ def _quantile(training: np.ndarray) -> Scale:
     knots = np.interp(ranks * (len(training) - 1), np.arange(len(training)), np.sort(training))
 
     def scale(values: np.ndarray) -> np.ndarray:
-        # A value that fills many ranks takes the middle one; the ends are pinned to 0 and 1.
+        # Tied values get their middle rank. The training minimum and maximum map to exactly 0 and 1.
         middle = (np.interp(values, knots, ranks) + np.interp(-values, -knots[::-1], ranks[::-1])) / 2
         return np.where(values <= knots[0], 0.0, np.where(values >= knots[-1], 1.0, middle))
 

@@ -1,4 +1,4 @@
-"""Counting the n-grams of documents. Nothing is learnt here: a term's column hangs on its text alone."""
+"""Count the n-grams (terms) in documents. Nothing is fitted: terms are identified and ordered by their hashes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,85 +13,97 @@ from baserate.engine.core.grouping import unique_first_seen
 from baserate.engine.core.kernels import kernel
 from baserate.engine.core.parallel import in_parallel
 
-Tokeniser = Callable[[pl.Series], pl.Series]  # from texts to lists of tokens; no n-gram spans a null
+Tokeniser = Callable[[pl.Series], pl.Series]  # maps texts to lists of tokens; no n-gram spans a null token
 _BLOCK_BYTES = 4 << 20
 
 
 @dataclass(frozen=True, eq=False)
 class Terms:
+    """The term counts of a collection of documents."""
+
     documents: pl.Series
     tokenise: Tokeniser
-    lengths: tuple[int, ...]
-    keys: np.ndarray  # each term's hash, in order
+    lengths: tuple[int, ...]  # the n of the n-grams
+    keys: np.ndarray  # each term's hash, sorted
     counts: csr_array  # distinct documents x terms
-    place: np.ndarray  # of each document among the distinct ones
+    inverse: np.ndarray  # each document's row in `counts`
 
     def of(self, rows: np.ndarray) -> csr_array:
-        return self.counts[self.place[rows]]
+        """Return the counts of the given documents, as documents x terms."""
+        return self.counts[self.inverse[rows]]
 
     def occurrences(self, row: int) -> tuple[list[str], list[tuple[slice, int]]]:
-        """A document's tokens, and for each n-gram in it the tokens that it covers and its term."""
+        """Return a document's tokens, and for each n-gram in it, its slice of the tokens and its term index."""
         tokens = self.tokenise(self.documents[row : row + 1])[0]
-        hashes, found = _hashes(tokens), []
+        hashes, found = _hash_tokens(tokens), []
         for length in self.lengths:
             keys = _ngram_keys(hashes, length)
             starts = np.flatnonzero(keys)
             terms = np.searchsorted(self.keys, keys[starts])
-            found += [(slice(at, at + length), term) for at, term in zip(starts.tolist(), terms.tolist(), strict=True)]
+            found += [(slice(i, i + length), term) for i, term in zip(starts.tolist(), terms.tolist(), strict=True)]
         return tokens.to_list(), found
 
     def name(self, term: int) -> str:
-        tokens, found = self.occurrences(int(self._a_row_with[term]))
+        tokens, found = self.occurrences(int(self._example_rows[term]))
         return next(" ".join(tokens[span]) for span, each in found if each == term)
 
     @cached_property
-    def _a_row_with(self) -> np.ndarray:
+    def _example_rows(self) -> np.ndarray:
+        """For each term, one document that contains it."""
         rows = np.empty(len(self.keys), np.int32)
         rows[self.counts.indices] = np.repeat(
-            unique_first_seen(self.place)[0].astype(np.int32), np.diff(self.counts.indptr)
+            unique_first_seen(self.inverse)[0].astype(np.int32), np.diff(self.counts.indptr)
         )
         return rows
 
 
 def count_terms(documents: pl.Series, tokenise: Tokeniser, lengths: Sequence[int] = (1,)) -> Terms:
-    first, place = unique_first_seen(table_row_ids(documents.to_frame()))
+    first, inverse = unique_first_seen(table_row_ids(documents.to_frame()))
     ends = np.cumsum(documents.str.len_bytes().fill_null(0).to_numpy()[first], dtype=np.int64)
 
     def count(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         lists = tokenise(documents.gather(rows).fill_null(""))
         tokens = lists.filter(lists.list.len() > 0).explode()
-        return _count(_hashes(tokens), np.cumsum(lists.list.len().to_numpy(), dtype=np.int64), np.array(lengths))
+        token_ends = np.cumsum(lists.list.len().to_numpy(), dtype=np.int64)
+        return _count_ngrams(_hash_tokens(tokens), token_ends, np.array(lengths))
 
-    pieces = in_parallel(count, np.split(first, np.flatnonzero(np.diff(ends // _BLOCK_BYTES)) + 1), "counting terms")
-    found, counts, sizes = map(np.concatenate, zip(*pieces, strict=True))
-    del pieces
+    block_starts = np.flatnonzero(np.diff(ends // _BLOCK_BYTES)) + 1
+    results = in_parallel(count, np.split(first, block_starts), "counting terms")
+    found, counts, sizes = map(np.concatenate, zip(*results, strict=True))
+    del results
     keys = pl.Series(found).unique().sort().to_numpy()
     starts = np.r_[0, np.cumsum(sizes)].astype(np.int32 if len(found) < 1 << 31 else np.int64)
-    matrix = csr_array((counts, _places(keys, found), starts), (len(first), len(keys)))
-    return Terms(documents, tokenise, tuple(lengths), keys, matrix, place)
+    matrix = csr_array((counts, _search_hashes(keys, found), starts), (len(first), len(keys)))
+    return Terms(documents, tokenise, tuple(lengths), keys, matrix, inverse)
 
 
-def _hashes(tokens: pl.Series) -> np.ndarray:
-    """0 stands for a null."""
-    return (tokens.hash().to_numpy() | np.uint64(1)) * tokens.is_not_null().to_numpy()
+def _hash_tokens(tokens: pl.Series) -> np.ndarray:
+    """Return a non-zero hash for each token, and 0 for a null."""
+    return np.where(tokens.is_null().to_numpy(), np.uint64(0), tokens.hash().to_numpy() | np.uint64(1))
 
 
 @kernel
 def _ngram_keys(hashes: np.ndarray, length: int) -> np.ndarray:
+    """Return the hash of the n-gram that starts at each token, or 0 if it contains a null."""
     keys = np.zeros(max(len(hashes) - length + 1, 0), np.uint64)
     for start in range(len(keys)):
-        key, whole = np.uint64(length), True
+        key, is_valid = np.uint64(length), True
         for token in hashes[start : start + length]:
             key = (key ^ token) * np.uint64(0xBF58476D1CE4E5B9)
             key ^= key >> np.uint64(29)
-            whole &= token != 0
-        keys[start] = (key | np.uint64(1)) * np.uint64(whole)
+            is_valid &= token != 0
+        keys[start] = (key | np.uint64(1)) * np.uint64(is_valid)  # branch-free for speed
     return keys
 
 
 @kernel
-def _count(hashes: np.ndarray, ends: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each document's distinct keys, how often each occurs, and how many the document has."""
+def _count_ngrams(
+    hashes: np.ndarray, ends: np.ndarray, lengths: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Count the n-grams in each document. `hashes` holds all tokens, and `ends` the end of each document in it.
+
+    Returns the distinct n-gram hashes of each document, concatenated; their counts; and how many each document has.
+    """
     keys, counts = np.empty(len(hashes) * len(lengths), np.uint64), np.zeros(len(hashes) * len(lengths), np.float32)
     sizes = np.zeros(len(ends), np.int64)
     start = filled = 0
@@ -99,34 +111,37 @@ def _count(hashes: np.ndarray, ends: np.ndarray, lengths: np.ndarray) -> tuple[n
         slots = 4
         while slots < 2 * (end - start) * len(lengths):
             slots *= 2
-        place_of_slot = np.full(slots, -1, np.int32)
+        table = np.full(slots, -1, np.int32)  # a hash table of indices into `keys`, with linear probing
         for length in lengths:
             for key in _ngram_keys(hashes[start:end], length):
                 slot = np.int64(key >> np.uint64(20)) & (slots - 1)
-                while place_of_slot[slot] >= 0 and keys[place_of_slot[slot]] != key:
+                while table[slot] >= 0 and keys[table[slot]] != key:
                     slot = (slot + 1) & (slots - 1)
-                if key and place_of_slot[slot] < 0:
-                    place_of_slot[slot], keys[filled] = filled, key
+                if key and table[slot] < 0:
+                    table[slot], keys[filled] = filled, key
                     filled += 1
                     sizes[document] += 1
                 if key:
-                    counts[place_of_slot[slot]] += 1
+                    counts[table[slot]] += 1
         start = end
     return keys[:filled].copy(), counts[:filled].copy(), sizes
 
 
 @kernel
-def _places(ordered: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    """As searchsorted. Hashes are spread evenly, so their top bits say nearly where they stand."""
+def _search_hashes(ordered: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Like `np.searchsorted`, but faster: hashes are uniform, so their top 20 bits give nearly the position.
+
+    Every key must be present in `ordered`.
+    """
     starts = np.zeros((1 << 20) + 1, np.int32)
     for key in ordered:
         starts[np.int64(key >> np.uint64(44)) + 1] += 1
     for bucket in range(1 << 20):
         starts[bucket + 1] += starts[bucket]
-    places = np.empty(len(keys), np.int32)
-    for at, key in enumerate(keys):
-        place = starts[key >> np.uint64(44)]
-        while ordered[place] != key:
-            place += 1
-        places[at] = place
-    return places
+    indices = np.empty(len(keys), np.int32)
+    for i, key in enumerate(keys):
+        index = starts[key >> np.uint64(44)]
+        while ordered[index] != key:
+            index += 1
+        indices[i] = index
+    return indices

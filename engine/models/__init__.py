@@ -1,5 +1,5 @@
 import os
 
-# OpenMP's threads spin long while they wait, which on a busy server made LightGBM twenty times slower.
-# Not spinning at all made small fits four times slower on an idle one.
+# Limit how long OpenMP threads busy-wait. With the default, LightGBM is twenty times slower on a busy server;
+# with no busy-waiting at all, small fits are four times slower on an idle one.
 os.environ.setdefault("GOMP_SPINCOUNT", "1000")

@@ -1,4 +1,7 @@
-"""What a cut in time lets through: the same entity, or the same row, on both sides."""
+"""Remove the leaks that a time split allows: the same entity, or the same row, in both training and test.
+
+`parts` holds each row's `Part`. `groups` and `entities` hold an id for each row.
+"""
 
 import numpy as np
 
@@ -6,18 +9,21 @@ from baserate.engine.core.grouping import indices_by_key
 from baserate.engine.core.parts import FEWEST_DISTINCT, Part, group_has_part
 from baserate.engine.core.stratify import rarest_class
 
-_FEW_NEW = 0.25  # of the distinct test rows
+_MIN_UNSEEN_FRACTION = 0.25  # of the distinct test rows
 
 
 def separate_entities(
     parts: np.ndarray, entities: np.ndarray, labels: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """The parts with each entity in one of them. Its other rows go unused, so that the order in time still holds."""
-    return np.where(parts == _one_part_each(parts, entities, labels, rng), parts, Part.UNUSED).astype(np.int8)
+    """Return `parts` with each entity confined to one part.
+
+    The entity's rows in other parts become unused instead of being moved, which preserves the time order.
+    """
+    return np.where(parts == _assign_groups_to_parts(parts, entities, labels, rng), parts, Part.UNUSED).astype(np.int8)
 
 
 def keep_test_entities(parts: np.ndarray, entities: np.ndarray) -> np.ndarray:
-    """Likewise for a given split, whose test rows must all stay."""
+    """Like `separate_entities`, for a predefined split: keep every test row, and drop rows from the earlier parts."""
     parts = parts.copy()
     for part in (Part.TEST, Part.VALIDATION):
         parts[(parts < part) & group_has_part(parts, entities, part)] = Part.UNUSED
@@ -25,38 +31,43 @@ def keep_test_entities(parts: np.ndarray, entities: np.ndarray) -> np.ndarray:
 
 
 def mark_repeats(parts: np.ndarray, groups: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The parts, with the validation and test rows that repeat a training row marked as repeats.
+    """Return `parts` with the validation and test rows that duplicate a training row marked as repeats.
 
-    If that would leave almost no benign rows or attacks to test on, some of their groups are kept out of training.
+    If that would leave almost no benign rows or no attacks to test on, some of their groups are first removed from
+    training.
     """
     parts = parts.copy()
     is_seen = group_has_part(parts, groups, Part.TRAIN)
-    for is_side in (labels == 0, labels > 0):
-        tested = is_side & (parts == Part.TEST)
-        new, distinct = (np.count_nonzero(np.bincount(groups[rows])) for rows in (tested & ~is_seen, tested))
-        if new < min(FEWEST_DISTINCT, _FEW_NEW * distinct):
-            is_too_early = parts < _one_part_each(parts, groups, labels, rng)
-            parts[is_too_early & group_has_part(np.where(is_side, parts, Part.UNUSED), groups, Part.TEST)] = Part.UNUSED
+    for is_class in (labels == 0, labels > 0):
+        is_test = is_class & (parts == Part.TEST)
+        n_distinct = np.count_nonzero(np.bincount(groups[is_test]))
+        n_unseen = np.count_nonzero(np.bincount(groups[is_test & ~is_seen]))
+        if n_unseen < min(FEWEST_DISTINCT, _MIN_UNSEEN_FRACTION * n_distinct):
+            is_too_early = parts < _assign_groups_to_parts(parts, groups, labels, rng)
+            has_test_row = group_has_part(np.where(is_class, parts, Part.UNUSED), groups, Part.TEST)
+            parts[is_too_early & has_test_row] = Part.UNUSED
             is_seen = group_has_part(parts, groups, Part.TRAIN)
     parts[is_seen & (parts == Part.VALIDATION)] = Part.VALIDATION_REPEAT
     parts[is_seen & (parts == Part.TEST)] = Part.REPEAT
     return parts
 
 
-def _one_part_each(parts: np.ndarray, groups: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """For each row, the one part that its group is given. A group that lies within one part keeps that part."""
+def _assign_groups_to_parts(
+    parts: np.ndarray, groups: np.ndarray, labels: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Assign each group to one part, and return that part for each row. A group within one part stays there."""
     used = np.flatnonzero(parts <= Part.TEST)
     rows_by_part = np.zeros((groups.max() + 1, 3))
     np.add.at(rows_by_part, (groups[used], parts[used]), 1)
     sizes = rows_by_part.sum(axis=1)
     present = rng.permutation(np.flatnonzero(sizes))
     mean_part = rows_by_part @ np.arange(3) / sizes.clip(1)
-    # Groups that span parts are lined up from the earliest to the latest, and cut in the parts' proportions.
+    # Sort the groups that span several parts from earliest to latest, and divide them in the parts' proportions.
     spanning = present[rows_by_part[present].max(axis=1) < sizes[present]]
     spanning = spanning[np.argsort(mean_part[spanning], kind="stable")]
-    given = mean_part.astype(np.int8)
-    for places in indices_by_key(rarest_class(labels, groups)[spanning]):
-        members = spanning[places]
+    assigned = mean_part.astype(np.int8)
+    for indices in indices_by_key(rarest_class(labels, groups)[spanning]):
+        members = spanning[indices]
         ends = np.cumsum(rows_by_part[members].sum(axis=0))
-        given[members] = np.searchsorted(ends[:-1], np.cumsum(sizes[members]) - sizes[members] / 2, side="right")
-    return given[groups]
+        assigned[members] = np.searchsorted(ends[:-1], np.cumsum(sizes[members]) - sizes[members] / 2, side="right")
+    return assigned[groups]

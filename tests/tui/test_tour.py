@@ -59,4 +59,4 @@ def test_the_folder_takes_every_named_dataset_that_the_teacher_has(data, tmp_pat
     monkeypatch.setenv("BASERATE_SHARED", str(tmp_path / "class"))
     assert cli_json("inspect", "nsl-kdd")["rows"] == 47_736
     monkeypatch.setenv("BASERATE_SHARED", str(tmp_path / "clas"))
-    assert "no folder" in cli("tour", status=2).stderr
+    assert "does not exist" in cli("tour", status=2).stderr

@@ -1,4 +1,4 @@
-"""AndroZoo's list of apps, and Drebin's list of malware. The first has tens of millions of rows, so both stream."""
+"""AndroZoo's list of apps and Drebin's list of malware. Both are streamed: AndroZoo's has tens of millions of rows."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,25 +21,28 @@ _COLUMNS = ("sha256", "vt_detection", "markets", "family")
 
 
 def is_app_list(path: Path) -> bool:
+    """Return whether the file's header looks like AndroZoo's or Drebin's list."""
     if not path.is_file() or path.suffix.lower() == ".zip":
         return False
     head = InputFile(path).head()[:1_000].replace(b"\0", b"").lower()
     return b"sha256" in head and (b"family" in head or b"detection" in head)
 
 
-def _pieces(path: Path) -> Iterator[pl.DataFrame]:
-    member = input_files_at(path)[0]
-    for piece in stream_columns(member, _COLUMNS):
-        if "sha256" not in piece or not ("family" in piece or {"vt_detection", "markets"} <= set(piece.columns)):
+def _read_chunks(path: Path) -> Iterator[pl.DataFrame]:
+    """Yield the list in chunks: `sha256` with either `family`, or `detections` and `market`."""
+    file = input_files_at(path)[0]
+    for chunk in stream_columns(file, _COLUMNS):
+        if "sha256" not in chunk or not ("family" in chunk or {"vt_detection", "markets"} <= set(chunk.columns)):
             raise InputError(
-                f"{member.name} is not a list of apps: it needs sha256 with vt_detection and markets, or with family."
+                f"{file.name} is not a list of apps: it needs the columns sha256, vt_detection and markets, "
+                "or the columns sha256 and family."
             )
-        piece = piece.with_columns(pl.col("sha256").str.to_lowercase()).filter(pl.col("sha256").str.len_bytes() == 64)
-        yield piece if "family" in piece else piece.select("sha256", _detections(), _origin(piece["markets"]))
+        chunk = chunk.with_columns(pl.col("sha256").str.to_lowercase()).filter(pl.col("sha256").str.len_bytes() == 64)
+        yield chunk if "family" in chunk else chunk.select("sha256", _detections(), _origin(chunk["markets"]))
 
 
 def _detections() -> pl.Expr:
-    """An app that was never scanned has none."""
+    """Parse the number of VirusTotal detections. It is null for an app that was never scanned."""
     return (
         pl.col("vt_detection")
         .str.replace(",", ".")
@@ -50,7 +53,7 @@ def _detections() -> pl.Expr:
 
 
 def _origin(markets: pl.Series) -> pl.Expr:
-    """Such as 'Chinese + Google Play', for an app that several markets offer."""
+    """Map market names to origins. An app in several markets gets them all, as in 'Chinese + Google Play'."""
     texts = markets.drop_nulls().unique().to_list()
     origins = (
         {_ORIGIN_OF_MARKET.get(market.strip(" ."), OTHERS) for market in normalize("NFKC", text).lower().split("|")}
@@ -61,24 +64,24 @@ def _origin(markets: pl.Series) -> pl.Expr:
 
 
 def apps_by_origin(path: Path) -> list[tuple[str, int, int]]:
-    """Origin, detections, and how many scanned apps have both. An app counts once for each of its origins."""
-    tallies = []
-    for piece in _pieces(path):
-        if "market" not in piece:
-            raise InputError(f"{path.name} names families, not markets. The study needs AndroZoo's list.")
-        tallies.append(piece.drop_nulls("detections").group_by("market", "detections").len())
-    apps = pl.concat(tallies).with_columns(pl.col("market").str.split(" + ")).explode("market")
+    """Count the scanned apps, as (origin, detections, apps) rows. An app counts once for each of its origins."""
+    counts = []
+    for chunk in _read_chunks(path):
+        if "market" not in chunk:
+            raise InputError(f"{path.name} lists malware families, not markets. The study needs AndroZoo's list.")
+        counts.append(chunk.drop_nulls("detections").group_by("market", "detections").len())
+    apps = pl.concat(counts).with_columns(pl.col("market").str.split(" + ")).explode("market")
     return apps.group_by("market", "detections").agg(pl.sum("len")).sort("market", "detections").rows()
 
 
 def labels_of(hashes: pl.Series, path: Path) -> pl.DataFrame:
-    """For each hash its `label`, or null if it has none, and its `market` where the list gives one."""
+    """Return each hash's `label` (null if it has none), and its `market` if the list gives markets."""
     apps = hashes.to_frame("sha256")
-    listed = pl.concat(piece.join(apps, "sha256", "semi") for piece in _pieces(path)).unique("sha256", keep="last")
+    listed = pl.concat(chunk.join(apps, "sha256", "semi") for chunk in _read_chunks(path)).unique("sha256", keep="last")
     if listed.is_empty():
         raise InputError(f"{path.name} lists none of these apps.")
     apps = apps.join(listed, "sha256", "left", maintain_order="left")
-    if "family" in apps:  # it lists the malware alone
+    if "family" in apps:  # Drebin's list holds only malware, so an unlisted app is benign
         is_listed = pl.col("sha256").is_in(listed["sha256"].implode())
         return apps.select(
             label=pl.when(is_listed).then(pl.col("family").fill_null("malware")).otherwise(pl.lit("benign"))

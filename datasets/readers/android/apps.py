@@ -1,4 +1,4 @@
-"""Android apps, one file each and named by SHA-256: Drebin's features, opcode sequences, or both."""
+"""Reading Android apps from files named by SHA-256, which hold Drebin features or opcode sequences."""
 
 import re
 from collections import defaultdict
@@ -21,47 +21,50 @@ from baserate.datasets.source import NO_BENIGN, Source
 DOCUMENTS = ("features", "opcodes")
 _HASH = re.compile(r"[0-9a-fA-F]{64}(?![0-9a-zA-Z])")
 _BATCH_BYTES = 8 << 20
-_MEMORY_PER_BYTE = 5  # the text, its copy in the cache, and its counted terms
+_MEMORY_PER_BYTE = 5  # the text, its copy in the cache, and its term counts
 
 
 def _is_app(name: PurePosixPath) -> bool:
     return bool(_HASH.match(name.name)) and name.suffix.lower() not in (".csv", ".tsv", ".apk")
 
 
-_AS_LISTED = Source("", benign="benign", unlabelled=NO_BENIGN)  # a family may be called anything
+_LABEL_OPTIONS = Source("", benign="benign", unlabelled=NO_BENIGN)  # no family name is taken to mean "unlabelled"
 
 
 def is_apps(path: Path) -> bool:
+    """Return whether one of the first files in a folder or archive is named by a SHA-256."""
     return any(map(_is_app, islice(names_in(path), 20)))
 
 
 def read_apps(path: Path, source: Source) -> Dataset:
     paths = [path, *(Path(name).expanduser() for name in source.more)]
-    lists = [Path(source.labels).expanduser()] if source.labels else list(filter(is_app_list, paths))
-    if not lists:
+    label_files = [Path(source.labels).expanduser()] if source.labels else list(filter(is_app_list, paths))
+    if not label_files:
         raise InputError(
             f"{path.name} holds apps but no labels. Name AndroZoo's list, or a sha256,family CSV, with --labels."
         )
-    documents = _documents([each for each in paths if not is_app_list(each)])
+    documents = _read_documents([each for each in paths if not is_app_list(each)])
     tables = list(documents.values())
     table = (tables[0] if len(tables) == 1 else tables[0].join(tables[1], "sha256")).sort("sha256")
     if table.is_empty():
-        raise InputError("No app has both features and opcodes. Give one of the two.")
-    decisions = {"label": f"from {lists[0].name}"}
-    if lacking := sum(len(each) - len(table) for each in tables):
-        decisions["left out"] = f"{lacking:,} apps that have features or opcodes, but not both"
-    labelled = labels_of(table["sha256"], lists[0])
+        raise InputError("No app has both features and opcodes. Give only the features or only the opcodes.")
+    decisions = {"label": f"from {label_files[0].name}"}
+    incomplete = sum(len(each) - len(table) for each in tables)
+    if incomplete:
+        decisions["left out"] = f"{incomplete:,} apps that have features or opcodes, but not both"
+    labelled = labels_of(table["sha256"], label_files[0])
     if "market" in labelled:
         decisions["label"] += f": malware has {MALWARE_DETECTIONS} or more detections, and a benign app none"
     return apps_dataset(table.hstack(labelled), path.name, decisions)
 
 
 def apps_dataset(table: pl.DataFrame, name: str, decisions: dict[str, str], provenance: Provenance = "real") -> Dataset:
-    labels = (
-        read_labels(table["label"], _AS_LISTED, str, "benign") if table["label"].null_count() < len(table) else None
-    )
-    if not labels:
-        raise InputError(f"No app of {name} has a label: none has 0 detections, or {MALWARE_DETECTIONS} or more.")
+    """Build a Dataset from a table of apps with a `label` column, dropping the unlabelled ones."""
+    if table["label"].null_count() == len(table):
+        raise InputError(
+            f"No app of {name} has a label: a benign app needs 0 detections, and malware {MALWARE_DETECTIONS} or more."
+        )
+    labels = read_labels(table["label"], _LABEL_OPTIONS, str, "benign")
     kept = table.drop("label").filter(labels.codes >= 0)
     return Dataset(
         table=kept,
@@ -78,29 +81,32 @@ def apps_dataset(table: pl.DataFrame, name: str, decisions: dict[str, str], prov
     )
 
 
-def _documents(paths: list[Path]) -> dict[str, pl.DataFrame]:
-    """By kind. A folder's kind is that of its files that are not empty."""
+def _read_documents(paths: list[Path]) -> dict[str, pl.DataFrame]:
+    """Return a table of hashes and text for each kind of file found: "features", "opcodes" or both.
+
+    The non-empty files of a folder decide its kind.
+    """
     folders: dict[tuple[Path, str], list[pl.DataFrame]] = defaultdict(list)
     budget, used = limits.free_memory() // _MEMORY_PER_BYTE, 0
     for path in paths:
         if not is_apps(path):
             raise InputError(f"{path} holds no files that are named by SHA-256.")
         for batch in _batches(path):
-            if (used := used + int(batch["text"].str.len_bytes().sum())) > budget:
+            used += int(batch["text"].str.len_bytes().sum())
+            if used > budget:
                 raise InputError(
-                    f"These apps hold more than {limits.format_size(budget)}, the most that can be "
-                    "read here. Give fewer."
+                    f"These apps exceed {limits.format_size(budget)}, the most that fits in memory. Give fewer apps."
                 )
-            for (folder,), files in _tidied(batch).group_by("folder"):
+            for (folder,), files in _normalise(batch).group_by("folder"):
                 folders[path, str(folder)].append(files.drop("folder"))
     kinds: dict[str, list[pl.DataFrame]] = defaultdict(list)
     for (path, folder), batches in folders.items():
         files = pl.concat(batches)
         found = files["kind"].drop_nulls().unique().to_list() or ["features"]
         if len(found) > 1 or "neither" in found:
-            odd = files.filter(pl.col("kind") == ("neither" if "neither" in found else "opcodes"))["sha256"][0]
+            example = files.filter(pl.col("kind") == ("neither" if "neither" in found else "opcodes"))["sha256"][0]
             raise InputError(
-                f"The files in {path / folder} must all be Drebin features, or all opcodes in hex. Look at {odd}."
+                f"The files in {path / folder} must all be Drebin features, or all opcodes in hex. Check {example}."
             )
         kinds[found[0]].append(files.select("sha256", pl.col("text").alias(found[0])))
     return {kind: pl.concat(kinds[kind]).unique("sha256", keep="first") for kind in DOCUMENTS if kind in kinds}
@@ -110,15 +116,16 @@ def _batches(path: Path) -> Iterator[pl.DataFrame]:
     rows, size, columns = [], 0, ["folder", "sha256", "text"]
     for name, content in files_in(path, _is_app):
         rows.append((str(name.parent), name.name[:64].lower(), as_utf8(content).decode()))
-        if (size := size + len(content)) > _BATCH_BYTES:
+        size += len(content)
+        if size > _BATCH_BYTES:
             yield pl.DataFrame(rows, columns, orient="row")
             rows, size = [], 0
     if rows:
         yield pl.DataFrame(rows, columns, orient="row")
 
 
-def _tidied(batch: pl.DataFrame) -> pl.DataFrame:
-    """Equal apps get equal text, whatever their line ends, spaces and order of features."""
+def _normalise(batch: pl.DataFrame) -> pl.DataFrame:
+    """Add each file's `kind`, and normalise line ends, spaces and feature order so that equal apps get equal text."""
     text = pl.col("text")
     lines = text.str.extract_all(r"\S([^\r\n]*\S)?")
     kind = (

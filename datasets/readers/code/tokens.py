@@ -1,7 +1,7 @@
 """Split C and C++ gadgets into tokens, and replace the names that programmers chose.
 
-A gadget is a few lines cut from a program, often in mid-statement, so no parser would take it.
-Strings and characters stay as they are, with ␣ for each blank.
+A gadget is a few lines cut from a program, often in mid-statement, so a parser would reject it.
+String and character literals are kept, with ␣ for each whitespace character.
 """
 
 import re
@@ -48,7 +48,7 @@ _SYSTEM = """
 KEPT_NAMES = frozenset((_KEYWORDS + _TYPES_AND_CONSTANTS + _MEMORY + _STRINGS + _INPUT_AND_OUTPUT + _SYSTEM).split())
 
 
-# Each alternative ends at the end of its line at the latest, and none can fail after a long scan.
+# To keep matching fast, no alternative reads past the end of its line or can fail after a long scan.
 _TOKEN = re.compile(
     r"""(?P<comment>//.*|/\*.*?(?:\*/|$))
       | (?P<literal>(?:u8|[LuU])?"(?:[^"\\]|\\.)*+"? | [LuU]?'(?:[^'\\]|\\.){1,4}')
@@ -58,25 +58,30 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 
-Lexeme = tuple[str, str]  # the kind of symbol that replaces it, or "" if it stays; and its spelling
+Lexeme = tuple[str, str]  # (the kind of symbol that replaces the token, or "" if it is kept; the token's text)
 
 
 def lexemes(line: str) -> list[Lexeme]:
+    """Split one line into tokens, dropping comments."""
     found = []
     for match in _TOKEN.finditer(unicodedata.normalize("NFC", line)):
-        group = match.lastgroup
-        if name := match["name"]:
-            found.append(("" if name in KEPT_NAMES else "FUN" if group == "call" else "VAR", name))
+        group, name = match.lastgroup, match["name"]
+        if name in KEPT_NAMES:
+            found.append(("", name))
+        elif name:
+            found.append(("FUN" if group == "call" else "VAR", name))
         elif group == "INT":
-            found.append((group, match[0]))
+            found.append(("INT", match[0]))
+        elif group == "literal":
+            found.append(("", re.sub(r"\s", "␣", match[0])))
         elif group != "comment":
-            found.append(("", re.sub(r"\s", "␣", match[0]) if group == "literal" else match[0]))
+            found.append(("", match[0]))
     return found
 
 
 def symbolised(gadgets: Iterable[str]) -> list[str]:
-    """Each gadget's tokens, joined by spaces. Symbols count from 0 within a gadget: VAR0, FUN0, INT0."""
-    lines: dict[str, list[Lexeme]] = {}  # most lines recur in many gadgets
+    """Return each gadget's tokens, joined by spaces. Symbols are numbered from 0 in each gadget: VAR0, FUN0, INT0."""
+    lines: dict[str, list[Lexeme]] = {}  # a cache, since most lines recur in many gadgets
     joined = []
     for gadget in gadgets:
         found: list[Lexeme] = []
@@ -89,12 +94,13 @@ def symbolised(gadgets: Iterable[str]) -> list[str]:
 
 
 def _symbols(found: list[Lexeme]) -> dict[Lexeme, str]:
+    """Map each distinct lexeme to its output: a numbered symbol, or its own text."""
     symbols = dict.fromkeys(found, "")
     used: Counter[str] = Counter()
     for lexeme in symbols:
-        kind, spelling = lexeme
+        kind, text = lexeme
         if kind:
-            spelling = f"{kind}{used[kind]}"
+            text = f"{kind}{used[kind]}"
             used[kind] += 1
-        symbols[lexeme] = spelling
+        symbols[lexeme] = text
     return symbols

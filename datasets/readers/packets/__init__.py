@@ -1,1 +1,1 @@
-"""Captures: pcap, pcapng and the fields that tshark prints."""
+"""Packet captures: pcap, pcapng and tshark's field output."""

@@ -16,11 +16,12 @@ from baserate.datasets.readers.files import InputFile
 from baserate.datasets.readers.label_file import read_label_list
 from baserate.datasets.readers.labels import LABEL_KEYS, read_labels
 from baserate.datasets.readers.packets import tshark
-from baserate.datasets.readers.packets.common import ROLES, TIME, CutOff, chunks_of
+from baserate.datasets.readers.packets.common import ROLES, TIME, TruncatedCapture, read_chunks
 from baserate.datasets.source import Source
 
 
-def cut_at(first_malicious: int, packets: int) -> np.ndarray:
+def malicious_from(first_malicious: int, packets: int) -> np.ndarray:
+    """Return a mask that marks every packet from `first_malicious` on."""
     if not 0 <= first_malicious <= packets:
         raise InputError(
             f"--attack-from is {first_malicious:,}, but the capture has {packets:,} packets, counted from 0."
@@ -28,61 +29,65 @@ def cut_at(first_malicious: int, packets: int) -> np.ndarray:
     return np.arange(packets) >= first_malicious
 
 
-def malicious_in(member: InputFile, source: Source) -> np.ndarray:
-    column = read_label_list(member, source.label)
+def read_malicious_flags(file: InputFile, source: Source) -> np.ndarray:
+    """Read a label file and return a mask of the malicious packets."""
+    column = read_label_list(file, source.label)
     labels = read_labels(column, source, str, None)
     if (labels.codes < 0).any():
-        raise InputError(f"{member.name} has no label for packet {int(labels.codes.argmin()):,}, counted from 0.")
+        raise InputError(f"{file.name} has no label for packet {int(labels.codes.argmin()):,}, counted from 0.")
     return labels.codes > 0 if labels.benign else np.ones(len(column), bool)
 
 
 CLASSES = ("benign", "malicious")
 _PCAP_MAGICS = [bytes.fromhex(magic) for magic in ("a1b2c3d4", "a1b23c4d", "a1b2cd34")]
 _MAGICS = (*_PCAP_MAGICS, *(magic[::-1] for magic in _PCAP_MAGICS), b"\n\r\r\n")
-_BYTES_A_PACKET = 300  # the table, and its copy on the way to the cache
+_BYTES_PER_PACKET = 300  # the table, and its copy while the cache is written
 
 
-def is_capture(member: InputFile, label: str | None = None) -> bool:
-    """A table of tshark's with a label column of its own is an ordinary table."""
-    head = member.head()
+def is_capture(file: InputFile, label: str | None = None) -> bool:
+    """Return whether the file is pcap, pcapng or tshark output. tshark output with a label column is a plain table."""
+    head = file.head()
     if head.startswith(_MAGICS):
         return True
-    header = tshark.header_in(member.text_head())
+    header = tshark.find_header(file.text_head())
     return header is not None and not {key(label or "label"), *LABEL_KEYS} & set(map(key, header.names))
 
 
-def read_capture(members: list[InputFile], source: Source) -> Dataset:
-    captures, label_files, others = _sorted_out(members, source)
+def read_capture(files: list[InputFile], source: Source) -> Dataset:
+    captures, label_files, others = _group_files(files, source)
     decisions = {"layout": "packet capture", "benign": CLASSES[0]}
     if others:
-        decisions["passed over"] = join_names(member.name for member in others)
+        decisions["passed over"] = join_names(file.name for file in others)
     skipped = Counter(empty=0, header=0, unlabelled=0)
-    most = limits.free_memory() // _BYTES_A_PACKET
-    tables, files, cut_off, packets, kept = [], [], [], 0, 0
-    for member in captures:
+    max_packets = limits.free_memory() // _BYTES_PER_PACKET
+    tables, file_records, truncated = [], [], []
+    packets = kept = 0
+    for file in captures:
         kept_before, packets_before = kept, packets
         try:
-            for table in _tables(member, skipped):
-                tables.append(table.gather_every(source.read_every, -packets % source.read_every))
-                packets, kept = packets + len(table), kept + len(tables[-1])
-                limits.refuse_past(most, kept, "Packets to hold in memory", "Read a part with --read-every.")
-        except CutOff:
-            cut_off.append(f"{member.name} is cut off; its {packets - packets_before:,} whole packets are kept")
-        files.append(File(member.name, kept - kept_before))
+            for table in _packet_tables(file, skipped):
+                offset = -packets % source.read_every  # continues the sampling across chunks and files
+                tables.append(table.gather_every(source.read_every, offset))
+                packets += len(table)
+                kept += len(tables[-1])
+                limits.check_limit(max_packets, kept, "packets to hold in memory", "Read a part with --read-every.")
+        except TruncatedCapture:
+            truncated.append(f"{file.name} is cut off; its {packets - packets_before:,} complete packets are kept")
+        file_records.append(File(file.name, kept - kept_before))
     if not packets:
-        raise InputError(f"{join_names(member.name for member in captures)} holds no whole packet.")
-    if cut_off:
-        decisions["cut off"] = join_names(cut_off)
-    malicious = _malicious(packets, label_files, source, decisions)
+        raise InputError(f"{join_names(file.name for file in captures)} holds no complete packet.")
+    if truncated:
+        decisions["cut off"] = join_names(truncated)
+    malicious = _label_packets(packets, label_files, source, decisions)
     table = pl.concat(tables)
-    decisions["time"] = f"each packet's, in UTC{_steps_back(table[TIME])}"
+    decisions["time"] = f"packet timestamps, in UTC{_out_of_order_note(table[TIME])}"
     return Dataset(
         table=table,
         roles=dict(ROLES),
         labels=malicious[:: source.read_every].astype(np.int16),
         classes=CLASSES,
         benign=CLASSES[0],
-        files=tuple(files),
+        files=tuple(file_records),
         kind=PACKETS,
         time_column=TIME,
         skipped=dict(skipped),
@@ -90,58 +95,62 @@ def read_capture(members: list[InputFile], source: Source) -> Dataset:
     )
 
 
-def _sorted_out(members: list[InputFile], source: Source) -> tuple[list[InputFile], list[InputFile], list[InputFile]]:
-    """The captures, their label files, and the rest."""
-    found = [member for member in members if is_capture(member)]
-    # Kitsune's own code leaves x.pcap.tsv beside x.pcap: the same packets again.
-    copies = {f"{member.name}.tsv" for member in found}
-    captures = [member for member in found if member.name not in copies]
+def _group_files(files: list[InputFile], source: Source) -> tuple[list[InputFile], list[InputFile], list[InputFile]]:
+    """Group the files into captures, label files and the rest."""
+    found = [file for file in files if is_capture(file)]
+    # Kitsune's code writes x.pcap.tsv beside x.pcap, with the same packets.
+    copies = {f"{file.name}.tsv" for file in found}
+    captures = [file for file in found if file.name not in copies]
     if source.labels and source.attack_from is not None:
         raise InputError("Give --labels or --attack-from, not both.")
     if source.labels:
         label_files = [InputFile(Path(source.labels).expanduser())]
     else:
-        beside = [member for member in members if member not in found and "label" in member.name.casefold()]
+        beside = [file for file in files if file not in found and "label" in file.name.casefold()]
         label_files = beside if source.attack_from is None else []
-    return captures, label_files, [member for member in members if member not in (*captures, *label_files)]
+    return captures, label_files, [file for file in files if file not in (*captures, *label_files)]
 
 
-def _tables(member: InputFile, skipped: Counter[str]) -> Iterator[pl.DataFrame]:
-    head = member.head()
-    if not head.startswith(_MAGICS) and (header := tshark.header_in(member.text_head())):
-        return tshark.read_fields(member.name, header, chunks_of(member), skipped)
+def _packet_tables(file: InputFile, skipped: Counter[str]) -> Iterator[pl.DataFrame]:
+    """Yield the file's packets as tables, one per chunk."""
+    header = None if file.head().startswith(_MAGICS) else tshark.find_header(file.text_head())
+    if header:
+        return tshark.read_fields(file.name, header, read_chunks(file), skipped)
     # dpkt is slow to import, and every file that is opened passes through this module.
     from baserate.datasets.readers.packets.dissection import dissect
     from baserate.datasets.readers.packets.pcap import frames_in
 
-    return (dissect(member.name, frames) for frames in frames_in(member.name, chunks_of(member)))
+    return (dissect(file.name, frames) for frames in frames_in(file.name, read_chunks(file)))
 
 
-def _malicious(packets: int, label_files: list[InputFile], source: Source, decisions: dict[str, str]) -> np.ndarray:
+def _label_packets(packets: int, label_files: list[InputFile], source: Source, decisions: dict[str, str]) -> np.ndarray:
+    """Return whether each packet is malicious, and record the source of the labels in `decisions`."""
     if source.attack_from is not None:
         decisions["label"] = f"malicious from packet {source.attack_from:,} on"
-        return cut_at(source.attack_from, packets)
+        return malicious_from(source.attack_from, packets)
     if not label_files and source.label:
         raise InputError(f"The capture has no column {source.label!r}. Give its labels with --labels or --attack-from.")
     if not label_files:
         decisions["label"] = "none given, so every packet counts as benign; see --labels and --attack-from"
         return np.zeros(packets, bool)
-    decisions["label"] = names = join_names(member.name for member in label_files)
-    malicious = np.concatenate([malicious_in(member, source) for member in label_files])
+    decisions["label"] = names = join_names(file.name for file in label_files)
+    malicious = np.concatenate([read_malicious_flags(file, source) for file in label_files])
     if len(malicious) != packets:
-        why = f" ({decisions['cut off']})" if "cut off" in decisions else ""
+        hint = f" ({decisions['cut off']})" if "cut off" in decisions else ""
         if len(malicious) == packets + 1:
-            why += "; if the first line is a header, name it with --label"
+            hint += "; if the first line is a header, name it with --label"
         raise InputError(
-            f"{names} has {len(malicious):,} labels, but the capture has {packets:,} packets{why}. "
-            "Give one label a packet, or use --attack-from."
+            f"{names} has {len(malicious):,} labels, but the capture has {packets:,} packets{hint}. "
+            "Give one label per packet, or use --attack-from."
         )
     return malicious
 
 
-def _steps_back(times: pl.Series) -> str:
+def _out_of_order_note(times: pl.Series) -> str:
+    """Return a note on the packets whose timestamp is earlier than the previous one, or "" if there are none."""
     steps = np.diff(times.to_physical().to_numpy())
-    if not (count := np.count_nonzero(steps < 0)):
+    count = np.count_nonzero(steps < 0)
+    if not count:
         return ""
-    most = f"{-steps.min() / 1e6:,.6f}".rstrip("0").rstrip(".")
-    return f"; it steps backwards at {count:,} of the packets, by up to {most} s, and they stay in the file's order"
+    seconds = f"{-steps.min() / 1e6:,.6f}".rstrip("0").rstrip(".")
+    return f"; time goes backwards at {count:,} of the packets, by up to {seconds} s; the file's order is kept"

@@ -13,11 +13,11 @@ SOURCE_IP, DESTINATION_IP = "Source IP", "Destination IP"  # for ARP, the sender
 SOURCE_PORT, DESTINATION_PORT = "Source Port", "Destination Port"  # NaN unless TCP or UDP
 
 PROTOCOLS = ("other", "arp", "icmp", "tcp", "udp")
-LAST_SECOND = 2**32  # in 2106, where pcap's own clock ends
+LAST_SECOND = 2**32  # in the year 2106, where pcap's 32-bit timestamp overflows
 SCHEMA = pl.Schema(
     {
         TIME: pl.Datetime("us"),
-        LENGTH: pl.Int64(),  # on the wire, however little of it was captured
+        LENGTH: pl.Int64(),  # the length on the wire, even if fewer bytes were captured
         SOURCE_MAC: pl.String(),
         DESTINATION_MAC: pl.String(),
         SOURCE_IP: pl.String(),
@@ -33,23 +33,23 @@ ROLES: dict[str, Role] = {name: "feature" if name in (LENGTH, PROTOCOL) else "id
 CHUNK_BYTES = 8 << 20
 
 
-class CutOff(Exception):
-    """The file ends in the middle of a packet. Raised once every whole packet has been given."""
+class TruncatedCapture(Exception):
+    """The file ends in the middle of a packet. Raised after every complete packet has been yielded."""
 
 
-def chunks_of(member: InputFile) -> Iterator[bytes]:
-    with member.open() as file:
-        chunk, done = bytearray(), 0
+def read_chunks(file: InputFile) -> Iterator[bytes]:
+    with file.open() as stream:
+        chunk, bytes_read = bytearray(), 0
         try:
-            # Unlike `read`, this hands over what was unpacked before a gzip stream breaks off.
-            while piece := file.read1(CHUNK_BYTES):  # type: ignore[attr-defined]
-                chunk += piece
+            # Unlike `read`, `read1` returns the data decompressed before a truncated gzip stream fails.
+            while data := stream.read1(CHUNK_BYTES):  # type: ignore[attr-defined]
+                chunk += data
                 if len(chunk) >= CHUNK_BYTES:
-                    done += len(chunk)
-                    member.report_progress(done)
+                    bytes_read += len(chunk)
+                    file.report_progress(bytes_read)
                     yield bytes(chunk)
                     chunk.clear()
         except EOFError:
             yield bytes(chunk)
-            raise CutOff from None
+            raise TruncatedCapture from None
         yield bytes(chunk)

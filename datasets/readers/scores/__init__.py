@@ -1,1 +1,1 @@
-"""Files of another tool's labels and scores."""
+"""files of labels and scores written by another tool."""

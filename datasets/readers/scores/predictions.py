@@ -1,4 +1,4 @@
-"""Which rows a tool flags, and which way its scores point."""
+"""Reading which rows a tool flags, and checking that higher scores mean attack."""
 
 from dataclasses import dataclass
 
@@ -14,41 +14,43 @@ _ATTACK = ("attack", "anomaly", "malicious", "true", "yes")
 
 
 class ReversedScoresError(InputError):
-    """Attacks score clearly lower than benign rows. `Source.lower_is_attack` settles it."""
+    """Attacks score clearly lower than benign rows. Setting `Source.lower_is_attack` resolves it."""
 
 
 @dataclass(frozen=True)
 class Scores:
-    values: np.ndarray  # higher for a likelier attack
-    origin: str  # where they came from, for the user
+    values: np.ndarray  # higher when an attack is more likely
+    origin: str  # how the values were obtained, for the user
     flagged: np.ndarray | None = None
-    rule: str = ""  # what `flagged` is, for the user
-    is_own_decision: bool = False  # `flagged` comes from a column of the file, not from `values`
+    rule: str = ""  # how `flagged` was obtained, for the user
+    has_prediction_column: bool = False  # `flagged` comes from a column of the file, not from `values`
     is_approximate: bool = False
 
 
-def own_decisions(column: pl.Series, labels: Labels, scores: np.ndarray, is_scored: np.ndarray) -> np.ndarray:
+def read_predictions(column: pl.Series, labels: Labels, scores: np.ndarray, is_scored: np.ndarray) -> np.ndarray:
+    """Return which rows the tool flags, from a column of 0 and 1, class names, or words such as 'attack'."""
     decisions = as_text(column).str.to_lowercase().fill_null("")
-    said, benign = set(decisions.filter(is_scored).unique()), str(labels.benign).lower()
-    if said == {"0", "1"} and benign == "1":  # a flag, or a class? The one with the higher scores is the alarm.
+    predicted, benign = set(decisions.filter(is_scored).unique()), str(labels.benign).lower()
+    if predicted == {"0", "1"} and benign == "1":
+        # 1 may mean "flagged" or the benign class, so take the value with the higher median score as the alarm.
         ones = (decisions == "1").to_numpy()
         return ones == (np.median(scores[is_scored & ones]) > np.median(scores[is_scored & ~ones]))
-    classes = {spelling for name in labels.classes for spelling in (name.lower(), f"'{name.lower()}")}
+    classes = {variant for name in labels.classes for variant in (name.lower(), f"'{name.lower()}")}
     for benign_words, others in (
         ({"0"}, {"1"}),
         ({benign, f"'{benign}"}, classes),
         ({benign, *_BENIGN}, {*classes, *_ATTACK}),
     ):
-        if said <= benign_words | others:
+        if predicted <= benign_words | others:
             return (~decisions.is_in(list(benign_words))).to_numpy()
     raise InputError(
-        f"The predictions hold {join_names(map(repr, sorted(said)), 4)}, not 0 and 1 or the names of classes. "
+        f"The predictions hold {join_names(map(repr, sorted(predicted)), 4)}, not 0 and 1 or the names of classes. "
         "Fix them, or ignore the column with --column COL=metadata."
     )
 
 
 def rank_auc(scores: np.ndarray, is_positive: np.ndarray) -> tuple[float, float]:
-    """ROC-AUC by the Mann-Whitney statistic, and its standard error under chance. Chance itself for one class."""
+    """Return ROC-AUC (the Mann-Whitney statistic) and its standard error under chance; (0.5, inf) for one class."""
     positives = int(np.count_nonzero(is_positive))
     pairs = positives * (len(scores) - positives)
     if not pairs:
@@ -59,14 +61,19 @@ def rank_auc(scores: np.ndarray, is_positive: np.ndarray) -> tuple[float, float]
 
 
 def check_direction(scores: Scores, is_attack: np.ndarray, is_scored: np.ndarray, lower_is_attack: bool | None) -> None:
+    """Raise ReversedScores if attacks score significantly lower than benign rows, unless the direction is confirmed."""
     if lower_is_attack is False:
         return
     values = scores.values[is_scored]
-    # A tool that flags its highest scores has shown which way they point, however poor it is.
-    if scores.is_own_decision and scores.flagged is not None and rank_auc(values, scores.flagged[is_scored])[0] > 0.5:
+    # If the tool flags its highest scores, the direction is right, however poor the detector is.
+    if (
+        scores.has_prediction_column
+        and scores.flagged is not None
+        and rank_auc(values, scores.flagged[is_scored])[0] > 0.5
+    ):
         return
-    auc, error = rank_auc(values, is_attack[is_scored])
-    if auc < REVERSED_AUC and auc + 3 * error < 0.5:
+    auc, standard_error = rank_auc(values, is_attack[is_scored])
+    if auc < REVERSED_AUC and auc + 3 * standard_error < 0.5:
         advice = (
             "Leave out --lower-is-attack."
             if lower_is_attack

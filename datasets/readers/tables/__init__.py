@@ -1,1 +1,1 @@
-"""The formats that a table comes in, and what is worked out about its labels."""
+"""Table formats, and finding the labels of a table."""

@@ -1,4 +1,4 @@
-"""CICFlowMeter's output. Every version's names map to those of the original CICIDS2017 files."""
+"""CICFlowMeter's output. The column and class names of every version are mapped to those of the CICIDS2017 files."""
 
 import re
 from datetime import date
@@ -35,11 +35,11 @@ COLUMNS = (
 _LATER_COLUMNS = (
     "Fwd RST Flags", "Bwd RST Flags", "ICMP Code", "ICMP Type", "Total TCP Flow Time", "Attempted Category",
 )  # fmt: skip
-CAPTURE_DATES = (WEEK, (date(2018, 2, 14), date(2018, 3, 2)))  # CICIDS2017 and CSE-CIC-IDS2018
+CAPTURE_DATES = (WEEK, (date(2018, 2, 14), date(2018, 3, 2)))  # the capture dates of CICIDS2017 and CSE-CIC-IDS2018
 ATTEMPTED = "attempted"
 
 # Versions abbreviate and reorder the same words.
-_SAME_WORDS = {
+_SYNONYMS = {
     "forward": "fwd", "backward": "bwd", "pkt": "packet", "pkts": "packet", "packets": "packet",
     "byts": "bytes", "len": "length", "tot": "total", "totlen": "total length", "cnt": "count",
     "avg": "average", "seg": "segment", "var": "variance", "blk": "bulk", "b": "bulk", "flags": "flag",
@@ -48,8 +48,9 @@ _SAME_WORDS = {
 
 
 def _words(name: str) -> tuple[str, ...]:
+    """Return a column name's words, with synonyms unified, in sorted order."""
     words = re.findall(r"[a-z]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    return tuple(sorted(" ".join(_SAME_WORDS.get(word, word) for word in words).split()))
+    return tuple(sorted(" ".join(_SYNONYMS.get(word, word) for word in words).split()))
 
 
 _COLUMN_OF_WORDS = {_words(name): name for name in (*COLUMNS, *_LATER_COLUMNS)}
@@ -67,24 +68,30 @@ _CLASS_OF_KEY = {key(name): name for name in CLASSES} | {
 
 
 def column_name(name: str) -> str | None:
+    """Return the CICIDS2017 name of a column from any version, or None if it is not a CICFlowMeter column."""
     return _COLUMN_OF_WORDS.get(_words(name))
 
 
 def is_cicflowmeter(columns: list[str]) -> bool:
-    """Holds for a file trimmed to a few columns too."""
+    """Return whether at least three columns, and a third of all, are CICFlowMeter features, as in a trimmed file."""
     known = [name for name in map(column_name, columns) if name not in (None, "Label", "Protocol", *IDENTIFIERS)]
     return len(known) >= 3 and 3 * len(known) >= len(columns)
 
 
-def class_name(spelling: str) -> str:
+def class_name(label: str) -> str:
+    """Return the CICIDS2017 name of a class. An unknown name is returned unchanged."""
     # The dash in "Web Attack - XSS" comes in many broken encodings, none of them ASCII.
-    plain = key(spelling.encode("ascii", "ignore").decode())
+    normalised = key(label.encode("ascii", "ignore").decode())
     # An attempt that carried no payload is benign, as the corrected release's authors advise.
-    return BENIGN if plain.endswith(ATTEMPTED) else _CLASS_OF_KEY.get(plain, spelling)
+    return BENIGN if normalised.endswith(ATTEMPTED) else _CLASS_OF_KEY.get(normalised, label)
 
 
-def in_microseconds(table: pl.DataFrame) -> tuple[pl.DataFrame, str]:
-    """The Python port writes times in seconds. Its rates show that: packets over duration is then packets a second."""
+def convert_to_microseconds(table: pl.DataFrame) -> tuple[pl.DataFrame, str]:
+    """Convert durations to microseconds if they are in seconds, as CICFlowMeter's Python port writes them.
+
+    They are in seconds if duration times Flow Packets/s equals the packet count in most rows.
+    Also returns a note for the user, which is empty if nothing was converted.
+    """
     needed = ["Flow Duration", "Flow Packets/s", "Total Fwd Packets", "Total Backward Packets"]
     if not all(name in table and table[name].dtype.is_numeric() for name in needed):
         return table, ""
@@ -97,11 +104,15 @@ def in_microseconds(table: pl.DataFrame) -> tuple[pl.DataFrame, str]:
     return table.with_columns((pl.col(times) * 1e6).round(3)), "durations and gaps from seconds to microseconds"
 
 
-def mend_clock(times: pl.Series) -> pl.Series:
-    """Both captures ran from about 8 to 17, and were published on a 12-hour clock without AM or PM."""
+def fix_12_hour_clock(times: pl.Series) -> pl.Series:
+    """Move times with an hour from 1 to 7 to the afternoon, on the dates of the two published captures.
+
+    Both ran from about 08:00 to 17:00, and were published on a 12-hour clock without AM or PM.
+    """
     if (times.dt.hour() > 12).any():
         return times
     time = pl.col(times.name)
     captured = pl.any_horizontal(time.dt.date().is_between(*capture) for capture in CAPTURE_DATES)
     afternoon = captured & time.dt.hour().is_between(1, 7)
-    return times.to_frame().select(time + pl.duration(hours=12 * afternoon)).to_series()
+    shift = pl.duration(hours=pl.when(afternoon).then(12).otherwise(0))
+    return times.to_frame().select(time + shift).to_series()

@@ -1,4 +1,4 @@
-"""One file's cells made fit to join others: known names, no filler lines, numbers as numbers."""
+"""Cleaning one file's table for concatenation: standard names, no empty or repeated header lines, parsed numbers."""
 
 from collections import Counter
 from contextlib import suppress
@@ -11,40 +11,41 @@ from baserate.datasets.common.names import key, match_name
 from baserate.datasets.errors import InputError
 from baserate.datasets.readers.labels import LABEL_KEYS, as_text, label_candidates
 from baserate.datasets.readers.tables.layouts import Layout, recognise
-from baserate.datasets.readers.tables.numbers import narrowed, parse_numbers
+from baserate.datasets.readers.tables.numbers import downcast, parse_numbers
 from baserate.datasets.readers.tables.raw_table import RawTable, distinct_names
 from baserate.datasets.readers.tables.roles import is_named_as_identifier, is_saved_index
 from baserate.datasets.source import Source
 
 
 @dataclass(frozen=True, eq=False)
-class Tidied:
-    sheet: RawTable  # without its cells
+class CleanedTable:
+    raw: RawTable  # metadata only; its cells are dropped to save memory
     table: pl.DataFrame
     layout: Layout
     empty_lines: int
     header_lines: int
-    differing_rows: Counter[str]  # by the name of a column that the file has twice
+    differing_rows: Counter[str]  # for each column that the file has twice, the rows in which the copies differ
     decisions: dict[str, str]
+    label_origin: str | None = None  # where the labels came from, if not from a column of the file
 
     @property
     def name(self) -> str:
-        return self.sheet.name
+        return self.raw.name
 
 
 def find_column(wanted: str, columns: list[str], layout: Layout) -> str:
-    """A column by our name for it or by the file's own."""
-    ours = layout.column_name(wanted)
-    spellings = (ours, wanted, f"{wanted} ", f"column {wanted}")  # see `distinct_names`; and a column's number
-    return next((name for name in spellings if name and name in columns), None) or match_name("column", wanted, columns)
+    """Return the column that the user means, given its standard name, its name in the file, or its number."""
+    standard = layout.column_name(wanted)
+    variants = (standard, wanted, f"{wanted} ", f"column {wanted}")  # `distinct_names` adds a space to some names
+    return next((name for name in variants if name and name in columns), None) or match_name("column", wanted, columns)
 
 
-def tidy(sheet: RawTable, source: Source) -> Tidied:
-    cells = sheet.cells if sheet.separator else _plain_types(sheet)
+def clean_table(raw: RawTable, source: Source) -> CleanedTable:
+    cells = raw.cells if raw.separator else _plain_types(raw)
     empty, header = _empty_rows(cells), _header_rows(cells)
     kept = ~(empty | header)
     if not kept.any():
-        raise InputError(f"{sheet.name} has a header but no rows.")
+        raise InputError(f"{raw.name} has a header but no rows.")
     if not kept.all():
         cells = cells.filter(kept)
     layout = recognise(cells.columns)
@@ -53,40 +54,51 @@ def tidy(sheet: RawTable, source: Source) -> Tidied:
     cells = cells.drop(blank)
 
     kinds = {name: "identifier" for name in layout.repeated if name in cells}
-    for wanted, kind in (*source.columns, *([(source.label, "label")] if source.label else [])):
-        with suppress(InputError):  # reported once the files are joined
+    requested = list(source.columns)
+    if source.label:
+        requested.append((source.label, "label"))
+    for wanted, kind in requested:
+        with suppress(InputError):  # an unknown column is reported after the files are concatenated
             kinds[find_column(wanted, cells.columns, layout)] = kind
     text = [name for name, kind in kinds.items() if kind in ("category", "label")]
-    text += [] if source.label else label_candidates(cells.columns)
-    either = [name for name in cells.columns if key(name) in LABEL_KEYS]  # a second label may mix 0 with words
-    either += [name for name, kind in kinds.items() if kind != "feature"]
-    either += [name for name in cells.columns if is_named_as_identifier(name) or is_saved_index(name)]
-    either += [name for name in cells.columns if key(name) == "predicted" or name in layout.restating]
+    if not source.label:
+        text += label_candidates(cells.columns)
+    may_mix = [name for name in cells.columns if key(name) in LABEL_KEYS]  # a second label may mix 0 with words
+    may_mix += [name for name, kind in kinds.items() if kind != "feature"]
+    may_mix += [name for name in cells.columns if is_named_as_identifier(name) or is_saved_index(name)]
+    may_mix += [name for name in cells.columns if key(name) == "predicted" or name in layout.leaking_columns]
 
-    def place(row: int) -> str:
-        unit = "line" if sheet.separator and source.read_every == 1 else "row"
-        return f"{sheet.name}, {unit} {kept.arg_true()[row] + sheet.first_line:,}"
+    def locate(row: int) -> str:
+        unit = "line" if raw.separator and source.read_every == 1 else "row"
+        return f"{raw.name}, {unit} {kept.arg_true()[row] + raw.first_line:,}"
 
     cells = cells.with_columns(as_text(cells[name]) for name in text if cells[name].dtype != pl.String)
     cells = parse_numbers(
         cells,
         text=text,
-        either=either,
+        may_mix=may_mix,
         decimal=source.decimal,
-        semicolons=sheet.separator == ";",
-        place=place,
+        semicolons=raw.separator == ";",
+        locate=locate,
     )
     cells = cells.with_columns(cs.string().str.strip_chars())
     differing = Counter(
         {name.removesuffix(".1"): _differing_rows(cells, name) for name in layout.repeated if name in cells}
     )
     cells, converted = layout.convert_units(cells.drop(layout.repeated, strict=False))
-    decisions = sheet.decisions | ({"converted": converted} if converted else {})
-    if not sheet.has_header:
+    decisions = raw.decisions | ({"converted": converted} if converted else {})
+    if not raw.has_header:
         decisions["header"] = "none, so the columns are numbered"
-        sheet = replace(sheet, label=cells.columns[-1] if _could_be_labels(cells[:, -1]) else None)
-    bare = replace(sheet, cells=pl.DataFrame())
-    return Tidied(bare, narrowed(cells), layout, int(empty.sum()), int(header.sum()), +differing, decisions)
+        raw = replace(raw, label=cells.columns[-1] if _could_be_labels(cells[:, -1]) else None)
+    return CleanedTable(
+        raw=replace(raw, cells=pl.DataFrame()),
+        table=downcast(cells),
+        layout=layout,
+        empty_lines=int(empty.sum()),
+        header_lines=int(header.sum()),
+        differing_rows=+differing,  # unary plus drops the zero counts
+        decisions=decisions,
+    )
 
 
 def _differing_rows(cells: pl.DataFrame, second: str) -> int:
@@ -95,17 +107,19 @@ def _differing_rows(cells: pl.DataFrame, second: str) -> int:
 
 
 def _could_be_labels(column: pl.Series) -> bool:
-    """A few words, or two numbers."""
-    most = max(len(column) // 3, 2) if column.dtype == pl.String else 2
-    return column.drop_nulls().n_unique() <= most and len(column) > 2
+    """Return whether the column has few distinct values: two if numeric, or one per three rows if text."""
+    max_distinct = max(len(column) // 3, 2) if column.dtype == pl.String else 2
+    return column.drop_nulls().n_unique() <= max_distinct and len(column) > 2
 
 
-def _plain_types(sheet: RawTable) -> pl.DataFrame:
-    """Numbers, text and times only, whatever Parquet or Arrow held."""
-    for name, dtype in sheet.cells.schema.items():
+def _plain_types(raw: RawTable) -> pl.DataFrame:
+    """Convert the column types of a format such as Parquet or Arrow to numbers, text and datetimes."""
+    for name, dtype in raw.cells.schema.items():
         if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
-            raise InputError(f"Column {name!r} of {sheet.name} holds {dtype}; only numbers, text and times work.")
-    return sheet.cells.with_columns(
+            raise InputError(
+                f"Column {name!r} of {raw.name} holds {dtype}; only numbers, text and times are supported."
+            )
+    return raw.cells.with_columns(
         (cs.categorical() | cs.enum() | cs.time()).cast(pl.String),
         (cs.boolean() | cs.decimal() | cs.by_dtype(pl.Null)).cast(pl.Float64),
         cs.duration().dt.total_microseconds(),
@@ -126,7 +140,7 @@ def _empty_rows(cells: pl.DataFrame) -> pl.Series:
 
 
 def _header_rows(cells: pl.DataFrame) -> pl.Series:
-    """Files joined end to end repeat their header."""
+    """Mark the rows that repeat the header, as happens when files are concatenated."""
     named = [name for name in cells.columns if not is_saved_index(name)]
     if set(cells.dtypes) != {pl.String} or not named:
         return pl.repeat(False, len(cells), eager=True)

@@ -1,4 +1,4 @@
-"""Labels that a table does not hold: in a file beside it, or in the name of its file or folder."""
+"""Labels from outside a table: a separate label file, or the name of the table's file or folder."""
 
 import re
 from dataclasses import replace
@@ -8,40 +8,45 @@ import polars as pl
 
 from baserate.datasets.common.names import key
 from baserate.datasets.errors import InputError
-from baserate.datasets.readers.files import InputFile, kept_lines
+from baserate.datasets.readers.files import InputFile, sampled_rows
 from baserate.datasets.readers.label_file import is_label_list, read_label_list
 from baserate.datasets.readers.labels import PLACEHOLDERS, as_text, has_benign_word, label_candidates
-from baserate.datasets.readers.tables.cleaning import Tidied
+from baserate.datasets.readers.tables.cleaning import CleanedTable
 from baserate.datasets.source import Source
 
 LABEL = "label"
-_KIND = re.compile(r"(labels?|dataset|data|features)$")
+_ROLE_SUFFIX = re.compile(r"(labels?|dataset|data|features)$")
 _NUMBERING = re.compile(r"^\d+[._ -]+(?=\D)")
 
 
-def without_label_lists(members: list[InputFile], source: Source) -> tuple[list[InputFile], list[InputFile]]:
-    """The tables, and the files that label them."""
+def separate_label_files(files: list[InputFile], source: Source) -> tuple[list[InputFile], list[InputFile]]:
+    """Split the files into tables and label files."""
     if source.labels:
-        lists = [InputFile(Path(source.labels).expanduser())]
-        return [member for member in members if member.inner or not member.path.samefile(lists[0].path)], lists
-    lists = [member for member in members if is_label_list(member)] if len(members) > 1 else []
-    tables = [member for member in members if member not in lists] if lists else members
-    return (tables, lists) if tables else (members, [])
+        label_files = [InputFile(Path(source.labels).expanduser())]
+        return [file for file in files if file.inner or not file.path.samefile(label_files[0].path)], label_files
+    label_files = [file for file in files if is_label_list(file)] if len(files) > 1 else []
+    tables = [file for file in files if file not in label_files] if label_files else files
+    return (tables, label_files) if tables else (files, [])
 
 
 def _stem(name: str) -> str:
     return name.rpartition(".")[0] or name
 
 
-def with_label_lists(files: list[Tidied], lists: list[InputFile], source: Source) -> list[Tidied]:
-    """`x_labels.csv` labels `x_dataset.csv`. A single list labels a single table, whatever they are called."""
-    by_stem = {_KIND.sub("", key(_stem(member.name))): member for member in lists}
+def _pairing_key(name: str) -> str:
+    """Return what a table's name shares with its label file's: 'x' for both x_dataset.csv and x_labels.csv."""
+    return _ROLE_SUFFIX.sub("", key(_stem(name)))
+
+
+def label_from_files(files: list[CleanedTable], label_files: list[InputFile], source: Source) -> list[CleanedTable]:
+    """Add labels from label files: `x_labels.csv` labels `x_dataset.csv`. One file and one table match by any name."""
+    by_stem = {_pairing_key(label_file.name): label_file for label_file in label_files}
     if source.labels and len(files) > 1:
-        raise InputError("--labels labels one table. For several, put x_labels.csv beside each x_dataset.csv.")
+        raise InputError("--labels works with only one table. For several, put x_labels.csv beside each x_dataset.csv.")
     labelled = []
     for file in files:
-        member = lists[0] if len(files) == len(lists) == 1 else by_stem.get(_KIND.sub("", key(_stem(file.name))))
-        if member is None:
+        label_file = label_files[0] if len(files) == len(label_files) == 1 else by_stem.get(_pairing_key(file.name))
+        if label_file is None:
             labelled.append(file)
             continue
         if label_candidates(file.table.columns) and not _has_only_placeholders(file):
@@ -49,21 +54,27 @@ def with_label_lists(files: list[Tidied], lists: list[InputFile], source: Source
                 raise InputError(f"{file.name} is a table with its own labels, so it does not take --labels.")
             labelled.append(file)
             continue
-        column = read_label_list(member, source.label)
+        column = read_label_list(label_file, source.label)
         if source.read_every > 1:
-            column = column.gather(kept_lines(len(column), file.sheet.first_line - 1, source.read_every))
+            column = column.gather(sampled_rows(len(column), file.raw.first_line - 1, source.read_every))
         if len(column) != len(file.table):
-            raise InputError(f"{member.name} has {len(column):,} labels, but {file.name} has {len(file.table):,} rows.")
-        labelled.append(_with_label(file, column, f"from {member.name}"))
+            raise InputError(
+                f"{label_file.name} has {len(column):,} labels, but {file.name} has {len(file.table):,} rows."
+            )
+        labelled.append(_with_label(file, column, label_file.name))
     return labelled
 
 
-def with_names_as_labels(files: list[Tidied]) -> list[Tidied]:
-    """Several files without labels hold one class each, if the name of one of them, or of its folder, says benign."""
+def label_from_names(files: list[CleanedTable]) -> list[CleanedTable]:
+    """Label each of several unlabelled files with its file name, or its folder name if that marks the benign ones.
+
+    The files are returned unchanged if any has labels. If no name says benign, file names are used unless the
+    files are logs or have a column that could be the label.
+    """
     if len(files) < 2 or not all(map(_lacks_labels, files)):
         return files
     stems = [_NUMBERING.sub("", _stem(file.name.rpartition("/")[2])) for file in files]
-    folders = [file.sheet.folder for file in files]
+    folders = [file.raw.folder for file in files]
     if any(map(has_benign_word, stems)):
         # Two folders may each have a udp.csv, of different malware.
         attack_folders = {folder for folder, stem in zip(folders, stems, strict=True) if not has_benign_word(stem)}
@@ -76,7 +87,7 @@ def with_names_as_labels(files: list[Tidied]) -> list[Tidied]:
     elif len(set(folders)) > 1 and any(map(has_benign_word, folders)):
         names, origin = folders, "the folder's name"
     elif all(
-        file.layout.can_hold_labels and not file.sheet.label and not label_candidates(file.table.columns)
+        file.layout.usually_labelled and not file.raw.label and not label_candidates(file.table.columns)
         for file in files
     ):
         names, origin = stems, "the file's name"
@@ -88,16 +99,18 @@ def with_names_as_labels(files: list[Tidied]) -> list[Tidied]:
     ]
 
 
-def _lacks_labels(file: Tidied) -> bool:
-    has_words_last = file.sheet.label and file.table[file.sheet.label].dtype == pl.String
-    return _has_only_placeholders(file) if label_candidates(file.table.columns) else not has_words_last
+def _lacks_labels(file: CleanedTable) -> bool:
+    if label_candidates(file.table.columns):
+        return _has_only_placeholders(file)
+    has_text_in_default_label = file.raw.label and file.table[file.raw.label].dtype == pl.String
+    return not has_text_in_default_label
 
 
-def _has_only_placeholders(file: Tidied) -> bool:
+def _has_only_placeholders(file: CleanedTable) -> bool:
     columns = (as_text(file.table[name].unique()).fill_null("") for name in label_candidates(file.table.columns))
     return all(cell.casefold() in PLACEHOLDERS for column in columns for cell in column)
 
 
-def _with_label(file: Tidied, column: pl.Series, origin: str) -> Tidied:
+def _with_label(file: CleanedTable, column: pl.Series, origin: str) -> CleanedTable:
     table = file.table.drop(label_candidates(file.table.columns)).with_columns(column.rename(LABEL))
-    return replace(file, table=table, decisions=file.decisions | {"label": origin})
+    return replace(file, table=table, label_origin=origin)

@@ -1,4 +1,4 @@
-"""Columns that give the label away, and so are never features."""
+"""Detecting columns that reveal the label, so that they are never used as features."""
 
 import re
 from collections import defaultdict
@@ -11,65 +11,72 @@ from baserate.datasets.common.names import key
 from baserate.datasets.readers.labels import BENIGN_KEYS, BLANKS, LABEL_KEYS, Labels, as_text
 
 _FEW_CODES = 64
-_FEWEST_ROWS = 10  # on each side, for a pattern not to be chance
-_ABOUT_ATTACKS = re.compile("family|avclass|attack|malware|threat|label")
+_MIN_ROWS = 10  # of benign and of attack rows, for a pattern not to be chance
+_ATTACK_WORDS = re.compile("family|avclass|attack|malware|threat|label")
 _PREFIX = re.compile(r"(.+)[_.=: -][^_.=: -]+")
 
 
 def restates_label(column: pl.Series, labels: Labels) -> bool:
-    return _recodes_classes(column, labels) or _only_attacks_fill(column, labels)
+    """Return whether the column is the label in another form."""
+    return _recodes_classes(column, labels) or _is_filled_only_for_attacks(column, labels)
 
 
 def _recodes_classes(column: pl.Series, labels: Labels) -> bool:
-    """A recoding of the classes, or finer names or codes for them, that sets the benign rows apart."""
+    """Return whether the column recodes or subdivides the classes, with no value shared by benign and attack rows."""
     if column.head(5_000).n_unique() > limits.MAX_CLASSES:
         return False
     pairs = pl.DataFrame({"value": column, "label": labels.codes}).unique()
     values, classes = pairs["value"].n_unique(), pairs["label"].n_unique()
     if classes < 2 or 3 * len(pairs) > len(column):
         return False
-    one_value_a_class = len(pairs) == classes
+    one_value_per_class = len(pairs) == classes
     if not labels.benign:
-        return one_value_a_class and values == classes
-    benign, attack = (pairs.filter((pl.col("label") > 0) == side)["value"].unique() for side in (False, True))
-    apart = len(benign) > 0 and len(benign) + len(attack) == values
+        return one_value_per_class and values == classes
+    benign, attack = (pairs.filter((pl.col("label") > 0) == is_attack)["value"].unique() for is_attack in (False, True))
+    is_disjoint = len(benign) > 0 and len(benign) + len(attack) == values
     is_few = values <= _FEW_CODES and 10 * values <= len(column)
     if column.dtype == pl.String:
-        return apart and (len(benign) == 1 or is_few)
-    return apart and len(benign) == 1 and (one_value_a_class or (is_few and column.dtype.is_integer()))
+        return is_disjoint and (len(benign) == 1 or is_few)
+    return is_disjoint and len(benign) == 1 and (one_value_per_class or (is_few and column.dtype.is_integer()))
 
 
-def _only_attacks_fill(column: pl.Series, labels: Labels) -> bool:
-    """Benign rows all have one word or none, and attacks have something else, such as a family or a sample's name."""
-    is_named_so = bool(_ABOUT_ATTACKS.search(key(column.name)))
-    if not labels.benign or not (column.dtype == pl.String or is_named_so):
+def _is_filled_only_for_attacks(column: pl.Series, labels: Labels) -> bool:
+    """Return whether benign rows share one value or are blank, while attacks have others, such as a family name."""
+    has_attack_name = bool(_ATTACK_WORDS.search(key(column.name)))
+    if not labels.benign or not (column.dtype == pl.String or has_attack_name):
         return False
-    benign, attacks = (column.filter(side) for side in (labels.codes == 0, labels.codes > 0))
-    if min(len(benign), len(attacks)) < _FEWEST_ROWS or benign.head(1_000).n_unique() > len(BLANKS):
+    benign, attacks = (column.filter(mask) for mask in (labels.codes == 0, labels.codes > 0))
+    if min(len(benign), len(attacks)) < _MIN_ROWS or benign.head(1_000).n_unique() > len(BLANKS):
         return False
-    words = as_text(benign.unique()).str.to_lowercase().fill_null("").replace(BLANKS, "").unique()
-    if len(words) > 1:
+    benign_words = as_text(benign.unique()).str.to_lowercase().fill_null("").replace(BLANKS, "").unique()
+    if len(benign_words) > 1:
         return False
-    filled = (as_text(attacks).str.to_lowercase().fill_null("").replace(BLANKS, "") != words[0]).sum() / len(attacks)
-    means_none = words[0] == "" or key(words[0]) in BENIGN_KEYS or (is_named_so and words[0] in ("0", "-1"))
-    return filled == 1 or (means_none and filled > (0 if is_named_so and column.dtype == pl.String else 0.5))
+    attack_words = as_text(attacks).str.to_lowercase().fill_null("").replace(BLANKS, "")
+    fraction_filled = (attack_words != benign_words[0]).sum() / len(attacks)
+    means_none = (
+        benign_words[0] == ""
+        or key(benign_words[0]) in BENIGN_KEYS
+        or (has_attack_name and benign_words[0] in ("0", "-1"))
+    )
+    min_filled = 0 if has_attack_name and column.dtype == pl.String else 0.5
+    return fraction_filled == 1 or (means_none and fraction_filled > min_filled)
 
 
 def one_hot_classes(table: pl.DataFrame, labels: Labels) -> list[str]:
-    """Columns of 0 and 1 that between them spell out the class."""
+    """Return the 0/1 columns that together are a one-hot encoding of the class."""
     flags = [column.name for column in table if _is_flag(column)]
     class_keys = {key(name) for name in labels.classes}
-    sets: dict[str, list[str]] = defaultdict(list)
+    by_prefix: dict[str, list[str]] = defaultdict(list)
     for name in flags:
         if match := _PREFIX.fullmatch(name):
-            sets[key(match[1])].append(name)
-    found = [name for prefix, names in sets.items() if prefix in LABEL_KEYS and len(names) > 1 for name in names]
-    # A class's column is 1 on one side only.
-    sides = np.minimum(labels.codes, 1) if labels.benign else labels.codes
-    pure = [name for name in flags if np.ptp(sides[table[name].to_numpy() == 1]) == 0]
+            by_prefix[key(match[1])].append(name)
+    found = [name for prefix, names in by_prefix.items() if prefix in LABEL_KEYS and len(names) > 1 for name in names]
+    # A one-hot column is 1 only for benign rows or only for attacks (without a benign class, only for one class).
+    groups = np.minimum(labels.codes, 1) if labels.benign else labels.codes
+    pure = [name for name in flags if np.ptp(groups[table[name].to_numpy() == 1]) == 0]
     named = [name for name in pure if key(name).removeprefix("is") in class_keys]
-    for names in (*(names for names in sets.values() if set(names) <= set(pure)), named, pure):
-        if len(names) > 1 and _fill_a_side(table[names], sides):
+    for names in (*(names for names in by_prefix.values() if set(names) <= set(pure)), named, pure):
+        if len(names) > 1 and _is_one_hot_for_a_group(table[names], groups):
             found += names
     return found
 
@@ -81,8 +88,8 @@ def _is_flag(column: pl.Series) -> bool:
     return all(((part == 0) | (part == 1)).all() for part in (values[:100], values)) and 0 < values.sum() < len(values)
 
 
-def _fill_a_side(flags: pl.DataFrame, sides: np.ndarray) -> bool:
-    """No row has two of them, and every row of some side has one."""
+def _is_one_hot_for_a_group(flags: pl.DataFrame, groups: np.ndarray) -> bool:
+    """Return whether no row has two of the flags set, and every row of some large enough group has one."""
     ones = flags.sum_horizontal().to_numpy()
-    missing = np.bincount(sides, ones == 0)[np.bincount(sides) >= _FEWEST_ROWS]
+    missing = np.bincount(groups, ones == 0)[np.bincount(groups) >= _MIN_ROWS]
     return bool(ones.max() == 1 and (missing == 0).any())

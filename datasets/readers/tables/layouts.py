@@ -1,4 +1,4 @@
-"""The published layouts that are recognised by their columns, and what is known about each."""
+"""Known dataset layouts, which are recognised by their column names."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -32,23 +32,26 @@ UNSW_NB15_COLUMNS = (
 
 @dataclass(frozen=True)
 class Layout:
+    """What is known about the files of one dataset or tool: standard names, benign class and quirks."""
+
     title: str
     matches: Callable[[list[str]], bool]
     kind: Kind = FLOWS
-    column_name: Callable[[str], str | None] = lambda name: None  # None for a column it does not know
+    column_name: Callable[[str], str | None] = lambda name: None  # the standard name, or None if unknown
     class_name: Callable[[str], str] = lambda name: name
     benign: str | None = None
-    restating: tuple[str, ...] = ()  # columns that give the label away
-    repeated: tuple[str, ...] = ()  # columns that are in the file twice
-    captures: tuple[Span, ...] = ()
-    mend_times: Callable[[pl.Series], pl.Series] = lambda times: times
-    test_file: str | None = None  # found in the name of the publisher's test file
-    part_rows: tuple[int, int] | None = None  # of its training and test files, where their names cannot be trusted
-    convert_units: Callable[[pl.DataFrame], tuple[pl.DataFrame, str]] = lambda table: (table, "")  # and what was done
-    can_hold_labels: bool = True  # false for a tool's log, which has none unless a column is named so
+    leaking_columns: tuple[str, ...] = ()  # columns that reveal the label
+    repeated: tuple[str, ...] = ()  # the second copies of columns that the file has twice
+    captures: tuple[Span, ...] = ()  # the capture dates, which show whether day or month comes first
+    fix_times: Callable[[pl.Series], pl.Series] = lambda times: times
+    test_file: str | None = None  # a substring of the name of the publisher's test file
+    part_rows: tuple[int, int] | None = None  # rows in the training and test files, if their names are unreliable
+    # Returns the converted table and a note for the user.
+    convert_units: Callable[[pl.DataFrame], tuple[pl.DataFrame, str]] = lambda table: (table, "")
+    usually_labelled: bool = True  # false for a tool's log, where only a column named as a label is one
 
 
-def _has(*names: str) -> Callable[[list[str]], bool]:
+def _has_columns(*names: str) -> Callable[[list[str]], bool]:
     return lambda columns: set(map(key, names)) <= set(map(key, columns))
 
 
@@ -63,31 +66,31 @@ LAYOUTS = (
         column_name=cicflowmeter.column_name,
         class_name=cicflowmeter.class_name,
         benign=BENIGN,
-        restating=("Attempted Category",),
+        leaking_columns=("Attempted Category",),
         repeated=(cicflowmeter.REPEATED_COLUMN,),
         captures=cicflowmeter.CAPTURE_DATES,
-        mend_times=cicflowmeter.mend_clock,
-        convert_units=cicflowmeter.in_microseconds,
+        fix_times=cicflowmeter.fix_12_hour_clock,
+        convert_units=cicflowmeter.convert_to_microseconds,
     ),
     Layout(
         "NSL-KDD",
-        _has("protocol_type", "src_bytes", "dst_host_count"),
+        _has_columns("protocol_type", "src_bytes", "dst_host_count"),
         column_name=lambda name: _NSL_KDD_NAMES.get(key(name)),
         class_name=lambda name: name.lower().removesuffix("."),
         benign="normal",
-        restating=("difficulty",),
+        leaking_columns=("difficulty",),
         test_file="kddtest",
     ),
     Layout(
         "UNSW-NB15",
-        _has("sbytes", "dbytes", "sttl"),
+        _has_columns("sbytes", "dbytes", "sttl"),
         class_name=lambda name: "Backdoor" if name == "Backdoors" else name,
         benign="Normal",
         test_file="testingset",
         part_rows=(175_341, 82_332),
     ),
-    Layout("Zeek", _has("ts", "uid", "id.orig_h"), can_hold_labels=False),
-    Layout("Suricata", _has("timestamp", "event_type", "src_ip", "flow_id"), can_hold_labels=False),
+    Layout("Zeek", _has_columns("ts", "uid", "id.orig_h"), usually_labelled=False),
+    Layout("Suricata", _has_columns("timestamp", "event_type", "src_ip", "flow_id"), usually_labelled=False),
     Layout("labelled table", lambda columns: True, kind=ROWS),
 )
 
@@ -97,8 +100,8 @@ def recognise(columns: list[str]) -> Layout:
 
 
 def implied_header(first_row: list[str]) -> list[str] | None:
-    """NSL-KDD's files have no header, and nor have the four raw files of UNSW-NB15."""
-    if len(first_row) == len(UNSW_NB15_COLUMNS) and all(first_row[place].count(".") == 3 for place in (0, 2)):
+    """Return the column names if the row is from NSL-KDD or a raw UNSW-NB15 file, which have no header."""
+    if len(first_row) == len(UNSW_NB15_COLUMNS) and all(first_row[index].count(".") == 3 for index in (0, 2)):
         return list(UNSW_NB15_COLUMNS)
     if len(first_row) in (42, 43) and first_row[1].strip().lower() in ("tcp", "udp", "icmp"):
         return list(NSL_KDD_COLUMNS[: len(first_row)])

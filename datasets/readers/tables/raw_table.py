@@ -1,4 +1,4 @@
-"""One file's cells, before anything is decided about them."""
+"""The raw table: one file's cells as they were read, before types, labels and roles are inferred."""
 
 import math
 from collections import Counter
@@ -11,21 +11,21 @@ import polars as pl
 class RawTable:
     name: str
     cells: pl.DataFrame
-    separator: str | None = None  # None for a format that has types of its own
-    first_line: int = 1  # where the first row of cells stands in the file
-    folder: str = ""  # the name of the one that holds the file
+    separator: str | None = None  # None for a format with typed columns, such as Parquet
+    first_line: int = 1  # the line number of the first data row
+    folder: str = ""  # the name of the folder that holds the file
     has_header: bool = True  # if not, the columns are numbered
-    label: str | None = None  # the column that this format keeps its label in, where no name says so
-    benign: str | None = None  # the class that this format takes for benign
-    omits_empty_columns: bool = False  # so another file of the same data may have more
-    absent_value: float = math.nan  # what those columns hold
+    label: str | None = None  # the format's default label column, used when no column is named as a label
+    benign: str | None = None  # the format's default benign class
+    omits_empty_columns: bool = False  # if so, another file of the same dataset may have more columns
+    absent_value: float = math.nan  # the value of an omitted column
     decisions: dict[str, str] = field(default_factory=dict)
 
 
 def distinct_names(header: list[str]) -> list[str]:
-    """Trimmed names, with repeats numbered and blanks named as pandas does.
+    """Return unique, trimmed column names. Duplicates are numbered and blanks are named as pandas does.
 
-    polars takes `*` and `^x$` for patterns, so such a name gets a space at its end.
+    polars treats `*` and `^x$` as patterns, so such a name gets a trailing space.
     """
     seen: Counter[str] = Counter()
     names = []
@@ -33,7 +33,8 @@ def distinct_names(header: list[str]) -> list[str]:
         name = base = " ".join(cell.split()) or f"Unnamed: {position}"
         while seen[name]:
             name = f"{base}.{seen[base]}"
-            seen[base] += bool(seen[name])
+            if seen[name]:
+                seen[base] += 1
         seen[name] += 1
         is_pattern = name == "*" or (name.startswith("^") and name.endswith("$"))
         names.append(f"{name} " if is_pattern else name)

@@ -1,4 +1,4 @@
-"""A column that says which rows train, which validate and which test."""
+"""The split column, which assigns each row to the training, validation or test part."""
 
 from collections.abc import Collection
 
@@ -10,7 +10,7 @@ from baserate.datasets.errors import InputError
 from baserate.datasets.readers.labels import as_text
 
 _PART_KEYS = keys("part, split, set, subset, partition, data split, dataset split")
-_SPELLINGS = {
+_ALIASES = {
     "training": "train",
     "val": "validation",
     "valid": "validation",
@@ -25,28 +25,31 @@ def is_named_as_part(name: str) -> bool:
 
 
 def find_part_column(table: pl.DataFrame, skipped: Collection[str]) -> str | None:
-    """A column is one if it holds only names of parts, or if it is called `split` or the like and holds some."""
+    """Return the first column that holds part names, including train and test, or is named like `split` and has one."""
     for column in table:
         if column.dtype != pl.String or column.name in skipped:
             continue
-        if is_named_as_part(column.name) and _spelled(column.unique()).is_in(PARTS).any():
+        if is_named_as_part(column.name) and _standard_names(column.unique()).is_in(PARTS).any():
             return column.name
-        if _spelled(column.head(100)).is_in(PARTS).all() and {"train", "test"} <= set(_spelled(column.unique())):
+        starts_with_parts = _standard_names(column.head(100)).is_in(PARTS).all()
+        if starts_with_parts and {"train", "test"} <= set(_standard_names(column.unique())):
             return column.name
     return None
 
 
 def read_parts(column: pl.Series, allowed: Collection[str] = PARTS) -> pl.Series:
-    spellings = column.unique()
-    names = _spelled(spellings)
-    if len(strays := names.filter(~names.is_in(list(allowed))).sort()):
-        stray = repr(strays[0]) if strays[0] else "an empty cell"
+    """Return the column with standard part names. A value that is not in `allowed` is an error."""
+    values = column.unique()
+    names = _standard_names(values)
+    invalid = names.filter(~names.is_in(list(allowed))).sort()
+    if len(invalid):
+        example = repr(invalid[0]) if invalid[0] else "an empty cell"
         raise InputError(
-            f"Column {column.name!r} holds {stray}; a part is train, validation or test. "
+            f"Column {column.name!r} holds {example}; a part must be train, validation or test. "
             f"Fix it, or ignore the column with --column '{column.name}=metadata'."
         )
-    return column.replace_strict(spellings, names, return_dtype=pl.String)
+    return column.replace_strict(values, names, return_dtype=pl.String)
 
 
-def _spelled(column: pl.Series) -> pl.Series:
-    return as_text(column).str.to_lowercase().replace(_SPELLINGS).fill_null("")
+def _standard_names(column: pl.Series) -> pl.Series:
+    return as_text(column).str.to_lowercase().replace(_ALIASES).fill_null("")

@@ -1,4 +1,4 @@
-"""Times from text or numbers. Day and month are told apart by evidence, or the user is asked."""
+"""Parsing times from text or numbers. The order of day and month is inferred from the data, or the user is asked."""
 
 from collections.abc import Sequence
 from datetime import date, datetime
@@ -20,18 +20,22 @@ _MONTH_ONLY = r"^((?:19|20)\d{2})[-/](0[1-9]|1[0-2])$"
 _HOUR_ONLY = r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4} \d{1,2})$"
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _ISO = "%Y-%m-%d %H:%M:%S%.f"
-EPOCH_SECONDS = 6e8  # 1989: a smaller number of seconds is no date
+EPOCH_SECONDS = 6e8  # in 1989; a smaller number is elapsed time rather than a date
 _SPREADSHEET_DAYS = (30_000, 60_000)  # 1982 to 2064, counted from 1899-12-30
 _SPREADSHEET_DAYS_TO_1970 = 25_569
 
 
 def looks_like_dates(column: pl.Series) -> bool:
     sample = column.drop_nulls().head(100)
-    return 2 * _with_month_numbers(sample).str.contains(_PATTERN).sum() > len(sample)
+    return 2 * _normalise_dates(sample).str.contains(_PATTERN).sum() > len(sample)
 
 
 def parse_times(column: pl.Series, order: str | None, known: Sequence[Span] = ()) -> tuple[pl.Series, str]:
-    """The times, and how they were read. `known` are the dates on which this kind of data was captured."""
+    """Parse a column as datetimes, and return them with a note on their format.
+
+    `order` is one of DATE_ORDERS, or None to infer it. `known` are the date ranges in which this kind of data
+    was captured; they decide the order when both orders give valid dates.
+    """
     if column.dtype.is_temporal():
         return column.cast(pl.Datetime("us")), "as stored"
     if column.dtype.is_numeric():
@@ -40,30 +44,31 @@ def parse_times(column: pl.Series, order: str | None, known: Sequence[Span] = ()
         iso = column.str.to_datetime(_ISO, time_unit="us", strict=False)
         if iso.null_count() == column.null_count():
             return iso, "year first"
-    spellings = column.drop_nulls().unique(maintain_order=True)
-    spellings = spellings.filter(~spellings.str.strip_chars().str.to_lowercase().is_in(MISSING))
-    fields = _with_month_numbers(spellings).str.extract_groups(_PATTERN).struct.unnest()
-    readings = {name: _assemble(fields, name) for name in ([order] if order else DATE_ORDERS)}
-    possible = {name: times for name, times in readings.items() if not times.has_nulls()}
-    if not possible:
-        best = min(readings.values(), key=pl.Series.null_count)
+    texts = column.drop_nulls().unique(maintain_order=True)
+    texts = texts.filter(~texts.str.strip_chars().str.to_lowercase().is_in(MISSING))
+    fields = _normalise_dates(texts).str.extract_groups(_PATTERN).struct.unnest()
+    by_order = {name: _to_datetimes(fields, name) for name in ([order] if order else DATE_ORDERS)}
+    valid = {name: times for name, times in by_order.items() if not times.has_nulls()}
+    if not valid:
+        best = min(by_order.values(), key=pl.Series.null_count)
+        example = texts.filter(best.is_null())[0]
         raise InputError(
-            f"Column {column.name!r} holds times, but {spellings.filter(best.is_null())[0][:60]!r} is not one. "
-            f"Mend it, or pass --column '{column.name}=metadata' to do without times."
+            f"Column {column.name!r} holds times, but {example[:60]!r} is not a valid time. "
+            f"Fix it, or pass --column '{column.name}=metadata' to ignore the times."
         )
-    name, times = next(iter(possible.items()))
-    if len(possible) > 1 and not times.equals(possible["month-first"]):
-        fitting = [name for name, times in possible.items() if any(_within(times, span) for span in known)]
+    name, times = next(iter(valid.items()))
+    if len(valid) > 1 and not times.equals(valid["month-first"]):
+        fitting = [name for name, times in valid.items() if any(_within(times, span) for span in known)]
         if len(fitting) != 1:
-            example = spellings.filter(times != possible["month-first"])[0]
+            example = texts.filter(times != valid["month-first"])[0]
             raise AmbiguousInputError(f"In {example!r}, does the day or the month come first?", "dates", DATE_ORDERS)
-        name, times = fitting[0], possible[fitting[0]]
-    how = "year first" if (fields["a"].str.len_chars() == 4).all() else name.replace("-", " ")
-    return column.replace_strict(spellings, times, default=None, return_dtype=pl.Datetime("us")), how
+        name, times = fitting[0], valid[fitting[0]]
+    note = "year first" if (fields["a"].str.len_chars() == 4).all() else name.replace("-", " ")
+    return column.replace_strict(texts, times, default=None, return_dtype=pl.Datetime("us")), note
 
 
-def without_1970(times: pl.Series) -> pl.Series:
-    """Among later dates, one in 1970 comes from a clock that was never set, or a 0 that stands for absent."""
+def drop_1970_dates(times: pl.Series) -> pl.Series:
+    """Set dates up to 1970 to null if all the others are after 1990. They come from an unset clock, or 0 for absent."""
     is_unset = (times.dt.year() <= 1970).fill_null(False)
     if not is_unset.any() or not (times.dt.year() > 1990).any() or (times.dt.year().is_between(1971, 1990)).any():
         return times
@@ -74,8 +79,8 @@ def _within(times: pl.Series, span: Span) -> bool:
     return times.dt.date().is_between(*span).all()
 
 
-def _with_month_numbers(texts: pl.Series) -> pl.Series:
-    """'6 July 2017' and 'Thu, Jul 6, 2017' become '2017-7-6'."""
+def _normalise_dates(texts: pl.Series) -> pl.Series:
+    """Normalise dates for `_PATTERN`. For example, '6 July 2017' and 'Thu, Jul 6, 2017' become '2017-7-6'."""
     texts = texts.str.strip_chars().str.to_lowercase()
     texts = texts.str.replace(_MONTH_ONLY, "${1}-${2}-01").str.replace(_HOUR_ONLY, "${1}:00")
     if not texts.str.contains("|".join(_MONTHS)).any():
@@ -88,7 +93,9 @@ def _with_month_numbers(texts: pl.Series) -> pl.Series:
     return texts.str.replace(r"^#(\d{2})-", "20${1}-").str.strip_prefix("#")
 
 
-def _assemble(fields: pl.DataFrame, order: str) -> pl.Series:
+def _to_datetimes(fields: pl.DataFrame, order: str) -> pl.Series:
+    """Build datetimes from the groups of `_PATTERN`, with day and month in this order. An invalid one is null."""
+
     def number(name: str) -> pl.Expr:
         return pl.col(name).cast(pl.Int64)
 
@@ -101,10 +108,11 @@ def _assemble(fields: pl.DataFrame, order: str) -> pl.Series:
         pl.when(year_first).then(number("b")).otherwise(number(month)),
         pl.when(year_first).then(number("c")).otherwise(number(day)),
     ).str.to_datetime("%Y-%m-%d", time_unit="us", strict=False)
-    on_12_hour_clock = number("hour") % 12 + 12 * (pl.col("half") == "p")
+    on_12_hour_clock = number("hour") % 12 + pl.when(pl.col("half") == "p").then(12).otherwise(0)
     hour = pl.when(pl.col("half").is_null()).then(number("hour")).otherwise(on_12_hour_clock).fill_null(0)
     minute, second = number("minute").fill_null(0), number("second").fill_null(0)
-    zone = (number("zone_h") * 60 + number("zone_m").fill_null(0)) * (1 - 2 * (pl.col("sign") == "-"))
+    zone_sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    zone = (number("zone_h") * 60 + number("zone_m").fill_null(0)) * zone_sign
     micros = pl.col("fraction").str.pad_end(6, "0").str.head(6).cast(pl.Int64).fill_null(0)
     clock = pl.duration(hours=hour, minutes=minute - zone.fill_null(0), seconds=second, microseconds=micros)
     valid = (hour < 24) & (minute < 60) & (second <= 60)
@@ -112,17 +120,19 @@ def _assemble(fields: pl.DataFrame, order: str) -> pl.Series:
 
 
 def _from_numbers(numbers: pl.Series) -> tuple[pl.Series, str]:
+    """Parse spreadsheet day numbers, Unix time or elapsed seconds, choosing the unit by magnitude."""
     typical = float(numbers.abs().filter(numbers != 0).median() or 0)  # type: ignore[arg-type]
     if numbers.is_between(*_SPREADSHEET_DAYS).all():
-        micros, how = ((numbers - _SPREADSHEET_DAYS_TO_1970) * 86_400).round(3) * 1e6, "spreadsheet days"
+        micros, note = ((numbers - _SPREADSHEET_DAYS_TO_1970) * 86_400).round(3) * 1e6, "spreadsheet days"
     else:
         units = ((1e17, 1e-3, "nano"), (1e14, 1, "micro"), (1e11, 1e3, "milli"), (0, 1e6, ""))
         _, factor, prefix = next(unit for unit in units if typical >= unit[0])
-        micros, how = numbers * factor, f"{prefix}seconds since 1970"
-        how = "seconds from the start" if typical < EPOCH_SECONDS else how
+        micros, note = numbers * factor, f"{prefix}seconds since 1970"
+        if typical < EPOCH_SECONDS:
+            note = "seconds from the start"
     if not (micros.abs() < (datetime(2500, 1, 1) - datetime(1970, 1, 1)).total_seconds() * 1e6).all():
         raise InputError(
-            f"Column {numbers.name!r} holds times, but {numbers.abs().max()!s} is not one. "
-            f"Mend it, or pass --column '{numbers.name}=metadata' to do without times."
+            f"Column {numbers.name!r} holds times, but {numbers.abs().max()!s} is not a valid time. "
+            f"Fix it, or pass --column '{numbers.name}=metadata' to ignore the times."
         )
-    return micros.round().cast(pl.Int64).cast(pl.Datetime("us")), how
+    return micros.round().cast(pl.Int64).cast(pl.Datetime("us")), note

@@ -1,1 +1,1 @@
-"""C++ source: its syntax tree, its unused code, and the terms that describe its style."""
+"""C++ source analysis: tokens, the syntax tree, unused-code removal, and style features."""

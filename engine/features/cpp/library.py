@@ -2,38 +2,41 @@
 
 from baserate.engine.features.cpp.lexer import KEYWORDS, Directive, word_set
 
-# Members turn up without their dot in macros such as `#define pb push_back`.
+# Member names can appear without a dot, in macros such as `#define pb push_back`.
 _NEED_NO_HEADER = (KEYWORDS - {"typeid"}) | {"std", "first", "second", "push_back", "emplace_back", "pop_back"}
-_FROM_THE_COMPILER = ("__builtin_", "__int128", "__typeof", "__attribute", "__func__", "__LINE__", "__FILE__")
+_BUILTIN_PREFIXES = ("__builtin_", "__int128", "__typeof", "__attribute", "__func__", "__LINE__", "__FILE__")
 
 
 def header_of(include: Directive) -> str:
-    name = include.subject.strip('<>"')
+    name = include.name.strip('<>"')
     return C_NAMES.get(name, name)
 
 
-def is_foreign(include: Directive) -> bool:
-    """Not a standard header that we know, so it may use whatever stands above it."""
-    return header_of(include) not in DECLARES and header_of(include) != EVERYTHING
+def is_unknown_header(include: Directive) -> bool:
+    """Whether this is not a known standard header. Such a header may use anything defined before it."""
+    return header_of(include) not in DECLARES and header_of(include) != ALL_HEADERS
 
 
-def spare_headers(includes: list[Directive], used: set[str], own: set[str]) -> list[Directive]:
-    """`used` are the words of the code that stays, and `own` those that the program may have declared itself."""
+def unused_headers(includes: list[Directive], used: set[str], declared: set[str]) -> list[Directive]:
+    """Return the includes that can be removed.
+
+    `used` holds the words in the code that is kept, and `declared` the names that the program may declare itself.
+    """
     headers = [header_of(include) for include in includes]
     kept = {header for header in headers if header not in DECLARES or DECLARES[header] & used}
     is_one_branch = len({include.branch for include in includes}) == 1
-    certain = [header_of(include) for include in includes if is_one_branch or not include.branch]
-    if EVERYTHING not in certain:
-        for word in sorted(used.difference(*(DECLARES.get(header, ()) for header in certain))):
-            if bringers := [header for header in certain if word in BRINGS.get(header, ())]:
-                kept.add(next((header for header in bringers if header in kept), bringers[0]))
-            elif word not in own and not _needs_no_header(word):
-                return []  # some header supplies it, and there is no telling which
+    always_included = [header_of(include) for include in includes if is_one_branch or not include.branch]
+    if ALL_HEADERS not in always_included:
+        for word in sorted(used.difference(*(DECLARES.get(header, ()) for header in always_included))):
+            if providers := [header for header in always_included if word in TRANSITIVE_NAMES.get(header, ())]:
+                kept.add(next((header for header in providers if header in kept), providers[0]))
+            elif word not in declared and not _needs_no_header(word):
+                return []  # an unknown name could come from any header, so keep them all
     return [include for include, header in zip(includes, headers, strict=True) if header not in kept]
 
 
 def _needs_no_header(word: str) -> bool:
-    return word in _NEED_NO_HEADER or word.startswith(_FROM_THE_COMPILER)
+    return word in _NEED_NO_HEADER or word.startswith(_BUILTIN_PREFIXES)
 
 
 _MATHS = word_set(
@@ -127,17 +130,17 @@ _FROM_C = word_set(
     "assert ctype errno float limits locale math setjmp signal stdarg stddef stdint stdio stdlib string time"
 )
 C_NAMES = {f"{name}.h": f"c{name}" for name in _FROM_C}
-EVERYTHING = "bits/stdc++.h"
+ALL_HEADERS = "bits/stdc++.h"
 
 
 def _names(headers: str, more: str = "") -> frozenset[str]:
     return word_set(more).union(*(DECLARES[header] for header in headers.split()))
 
 
-# What programs get without asking, from the headers that GCC's own headers include.
+# Names that a header provides indirectly, because GCC's version of it includes other headers.
 _BASICS = _names("utility initializer_list new", "NULL size_t max min fill fill_n copy equal")
 _STREAMS = _BASICS | _names("ios istream ostream string cstdio cstdlib cctype", "greater less int64_t")
-BRINGS = {
+TRANSITIVE_NAMES = {
     **dict.fromkeys(("iostream", "fstream", "sstream"), _STREAMS),
     **dict.fromkeys(("vector", "map", "set", "deque"), _BASICS | {"greater", "less", "begin", "end"}),
     **dict.fromkeys(("cstdio", "cstdlib", "cstring", "ctime"), frozenset({"NULL", "size_t"})),
@@ -146,13 +149,15 @@ BRINGS = {
     "string": _BASICS,
 }
 
-# After `::`, these come with the class before it.
+# After `::`, these are class members, so they need no header beyond the class's own.
 MEMBERS = word_set(
     """app binary const_iterator const_reverse_iterator digits10 epsilon floatfield in infinity iterator lowest npos out
     size_type sync_with_stdio type value value_type"""
 )
-FOUND_BY_ARGUMENT = frozenset({"begin", "end", "get", "swap", "iter_swap", "hash_value"})
-CALLED_BY_THE_LIBRARY = FOUND_BY_ARGUMENT | word_set(
+# Functions that may be called implicitly, through argument-dependent lookup (ADL).
+ADL_FUNCTIONS = frozenset({"begin", "end", "get", "swap", "iter_swap", "hash_value"})
+# Methods that the standard library may call on a program's own types.
+CALLED_BY_THE_LIBRARY = ADL_FUNCTIONS | word_set(
     """allocate back cbegin cend construct data deallocate destroy emplace_back empty front insert lock max max_size min
     now pop_back pop_front push_back push_front rbegin rend size try_lock unlock assign compare copy eq find length lt
     move generate"""

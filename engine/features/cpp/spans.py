@@ -1,4 +1,4 @@
-"""Stretches of a program that were found unused, and the program without them. Light to import."""
+"""Spans of unused code, and their removal. Imports no parser, so it is cheap to import."""
 
 import re
 from typing import NamedTuple
@@ -22,7 +22,7 @@ class Span(NamedTuple):
 
 
 def remove_spans(code: str, spans: list[Span]) -> str:
-    """A line that is left with nothing but a comment goes too."""
+    """Return `code` with the spans removed. A line left blank, or with only a comment, is removed too."""
     kept, position, line = [], 0, ""
     for span in spans:
         before, newline, line = (line + code[position : span.start]).rpartition("\n")

@@ -1,4 +1,4 @@
-"""The syntax tree of a program. Nothing is preprocessed, so the parser gets some help with macros."""
+"""Parse C++ with tree-sitter. The preprocessor is not run, so some macros are masked to help the parser."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import tree_sitter_cpp
 from tree_sitter import Language, Node, Parser
 
-from baserate.engine.features.cpp.lexer import TokenizedSource
+from baserate.engine.features.cpp.lexer import Directive, Token, TokenizedSource
 
 RECORDS = ("struct_specifier", "class_specifier", "union_specifier", "enum_specifier")
 _CPP = Language(tree_sitter_cpp.language())
@@ -14,35 +14,37 @@ _WRAPPERS = ("reference_declarator", "parenthesized_declarator", "attributed_dec
 
 
 def parse(lexed: TokenizedSource) -> Node:
-    """The tree of the code without comments and directives, with both sides of every #if.
+    """Return the syntax tree of the code, without comments or directives and with every branch of each #if.
 
-    Its byte offsets count the characters of the text.
+    Non-ASCII characters are replaced, so the tree's byte offsets equal character offsets in the text.
     """
     text = bytearray(re.sub(r"[^\0-\x7f]", "U", lexed.text), "ascii")
-    for start, end in [(part.start, part.end) for part in lexed.comments] + [
-        (directive.start, directive.end) for directive in lexed.directives
-    ]:
-        text[start:end] = b" " * (end - start)
-    _mask_statement_heads(lexed, text)
+    blanked: list[Token | Directive] = [*lexed.comments, *lexed.directives]
+    for part in blanked:
+        text[part.start : part.end] = b" " * (part.end - part.start)
+    _mask_control_macros(lexed, text)
     return Parser(_CPP).parse(bytes(text)).root_node
 
 
-def _mask_statement_heads(lexed: TokenizedSource, text: bytearray) -> None:
-    """`rep(i, n) x += i;` is no C++ until it is expanded, but `if (i, n) x += i;` has the same shape."""
-    heads: dict[str, bytes] = {}
+def _mask_control_macros(lexed: TokenizedSource, text: bytearray) -> None:
+    """Replace macros that expand to the head of a `for`, `while` or `if` with `if`, in place.
+
+    `rep(i, n) x += i;` does not parse until it is expanded, but `if (i, n) x += i;` does, and has the same structure.
+    """
+    masks: dict[str, bytes] = {}
     for macro in lexed.macros:
         body = macro.body
-        if body and body[-1].text == ")" and (body[0].text in ("for", "while", "if") or body[0].text in heads):
-            heads[macro.subject] = b"if" if macro.takes_arguments else b"if(1)"
+        if body and body[-1].text == ")" and (body[0].text in ("for", "while", "if") or body[0].text in masks):
+            masks[macro.name] = b"if" if macro.takes_arguments else b"if(1)"
     for token in lexed.code:
-        if mask := heads.get(token.text):
+        if mask := masks.get(token.text):
             start = min(token.start, token.end - len(mask))
             if start >= 0 and not text[start : token.start].strip():
                 text[start : token.end] = mask.rjust(token.end - start)
 
 
-def descend(root: Node) -> Iterator[tuple[Node, Node, int]]:
-    """Each named node below the root in the text's order, with its parent and its depth."""
+def walk(root: Node) -> Iterator[tuple[Node, Node, int]]:
+    """Yield each named node below `root` in source order, with its parent and depth."""
     path = [(root, iter(root.named_children))]
     while path:
         parent, children = path[-1]
@@ -59,8 +61,8 @@ def declarators(node: Node) -> list[Node]:
     return node.children_by_field_name("declarator")
 
 
-def layers(declarator: Node) -> list[Node]:
-    """From `*a[3] = {}` inwards to the name `a`."""
+def nested_declarators(declarator: Node) -> list[Node]:
+    """Return a declarator and those inside it, outermost first: from `*a[3] = {}` to the name `a`."""
     found = [declarator]
     while True:
         node = found[-1]
@@ -72,7 +74,7 @@ def layers(declarator: Node) -> list[Node]:
         found.append(inner)
 
 
-def untemplated(node: Node) -> Node:
+def unwrap_templates(node: Node) -> Node:
     while node.type == "template_declaration":
         node = node.named_children[-1]
     return node

@@ -1,4 +1,4 @@
-"""The simple detectors, against which an elaborate one has to earn its cost."""
+"""Simple anomaly detectors, as baselines for more complex ones."""
 
 import numpy as np
 from sklearn import ensemble
@@ -8,48 +8,61 @@ from baserate.engine.models.base import Detector
 
 
 class Boxplot(Detector):
-    """Tukey's fences on every column. A row scores by its worst column: the IQRs that it lies outside the box."""
+    """Tukey's fences on every column.
+
+    A row's score is its distance beyond the nearer quartile, in IQRs, in the column where that is largest.
+    """
 
     def __init__(self, factor: float = 1.5):
         self.factor = factor
 
     def _fit(self, X: np.ndarray, weights: np.ndarray) -> None:
         if not 0 <= self.factor < np.inf:
-            raise ValueError("factor must be a number, 0 or more.")
+            raise ValueError("factor must be a finite number, 0 or more.")
         self.quartiles_ = np.array([_quartiles(column, weights) for column in X.T]).T
-        self.deviations_ = np.array([column.std() or 1.0 for column in X.T])
+        self.stds_ = np.array([_std(column, weights) or 1.0 for column in X.T])
         self.threshold_ = float(self.factor)
 
     @property
     def fences_(self) -> np.ndarray:
-        """The low fences and the high ones, by column."""
-        first, third = self.quartiles_
-        return np.array([first - self.factor * (third - first), third + self.factor * (third - first)])
+        """The lower and upper fences, with shape (2, columns)."""
+        q1, q3 = self.quartiles_
+        return np.array([q1 - self.factor * (q3 - q1), q3 + self.factor * (q3 - q1)])
 
     def anomaly_score(self, X: np.ndarray) -> np.ndarray:
-        worst = np.full(len(X), -0.5)  # the middle of a box
-        for column, first, third, deviation in zip(X.T, *self.quartiles_, self.deviations_, strict=True):
-            outside = np.maximum(first - column, column - third)
-            if third > first:
-                np.maximum(worst, outside / (third - first), out=worst)
-            else:  # both fences lie on the box, so any other value is past them; standard deviations say how far
-                np.maximum(worst, self.factor + outside / deviation, out=worst, where=outside > 0)
-        return worst
+        scores = np.full(len(X), -0.5)  # the lowest possible score, midway between the quartiles
+        for column, q1, q3, std in zip(X.T, *self.quartiles_, self.stds_, strict=True):
+            distance = np.maximum(q1 - column, column - q3)
+            if q3 > q1:
+                np.maximum(scores, distance / (q3 - q1), out=scores)
+            else:  # the IQR is 0, so any other value is an outlier; measure its distance in standard deviations
+                np.maximum(scores, self.factor + distance / std, out=scores, where=distance > 0)
+        return scores
 
 
 def _quartiles(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """As NumPy interpolates them, with weights that count as repeats."""
+    """Return the first and third quartiles, interpolated like `np.quantile`. Weights count as repeated values."""
     if (weights == 1).all():
         return np.quantile(values, [0.25, 0.75])
     order = np.argsort(values)
-    ends = np.cumsum(weights[order])
-    whole, fraction = np.divmod(np.array([0.25, 0.75]) * max(ends[-1] - 1, 0), 1)
-    below, above = values[order[np.searchsorted(ends, [whole, whole + 1], side="right").clip(max=len(ends) - 1)]]
+    cumulative = np.cumsum(weights[order])
+    rank, fraction = np.divmod(np.array([0.25, 0.75]) * max(cumulative[-1] - 1, 0), 1)
+    positions = np.searchsorted(cumulative, [rank, rank + 1], side="right").clip(max=len(cumulative) - 1)
+    below, above = values[order[positions]]
     return below + fraction * (above - below)
 
 
+def _std(values: np.ndarray, weights: np.ndarray) -> float:
+    """Return the standard deviation. Weights count as repeated values."""
+    if (weights == 1).all():
+        return values.std()
+    shifted = values - values[0]  # so that a constant column gives exactly 0
+    deviations = shifted - np.average(shifted, weights=weights)
+    return np.sqrt(np.average(deviations**2, weights=weights))
+
+
 class IsolationForest(Detector):
-    """scikit-learn's, with the score and the threshold of Liu et al. (2008)."""
+    """scikit-learn's isolation forest, with the score and threshold of Liu et al. (2008). Ignores sample weights."""
 
     def __init__(self, n_estimators: int = 100, max_samples: int = 256, random_state: int = 0):
         self.n_estimators = n_estimators
@@ -61,17 +74,18 @@ class IsolationForest(Detector):
         forest = ensemble.IsolationForest(
             n_estimators=self.n_estimators, max_samples=samples, random_state=self.random_state
         )
-        # Its trees each see a few hundred rows, but each pays for all that it is given.
-        most = self.n_estimators * samples
-        rows = np.random.default_rng(self.random_state).permutation(len(X))[:most] if len(X) > most else slice(None)
-        self.forest_ = forest.fit(_single(X[rows]))
+        # Each tree uses a few hundred rows, but its fitting time grows with all of X, so subsample first.
+        max_rows = self.n_estimators * samples
+        if len(X) > max_rows:
+            X = X[np.random.default_rng(self.random_state).permutation(len(X))[:max_rows]]
+        self.forest_ = forest.fit(_to_float32(X))
         self.threshold_ = 0.5
 
     def anomaly_score(self, X: np.ndarray) -> np.ndarray:
-        scores = in_parallel(lambda block: self.forest_.score_samples(_single(X[block])), blocks(len(X), 32_768))
+        scores = in_parallel(lambda block: self.forest_.score_samples(_to_float32(X[block])), blocks(len(X), 32_768))
         return -np.concatenate(scores)
 
 
-def _single(X: np.ndarray) -> np.ndarray:
-    most = np.finfo(np.float32).max / 2
-    return X.clip(-most, most).astype(np.float32)
+def _to_float32(X: np.ndarray) -> np.ndarray:
+    limit = np.finfo(np.float32).max / 2
+    return X.clip(-limit, limit).astype(np.float32)

@@ -13,135 +13,160 @@ from baserate.engine.core.kernels import kernel
 from baserate.engine.core.parallel import blocks, in_parallel
 from baserate.engine.models.base import Detector
 
-HIDDEN_SHARE = 0.75
-_TILE = 128  # rows scored side by side, so that the processor's vector units take several at once
-_FARTHEST = 1e100  # a scaled input can be squared without overflow
+HIDDEN_RATIO = 0.75  # hidden units per input
+_TILE = 128  # rows scored together, so that the inner loops use SIMD instructions
+_MAX_INPUT = 1e100  # scaled inputs are clipped to this, so that squaring them cannot overflow
 
 
 class Layer(NamedTuple):
-    """Autoencoder k reads `columns[inputs[k]:inputs[k + 1]]`, and `units[k]:units[k + 1]` are its hidden units."""
+    """A set of independent autoencoders.
+
+    Autoencoder k reads `columns[input_starts[k]:input_starts[k + 1]]` of the data, and its hidden units are
+    `hidden_starts[k]:hidden_starts[k + 1]`.
+    """
 
     columns: np.ndarray
-    inputs: np.ndarray
-    units: np.ndarray
-    weights: np.ndarray  # a row for each input, a column for each unit of its autoencoder
-    input_biases: np.ndarray
-    unit_biases: np.ndarray
-    lows: np.ndarray
-    highs: np.ndarray
+    input_starts: np.ndarray
+    hidden_starts: np.ndarray
+    weights: np.ndarray  # one row per input, one column per hidden unit of that input's autoencoder
+    output_biases: np.ndarray
+    hidden_biases: np.ndarray
+    minima: np.ndarray  # of each input during training, for min-max scaling
+    maxima: np.ndarray
 
     @classmethod
     def untrained(cls, clusters: Sequence[Sequence[int]], rng: np.random.Generator) -> Self:
+        """Create one randomly initialised autoencoder for each cluster of columns."""
         sizes = [len(cluster) for cluster in clusters]
-        hidden = [math.ceil(HIDDEN_SHARE * size) for size in sizes]
-        inputs, units = np.cumsum([0, *sizes]), np.cumsum([0, *hidden])
-        weights = np.zeros((inputs[-1], max(hidden)))
-        for start, size, count in zip(inputs, sizes, hidden, strict=False):
+        hidden = [math.ceil(HIDDEN_RATIO * size) for size in sizes]
+        input_starts, hidden_starts = np.cumsum([0, *sizes]), np.cumsum([0, *hidden])
+        weights = np.zeros((input_starts[-1], max(hidden)))
+        for start, size, count in zip(input_starts, sizes, hidden, strict=False):
             weights[start : start + size, :count] = rng.uniform(-1 / size, 1 / size, (size, count))
-        bounds = np.full(inputs[-1], np.inf), np.full(inputs[-1], -np.inf)
-        return cls(np.concatenate(clusters), inputs, units, weights, np.zeros(inputs[-1]), np.zeros(units[-1]), *bounds)
+        return cls(
+            np.concatenate(clusters),
+            input_starts,
+            hidden_starts,
+            weights,
+            output_biases=np.zeros(input_starts[-1]),
+            hidden_biases=np.zeros(hidden_starts[-1]),
+            minima=np.full(input_starts[-1], np.inf),
+            maxima=np.full(input_starts[-1], -np.inf),
+        )
 
 
 @kernel
 def _sigmoid(value: float) -> float:
-    """Good to 1e-12. The library's exponential would keep a loop from being vectorised."""
-    small = min(max(-value, -40.0), 40.0) / 128
-    power = 1 / 120 + small * (1 / 720 + small * (1 / 5040 + small * (1 / 40320)))
-    power = 1 + small * (1 + small * (1 / 2 + small * (1 / 6 + small * (1 / 24 + small * power))))
-    return 1 / (1 + power**128)
+    """Return the logistic sigmoid, accurate to 1e-12.
+
+    Computes exp(v) as exp(v / 128) ** 128 with a Taylor series, because calling `exp` stops loops from vectorising.
+    """
+    x = min(max(-value, -40.0), 40.0) / 128
+    series = 1 / 120 + x * (1 / 720 + x * (1 / 5040 + x * (1 / 40320)))
+    series = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * series))))
+    return 1 / (1 + series**128)
 
 
 @kernel
-def _scale(low: float, high: float) -> float:
-    return 1 / (high - low) if high - low > 1 / _FARTHEST else 1.0
+def _minmax_scale(low: float, high: float) -> float:
+    return 1 / (high - low) if high - low > 1 / _MAX_INPUT else 1.0
 
 
 @kernel
-def _squash(values: np.ndarray) -> None:
-    for at in range(len(values)):
-        values[at] = _sigmoid(values[at])
+def _sigmoid_inplace(values: np.ndarray) -> None:
+    for i in range(len(values)):
+        values[i] = _sigmoid(values[i])
 
 
 @kernel
-def _span(bounds: np.ndarray, coder: int) -> range:
-    """Unsigned, as such an index is not checked for counting from the end."""
-    return range(np.uint64(bounds[coder]), np.uint64(bounds[coder + 1]))
+def _index_range(starts: np.ndarray, k: int) -> range:
+    """Return autoencoder k's indices. They are unsigned, so that numba skips its check for negative indices."""
+    return range(np.uint64(starts[k]), np.uint64(starts[k + 1]))
 
 
 @kernel
-def train(layer: Layer, X: np.ndarray, rate: float) -> np.ndarray:
-    """One step of gradient descent a row, in order. Gives each autoencoder's error from before each step."""
-    columns, inputs, units, weights, input_biases, unit_biases, lows, highs = layer
-    coders = len(inputs) - 1
-    errors = np.empty((len(X), coders))
-    given, missed, code = np.empty(len(columns)), np.empty(len(columns)), np.empty(len(unit_biases))
+def train(layer: Layer, X: np.ndarray, learning_rate: float) -> np.ndarray:
+    """Train in place by SGD, one row at a time and in order.
+
+    Returns the RMSE of each autoencoder on each row, measured before that row's update.
+    """
+    columns, input_starts, hidden_starts, weights, output_biases, hidden_biases, minima, maxima = layer
+    n_autoencoders = len(input_starts) - 1
+    errors = np.empty((len(X), n_autoencoders))
+    scaled, residual, hidden = np.empty(len(columns)), np.empty(len(columns)), np.empty(len(hidden_biases))
     for row in range(len(X)):
-        for at, column in enumerate(columns):
-            lows[at], highs[at] = min(lows[at], X[row, column]), max(highs[at], X[row, column])
-            given[at] = (X[row, column] - lows[at]) * _scale(lows[at], highs[at])
-        for coder in range(coders):
-            for place, unit in enumerate(_span(units, coder)):
-                total = unit_biases[unit]
-                for at in _span(inputs, coder):
-                    total += given[at] * weights[at, place]
-                code[unit] = total
-        _squash(code)
-        for coder in range(coders):
-            for at in _span(inputs, coder):
-                total = input_biases[at]
-                for place, unit in enumerate(_span(units, coder)):
-                    total += code[unit] * weights[at, place]
-                missed[at] = total
-        _squash(missed)
-        for coder in range(coders):
+        for i, column in enumerate(columns):
+            minima[i], maxima[i] = min(minima[i], X[row, column]), max(maxima[i], X[row, column])
+            scaled[i] = (X[row, column] - minima[i]) * _minmax_scale(minima[i], maxima[i])
+        # Encode.
+        for k in range(n_autoencoders):
+            for j, unit in enumerate(_index_range(hidden_starts, k)):
+                total = hidden_biases[unit]
+                for i in _index_range(input_starts, k):
+                    total += scaled[i] * weights[i, j]
+                hidden[unit] = total
+        _sigmoid_inplace(hidden)
+        # Decode. `residual` holds the reconstruction until the next loop subtracts it from the input.
+        for k in range(n_autoencoders):
+            for i in _index_range(input_starts, k):
+                total = output_biases[i]
+                for j, unit in enumerate(_index_range(hidden_starts, k)):
+                    total += hidden[unit] * weights[i, j]
+                residual[i] = total
+        _sigmoid_inplace(residual)
+        # Record the error and backpropagate it.
+        for k in range(n_autoencoders):
             squares = 0.0
-            for at in _span(inputs, coder):
-                missed[at] = given[at] - missed[at]
-                squares += missed[at] ** 2
-                input_biases[at] += rate * missed[at]
-            errors[row, coder] = np.sqrt(squares / (inputs[coder + 1] - inputs[coder]))
-            for place, unit in enumerate(_span(units, coder)):
-                total, active = 0.0, code[unit]
-                for at in _span(inputs, coder):
-                    total += missed[at] * weights[at, place]
-                blame = total * active * (1 - active)
-                unit_biases[unit] += rate * blame
-                for at in _span(inputs, coder):
-                    weights[at, place] += rate * (given[at] * blame + missed[at] * active)
+            for i in _index_range(input_starts, k):
+                residual[i] = scaled[i] - residual[i]
+                squares += residual[i] ** 2
+                output_biases[i] += learning_rate * residual[i]
+            errors[row, k] = np.sqrt(squares / (input_starts[k + 1] - input_starts[k]))
+            for j, unit in enumerate(_index_range(hidden_starts, k)):
+                total, activation = 0.0, hidden[unit]
+                for i in _index_range(input_starts, k):
+                    total += residual[i] * weights[i, j]
+                delta = total * activation * (1 - activation)
+                hidden_biases[unit] += learning_rate * delta
+                for i in _index_range(input_starts, k):
+                    weights[i, j] += learning_rate * (scaled[i] * delta + residual[i] * activation)
     return errors
 
 
 @kernel
 def reconstruction_errors(layer: Layer, X: np.ndarray) -> np.ndarray:
-    """The RMSE of each autoencoder on each row, with bounds and weights frozen."""
-    columns, inputs, units, weights, input_biases, unit_biases, lows, highs = layer
-    coders = len(inputs) - 1
-    tied = [weights[inputs[k] : inputs[k + 1], : units[k + 1] - units[k]].copy() for k in range(coders)]
-    errors, squares = np.empty((len(X), coders)), np.empty(_TILE)
-    given, rebuilt = np.zeros((len(columns), _TILE)), np.empty((np.diff(inputs).max(), _TILE))
-    code = np.empty((weights.shape[1], _TILE))
+    """Return the RMSE of each autoencoder on each row, without updating the weights or the scaling."""
+    columns, input_starts, hidden_starts, weights, output_biases, hidden_biases, minima, maxima = layer
+    n_autoencoders = len(input_starts) - 1
+    matrices = [
+        weights[input_starts[k] : input_starts[k + 1], : hidden_starts[k + 1] - hidden_starts[k]].copy()
+        for k in range(n_autoencoders)
+    ]
+    errors, squares = np.empty((len(X), n_autoencoders)), np.empty(_TILE)
+    scaled, output = np.zeros((len(columns), _TILE)), np.empty((np.diff(input_starts).max(), _TILE))
+    hidden = np.empty((weights.shape[1], _TILE))
     for start in range(0, len(X), _TILE):
         tile, tile_errors = X[start : start + _TILE], errors[start : start + _TILE]
-        for at, column in enumerate(columns.view(np.uint64)):
-            low, scale = lows[at], _scale(lows[at], highs[at])
+        for i, column in enumerate(columns.view(np.uint64)):
+            low, scale = minima[i], _minmax_scale(minima[i], maxima[i])
             for row in range(len(tile)):
-                given[at, row] = min(max((tile[row, column] - low) * scale, -_FARTHEST), _FARTHEST)
-        for coder, matrix in enumerate(tied):
-            size, hidden = matrix.shape
-            own = given[inputs[coder] : inputs[coder + 1]]
-            np.dot(matrix.T, own, code[:hidden])
-            for unit in range(hidden):
-                bias = unit_biases[units[coder] + unit]
+                scaled[i, row] = min(max((tile[row, column] - low) * scale, -_MAX_INPUT), _MAX_INPUT)
+        for k, matrix in enumerate(matrices):
+            n_inputs, n_hidden = matrix.shape
+            inputs = scaled[input_starts[k] : input_starts[k + 1]]
+            np.dot(matrix.T, inputs, hidden[:n_hidden])
+            for unit in range(n_hidden):
+                bias = hidden_biases[hidden_starts[k] + unit]
                 for row in range(len(tile)):
-                    code[unit, row] = _sigmoid(code[unit, row] + bias)
-            np.dot(matrix, code[:hidden], rebuilt[:size])
+                    hidden[unit, row] = _sigmoid(hidden[unit, row] + bias)
+            np.dot(matrix, hidden[:n_hidden], output[:n_inputs])
             squares[:] = 0
-            for at in range(size):
-                bias = input_biases[inputs[coder] + at]
+            for i in range(n_inputs):
+                bias = output_biases[input_starts[k] + i]
                 for row in range(len(tile)):
-                    squares[row] += (own[at, row] - _sigmoid(rebuilt[at, row] + bias)) ** 2
+                    squares[row] += (inputs[i, row] - _sigmoid(output[i, row] + bias)) ** 2
             for row in range(len(tile)):
-                tile_errors[row, coder] = np.sqrt(squares[row] / size)
+                tile_errors[row, k] = np.sqrt(squares[row] / n_inputs)
     return errors
 
 
@@ -150,9 +175,10 @@ _THRESHOLD_QUANTILE = 0.999
 
 
 class Kitsune(Detector):
-    """The first rows group the columns, and the others train, once each and in order; weights play no part.
+    """Kitsune's anomaly detector. Sample weights are ignored.
 
-    Its own threshold is passed by one in a thousand of the last training rows.
+    The first `mapping_rows` rows are used to cluster the columns. The rest train the autoencoders, in one pass and in
+    order. The threshold is the 99.9th percentile of the scores of the last training rows.
     """
 
     def __init__(
@@ -166,26 +192,27 @@ class Kitsune(Detector):
     def _fit(self, X: np.ndarray, weights: np.ndarray) -> None:
         self.fit_blocks([X], len(X))
 
-    def fit_blocks(self, matrices: Iterable[np.ndarray], rows: int) -> Self:
-        """Like `fit`, on `rows` rows that come a block at a time and need never be in memory together."""
+    def fit_blocks(self, matrices: Iterable[np.ndarray], n_rows: int) -> Self:
+        """Like `fit`, for `n_rows` rows that arrive in blocks, so that they need not all be in memory at once."""
         if min(self.mapping_rows, self.largest_cluster) < 1 or not 0 < self.learning_rate < np.inf:
             raise ValueError("mapping_rows, largest_cluster and learning_rate must be above 0.")
-        mapping_rows, coming = min(self.mapping_rows, rows // 2), iter(matrices)
-        first = next(coming)
+        mapping_rows, remaining_blocks = min(self.mapping_rows, n_rows // 2), iter(matrices)
+        first = next(remaining_blocks)
         while len(first) < mapping_rows:
-            first = np.concatenate([first, next(coming)])
+            first = np.concatenate([first, next(remaining_blocks)])
         self.n_features_in_ = first.shape[1]
         self.clusters_ = map_features(first[:mapping_rows], self.largest_cluster)
         rng = np.random.default_rng(self.random_state)
         self.ensemble_ = Layer.untrained(self.clusters_, rng)
         self.output_ = Layer.untrained([range(len(self.clusters_))], rng)
-        last, left = [], rows - mapping_rows
-        for X in chain([first[mapping_rows:]], coming):
-            train(self.output_, train(self.ensemble_, X, float(self.learning_rate)), float(self.learning_rate))
-            left -= len(X)
-            if left < _THRESHOLD_ROWS:
-                last.append(X[left - _THRESHOLD_ROWS :])
-        self.threshold_ = float(np.quantile(self.anomaly_score(np.concatenate(last)), _THRESHOLD_QUANTILE))
+        last_blocks, rows_left = [], n_rows - mapping_rows
+        for X in chain([first[mapping_rows:]], remaining_blocks):
+            errors = train(self.ensemble_, X, float(self.learning_rate))
+            train(self.output_, errors, float(self.learning_rate))
+            rows_left -= len(X)
+            if rows_left < _THRESHOLD_ROWS:
+                last_blocks.append(X[rows_left - _THRESHOLD_ROWS :])
+        self.threshold_ = float(np.quantile(self.anomaly_score(np.concatenate(last_blocks)), _THRESHOLD_QUANTILE))
         return self
 
     def anomaly_score(self, X: np.ndarray) -> np.ndarray:
@@ -195,22 +222,25 @@ class Kitsune(Detector):
         return np.concatenate(in_parallel(score, blocks(len(X), 1024)))
 
 
-def map_features(X: np.ndarray, largest: int) -> list[list[int]]:
-    """Columns that correlate, by single linkage, split until no cluster has more than `largest`."""
-    if X.shape[1] <= largest:
+def map_features(X: np.ndarray, max_size: int) -> list[list[int]]:
+    """Cluster correlated columns by single linkage, splitting until no cluster has more than `max_size` columns."""
+    if X.shape[1] <= max_size:
         return [list(range(X.shape[1]))]
-    clusters, waiting = [], [to_tree(linkage(squareform(1 - _correlations(X), checks=False), "single"))]
-    while waiting:
-        node = waiting.pop()
-        if node.count <= largest:
+    clusters, stack = [], [to_tree(linkage(squareform(1 - _correlations(X), checks=False), "single"))]
+    while stack:
+        node = stack.pop()
+        if node.count <= max_size:
             clusters.append(sorted(node.pre_order()))
         else:
-            waiting += [node.left, node.right]
+            stack += [node.left, node.right]
     return sorted(clusters)
 
 
 def _correlations(X: np.ndarray) -> np.ndarray:
-    """0 with a constant column. Rounded, so that copies of a column tie on every machine."""
+    """Return the correlation matrix of the columns, with 0 for constant columns.
+
+    It is rounded so that duplicate columns tie exactly on every machine.
+    """
     varies = (X[:1] != X).any(axis=0)
     correlations = np.zeros((X.shape[1], X.shape[1]))
     if varies.any():

@@ -1,4 +1,4 @@
-"""Logistic regression and the linear SVM. With more than two classes, each is set against the rest."""
+"""Logistic regression and the linear SVM. Multi-class problems are fitted one-vs-rest."""
 
 import numpy as np
 
@@ -7,14 +7,15 @@ from baserate.engine.models.base import MarginClassifier, margins_per_class
 from baserate.engine.models.linear import newton
 
 
-def fit_against_rest(
+def fit_one_vs_rest(
     X: np.ndarray, y: np.ndarray, costs: np.ndarray, loss: newton.Loss, max_iter: int, tol: float
 ) -> list[newton.Solution]:
-    classes = int(y.max()) + 1
+    """Fit one linear model per class, or a single one for two classes. `costs` is C times each row's weight."""
+    n_classes = int(y.max()) + 1
     solutions = []
-    for label in range(classes) if classes > 2 else [1]:
+    for label in range(n_classes) if n_classes > 2 else [1]:
         solutions.append(newton.solve(X, np.where(y == label, 1.0, -1.0), costs, loss, max_iter, tol))
-        report("fitting", (label + 1) / classes)
+        report("fitting", (label + 1) / n_classes)
     return solutions
 
 
@@ -29,13 +30,13 @@ class _Linear(MarginClassifier):
         self.tol = tol
 
     def _fit(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
-        costs = self.C * self._class_weighted(y, weights)
-        solutions = fit_against_rest(X, y, costs, type(self)._loss, self.max_iter, self.tol)
+        costs = self.C * self._apply_class_weight(y, weights)
+        solutions = fit_one_vs_rest(X, y, costs, type(self)._loss, self.max_iter, self.tol)
         self.coef_ = np.array([solution.coef for solution in solutions])
         self.intercept_ = np.array([solution.intercept for solution in solutions])
         self.n_iter_ = max(solution.iterations for solution in solutions)
         converged = all(solution.converged for solution in solutions)
-        self.notes_ = [] if converged else [f"Stopped after {self.max_iter} iterations, before converging."]
+        self.notes_ = [] if converged else [f"The solver did not converge in {self.max_iter} iterations."]
 
     @property
     def n_parameters_(self) -> int:
@@ -46,7 +47,7 @@ class _Linear(MarginClassifier):
 
 
 class LogisticRegression(_Linear):
-    """Scores are log-odds: probabilities round to 1 just where low false-positive rates are decided."""
+    """Scores are log-odds, because probabilities round to 1 in the range that matters at low false-positive rates."""
 
     _loss = staticmethod(newton.logistic)
 

@@ -1,10 +1,10 @@
-"""The RBF SVM: exact on small data, and a linear SVM on Nystroem features above that."""
+"""An SVM with an RBF kernel: exact on small data, and a linear SVM on Nystroem features on larger data."""
 
 import numpy as np
 
 from baserate.engine.core.parallel import blocks, in_parallel
 from baserate.engine.models.base import MarginClassifier, margins_per_class
-from baserate.engine.models.linear.estimators import fit_against_rest
+from baserate.engine.models.linear.estimators import fit_one_vs_rest
 from baserate.engine.models.linear.newton import squared_hinge
 
 _BLOCK_ROWS = 1_024
@@ -29,13 +29,13 @@ class KernelSVM(MarginClassifier):
 
     def _fit(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
         self.gamma_ = self._gamma(X, weights)
-        costs = self._class_weighted(y, weights)
+        costs = self._apply_class_weight(y, weights)
         self.approximate_ = len(X) > self.exact_up_to
         if self.approximate_:
-            self._fit_on_landmarks(X, y, costs)
+            self._fit_nystroem(X, y, costs)
             self.notes_ = [
-                f"Approximate kernel: {len(self.landmarks_)} Nystroem landmarks and a squared hinge. "
-                f"It is exact up to {self.exact_up_to:,} distinct training rows."
+                f"Approximate kernel: {len(self.landmarks_)} Nystroem landmarks and a squared hinge loss. "
+                f"The exact kernel is used for up to {self.exact_up_to:,} distinct training rows."
             ]
         else:
             from sklearn.svm import SVC
@@ -46,34 +46,35 @@ class KernelSVM(MarginClassifier):
     def _gamma(self, X: np.ndarray, weights: np.ndarray) -> float:
         if self.gamma == "auto":
             return 1 / X.shape[1]
-        if isinstance(self.gamma, str):  # "scale": by the variance of all cells, as scikit-learn has it
+        if isinstance(self.gamma, str):  # "scale": 1 / (n_features * X.var()), as in scikit-learn
             cells = weights.sum() * X.shape[1]
             variance = weights @ np.einsum("ij,ij->i", X, X) / cells - ((weights @ X).sum() / cells) ** 2
             return float(1 / (X.shape[1] * variance)) if variance > 0 else 1.0
         return self.gamma
 
-    def _fit_on_landmarks(self, X: np.ndarray, y: np.ndarray, costs: np.ndarray) -> None:
+    def _fit_nystroem(self, X: np.ndarray, y: np.ndarray, costs: np.ndarray) -> None:
         rng = np.random.default_rng(self.random_state)
         self.landmarks_ = X[rng.choice(len(X), min(self.landmarks, len(X)), replace=False, p=costs / costs.sum())]
-        strengths, directions = np.linalg.eigh(self._kernel(self.landmarks_))
-        strong = strengths > 1e-7 * strengths[-1]
-        whiten = directions[:, strong] / np.sqrt(strengths[strong])
-        features = np.empty((len(X), whiten.shape[1]), np.float32)
+        eigenvalues, eigenvectors = np.linalg.eigh(self._kernel(self.landmarks_))
+        is_kept = eigenvalues > 1e-7 * eigenvalues[-1]
+        whitening = eigenvectors[:, is_kept] / np.sqrt(eigenvalues[is_kept])
+        features = np.empty((len(X), whitening.shape[1]), np.float32)
         in_parallel(
-            lambda block: np.copyto(features[block], self._kernel(X[block]) @ whiten),
+            lambda block: np.copyto(features[block], self._kernel(X[block]) @ whitening),
             blocks(len(X), _BLOCK_ROWS),
         )
-        solutions = fit_against_rest(features, y, self.C * costs, squared_hinge, max_iter=100, tol=1e-4)
-        self.dual_coef_ = whiten @ np.array([solution.coef for solution in solutions]).T
+        solutions = fit_one_vs_rest(features, y, self.C * costs, squared_hinge, max_iter=100, tol=1e-4)
+        self.dual_coef_ = whitening @ np.array([solution.coef for solution in solutions]).T
         self.intercept_ = np.array([solution.intercept for solution in solutions])
 
     def _kernel(self, X: np.ndarray) -> np.ndarray:
+        """Return the RBF kernel between the rows of `X` and the landmarks."""
         centre = self.landmarks_.mean(axis=0)
         X, landmarks = X - centre, self.landmarks_ - centre
         exponent = X @ (2 * self.gamma_ * landmarks.T)
         exponent -= self.gamma_ * np.einsum("ij,ij->i", X, X)[:, None]
         exponent -= self.gamma_ * np.einsum("ij,ij->i", landmarks, landmarks)
-        return np.exp(exponent.clip(-60, 0, out=exponent), out=exponent)  # smaller values are slow denormals
+        return np.exp(exponent.clip(-60, 0, out=exponent), out=exponent)  # clipped to avoid slow denormals
 
     def class_scores(self, X: np.ndarray) -> np.ndarray:
         def margins(block: slice) -> np.ndarray:

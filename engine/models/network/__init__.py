@@ -1,4 +1,4 @@
-"""VulDeePecker's network. It alone needs PyTorch, which is an optional extra."""
+"""VulDeePecker's neural network. It is the only model that needs PyTorch, which is an optional extra."""
 
 try:
     import torch  # noqa: F401

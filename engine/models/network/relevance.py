@@ -1,7 +1,7 @@
-"""Layer-wise relevance propagation through an LSTM, by the rules of Arras et al. (2017).
+"""Layer-wise relevance propagation through an LSTM, using the rules of Arras et al. (2017).
 
-A sum shares its relevance among its terms in proportion to them (the epsilon rule). A product of a gate and a
-signal gives all of it to the signal.
+A sum distributes its relevance over its terms in proportion to their values (the epsilon rule). A product of a gate and
+a signal passes all its relevance to the signal.
 """
 
 from typing import NamedTuple
@@ -14,36 +14,38 @@ _EPSILON = 1e-3
 
 class Relevance(NamedTuple):
     tokens: Tensor  # rows x steps
-    biases: Tensor  # for each row, what the biases and epsilon took
+    biases: Tensor  # per row: the relevance absorbed by the biases and by epsilon
 
 
 def direction_relevance(lstm: nn.Module, inputs: Tensor, readout: Tensor) -> Relevance:
-    """Shares out `last hidden state @ readout` among the inputs, which are steps x rows x embedding."""
-    from_input, from_hidden, input_bias, hidden_bias = lstm.parameters()
+    """Attribute `last hidden state @ readout` to the inputs, which have shape (steps, rows, embedding)."""
+    input_weights, hidden_weights, input_bias, hidden_bias = lstm.parameters()
     bias = input_bias + hidden_bias
     hidden = cell = inputs.new_zeros(inputs.shape[1], len(readout))
     trace = []
     for vectors in inputs:
-        sums = torch.addmm(bias, vectors, from_input.T).addmm_(hidden, from_hidden.T)
-        admit, forget, signal, emit = sums.chunk(4, dim=1)
-        kept, added = forget.sigmoid() * cell, admit.sigmoid() * signal.tanh()
+        preactivations = torch.addmm(bias, vectors, input_weights.T).addmm_(hidden, hidden_weights.T)
+        input_gate, forget_gate, signal, output_gate = preactivations.chunk(4, dim=1)
+        kept, added = forget_gate.sigmoid() * cell, input_gate.sigmoid() * signal.tanh()
         trace.append((vectors, hidden, signal.clone(), kept, added))
         cell = kept + added
-        hidden = emit.sigmoid() * cell.tanh()
+        hidden = output_gate.sigmoid() * cell.tanh()
 
-    input_to_signal, hidden_to_signal, signal_bias = (part.chunk(4)[2] for part in (from_input, from_hidden, bias))
-    of_cell = hidden * readout
+    # PyTorch stacks the parameters in the order input gate, forget gate, signal, output gate.
+    input_to_signal, hidden_to_signal = input_weights.chunk(4)[2], hidden_weights.chunk(4)[2]
+    signal_bias = bias.chunk(4)[2]
+    cell_relevance = hidden * readout
     tokens, biases = [], inputs.new_zeros(inputs.shape[1])
-    for vectors, earlier, signal, kept, added in reversed(trace):
-        cell_slack, signal_slack = _slack(kept + added), _slack(signal)
-        per_cell = of_cell / (kept + added + cell_slack)
-        per_signal = per_cell * added / (signal + signal_slack)
-        tokens.append((vectors * (per_signal @ input_to_signal)).sum(dim=1))
-        biases += (per_cell * cell_slack + per_signal * (signal_bias + signal_slack)).sum(dim=1)
-        of_cell = per_cell * kept + earlier * (per_signal @ hidden_to_signal)
+    for vectors, previous_hidden, signal, kept, added in reversed(trace):
+        cell_epsilon, signal_epsilon = _stabiliser(kept + added), _stabiliser(signal)
+        cell_ratio = cell_relevance / (kept + added + cell_epsilon)
+        signal_ratio = cell_ratio * added / (signal + signal_epsilon)
+        tokens.append((vectors * (signal_ratio @ input_to_signal)).sum(dim=1))
+        biases += (cell_ratio * cell_epsilon + signal_ratio * (signal_bias + signal_epsilon)).sum(dim=1)
+        cell_relevance = cell_ratio * kept + previous_hidden * (signal_ratio @ hidden_to_signal)
     return Relevance(torch.stack(tokens[::-1], dim=1), biases)
 
 
-def _slack(total: Tensor) -> Tensor:
-    """Keeps a divisor away from zero."""
+def _stabiliser(total: Tensor) -> Tensor:
+    """Return epsilon with the sign of `total`. Adding it keeps a divisor away from zero."""
     return torch.where(total < 0, -_EPSILON, _EPSILON)

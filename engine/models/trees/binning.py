@@ -1,4 +1,4 @@
-"""Columns cut into at most 256 bins, which is what the tree grower splits on."""
+"""Discretise each column into at most 256 bins. The trees split on these bins."""
 
 from dataclasses import dataclass
 
@@ -9,89 +9,94 @@ from baserate.engine.core.kernels import kernel
 from baserate.engine.core.parallel import blocks, in_parallel
 
 BINS = 256
-_EQUAL_BINS = 208
-_LABEL_BITS = 0x3FF  # room for 1,024 classes
+_QUANTILE_BINS = 208  # the remaining bins are used to separate classes
+_LABEL_MASK = 0x3FF  # room for 1,024 classes
 _SAMPLE_ROWS = 200_000
 
 
 @dataclass(frozen=True, eq=False)
 class Bins:
-    codes: np.ndarray  # rows x useful columns
-    edges: np.ndarray  # useful columns x BINS: a bin's upper edge, padded with infinity
-    columns: np.ndarray  # which columns those are: the ones that vary and repeat no other
+    codes: np.ndarray  # rows x kept columns: each value's bin
+    edges: np.ndarray  # kept columns x BINS: each bin's upper edge, padded with infinity
+    columns: np.ndarray  # indices of the kept columns: those that are neither constant nor a duplicate after binning
 
     def encode(self, X: np.ndarray) -> np.ndarray:
-        """The codes of other rows."""
+        """Return the bin codes of new rows."""
         codes = np.empty((len(self.columns), len(X)), np.uint8)
-        _code(np.ascontiguousarray(X[:, self.columns]), self.edges, codes)
+        _assign_bins(np.ascontiguousarray(X[:, self.columns]), self.edges, codes)
         return codes.T
 
 
-def _edges(values: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """One column's edges. Most make bins of equal size; the rest lie where the classes change."""
+def _column_edges(values: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Return one column's bin edges. Most are quantiles; the rest are placed where the class changes."""
     ordered = np.sort(values)
     starts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1]])
-    levels = ordered[starts]
+    levels = ordered[starts]  # the distinct values
     cuts = np.arange(len(levels) - 1)  # cut i lies between levels i and i + 1
     if len(levels) > BINS:
         starts = np.append(starts, len(values))
-        bounds = np.r_[0, _equal_size_cuts(np.diff(starts)) + 1, len(levels)]
-        cuts = _split_mixed_bins(bounds, starts, _labels_in_order(values, y)) - 1
-    middles = levels[cuts] / 2 + levels[cuts + 1] / 2
+        bounds = np.r_[0, _quantile_cuts(np.diff(starts)) + 1, len(levels)]
+        cuts = _split_impure_bins(bounds, starts, _labels_sorted_by_value(values, y)) - 1
+    midpoints = levels[cuts] / 2 + levels[cuts + 1] / 2
     edges = np.full(BINS, np.inf)
-    edges[: len(cuts)] = np.where(middles < levels[cuts + 1], middles, levels[cuts])
+    edges[: len(cuts)] = np.where(midpoints < levels[cuts + 1], midpoints, levels[cuts])
     return edges
 
 
-def _labels_in_order(values: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Like y[values.argsort()], but faster: the label takes the last bits of its value, and they sort as one."""
-    tagged = (values.view(np.int64) & ~_LABEL_BITS) | (y & _LABEL_BITS)
+def _labels_sorted_by_value(values: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Like `y[values.argsort()]`, but faster: store each label in the low bits of its value, and sort those."""
+    tagged = (values.view(np.int64) & ~_LABEL_MASK) | (y & _LABEL_MASK)
     tagged.view(np.float64).sort()
-    return tagged & _LABEL_BITS
+    return tagged & _LABEL_MASK
 
 
-def _equal_size_cuts(rows_by_level: np.ndarray) -> np.ndarray:
-    # A very common value, such as 0 or a default window size, gets a bin to itself and no more.
-    mass = rows_by_level.astype(np.float64)
+def _quantile_cuts(counts: np.ndarray) -> np.ndarray:
+    """Return the cuts that give bins of about equal size. `counts` is the number of rows with each distinct value."""
+    # Cap the counts, so that a very common value (0, or a default window size) gets its own bin but uses up no more.
+    mass = counts.astype(np.float64)
     for _ in range(6):
-        mass = np.minimum(mass, 2 * mass.sum() / _EQUAL_BINS)
-    ends = np.cumsum(mass)
-    hit = np.searchsorted(ends, np.arange(1, _EQUAL_BINS) * ends[-1] / _EQUAL_BINS)
-    return np.unique((hit - (np.diff(hit, prepend=-1) == 0)).clip(0, len(mass) - 2))
+        mass = np.minimum(mass, 2 * mass.sum() / _QUANTILE_BINS)
+    cumulative = np.cumsum(mass)
+    levels = np.searchsorted(cumulative, np.arange(1, _QUANTILE_BINS) * cumulative[-1] / _QUANTILE_BINS)
+    is_repeated = np.diff(levels, prepend=-1) == 0  # a level that spans two quantiles is also cut on its left
+    return np.unique(np.where(is_repeated, levels - 1, levels).clip(0, len(mass) - 2))
 
 
 @kernel
-def _split_mixed_bins(bounds: np.ndarray, starts: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Split the bin with the highest Gini gain until there are BINS. Without this, a rare class shares its bin.
+def _split_impure_bins(bounds: np.ndarray, starts: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Repeatedly split the bin with the highest Gini gain, up to BINS bins, so that rare classes get their own bins.
 
-    Bin b holds the levels from bounds[b] up to bounds[b + 1], and level i the rows of `y` from starts[i].
-    Returns the first level of every bin but the lowest.
+    A level is a distinct value, and `y` is sorted by value. Bin b covers levels `bounds[b]:bounds[b + 1]`, and level i
+    begins at row `starts[i]` of `y`. Returns the first level of every bin but the lowest.
     """
-    first, stop, best = np.zeros(BINS, np.int64), np.zeros(BINS, np.int64), np.zeros(BINS, np.int64)
+    first, stop, split_level = np.zeros(BINS, np.int64), np.zeros(BINS, np.int64), np.zeros(BINS, np.int64)
     gains, counts = np.zeros(BINS), np.zeros((2, y.max() + 1))
-    bins = len(bounds) - 1
-    for each in range(bins):
-        first[each], stop[each] = bounds[each], bounds[each + 1]
-        gains[each], best[each] = _best_split(first[each], stop[each], starts, y, counts)
-    while bins < BINS and gains.max() > 0:
-        mixed = int(gains.argmax())
-        first[bins], stop[bins] = best[mixed], stop[mixed]
-        stop[mixed] = best[mixed]
-        for each in (mixed, bins):
-            gains[each], best[each] = _best_split(first[each], stop[each], starts, y, counts)
-        bins += 1
-    return np.sort(first[:bins])[1:]
+    n_bins = len(bounds) - 1
+    for b in range(n_bins):
+        first[b], stop[b] = bounds[b], bounds[b + 1]
+        gains[b], split_level[b] = _best_split(first[b], stop[b], starts, y, counts)
+    while n_bins < BINS and gains.max() > 0:
+        chosen = int(gains.argmax())
+        first[n_bins], stop[n_bins] = split_level[chosen], stop[chosen]
+        stop[chosen] = split_level[chosen]
+        for b in (chosen, n_bins):
+            gains[b], split_level[b] = _best_split(first[b], stop[b], starts, y, counts)
+        n_bins += 1
+    return np.sort(first[:n_bins])[1:]
 
 
 @kernel
 def _best_split(first: int, stop: int, starts: np.ndarray, y: np.ndarray, counts: np.ndarray) -> tuple[float, int]:
-    """The highest Gini gain within one bin, and the first level to the right of that split."""
+    """Return the highest Gini gain within levels `first:stop`, and the first level to the right of that split.
+
+    `counts` is scratch space of shape (2, classes).
+    """
     counts[:] = 0.0
     left, right = counts[0], counts[1]
     for row in range(starts[first], starts[stop]):
         right[y[row]] += 1
-    rows, left_squares, right_squares = right.sum(), 0.0, (right * right).sum()
-    unsplit, best_gain, best_level = right_squares / rows, 0.0, first
+    n_rows, left_squares, right_squares = right.sum(), 0.0, (right * right).sum()
+    parent_purity, best_gain, best_level = right_squares / n_rows, 0.0, first
     for level in range(first + 1, stop):
         for row in range(starts[level - 1], starts[level]):
             left_squares += 2 * left[y[row]] + 1
@@ -99,36 +104,39 @@ def _best_split(first: int, stop: int, starts: np.ndarray, y: np.ndarray, counts
             left[y[row]] += 1
             right[y[row]] -= 1
         left_rows = starts[level] - starts[first]
-        gain = left_squares / left_rows + right_squares / (rows - left_rows) - unsplit
+        gain = left_squares / left_rows + right_squares / (n_rows - left_rows) - parent_purity
         if gain > best_gain:
             best_gain, best_level = gain, level
     return best_gain, best_level
 
 
 @kernel
-def _code(X: np.ndarray, edges: np.ndarray, codes: np.ndarray) -> None:
+def _assign_bins(X: np.ndarray, edges: np.ndarray, codes: np.ndarray) -> None:
+    """Write the bin of each value of `X` to `codes`, which has shape (columns, rows)."""
     for row in range(len(X)):
         for column in range(X.shape[1]):
             value, code = X[row, column], np.uint64(0)
+            # A binary search, branch-free for speed.
             for step in (128, 64, 32, 16, 8, 4, 2, 1):
                 code += np.uint64(step) * np.uint64(edges[column, code + np.uint64(step - 1)] < value)
             codes[column, row] = code
 
 
 def bin_columns(X: np.ndarray, y: np.ndarray) -> Bins:
+    """Choose bin edges for each column of `X` using the labels, and return the binned matrix."""
     sample, sample_y = X, y.astype(np.int64)
-    if len(X) > _SAMPLE_ROWS:  # edges come from a sample that holds small classes whole
+    if len(X) > _SAMPLE_ROWS:  # find the edges on a sample that keeps every row of the small classes
         rate = np.maximum(_SAMPLE_ROWS / len(X), _SAMPLE_ROWS / 20 / np.maximum(np.bincount(y), 1))
         is_sampled = np.random.default_rng(0).random(len(X)) < rate[y]
         sample, sample_y = X[is_sampled], sample_y[is_sampled]
     by_column = np.empty(sample.shape[::-1])
     in_parallel(lambda block: np.copyto(by_column[:, block], sample[block].T), blocks(len(sample), 1 << 10))
-    edges = np.array(in_parallel(lambda values: _edges(values, sample_y), list(by_column)))
+    edges = np.array(in_parallel(lambda values: _column_edges(values, sample_y), list(by_column)))
 
     codes = np.empty(X.shape[::-1], np.uint8)
-    in_parallel(lambda block: _code(X[block], edges, codes[:, block]), blocks(len(X), 1 << 12))
-    first_like = {xxh3_128_digest(codes[column].data): column for column in reversed(range(len(codes)))}
-    useful = np.array(sorted(column for column in first_like.values() if codes[column].any()) or [0])
-    by_row = np.empty((len(X), len(useful)), np.uint8)
-    in_parallel(lambda block: np.copyto(by_row[block], codes[useful, block].T), blocks(len(X), 1 << 12))
-    return Bins(by_row, edges[useful], useful)
+    in_parallel(lambda block: _assign_bins(X[block], edges, codes[:, block]), blocks(len(X), 1 << 12))
+    first_by_hash = {xxh3_128_digest(codes[column].data): column for column in reversed(range(len(codes)))}
+    kept = np.array(sorted(column for column in first_by_hash.values() if codes[column].any()) or [0])
+    by_row = np.empty((len(X), len(kept)), np.uint8)
+    in_parallel(lambda block: np.copyto(by_row[block], codes[kept, block].T), blocks(len(X), 1 << 12))
+    return Bins(by_row, edges[kept], kept)

@@ -1,4 +1,4 @@
-"""The decision tree, the random forest, bagging and AdaBoost, on one grower."""
+"""Decision tree, random forest, bagging and AdaBoost. All use the same tree builder."""
 
 import math
 from dataclasses import replace
@@ -11,34 +11,36 @@ from baserate.engine.models.base import ProbabilisticClassifier
 from baserate.engine.models.trees.binning import Bins, bin_columns
 from baserate.engine.models.trees.tree_builder import BinnedData, Tree, build_tree
 
-Amount = int | float | str | None  # a count, a share, "sqrt", or None for all
+Size = int | float | str | None  # a count, a fraction, "sqrt", or None for all
 
 
-def _count(amount: Amount, total: int) -> int:
-    if amount is None:
+def _resolve_size(size: Size, total: int) -> int:
+    if size is None:
         return total
-    if isinstance(amount, str):
+    if isinstance(size, str):
         return math.isqrt(total)
-    return min(amount, total) if isinstance(amount, int) else max(1, int(amount * total))
+    return min(size, total) if isinstance(size, int) else max(1, int(size * total))
 
 
 @lru_cache(maxsize=16)
 def _poisson_quantiles(mean: float) -> np.ndarray:
+    """Return 65,536 evenly spaced quantiles of a Poisson distribution, for sampling by table lookup."""
     cumulative = np.cumsum(math.exp(-mean) * np.cumprod(np.r_[1, mean / np.arange(1, 20)]))
     return np.searchsorted(cumulative, (np.arange(1 << 16) + 0.5) / (1 << 16)).astype(np.uint8)
 
 
-def _bootstrap(weights: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
-    """How often each row is drawn. A row that stands for many is drawn as often as they would be."""
-    # Most rows stand for themselves alone, and for those a table is ten times quicker than a draw.
-    drawn = _poisson_quantiles(share).take(rng.integers(1 << 16, size=len(weights), dtype=np.uint16)).astype(np.float64)
-    heavy = np.flatnonzero(weights != 1)
-    drawn[heavy] = rng.poisson(weights[heavy] * share)
-    return drawn if drawn.any() else weights
+def _bootstrap(weights: np.ndarray, fraction: float, rng: np.random.Generator) -> np.ndarray:
+    """Return each row's count in a Poisson bootstrap sample. A row of weight n is drawn as often as n rows would be."""
+    # Most rows have weight 1, and for those a lookup table is ten times faster than `rng.poisson`.
+    uniform = rng.integers(1 << 16, size=len(weights), dtype=np.uint16)
+    counts = _poisson_quantiles(fraction).take(uniform).astype(np.float64)
+    weighted = np.flatnonzero(weights != 1)
+    counts[weighted] = rng.poisson(weights[weighted] * fraction)
+    return counts if counts.any() else weights
 
 
 class TreeModel(ProbabilisticClassifier):
-    """`fit` takes `bins=` so that several models can share one binning."""
+    """Base class for the tree models. `fit` accepts `bins=`, so that several models can reuse one binning."""
 
     random_state: int | None
 
@@ -56,27 +58,28 @@ class TreeModel(ProbabilisticClassifier):
         return sum(len(tree.child) for tree in self.trees_)
 
     def class_scores(self, X: np.ndarray) -> np.ndarray:
-        return self.votes(X, self.trees_)
+        return self.average_proba(X, self.trees_)
 
-    def votes(self, X: np.ndarray, trees: list[Tree], max_depth: int = 1 << 30) -> np.ndarray:
-        votes = np.zeros((len(X), len(self.classes_)))
+    def average_proba(self, X: np.ndarray, trees: list[Tree], max_depth: int = 1 << 30) -> np.ndarray:
+        """Return the class probabilities from the given trees, each truncated at `max_depth`."""
+        proba = np.zeros((len(X), len(self.classes_)))
 
-        def vote(block: slice) -> None:
+        def score_block(block: slice) -> None:
             for tree in trees:
-                tree.add_votes(X[block], votes[block], max_depth)
+                tree.add_proba(X[block], proba[block], max_depth)
 
-        in_parallel(vote, blocks(len(X), 1 << 11))
-        return votes / votes.sum(axis=1, keepdims=True)
+        in_parallel(score_block, blocks(len(X), 1 << 11))
+        return proba / proba.sum(axis=1, keepdims=True)
 
 
 class DecisionTree(TreeModel):
-    def __init__(self, max_depth: int | None = None, max_features: Amount = None, random_state: int | None = 0):
+    def __init__(self, max_depth: int | None = None, max_features: Size = None, random_state: int | None = 0):
         self.max_depth = max_depth
         self.max_features = max_features
         self.random_state = random_state
 
     def _grow(self, rows: BinnedData, weights: np.ndarray, rng: np.random.Generator) -> list[Tree]:
-        per_split = _count(self.max_features, self.n_features_in_)
+        per_split = _resolve_size(self.max_features, self.n_features_in_)
         return [build_tree(rows, weights, max_depth=self.max_depth, per_split=per_split, rng=rng)[0]]
 
 
@@ -90,7 +93,7 @@ class RandomForest(TreeModel):
         self,
         n_estimators: int = 100,
         max_depth: int | None = None,
-        max_features: Amount = "sqrt",
+        max_features: Size = "sqrt",
         random_state: int | None = 0,
     ):
         self.n_estimators = n_estimators
@@ -99,20 +102,20 @@ class RandomForest(TreeModel):
         self.random_state = random_state
 
     def _grow(self, rows: BinnedData, weights: np.ndarray, rng: np.random.Generator) -> list[Tree]:
-        per_split = _count(self.max_features, self.n_features_in_)
+        per_split = _resolve_size(self.max_features, self.n_features_in_)
 
-        def one_tree(rng: np.random.Generator) -> Tree:
-            drawn = _bootstrap(weights, 1.0, rng)
-            return build_tree(rows, drawn, max_depth=self.max_depth, per_split=per_split, rng=rng)[0]
+        def build_one(rng: np.random.Generator) -> Tree:
+            counts = _bootstrap(weights, 1.0, rng)
+            return build_tree(rows, counts, max_depth=self.max_depth, per_split=per_split, rng=rng)[0]
 
-        return in_parallel(one_tree, rng.spawn(self.n_estimators), "fitting")
+        return in_parallel(build_one, rng.spawn(self.n_estimators), "fitting")
 
 
 class Bagging(TreeModel):
     def __init__(
         self,
         n_estimators: int = 10,
-        max_features: Amount = 1.0,
+        max_features: Size = 1.0,
         max_samples: float = 1.0,
         random_state: int | None = 0,
     ):
@@ -122,18 +125,18 @@ class Bagging(TreeModel):
         self.random_state = random_state
 
     def _grow(self, rows: BinnedData, weights: np.ndarray, rng: np.random.Generator) -> list[Tree]:
-        useful = len(rows.bins.columns)
+        n_columns = len(rows.bins.columns)
 
-        def one_tree(rng: np.random.Generator) -> Tree:
-            columns = rng.choice(useful, _count(self.max_features, useful), replace=False)
-            drawn = _bootstrap(weights, self.max_samples, rng)
-            return build_tree(rows, drawn, max_depth=None, columns=columns, rng=rng)[0]
+        def build_one(rng: np.random.Generator) -> Tree:
+            columns = rng.choice(n_columns, _resolve_size(self.max_features, n_columns), replace=False)
+            counts = _bootstrap(weights, self.max_samples, rng)
+            return build_tree(rows, counts, max_depth=None, columns=columns, rng=rng)[0]
 
-        return in_parallel(one_tree, rng.spawn(self.n_estimators), "fitting")
+        return in_parallel(build_one, rng.spawn(self.n_estimators), "fitting")
 
 
 class AdaBoost(TreeModel):
-    """SAMME (Zhu, Zou, Rosset and Hastie, 2009). Its probabilities are shares of the weighted vote."""
+    """SAMME (Zhu, Zou, Rosset and Hastie, 2009). A class's probability is its fraction of the weighted vote."""
 
     def __init__(
         self,
@@ -149,19 +152,19 @@ class AdaBoost(TreeModel):
 
     def _grow(self, rows: BinnedData, weights: np.ndarray, rng: np.random.Generator) -> list[Tree]:
         trees: list[Tree] = []
-        classes = rows.classes
+        n_classes = rows.classes
         while len(trees) < self.n_estimators:
             weights = np.maximum(weights / weights.sum(), 1e-30)
             tree, leaves = build_tree(rows, weights, max_depth=self.max_depth, rng=rng)
-            output = tree.shares.argmax(axis=1)
-            wrong = output[leaves] != rows.y
-            error = float((weights * wrong).sum())
-            can_go_on = 0 < error < 1 - 1 / classes
-            say = self.learning_rate * math.log((1 - error) / error * (classes - 1)) if can_go_on else 1.0
-            if can_go_on or error == 0 or not trees:
-                trees.append(replace(tree, shares=say * np.eye(classes)[output]))
-            if not can_go_on:
+            leaf_class = tree.shares.argmax(axis=1)
+            is_wrong = leaf_class[leaves] != rows.y
+            error = float((weights * is_wrong).sum())
+            can_continue = 0 < error < 1 - 1 / n_classes  # neither perfect nor as bad as chance
+            alpha = self.learning_rate * math.log((1 - error) / error * (n_classes - 1)) if can_continue else 1.0
+            if can_continue or error == 0 or not trees:
+                trees.append(replace(tree, shares=alpha * np.eye(n_classes)[leaf_class]))
+            if not can_continue:
                 break
-            weights = np.where(wrong, weights, weights * math.exp(-say))
+            weights = np.where(is_wrong, weights, weights * math.exp(-alpha))
             report("fitting", len(trees) / self.n_estimators)
         return trees

@@ -1,4 +1,4 @@
-"""LightGBM, set up to be repeatable and to cope with rare classes."""
+"""LightGBM, configured to be deterministic and to handle rare classes."""
 
 from dataclasses import replace
 
@@ -17,12 +17,12 @@ except OSError as error:
         "Install libgomp1 (Debian, Ubuntu), libgomp (Fedora) or libomp (Homebrew)."
     ) from error
 
-_FEW_ROWS = 20_000
-_RARE = 0.02  # of the rows
+_MAX_EXPANDED_ROWS = 20_000
+_RARE_CLASS_FRACTION = 0.02
 
 
-def _as_it_likes(X: np.ndarray) -> np.ndarray:
-    return csr_matrix(X) if issparse(X) else X  # it knows no sparse arrays
+def _to_lightgbm_input(X: np.ndarray) -> np.ndarray:
+    return csr_matrix(X) if issparse(X) else X  # LightGBM takes csr_matrix, but not csr_array
 
 
 class LightGBM(ProbabilisticClassifier):
@@ -34,7 +34,7 @@ class LightGBM(ProbabilisticClassifier):
         learning_rate: float = 0.1,
         num_leaves: int = 31,
         min_child_samples: int = 20,
-        reg_lambda: float = 1.0,  # with LightGBM's own default of 0, rare classes make it diverge
+        reg_lambda: float = 1.0,  # with LightGBM's default of 0, training diverges on rare classes
         random_state: int | None = 0,
     ):
         self.n_estimators = n_estimators
@@ -45,23 +45,26 @@ class LightGBM(ProbabilisticClassifier):
         self.random_state = random_state
 
     def _fit(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
-        # LightGBM's own bins ignore the labels, so a rare class would share one with benign rows.
+        # LightGBM's binning ignores the labels, so a rare class could end up in the same bin as benign rows.
         self.bins_ = None
-        if not issparse(X) and np.bincount(y).min() < _RARE * len(y):
+        if not issparse(X) and np.bincount(y).min() < _RARE_CLASS_FRACTION * len(y):
             bins = bin_columns(X, y)
             X, self.bins_ = bins.codes.astype(np.float32), replace(bins, codes=bins.codes[:0].copy())
-        # LightGBM's least leaf size counts rows, not weight, which stunts it where few rows are distinct.
-        if (most := min(self.min_child_samples, _FEW_ROWS // len(y))) > 1:
-            copies = np.rint(weights).clip(1, most).astype(int)
+        # min_child_samples counts rows, not weight, so trees stay too small when there are few distinct rows.
+        # Expand weighted rows into copies to make up for that.
+        max_copies = min(self.min_child_samples, _MAX_EXPANDED_ROWS // len(y))
+        if max_copies > 1:
+            copies = np.rint(weights).clip(1, max_copies).astype(int)
             X, y, weights = (values[np.repeat(np.arange(len(y)), copies)] for values in (X, y, weights / copies))
-        classes = len(self.classes_)
+        n_classes = len(self.classes_)
         params = self.get_params() | {"deterministic": True, "force_row_wise": True, "verbose": -1}
-        params |= {"objective": "binary"} if classes == 2 else {"objective": "multiclass", "num_class": classes}
-        params |= {"max_bin": BINS, "min_data_in_bin": 1} if self.bins_ else {}
+        params |= {"objective": "binary"} if n_classes == 2 else {"objective": "multiclass", "num_class": n_classes}
+        if self.bins_:
+            params |= {"max_bin": BINS, "min_data_in_bin": 1}
         rounds = params.pop("n_estimators")
         self.booster_ = lightgbm.train(
             params | {"num_threads": threads()},
-            lightgbm.Dataset(_as_it_likes(X), y, weight=weights),
+            lightgbm.Dataset(_to_lightgbm_input(X), y, weight=weights),
             rounds,
             callbacks=[lambda state: report("fitting", state.iteration / rounds)],
         )
@@ -71,9 +74,10 @@ class LightGBM(ProbabilisticClassifier):
         return sum(2 * tree["num_leaves"] - 1 for tree in self.booster_.dump_model()["tree_info"])
 
     def class_scores(self, X: np.ndarray) -> np.ndarray:
-        return self.after_rounds(X, self.n_estimators)
+        return self.predict_proba_at(X, self.n_estimators)
 
-    def after_rounds(self, X: np.ndarray, rounds: int) -> np.ndarray:
+    def predict_proba_at(self, X: np.ndarray, rounds: int) -> np.ndarray:
+        """Return the class probabilities after the first `rounds` boosting rounds."""
         X = self.bins_.encode(X).astype(np.float32) if self.bins_ else X
-        shares = np.asarray(self.booster_.predict(_as_it_likes(X), num_iteration=rounds, num_threads=threads()))
-        return np.column_stack([1 - shares, shares]) if shares.ndim == 1 else shares
+        proba = np.asarray(self.booster_.predict(_to_lightgbm_input(X), num_iteration=rounds, num_threads=threads()))
+        return np.column_stack([1 - proba, proba]) if proba.ndim == 1 else proba

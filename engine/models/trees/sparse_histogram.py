@@ -1,7 +1,7 @@
-"""The grower's search for a cut where classes are many, so that a histogram of bins by class would be nearly empty.
+"""The split search for data with many classes, where a dense histogram of bins x classes would be mostly zeros.
 
-Each bin chains its rows instead, and the Gini sums change one row at a time. The lowest bin is never walked:
-it is what is left, and with counts of terms it holds nearly every row.
+Each bin keeps a linked list of its rows instead, and the Gini sums are updated one row at a time. Bin 0 has no list:
+its sums are whatever remains, and with term counts it holds nearly every row.
 """
 
 import numpy as np
@@ -12,21 +12,25 @@ MANY_CLASSES = 32
 
 
 @kernel
-def chain_rows(
+def link_rows(
     codes: np.ndarray, rows: np.ndarray, columns: np.ndarray, heads: np.ndarray, links: np.ndarray, occupied: np.ndarray
 ) -> None:
-    """`heads` has each bin's last row and `links` the one before it, as places in `rows` from 1; 0 ends a chain."""
-    for place, row in enumerate(rows):
+    """Build a linked list of the rows in each bin above 0, and mark those bins in `occupied`.
+
+    `heads[slot, bin]` is the bin's last row and `links[slot, row]` the row before it, where a slot is a position in
+    `columns`. Rows are 1-based positions in `rows`; 0 ends a list.
+    """
+    for i, row in enumerate(rows):
         for slot in range(len(columns)):
             code = codes[row, columns[slot]]
             if code:
-                links[slot, place + 1] = heads[slot, code]
-                heads[slot, code] = place + 1
+                links[slot, i + 1] = heads[slot, code]
+                heads[slot, code] = i + 1
                 occupied[slot, code] = 1
 
 
 @kernel
-def best_chained_cut(
+def best_sparse_split(
     y: np.ndarray,
     weights: np.ndarray,
     rows: np.ndarray,
@@ -36,42 +40,49 @@ def best_chained_cut(
     totals: np.ndarray,
     right: np.ndarray,
 ) -> tuple[float, int, int, int]:
-    """The purest cut, its slot, and the occupied bins on either side of it. Leaves the chains empty."""
-    best, best_slot, below, above = -1.0, 0, 0, 0
-    weight = squares = 0.0
+    """Find the best split in the lists from `link_rows`, and clear the lists for reuse.
+
+    Returns the split's purity (-1 if there is no split), its slot, and the non-empty bins on its left and right.
+    `totals` is the node's weight per class, and `right` is scratch space of the same shape, all zeros.
+    """
+    best_purity, best_slot, left_bin, right_bin = -1.0, 0, 0, 0
+    node_weight = squares = 0.0
     for total in totals:
-        weight += total
+        node_weight += total
         squares += total * total
     words = occupied.view(np.uint64)
-    for slot in range(len(heads) - 1, -1, -1):  # downwards, with ties going to the last, as a histogram breaks them
-        moved, previous = 0, 0
+    # Scan downwards and let the last tie win, to choose the same split as the dense histogram's upward scan.
+    for slot in range(len(heads) - 1, -1, -1):
+        n_right, previous = 0, 0
         right_weight, right_squares, left_squares = 0.0, 0.0, squares
         for word in range(words.shape[1] - 1, -1, -1):
-            if words[slot, word] == 0 and not (word == 0 and moved):
+            if words[slot, word] == 0 and not (word == 0 and n_right):
                 continue
             for code in range(8 * word + 7, 8 * word - 1, -1):
                 if not (occupied[slot, code] or code == 0):
                     continue
-                if 0 < moved < len(rows) and right_weight < weight:
-                    left_weight = weight - right_weight
-                    # Bounded, since with AdaBoost's tiny weights the differences may be all rounding.
+                if 0 < n_right < len(rows) and right_weight < node_weight:
+                    left_weight = node_weight - right_weight
+                    # Clipped, because with AdaBoost's tiny weights these differences may be pure rounding error.
                     purity = min(max(left_squares, 0.0) / left_weight, left_weight) + right_squares / right_weight
-                    if purity >= best:
-                        best, best_slot, below, above = purity, slot, code, previous
-                place, heads[slot, code], previous = heads[slot, code], 0, code
-                while place:
-                    row = rows[place - 1]
-                    label, share = y[row], weights[row]
-                    left_squares -= share * (2 * (totals[label] - right[label]) - share)
-                    right_squares += share * (2 * right[label] + share)
-                    right[label] += share
-                    right_weight += share
-                    moved += 1
-                    place = links[slot, place]
+                    if purity >= best_purity:
+                        best_purity, best_slot, left_bin, right_bin = purity, slot, code, previous
+                link, previous = heads[slot, code], code
+                heads[slot, code] = 0
+                while link:  # move this bin's rows to the right side
+                    row = rows[link - 1]
+                    label, row_weight = y[row], weights[row]
+                    left_squares -= row_weight * (2 * (totals[label] - right[label]) - row_weight)
+                    right_squares += row_weight * (2 * right[label] + row_weight)
+                    right[label] += row_weight
+                    right_weight += row_weight
+                    n_right += 1
+                    link = links[slot, link]
             words[slot, word] = 0
-        if moved and 8 * len(rows) > len(right):
+        # Reset `right`: all of it, or only this node's classes if that is cheaper.
+        if n_right and 8 * len(rows) > len(right):
             right[:] = 0.0
-        elif moved:
+        elif n_right:
             for row in rows:
                 right[y[row]] = 0.0
-    return best, best_slot, below, above
+    return best_purity, best_slot, left_bin, right_bin

@@ -1,4 +1,4 @@
-"""One Gini tree on binned columns. Every tree model is built from this."""
+"""Build one decision tree on binned columns, using Gini impurity. All the tree models except LightGBM use this."""
 
 from dataclasses import dataclass
 
@@ -6,33 +6,39 @@ import numpy as np
 
 from baserate.engine.core.kernels import kernel, prefetch
 from baserate.engine.models.trees.binning import BINS, Bins
-from baserate.engine.models.trees.sparse_histogram import MANY_CLASSES, best_chained_cut, chain_rows
+from baserate.engine.models.trees.sparse_histogram import MANY_CLASSES, best_sparse_split, link_rows
 
-LEAF = 0  # no node's child is the root
-_LARGE_NODE = 2_048  # from here on, copying a histogram costs less than filling it
-_AHEAD = 12  # rows to fetch early: a node's rows lie scattered through far more memory than any cache
+LEAF = 0  # marks a leaf in `Tree.child`; node 0 is the root, so it is never a child
+_LARGE_NODE = 2_048  # rows; from this size, copying a histogram is cheaper than building it
+_PREFETCH_ROWS = 12  # how far ahead to prefetch: a node's rows are scattered over more memory than the cache holds
 
 
 @dataclass(frozen=True, eq=False)
 class Tree:
-    column: np.ndarray
-    threshold: np.ndarray  # values above it go to child + 1
-    child: np.ndarray
-    shares: np.ndarray  # nodes x classes
+    """A fitted tree, as arrays with one entry per node."""
+
+    column: np.ndarray  # the feature that the node splits on
+    threshold: np.ndarray  # larger values go to the right child
+    child: np.ndarray  # the left child, or LEAF; the right child is child + 1
+    shares: np.ndarray  # nodes x classes: class probabilities, or in AdaBoost the tree's weighted vote
 
     @property
     def depth(self) -> int:
-        level, depth = self.child[:1], 0
-        while len(level := level[level != LEAF]):
-            level, depth = self.child[np.r_[level, level + 1]], depth + 1
+        children, depth = self.child[:1], 0
+        while (children != LEAF).any():
+            left = children[children != LEAF]
+            children, depth = self.child[np.r_[left, left + 1]], depth + 1
         return depth
 
-    def add_votes(self, X: np.ndarray, votes: np.ndarray, max_depth: int = 1 << 30) -> None:
-        _add_votes(X, self.column, self.threshold, self.child, self.shares, max_depth, votes)
+    def add_proba(self, X: np.ndarray, proba: np.ndarray, max_depth: int = 1 << 30) -> None:
+        """Add the value of each row's leaf to `proba`. Nodes at `max_depth` count as leaves."""
+        _add_proba(X, self.column, self.threshold, self.child, self.shares, max_depth, proba)
 
 
 @dataclass(frozen=True, eq=False)
 class BinnedData:
+    """The binned training rows, their labels, and the number of classes."""
+
     bins: Bins
     y: np.ndarray
     classes: int
@@ -47,11 +53,14 @@ def build_tree(
     columns: np.ndarray | None = None,
     per_split: int | None = None,
 ) -> tuple[Tree, np.ndarray]:
-    """The tree, and the leaf of each row that has weight. Each split tries `per_split` of `columns`."""
+    """Build a tree. Returns it, and the leaf of each row with a non-zero weight.
+
+    Each split considers `per_split` columns sampled from `columns`; both default to all.
+    """
     bins, y, classes = rows.bins, rows.y, rows.classes
     columns = np.arange(len(bins.columns)) if columns is None else columns
     leaves = np.zeros(len(y), np.int32)
-    column, threshold, child, shares = _grow(
+    column, threshold, child, value = _build_tree(
         bins.codes,
         bins.edges,
         y,
@@ -63,128 +72,142 @@ def build_tree(
         rng.integers(1 << 63, dtype=np.uint64),
         leaves,
     )
-    return Tree(bins.columns[column].astype(np.uint32), threshold, child, shares), leaves
+    return Tree(bins.columns[column].astype(np.uint32), threshold, child, value), leaves
 
 
 @kernel
-def _scramble(state: np.uint64) -> np.uint64:
+def _next_random(state: np.uint64) -> np.uint64:
+    """Advance the state of a small pseudo-random generator."""
     state = (state ^ (state >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
     return (state ^ (state >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
 
 
 @kernel
-def _grow(
+def _build_tree(
     codes: np.ndarray,
     edges: np.ndarray,
     y: np.ndarray,
     weights: np.ndarray,
-    classes: int,
+    n_classes: int,
     columns: np.ndarray,
     per_split: int,
     max_depth: int,
     seed: np.uint64,
     leaves: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Build a tree depth first, and return the arrays of a `Tree`.
+
+    codes, edges: as in `Bins`
+    y, weights: each row's class and sample weight; rows with weight 0 are ignored
+    columns: the columns of `codes` that may be split on, `per_split` of them at each node
+    leaves: output, the leaf that each row ends in
+    """
     rows = np.flatnonzero(weights).astype(np.uint32)
-    spill = np.empty_like(rows)
+    scratch = np.empty_like(rows)
     capacity = min(2 * len(rows), 2 << min(max_depth, 40)) + 1
     column, threshold = np.zeros(capacity, np.uint32), np.empty(capacity)
-    child, totals = np.empty(capacity, np.uint32), np.empty((capacity, classes))
-    # Padded, or every column's commonest bin would fight for the same few cache lines.
-    is_chained = classes >= MANY_CLASSES
-    histogram = np.zeros((per_split * (not is_chained), BINS + 5, classes))
-    heads = np.zeros((per_split * is_chained, BINS + 5), np.uint32)
-    links = np.empty((per_split * is_chained, len(rows) + 1), np.uint32)
+    child, totals = np.empty(capacity, np.uint32), np.empty((capacity, n_classes))
+    # With many classes, linked lists (`heads`, `links`) replace the dense histogram. The unused one has length 0.
+    # The bin axis is padded, or the most common bin of every column would map to the same few cache lines.
+    is_sparse = n_classes >= MANY_CLASSES
+    histogram = np.zeros((0 if is_sparse else per_split, BINS + 5, n_classes))
+    heads = np.zeros((per_split if is_sparse else 0, BINS + 5), np.uint32)
+    links = np.empty((per_split if is_sparse else 0, len(rows) + 1), np.uint32)
     occupied = np.zeros((per_split, BINS + 8), np.uint8)
-    left = np.zeros(classes)
+    left = np.zeros(n_classes)
 
-    # Most splits peel a few rows off a large node, so the larger child's sums are its parent's less its sibling's.
-    # That is exact only for whole weights, and a histogram is of use only if every split tries the same columns.
-    is_exact = bool((weights == np.floor(weights)).all())
-    can_inherit = is_exact and per_split == len(columns) and not is_chained
-    inherited, heir = np.zeros((per_split * can_inherit, BINS + 5, classes)), -1
+    # Histogram subtraction: most splits take a few rows off a large node, so compute the larger child's sums as
+    # the parent's minus the smaller child's. That is exact only for integer weights, and the parent's histogram can
+    # be reused only if every split tries the same columns.
+    has_integer_weights = bool((weights == np.floor(weights)).all())
+    can_subtract = has_integer_weights and per_split == len(columns) and not is_sparse
+    # `cached` holds the histogram of `cached_node`, for all columns.
+    cached, cached_node = np.zeros((per_split if can_subtract else 0, BINS + 5, n_classes)), -1
     slot_of = np.zeros(codes.shape[1], np.int64)
     slot_of[columns] = np.arange(len(columns))
-    _add_up(y, weights, rows, totals[0])
+    _sum_class_weights(y, weights, rows, totals[0])
 
-    # A node's draws hang on its path alone, so a shallow tree is the top of a deep one.
-    pending = [(0, 0, len(rows), 0, seed)]
-    nodes = 1
-    while pending:
-        node, start, stop, depth, state = pending.pop()
-        here = rows[start:stop]
-        inherits = can_inherit and len(here) >= _LARGE_NODE
-        best, best_column, below, above = -1.0, 0, 0, 0
+    # A node's random state depends only on its path from the root, so a shallow tree equals a deep one truncated.
+    stack = [(0, 0, len(rows), 0, seed)]  # node, its start and stop in `rows`, depth, random state
+    n_nodes = 1
+    while stack:
+        node, start, stop, depth, state = stack.pop()
+        node_rows = rows[start:stop]
+        use_cache = can_subtract and len(node_rows) >= _LARGE_NODE
+        best_purity, best_column, left_bin, right_bin = -1.0, 0, 0, 0
         if depth < max_depth and np.count_nonzero(totals[node]) > 1:
-            if inherits and node != heir:
-                inherited[:] = 0.0
-                _fill(codes, y, weights, here, columns, inherited, occupied)
+            if use_cache and node != cached_node:
+                cached[:] = 0.0
+                _fill_histogram(codes, y, weights, node_rows, columns, cached, occupied)
             order = columns.copy()
-            for first in range(0, len(order), per_split):  # draw again only if no drawn column varies
+            for first in range(0, len(order), per_split):  # sample more columns only if all so far are constant
                 last = min(first + per_split, len(order))
-                for place in range(first, last):
-                    state = _scramble(state)
-                    other = place + np.int64((state >> np.uint64(33)) % np.uint64(len(order) - place))
-                    order[place], order[other] = order[other], order[place]
-                drawn = order[first:last]
-                if is_chained:
-                    chain_rows(codes, here, drawn, heads, links, occupied)
-                    best, slot, below, above = best_chained_cut(
-                        y, weights, here, heads, links, occupied, totals[node], left
+                for i in range(first, last):  # a partial Fisher-Yates shuffle
+                    state = _next_random(state)
+                    j = i + np.int64((state >> np.uint64(33)) % np.uint64(len(order) - i))
+                    order[i], order[j] = order[j], order[i]
+                sampled = order[first:last]
+                if is_sparse:
+                    link_rows(codes, node_rows, sampled, heads, links, occupied)
+                    best_purity, slot, left_bin, right_bin = best_sparse_split(
+                        y, weights, node_rows, heads, links, occupied, totals[node], left
                     )
-                    best_column = drawn[slot]
+                    best_column = sampled[slot]
                 else:
-                    if inherits:
-                        _copy_columns(inherited, slot_of[drawn], histogram, occupied)
+                    if use_cache:
+                        _copy_histogram(cached, slot_of[sampled], histogram, occupied)
                     else:
-                        _fill(codes, y, weights, here, drawn, histogram, occupied)
-                    for slot in range(len(drawn)):
-                        purity, low, high = _best_cut(histogram[slot], occupied[slot], totals[node], left)
-                        if purity > best:
-                            best, best_column, below, above = purity, drawn[slot], low, high
-                if best >= 0:
+                        _fill_histogram(codes, y, weights, node_rows, sampled, histogram, occupied)
+                    for slot in range(len(sampled)):
+                        purity, low, high = _best_split(histogram[slot], occupied[slot], totals[node], left)
+                        if purity > best_purity:
+                            best_purity, best_column, left_bin, right_bin = purity, sampled[slot], low, high
+                if best_purity >= 0:
                     break
-        if best < 0:
+        if best_purity < 0:
             child[node], threshold[node] = LEAF, np.inf
-            for row in here:
+            for row in node_rows:
                 leaves[row] = node
             continue
-        middle = start + _partition(codes, best_column, below, here, spill)
-        column[node], child[node] = best_column, nodes
-        threshold[node] = edges[best_column, below] / 2 + edges[best_column, above - 1] / 2
-        small = (nodes + 1, middle, stop, depth + 1, _scramble(state + np.uint64(1)))
-        large = (nodes, start, middle, depth + 1, _scramble(state + np.uint64(2)))
+        middle = start + _partition(codes, best_column, left_bin, node_rows, scratch)
+        column[node], child[node] = best_column, n_nodes
+        threshold[node] = edges[best_column, left_bin] / 2 + edges[best_column, right_bin - 1] / 2
+        small = (n_nodes + 1, middle, stop, depth + 1, _next_random(state + np.uint64(1)))
+        large = (n_nodes, start, middle, depth + 1, _next_random(state + np.uint64(2)))
         if stop - middle > middle - start:
             small, large = large, small
-        few, many = rows[small[1] : small[2]], rows[large[1] : large[2]]
-        _add_up(y, weights, few, totals[small[0]])
-        if is_exact:
-            for label in range(classes):
-                totals[large[0], label] = totals[node, label] - totals[small[0], label]
+        small_node, large_node = small[0], large[0]
+        small_rows, large_rows = rows[small[1] : small[2]], rows[large[1] : large[2]]
+        _sum_class_weights(y, weights, small_rows, totals[small_node])
+        if has_integer_weights:
+            for label in range(n_classes):
+                totals[large_node, label] = totals[node, label] - totals[small_node, label]
         else:
-            _add_up(y, weights, many, totals[large[0]])
-        if inherits and len(many) >= _LARGE_NODE and depth + 1 < max_depth:
-            _fill(codes, y, weights, few, columns, histogram, occupied)
-            inherited -= histogram
-            histogram[:], occupied[:], heir = 0.0, 0, large[0]
-        pending.append(small)
-        pending.append(large)
-        nodes += 2
-    shares = totals[:nodes].copy()
-    for node in range(nodes):
-        shares[node] /= totals[node].sum()
-    return column[:nodes].copy(), threshold[:nodes].copy(), child[:nodes].copy(), shares
+            _sum_class_weights(y, weights, large_rows, totals[large_node])
+        if use_cache and len(large_rows) >= _LARGE_NODE and depth + 1 < max_depth:
+            _fill_histogram(codes, y, weights, small_rows, columns, histogram, occupied)
+            cached -= histogram
+            cached_node = large_node
+            histogram[:], occupied[:] = 0.0, 0
+        stack.append(small)
+        stack.append(large)
+        n_nodes += 2
+    value = totals[:n_nodes].copy()
+    for node in range(n_nodes):
+        value[node] /= totals[node].sum()
+    return column[:n_nodes].copy(), threshold[:n_nodes].copy(), child[:n_nodes].copy(), value
 
 
 @kernel
-def _add_up(y: np.ndarray, weights: np.ndarray, rows: np.ndarray, totals: np.ndarray) -> None:
+def _sum_class_weights(y: np.ndarray, weights: np.ndarray, rows: np.ndarray, totals: np.ndarray) -> None:
     totals[:] = 0.0
     for row in rows:
         totals[y[row]] += weights[row]
 
 
 @kernel
-def _copy_columns(source: np.ndarray, slots: np.ndarray, histogram: np.ndarray, occupied: np.ndarray) -> None:
+def _copy_histogram(source: np.ndarray, slots: np.ndarray, histogram: np.ndarray, occupied: np.ndarray) -> None:
+    """Copy the given slots of `source` to `histogram`, and mark the non-empty bins in `occupied`."""
     for slot in range(len(slots)):
         for code in range(BINS):
             occupied[slot, code] = 0
@@ -194,7 +217,7 @@ def _copy_columns(source: np.ndarray, slots: np.ndarray, histogram: np.ndarray, 
 
 
 @kernel
-def _fill(
+def _fill_histogram(
     codes: np.ndarray,
     y: np.ndarray,
     weights: np.ndarray,
@@ -203,37 +226,48 @@ def _fill(
     histogram: np.ndarray,
     occupied: np.ndarray,
 ) -> None:
-    is_small = len(rows) < 2 * BINS  # in a large node it is cheaper to look at the bins afterwards
-    cells, width = codes.reshape(-1), codes.shape[1]
-    for place, row in enumerate(rows):
-        if place + _AHEAD < len(rows):
-            coming = np.int64(rows[place + _AHEAD])
-            prefetch(cells, coming * width)
-            prefetch(cells, coming * width + width - 1)
-            prefetch(y, coming)
-            prefetch(weights, coming)
+    """Add the weights of `rows` to `histogram[slot, bin, class]`, and mark the non-empty bins in `occupied`.
+
+    A slot is a position in `columns`.
+    """
+    is_small = len(rows) < 2 * BINS  # in a large node it is cheaper to find the occupied bins afterwards
+    flat_codes, width = codes.reshape(-1), codes.shape[1]
+    for i, row in enumerate(rows):
+        if i + _PREFETCH_ROWS < len(rows):
+            ahead = np.int64(rows[i + _PREFETCH_ROWS])
+            prefetch(flat_codes, ahead * width)
+            prefetch(flat_codes, ahead * width + width - 1)
+            prefetch(y, ahead)
+            prefetch(weights, ahead)
         label, weight = np.uint64(y[row]), weights[row]
         for slot in range(len(columns)):
             code = codes[row, columns[slot]]
             histogram[slot, code, label] += weight
             if is_small:
                 occupied[slot, code] = 1
-    for slot in range(0 if is_small else len(columns)):
+    if is_small:
+        return
+    for slot in range(len(columns)):
         for code in range(BINS):
-            for weighed in range(histogram.shape[2]):
-                occupied[slot, code] |= histogram[slot, code, weighed] > 0
+            for k in range(histogram.shape[2]):
+                occupied[slot, code] |= histogram[slot, code, k] > 0
 
 
 @kernel
-def _best_cut(
+def _best_split(
     histogram: np.ndarray, occupied: np.ndarray, totals: np.ndarray, left: np.ndarray
 ) -> tuple[float, int, int]:
-    """The purest cut, and the occupied bins on either side of it. Leaves the histogram empty."""
-    best, below, above, previous = -1.0, 0, 0, -1
+    """Find one column's best split, and clear its `histogram` (bins x classes) and `occupied` flags for reuse.
+
+    Returns the split's purity (-1 if there is no split) and the non-empty bins on its left and right. Purity is the
+    node's weight minus the children's weighted Gini impurity. `totals` is the node's weight per class, and `left` is
+    scratch space of the same shape.
+    """
+    best_purity, left_bin, right_bin, previous = -1.0, 0, 0, -1
     left[:] = 0.0
     words = occupied.view(np.uint64)
     for word in range(len(words)):
-        if words[word] == 0:  # deep nodes fill few bins, so skip eight at a time
+        if words[word] == 0:  # deep nodes occupy few bins, so skip empty bins eight at a time
             continue
         for code in range(8 * word, 8 * word + 8):
             if not occupied[code]:
@@ -249,52 +283,59 @@ def _best_cut(
                 histogram[code, label] = 0.0
             if previous >= 0 and right_weight > 0:
                 purity = left_squares / left_weight + right_squares / right_weight
-                if purity > best:
-                    best, below, above = purity, previous, code
+                if purity > best_purity:
+                    best_purity, left_bin, right_bin = purity, previous, code
             previous = code
         words[word] = 0
-    return best, below, above
+    return best_purity, left_bin, right_bin
 
 
 @kernel
-def _partition(codes: np.ndarray, column: int, last_left: int, rows: np.ndarray, spill: np.ndarray) -> int:
-    """Stable, so that every node reads its rows in memory order."""
-    kept = moved = 0
-    cells, width = codes.reshape(-1), codes.shape[1]
-    for place, row in enumerate(rows):
-        prefetch(cells, np.int64(rows[min(place + 2 * _AHEAD, len(rows) - 1)]) * width + column)
-        goes_left = codes[row, column] <= last_left
-        rows[kept] = spill[moved] = row
-        kept += goes_left
-        moved += 1 - goes_left
-    for place in range(moved):
-        rows[kept + place] = spill[place]
-    return kept
+def _partition(codes: np.ndarray, column: int, last_left_bin: int, rows: np.ndarray, scratch: np.ndarray) -> int:
+    """Reorder `rows` in place so that the left child's come first, and return how many those are.
+
+    The partition is stable, so that every node reads its rows in memory order.
+    """
+    n_left = n_right = 0
+    flat_codes, width = codes.reshape(-1), codes.shape[1]
+    for i, row in enumerate(rows):
+        prefetch(flat_codes, np.int64(rows[min(i + 2 * _PREFETCH_ROWS, len(rows) - 1)]) * width + column)
+        goes_left = codes[row, column] <= last_left_bin
+        # Branch-free for speed: write the row to both sides, and advance only one.
+        rows[n_left] = scratch[n_right] = row
+        n_left += goes_left
+        n_right += 1 - goes_left
+    for i in range(n_right):
+        rows[n_left + i] = scratch[i]
+    return n_left
 
 
 @kernel
-def _add_votes(
+def _add_proba(
     X: np.ndarray,
     column: np.ndarray,
     threshold: np.ndarray,
     child: np.ndarray,
-    shares: np.ndarray,
+    value: np.ndarray,
     max_depth: int,
-    votes: np.ndarray,
+    proba: np.ndarray,
 ) -> None:
-    # All rows go down a level together: their memory reads overlap, where one row's would queue.
+    """Add to `proba` the value of the leaf that each row of `X` reaches. The other arrays are those of a `Tree`."""
+    # Move all rows down one level at a time, so that their memory reads overlap. The inner loop is branch-free for
+    # speed: it picks a child by adding 0 or 1, and keeps a row active by advancing `n_kept`.
     nodes = np.zeros(len(X), np.uint32)
-    moving = np.arange(len(X)).astype(np.uint32)
-    count, depth = len(X) * (child[0] != LEAF), 0
-    while count and depth < max_depth:
-        still = np.uint32(0)
-        for place in range(count):
-            row = moving[place]
+    active = np.arange(len(X)).astype(np.uint32)
+    n_active = np.int64(0 if child[0] == LEAF else len(X))
+    depth = 0
+    while n_active and depth < max_depth:
+        n_kept = np.uint32(0)
+        for i in range(n_active):
+            row = active[i]
             node = nodes[row]
             nodes[row] = node = child[node] + np.uint32(X[row, column[node]] > threshold[node])
-            moving[still] = row
-            still += np.uint32(child[node] != LEAF)
-        count, depth = np.int64(still), depth + 1
+            active[n_kept] = row
+            n_kept += np.uint32(child[node] != LEAF)
+        n_active, depth = np.int64(n_kept), depth + 1
     for row in range(len(X)):
-        for label in range(shares.shape[1]):
-            votes[row, label] += shares[nodes[row], label]
+        for label in range(value.shape[1]):
+            proba[row, label] += value[nodes[row], label]

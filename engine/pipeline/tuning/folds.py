@@ -1,4 +1,4 @@
-"""Five folds inside the training rows."""
+"""Five-fold cross-validation within the training rows."""
 
 import numpy as np
 
@@ -11,33 +11,39 @@ from baserate.engine.pipeline.time_splits import UNASSIGNED, split_by_time, spli
 
 FOLDS = 5
 _PERIODS = np.full(FOLDS + 1, 1 / (FOLDS + 1))
-Fold = tuple[np.ndarray, np.ndarray]  # masks over the training rows: fit on, score on
+Fold = tuple[np.ndarray, np.ndarray]  # two masks over the training rows: those to fit on, and those to score
 
 
 def make_folds(job: Job, split_data: SplitData) -> tuple[str, list[Fold]]:
-    """How the folds are cut, and the folds. They keep the rules of the split that they lie in."""
+    """Return the kind of folds ("time-ordered", "grouped" or "stratified") and the folds.
+
+    The folds follow the same rules against leakage as the experiment's main split.
+    """
     experiment, rows = job.experiment, split_data.rows(Part.TRAIN)
     labels, rng = split_data.labels[rows], np.random.default_rng(experiment.seed)
     entities = split_data.entities[rows] if experiment.group_column and split_data.entities is not None else None
     is_sound = experiment.protocol == "sound"
     if is_sound and experiment.split in ("time", "forward"):
         kind, period = "time-ordered", _periods(split_data, rows)
-        if len(rest := np.flatnonzero(period == UNASSIGNED)):  # as in the split, rows without times are dealt out
-            period[rest] = assign_groups(labels[rest], split_data.groups[rows[rest]], _PERIODS, rng)
-        # Each fold is fitted on all that went before it.
-        splits = [_parts(period <= fold, period == fold + 1) for fold in range(FOLDS)]
+        unplaced = np.flatnonzero(period == UNASSIGNED)
+        if len(unplaced):  # as in the main split, rows that cannot be placed in time are assigned at random, by group
+            period[unplaced] = assign_groups(labels[unplaced], split_data.groups[rows[unplaced]], _PERIODS, rng)
+        # An expanding window: each fold is fitted on all earlier periods and scored on the next.
+        fold_parts = [_parts(period <= fold, period == fold + 1) for fold in range(FOLDS)]
         if entities is not None:
-            splits = [leaks.separate_entities(parts, entities, labels, rng) for parts in splits]
+            fold_parts = [leaks.separate_entities(parts, entities, labels, rng) for parts in fold_parts]
     else:
         if entities is not None:
             kind, groups = "grouped", entities
+        elif is_sound:
+            kind, groups = "grouped", split_data.groups[rows]
         else:
-            kind, groups = ("grouped", split_data.groups[rows]) if is_sound else ("stratified", np.arange(len(rows)))
+            kind, groups = "stratified", np.arange(len(rows))
         fold_of = assign_groups(labels, groups, np.full(FOLDS, 1 / FOLDS), rng)
-        splits = [_parts(fold_of != fold, fold_of == fold) for fold in range(FOLDS)]
+        fold_parts = [_parts(fold_of != fold, fold_of == fold) for fold in range(FOLDS)]
     if experiment.sets_repeats_aside:
-        splits = [leaks.mark_repeats(parts, split_data.model_groups[rows], labels, rng) for parts in splits]
-    return kind, [(parts == Part.TRAIN, parts == Part.TEST) for parts in splits]
+        fold_parts = [leaks.mark_repeats(parts, split_data.model_groups[rows], labels, rng) for parts in fold_parts]
+    return kind, [(parts == Part.TRAIN, parts == Part.TEST) for parts in fold_parts]
 
 
 def _parts(is_fitted: np.ndarray, is_scored: np.ndarray) -> np.ndarray:
@@ -45,7 +51,7 @@ def _parts(is_fitted: np.ndarray, is_scored: np.ndarray) -> np.ndarray:
 
 
 def _periods(split_data: SplitData, rows: np.ndarray) -> np.ndarray:
-    """Six equal periods of time, cut as the split itself is."""
+    """Assign each row to one of six equally large periods of time, by the same method as the main split."""
     assert split_data.times is not None
     if split_data.experiment.split == "forward":
         return split_by_time(split_data.times[rows], _PERIODS)

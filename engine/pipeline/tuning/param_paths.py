@@ -1,4 +1,4 @@
-"""How one fit, at the largest value of a parameter, answers for all its smaller values."""
+"""Speed up tuning: fit once at the largest value of a parameter, and derive the scores for its smaller values."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -6,47 +6,50 @@ from typing import Any
 
 import numpy as np
 
-Refit = Callable[[int], Any]
+Refit = Callable[[int], Any]  # fits a new model with the given value of the parameter
 
 
 @dataclass(frozen=True)
 class ParamPath:
+    """A parameter whose values can all be scored from one fitted model, and the function that does so."""
+
     param: str
-    # The evidence for each value in turn. The very same array twice means that nothing changed.
+    # Yields the class scores for each value, in order. Yielding the same array object again means no change.
     class_scores: Callable[[Any, np.ndarray, Sequence[int], Refit], Iterator[np.ndarray]]
 
 
-def _depths(model: Any, X: np.ndarray, depths: Sequence[int], refit: Refit) -> Iterator[np.ndarray]:
-    deepest, votes = max(tree.depth for tree in model.trees_), None
-    for depth, before in zip(depths, [-1, *depths], strict=False):
-        votes = votes if votes is not None and before >= deepest else model.votes(X, model.trees_, depth)
-        yield votes
+def _by_depth(model: Any, X: np.ndarray, depths: Sequence[int], refit: Refit) -> Iterator[np.ndarray]:
+    deepest, proba = max(tree.depth for tree in model.trees_), None
+    for depth, previous_depth in zip(depths, [-1, *depths], strict=False):
+        if proba is None or previous_depth < deepest:  # past the deepest tree, a higher limit changes nothing
+            proba = model.average_proba(X, model.trees_, depth)
+        yield proba
 
 
-def _boosted_trees(model: Any, X: np.ndarray, lengths: Sequence[int], refit: Refit) -> Iterator[np.ndarray]:
-    return (model.votes(X, model.trees_[:length]) for length in lengths)
+def _by_tree_count(model: Any, X: np.ndarray, counts: Sequence[int], refit: Refit) -> Iterator[np.ndarray]:
+    return (model.average_proba(X, model.trees_[:count]) for count in counts)
 
 
-def _rounds(model: Any, X: np.ndarray, lengths: Sequence[int], refit: Refit) -> Iterator[np.ndarray]:
-    return (model.after_rounds(X, length) for length in lengths)
+def _by_boosting_round(model: Any, X: np.ndarray, counts: Sequence[int], refit: Refit) -> Iterator[np.ndarray]:
+    return (model.predict_proba_at(X, count) for count in counts)
 
 
-def _neighbours(model: Any, X: np.ndarray, counts: Sequence[int], refit: Refit) -> Iterator[np.ndarray]:
-    nearest = model.neighbours(X)
-    return (model.votes(nearest[:, :count], count) for count in counts)
+def _by_neighbour_count(model: Any, X: np.ndarray, counts: Sequence[int], refit: Refit) -> Iterator[np.ndarray]:
+    nearest = model.find_neighbours(X)
+    return (model.vote(nearest[:, :count], count) for count in counts)
 
 
-def _iteration_limits(model: Any, X: np.ndarray, limits: Sequence[int], refit: Refit) -> Iterator[np.ndarray]:
-    converged = model.class_scores(X)
-    return (converged if model.n_iter_ <= limit else refit(limit).class_scores(X) for limit in limits)
+def _by_max_iter(model: Any, X: np.ndarray, limits: Sequence[int], refit: Refit) -> Iterator[np.ndarray]:
+    scores = model.class_scores(X)
+    return (scores if model.n_iter_ <= limit else refit(limit).class_scores(X) for limit in limits)
 
 
 PARAM_PATHS = {
-    "dtree": ParamPath("max_depth", _depths),
-    "rforest": ParamPath("max_depth", _depths),
-    "ada": ParamPath("n_estimators", _boosted_trees),
-    "knn": ParamPath("n_neighbors", _neighbours),
-    "linsvc": ParamPath("max_iter", _iteration_limits),
-    "binlr": ParamPath("max_iter", _iteration_limits),
-    "lightgbm": ParamPath("n_estimators", _rounds),
+    "dtree": ParamPath("max_depth", _by_depth),
+    "rforest": ParamPath("max_depth", _by_depth),
+    "ada": ParamPath("n_estimators", _by_tree_count),
+    "knn": ParamPath("n_neighbors", _by_neighbour_count),
+    "linsvc": ParamPath("max_iter", _by_max_iter),
+    "binlr": ParamPath("max_iter", _by_max_iter),
+    "lightgbm": ParamPath("n_estimators", _by_boosting_round),
 }

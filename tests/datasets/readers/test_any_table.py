@@ -12,7 +12,7 @@ from baserate.datasets.errors import AmbiguousInputError, InputError
 from baserate.datasets.load import load
 from baserate.datasets.readers import files
 from baserate.datasets.readers.tables.formats.delimited import read_delimited
-from baserate.datasets.readers.tables.numbers import narrowed, parse_numbers
+from baserate.datasets.readers.tables.numbers import downcast, parse_numbers
 from baserate.datasets.readers.tables.raw_table import distinct_names
 from baserate.datasets.readers.tables.times import parse_times
 from baserate.datasets.source import NO_BENIGN, Source
@@ -104,7 +104,7 @@ def test_every_container_gives_the_clean_files_rows(tmp_path, clean):
 
 
 @pytest.mark.parametrize("line", [3, 290])
-def test_a_stray_word_is_named_and_makes_no_category(read, line):
+def test_a_word_in_a_numeric_column_is_an_error_that_names_the_cell(read, line):
     broken = FRAME.with_columns(FRAME["size"].cast(pl.String).scatter(line - 2, "lots"))
     with pytest.raises(InputError, match=f"line {line}: column 'size' holds numbers, but this cell is 'lots'"):
         read(broken)
@@ -182,7 +182,10 @@ def test_identifiers_are_found_by_their_values(read):
         (b"1,2,3\n4,5,6\n", "no header"),
         (b"a,label\n1,\n2,\n", "No row has a label"),
         (lines(HEADER, *LINES[:250], LINES[250] + ",1,2", *LINES[251:]), "line 252 has 8 cells"),
-        (lines(HEADER, *LINES[:250], LINES[250].replace("2024", "soon"), *LINES[251:]), "'soon-03.*is not one"),
+        (
+            lines(HEADER, *LINES[:250], LINES[250].replace("2024", "soon"), *LINES[251:]),
+            "'soon-03.*is not a valid time",
+        ),
         (b"PAR1 and nothing more", "damaged"),
     ],
 )
@@ -194,23 +197,23 @@ def test_bad_files_get_a_message_that_names_the_cause(read, content, message):
 def test_files_with_other_columns_are_not_joined(tmp_path):
     saved(FRAME, tmp_path / "a.csv")
     saved(FRAME.drop("rate"), tmp_path / "b.csv")
-    with pytest.raises(InputError, match=r"a\.csv has a column 'rate' and b\.csv has not"):
+    with pytest.raises(InputError, match=r"a\.csv has a column 'rate' that b\.csv lacks"):
         load(tmp_path)
 
 
 def test_limits(read, tmp_path, monkeypatch):
-    with pytest.raises(InputError, match=r"Columns in .*10,001, and the limit is 10,000"):
+    with pytest.raises(InputError, match=r"Too many columns in .*10,001; the limit is 10,000"):
         read(lines("label" + ",c" * 10_000, "benign" + ",1" * 10_000))
     with pytest.raises(InputError, match="limit is 1,000"):
         read(pl.DataFrame({"a": [1.5] * 1_001, "label": range(1_001)}))
-    with pytest.raises(InputError, match=r"Categories in 'word'.*word=identifier"):
+    with pytest.raises(InputError, match=r"Too many categories in 'word'.*word=identifier"):
         read(table(30_003).with_columns(word=pl.format("w{}", pl.int_range(pl.len()) // 3)))
     monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 10_000)
     (tmp_path / "bomb.csv.gz").write_bytes(gzip.compress(TEXT.encode()))
     with zipfile.ZipFile(tmp_path / "bomb.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("a.csv", TEXT)
-    for name in ("bomb.csv.gz", "bomb.zip"):
-        with pytest.raises(InputError, match="unpacks to"):
+    for name, message in (("bomb.csv.gz", "unpacks to more than"), ("bomb.zip", "Too many unpacked bytes")):
+        with pytest.raises(InputError, match=message):
             load(tmp_path / name)
 
 
@@ -237,7 +240,7 @@ def test_a_batch_jobs_memory_limit_counts(tmp_path):
 )
 def test_numbers_in_any_locale(cents, marks):
     texts = [f"{value / 100:,.2f}".translate({ord(","): marks[0], ord("."): marks[1]}) for value in cents]
-    parsed = parse_numbers(pl.DataFrame({"x": texts}), text=(), either=(), decimal=None, semicolons=True, place=str)
+    parsed = parse_numbers(pl.DataFrame({"x": texts}), text=(), may_mix=(), decimal=None, semicolons=True, locate=str)
     assert parsed["x"].to_list() == [value / 100 for value in cents]
 
 
@@ -249,8 +252,8 @@ def test_numbers_in_any_locale(cents, marks):
         min_size=1,
     )
 )
-def test_narrowing_loses_nothing(values):
-    assert narrowed(pl.DataFrame(pl.Series(values))).to_series().cast(pl.Float64).equals(pl.Series(values))
+def test_downcasting_loses_nothing(values):
+    assert downcast(pl.DataFrame(pl.Series(values))).to_series().cast(pl.Float64).equals(pl.Series(values))
 
 
 @given(
@@ -258,7 +261,7 @@ def test_narrowing_loses_nothing(values):
     st.sampled_from(["%Y/%m/%d", "%d.%m.%Y", "%m/%d/%Y", "%d/%m/%y", "%d %B %Y", "%a, %b %d, %Y"]),
     st.sampled_from([" %H:%M:%S.%f", "T%H:%M:%S.%fZ", " %I:%M:%S.%f %p"]),
 )
-def test_times_are_read_rightly_or_asked_about(times, date, clock):
+def test_times_are_read_correctly_or_asked_about(times, date, clock):
     column = pl.Series([time.strftime(date + clock.replace("T", " " if date[:2] != "%Y" else "T")) for time in times])
     try:
         parsed, _ = parse_times(column, None)

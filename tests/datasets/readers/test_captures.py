@@ -126,11 +126,11 @@ def test_link_types_tags_options_and_fragments(link_type, content, seen, file):
     assert [row[4:] for row in rows_of(read(file(pcap([(START, content)] * 2, link_type))).table)] == [seen] * 2
 
 
-def test_a_cut_off_file_keeps_its_whole_packets(packets, tsv, file, data):
+def test_a_cut_off_file_keeps_its_complete_packets(packets, tsv, file, data):
     for content in (pcap(packets)[:-5], pcapng(packets)[:-5], tsv[:-40]):
         dataset = read(file(content))
         assert dataset.table.equals(mirai(data).table[:299])
-        assert "299 whole packets" in dataset.decisions["cut off"]
+        assert "299 complete packets" in dataset.decisions["cut off"]
     dataset = read(file(gzip.compress(pcap(packets))[:-200], "capture.gz"))
     assert len(dataset) > 200
     assert dataset.table.equals(mirai(data).table[: len(dataset)])
@@ -141,14 +141,14 @@ def test_a_cut_off_file_keeps_its_whole_packets(packets, tsv, file, data):
     ("content", "cause"),
     [
         (pcap(THREE, link_type=127), "link type 127"),
-        (pcap([]), "no whole packet"),
-        (pcap(THREE)[:10], "no whole packet"),
+        (pcap([]), "no complete packet"),
+        (pcap(THREE)[:10], "no complete packet"),
         (pcap(THREE) + bytes(64), "damaged"),
         (pcap(THREE) + b"\xff" * 64, "damaged"),
         (pcapng(THREE) + bytes(64), "damaged"),
         ("frame.time_epoch\tip.src\n1\t2\n", "no frame.len"),
         ("frame.time_epoch\tframe.len\n1.5\t60\n\nnoon\t60\n", "line 4: 'noon'"),
-        ("frame.time_epoch\tframe.len\n1.5\t\n", "line 2: '' is not a value of frame.len"),
+        ("frame.time_epoch\tframe.len\n1.5\t\n", "line 2: '' is not a valid frame.len"),
         ("frame.time_epoch\tframe.len\n1.5\t60\n2\t60\t7\n", "more cells"),
     ],
     ids=range(10),
@@ -160,13 +160,14 @@ def test_what_cannot_be_read_names_its_cause(content, cause, file):
 
 @pytest.mark.parametrize("save", [pcap, pcapng])
 def test_damage_anywhere_is_read_or_refused(save, file):
-    rng, whole, readable = np.random.default_rng(0), save(THREE), 0
+    rng, intact, lengths = np.random.default_rng(0), save(THREE), []
     for _ in range(150):
-        damaged = bytearray(whole)
-        damaged[rng.integers(4, len(whole))] = rng.choice([0, 1, 128, 255])
+        damaged = bytearray(intact)
+        damaged[rng.integers(4, len(intact))] = rng.choice([0, 1, 128, 255])
         with suppress(InputError):
-            readable += 1 <= len(read(file(bytes(damaged)))) <= 3
-    assert 0 < readable < 150
+            lengths.append(len(read(file(bytes(damaged)))))
+    assert 0 < len(lengths) < 150
+    assert set(lengths) <= {1, 2, 3}
 
 
 def test_more_packets_than_fit_in_memory_are_refused(file, monkeypatch):

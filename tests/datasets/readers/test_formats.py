@@ -142,7 +142,7 @@ def test_pythons_nan_in_json_is_a_gap(tmp_path):
 
 def test_json_nested_past_the_limit_is_refused(tmp_path):
     (tmp_path / "x.jsonl").write_text('{"label":1,"a":' + '{"a":' * 50_000 + "1" + "}" * 50_001 + "\n")
-    with pytest.raises(InputError, match=str(limits.MAX_NESTING)):
+    with pytest.raises(InputError, match=f"levels of nesting .* the limit is {limits.MAX_NESTING}"):
         load(tmp_path / "x.jsonl")
 
 
@@ -173,3 +173,12 @@ def test_every_member_of_a_gzip_counts_towards_memory(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "free_memory", lambda: 50_000_000)
     with pytest.raises(InputError, match="memory"):
         load(tmp_path / "x.csv.gz")
+
+
+def test_an_npz_column_keeps_a_name_that_ends_like_a_part(tmp_path):
+    size, rate = NUMBERS.to_numpy().T
+    np.savez(tmp_path / "columns.npz", interval=size, latest=rate, label=IS_ATTACK)
+    assert load(tmp_path / "columns.npz").columns("feature") == ["interval", "latest"]
+    for label in ("y", "y_train"):
+        np.savez(tmp_path / "part.npz", X_train=NUMBERS.to_numpy(), **{label: IS_ATTACK})
+        assert load(tmp_path / "part.npz").columns("feature") == ["X.0", "X.1"]

@@ -92,7 +92,7 @@ def test_other_files_are_not_taken_for_gadgets(tmp_path, text):
     ],
     ids=range(5),
 )
-def test_faults_are_named(tmp_path, text, cause):
+def test_errors_name_their_cause(tmp_path, text, cause):
     with pytest.raises(InputError, match=re.escape(cause)):
         read(written(tmp_path, text))
 

@@ -40,12 +40,12 @@ NO_FEATURES = {
 
 
 @pytest.mark.parametrize("kind", NO_FEATURES)
-def test_what_gives_the_label_or_the_order_is_no_feature(read, kind):
+def test_columns_that_reveal_the_label_or_the_order_are_not_features(read, kind):
     dataset = read(FRAME.with_columns(**NO_FEATURES[kind]))
     assert (dataset.columns("feature"), len(dataset.classes)) == (FEATURES, 3)
 
 
-def test_flags_identify_nobody_and_padding_means_nothing(read):
+def test_flags_are_not_identifiers_and_padding_is_ignored(read):
     dataset = read(FRAME.with_columns(pl.col("proto").str.pad_end(3 + ROW % 3), ip=COIN, port=1 - 2 * COIN.reverse()))
     assert dataset.columns("feature") == [*FEATURES, "ip", "port"]
     assert dataset.table["proto"].equals(FRAME["proto"])
@@ -67,7 +67,7 @@ def test_suffixes_and_hexadecimals_are_numbers(read):
     assert read(FRAME.with_columns(size=sizes)).table["size"].head(3).to_list() == [2_100_000, 31, 112]
 
 
-def test_all_columns_with_a_stray_word_are_named_at_once(read):
+def test_all_columns_with_an_invalid_cell_are_named_at_once(read):
     with pytest.raises(InputError, match=r"(?s)size.*rate"):
         read(FRAME.with_columns(pl.when(ROW != 7).then(pl.col("size", "rate").cast(pl.String)).fill_null("oops")))
 
@@ -100,7 +100,7 @@ def test_labels_that_sort_the_attacks_in_two_ways(read):
 
 
 @pytest.mark.parametrize("large", ["training", "testing"])
-def test_unsw_partitions_are_told_by_their_counts(tmp_path, data, large):
+def test_unsw_partitions_are_identified_by_their_row_counts(tmp_path, data, large):
     sample = pl.read_csv(input_files_at(data / "unsw-nb15")[0].text())
     for part in ("training", "testing"):
         rows = sample.sample(1_753 if part == large else 823, with_replacement=True, seed=0)
@@ -136,3 +136,10 @@ def test_a_timeline_over_several_years_shows_the_year(tmp_path):
     frame = table().with_columns(timestamp=pl.datetime(2019, 3, 1) + pl.duration(days=3 * ROW))
     shown = cli("inspect", saved(frame, tmp_path / "x.csv")).stdout
     assert "01 Mar 2019" in shown and "14 Aug 2021" in shown
+
+
+def test_a_question_about_a_label_file_names_it_exactly(read, tmp_path):
+    labels = tmp_path / "from_lab.txt"
+    labels.write_text("\n".join(FRAME["label"].replace({"benign": "web"})))
+    with pytest.raises(AmbiguousInputError, match=r"from from_lab\.txt\. Which class is benign"):
+        read(FRAME.drop("label"), labels=str(labels))

@@ -1,4 +1,4 @@
-"""Every reader heeds an option or refuses it."""
+"""Every reader either accepts an option or refuses it."""
 
 import pytest
 
@@ -39,7 +39,7 @@ def one_of_each(tmp_path, monkeypatch):
         ("demo/tuesday", {"more": ("demo/apps",)}, "a second path"),
     ],
 )
-def test_what_a_reader_would_pass_over_is_refused(name, options, refused):
+def test_an_option_that_a_reader_would_ignore_is_refused(name, options, refused):
     with pytest.raises(InputError, match=refused):
         load(Source(name, **options))
 

@@ -100,12 +100,12 @@ def test_a_cut_archive_is_refused(tmp_path, form):
 @pytest.mark.parametrize(
     ("module", "limit", "message"),
     [
-        (bundles, "MAX_BUNDLED_FILES", "Files in"),
-        (bundles, "MAX_FILE_BYTES", "Bytes in ann/"),
-        (limits, "MAX_UNPACKED_BYTES", "Bytes in"),
-        (limits, "MAX_CLASSES", "Authors in"),
+        (bundles, "MAX_BUNDLED_FILES", "Too many files in"),
+        (bundles, "MAX_FILE_BYTES", "Too many bytes in ann/"),
+        (limits, "MAX_UNPACKED_BYTES", "Too many bytes in"),
+        (limits, "MAX_CLASSES", "Too many authors in"),
         (programs, "MAX_PROGRAM_BYTES", "Leave that file out"),
-        (programs, "MAX_PROGRAMS", "Programs in"),
+        (programs, "MAX_PROGRAMS", "Too many programs in"),
     ],
 )
 def test_limits(tmp_path, monkeypatch, module, limit, message):
@@ -120,10 +120,10 @@ def test_limits(tmp_path, monkeypatch, module, limit, message):
         (NAMES[:2], None, "one author, ann"),
         (NAMES, b" \n", "no C.. file"),
         (NAMES, b"\x7fELF\0\0", "not text"),
-        (["all/stray.cpp", *(f"all/{name}" for name in NAMES)], None, "stray.cpp is in no author's folder"),
+        (["all/stray.cpp", *(f"all/{name}" for name in NAMES)], None, "stray.cpp is not in an author's folder"),
     ],
 )
-def test_faults_are_named(tmp_path, names, content, message):
+def test_errors_name_their_cause(tmp_path, names, content, message):
     with pytest.raises(InputError, match=message):
         read(written(tmp_path, names, content))
 

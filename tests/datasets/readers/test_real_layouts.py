@@ -16,7 +16,7 @@ def span(dataset):
     return dataset.times.min().item(), dataset.times.max().item()
 
 
-def test_85_columns_with_the_clock_mended(data):
+def test_85_columns_with_the_clock_fixed(data):
     dataset = load(data / "specimens/labelled-flows-friday-afternoon.csv")
     assert dataset.class_counts == {"BENIGN": 299, "DDoS": 300}
     assert span(dataset) == (datetime(2017, 7, 7, 15, 30), datetime(2017, 7, 7, 15, 56))

@@ -47,7 +47,7 @@ def remove_unused(code):
     return remove_spans(code, find_unused(code))
 
 
-def test_a_template_goes_and_the_solution_stays():
+def test_boilerplate_is_removed_and_the_solution_is_kept():
     assert remove_unused(TEMPLATE) == CLEANED
     assert remove_unused(CLEANED) == CLEANED
     spans = find_unused(TEMPLATE)
@@ -75,7 +75,7 @@ def test_a_template_goes_and_the_solution_stays():
         ),
     ],
 )
-def test_what_is_unused_goes(before, spare, after):
+def test_unused_code_is_removed(before, spare, after):
     assert remove_unused(before + spare + after).replace(" ", "") == (before + after).replace(" ", "")
 
 
@@ -115,7 +115,7 @@ def test_what_is_unused_goes(before, spare, after):
         "int spare; int main() { if (1) { }",
     ],
 )
-def test_what_is_used_or_in_doubt_stays(code):
+def test_used_or_doubtful_code_is_kept(code):
     assert remove_unused(code) == code
 
 
@@ -141,6 +141,7 @@ def test_damaged_code_gives_spans_in_order(edits):
 def test_real_programs_still_compile(data):
     programs = read_programs(data / "gcj2017.tar.xz", Source("gcj")).table["code"][::9]
     cleaned = [(remove_unused(code), code) for code in programs if "bits/" not in code]
+    assert len(cleaned) >= 3
     for after, before in sorted(cleaned, key=lambda pair: len(pair[0]) / len(pair[1]))[:3]:
         assert len(after) < len(before) / 2
         subprocess.run(["g++", "-fsyntax-only", "-w", "-xc++", "-"], input=after.encode(), check=True)

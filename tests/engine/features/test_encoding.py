@@ -6,7 +6,7 @@ from sklearn import preprocessing
 from baserate.engine.core.experiment import SCALERS
 from baserate.engine.features.encoding import MAX_ONE_HOT, TableEncoder
 
-TWINS = {
+SKLEARN_SCALERS = {
     "none": preprocessing.FunctionTransformer(),
     "minmax": preprocessing.MinMaxScaler(),
     "standard": preprocessing.StandardScaler(),
@@ -20,12 +20,12 @@ TWINS = {
 def test_scalers_equal_scikit_learns_on_real_flows(pooled, scaler):
     table = pooled.table[pooled.columns("feature")].filter(pl.col("Flow Packets/s").is_finite())[::7]
     training, other, X = np.arange(0, len(table), 2), np.arange(1, len(table), 2), table.to_numpy()
-    expected = TWINS[scaler].fit(X[training]).transform(X[other])
+    expected = SKLEARN_SCALERS[scaler].fit(X[training]).transform(X[other])
     ours = TableEncoder(table, training, scaler).matrix(other)
     np.testing.assert_allclose(ours, expected, rtol=1e-9, atol=2e-3 if scaler == "quantile" else 1e-9)
 
 
-def test_gaps_are_filled_from_training_rows():
+def test_missing_and_infinite_values_are_imputed_from_training_rows():
     table = pl.DataFrame({"x": [-1.0, 2.0, 9.0, np.inf, 1e6, np.nan, np.inf, -np.inf]})
     assert TableEncoder(table, np.arange(4), "none").matrix(np.arange(8)).ravel().tolist() == [
         -1,

@@ -42,22 +42,22 @@ def test_contradictions_on_the_published_file_match_a_plain_count(data):
         assert (stage.affected, stage.forced_errors) == (sum(map(sum, mixed)), sum(map(min, mixed)))
 
 
-def test_the_svm_is_scikit_learns_and_its_tokens_share_out_its_score(tmp_path):
+def test_the_svm_matches_scikit_learn_and_token_relevances_sum_to_its_score(tmp_path):
     planned = job(gadget_file(tmp_path / "gadgets.txt"), "linsvc", split="random", params=(("tol", 1e-10),))
     fitted, result = fit_and_score(planned)
     training, tested = (result.done.rows(part) for part in (Part.TRAIN, Part.TEST))
     texts = planned.dataset.table["tokens"]
     ngrams = CountVectorizer(ngram_range=(1, 3), token_pattern=r"\S+", lowercase=False, binary=True)
-    # A large scaling all but frees the intercept from liblinear's penalty.
-    twin = LinearSVC(class_weight="balanced", dual=False, tol=1e-10, intercept_scaling=100)
-    twin.fit(ngrams.fit_transform(texts.gather(training)), planned.dataset.labels[training])
+    # A large intercept_scaling almost removes liblinear's penalty on the intercept.
+    reference = LinearSVC(class_weight="balanced", dual=False, tol=1e-10, intercept_scaling=100)
+    reference.fit(ngrams.fit_transform(texts.gather(training)), planned.dataset.labels[training])
     assert fitted.estimator.n_parameters_ == len(ngrams.vocabulary_) + 1
     scores = result.done.test.scores
-    assert scores == pytest.approx(twin.decision_function(ngrams.transform(texts.gather(tested))), abs=1e-3)
+    assert scores == pytest.approx(reference.decision_function(ngrams.transform(texts.gather(tested))), abs=1e-3)
     assert [svm_explanation(fitted, row).score for row in tested.tolist()] == pytest.approx(scores)
 
 
-def test_top_tokens_speak_for_the_verdict_and_count_once_a_gadget():
+def test_top_tokens_support_the_prediction_and_count_once_per_gadget():
     tokens, relevance = ["a"] * 10 + ["b"] * 10, np.repeat([1.0, -1.0], 10)
     explanations = [Explanation(0, tokens, relevance, bias) for bias in (1, -1)]
     assert top_tokens(explanations, np.array([1, 3])) == [("b", 0.75), ("a", 0.25)]

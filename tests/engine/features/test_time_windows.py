@@ -32,7 +32,8 @@ def test_totals_equal_the_slow_ones(fixed, in_order, by_host, in_bytes):
     for width in (1, 3, 20, 1000):
         times = rng.integers(5, 100, 120).astype(float)
         times = np.sort(times) if in_order else np.where(rng.random(120) < 0.1, np.nan, times)
-        amounts, hosts = rng.integers(1, 1 + 1500**in_bytes, 120), rng.integers(0, 4**by_host, 120)
+        amounts = rng.integers(1, 1501, 120) if in_bytes else np.ones(120, int)
+        hosts = rng.integers(0, 4, 120) if by_host else np.zeros(120, int)
         given = amounts if in_bytes else None, hosts if by_host else None
         ours = window_totals(seconds(*times), width, *given, fixed=fixed, in_order=in_order)
         np.testing.assert_array_equal(ours, slow_totals(times, width, amounts, hosts, fixed, in_order))

@@ -35,8 +35,10 @@ def test_damped_rows_come_in_any_order_and_each_capture_starts_afresh(attack, da
 @pytest.mark.parametrize("features", ["damped", "rate", "columns+rate", "host-rate", "byte-rate", "binned-rate"])
 def test_the_scaler_is_fitted_on_training_rows(features, attack):
     matrix = fit_and_score(job(attack, "ncentroid", "minmax", features=features))[0].training.matrix
-    assert matrix.min() == 0
-    assert matrix.max() == pytest.approx(1)
+    varies = np.ptp(matrix, axis=0) > 1e-6
+    assert varies.any()
+    assert (matrix.min(axis=0)[varies] == 0).all()
+    assert matrix.max(axis=0)[varies] == pytest.approx(1)
 
 
 def test_rates_of_packets_equal_those_counted_by_hand(attack):
@@ -59,12 +61,12 @@ def test_kitsune_in_the_engine_never_holds_its_training_matrix(attack):
     assert "matrix" not in vars(fitted.training)
 
 
-def test_forgotten_streams_are_reported(attack, monkeypatch):
+def test_evicted_streams_are_reported(attack, monkeypatch):
     monkeypatch.setattr(traffic, "DampedStatistics", partial(DampedStatistics, 32))
-    assert any("streams were forgotten" in note for note in execute(job(attack, "kitsune")).notes)
+    assert any("streams were evicted" in note for note in execute(job(attack, "kitsune")).notes)
 
 
-def test_the_rate_of_flows_ignores_their_order_and_outlasts_a_coarse_clock(tmp_path):
+def test_the_rate_of_flows_ignores_their_order_and_handles_coarse_timestamps(tmp_path):
     flows = table().with_columns(pl.col("timestamp").dt.truncate("1m"))
     rates = []
     for name, frame in (("forwards.csv", flows), ("backwards.csv", flows.reverse())):
@@ -76,8 +78,8 @@ def test_the_rate_of_flows_ignores_their_order_and_outlasts_a_coarse_clock(tmp_p
 
 
 def test_features_that_the_data_cannot_give_say_why(attack, tmp_path):
-    nameless = job(saved(table().drop("src_ip"), tmp_path / "flows.csv"), features="host-rate")
-    assert "no column of senders" in execute(nameless).reason
+    without_senders = job(saved(table().drop("src_ip"), tmp_path / "flows.csv"), features="host-rate")
+    assert "no column of senders" in execute(without_senders).reason
     lengths = saved(table().rename({"size": "Length"}), tmp_path / "lengths.csv")
     assert "must be a capture" in execute(job(attack, "kitsune", test_on=lengths)).reason
 

@@ -36,14 +36,14 @@ ESTIMATORS = [
 ]
 
 
-def weights_only_nearly_repeat(estimator):
+def expected_failures(estimator):
     if isinstance(estimator, RandomForest | Bagging | AdaBoost | KernelSVM | LightGBM):
         checks = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
         return dict.fromkeys(checks, "equal up to random draws, ties or a tolerance")
     return {}
 
 
-@parametrize_with_checks(ESTIMATORS, expected_failed_checks=weights_only_nearly_repeat)
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
 def test_scikit_learns_conventions(estimator, check):
     check(estimator)
 
@@ -55,10 +55,11 @@ def problem(classes=2, rows=600, seed=0):
 
 @given(st.lists(st.floats(-1e300, 1e300) | st.sampled_from([0.0, 1.0, np.nextafter(1, 2)]), min_size=2), st.booleans())
 def test_bins_keep_the_order_and_agree_with_their_edges(values, many):
-    X = np.r_[values, np.arange(600 * many) ** 2.0][:, None]
+    X = np.r_[values, np.arange(600 if many else 0) ** 2.0][:, None]
     bins = bin_columns(X, np.zeros(len(X), int))
     assert np.array_equal(bins.codes[:, 0], np.searchsorted(bins.edges[0], X[:, 0]))
-    assert many or len(np.unique(bins.codes)) == len(np.unique(X))
+    if not many:
+        assert len(np.unique(bins.codes)) == len(np.unique(X))
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -103,7 +104,7 @@ def test_neighbours_are_exact(metric, count):
     np.testing.assert_allclose(ours.predict_proba(queries), theirs.predict_proba(queries))
 
 
-def test_equal_rows_vote_by_their_numbers():
+def test_duplicate_rows_vote_by_their_weights():
     model = NearestNeighbours().fit([[0.0], [0.0], [5.0]], [0, 1, 0], [1, 99, 1])
     np.testing.assert_allclose(model.predict_proba([[1.0]]), [[0.01, 0.99]])
 
@@ -124,7 +125,7 @@ def test_results_do_not_depend_on_the_threads(estimator):
 
 
 @pytest.mark.parametrize(
-    ("ours", "theirs", "slack"),
+    ("ours", "theirs", "tolerance"),
     [
         (DecisionTree(), tree.DecisionTreeClassifier(), 0.003),
         (RandomForest(30), ensemble.RandomForestClassifier(30), 0.003),
@@ -135,7 +136,7 @@ def test_results_do_not_depend_on_the_threads(estimator):
     ],
     ids=lambda value: type(value).__name__,
 )
-def test_quality_on_real_flows_is_scikit_learns(data, ours, theirs, slack):
+def test_quality_on_real_flows_is_scikit_learns(data, ours, theirs, tolerance):
     split_data = prepare_split(job(data / "cicids2017-pooled.csv", split="random"))
     training, test = split_data.rows(Part.TRAIN)[::4], split_data.rows(Part.TEST)[::2]
     encoder, y = TableEncoder(split_data.table, training, "standard"), split_data.labels > 0
@@ -144,12 +145,12 @@ def test_quality_on_real_flows_is_scikit_learns(data, ours, theirs, slack):
         f1_score(y[test], model.set_params(random_state=0).fit(X, y[training]).predict(X_test))
         for model in (ours, theirs)
     ]
-    assert f1[0] >= f1[1] - slack
+    assert f1[0] >= f1[1] - tolerance
 
 
 @pytest.mark.parametrize("classes", [2, 4])
-def test_sums_taken_from_the_parent_grow_the_same_tree(classes):
-    """Weights that are not whole take the plain way, and halving them changes no split."""
+def test_histogram_subtraction_builds_the_same_tree(classes):
+    """Halving the weights changes no split, but non-integer weights turn histogram subtraction off."""
     X, y = make_classification(12_000, n_informative=5, n_classes=classes, flip_y=0.05, random_state=0)
     weights = np.random.default_rng(0).integers(1, 4, 8_000)
     fast, plain = (DecisionTree().fit(X[:8_000], y[:8_000], each) for each in (weights, weights / 2))

@@ -13,15 +13,15 @@ from baserate.engine.models.network import Blstm  # noqa: E402
 from baserate.engine.models.network.relevance import direction_relevance  # noqa: E402
 from baserate.engine.models.network.word2vec import word2vec  # noqa: E402
 
-TELLING = 12
+MARKER = 12
 
 
 def sequences(count, seed):
-    """The second class holds the telling token, at any place."""
+    """Random token ids. Rows of class 1 contain MARKER at a random position."""
     rng = np.random.default_rng(seed)
-    ids, y = rng.integers(2, TELLING, (count, 8)), rng.integers(0, 2, count)
+    ids, y = rng.integers(2, MARKER, (count, 8)), rng.integers(0, 2, count)
     ids[:, 0] = 0
-    ids[y == 1, rng.integers(1, 8, y.sum())] = TELLING
+    ids[y == 1, rng.integers(1, 8, y.sum())] = MARKER
     return ids, y
 
 
@@ -35,23 +35,23 @@ def test_it_learns(network):
 
 
 def test_it_is_pytorchs_bidirectional_lstm(network):
-    twin = torch.nn.LSTM(8, 16, bidirectional=True, batch_first=True)
-    ahead, back = (direction.state_dict() for direction in network.directions_)
-    twin.load_state_dict(ahead | {f"{name}_reverse": weights for name, weights in back.items()})
+    reference = torch.nn.LSTM(8, 16, bidirectional=True, batch_first=True)
+    forward, backward = (direction.state_dict() for direction in network.directions_)
+    reference.load_state_dict(forward | {f"{name}_reverse": weights for name, weights in backward.items()})
     ids, _ = sequences(200, 1)
-    _, (hidden, _) = twin(network.vectors_[ids])
+    _, (hidden, _) = reference(network.vectors_[ids])
     expected = network.head_(torch.cat(list(hidden), dim=1)).softmax(dim=1).detach()
     np.testing.assert_allclose(network.predict_proba(ids), expected, atol=1e-5)
-    assert network.n_parameters_ == sum(weights.numel() for weights in twin.parameters()) + 2 * 32 + 2
+    assert network.n_parameters_ == sum(weights.numel() for weights in reference.parameters()) + 2 * 32 + 2
 
 
-def test_relevance_is_conserved_and_finds_the_telling_token(network):
+def test_relevance_is_conserved_and_finds_the_marker_token(network):
     ids, y = sequences(300, 2)
     relevance, probabilities = network.relevance(ids), network.predict_proba(ids)
     np.testing.assert_allclose(relevance.sum(axis=1), np.log(probabilities[:, 1] / probabilities[:, 0]), atol=2e-3)
     assert not relevance[:, 0].any()  # padding
     strongest = ids[np.arange(len(ids)), relevance[:, :-1].argmax(axis=1)]
-    assert (strongest[y == 1] == TELLING).mean() > 0.9
+    assert (strongest[y == 1] == MARKER).mean() > 0.9
 
 
 def test_without_biases_the_tokens_get_all_the_relevance():
@@ -59,18 +59,18 @@ def test_without_biases_the_tokens_get_all_the_relevance():
     lstm, inputs, readout = torch.nn.LSTM(5, 7).requires_grad_(False), 3 * torch.randn(9, 40, 5), torch.randn(7)
     lstm.bias_ih_l0.zero_(), lstm.bias_hh_l0.zero_()
     output = lstm(inputs)[0][-1] @ readout
-    shared = direction_relevance(lstm, inputs, readout).tokens.sum(dim=1)
-    assert (shared - output).abs().mean() < 0.02 * output.abs().mean()  # epsilon takes the rest
+    token_total = direction_relevance(lstm, inputs, readout).tokens.sum(dim=1)
+    assert (token_total - output).abs().mean() < 0.02 * output.abs().mean()  # epsilon absorbs the rest
 
 
 def test_the_seed_decides_and_the_threads_do_not():
     ids, y = sequences(200, 0)
-    model, answers = Blstm(units=8, embedding=4, epochs=1), []
+    model, probas = Blstm(units=8, embedding=4, epochs=1), []
     for threads, seed in (1, 0), (3, 0), (1, 1):
         with parallel_config(threads):
-            answers.append(clone(model).set_params(random_state=seed).fit(ids, y).predict_proba(ids))
-    assert (answers[0] == answers[1]).all()
-    assert (answers[0] != answers[2]).any()
+            probas.append(clone(model).set_params(random_state=seed).fit(ids, y).predict_proba(ids))
+    assert (probas[0] == probas[1]).all()
+    assert (probas[0] != probas[2]).any()
 
 
 def test_weights_count_as_repeats():

@@ -181,7 +181,7 @@ def test_a_winners_score_that_is_no_probability_is_asked_about(tmp_path, winner)
     frame = pl.DataFrame(
         {"label": CLASSES[truth], "top_class": CLASSES[logits.argmax(axis=1)], "score": winner(logits)}
     )
-    assert "does not rank" in cli("score", saved(frame, tmp_path / "s.csv"), status=2).stderr
+    assert "does not separate" in cli("score", saved(frame, tmp_path / "s.csv"), status=2).stderr
 
 
 def test_exported_predictions_keep_their_intervals_on_bursts(tmp_path):

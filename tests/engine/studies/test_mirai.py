@@ -112,7 +112,7 @@ def test_run_takes_a_capture_and_its_labels(data, tmp_path):
 
 def test_inspect_says_that_a_capture_is_cut_off(data, tmp_path):
     (tmp_path / "cut.pcap").write_bytes((data / "mirai/first20000.pcap").read_bytes()[:-1])
-    assert "19,999 whole packets" in " ".join(cli("inspect", tmp_path / "cut.pcap").stdout.split())
+    assert "19,999 complete packets" in " ".join(cli("inspect", tmp_path / "cut.pcap").stdout.split())
 
 
 def test_figure_8_draws_no_traffic_across_a_silence(data):

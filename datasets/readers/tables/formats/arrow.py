@@ -1,4 +1,4 @@
-"""Parquet and Arrow."""
+"""Reading Parquet and Arrow files."""
 
 import io
 
@@ -12,19 +12,21 @@ from baserate.datasets.readers.tables.raw_table import RawTable, distinct_names
 from baserate.datasets.source import Source
 
 
-def read_arrow(member: InputFile, source: Source) -> RawTable:
-    data, every = b"".join(member.pieces()), source.read_every
+def read_arrow(file: InputFile, source: Source) -> RawTable:
+    data, every = b"".join(file.chunks()), source.read_every
     try:
-        if data.startswith(detection.PARQUET):  # compressed, so its size says little
+        if data.startswith(detection.PARQUET):  # compressed, so estimate the memory from its shape
             scan = pl.scan_parquet(io.BytesIO(data))
             width = scan.collect_schema().len()
-            limits.refuse_past(limits.MAX_COLUMNS, width, f"Columns in {member.name}")
+            limits.check_limit(limits.MAX_COLUMNS, width, f"columns in {file.name}")
             limits.check_memory(16 * width * scan.select(pl.len()).collect().item() / every, source.name, every)
             cells = scan.gather_every(every).collect()
+        elif data.startswith(detection.ARROW):
+            cells = pl.read_ipc(data)[::every]
         else:
-            cells = (pl.read_ipc if data.startswith(detection.ARROW) else pl.read_ipc_stream)(data)[::every]
+            cells = pl.read_ipc_stream(data)[::every]
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise InputError(f"{member.name} is damaged: {error}") from error
-    limits.refuse_past(limits.MAX_COLUMNS, cells.width, f"Columns in {member.name}")
+        raise InputError(f"{file.name} is damaged: {error}") from error
+    limits.check_limit(limits.MAX_COLUMNS, cells.width, f"columns in {file.name}")
     cells.columns = distinct_names(cells.columns)
-    return RawTable(member.name, cells)
+    return RawTable(file.name, cells)

@@ -1,4 +1,4 @@
-"""From files to sheets of cells, each file by its format."""
+"""Detecting each file's format and reading it as raw tables."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,7 +12,7 @@ from baserate.datasets.readers.tables.formats.delimited import read_delimited
 from baserate.datasets.readers.tables.raw_table import RawTable
 from baserate.datasets.source import Source
 
-# The first that recognises a text's start reads it. Any other text is CSV or its kin.
+# (recogniser, reader) pairs, tried in order. Any other text is read as delimited, such as CSV.
 _TEXT_FORMATS = (
     (zeek.is_zeek, zeek.read_zeek),
     (json_lines.is_json, json_lines.read_json),
@@ -21,24 +21,25 @@ _TEXT_FORMATS = (
 )
 
 
-def read_members(members: list[InputFile], source: Source) -> Iterator[RawTable]:
-    sizes = [member.size() / source.read_every for member in members]
+def read_raw_tables(files: list[InputFile], source: Source) -> Iterator[RawTable]:
+    """Yield the raw tables one at a time, after checking that they will fit in memory."""
+    sizes = [file.size() / source.read_every for file in files]
     limits.check_memory(sum(sizes) + limits.PARSING_BYTES_PER_BYTE * max(sizes), source.name, source.read_every)
-    for member in members:
-        for sheet in _read_member(member, source):
-            yield replace(sheet, folder=member.folder)
+    for file in files:
+        for raw in _read_file(file, source):
+            yield replace(raw, folder=file.folder)
 
 
-def _read_member(member: InputFile, source: Source) -> list[RawTable]:
-    head = member.head()
+def _read_file(file: InputFile, source: Source) -> list[RawTable]:
+    head = file.head()
     if head.startswith((detection.PARQUET, detection.ARROW, detection.ARROW_STREAM)):
-        return [arrow.read_arrow(member, source)]
+        return [arrow.read_arrow(file, source)]
     if head.startswith((detection.ZIP, detection.OLD_EXCEL)):
-        return packed.read_packed(member, source)
-    if kind := detection.unread_format(head):
-        raise InputError(f"{member.name} is {kind}")
-    start = member.text_head()
+        return packed.read_packed(file, source)
+    if description := detection.describe_unsupported(head):
+        raise InputError(f"{file.name} is {description}")
+    start = file.text_head()
     for recognises, read in _TEXT_FORMATS:
         if recognises(start):
-            return [read(member, source)]
-    return [read_delimited(member.name, lambda: member.pieces(source.read_every), source.label)]
+            return [read(file, source)]
+    return [read_delimited(file.name, lambda: file.chunks(source.read_every), source.label)]

@@ -1,4 +1,4 @@
-"""The svmlight or LIBSVM format: a label, and then index:value for each value that is not 0."""
+"""Reading the svmlight (LIBSVM) format: a label, then index:value for each non-zero value."""
 
 import io
 import re
@@ -20,16 +20,16 @@ def is_svmlight(start: bytes) -> bool:
     return bool(_LINE.search(start)) and not _OTHER_LINE.search(start)
 
 
-def read_svmlight(member: InputFile, source: Source) -> RawTable:
+def read_svmlight(file: InputFile, source: Source) -> RawTable:
     from sklearn.datasets import load_svmlight_file
 
-    text = member.text(source.read_every)
+    text = file.text(source.read_every)
     try:
         X, y = load_svmlight_file(io.BytesIO(text), zero_based=True)
     except (ValueError, OverflowError) as error:
-        raise InputError(f"{member.name} is not valid svmlight: {str(error)[:200]}") from error
+        raise InputError(f"{file.name} is not valid svmlight: {str(error)[:200]}") from error
     used, columns = np.unique(X.indices, return_inverse=True)
-    limits.refuse_past(limits.MAX_COLUMNS, len(used), f"Features in {member.name}")
+    limits.check_limit(limits.MAX_COLUMNS, len(used), f"features in {file.name}")
     limits.check_memory(16 * len(used) * len(y), source.name, source.read_every)
     values = np.zeros((len(used), len(y)))
     values[columns, np.repeat(np.arange(len(y)), np.diff(X.indptr))] = X.data
@@ -38,4 +38,4 @@ def read_svmlight(member: InputFile, source: Source) -> RawTable:
     cells = pl.DataFrame(
         [label, *(pl.Series(f"feature {index}", row) for index, row in zip(used, values, strict=True))]
     )
-    return RawTable(member.name, cells, benign="-1" if is_signed else None, omits_empty_columns=True, absent_value=0.0)
+    return RawTable(file.name, cells, benign="-1" if is_signed else None, omits_empty_columns=True, absent_value=0.0)

@@ -1,4 +1,4 @@
-"""Zeek's tab-separated logs."""
+"""Reading Zeek's tab-separated logs."""
 
 import re
 
@@ -18,16 +18,16 @@ def is_zeek(start: bytes) -> bool:
     return start.lstrip().startswith(b"#") and bool(_FIELDS.search(start.replace(b"\r", b"\n")))
 
 
-def read_zeek(member: InputFile, source: Source) -> RawTable:
-    text = member.text(source.read_every) + b"\n"  # polars takes a last comment without a line end for a row
+def read_zeek(file: InputFile, source: Source) -> RawTable:
+    text = file.text(source.read_every) + b"\n"  # polars would read a final comment without a line end as a row
     headers = list(dict.fromkeys(_FIELDS.findall(text)))
     if len(headers) > 1:
-        raise InputError(f"{member.name} holds several Zeek logs with different fields. Open one kind at a time.")
+        raise InputError(f"{file.name} holds several Zeek logs with different fields. Open one kind at a time.")
     separator, fields = headers[0]
     if _LABEL_GAP in fields:
         text, fields = text.replace(_LABEL_GAP, separator), fields.replace(_LABEL_GAP, separator)
     names = distinct_names(fields.decode().split(separator.decode()))
-    limits.refuse_past(limits.MAX_COLUMNS, len(names), f"Columns in {member.name}")
+    limits.check_limit(limits.MAX_COLUMNS, len(names), f"columns in {file.name}")
     try:
         cells = pl.read_csv(
             text,
@@ -40,9 +40,9 @@ def read_zeek(member: InputFile, source: Source) -> RawTable:
             raise_if_empty=False,
         )
     except pl.exceptions.PolarsError as error:
-        raise InputError(f"{member.name} has a line with more fields than its #fields line names.") from error
-    # Zeek writes every field, so a line without its last is cut short.
+        raise InputError(f"{file.name} has a line with more fields than its #fields line names.") from error
+    # Zeek writes every field, so a line that lacks the last one is truncated.
     is_short = cells.select(pl.last().is_null() & (pl.first().str.strip_chars() != "")).to_series()
     if is_short.any():
-        raise InputError(f"{member.name}, row {is_short.arg_true()[0] + 1:,}: the line is cut short.")
-    return RawTable(member.name, cells.select(pl.all().replace(["-", "(empty)"], None)))
+        raise InputError(f"{file.name}, row {is_short.arg_true()[0] + 1:,}: the line is cut short.")
+    return RawTable(file.name, cells.select(pl.all().replace(["-", "(empty)"], None)))
