@@ -36,8 +36,8 @@ class Dataset:
     source_column: str | None = None  # where a row was collected, such as an app's market
     group_column: str | None = None  # rows that belong together, such as the answers to one challenge
     part_column: str | None = None  # holds one of PARTS a row
-    skipped: dict[str, int] = field(default_factory=dict)  # lines: empty, header, unlabelled
-    decisions: dict[str, str] = field(default_factory=dict)  # what was worked out, to show the user
+    skipped: dict[str, int] = field(default_factory=dict)  # counts of lines, by the reason: empty, header, unlabelled
+    decisions: dict[str, str] = field(default_factory=dict)  # what the reader inferred, to show the user
     name: str = ""
     fingerprint: str = ""
     provenance: Provenance = "real"
@@ -69,7 +69,7 @@ class Dataset:
 
     @property
     def clean_start(self) -> int:
-        """The rows before the first attack."""
+        """The number of rows before the first attack."""
         return int((self.labels > 0).argmax()) if self.attack_rows else len(self)
 
     @property
@@ -82,7 +82,7 @@ class Dataset:
         return np.repeat(np.arange(len(self.files)), [file.rows for file in self.files])
 
     def values_of(self, column: str | None) -> list[str | float]:
-        """Its distinct values, in order. Empty for no column."""
+        """Return a column's distinct values, sorted. Without a column there are none."""
         return self.table[column].drop_nulls().drop_nans().unique().sort().to_list() if column else []
 
     @property
@@ -99,7 +99,7 @@ class Dataset:
 
 
 def gaps_in(column: pl.Series) -> int:
-    """Values that are missing or infinite."""
+    """Count the values that are missing or infinite."""
     if not column.dtype.is_float():
         return column.null_count()
     return len(column) - int(np.count_nonzero(np.isfinite(column.to_numpy())))

@@ -1,4 +1,4 @@
-"""From a Source to a Dataset, through the cache."""
+"""Loading a Source as a Dataset, through the cache."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -42,6 +42,7 @@ _FINGERPRINT_KEYS = (
 
 
 def load(source: Source | str | Path) -> Dataset:
+    """Read a dataset's name, a path or a Source. Bad data or options raise InputError."""
     source = as_source(source)
     entry = lookup(source.name)
     try:
@@ -59,14 +60,14 @@ def load(source: Source | str | Path) -> Dataset:
 
 
 def _find(source: Source) -> list[InputFile] | tuple[Path, Format[Path]]:
-    """The files to read; or a folder or archive with one file a row, and its format."""
+    """Return the files to read. For a folder or archive with one file a row, return its path and its format."""
     found = _locate(source.name, source.data_dir)
     path = found if isinstance(found, Path) else found[0].path
     is_on_disk = isinstance(found, Path) or not found[0].inner
     if is_on_disk and (bundle := bundle_format(path, source)):
         return path, bundle
     places = [found, *(_locate(name, source.data_dir) for name in source.more)]
-    return [member for place in places for member in (input_files_at(place) if isinstance(place, Path) else place)]
+    return [file for place in places for file in (input_files_at(place) if isinstance(place, Path) else place)]
 
 
 def is_input(path: Path, source: Source) -> bool:
@@ -77,7 +78,7 @@ def is_input(path: Path, source: Source) -> bool:
     with suppress(InputError, OSError):
         found = _find(source)
         if isinstance(found, list):
-            inputs += [member.path for member in found]
+            inputs += [file.path for file in found]
         elif path.is_file() and path.resolve().is_relative_to(found[0].resolve()):
             return True
         else:
@@ -91,7 +92,7 @@ def _locate(name: str, data_dir: str | None) -> Path | list[InputFile]:
         try:
             return DataDirectory(data_dir).members(entry)
         except InputError:
-            if not path.exists():  # a folder called nsl-kdd is a path as much as a name
+            if not path.exists():  # a folder may be called like a named dataset, such as nsl-kdd
                 raise
     if name and path.exists():
         return path
@@ -131,28 +132,28 @@ def _simulated(source: Source) -> Dataset:
 
         if names == ["demo/apps"]:
             return simulate_market()
-        sheets = (sheet for name in names for sheet in simulate_files(name.removeprefix("demo/")))
-        return replace(build_dataset(sheets, source), provenance="simulated")
+        raw_tables = (raw_table for name in names for raw_table in simulate_files(name.removeprefix("demo/")))
+        return replace(build_dataset(raw_tables, source), provenance="simulated")
 
     key = digest(names, _options(source))
     return _cached(key, digest(key, reader_version()), _name(source), simulate, ())
 
 
-def _from_files(members: list[InputFile], source: Source) -> Dataset:
+def _from_files(files: list[InputFile], source: Source) -> Dataset:
     def fingerprint() -> str:
         with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
-            contents = list(threads.map(file_digest, dict.fromkeys(member.path for member in members)))
-        return digest(contents, [member.name for member in members], _options(source))
+            contents = list(threads.map(file_digest, dict.fromkeys(file.path for file in files)))
+        return digest(contents, [file.name for file in files], _options(source))
 
     def parse() -> Dataset:
-        dataset = read_files(members, source)
-        if [member.changed_at() for member in members] != changed_at:
+        dataset = read_files(files, source)
+        if [file.changed_at() for file in files] != changed_at:
             raise InputError(f"{source.name} changed while it was being read. Try again.")
         return _marked_if_partial(dataset, source)
 
-    changed_at = [member.changed_at() for member in members]
-    key = digest([(str(member.path.resolve()), member.inner) for member in members], _options(source))
-    return _cached(key, fingerprint(), _name(source), parse, list(dict.fromkeys(member.path for member in members)))
+    changed_at = [file.changed_at() for file in files]
+    key = digest([(str(file.path.resolve()), file.inner) for file in files], _options(source))
+    return _cached(key, fingerprint(), _name(source), parse, list(dict.fromkeys(file.path for file in files)))
 
 
 def _from_bundle(path: Path, bundle: Format[Path], source: Source) -> Dataset:
@@ -183,7 +184,7 @@ def _cached(key: str, fingerprint: str, name: str, make: Callable[[], Dataset], 
 
 
 def _marked_if_partial(dataset: Dataset, source: Source) -> Dataset:
-    """It is if rows were left unread, or if a file has a published name but other counts."""
+    """Mark the dataset as partial if rows were skipped, or if a file has a published name but other counts."""
     if source.read_every > 1:
         why = f"one row in {source.read_every} was read"
         return replace(dataset, provenance="partial", decisions=dataset.decisions | {"partial": why})

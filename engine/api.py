@@ -3,6 +3,7 @@
 Fits and audits run in the calling process, unless a `time_limit` or a `scheduler` is given.
 """
 
+from baserate.engine.workers.protocol import WorkerFailed
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import replace
@@ -30,7 +31,7 @@ from baserate.engine.workers.config import ExecutorConfig
 from baserate.engine.workers.executor import Executor, InProcess
 from baserate.engine.workers.fits import run_fits
 
-__all__ = ["Result", "Source", "audit", "load", "predictions", "run", "study", "summary"]
+__all__ = ["Result", "Source", "WorkerFailed", "audit", "load", "predictions", "run", "study", "summary"]
 
 Data = Source | str | Path
 

@@ -22,7 +22,7 @@ from baserate.engine.core.parallel import usable_cores
 
 _LIBRARIES = ("textual", "polars", "numpy", "numba", "scipy", "scikit-learn", "lightgbm", "tree-sitter")
 _EXTRAS = {"cluster": ("distributed", "--scheduler"), "deep": ("torch", "the blstm model")}
-_LITTLE_ROOM = 200 * 10**6
+_LOW_FREE_BYTES = 200 * 10**6
 _TERMINAL = ("TERM", "COLORTERM", "NO_COLOR", "BASERATE_THEME", "BASERATE_ASCII")
 
 
@@ -62,11 +62,13 @@ def examine(data_dir: str | None) -> list[Fact]:
 
 
 def _workers() -> Fact:
-    """In a process of its own, as a library that does not suit the processor takes its process down."""
+    """Try the imports in a separate process, since a library built for another processor crashes it."""
     imports = "import baserate.engine.pipeline.execute, baserate.engine.models.trees.lightgbm_model"
-    tried = subprocess.run([sys.executable, "-P", "-c", imports], capture_output=True, text=True, errors="replace")
-    if tried.returncode:
-        return Fact("workers", "BROKEN", (tried.stderr.strip().splitlines() or [f"exit status {tried.returncode}"])[-1])
+    process = subprocess.run([sys.executable, "-P", "-c", imports], capture_output=True, text=True, errors="replace")
+    if process.returncode:
+        return Fact(
+            "workers", "BROKEN", (process.stderr.strip().splitlines() or [f"exit status {process.returncode}"])[-1]
+        )
     return Fact("workers", "ok", "the learning libraries load")
 
 
@@ -85,20 +87,20 @@ def _folder(name: str, path: Path) -> Fact:
             file.write(b"?")
     except OSError as error:
         return Fact(name, "BROKEN", f"{path} cannot be written: {error.strerror}. Set BASERATE_HOME.")
-    room = shutil.disk_usage(path).free
-    return Fact(name, "ok", f"{path}, {'only ' if room < _LITTLE_ROOM else ''}{format_size(room)} free")
+    free_bytes = shutil.disk_usage(path).free
+    return Fact(name, "ok", f"{path}, {'only ' if free_bytes < _LOW_FREE_BYTES else ''}{format_size(free_bytes)} free")
 
 
 def _data(data_dir: str | None) -> Iterator[Fact]:
     try:
-        shelf = DataDirectory(data_dir)
+        directory = DataDirectory(data_dir)
     except InputError as error:
         yield Fact("data", "BROKEN", str(error))
         return
     families: dict[str, bool] = {}
     for name, entry in CATALOGUE.items():
         family = name.partition("/")[0]
-        families[family] = families.get(family) or shelf.has(entry)
+        families[family] = families.get(family) or directory.has(entry)
     yield Fact("data", "ok", ", ".join(name for name, is_here in families.items() if is_here))
     if absent := [name for name, is_here in families.items() if not is_here]:
         yield Fact("data", "missing", f"{', '.join(absent)}; see `baserate datasets`")

@@ -24,6 +24,28 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+KERNEL_TESTS = (
+    "core/test_kernels",
+    "features/test_gadgets",
+    "features/test_time_windows",
+    "features/test_traffic",
+    "metrics/test_metrics",
+    "models/test_detectors",
+    "models/test_models",
+    "models/test_network",
+    "pipeline/test_known_truth",
+    "pipeline/test_splits",
+    "studies/test_authorship.py::test_ratio",
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.nodeid.removeprefix("tests/engine/").startswith(KERNEL_TESTS):
+            item.add_marker("kernels")
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
     """No test sees the user's cache, results or data, nor another test's."""

@@ -24,7 +24,7 @@ def file_digest(path: Path) -> str:
 
 
 def path_digest(path: Path) -> str:
-    """A folder may hold a great many files, so it goes by their names, sizes and times."""
+    """Hash a file's content. A folder may hold very many files, so only their names, sizes and times are hashed."""
     if not path.is_dir():
         return file_digest(path)
     total = xxhash.xxh3_128()

@@ -1,10 +1,11 @@
-"""The choices that change how a result is read, and never cause a refit. Light to import."""
+"""Where a detector would be deployed. This changes how a result is shown, but not the fit. Light to import."""
 
 from dataclasses import dataclass
 
 from baserate.datasets.common.options import option
 from baserate.datasets.common.params import IntParam, RateParam
 
+# The values that the app's keys step through.
 BASE_RATES = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 0.5)
 TARGET_STEPS = (0.0, *(float(f"{digit}e{power}") for power in range(-6, 0) for digit in (1, 2, 5)), 1.0)
 

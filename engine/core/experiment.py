@@ -40,7 +40,7 @@ SCALERS = {
     "quantile": "rank among training values, 0..1",
 }
 PAPER_SCALERS = ("none", "minmax", "standard")
-ANY_SCALER = "any"  # stands for every scaler where a model ignores scale
+ANY_SCALER = "any"  # replaces the scaler's name for a model that ignores scale
 NO_GROUP = "none"
 
 MAX_SELECTED = 2_000  # terms; few enough to be held as a dense matrix
@@ -146,7 +146,7 @@ class Experiment:
 
     @property
     def split_name(self) -> str:
-        """As it is shown. The time split is the optimistic one, so its name says what it does."""
+        """The split's name for display. `time` is spelled out, since it is more optimistic than it sounds."""
         name = "within each attack" if self.split == "time" else str(self.split)
         return f"{name} by {self.group_column}" if self.group_column else name
 
@@ -157,7 +157,7 @@ class Experiment:
         return self.protocol == "sound" and (self.split in SPLITS_IN_TIME or is_by_entity)
 
     def shared(self) -> Self:
-        """What the runs of one comparison have in common."""
+        """Return the experiment without the choices that vary within one comparison."""
         return replace(self, model="", scaler="", features=None, params=(), tune=False)
 
     def to_json(self) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The threads that the current run may use, and where it reports progress.
 
-Work is cut into pieces of a fixed size and joined in order, so results never depend on the threads.
+Work is cut into blocks of a fixed size and joined in order, so results never depend on the number of threads.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -9,13 +9,13 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
-Progress = Callable[[str, float], None]  # a stage, and the share of it that is done
+Progress = Callable[[str, float], None]  # takes a stage's name, and the fraction of it that is done
 COMPILING = "compiling (first run only)"  # the stage during which numba compiles
 Item = TypeVar("Item")
 Out = TypeVar("Out")
 
 _threads = ContextVar("threads", default=1)
-_progress: ContextVar[Progress] = ContextVar("progress", default=lambda stage, share: None)
+_progress: ContextVar[Progress] = ContextVar("progress", default=lambda stage, fraction: None)
 
 
 def usable_cores(jobs: int | None = None) -> int:
@@ -26,6 +26,7 @@ def usable_cores(jobs: int | None = None) -> int:
 
 @contextmanager
 def parallel_config(threads: int, progress: Progress | None = None) -> Iterator[None]:
+    """Set the number of threads and the progress callback for the code inside."""
     tokens = _threads.set(threads), _progress.set(progress or _progress.get())
     try:
         yield
@@ -35,23 +36,23 @@ def parallel_config(threads: int, progress: Progress | None = None) -> Iterator[
 
 
 @contextmanager
-def stage(name: str, share: float) -> Iterator[None]:
-    """One step of a longer job. What happens inside it reports nothing."""
-    report(name, share)
+def stage(name: str, fraction: float) -> Iterator[None]:
+    """Report one step of a longer job, and silence the reports from inside it."""
+    report(name, fraction)
     with quietly():
         yield
 
 
 def quietly() -> AbstractContextManager[None]:
-    return parallel_config(threads(), lambda stage, share: None)
+    return parallel_config(threads(), lambda stage, fraction: None)
 
 
 def threads() -> int:
     return _threads.get()
 
 
-def report(stage: str, share: float = 0.0) -> None:
-    _progress.get()(stage, share)
+def report(stage: str, fraction: float = 0.0) -> None:
+    _progress.get()(stage, fraction)
 
 
 def blocks(count: int, size: int) -> list[slice]:
@@ -59,10 +60,12 @@ def blocks(count: int, size: int) -> list[slice]:
 
 
 def in_parallel(work: Callable[[Item], Out], items: Sequence[Item], stage: str | None = None) -> list[Out]:
+    """Map `work` over the items on the allowed threads, in order. Progress is reported if `stage` is given."""
     results = []
     pool = ThreadPoolExecutor(threads())
     try:
-        for result in pool.map(work, items) if min(threads(), len(items)) > 1 else map(work, items):
+        is_parallel = threads() > 1 and len(items) > 1
+        for result in pool.map(work, items) if is_parallel else map(work, items):
             results.append(result)
             if stage:
                 report(stage, len(results) / len(items))

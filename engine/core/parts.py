@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-FEWEST_DISTINCT = 30  # test rows, to say anything of them
+FEWEST_DISTINCT = 30  # with fewer distinct test rows, a result is marked as unreliable
 
 
 class Part(IntEnum):
@@ -12,8 +12,8 @@ class Part(IntEnum):
     VALIDATION = 1
     TEST = 2
     SPARE = 3  # a training row that the row budget left out
-    UNUSED = 4  # as outside a preview's sample, or a test row when testing elsewhere
-    REPEAT = 5  # it would be a test row, but it repeats a training row
+    UNUSED = 4  # left out to prevent a leak, by a preview's sample, or because other data is tested on
+    REPEAT = 5  # a test row that duplicates a training row; it is scored apart
     VALIDATION_REPEAT = 6
 
 

@@ -21,25 +21,29 @@ class SplitData:
     has_benign: bool
     labels: np.ndarray
     parts: np.ndarray
-    groups: np.ndarray  # of equal rows, by the default features, whatever is kept or dropped
-    model_groups: np.ndarray  # likewise, by the columns that the model gets
-    duplicate_ids: np.ndarray  # rows that share a number are exactly the same to the model
+    groups: np.ndarray  # ids of rows that are equal or nearly so in the default features
+    model_groups: np.ndarray  # likewise, in the columns that the model gets
+    duplicate_ids: np.ndarray  # rows that share an id give the model exactly the same input
     entities: np.ndarray | None  # such as users or hosts
     weights: np.ndarray  # of the training rows; above 1 where a budget sampled them
     notes: tuple[str, ...]
     experiment: Experiment  # without a model or a scaler
-    datasets: tuple[Dataset, ...]  # whose rows these are, one after the other; for features that look at other columns
+    datasets: tuple[Dataset, ...]  # the dataset and any test dataset, for features that need their other columns
 
     def rows(self, part: Part) -> np.ndarray:
         return np.flatnonzero(self.parts == part)
 
+    def classes_in(self, part: Part) -> np.ndarray:
+        return np.flatnonzero(np.bincount(self.labels[self.parts == part]))
+
     @cached_property
     def seen(self) -> np.ndarray:
+        """For each row, whether it duplicates a training row."""
         return group_has_part(self.parts, self.model_groups, Part.TRAIN)
 
     @cached_property
     def copies(self) -> np.ndarray:
-        """The groups that intervals allow for: of the two kinds of equal rows, the one that joins more."""
+        """The duplicate ids that intervals allow for: whichever of `groups` and `model_groups` has fewer ids."""
         return min(self.groups, self.model_groups, key=lambda groups: np.count_nonzero(np.bincount(groups)))
 
     @cached_property
@@ -53,10 +57,11 @@ class SplitData:
         return np.concatenate(pieces)
 
     def split_as(self, parts: np.ndarray) -> Self:
+        """Return the same rows with other parts, and no weights."""
         return replace(self, parts=parts, weights=np.ones(np.count_nonzero(parts == Part.TRAIN)))
 
     def collapsed(self, rows: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """One of each set of equal rows of a class, weighing as much as the set."""
+        """Merge duplicates of the same class into one row with their total weight. Return the rows and weights."""
         _, keys = np.unique(self.duplicate_ids[rows].astype(np.int64) << 16 | self.labels[rows], return_inverse=True)
-        first, place = unique_first_seen(keys)
-        return rows[first], np.bincount(place, weights)
+        first, inverse = unique_first_seen(keys)
+        return rows[first], np.bincount(inverse, weights)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from baserate.datasets.kinds import APPS, GADGETS, KINDS, PROGRAMS, Kind
+from baserate.engine.core.experiment import Experiment
 
 _HERE = "baserate.engine.features"
 _TABLES = tuple(kind for kind in KINDS.values() if kind.is_table)
@@ -12,10 +13,11 @@ _STREAMS = tuple(kind for kind in KINDS.values() if kind.is_stream)
 @dataclass(frozen=True)
 class FeatureSet:
     meaning: str
-    encoder: str  # package.module:function, from a trial, its training rows and a scaler to an Encoding
+    encoder: str  # package.module:function, from SplitData, its training rows and a scaler to a FeatureEncoder
     kinds: tuple[Kind, ...]  # the kinds of dataset that it suits
-    column: str | None = None  # the one that holds the documents
+    column: str | None = None  # the column of documents, if the features come from one
     is_sparse: bool = False
+    reads_table: bool = False  # it includes the table's own columns
     is_temporal: bool = False  # a row's values depend on the rows before it in time
     libraries: tuple[str, ...] = ()  # beyond those that every fit uses; their versions are part of a result's id
 
@@ -24,8 +26,10 @@ class FeatureSet:
         return self.column is None
 
 
-def _in_window(meaning: str, encoder: str, *kinds: Kind) -> FeatureSet:
-    return FeatureSet(meaning, f"{_HERE}.traffic:{encoder}", (*kinds, *_STREAMS), is_temporal=True)
+def _in_window(meaning: str, encoder: str, *kinds: Kind, reads_table: bool = False) -> FeatureSet:
+    return FeatureSet(
+        meaning, f"{_HERE}.traffic:{encoder}", (*kinds, *_STREAMS), reads_table=reads_table, is_temporal=True
+    )
 
 
 def _of_apps(meaning: str, encoder: str, column: str) -> FeatureSet:
@@ -34,10 +38,12 @@ def _of_apps(meaning: str, encoder: str, column: str) -> FeatureSet:
 
 # A dataset's default is the first that suits it.
 FEATURES = {
-    "columns": FeatureSet("the table's own columns", f"{_HERE}.encoding:columns", _TABLES),
+    "columns": FeatureSet("the table's own columns", f"{_HERE}.encoding:columns", _TABLES, reads_table=True),
     "damped": _in_window("Kitsune's 115 damped statistics", "damped"),
     "rate": _in_window("rows in a sliding window", "rate", *_TABLES),
-    "columns+rate": _in_window("the table's columns, and rows in a sliding window", "columns_and_rate", *_TABLES),
+    "columns+rate": _in_window(
+        "the table's columns, and rows in a sliding window", "columns_and_rate", *_TABLES, reads_table=True
+    ),
     "host-rate": _in_window("the sender's rows in a sliding window", "host_rate", *_TABLES),
     "byte-rate": _in_window("bytes in a sliding window", "byte_rate"),
     "binned-rate": _in_window("rows in a fixed bin", "binned_rate", *_TABLES),
@@ -54,3 +60,8 @@ FEATURES = {
     "drebin": _of_apps("which permissions, calls and addresses occur", "drebin", "features"),
     **{f"opseqs{n}": _of_apps(f"which opcode {n}-grams occur", f"opseqs{n}", "opcodes") for n in (2, 3, 4)},
 }
+
+
+def experiment_features(experiment: Experiment) -> FeatureSet:
+    """Return the feature set of an experiment that has been planned."""
+    return FEATURES[experiment.features or ""]

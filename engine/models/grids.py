@@ -16,7 +16,7 @@ def _linear(columns: int) -> Axes:
     return {"tol": [1e-3, 1e-4, 1e-5], "max_iter": [10**3, 10**4, 10**5, 10**6]}
 
 
-# From the number of columns to the axes.
+# For each model, a function from the number of columns to the values of each parameter.
 GRIDS: dict[str, Callable[[int], Axes]] = {
     "dtree": _tree(1),
     "rforest": _tree(5),

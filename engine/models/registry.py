@@ -19,13 +19,13 @@ class Model:
     params: Mapping[str, Param] = field(default_factory=dict)
     ignores_scale: bool = False
     cost: int = 5  # rough rank of running time, to order a queue
-    extra_bytes_a_row: int = 200  # beyond the matrix itself, to estimate memory
-    under_paper: Mapping[str, Value] = field(default_factory=dict)
-    is_external: bool = False
+    extra_bytes_per_row: int = 200  # beyond the matrix itself, to estimate memory
+    under_paper: Mapping[str, Value] = field(default_factory=dict)  # other defaults under the paper's protocol
+    is_external: bool = False  # the user's own or a third party's estimator
     accepts_sparse: bool = False
     is_detector: bool = False  # it learns from benign rows alone
-    features: str | None = None  # the feature set that it takes, where the data suits that
-    needs_its_features: bool = False
+    features: str | None = None  # its default feature set, if the data has that
+    needs_its_features: bool = False  # it takes no other
     libraries: tuple[str, ...] = ()  # beyond those that every fit uses; their versions are part of a result's id
 
 
@@ -78,7 +78,7 @@ MODELS = {
             "metric": ChoiceParam("manhattan", choices=("manhattan", "euclidean")),
         },
         cost=9,
-        extra_bytes_a_row=800,
+        extra_bytes_per_row=800,
     ),
     "ncentroid": Model("nearest centroid", f"{_HERE}.neighbours:NearestCentroid", cost=1),
     "linsvc": Model("linear SVM", f"{_HERE}.linear.estimators:LinearSVM", _LINEAR, cost=3, accepts_sparse=True),
@@ -93,7 +93,7 @@ MODELS = {
             "exact_up_to": IntParam(3_000, minimum=0),
         },
         cost=8,
-        extra_bytes_a_row=1_400,
+        extra_bytes_per_row=1_400,
         under_paper={"gamma": "auto"},
     ),
     "binlr": Model(
@@ -182,7 +182,7 @@ def find_model(name: str) -> Model:
 
 
 def complete_params(name: str, protocol: str, chosen: Mapping[str, Value], tune: bool = False) -> dict[str, Value]:
-    """The model's parameters, checked: the user's choice, or else the protocol's unless it is to be tuned."""
+    """Check the chosen parameters, and add the protocol's defaults for the others, except those to be tuned."""
     model = find_model(name)
     if model.is_external:
         return {param: _storable(f"{name}.{param}", value) for param, value in chosen.items()}

@@ -12,8 +12,8 @@ from baserate.engine.core.stratify import part_fractions
 from baserate.engine.models.registry import Model
 from baserate.engine.pipeline.time_splits import UNASSIGNED, split_by_time
 
-FEWEST_A_PART = 10  # benign rows, and attacks, for one cut in time to be the default
-_IN_CAPTURE = 0.99  # a few rows of CSE-CIC-IDS2018 are dated 1970
+_MIN_ROWS_PER_PART = 10  # benign rows, and attacks, that each part needs for `forward` to be the default
+_MIN_FRACTION_IN_CAPTURE = 0.99  # not all, since a few rows of CSE-CIC-IDS2018 are dated 1970
 
 
 def default_split(dataset: Dataset, experiment: Experiment, model: Model) -> str:
@@ -29,7 +29,7 @@ def default_split(dataset: Dataset, experiment: Experiment, model: Model) -> str
 
 
 def has_times(dataset: Dataset) -> bool:
-    """Enough distinct ones to cut at. One date on every row is no time."""
+    """Whether the rows have at least three distinct times, so that they can be split in time."""
     if not dataset.time_column:
         return False
     times = dataset.table[dataset.time_column].to_physical().drop_nulls()
@@ -43,15 +43,18 @@ def _split_in_time(dataset: Dataset, test_share: float | None) -> str:
     if _is_scripted(dataset, times):
         return "time"
     parts = split_by_time(times, part_fractions(test_share))
-    sides = np.minimum(dataset.labels, 1) if dataset.benign else dataset.labels
-    counts = np.zeros((sides.max() + 1, 3), np.int64)
-    np.add.at(counts, (sides[parts != UNASSIGNED], parts[parts != UNASSIGNED]), 1)
-    in_all_parts = np.count_nonzero((counts >= FEWEST_A_PART).all(axis=1))
+    classes = np.minimum(dataset.labels, 1) if dataset.benign else dataset.labels
+    counts = np.zeros((classes.max() + 1, 3), np.int64)
+    np.add.at(counts, (classes[parts != UNASSIGNED], parts[parts != UNASSIGNED]), 1)
+    in_all_parts = np.count_nonzero((counts >= _MIN_ROWS_PER_PART).all(axis=1))
     return "forward" if in_all_parts >= 2 else "time"
 
 
 def _is_scripted(dataset: Dataset, times: np.ndarray) -> bool:
-    """Each attack ran once, at a set hour, so one cut in time would only test on attacks that were never seen."""
+    """Whether this is a CIC capture, where each attack ran once at a set hour.
+
+    There, one cut in time would test only on attacks that were never trained on.
+    """
     stems = tuple(day.stem.casefold() for day in DAYS.values())
     if all(file.name.casefold().startswith(stems) for file in dataset.files):
         return True
@@ -60,4 +63,4 @@ def _is_scripted(dataset: Dataset, times: np.ndarray) -> bool:
         np.count_nonzero((days >= np.datetime64(first)) & (days <= np.datetime64(last)))
         for first, last in CAPTURE_DATES
     )
-    return bool(inside >= _IN_CAPTURE * len(days))
+    return bool(inside >= _MIN_FRACTION_IN_CAPTURE * len(days))

@@ -1,4 +1,4 @@
-"""Another tool's scores, put in the shape of a run of ours."""
+"""Turning a file of another tool's scores into the parts of a Result."""
 
 from dataclasses import replace
 
@@ -14,8 +14,8 @@ from baserate.engine.results.result import Predictions
 
 _FALLBACK_FPR = 0.01
 _PARTS = {"train": Part.TRAIN, "validation": Part.VALIDATION, "test": Part.TEST, "repeat": Part.REPEAT}
-_MANY_SCORES = 100  # with fewer distinct ones, as from a tree, rows that differ share a score
-_GRID_STEPS = 10
+_MANY_SCORES = 100  # with fewer distinct scores, as from a tree, a tie does not suggest duplicate rows
+_GRID_STEPS = 10  # a score this many smallest gaps from its neighbours is not merely rounded onto a grid
 
 
 def split_of_scores(job: Job) -> SplitData:
@@ -48,7 +48,10 @@ def split_of_scores(job: Job) -> SplitData:
 
 
 def order_as_time(split_data: SplitData) -> np.ndarray | None:
-    """Our own predictions hold no times. Where their training rows lie in long runs, they are in time order."""
+    """Return row numbers as times, for a file that --predictions wrote from a split in time; otherwise None.
+
+    Such a file holds no times, but its training rows lie in long runs.
+    """
     is_training = split_data.parts == Part.TRAIN
     if split_data.times is not None or "row" not in split_data.datasets[0].table or not is_training.any():
         return None
@@ -57,7 +60,7 @@ def order_as_time(split_data: SplitData) -> np.ndarray | None:
 
 
 def _likely_copies(scores: np.ndarray) -> np.ndarray:
-    """Groups of rows with one score, unless rounding or saturation explains the tie."""
+    """Return ids that rows share if they have the same score, unless rounding or saturation explains the tie."""
     levels, level_of_row = np.unique(scores, return_inverse=True)
     is_copied = np.zeros(len(levels), bool)
     finite = np.flatnonzero(np.isfinite(levels))
@@ -68,12 +71,12 @@ def _likely_copies(scores: np.ndarray) -> np.ndarray:
 
 
 def with_fallback_decision(predictions: Predictions) -> tuple[Predictions, str]:
-    """For scores with no natural cut: decide by the threshold for an FPR of 1%. Also a note on what that gave."""
-    part = "validation" if predictions.validation.curve.benign else "test"
-    curve, threshold = (
-        getattr(predictions, part).curve,
-        threshold_for(getattr(predictions, part), _FALLBACK_FPR, True).value,
-    )
+    """Decide by the threshold for an FPR of 1%, for scores with no natural cut. Also return a note on it."""
+    if predictions.validation.curve.benign:
+        part, calibration = "validation", predictions.validation
+    else:
+        part, calibration = "test", predictions.test
+    curve, threshold = calibration.curve, threshold_for(calibration, _FALLBACK_FPR, is_sound=True).value
     if threshold is None:
         threshold = float(curve.thresholds[0])
         rule, why = "a cut at the top score", f"No threshold reaches an FPR of {_FALLBACK_FPR:.0%}"

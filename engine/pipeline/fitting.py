@@ -1,4 +1,4 @@
-"""Fitting one estimator on some rows of a trial, and asking it about others."""
+"""Fitting one estimator on some rows of a split, and scoring others with it."""
 
 import pickle
 import sys
@@ -17,21 +17,21 @@ from baserate.engine.core.imports import import_object
 from baserate.engine.core.parallel import blocks, report
 from baserate.engine.core.split_data import SplitData
 from baserate.engine.features.encoding import FeatureEncoder
-from baserate.engine.features.registry import FEATURES
+from baserate.engine.features.registry import experiment_features
 from baserate.engine.models.base import margins_per_class
 from baserate.engine.models.registry import Model
 from baserate.engine.models.trees.binning import Bins, bin_columns
 from baserate.engine.models.trees.estimators import TreeModel
 
-_PREDICTED_AT_ONCE = 1 << 16
+_BLOCK_ROWS = 1 << 16
 
 
 def encoder_for(split_data: SplitData, training: np.ndarray, scaler: str) -> FeatureEncoder:
-    return import_object(FEATURES[split_data.experiment.features or ""].encoder)(split_data, training, scaler)
+    return import_object(experiment_features(split_data.experiment).encoder)(split_data, training, scaler)
 
 
 class TrainingSet:
-    """Training rows as a model takes them. Models that share a scaler share one of these."""
+    """Training rows with their encoder and matrix. With `collapse`, duplicates become one weighted row."""
 
     def __init__(self, split_data: SplitData, rows: np.ndarray, weights: np.ndarray, scaler: str, collapse: bool):
         self.encoder = encoder_for(split_data, rows, scaler)
@@ -42,6 +42,10 @@ class TrainingSet:
     def matrix(self) -> Any:
         return self.encoder.matrix(self.rows)
 
+    @property
+    def has_matrix(self) -> bool:
+        return "matrix" in vars(self)
+
     @cached_property
     def bins(self) -> Bins:
         return bin_columns(self.matrix, self.labels)
@@ -49,14 +53,14 @@ class TrainingSet:
 
 @dataclass(frozen=True)
 class ModelOutput:
-    scores: np.ndarray
-    predicted: np.ndarray
-    top_attack: np.ndarray
+    scores: np.ndarray  # higher for a likelier attack
+    predicted: np.ndarray  # the model's own decision
+    top_attack: np.ndarray  # the likeliest class other than benign
 
 
 @dataclass(frozen=True, eq=False)
 class FittedModel:
-    """A model for as long as a worker holds it. It is never stored."""
+    """A fitted estimator. It lives only in the process that fitted it, and is never stored."""
 
     estimator: Any
     training: TrainingSet
@@ -65,7 +69,7 @@ class FittedModel:
 
     @cached_property
     def size(self) -> int | None:
-        """Bytes, as it would be saved."""
+        """The size in bytes when pickled, or None if it cannot be."""
         try:
             return len(pickle.dumps(self.estimator))
         except (pickle.PicklingError, TypeError, AttributeError):
@@ -75,22 +79,27 @@ class FittedModel:
         return predict_scores(self.estimator, self.classes, matrix, is_external=self.is_external)
 
     def predict_rows(self, rows: np.ndarray, duplicate_ids: np.ndarray) -> ModelOutput:
-        """Asks once for each set of equal rows."""
-        first, place = unique_first_seen(duplicate_ids[rows])
-        pieces = []
-        for block in blocks(len(first), _PREDICTED_AT_ONCE):
+        """Score these rows of the split. Duplicates are scored once."""
+        first, inverse = unique_first_seen(duplicate_ids[rows])
+        outputs = []
+        for block in blocks(len(first), _BLOCK_ROWS):
             report("scoring", block.start / len(first))
-            pieces.append(vars(self.predict_scores(self.training.encoder.matrix(rows[first[block]]))).values())
-        return ModelOutput(*(np.concatenate(arrays)[place] for arrays in zip(*pieces, strict=True)))
+            outputs.append(self.predict_scores(self.training.encoder.matrix(rows[first[block]])))
+        return ModelOutput(
+            scores=np.concatenate([output.scores for output in outputs])[inverse],
+            predicted=np.concatenate([output.predicted for output in outputs])[inverse],
+            top_attack=np.concatenate([output.top_attack for output in outputs])[inverse],
+        )
 
 
 def targets(labels: np.ndarray, task: str) -> np.ndarray:
+    """Return what the model is trained to predict: in a binary task, every attack is class 1."""
     return np.minimum(labels, 1) if task == "binary" else labels
 
 
 def build(model: Model, params: dict[str, Value], seed: int) -> Any:
     if model.is_external and str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))  # last, so that nothing there can stand in for a library
+        sys.path.append(str(Path.cwd()))  # last, so that no file there can shadow a library
     try:
         estimator = import_object(model.estimator)(**params)
     except (ImportError, AttributeError, TypeError) as error:
@@ -108,7 +117,7 @@ def learns_in_blocks(estimator: Any) -> bool:
 
 def fit(estimator: Any, training: TrainingSet, task: str) -> Any:
     if learns_in_blocks(estimator):
-        pieces = (training.rows[block] for block in blocks(len(training.rows), _PREDICTED_AT_ONCE))
+        pieces = (training.rows[block] for block in blocks(len(training.rows), _BLOCK_ROWS))
         return estimator.fit_blocks(map(training.encoder.matrix, pieces), len(training.rows))
     extras: dict[str, Any] = {"bins": training.bins} if isinstance(estimator, TreeModel) else {}
     if (training.weights != 1).any() and has_fit_parameter(estimator, "sample_weight"):
@@ -118,7 +127,7 @@ def fit(estimator: Any, training: TrainingSet, task: str) -> Any:
 
 
 def predict_scores(estimator: Any, classes: np.ndarray, X: Any, *, is_external: bool) -> ModelOutput:
-    """`classes` are those that the estimator was fitted on, in order."""
+    """Score the rows of a matrix. `classes` are those that the estimator was fitted on, in order."""
     is_proba = hasattr(estimator, "predict_proba")
     if hasattr(estimator, "decision_function") and (len(classes) == 2 or not is_proba):
         class_scores, is_proba = margins_per_class(np.asarray(estimator.decision_function(X), np.float64)), False
@@ -138,6 +147,7 @@ def predict_scores(estimator: Any, classes: np.ndarray, X: Any, *, is_external: 
 
 
 def read_class_scores(class_scores: np.ndarray, classes: np.ndarray, is_proba: bool) -> ModelOutput:
+    """Reduce a score for each class, as probabilities or margins, to one attack score and a decision."""
     attacks = class_scores[:, 1:] if classes[0] == 0 else class_scores
     if classes[0] != 0:  # no benign row was trained on, so everything is an attack
         scores = np.ones(len(class_scores))

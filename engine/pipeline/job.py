@@ -1,4 +1,4 @@
-"""An Experiment checked against its data, with nothing left open. Jobs are what workers run."""
+"""A Job: an Experiment that has been checked against its data, with every default filled in."""
 
 from dataclasses import dataclass, replace
 
@@ -7,12 +7,12 @@ from baserate.datasets.common.options import checked
 from baserate.datasets.dataset import Dataset
 from baserate.engine.core.experiment import ANY_SCALER, Experiment
 from baserate.engine.core.versions import result_version
-from baserate.engine.features.registry import FEATURES
+from baserate.engine.features.registry import FEATURES, experiment_features
 from baserate.engine.models.registry import OTHER_TOOL, Model, find_model
 from baserate.engine.pipeline.validation import resolved, resolved_group
 from baserate.engine.results.result import Origin, Result, Status
 
-LARGE_ROWS = 150_000  # from here on a run takes all cores, and the app shows a preview first
+LARGE_ROWS = 150_000  # a run on this many rows takes all cores, and the app shows a preview first
 PREVIEW_ROWS = 20_000
 
 
@@ -29,12 +29,12 @@ class Job:
 
     @property
     def scaler(self) -> str:
-        """The one that is applied."""
+        """The scaler that is really applied."""
         return "none" if self.experiment.scaler == ANY_SCALER else self.experiment.scaler
 
     @property
     def is_sparse(self) -> bool:
-        return FEATURES[self.experiment.features or ""].is_sparse and not self.experiment.select
+        return experiment_features(self.experiment).is_sparse and not self.experiment.select
 
     @property
     def is_large(self) -> bool:
@@ -46,7 +46,10 @@ class Job:
 
 
 def plan(experiment: Experiment, dataset: Dataset, test_dataset: Dataset | None = None) -> Job:
-    """Experiments that differ only in spelling, or in a scaler that the model ignores, are one job."""
+    """Make the job for an experiment, or raise InputError.
+
+    Experiments that differ only in spelling, or in a scaler that the model ignores, get the same id.
+    """
     experiment = checked(experiment)
     if not dataset.kind.has_features:
         experiment = Experiment(experiment.data, OTHER_TOOL, ANY_SCALER, split="given", group=experiment.group)

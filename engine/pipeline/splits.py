@@ -1,4 +1,4 @@
-"""Which rows train, which validate and which test."""
+"""The splits. Each divides a dataset's rows into training, validation and test rows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -21,29 +21,34 @@ class Split:
 
 @dataclass(frozen=True)
 class SplitContext:
-    """All that a split may go by."""
+    """Everything that a split may use."""
 
     dataset: Dataset
     experiment: Experiment
-    groups: np.ndarray  # what is dealt out whole: entities under --group, or else equal rows
+    groups: np.ndarray  # rows with one id stay in one part: entities under --group, and otherwise duplicates
     rng: np.random.Generator
 
     @property
     def fractions(self) -> np.ndarray:
         return part_fractions(self.experiment.test_share)
 
-    def deal(self, rows: np.ndarray, parts: int = 3) -> np.ndarray:
+    def assign_at_random(self, rows: np.ndarray, parts: int = 3) -> np.ndarray:
+        """Assign these rows to the first so many parts, stratified by class and with groups kept whole."""
         fractions = self.fractions[:parts]
         return assign_groups(self.dataset.labels[rows], self.groups[rows], fractions / fractions.sum(), self.rng)
 
 
 def _with_rest_grouped(context: SplitContext, parts: np.ndarray) -> Split:
-    if not len(rest := np.flatnonzero(parts == UNASSIGNED)):
+    """Finish a split in time: the rows that it could not place are assigned at random."""
+    rest = np.flatnonzero(parts == UNASSIGNED)
+    if not len(rest):
         return Split(parts)
-    parts[rest] = context.deal(rest)
+    parts[rest] = context.assign_at_random(rest)
     names = join_names(context.dataset.classes[code] for code in np.unique(context.dataset.labels[rest]))
-    why = "have no time, or under three distinct times"
-    return Split(parts, [f"{len(rest):,} rows of {names} {why}, so they were split grouped."])
+    why = "have no time, or fewer than three distinct times"
+    return Split(
+        parts, [f"{len(rest):,} rows of {names} {why}, so they were split at random with duplicates together."]
+    )
 
 
 def _within_attacks(context: SplitContext) -> Split:
@@ -60,9 +65,10 @@ def _forward(context: SplitContext) -> Split:
 
 
 def _prefix(context: SplitContext) -> Split:
+    """Train on early benign rows, for a detector. Every attack is a test row."""
     labels, wanted = context.dataset.labels, context.experiment.train_packets
     clean = labels == 0
-    if context.dataset.kind.is_stream:  # a later packet's features are tainted by the attack around it
+    if context.dataset.kind.is_stream:  # after the first attack, a benign packet's features reflect the attack too
         clean = np.logical_and.accumulate(clean)
     if wanted is None:
         parts, times = np.full(len(labels), Part.TEST, np.int8), context.dataset.times
@@ -73,35 +79,39 @@ def _prefix(context: SplitContext) -> Split:
 
 
 def _grouped(context: SplitContext) -> Split:
-    split = Split(context.deal(np.arange(len(context.dataset))))
+    split = Split(context.assign_at_random(np.arange(len(context.dataset))))
     tested, by_entity = context.groups[split.parts == Part.TEST], context.experiment.group_column
-    if (count := np.count_nonzero(np.bincount(tested))) < FEWEST_DISTINCT < len(tested) / 2 and not by_entity:
+    count = np.count_nonzero(np.bincount(tested))
+    if not by_entity and count < FEWEST_DISTINCT < len(tested) / 2:
         split.notes.append(
-            f"The {len(tested):,} test rows are copies of {count}, none seen in training. "
+            f"The {len(tested):,} test rows are copies of only {count} rows, none seen in training. "
             "If real traffic has so few distinct rows too, use the random split."
         )
     return split
 
 
 def _random(context: SplitContext) -> Split:
-    return _grouped(
-        context if context.experiment.group_column else replace(context, groups=np.arange(len(context.dataset)))
-    )
+    if context.experiment.group_column:
+        return _grouped(context)
+    return _grouped(replace(context, groups=np.arange(len(context.dataset))))
 
 
 def _given(context: SplitContext) -> Split:
+    """Use the data's own parts. If it has no validation rows, take them from its training rows."""
     parts = context.dataset.given_parts.copy()
     if not (parts == Part.VALIDATION).any():
         training = np.flatnonzero(parts == Part.TRAIN)
-        parts[training] = context.deal(training, parts=2)
+        parts[training] = context.assign_at_random(training, parts=2)
     return Split(parts)
 
 
 def _leave_out(context: SplitContext) -> Split:
     name, fold = context.experiment.group_column or context.dataset.group_column, context.experiment.fold
     values, column = context.dataset.values_of(name), context.dataset.table[name or ""]
-    test, validation = (column.eq_missing(values[place]).to_numpy() for place in (fold, fold - 1))
-    parts = np.select([test, validation & (len(values) > 2)], [Part.TEST, Part.VALIDATION]).astype(np.int8)
+    parts = np.full(len(column), Part.TRAIN, np.int8)
+    if len(values) > 2:  # with two groups, none is left for validation
+        parts[column.eq_missing(values[fold - 1]).to_numpy()] = Part.VALIDATION
+    parts[column.eq_missing(values[fold]).to_numpy()] = Part.TEST
     return Split(parts, [f"Tested on {name} {values[fold]}: fold {fold}, of 0 to {len(values) - 1}."])
 
 

@@ -1,4 +1,4 @@
-"""Filling in what an Experiment leaves open, and refusing what its data cannot give."""
+"""Filling in an Experiment's defaults from its data, and refusing choices that do not suit the data."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -17,7 +17,7 @@ from baserate.engine.pipeline.entities import entity_column
 
 
 class OneClass(InputError):
-    """Nothing can be learnt from the dataset, though a model can be tested on it."""
+    """The dataset has no attacks, so a classifier can be tested on it but not trained."""
 
 
 def suitable_features(dataset: Dataset) -> list[str]:
@@ -42,6 +42,7 @@ def _features(experiment: Experiment, dataset: Dataset, model: Model) -> str:
 
 
 def chosen_columns(experiment: Experiment, dataset: Dataset) -> list[str]:
+    """Return the columns that the model gets, after the protocol, --keep and --drop."""
     roles = ("feature", "identifier") if experiment.protocol == "paper" else ("feature",)
     return [
         name
@@ -50,17 +51,19 @@ def chosen_columns(experiment: Experiment, dataset: Dataset) -> list[str]:
     ]
 
 
-def shared_columns(names: Iterable[str], dataset: Dataset, other: Dataset) -> list[str]:
-    ours, theirs = dataset.table.schema, other.table.schema
+def shared_columns(names: Iterable[str], dataset: Dataset, test_dataset: Dataset) -> list[str]:
+    """Return those of the names that the test dataset has too, with a compatible type and not as a label."""
+    ours, theirs = dataset.table.schema, test_dataset.table.schema
     return [
         name
         for name in names
-        if other.roles.get(name, "label") != "label"
+        if test_dataset.roles.get(name, "label") != "label"
         and (ours[name] == theirs[name] or (ours[name].is_numeric() and theirs[name].is_numeric()))
     ]
 
 
-def resolved(experiment: Experiment, dataset: Dataset, other: Dataset | None) -> Experiment:
+def resolved(experiment: Experiment, dataset: Dataset, test_dataset: Dataset | None) -> Experiment:
+    """Return the experiment with every default filled in and every name in its standard spelling."""
     model = find_model(experiment.model)
     features = _features(experiment, dataset, model)
     if experiment.select and FEATURES[features].column is None:
@@ -88,22 +91,25 @@ def resolved(experiment: Experiment, dataset: Dataset, other: Dataset | None) ->
         params=tuple(sorted(params.items())),
         hold_out=tuple(
             sorted(
-                {match_name("class", name, dataset.classes) for name in _listed(experiment.hold_out, dataset.classes)}
+                {
+                    match_name("class", name, dataset.classes)
+                    for name in _split_on_commas(experiment.hold_out, dataset.classes)
+                }
             )
         ),
         keep=_columns(experiment.keep, dataset),
         drop=_columns(experiment.drop, dataset),
     )
-    _check_classes(experiment, dataset, other)
-    _check_columns(experiment, dataset, other)
+    _check_classes(experiment, dataset, test_dataset)
+    _check_columns(experiment, dataset, test_dataset)
     return experiment
 
 
 def resolved_group(experiment: Experiment, dataset: Dataset) -> str | None:
-    """The column that the user names; or without times, one that names enough entities."""
+    """Return the column to group by: the user's, or for data without times, one that names enough entities."""
     if experiment.group is None:
-        is_dealt = experiment.protocol == "sound" and experiment.split in ("grouped", "prefix")
-        return entity_column(dataset) if is_dealt and not has_times(dataset) else None
+        is_at_random = experiment.protocol == "sound" and experiment.split in ("grouped", "prefix")
+        return entity_column(dataset) if is_at_random and not has_times(dataset) else None
     if experiment.group.lower() == NO_GROUP:
         return NO_GROUP if entity_column(dataset) else None
     name = _column(experiment.group, dataset)
@@ -120,7 +126,7 @@ def _check_split(experiment: Experiment, split: str, dataset: Dataset) -> None:
     if split == "leave-out":
         groups = len(dataset.values_of(experiment.group_column or dataset.group_column))
         if groups < 2:
-            raise InputError(f"{dataset.name} has no group column to leave a group out of. Name one with --group.")
+            raise InputError(f"{dataset.name} has no group column. Name one with --group.")
         IntParam(0, minimum=0, maximum=groups - 1).check("The fold", experiment.fold)
     elif experiment.fold:
         raise InputError("Only the leave-out split has folds.")
@@ -134,8 +140,8 @@ def _check_split(experiment: Experiment, split: str, dataset: Dataset) -> None:
             )
 
 
-def _listed(texts: Iterable[str], known: Collection[str]) -> list[str]:
-    """Commas part names, unless they belong to one."""
+def _split_on_commas(texts: Iterable[str], known: Collection[str]) -> list[str]:
+    """Split on commas, unless the whole text is a known name."""
     return [name for text in texts for name in ([text] if text in known else map(str.strip, text.split(",")))]
 
 
@@ -145,14 +151,14 @@ def _column(name: str, dataset: Dataset) -> str:
 
 
 def _columns(names: Iterable[str], dataset: Dataset) -> tuple[str, ...]:
-    return tuple(sorted({_column(name, dataset) for name in _listed(names, dataset.roles)}))
+    return tuple(sorted({_column(name, dataset) for name in _split_on_commas(names, dataset.roles)}))
 
 
-def _check_classes(experiment: Experiment, dataset: Dataset, other: Dataset | None) -> None:
+def _check_classes(experiment: Experiment, dataset: Dataset, test_dataset: Dataset | None) -> None:
     counts = dataset.class_counts
     learnable = [name for name, count in counts.items() if count and name not in experiment.hold_out]
-    if other and bool(other.benign) != bool(dataset.benign):
-        raise InputError(f"Only one of {dataset.name} and {other.name} has a benign class.")
+    if test_dataset and bool(test_dataset.benign) != bool(dataset.benign):
+        raise InputError(f"Only one of {dataset.name} and {test_dataset.name} has a benign class.")
     if dataset.benign in experiment.hold_out:
         raise InputError("Only an attack can be held out, not the benign class.")
     if find_model(experiment.model).is_detector and counts.get(dataset.benign or ""):
@@ -164,20 +170,22 @@ def _check_classes(experiment: Experiment, dataset: Dataset, other: Dataset | No
         )
     if len(learnable) < 2 or (experiment.task == "binary" and dataset.benign not in learnable):
         left = "would be left to train on" if experiment.hold_out else f"are in {dataset.name}"
-        kind = learnable[0] if len(learnable) == 1 else "attack" if learnable else "no"
+        if not learnable:
+            raise InputError(f"No rows {left}.")
+        kind = learnable[0] if len(learnable) == 1 else "attack"
         raise InputError(f"Only {kind} rows {left}; a classifier needs two classes.")
     if experiment.rows is not None and experiment.rows < len(learnable):
         raise InputError(f"A budget of {experiment.rows} rows cannot hold all {len(learnable)} classes.")
 
 
-def _check_columns(experiment: Experiment, dataset: Dataset, other: Dataset | None) -> None:
+def _check_columns(experiment: Experiment, dataset: Dataset, test_dataset: Dataset | None) -> None:
     for name in experiment.keep:
         if dataset.roles[name] == "label":
-            raise InputError(f"Column {name!r} restates the label, so it is never a feature.")
+            raise InputError(f"Column {name!r} gives away the label, so it is never a feature.")
         if name in experiment.drop:
             raise InputError(f"Column {name!r} is both kept and dropped.")
     columns = chosen_columns(experiment, dataset)
     if not columns:
         raise InputError("Every column is dropped; there is nothing left to learn from.")
-    if other and not shared_columns(set(columns) & set(dataset.columns("feature")), dataset, other):
-        raise InputError(f"{dataset.name} and {other.name} share no feature.")
+    if test_dataset and not shared_columns(set(columns) & set(dataset.columns("feature")), dataset, test_dataset):
+        raise InputError(f"{dataset.name} and {test_dataset.name} share no feature.")

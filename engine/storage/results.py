@@ -17,15 +17,15 @@ AUDIT_SUFFIX = ".audit.json"
 
 
 def candidate_paths(result_id: str, suffix: str = ".npz") -> list[Path]:
-    """Where the file may be: first the user's own place for it, which is the only one ever written."""
+    """Return where a result's file may be: in the user's own folder, which alone is written, or in a shared one."""
     return [folder / f"{result_id}{suffix}" for folder in (results_folder(), *shared_folders("results"))]
 
 
 def save(result: Result) -> Result:
-    """Store a finished run. If that cannot be done, the result says so and is not lost."""
+    """Store a finished run and return it. If storing fails, the returned result says why."""
     if result.predictions is None or result.experiment.preview:
         return result
-    if os.path.isfile(path := candidate_paths(result.id)[0]) and not _is_whole(path):  # noqa: PTH113 - never raises
+    if os.path.isfile(path := candidate_paths(result.id)[0]) and not _is_readable(path):  # noqa: PTH113 - never raises
         result = replace(result, storage_problem=f"The stored result {result.id} was damaged, so it was run again.")
     try:
         with write_in_home(path) as file:
@@ -35,7 +35,7 @@ def save(result: Result) -> Result:
     return result
 
 
-def _is_whole(path: Path) -> bool:
+def _is_readable(path: Path) -> bool:
     try:
         return bool(result_format.read(path, with_rows=True))
     except Unreadable:
@@ -43,7 +43,7 @@ def _is_whole(path: Path) -> bool:
 
 
 def find_stored(job: Job, *, with_rows: bool = False) -> ResultEntry | None:
-    """The job's stored result. The user's own estimator may have changed since, so it has none."""
+    """Return the job's stored result. An external estimator never has one, since its code may have changed."""
     if job.model.is_external:
         return None
     for path in candidate_paths(job.id):
@@ -58,7 +58,7 @@ def find_stored(job: Job, *, with_rows: bool = False) -> ResultEntry | None:
 
 
 def load_cached(job: Job) -> Result | None:
-    """One from a shared folder joins the user's own, so that the history and reports have it."""
+    """Return the job's stored result. One from a shared folder is copied, so that the history has it."""
     stored = find_stored(job, with_rows=True)
     if stored and shared_folders("results") and not os.path.exists(candidate_paths(job.id)[0]):  # noqa: PTH110
         return save(stored.result)
@@ -78,7 +78,7 @@ def load(prefix: str) -> Result:
 
 
 def delete(prefixes: Iterable[str]) -> list[str]:
-    """Deletes nothing unless every id is found."""
+    """Delete these results and their audits. Nothing is deleted unless every id is found."""
     paths = dict.fromkeys([find(prefix) for prefix in prefixes])
     try:
         for path in paths:
@@ -94,7 +94,7 @@ def count() -> int:
 
 
 def list_stored(page: slice = slice(None)) -> tuple[list[ResultEntry], list[str]]:
-    """The results, newest first, and a message for each file that cannot be read."""
+    """Return the results, newest first, and a message for each file that cannot be read."""
     stored, problems = [], []
     for path in sorted(results_folder().glob("*.npz"), key=lambda path: -path.stat().st_mtime_ns)[page]:
         try:
@@ -114,7 +114,7 @@ def on_same_test_rows(result: Result) -> list[ResultEntry]:
 
 
 def newest_comparison() -> list[str]:
-    """The ids of the newest result and of the newest of each other model and scaler with its set-up."""
+    """Return the ids of the newest result for each model and scaler that shares the newest result's set-up."""
     results = [listed.result for listed in list_stored()[0]]
 
     def set_up(result: Result) -> object:

@@ -22,7 +22,7 @@ from baserate.engine.results.tuning import VOTING_METRICS, Tuning
 
 
 def tune(job: Job, split_data: SplitData, columns: int) -> Tuning:
-    """Parameters that the experiment sets are held fixed."""
+    """Search the model's grid. Parameters that the experiment sets are held fixed."""
     fixed, grid = dict(job.experiment.params), GRIDS[job.experiment.model](columns)
     return search(job, split_data, {name: list(values) for name, values in grid.items() if name not in fixed})
 
@@ -36,16 +36,16 @@ def search(job: Job, split_data: SplitData, axes: dict[str, list[Value]]) -> Tun
         raise Unsuitable("Too few rows to tune on: no fold has two classes on both sides.")
 
     param_path = PARAM_PATHS.get(experiment.model)
-    apart = {name: values for name, values in axes.items() if not (param_path and name == param_path.param)}
-    settings = [fixed | dict(zip(apart, values, strict=True)) for values in product(*apart.values())]
-    shared_values = axes.get(param_path.param) if param_path else None
-    # Many small fits are quickest side by side; a few large ones share out their own work.
+    separate_axes = {name: values for name, values in axes.items() if not (param_path and name == param_path.param)}
+    settings = [fixed | dict(zip(separate_axes, values, strict=True)) for values in product(*separate_axes.values())]
+    path_values = axes.get(param_path.param) if param_path else None
+    # Many small fits are quickest side by side; a few large ones use the threads themselves.
     at_once = threads() * 4 if len(settings) > 8 else 1
     scores = []
-    for place, fold in enumerate(folds):
-        scorer = _FoldScorer(job, split_data, fold, shared_values)
+    for index, fold in enumerate(folds):
+        scorer = _FoldScorer(job, split_data, fold, path_values)
         for start in range(0, len(settings), at_once):
-            report("tuning", (place + start / len(settings)) / len(folds))
+            report("tuning", (index + start / len(settings)) / len(folds))
             with quietly():
                 scores += in_parallel(scorer.scores, settings[start : start + at_once])
     by_fold = np.array(scores).reshape(len(folds), -1, len(VOTING_METRICS))
@@ -53,8 +53,8 @@ def search(job: Job, split_data: SplitData, axes: dict[str, list[Value]]) -> Tun
 
 
 class _FoldScorer:
-    def __init__(self, job: Job, split_data: SplitData, fold: Fold, shared_values: list[Any] | None) -> None:
-        self._job, self._prepare, self._shared_values = job, split_data, shared_values
+    def __init__(self, job: Job, split_data: SplitData, fold: Fold, path_values: list[Any] | None) -> None:
+        self._job, self._prepare, self._path_values = job, split_data, path_values
         rows, (fitted_on, scored_on) = split_data.rows(Part.TRAIN), fold
         self._training = TrainingSet(
             split_data, rows[fitted_on], split_data.weights[fitted_on], job.scaler, collapse=True
@@ -66,8 +66,8 @@ class _FoldScorer:
         )
 
     def scores(self, params: dict[str, Value]) -> list[list[float]]:
-        """One line of metrics for each value of the shared parameter."""
-        if not self._shared_values:
+        """Return the metrics for each value of the path's parameter, which one fit serves. Without a path, for one."""
+        if not self._path_values:
             model = self._fit(params)
             return [self._metrics(model, model.class_scores(self._X))]
         param_path = PARAM_PATHS[self._job.experiment.model]
@@ -75,11 +75,13 @@ class _FoldScorer:
         def fit_at(value: int) -> Any:
             return self._fit(params | {param_path.param: value})
 
-        model, lines, before = fit_at(max(self._shared_values)), [], None
-        for class_scores in param_path.class_scores(model, self._X, self._shared_values, fit_at):
-            lines.append(lines[-1] if class_scores is before else self._metrics(model, class_scores))
-            before = class_scores
-        return lines
+        model, rows_of_metrics, previous = fit_at(max(self._path_values)), [], None
+        for class_scores in param_path.class_scores(model, self._X, self._path_values, fit_at):
+            rows_of_metrics.append(
+                rows_of_metrics[-1] if class_scores is previous else self._metrics(model, class_scores)
+            )
+            previous = class_scores
+        return rows_of_metrics
 
     def _fit(self, params: dict[str, Value]) -> Any:
         experiment = self._job.experiment
