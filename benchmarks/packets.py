@@ -76,7 +76,7 @@ def _real_packets(samples: Path) -> list[Packet]:
     packets = []
     for name in ("first20000.pcap", "attack10000.pcap"):
         with (samples / name).open("rb") as file:
-            pairs = pairwise(dpkt.pcap.ResultsScreen(file))
+            pairs = pairwise(dpkt.pcap.Reader(file))
             packets += [(max(0, round((time - before) * 1e6)), frame) for (before, _), (time, frame) in pairs]
     return packets
 
@@ -126,7 +126,7 @@ def _to_scores(path: Path) -> int:
     table, statistics = _read(path).table, DampedStatistics()
     training = min(TRAINING, len(table) // 2)
     model = Kitsune(MAPPING).fit_blocks(DampedStatistics().of(table[:training]), training)
-    assert sum(len(model.anomaly(block)) for block in statistics.of(table)) == len(table)
+    assert sum(len(model.anomaly_score(block)) for block in statistics.of(table)) == len(table)
     return statistics.n_evicted
 
 

@@ -14,7 +14,7 @@ DECAYS = np.array([5, 3, 1, 0.1, 0.01])
 def packets_in(path):
     """The rows of a capture of Ethernet frames, by dpkt's own reader and dissector, with times in microseconds."""
     with path.open("rb") as file:
-        for time, data in dpkt.pcap.ResultsScreen(file):
+        for time, data in dpkt.pcap.Reader(file):
             frame = dpkt.ethernet.Ethernet(data)
             inner, ips, ports, protocol = frame.data, (None, None), (None, None), "other"
             if isinstance(inner, dpkt.arp.ARP):

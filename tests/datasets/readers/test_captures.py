@@ -41,7 +41,7 @@ def file(tmp_path):
 @pytest.fixture
 def packets(data):
     with (data / "mirai/first20000.pcap").open("rb") as capture:
-        return [(round(time * 1e6), content) for time, content in islice(dpkt.pcap.ResultsScreen(capture), 300)]
+        return [(round(time * 1e6), content) for time, content in islice(dpkt.pcap.Reader(capture), 300)]
 
 
 @pytest.fixture

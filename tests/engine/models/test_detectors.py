@@ -45,7 +45,7 @@ def test_a_scan_evicts_idle_streams_and_keeps_busy_ones():
 
 def test_kitsune_scores_of_real_packets_match_the_reference(data):
     X = statistics(mirai(data).table[36_863:38_863])
-    np.testing.assert_allclose(Kitsune(500).fit(X[:1400]).anomaly(X[1400:]), reference.scores(X, 500, 1400), rtol=1e-8)
+    np.testing.assert_allclose(Kitsune(500).fit(X[:1400]).anomaly_score(X[1400:]), reference.scores(X, 500, 1400), rtol=1e-8)
 
 
 def test_kitsune_finds_mirai(data):
@@ -86,7 +86,7 @@ def test_the_boxplot_flags_what_lies_past_a_fence():
     model = Boxplot(2).fit(X)
     np.testing.assert_allclose(model.fences_, [low, high])
     np.testing.assert_array_equal(model.predict(X_test), ((X_test < low) | (X_test > high)).any(axis=1))
-    assert (np.diff(model.anomaly(np.c_[np.arange(1.0, 9), np.zeros((8, 2))])) > 0).all()
+    assert (np.diff(model.anomaly_score(np.c_[np.arange(1.0, 9), np.zeros((8, 2))])) > 0).all()
 
 
 def test_the_boxplots_weights_count_as_repeats():
