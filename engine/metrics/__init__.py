@@ -1,1 +1,1 @@
-"""What is read off labels, scores and predictions."""
+"""Metrics, thresholds and confidence intervals, computed from labels, scores and predictions."""

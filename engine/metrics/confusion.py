@@ -6,32 +6,33 @@ from typing import Self
 import numpy as np
 
 
-def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
-    """NaN where it is undefined."""
-    return np.divide(above, below, out=np.full(np.shape(above), np.nan), where=below > 0)
+def _ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
+    """Divide, with NaN where the denominator is 0."""
+    return np.divide(numerator, denominator, out=np.full(np.shape(numerator), np.nan), where=denominator > 0)
 
 
 def _mean(values: np.ndarray) -> np.ndarray:
     return _ratio(np.nansum(values, axis=-1), (~np.isnan(values)).sum(axis=-1))
 
 
-def defined(value: float | np.ndarray) -> float | None:
+def none_if_nan(value: float | np.ndarray) -> float | None:
     return None if np.isnan(value) else float(value)
 
 
-def cells_of(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
+def cell_indices(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
+    """Return each row's index in the flattened confusion matrix."""
     return truth.astype(np.int64) * classes + predicted
 
 
 def confusion_matrix(
     truth: np.ndarray, predicted: np.ndarray, classes: int, weights: np.ndarray | None = None
 ) -> np.ndarray:
-    return np.bincount(cells_of(truth, predicted, classes), weights, classes**2).reshape(classes, classes)
+    return np.bincount(cell_indices(truth, predicted, classes), weights, classes**2).reshape(classes, classes)
 
 
 @dataclass(frozen=True)
 class ClassCounts:
-    """By class, along the last axis: rows rightly given it, rows that have it, and rows given it."""
+    """True positives, actual rows and predicted rows for each class. Classes run along the last axis."""
 
     tp: np.ndarray
     support: np.ndarray
@@ -55,19 +56,20 @@ class ClassCounts:
         return _ratio(2 * self.tp, self.support + self.predicted)
 
     def metrics(self, binary: bool) -> dict[str, np.ndarray]:
-        """Precision, recall and F1 are the attack class's in a binary task, else macro averages."""
+        """Compute every metric. Precision, recall and F1 are the attack class's if `binary`, else macro averages."""
         total, tp = self.support.sum(axis=-1), self.tp.sum(axis=-1)
         accuracy = _ratio(tp, total)
-        spread = (total**2 - (self.support**2).sum(axis=-1)) * (total**2 - (self.predicted**2).sum(axis=-1))
+        variance_product = (total**2 - (self.support**2).sum(axis=-1)) * (total**2 - (self.predicted**2).sum(axis=-1))
+        covariance = tp * total - (self.support * self.predicted).sum(axis=-1)
         by_class = {"precision": self.precision, "recall": self.recall, "f1": self.f1}
-        has_classes = (self.support > 0).sum(axis=-1) > 1
-        macro = {name: np.where(has_classes, _mean(values), np.nan) for name, values in by_class.items()}
+        has_two_classes = (self.support > 0).sum(axis=-1) > 1
+        macro = {name: np.where(has_two_classes, _mean(values), np.nan) for name, values in by_class.items()}
         attack = {name: np.where(self.support[..., 1] > 0, values[..., 1], np.nan) for name, values in by_class.items()}
         return {
             "accuracy": accuracy,
             "balanced_accuracy": macro["recall"],
             **(attack if binary else macro),
-            "mcc": _ratio(tp * total - (self.support * self.predicted).sum(axis=-1), np.sqrt(spread.clip(0))),
+            "mcc": _ratio(covariance, np.sqrt(variance_product.clip(0))),
             **{f"macro_{name}": value for name, value in macro.items()},
-            **{f"micro_{name}": accuracy for name in macro},  # the same, as each row has one class
+            **{f"micro_{name}": accuracy for name in macro},  # equal, since each row has one class
         }

@@ -1,4 +1,4 @@
-"""What the threshold sweep found, and all that can be read from it."""
+"""The result of a threshold sweep, with the curves, areas and thresholds that derive from it."""
 
 from dataclasses import dataclass
 
@@ -7,12 +7,12 @@ import numpy as np
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """For each distinct score, highest first: the attacks and benign rows that score at least that."""
+    """For each distinct score, highest first, the number of attacks (tp) and benign rows (fp) at or above it."""
 
     thresholds: np.ndarray
     tp: np.ndarray
     fp: np.ndarray
-    areas: np.ndarray  # under the ROC and precision-recall curves, in counts
+    areas: np.ndarray  # under the ROC and precision-recall curves, not yet divided by the class sizes
 
     @property
     def attacks(self) -> float:
@@ -35,14 +35,14 @@ class Curve:
         return float(self.areas[1] / self.attacks) if self.has_both_classes else None
 
     def roc(self, points: slice | np.ndarray = slice(None)) -> tuple[np.ndarray, np.ndarray]:
-        """False-positive rates and recalls."""
+        """Return the false-positive rates and the recalls."""
         return self.fp[points] / self.benign, self.tp[points] / self.attacks
 
     def precision(self, points: slice | np.ndarray = slice(None)) -> np.ndarray:
         return self.tp[points] / (self.tp[points] + self.fp[points])
 
     def bounded_auc(self, bound: float) -> float | None:
-        """The raw area up to an FPR of `bound`, over `bound`: the mean recall there."""
+        """Return the area under the ROC curve up to an FPR of `bound`, divided by `bound`: the mean recall there."""
         if not self.has_both_classes:
             return None
         inside = int(np.searchsorted(self.fp, bound * self.benign, side="right"))
@@ -52,19 +52,19 @@ class Curve:
         return float(np.trapezoid(recall, fpr) / bound)
 
     def threshold_within(self, target_fpr: float) -> float | None:
-        """The lowest observed score that keeps the FPR within the target. Ties are never split."""
+        """Return the lowest observed score that keeps the FPR within the target. Ties are never split."""
         allowed = target_fpr * self.benign * (1 + 1e-12)
         point = int(np.searchsorted(self.fp, allowed, side="right")) - 1
         return float(self.thresholds[point]) if point >= 0 and self.benign else None
 
     def recall_within(self, target_fpr: float) -> float | None:
-        """Read off this curve itself, as papers do."""
+        """Return the recall at the target FPR, with the threshold chosen on these same rows, as papers do."""
         if not self.has_both_classes:
             return None
         threshold = self.threshold_within(target_fpr)
         return 0.0 if threshold is None else self.flagged_at(threshold)[0] / self.attacks
 
     def flagged_at(self, threshold: float) -> tuple[int, int]:
-        """Attacks and benign rows that score `threshold` or more."""
+        """Count the attacks and the benign rows that score `threshold` or more."""
         points = len(self.thresholds) - int(np.searchsorted(self.thresholds[::-1], threshold))
         return (int(self.tp[points - 1]), int(self.fp[points - 1])) if points else (0, 0)

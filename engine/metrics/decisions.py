@@ -1,4 +1,4 @@
-"""What one decision rule makes of some rows: their confusion matrix, its metrics, and their intervals."""
+"""The predictions of one decision rule on some rows, with their confusion matrix, metrics and intervals."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from baserate.engine.metrics.confusion import ClassCounts, cells_of, defined
+from baserate.engine.metrics.confusion import ClassCounts, cell_indices, none_if_nan
 from baserate.engine.metrics.intervals import Interval, metric_intervals
 from baserate.engine.metrics.operating import Counts
 from baserate.engine.metrics.rows import ScoredRows
@@ -14,7 +14,7 @@ from baserate.engine.metrics.table import WITH_INTERVALS
 
 
 def matrix_metrics(matrix: np.ndarray, binary: bool) -> dict[str, float | None]:
-    return {name: defined(value) for name, value in ClassCounts.of_matrix(matrix).metrics(binary).items()}
+    return {name: none_if_nan(value) for name, value in ClassCounts.of_matrix(matrix).metrics(binary).items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +26,9 @@ class Decisions:
 
     @cached_property
     def by_class(self) -> np.ndarray:
-        """The rows by their true class, however fine, and by what the model called them."""
+        """Row counts by true and predicted class. True attack classes stay separate even in a binary task."""
         shape = self.classes, 2 if self.binary else self.classes
-        cells = cells_of(self.rows.labels, self.predicted, shape[1])
+        cells = cell_indices(self.rows.labels, self.predicted, shape[1])
         return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
 
     @cached_property
@@ -45,7 +45,7 @@ class Decisions:
 
     @cached_property
     def design_effects(self) -> list[float]:
-        """Of each class's recall."""
+        """The design effect of each class's recall."""
         # High scores go with an error for a benign row, and with a hit for an attack.
         is_hit = self.predicted > 0 if self.binary else self.predicted == self.rows.labels
         flagged = np.where(self.rows.labels == 0, self.predicted > 0, is_hit)

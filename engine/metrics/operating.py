@@ -1,4 +1,4 @@
-"""Operating points: a threshold set on one part, what it gives on the test rows, and at a base rate."""
+"""Operating points: a threshold, its counts on the test rows, and its precision at a given base rate."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -19,7 +19,7 @@ def precision_at(base_rate: float, recall: float, fpr: float) -> float | None:
 
 @dataclass(frozen=True)
 class Counts:
-    """What one decision rule does to the test rows."""
+    """The true and false positives of one decision rule, and the class sizes."""
 
     tp: int
     attacks: int
@@ -35,7 +35,7 @@ class Counts:
 
     @classmethod
     def of_matrix(cls, matrix: np.ndarray) -> Self:
-        """Without design effects, so not for intervals."""
+        """Count from a confusion matrix. It has no design effects, so do not use the result for intervals."""
         flagged = matrix[:, 1:].sum(axis=1)
         return cls(int(flagged[1:].sum()), int(matrix[1:].sum()), int(flagged[0]), int(matrix[0].sum()))
 
@@ -53,10 +53,10 @@ class Counts:
 
     @property
     def expected_fpr(self) -> float | None:
-        """What to expect of further rows. No false alarm counts as half of one, since the FPR is not 0."""
+        """The FPR to expect on new rows. Zero false alarms count as 0.5, since the true FPR is not 0."""
         return max(self.fp, 0.5) / self.benign if self.benign else None
 
-    def false_alarms_a_day(self, deployment: Deployment) -> float | None:
+    def false_alarms_per_day(self, deployment: Deployment) -> float | None:
         flags_nothing = self.attacks and not self.tp + self.fp
         fpr = self.fpr if flags_nothing else self.expected_fpr
         return None if fpr is None else fpr * (1 - deployment.base_rate) * deployment.flows_per_day
@@ -74,7 +74,7 @@ class Counts:
         return clopper_pearson(self.fp, self.benign, self.benign_effect)
 
     def precision_interval(self, base_rate: float) -> Interval | None:
-        """From the worst and best ends of both intervals, so a little wider than 95%."""
+        """Combine the worst and the best ends of the recall and FPR intervals. Coverage is a little over 95%."""
         if not (self.attacks and self.benign and self.tp + self.fp):
             return None
         recall, fpr = self.recall_interval, self.fpr_interval
@@ -97,12 +97,12 @@ class OperatingPoint:
 
     @property
     def is_above_target(self) -> bool:
-        """On the test rows, if only by chance."""
+        """Whether the test FPR exceeds the target, even if only by chance."""
         return bool(self.counts and (self.counts.fpr or 0) > self.target_fpr)
 
     @property
     def misses_target(self) -> bool:
-        """On the test rows, by more than chance."""
+        """Whether the whole 95% interval of the test FPR lies above the target."""
         return bool(self.counts and self.counts.fpr_interval[0] > self.target_fpr)
 
 
@@ -117,7 +117,7 @@ def rates_to_json(counts: Counts | None, deployment: Deployment) -> dict[str, An
         "precision_at_base_rate": known.precision_at(deployment.base_rate),
         "precision_at_base_rate_interval": known.precision_interval(deployment.base_rate),
         "precision_at_base_rate_is_lower_bound": False,
-        "false_alarms_per_day": known.false_alarms_a_day(deployment),
+        "false_alarms_per_day": known.false_alarms_per_day(deployment),
         "counts": counts
         and {"caught": counts.tp, "attacks": counts.attacks, "false": counts.fp, "benign": counts.benign},
         "design_effects": counts and {"recall": counts.attack_effect, "fpr": counts.benign_effect},

@@ -1,4 +1,4 @@
-"""Scored rows, and the rates that can be taken over them."""
+"""Rows with their labels, scores and predictions, and the design effects of rates over them."""
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -10,19 +10,19 @@ import polars as pl
 from baserate.engine.metrics.clusters import ClusteredRows
 from baserate.engine.metrics.operating import Counts
 
-BENIGN, ATTACKS = 0, -1  # in place of a class: the two sides of a binary task
+BENIGN, ATTACKS = 0, -1  # labels for `design_effect`; ATTACKS pools every attack class
 
 
 @dataclass(frozen=True, eq=False)
 class ScoredRows:
-    """What the model said of some rows, in the order of the data."""
+    """A model's scores and predictions for some rows, in dataset order."""
 
     labels: np.ndarray  # indices into Result.classes, in a binary task too
     scores: np.ndarray  # higher for a likelier attack
     predicted: np.ndarray  # 0 or 1 in a binary task, else a class
-    top_attack: np.ndarray  # the likeliest attack, for when a threshold overrules `predicted`
-    groups: np.ndarray  # equal rows share a number
-    seen: np.ndarray  # an equal row was trained on
+    top_attack: np.ndarray  # the likeliest attack class, used when a threshold overrides `predicted`
+    groups: np.ndarray  # duplicates have the same id
+    seen: np.ndarray  # the row duplicates a training row
     times: np.ndarray | None
     entities: np.ndarray | None
 
@@ -39,8 +39,8 @@ class ScoredRows:
 
     def joined(self, other: "ScoredRows") -> "ScoredRows":
         arrays = self.arrays
-        for name, theirs in other.arrays.items():
-            arrays[name] = None if theirs is None else np.concatenate([arrays[name], theirs])
+        for name, array in other.arrays.items():
+            arrays[name] = None if array is None else np.concatenate([arrays[name], array])
         return ScoredRows(**arrays)
 
     @cached_property
@@ -48,12 +48,12 @@ class ScoredRows:
         return {}
 
     def design_effect(self, label: int, flagged: np.ndarray) -> float:
-        """Of the fraction of one class, or of all ATTACKS, that is flagged. `flagged` has a value for every row."""
+        """Return the design effect of the flagged fraction of one class, or of ATTACKS. `flagged` covers all rows."""
         if label not in self._clustered:
             rows = np.flatnonzero(self.labels > 0 if label == ATTACKS else self.labels == label)
-            own = self.take(rows)
-            scores = _ranks_within_class(own) if label == ATTACKS else own.scores
-            self._clustered[label] = rows, ClusteredRows(scores, own.groups, own.times, own.entities)
+            subset = self.take(rows)
+            scores = _ranks_within_class(subset) if label == ATTACKS else subset.scores
+            self._clustered[label] = rows, ClusteredRows(scores, subset.groups, subset.times, subset.entities)
         rows, clustered = self._clustered[label]
         return clustered.design_effect(flagged[rows]) if len(rows) else 1.0
 
@@ -66,7 +66,10 @@ class ScoredRows:
 
 
 def _ranks_within_class(rows: ScoredRows) -> np.ndarray:
-    """From 0 to 1. Otherwise the lowest scores would be one hard attack's, and look like one long burst."""
+    """Rank the scores from 0 to 1 within each class.
+
+    With raw scores, the lowest would all belong to one hard attack and would look like one long burst.
+    """
     if np.count_nonzero(np.bincount(rows.labels)) < 2:
         return rows.scores
     score = pl.col("score")

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from baserate.engine.metrics.curve import Curve
 
-AUC_BOUND = 0.01  # the FPR up to which the bounded AUC is taken
+AUC_BOUND = 0.01  # the FPR up to which the bounded AUC is computed
 
 
 @dataclass(frozen=True)
 class Metric:
-    """A metric comes from the confusion matrix, through `Tally.metrics`, unless it has `from_curve`."""
+    """One metric. It is computed by `from_curve` if that is set, and otherwise from the confusion matrix."""
 
     key: str  # in JSON and in stored results; never change it
     title: str
@@ -22,7 +22,7 @@ class Metric:
     is_small: bool = False  # shown as 1e-4 and not as 0.0001
     from_curve: "Callable[[Curve], float | None] | None" = None
     is_averaged: bool = False  # the attack class's in a binary task, and otherwise a macro average
-    is_listed: bool = True  # in the table of pooled metrics
+    is_listed: bool = True  # shown in the Metrics view
 
     @property
     def heading(self) -> str:

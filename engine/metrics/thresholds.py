@@ -16,14 +16,14 @@ CONFIDENCE = 0.95
 class Threshold:
     target_fpr: float
     value: float | None  # a row is flagged at or above it; None if no threshold meets the target
-    resolvable: bool
-    lowest_fpr: float | None  # that any threshold reaches on the rows that set it
+    resolvable: bool  # there are enough benign rows to measure an FPR this low
+    lowest_fpr: float | None  # the lowest that any threshold reaches on the calibration rows
 
 
 def allowed_false_alarms(benign: int, target_fpr: float, design_effect: float = 1.0) -> int | None:
-    """The Neyman-Pearson order statistic (Tong, Feng and Li, 2018). None if even 0 is too many.
+    """Return how many benign rows a threshold may flag and still meet the target FPR with 95% confidence.
 
-    A threshold that flags this many of the benign rows keeps the target on rows like them, with 95% confidence.
+    This is the Neyman-Pearson order statistic (Tong, Feng and Li, 2018). None means that even 0 is too many.
     """
 
     def is_too_many(flagged: int) -> bool:
@@ -34,35 +34,38 @@ def allowed_false_alarms(benign: int, target_fpr: float, design_effect: float = 
 
 
 def benign_rows_needed(target_fpr: float, design_effect: float = 1.0) -> int:
-    """The benign rows that resolve a target: about 3 / target, if they are independent."""
+    """Return how many benign rows it takes to resolve a target FPR: about 3 / target, if they are independent."""
     return math.ceil(design_effect * math.log(1 - CONFIDENCE) / math.log1p(-target_fpr)) if target_fpr < 1 else 1
 
 
 def confident_threshold(curve: Curve, target_fpr: float, design_effect: float) -> Threshold:
-    """Where the rows are too few for the target, the threshold flags none of them that is benign."""
+    """Return a threshold that meets the target with 95% confidence. With too few rows, it flags no benign row."""
     allowed = allowed_false_alarms(int(curve.benign), target_fpr, design_effect)
     value = _above_next_benign(curve, allowed or 0) if target_fpr < 1 else -math.inf
     return Threshold(target_fpr, value, allowed is not None, _lowest_fpr(curve))
 
 
 def empirical_threshold(curve: Curve, target_fpr: float) -> Threshold:
-    """Read off the curve, as papers do. It keeps the target on these rows, and on others about half of the time."""
+    """Read the threshold off the curve, as papers do. On new rows it misses the target about half of the time."""
     resolvable = curve.benign * target_fpr >= 1 - 1e-9
     return Threshold(target_fpr, curve.threshold_within(target_fpr), resolvable, _lowest_fpr(curve))
 
 
 def _above_next_benign(curve: Curve, allowed: int) -> float | None:
-    """Between the highest benign score that must pass and the next score up. Ties are never split."""
+    """Return a threshold between the highest benign score that must stay unflagged and the next higher score.
+
+    Ties are never split.
+    """
     if not curve.benign:
         return None
     point = int(np.searchsorted(curve.fp, allowed, side="right"))
-    passing = float(curve.thresholds[point])
+    unflagged = float(curve.thresholds[point])
     if point == 0:
-        # Where attacks share the top score, as in a full tree, the model has no higher one to give.
-        return None if curve.tp[0] or passing == math.inf else math.nextafter(passing, math.inf)
+        # If attacks tie with benign rows at the top score, as in a full tree, no threshold separates them.
+        return None if curve.tp[0] or unflagged == math.inf else math.nextafter(unflagged, math.inf)
     flagged = float(curve.thresholds[point - 1])
-    middle = passing / 2 + flagged / 2
-    return middle if passing < middle else flagged
+    middle = unflagged / 2 + flagged / 2
+    return middle if unflagged < middle else flagged
 
 
 def _lowest_fpr(curve: Curve) -> float | None:

@@ -1,1 +1,1 @@
-"""What leaves baserate: JSON summaries, whole reports and export files."""
+"""Output for other tools and readers: JSON summaries, full reports and export files."""

@@ -1,4 +1,4 @@
-"""Writing exports: whole or not at all, and safe to open in a spreadsheet."""
+"""Writing export files. Writes are atomic, and CSV files are safe to open in a spreadsheet."""
 
 import os
 import shlex
@@ -15,7 +15,7 @@ from baserate.datasets.load import is_input
 from baserate.datasets.readers.labels import FORMULA_PREFIX
 from baserate.datasets.source import Source
 from baserate.engine.reports.html import as_html
-from baserate.engine.reports.plots import as_picture
+from baserate.engine.reports.plots import as_image
 from baserate.engine.reports.summary import predictions_table
 from baserate.engine.reports.tables import as_csv, as_latex, as_markdown
 from baserate.engine.results.result import Result
@@ -31,7 +31,7 @@ ENDINGS: dict[type, tuple[str, ...]] = {Table: tuple(_TABLE_FORMATS), Plot: (".s
 
 
 def check_target(path: Path, force: bool, inputs: Iterable[Source | None], *, any_ending: bool = False) -> None:
-    """Before the work is done, so that none is wasted."""
+    """Raise InputError if `path` may not be written. Call it before the work starts, so that none is wasted."""
     endings = (".html", *ENDINGS[Table], *ENDINGS[Plot])
     if not any_ending and path.suffix.lower() not in endings:
         raise InputError(f"{path} must end in {', '.join(endings)}.")
@@ -40,7 +40,7 @@ def check_target(path: Path, force: bool, inputs: Iterable[Source | None], *, an
     if not os.path.isfile(path):  # noqa: PTH113
         return
     if any(is_input(path, source) for source in set(inputs) if source):
-        raise InputError(f"{path} is the data that this is about, so it is never replaced. Name another file.")
+        raise InputError(f"{path} is input data, so it is never replaced. Name another file.")
     if path.resolve().parent in (results_folder().resolve(), cache_folder().resolve()):
         raise InputError(f"{path} is one of baserate's own files. Name another.")
     if not force:
@@ -48,20 +48,27 @@ def check_target(path: Path, force: bool, inputs: Iterable[Source | None], *, an
 
 
 def check_apart(one: Path, other: Path) -> None:
-    """Two outputs of one command."""
-    both_exist = one.is_file() and other.is_file()
-    if one.samefile(other) if both_exist else (one.resolve() == other.resolve() and not one.exists()):
+    """Raise InputError if two outputs of one command would go to the same file."""
+    if one.is_file() and other.is_file():
+        is_same_file = one.samefile(other)
+    else:  # a device such as /dev/stdout exists, and can take both
+        is_same_file = one.resolve() == other.resolve() and not one.exists()
+    if is_same_file:
         raise InputError(f"Two outputs would both go to {one}. Name another file for one of them.")
 
 
 def export(views: Sequence[View], path: Path, name: str | None = None, context: ExportContext | None = None) -> None:
-    """HTML takes every view, or the one named. The other formats take that one, or else the first that suits them."""
+    """Write views to `path`, in the format that its extension names.
+
+    `name` selects one view. Without it, HTML gets every view, and other formats the first view that they can hold.
+    """
     ending = path.suffix.lower()
     if name or ending != ".html":
-        view = _chosen(views, ending, name)
+        view = _select_view(views, ending, name)
         name = view.name
         views = [replace(view, notes=[*view.notes, *context.set_up(name)]) if context else view]
-    if command := context.command(name) if context else "":
+    command = context.command(name) if context else ""
+    if command:
         command += " " + shlex.join([f"--out={path.name}", *([f"--view={name}"] if name else [])])
     if ending == ".html":
         repeat = [Prose("To repeat this", [command], is_code=True, name="to-repeat-this")] if command else []
@@ -69,17 +76,19 @@ def export(views: Sequence[View], path: Path, name: str | None = None, context: 
     elif isinstance(views[0], Table):
         write(path, _TABLE_FORMATS[ending](views[0], command).encode())
     elif isinstance(views[0], Plot):
-        write(path, as_picture(views[0], command, ending[1:]))
+        write(path, as_image(views[0], command, ending[1:]))
 
 
-def _chosen(views: Sequence[View], ending: str, name: str | None) -> View:
+def _select_view(views: Sequence[View], ending: str, name: str | None) -> View:
     suitable: dict[str, View] = {}
     for view in views:
         if view.name and ending in (".html", *ENDINGS.get(type(view), ())):
             suitable.setdefault(view.name, view)
     if not suitable:
         raise InputError(f"These results have nothing to write as {ending}.")
-    return suitable[match_name(f"view for {ending} called", name, suitable) if name else next(iter(suitable))]
+    if not name:
+        return next(iter(suitable.values()))
+    return suitable[match_name(f"view for {ending} called", name, suitable)]
 
 
 def write(path: Path, content: bytes) -> None:
@@ -94,5 +103,5 @@ def write(path: Path, content: bytes) -> None:
 
 
 def write_predictions(result: Result, path: Path, target_fpr: float | None) -> None:
-    defused = pl.col(pl.String).str.replace(f"^({FORMULA_PREFIX})", "'${1}")
-    write(path, predictions_table(result, target_fpr).with_columns(defused).write_csv().encode())
+    escape_formulas = pl.col(pl.String).str.replace(f"^({FORMULA_PREFIX})", "'${1}")
+    write(path, predictions_table(result, target_fpr).with_columns(escape_formulas).write_csv().encode())

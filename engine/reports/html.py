@@ -1,10 +1,10 @@
-"""Views as one HTML page that loads nothing and runs nothing."""
+"""Views as one self-contained HTML page, with no scripts or external resources."""
 
 from collections.abc import Sequence
 from html import escape
 
-from baserate.engine.reports.plots import as_picture
-from baserate.engine.reports.tables import clean, content
+from baserate.engine.reports.plots import as_image
+from baserate.engine.reports.tables import exported_content, plain_text
 from baserate.engine.views.values import Cell, Passage, Plot, Prose, Table, View, strip_controls
 
 _HEAD = """<!doctype html>
@@ -30,21 +30,25 @@ code, pre { font-size: 13px; white-space: pre-wrap }
 
 
 def as_html(title: str, views: Sequence[View]) -> str:
-    heading = escape(clean(title))
+    heading = escape(plain_text(title))
     return f"{_HEAD}<title>{heading}</title>\n<h1>{heading}</h1>\n" + "\n".join(map(_section, views)) + "\n</html>\n"
 
 
 def _section(view: View) -> str:
     if isinstance(view, Plot):
-        svg = as_picture(view).decode()
+        svg = as_image(view).decode()
         return f"<figure>{svg[svg.index('<svg') :]}</figure>"
-    table = _table(view) if isinstance(view, Table) else _passage(view) if isinstance(view, Passage) else ""
+    body = ""
+    if isinstance(view, Table):
+        body = _table(view)
+    elif isinstance(view, Passage):
+        body = _passage(view)
     paragraph = "<p><code>{}</code></p>" if isinstance(view, Prose) and view.is_code else "<p>{}</p>"
     notes = "".join(paragraph.format(escape(strip_controls(note))) for note in view.notes)
-    return f"<section><h2>{escape(clean(view.heading))}</h2>{table}{notes}</section>"
+    return f"<section><h2>{escape(plain_text(view.heading))}</h2>{body}{notes}</section>"
 
 
-def _shade(cell: Cell) -> str:
+def _shade_style(cell: Cell) -> str:
     colour = "230 110 20" if cell.tone == "warn" else "30 120 220"
     return f' style="background: rgb({colour} / {0.08 + 0.4 * cell.shade:.2f})"' if cell.shade else ""
 
@@ -53,20 +57,20 @@ def _passage(passage: Passage) -> str:
     texts = ((piece, escape(strip_controls(piece.text.replace("\t", "    ")))) for piece in passage.pieces)
     return (
         "<pre>"
-        + "".join(f'<span class="{piece.tone}"{_shade(piece)}>{text}</span>' for piece, text in texts)
+        + "".join(f'<span class="{piece.tone}"{_shade_style(piece)}>{text}</span>' for piece, text in texts)
         + "</pre>"
     )
 
 
 def _table(table: Table) -> str:
-    columns, rows = content(table)
+    columns, rows = exported_content(table)
 
-    def line(tag: str, cells: Sequence[Cell]) -> str:
-        drawn = []
+    def table_row(tag: str, cells: Sequence[Cell]) -> str:
+        elements = []
         for cell, column in zip(cells, columns, strict=True):
             classes = f"{cell.tone} {'left' if column.left else ''}{' wraps' if column.wraps else ''}"
-            drawn.append(f'<{tag} class="{classes}"{_shade(cell)}>{escape(clean(cell.text))}</{tag}>')
-        return f"<tr>{''.join(drawn)}</tr>\n"
+            elements.append(f'<{tag} class="{classes}"{_shade_style(cell)}>{escape(plain_text(cell.text))}</{tag}>')
+        return f"<tr>{''.join(elements)}</tr>\n"
 
-    lines = [line("th", [Cell(column.title) for column in columns]), *(line("td", row) for row in rows)]
-    return f"<table>\n{''.join(lines)}</table>"
+    html_rows = [table_row("th", [Cell(column.title) for column in columns]), *(table_row("td", row) for row in rows)]
+    return f"<table>\n{''.join(html_rows)}</table>"

@@ -1,4 +1,4 @@
-"""Which views tell the story of one result, or of several."""
+"""The lists of views that make up the report of one run, or of several."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -47,10 +47,11 @@ def comparison_views(
     width: int = 80,
     lead: Result | None = None,
 ) -> list[View]:
-    """The leaderboard, what scaling did, and one run in full: `lead`, or else the best."""
+    """Return the leaderboard, the effect of scaling, and the full views of one run: `lead`, or else the best."""
     runs = {result.id: Run(result.id, result.experiment, result) for result in results}
     board, set_ups = leaderboard(list(runs.values()), deployment), list(dict.fromkeys(map(set_up, results)))
-    if len(set_ups) > 1 or len({run_name(result) for result in results}) < len(runs):
+    has_unique_names = len(set(map(run_name, results))) == len(runs)
+    if len(set_ups) > 1 or not has_unique_names:
         rows = [[Cell(str(key)), *row] for key, row in zip(board.keys, board.rows, strict=True)]
         notes = [*board.notes, *(f"{result.id}: {set_up(result)}" for result in results)]
         views: list[View] = [replace(board, columns=[Column("id", left=True), *board.columns], rows=rows, notes=notes)]
@@ -58,9 +59,10 @@ def comparison_views(
         views = [replace(board, title=f"{board.title}: {set_ups[0]}")]
     scalers = [name for name in SCALERS if any(result.experiment.scaler == name for result in results)]
     scaled = [result for result in results if result.experiment.scaler in scalers]
-    if len(scalers) > 1 and len(set(map(set_up, scaled))) == 1 and len(set(map(run_name, results))) == len(runs):
+    if len(scalers) > 1 and len(set(map(set_up, scaled))) == 1 and has_unique_names:
         views.append(scaling_grid(list(runs.values()), scalers, width))
-        views += [scaling_plot(results, scalers)] if plots else []
+        if plots:
+            views.append(scaling_plot(results, scalers))
     if ranked := best_first(results, deployment):
         lead = lead or ranked[0]
         others = [result for result in ranked if result is not lead][:3]
@@ -69,9 +71,10 @@ def comparison_views(
 
 
 def best_first(results: Sequence[Result], deployment: Deployment) -> list[Result]:
-    """Those that finished, in the leaderboard's order."""
+    """Return the finished results in leaderboard order."""
     runs = {result.id: Run(result.id, result.experiment, result) for result in results}
-    return [result for key in leaderboard(list(runs.values()), deployment).keys if (result := runs[str(key)].shown)]
+    ranked = [runs[str(key)] for key in leaderboard(list(runs.values()), deployment).keys]
+    return [run.shown for run in ranked if run.shown]
 
 
 def report_views(

@@ -32,6 +32,7 @@ _PART_NAMES = {
 
 
 def identity(result: Result, marks: list[str]) -> dict[str, Any]:
+    """Return the keys that identify a run. Every summary starts with them."""
     experiment = result.experiment
     return {
         "id": result.id,
@@ -62,9 +63,9 @@ def result_summary(result: Result, deployment: Deployment) -> dict[str, Any]:
         "notes": [*result.notes, *filter(None, [result.storage_problem])],
     }
     if result.predictions is None:
-        return summary | _without_figures(deployment)
+        return summary | _empty_figures(deployment)
     predictions, evaluation = result.predictions, evaluate(result, deployment.target_fpr)
-    knows_rows = bool(result.features)
+    has_features = bool(result.features)  # another tool's scores have none, so their duplicates are unknown
     return summary | {
         "rows": {
             "train": int(predictions.trained_by_class.sum()),
@@ -74,16 +75,16 @@ def result_summary(result: Result, deployment: Deployment) -> dict[str, Any]:
         "repeats": {"validation": len(predictions.validation_repeats), "test": len(predictions.repeats)},
         "warnings": warnings(result, deployment),
         "metrics": evaluation.metrics,
-        "all_rows": _second_figures(evaluation.all_rows, predictions.has_benign, deployment),
-        "new_rows": _second_figures(evaluation.new_rows, predictions.has_benign, deployment),
+        "all_rows": _secondary_figures(evaluation.all_rows, predictions.has_benign, deployment),
+        "new_rows": _secondary_figures(evaluation.new_rows, predictions.has_benign, deployment),
         "tuning": result.tuning and _tuning(result.tuning),
         "auc_bound": AUC_BOUND,
         "intervals": evaluation.intervals,
         "undefined_because": evaluation.why_undefined(),
         "validation_metrics": evaluation.validation_metrics if len(predictions.validation) else None,
-        "seen_in_training": evaluation.seen_fraction if knows_rows else None,
-        "recall_on_unseen_rows": evaluation.novel_recall if knows_rows else None,
-        "classes": _classes(evaluation, knows_rows),
+        "seen_in_training": evaluation.seen_fraction if has_features else None,
+        "recall_on_unseen_rows": evaluation.novel_recall if has_features else None,
+        "classes": _classes(evaluation, has_features),
         "confusion": {"labels": list(evaluation.names), "matrix": evaluation.matrix.tolist()},
         "base_rate": deployment.base_rate,
         "flows_per_day": deployment.flows_per_day,
@@ -94,8 +95,8 @@ def result_summary(result: Result, deployment: Deployment) -> dict[str, Any]:
     }
 
 
-def _without_figures(deployment: Deployment) -> dict[str, Any]:
-    """Return the other keys of a finished run's summary, so that a script can read a failed run in the same way."""
+def _empty_figures(deployment: Deployment) -> dict[str, Any]:
+    """Return placeholders for a finished run's keys, so that a script can read a failed run in the same way."""
     return {
         "rows": dict.fromkeys(("train", "validation", "test")),
         "repeats": dict.fromkeys(("validation", "test")),
@@ -122,7 +123,7 @@ def _without_figures(deployment: Deployment) -> dict[str, Any]:
 
 
 def _decision(evaluation: Evaluation, deployment: Deployment) -> dict[str, Any]:
-    """The one rule behind `metrics`, `classes` and `confusion`."""
+    """Describe the decision rule behind `metrics`, `classes` and `confusion`."""
     point = {} if evaluation.target_fpr is None else _point(evaluation.leading_point, deployment)
     counts = evaluation.counts if evaluation.predictions.has_benign else None
     return (
@@ -132,7 +133,8 @@ def _decision(evaluation: Evaluation, deployment: Deployment) -> dict[str, Any]:
     )
 
 
-def _second_figures(decisions: Decisions | None, has_benign: bool, deployment: Deployment) -> dict[str, Any] | None:
+def _secondary_figures(decisions: Decisions | None, has_benign: bool, deployment: Deployment) -> dict[str, Any] | None:
+    """Summarise the decisions on another set of rows: `all_rows` or `new_rows`."""
     if decisions is None:
         return None
     return {
@@ -149,22 +151,22 @@ def _tuning(tuning: Tuning) -> dict[str, Any]:
         "folds": tuning.folds,
         "axes": tuning.axes,
         "means": dict(zip(VOTING_METRICS, tuning.means.T.tolist(), strict=True)),  # the last axis varies fastest
-        "winners": {metric: tuning.points[place] for metric, place in tuning.winners.items()},
+        "winners": {metric: tuning.points[index] for metric, index in tuning.winners.items()},
         "chosen": tuning.points[tuning.chosen],
     }
 
 
-def _classes(evaluation: Evaluation, knows_rows: bool) -> dict[str, Any]:
+def _classes(evaluation: Evaluation, has_features: bool) -> dict[str, Any]:
     return {
         figures.name: {
             "support": figures.support,
-            "distinct": figures.distinct if knows_rows else None,
+            "distinct": figures.distinct if has_features else None,
             "recall": figures.recall,
             "recall_interval": figures.recall_interval,
             "repeats": figures.repeats,
             "precision": figures.precision,
             "f1": figures.f1,
-            "unseen": not figures.trained if knows_rows else None,
+            "unseen": not figures.trained if has_features else None,
         }
         for figures in evaluation.classes
         if figures.support or figures.trained
@@ -173,7 +175,7 @@ def _classes(evaluation: Evaluation, knows_rows: bool) -> dict[str, Any]:
 
 def _point(point: OperatingPoint, deployment: Deployment) -> dict[str, Any]:
     threshold = point.threshold.value
-    if threshold is not None and math.isinf(threshold):
+    if threshold is not None and math.isinf(threshold):  # strict JSON has no infinity
         threshold = math.copysign(sys.float_info.max, threshold)
     return {
         "target_fpr": point.target_fpr,
@@ -187,7 +189,7 @@ def _point(point: OperatingPoint, deployment: Deployment) -> dict[str, Any]:
 
 
 def predictions_table(result: Result, target_fpr: float | None = None) -> pl.DataFrame:
-    """One row for each row read. With test data from elsewhere, its rows replace the source's test rows."""
+    """Return one row for each input row. The rows of a separate test dataset replace the source's test rows."""
     predictions, evaluation = result.done, evaluate(result, target_fpr)
     rows = np.arange(len(predictions.parts))
     scores, predicted = np.full(len(rows), np.nan), np.zeros(len(rows), np.int16)
@@ -219,16 +221,16 @@ def audit_summary(audit: Audit, deployment: Deployment) -> dict[str, Any]:
         "base_rate": deployment.base_rate,
         "checks": [
             {
-                "code": found.code,
-                "pitfall": CHECKS[found.code].pitfall,
-                "outcome": found.status,
-                "summary": found.summary,
-                "evidence": found.evidence,
-                "remedy": CHECKS[found.code].remedy,
-                "what_if": CHECKS[found.code].is_what_if,
-                "sampled": found.sampled,
+                "code": finding.code,
+                "pitfall": CHECKS[finding.code].pitfall,
+                "outcome": finding.status,
+                "summary": finding.summary,
+                "evidence": finding.evidence,
+                "remedy": CHECKS[finding.code].remedy,
+                "what_if": CHECKS[finding.code].is_what_if,
+                "sampled": finding.sampled,
             }
-            for found in audit.findings(deployment)
+            for finding in audit.findings(deployment)
         ],
         "ladder_note": audit.ladder.reason or None,
         "ladder": [

@@ -1,4 +1,4 @@
-"""A finished result's metrics under one decision rule: the model's own, or a threshold's."""
+"""The metrics of a finished run under one decision rule: the model's own, or the threshold for a target FPR."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from baserate.engine.metrics.confusion import ClassCounts, confusion_matrix, defined
+from baserate.engine.metrics.confusion import ClassCounts, confusion_matrix, none_if_nan
 from baserate.engine.metrics.decisions import Decisions, matrix_metrics
 from baserate.engine.metrics.intervals import Interval, clopper_pearson
 from baserate.engine.metrics.operating import TARGETS, Counts, OperatingPoint
@@ -17,23 +17,23 @@ from baserate.engine.metrics.thresholds import Threshold, confident_threshold, e
 from baserate.engine.results.result import PartScores, Predictions, Result
 
 ATTACK = "attack"
-_LOOSE_TARGETS = (2e-2, 5e-2, 0.1)  # these lead where the benign rows resolve none of TARGETS
+_LOOSE_TARGETS = (2e-2, 5e-2, 0.1)  # fallbacks for when the benign rows resolve none of TARGETS
 
-_own_decisions: "WeakKeyDictionary[Result, Evaluation]" = WeakKeyDictionary()
+_default_evaluations: "WeakKeyDictionary[Result, Evaluation]" = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
-class ClassFigures:
+class ClassMetrics:
     name: str
-    trained: int
-    support: int
-    distinct: int
-    correct: int  # in a binary task, an attack that is flagged at all
-    precision: float | None  # a binary model names no attack, so there it has none
+    trained: int  # training rows
+    support: int  # test rows
+    distinct: int  # distinct test rows
+    correct: int  # in a binary task, any flagged attack is correct
+    precision: float | None  # None for an attack class in a binary task, where no model predicts it
     f1: float | None
-    novel: int  # test rows with no equal in training
+    novel: int  # test rows that duplicate no training row
     novel_correct: int
-    repeats: int  # rows that would be test rows, had they no equal in training
+    repeats: int  # rows left out of the test set because they duplicate a training row
     design_effect: float
 
     @property
@@ -50,14 +50,16 @@ class ClassFigures:
 
 
 def evaluate(result: Result, target_fpr: float | None = None) -> "Evaluation":
-    if result not in _own_decisions:
+    """Evaluate a result by the threshold for `target_fpr`, or by the model's own decision if that is None."""
+    if result not in _default_evaluations:
         is_sound = result.experiment.protocol == "sound"
-        _own_decisions[result] = Evaluation(result.done, result.is_binary, is_sound, None)
-    own = _own_decisions[result]
-    return replace(own, target_fpr=target_fpr) if target_fpr is not None and result.done.has_benign else own
+        _default_evaluations[result] = Evaluation(result.done, result.is_binary, is_sound, None)
+    default = _default_evaluations[result]
+    return replace(default, target_fpr=target_fpr) if target_fpr is not None and result.done.has_benign else default
 
 
 def threshold_for(rows: PartScores, target_fpr: float, is_sound: bool) -> Threshold:
+    """Choose the threshold on `rows`: with 95% confidence under the sound protocol, and otherwise as papers do."""
     if not is_sound:
         return empirical_threshold(rows.curve, target_fpr)
     rough = rows.curve.threshold_within(target_fpr)  # the design effect is measured on the rows near the threshold
@@ -75,12 +77,12 @@ class Evaluation:
     binary: bool
     is_sound: bool
     target_fpr: float | None
-    # By target. The evaluations of one result share them, so that moving the threshold works out little anew.
+    # Caches, by target FPR. All evaluations of one result share them, so that moving the threshold is quick.
     _thresholds: dict[float, Threshold] = field(default_factory=dict)
     _points: dict[float, OperatingPoint] = field(default_factory=dict)
 
     def on(self, test: PartScores) -> "Evaluation":
-        """The same rule on other test rows."""
+        """Return an evaluation of the same decision rule on other test rows."""
         return Evaluation(replace(self.predictions, test=test), self.binary, self.is_sound, self.target_fpr)
 
     @property
@@ -89,19 +91,23 @@ class Evaluation:
 
     @property
     def names(self) -> tuple[str, ...]:
-        """The classes that the model tells apart."""
+        """The names of the classes that the model predicts."""
         return (self.predictions.classes[0], ATTACK) if self.binary else self.predictions.classes
 
     def threshold(self, target_fpr: float) -> Threshold:
         if target_fpr not in self._thresholds:
-            found = threshold_for(self.predictions.calibration, target_fpr, self.is_sound)
-            # Design effects differ along the scores, so a stricter target may have a lower threshold. Use that.
+            threshold = threshold_for(self.predictions.calibration, target_fpr, self.is_sound)
+            # Design effects differ along the scores, so a stricter target may get a lower threshold. If so, use it.
             stricter = [self.threshold(each) for each in TARGETS if each < target_fpr and self.is_sound]
             for each in stricter:
-                if each.resolvable and each.value is not None and (found.value is None or each.value <= found.value):
-                    found = replace(each, target_fpr=target_fpr)
+                if (
+                    each.resolvable
+                    and each.value is not None
+                    and (threshold.value is None or each.value <= threshold.value)
+                ):
+                    threshold = replace(each, target_fpr=target_fpr)
             can_be_checked = self.test.curve.benign * target_fpr >= 1 - 1e-9
-            self._thresholds[target_fpr] = replace(found, resolvable=found.resolvable and can_be_checked)
+            self._thresholds[target_fpr] = replace(threshold, resolvable=threshold.resolvable and can_be_checked)
         return self._thresholds[target_fpr]
 
     def point(self, target_fpr: float) -> OperatingPoint:
@@ -115,7 +121,7 @@ class Evaluation:
 
     @property
     def leading_target(self) -> float:
-        """The user's, or else the lowest that the data resolves."""
+        """The target FPR to report first: the user's, or else the lowest that the data can resolve."""
         if self.target_fpr is not None:
             return self.target_fpr
         targets = (*TARGETS, *_LOOSE_TARGETS) if self.is_sound else TARGETS
@@ -134,16 +140,17 @@ class Evaluation:
 
     @cached_property
     def headline(self) -> Decisions:
+        """The decisions on the test rows, which give the main figures."""
         return self.decisions(self.test)
 
     @cached_property
     def all_rows(self) -> Decisions | None:
-        """The test rows and the repeats that were set aside. None if there are none."""
+        """The decisions on the test rows plus the repeats that were set aside. None if there are no such repeats."""
         return self.decisions(self.test.joined(self.predictions.repeats)) if len(self.predictions.repeats) else None
 
     @cached_property
     def new_rows(self) -> Decisions | None:
-        """The test rows that repeat no training row. None if that is all of them, or none."""
+        """The decisions on the test rows that repeat no training row. None if that is all of them, or none."""
         is_new = ~self.test.seen
         return self.decisions(self.test.take(is_new)) if is_new.any() and not is_new.all() else None
 
@@ -170,7 +177,7 @@ class Evaluation:
     def matrix(self) -> np.ndarray:
         if not self.binary or self.target_fpr is None:
             return self.headline.matrix
-        # From the curve, as a leaderboard asks for dozens.
+        # Reading the curve is faster than counting rows, and a leaderboard needs dozens of matrices.
         curve, threshold = self.test.curve, self.threshold(self.target_fpr).value
         tp, fp = (0, 0) if threshold is None else curve.flagged_at(threshold)
         return np.array([[int(curve.benign) - fp, fp], [int(curve.attacks) - tp, tp]])
@@ -187,40 +194,43 @@ class Evaluation:
 
     @cached_property
     def validation_metrics(self) -> dict[str, float | None]:
-        """By the model's own decision."""
+        """The metrics on the validation rows, by the model's own decision."""
         part = self.predictions.validation
         metrics = matrix_metrics(confusion_matrix(self.truth(part), part.predicted, len(self.names)), self.binary)
         return metrics | {"roc_auc": part.curve.roc_auc, "bounded_auc": part.curve.bounded_auc(AUC_BOUND)}
 
     @property
     def ranking_score(self) -> float | None:
-        """What runs are ranked by, on validation rows. Neither class weights nor a model's own cut moves an AUC."""
+        """The validation score that ranks runs: bounded AUC, or macro F1 in a multiclass task.
+
+        An AUC is used because neither class weights nor a model's own threshold changes it.
+        """
         return self.validation_metrics["bounded_auc" if self.binary else "macro_f1"]
 
     @property
     def ranking_key(self) -> tuple[float, float]:
-        """Higher is better. Ties go to the higher ROC-AUC."""
+        """The sort key for runs. Higher is better, and ties go to the higher ROC-AUC."""
         return self.ranking_score or 0.0, self.validation_metrics["roc_auc"] or 0.0
 
     @cached_property
-    def classes(self) -> list[ClassFigures]:
-        test, count = self.test, len(self.predictions.classes)
+    def classes(self) -> list[ClassMetrics]:
+        test, n_classes = self.test, len(self.predictions.classes)
         cells = test.labels.astype(np.int64) * 4 + ~test.seen * 2 + (self.predicted == self.truth(test))
-        tallies = np.bincount(cells, minlength=4 * count).reshape(count, 2, 2)  # class, novel, right
-        tally = ClassCounts.of_matrix(self.matrix)
-        named = [not self.binary or label == 0 for label in range(count)]
-        repeats = np.bincount(self.predictions.repeats.labels, minlength=count)
+        counts = np.bincount(cells, minlength=4 * n_classes).reshape(n_classes, 2, 2)  # by class, is novel, is correct
+        class_counts = ClassCounts.of_matrix(self.matrix)
+        is_predictable = [not self.binary or label == 0 for label in range(n_classes)]
+        repeats = np.bincount(self.predictions.repeats.labels, minlength=n_classes)
         return [
-            ClassFigures(
+            ClassMetrics(
                 name=name,
                 trained=int(self.predictions.trained_by_class[label]),
-                support=int(tallies[label].sum()),
-                distinct=int(test.distinct_by_class[label]) if tallies[label].any() else 0,
-                correct=int(tallies[label, :, 1].sum()),
-                precision=defined(tally.precision[label]) if named[label] else None,
-                f1=defined(tally.f1[label]) if named[label] else None,
-                novel=int(tallies[label, 1].sum()),
-                novel_correct=int(tallies[label, 1, 1]),
+                support=int(counts[label].sum()),
+                distinct=int(test.distinct_by_class[label]) if counts[label].any() else 0,
+                correct=int(counts[label, :, 1].sum()),
+                precision=none_if_nan(class_counts.precision[label]) if is_predictable[label] else None,
+                f1=none_if_nan(class_counts.f1[label]) if is_predictable[label] else None,
+                novel=int(counts[label, 1].sum()),
+                novel_correct=int(counts[label, 1, 1]),
                 repeats=int(repeats[label]),
                 design_effect=self.headline.design_effects[label],
             )
@@ -229,19 +239,19 @@ class Evaluation:
 
     @property
     def seen_fraction(self) -> float:
-        """Of the test rows and the repeats that were set aside."""
+        """The fraction of test rows that repeat a training row, counting the repeats that were set aside."""
         repeats = len(self.predictions.repeats)
         return (int(self.test.seen.sum()) + repeats) / (len(self.test) + repeats)
 
     @cached_property
     def novel_recall(self) -> float | None:
-        """Of the attack rows that have no equal in training."""
-        attacks = self.classes[self.predictions.has_benign :]
-        novel = sum(figures.novel for figures in attacks)
-        return sum(figures.novel_correct for figures in attacks) / novel if novel else None
+        """The recall on the attack rows that duplicate no training row."""
+        attacks = self.classes[1:] if self.predictions.has_benign else self.classes
+        novel = sum(attack.novel for attack in attacks)
+        return sum(attack.novel_correct for attack in attacks) / novel if novel else None
 
     def why_undefined(self) -> str | None:
-        """The reason for the dashes among the metrics, if there are any."""
+        """Return the reason why some metrics are undefined, or None if all are defined."""
         if not self.predictions.has_benign:
             return "there is no benign class, so nothing to detect"
         curve, repeats = self.test.curve, self.predictions.repeats.labels

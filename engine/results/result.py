@@ -1,4 +1,4 @@
-"""The Result. Every metric and plot derives from it, so nothing but a new experiment refits."""
+"""The Result of a run. Every metric and plot derives from it, so only a new experiment needs a new fit."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -20,7 +20,7 @@ OWN_DECISION = "the model's own decision"
 
 @dataclass(frozen=True)
 class Origin:
-    """What a result remembers of its data."""
+    """The identity of the dataset behind a result."""
 
     name: str
     fingerprint: str
@@ -49,14 +49,14 @@ class PartScores(ScoredRows):
         return np.bincount(pairs & 0xFFFF)
 
     @cached_property
-    def is_too_few(self) -> bool:
-        # The first rows settle it for nearly every result, without a sort of them all.
+    def has_too_few_rows(self) -> bool:
+        # The first 1,000 rows nearly always have enough distinct ones, which saves sorting them all.
         return all(len(np.unique(groups)) < FEWEST_DISTINCT for groups in (self.groups[:1_000], self.groups))
 
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """The rows of a finished run. With test data from elsewhere, its rows follow the source's."""
+    """The split and the scores of a finished run. Rows of a separate test dataset come after the source's rows."""
 
     classes: tuple[str, ...]
     has_benign: bool  # if so, it is class 0
@@ -66,7 +66,7 @@ class Predictions:
     test: PartScores
     repeats: ScoredRows
     validation_repeats: ScoredRows
-    own_rule: str = OWN_DECISION  # what `predicted` is
+    own_rule: str = OWN_DECISION  # names the rule that gave `predicted`
 
     def rows(self, part: Part) -> np.ndarray:
         return np.flatnonzero(self.parts == part)
@@ -77,7 +77,7 @@ class Predictions:
 
     @property
     def calibration(self) -> PartScores:
-        """The rows that thresholds are set on: the test rows only where there is nothing else."""
+        """The rows that thresholds are set on: the validation rows, or the test rows if there are none."""
         return self.validation if len(self.validation) else self.test
 
 
@@ -89,7 +89,7 @@ class Result:
     test_origin: Origin | None
     status: Status
     predictions: Predictions | None = None
-    reason: str = ""  # why there is no outcome
+    reason: str = ""  # why there are no predictions
     features: tuple[str, ...] = ()
     params: dict[str, Any] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)  # prepare, tune, fit, predict
@@ -98,11 +98,12 @@ class Result:
     approximate: bool = False
     versions: dict[str, str] = field(default_factory=dict)
     finished: str = ""  # ISO 8601, UTC
-    storage_problem: str = ""  # for the user to hear; never stored
+    storage_problem: str = ""  # a message for the user; never stored
     is_unsaved: bool = False  # storing it failed
 
     @property
     def done(self) -> Predictions:
+        """The predictions. Raises ValueError if the run did not finish."""
         if self.predictions is None:
             raise ValueError(f"The run is {self.status}: {self.reason}")
         return self.predictions
@@ -113,7 +114,7 @@ class Result:
 
     @property
     def test_offset(self) -> int:
-        """The index of the first row of the data that the test rows come from."""
+        """The index at which the test dataset's rows start; 0 without a separate test dataset."""
         return self.origin.rows if self.test_origin else 0
 
     @property
@@ -122,11 +123,13 @@ class Result:
 
     @property
     def marks(self) -> list[str]:
-        """What must be said wherever the result shows."""
-        origins = {origin.provenance for origin in (self.origin, self.test_origin) if origin}
-        sampled = self.predictions is not None and self.experiment.rows and (self.predictions.parts == Part.SPARE).any()
-        return [
-            *sorted(origins - {"real"}),
-            *(["preview"] if self.experiment.preview else ["sampled"] if sampled else []),
-            *(["approximate"] if self.approximate else []),
-        ]
+        """The caveats to show wherever the result appears, such as "simulated" or "preview"."""
+        provenances = {origin.provenance for origin in (self.origin, self.test_origin) if origin}
+        marks: list[str] = [*sorted(provenances - {"real"})]
+        if self.experiment.preview:
+            marks.append("preview")
+        elif self.predictions is not None and self.experiment.rows and (self.predictions.parts == Part.SPARE).any():
+            marks.append("sampled")
+        if self.approximate:
+            marks.append("approximate")
+        return marks

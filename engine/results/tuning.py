@@ -1,4 +1,4 @@
-"""The scores of a grid, and the paper's vote on them."""
+"""The scores of a grid search, and the vote among metrics by which D'hooge et al. choose a point."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ TIE_BREAK = "Ties, on a metric or in the vote, go to the higher mean F1 and then
 @dataclass(frozen=True, eq=False)
 class Tuning:
     axes: dict[str, list[Value]]
-    folds: str  # how they were cut
+    folds: str  # describes how the folds were made
     scores: np.ndarray  # points x folds x VOTING_METRICS
 
     @cached_property
@@ -25,12 +25,12 @@ class Tuning:
 
     @cached_property
     def means(self) -> np.ndarray:
-        """Points x VOTING_METRICS. Rounded, so that the order of a sum cannot break a tie."""
+        """Mean scores, points x VOTING_METRICS. Rounded, so that floating-point error cannot break a tie."""
         return self.scores.mean(axis=1).round(12)
 
     @cached_property
     def winners(self) -> dict[str, int]:
-        """For each metric, the place of its best point."""
+        """For each metric, the index of its best point."""
         f1 = self.means[:, VOTING_METRICS.index("f1")]
         return {
             name: int(np.lexsort((-f1, -means))[0]) for name, means in zip(VOTING_METRICS, self.means.T, strict=True)
@@ -38,5 +38,6 @@ class Tuning:
 
     @cached_property
     def chosen(self) -> int:
+        """The index of the point that wins the most metrics."""
         votes = Counter(self.winners.values())
-        return max(votes, key=lambda place: (votes[place], self.means[place, VOTING_METRICS.index("f1")], -place))
+        return max(votes, key=lambda index: (votes[index], self.means[index, VOTING_METRICS.index("f1")], -index))

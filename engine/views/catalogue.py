@@ -1,4 +1,4 @@
-"""The datasets that have names."""
+"""The table of named datasets."""
 
 from typing import Any
 
@@ -11,13 +11,19 @@ from baserate.engine.views.values import Cell, Column, Table
 _STATES = {"here": "Here", "fetch": "To download", "by hand": "To place by hand", "built in": "Built in"}
 
 
-def describe(entry: CatalogueEntry, shelf: DataDirectory) -> dict[str, Any]:
+def describe(entry: CatalogueEntry, directory: DataDirectory) -> dict[str, Any]:
+    """Return a catalogue entry, and the state of its files, as JSON."""
     release = entry.release
-    members = shelf.members(entry) if shelf.has(entry) else []
-    absent = "fetch" if release.downloads else "by hand"
+    members = directory.members(entry) if directory.has(entry) else []
+    if release.simulated:
+        state = "built in"
+    elif members:
+        state = "here"
+    else:
+        state = "fetch" if release.downloads else "by hand"
     return {
         "name": entry.name,
-        "state": "built in" if release.simulated else "here" if members else absent,
+        "state": state,
         "here": release.simulated or bool(members),
         "simulated": release.simulated,
         "files": list(dict.fromkeys(str(member.path) for member in members)),
@@ -31,9 +37,12 @@ def describe(entry: CatalogueEntry, shelf: DataDirectory) -> dict[str, Any]:
 
 
 def about(entry: dict[str, Any]) -> str:
+    """Format the state, size, citation and source of an entry from `describe`."""
     size = entry["bytes"] or entry["download_bytes"]
     state = _STATES[entry["state"]]
-    return f"{state}{f', {format_size(size)}' if size else ''}. {entry['citation']}. {entry['source'] or ''}"
+    if size:
+        state += f", {format_size(size)}"
+    return f"{state}. {entry['citation']}. {entry['source'] or ''}"
 
 
 def catalogue_table(entries: list[dict[str, Any]]) -> Table:

@@ -1,4 +1,4 @@
-"""The confusion matrix, in whatever width there is."""
+"""The confusion matrix, laid out to fit the available width."""
 
 import numpy as np
 
@@ -10,47 +10,52 @@ from baserate.engine.views.classes import MANY_CLASSES
 from baserate.engine.views.rows import Selection
 from baserate.engine.views.values import Cell, Column, Table
 
-_LONGEST_NAME = 26
-_MOST_MISTAKES = 500
+_MAX_NAME_WIDTH = 26
+_MAX_ERROR_ROWS = 500
 
 
 def confusion_table(result: Result, deployment: Deployment, *, shares: bool = False, width: int = 200) -> Table:
-    """A row's key holds the Selection behind each of its cells."""
+    """Build the confusion matrix: counts, or with `shares` the percentage of each true class.
+
+    A row's key holds the Selection behind each of its cells.
+    """
     evaluation, classes = evaluate(result, deployment.target_fpr), result.done.classes
     matrix, names = evaluation.by_class, evaluation.names
     present = matrix.sum(axis=1) > 0
-    lines: list[tuple[tuple[int, ...], str, np.ndarray]]
+    matrix_rows: list[tuple[tuple[int, ...], str, np.ndarray]]  # true labels, name, counts by predicted class
     if result.is_binary:
-        lines = [((int(label),), classes[label], matrix[label]) for label in np.flatnonzero(present)]
-        if present[1:].sum() > 1:  # the plain two by two first, then the attacks one by one
-            lines = [(labels, ("  " if labels[0] else "") + name, counts) for labels, name, counts in lines]
-            lines.insert(int(present[0]), (tuple(range(1, len(classes))), "all attacks", evaluation.matrix[1]))
-        called = [0, 1]
+        matrix_rows = [((int(label),), classes[label], matrix[label]) for label in np.flatnonzero(present)]
+        if present[1:].sum() > 1:  # the binary 2x2 matrix first, then a row for each attack class
+            matrix_rows = [(labels, ("  " if labels[0] else "") + name, counts) for labels, name, counts in matrix_rows]
+            matrix_rows.insert(int(present[0]), (tuple(range(1, len(classes))), "all attacks", evaluation.matrix[1]))
+        predicted = [0, 1]
     else:
-        called = np.flatnonzero(present | (matrix.sum(axis=0) > 0)).tolist()
-        if len(called) > MANY_CLASSES and 4 * len(called) + 13 > width:
-            return _mistakes(result, evaluation, shares)
-        lines = [((label,), classes[label], matrix[label]) for label in called]
+        predicted = np.flatnonzero(present | (matrix.sum(axis=0) > 0)).tolist()
+        if len(predicted) > MANY_CLASSES and 4 * len(predicted) + 13 > width:
+            return _error_list(result, evaluation, shares)
+        matrix_rows = [((label,), classes[label], matrix[label]) for label in predicted]
 
-    name_width = min(max(len(name) for _, name, _ in lines), _LONGEST_NAME)
-    spelt_out = name_width + sum(max(len(names[label]), 7) + 2 for label in called) + 2 <= width
+    name_width = min(max(len(name) for _, name, _ in matrix_rows), _MAX_NAME_WIDTH)
+    has_full_names = name_width + sum(max(len(names[label]), 7) + 2 for label in predicted) + 2 <= width
     count_width = max(len(f"{matrix.max():,}"), 5)
-    compact = not spelt_out and name_width + 5 + len(called) * (count_width + 2) > width
+    compact = not has_full_names and name_width + 5 + len(predicted) * (count_width + 2) > width
     if compact:
-        name_width = max(10, min(name_width, width - 4 * len(called) - 3))
+        name_width = max(10, min(name_width, width - 4 * len(predicted) - 3))
     rows = []
-    for place, (labels, name, counts) in enumerate(lines, 1):
-        heading = name if spelt_out else f"{place:>2} {formatting.shortened(name, name_width)}"
-        rights = {min(label, 1) for label in labels} if result.is_binary else labels
-        cells = [_cell(int(counts[label]), int(counts.sum()), label in rights, shares, compact) for label in called]
+    for number, (labels, name, counts) in enumerate(matrix_rows, 1):
+        heading = name if has_full_names else f"{number:>2} {formatting.shortened(name, name_width)}"
+        correct = {min(label, 1) for label in labels} if result.is_binary else labels
+        cells = [_cell(int(counts[label]), int(counts.sum()), label in correct, shares, compact) for label in predicted]
         rows.append([Cell(heading), *cells])
-    headings = [names[label] if spelt_out or result.is_binary else str(place) for place, label in enumerate(called, 1)]
+    headings = [
+        names[label] if has_full_names or result.is_binary else str(number) for number, label in enumerate(predicted, 1)
+    ]
     unit = "Percent of each row" if shares else "Counts"
     return Table(
         formatting.titled("Confusion", result),
         [Column("true ↓ called →", left=True), *(Column(f"{name:>4}" if compact else name) for name in headings)],
         rows,
-        keys=[(Selection(labels), *(Selection(labels, label) for label in called)) for labels, _, _ in lines],
+        keys=[(Selection(labels), *(Selection(labels, label) for label in predicted)) for labels, _, _ in matrix_rows],
         notes=[f"{unit}, by {formatting.rule(evaluation)}."],
         padded=not compact,
         name="confusion",
@@ -58,44 +63,51 @@ def confusion_table(result: Result, deployment: Deployment, *, shares: bool = Fa
     )
 
 
-def _mistakes(result: Result, evaluation: Evaluation, shares: bool) -> Table:
-    """A matrix too wide to show is mostly empty, so list its wrong cells, the fullest first."""
+def _error_list(result: Result, evaluation: Evaluation, as_percent: bool) -> Table:
+    """List the off-diagonal cells, largest first. This replaces a matrix that is too wide, and so mostly empty."""
     matrix = evaluation.by_class
-    totals, names = matrix.sum(axis=1), [formatting.shortened(name, _LONGEST_NAME) for name in evaluation.names]
-    cells = [(true, called) for true, called in np.argwhere(matrix).tolist() if true != called]
-    cells.sort(key=lambda cell: -matrix[cell] / (totals[cell[0]] if shares else 1))
-    shown = cells[:_MOST_MISTAKES] or [(label, label) for label in np.flatnonzero(totals).tolist()]
+    totals, names = matrix.sum(axis=1), [formatting.shortened(name, _MAX_NAME_WIDTH) for name in evaluation.names]
+    cells = [(true, predicted) for true, predicted in np.argwhere(matrix).tolist() if true != predicted]
+    cells.sort(key=lambda cell: -matrix[cell] / (totals[cell[0]] if as_percent else 1))
+    shown = cells[:_MAX_ERROR_ROWS] or [(label, label) for label in np.flatnonzero(totals).tolist()]
     rows = [
         [
             Cell(names[true]),
-            Cell(names[called]),
-            *(_cell(int(matrix[true, as_]), int(totals[true]), as_ == true, shares, False) for as_ in (called, true)),
+            Cell(names[predicted]),
+            *(
+                _cell(int(matrix[true, label]), int(totals[true]), label == true, as_percent, False)
+                for label in (predicted, true)
+            ),
             formatting.count_cell(int(totals[true])),
         ]
-        for true, called in shown
+        for true, predicted in shown
     ]
-    keys = [tuple(Selection((true,), as_) for as_ in (None, called, called, true, None)) for true, called in shown]
-    cut = f"{len(shown):,} of " if len(cells) > _MOST_MISTAKES else ""
-    what = f"{cut}{len(cells):,} mix-ups" if cells else "No mix-up"
+    keys = [
+        tuple(Selection((true,), label) for label in (None, predicted, predicted, true, None))
+        for true, predicted in shown
+    ]
+    shown_count = f"{len(shown):,} of " if len(cells) > _MAX_ERROR_ROWS else ""
+    summary = f"{shown_count}{len(cells):,} confused pairs" if cells else "No errors"
     return Table(
         formatting.titled("Confusion", result),
         [Column("true", left=True), Column("called", left=True), Column("so called"), Column("right"), Column("of")],
         rows,
         keys=keys,
-        notes=[f"{what} in {np.count_nonzero(totals):,} classes, by {formatting.rule(evaluation)}."],
+        notes=[f"{summary} in {np.count_nonzero(totals):,} classes, by {formatting.rule(evaluation)}."],
         name="confusion",
         marks=result.marks,
     )
 
 
-def _cell(count: int, total: int, is_right: bool, shares: bool, compact: bool) -> Cell:
+def _cell(count: int, total: int, is_correct: bool, as_percent: bool, compact: bool) -> Cell:
     if not count:
         return Cell("·", 0, "dim")
-    share = count / total
-    if not shares:
+    fraction = count / total
+    if not as_percent:
         text = formatting.brief(count) if compact else f"{count:,}"
     elif compact:
-        text = "<1" if share < 0.01 else f"{min(round(100 * share), 99 + (count == total))}"
+        max_percent = 100 if count == total else 99  # never round up to 100
+        text = "<1" if fraction < 0.01 else str(min(round(100 * fraction), max_percent))
     else:
-        text = formatting.percent(share)
-    return Cell(text, share if shares else count, "strong" if is_right else "warn", shade=share)
+        text = formatting.percent(fraction)
+    return Cell(text, fraction if as_percent else count, "strong" if is_correct else "warn", shade=fraction)

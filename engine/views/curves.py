@@ -1,4 +1,4 @@
-"""ROC and precision-recall curves of several runs, and one run's scores."""
+"""ROC and precision-recall curves of several runs, and the histogram of one run's scores."""
 
 from collections.abc import Sequence
 
@@ -64,25 +64,26 @@ def score_histogram(result: Result, deployment: Deployment) -> Plot:
     finite = test.scores[np.isfinite(test.scores)]
     if not result.done.has_benign or not len(finite):
         return _without_curve(title, "scores", [result])
-    # Margins have far outliers, which on a linear axis would squeeze all else into one bin.
-    is_share = finite.min() >= 0 and finite.max() <= 1
-    squeeze, restore = (np.positive, np.positive) if is_share else (np.arcsinh, np.sinh)
-    ends = (0, 1) if is_share else squeeze(np.quantile(finite[:: 1 + len(finite) // 20_000], [0.001, 0.999]))
+    # Probabilities get a linear axis. Margins get arcsinh, or their outliers would push all other scores into one bin.
+    is_proba = finite.min() >= 0 and finite.max() <= 1
+    transform, inverse = (np.positive, np.positive) if is_proba else (np.arcsinh, np.sinh)
+    sample = finite[:: 1 + len(finite) // 20_000]
+    ends = (0, 1) if is_proba else transform(np.quantile(sample, [0.001, 0.999]))
     low, high = float(ends[0]), float(max(ends[1], ends[0] + 1e-6))
-    bins = ((squeeze(test.scores).clip(low, high) - low) / (high - low) * _BINS).astype(int).clip(0, _BINS - 1)
+    bins = ((transform(test.scores).clip(low, high) - low) / (high - low) * _BINS).astype(int).clip(0, _BINS - 1)
     counts = np.bincount(bins + _BINS * (test.labels > 0), minlength=2 * _BINS).reshape(2, _BINS)
     steps = np.repeat(np.linspace(low, high, _BINS + 1), 2)[1:-1].tolist()
     flagged = test.scores[evaluate(result, deployment.target_fpr).predicted > 0]
     threshold = flagged.min() if len(flagged) else None
     return Plot(
         title,
-        Axis("score", (low, high), {tick: f"{restore(tick):.3g}" for tick in np.linspace(low, high, 9).tolist()}),
+        Axis("score", (low, high), {tick: f"{inverse(tick):.3g}" for tick in np.linspace(low, high, 9).tolist()}),
         formatting.count_axis("rows", counts.max()),
         [
-            Series(name, steps, formatting.count_heights(np.repeat(line, 2)))
-            for name, line in zip((result.done.classes[0], "attacks"), counts, strict=True)
+            Series(name, steps, formatting.count_heights(np.repeat(class_counts, 2)))
+            for name, class_counts in zip((result.done.classes[0], "attacks"), counts, strict=True)
         ],
-        cursor=None if threshold is None else float(np.clip(squeeze(threshold), low, high)),
+        cursor=None if threshold is None else float(np.clip(transform(threshold), low, high)),
         name="scores",
         marks=result.marks,
     )

@@ -1,4 +1,4 @@
-"""What was read."""
+"""Views of a dataset: its class balance, and how it was read."""
 
 from functools import lru_cache
 
@@ -10,7 +10,7 @@ from baserate.datasets.summary import dataset_summary
 from baserate.engine.views import formatting
 from baserate.engine.views.values import Cell, Column, Prose, Table
 
-_MOST_CLASSES = 40
+_MAX_CLASSES = 40
 _SKIPPED = {"empty": "empty lines", "header": "repeated headers", "unlabelled": "rows without a label"}
 
 
@@ -29,31 +29,26 @@ def headline(dataset: Dataset, *, brief: bool = False) -> str:
 @lru_cache(maxsize=2)
 def balance_table(dataset: Dataset, timeline_width: int = 36) -> Table:
     heading, timelines = _timelines(dataset, timeline_width)
-    rows = []
+    columns = [Column("class", left=True), Column("rows"), Column("share")]
+    columns.append(Column("", left=True, optional=1, is_drawing=True))
+    if timelines:
+        columns.append(Column(heading, left=True, is_drawing=True))
+    rows, notes = [], []
     for label, (name, count) in enumerate(dataset.class_counts.items()):
-        share = count / len(dataset)
-        cells = [Cell(name), formatting.count_cell(count), formatting.percent_cell(share)]
-        rows.append(
-            [
-                *cells,
-                Cell(formatting.bar(share), tone="dim"),
-                *(Cell(line) for line in timelines[label : label + 1]),
-            ]
-        )
-    notes = [f"The {_MOST_CLASSES} largest of {len(rows):,} classes."] if len(rows) > _MOST_CLASSES else []
-    rows = sorted(rows, key=lambda row: -(row[1].value or 0))[:_MOST_CLASSES] if notes else rows
-    columns = [Column("class", left=True), Column("rows"), Column("share"), Column("", True, 1, is_drawing=True)]
-    return Table(
-        _titled("Balance", dataset),
-        columns + ([Column(heading, True, is_drawing=True)] if timelines else []),
-        rows,
-        notes=notes,
-        name="balance",
-        marks=dataset.marks,
-    )
+        fraction = count / len(dataset)
+        bar = Cell(formatting.bar(fraction), tone="dim")
+        row = [Cell(name), formatting.count_cell(count), formatting.percent_cell(fraction), bar]
+        if timelines:
+            row.append(Cell(timelines[label]))
+        rows.append(row)
+    if len(rows) > _MAX_CLASSES:
+        notes.append(f"The {_MAX_CLASSES} largest of {len(rows):,} classes.")
+        rows = sorted(rows, key=lambda row: -(row[1].value or 0))[:_MAX_CLASSES]
+    return Table(_titled("Balance", dataset), columns, rows, notes=notes, name="balance", marks=dataset.marks)
 
 
 def _timelines(dataset: Dataset, width: int) -> tuple[str, list[str]]:
+    """Return a heading with the start and end times, and for each class a sparkline of its rows over time."""
     times = dataset.times
     if times is None or np.isnat(times).all():
         return "", []
@@ -63,13 +58,19 @@ def _timelines(dataset: Dataset, width: int) -> tuple[str, list[str]]:
     bins = ((micros - first) / (last - first + 1) * width).astype(np.int64).clip(0, width - 1)
     counts = np.bincount(dataset.labels[known].astype(np.int64) * width + bins, minlength=len(dataset.classes) * width)
     start, end = (np.datetime64(int(moment), "us").item() for moment in (first, last))
-    form = "%H:%M" if start.date() == end.date() else "%d %b %H:%M" if start.year == end.year else "%d %b %Y"
-    heading = f"{start:{form}}".ljust(width - len(f"{end:{form}}")) + f"{end:{form}}"
-    return heading, [formatting.sparkline(line) for line in counts.reshape(-1, width)]
+    if start.date() == end.date():
+        time_format = "%H:%M"
+    elif start.year == end.year:
+        time_format = "%d %b %H:%M"
+    else:
+        time_format = "%d %b %Y"
+    heading = f"{start:{time_format}}".ljust(width - len(f"{end:{time_format}}")) + f"{end:{time_format}}"
+    return heading, [formatting.sparkline(row) for row in counts.reshape(-1, width)]
 
 
 @lru_cache(maxsize=2)
 def reading_notes(dataset: Dataset) -> Prose:
+    """Describe how the dataset was read: its layout, label, times and features, and what was skipped or imputed."""
     summary, decisions = dataset_summary(dataset), dict(dataset.decisions)
     time = summary["time"]
     span = f"; {time['first'][:19]} to {time['last'][:19]}".replace("T", " ") if time else ""

@@ -26,9 +26,9 @@ def difference_table(first: Result, second: Result, deployment: Deployment) -> T
         for letter, result in zip("AB", (first, second), strict=True)
     ]
     notes += [
-        f"Of {pair.rows:,} shared test rows, only A gets {pair.only_first_right:,} right, "
-        f"and only B {pair.only_second_right:,}.",
-        "One fit of each cannot say which model is better: another seed or other training rows may turn this round.",
+        f"Of {pair.rows:,} shared test rows, only A gets {pair.only_first_correct:,} right, "
+        f"and only B {pair.only_second_correct:,}.",
+        "One fit of each cannot say which model is better: another seed or other training rows may reverse this.",
     ]
     columns = [Column("metric", left=True), *map(Column, ("A", "B", "A − B"))]
     return Table(

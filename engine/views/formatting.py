@@ -1,4 +1,4 @@
-"""Numbers and names as every view writes them."""
+"""Formatting of numbers and names, shared by every view."""
 
 import math
 from collections import Counter
@@ -23,7 +23,7 @@ _SPARKS = " ▁▂▃▄▅▆▇█"
 
 
 def fraction(value: float | None, digits: int = 4) -> str:
-    """Never rounds up to a perfect score, nor down to nothing."""
+    """Format a value from 0 to 1. It is never rounded up to 1 or down to 0."""
     if value is None:
         return DASH
     step = 10.0**-digits
@@ -33,6 +33,7 @@ def fraction(value: float | None, digits: int = 4) -> str:
 
 
 def percent(value: float | None) -> str:
+    """Format a fraction as a percentage. It is never rounded up to 100% or down to 0%."""
     if value is None:
         return DASH
     if 0 < value < 0.001:
@@ -41,6 +42,7 @@ def percent(value: float | None) -> str:
 
 
 def rate(value: float | None) -> str:
+    """Format a small rate in short scientific notation, such as 1e-3 or 2.5e-4."""
     if not value:
         return DASH if value is None else "0"
     digits, power = f"{min(value, 0.99) if value < 1 else value:.1e}".split("e")
@@ -54,12 +56,14 @@ def number(value: float | None) -> str:
 
 
 def amount(value: float | None) -> str:
-    """An expected count, which may be less than one."""
-    return DASH if value is None else number(round(value)) if value >= 10 else f"{value:.2g}"
+    """Format an expected count, which may be less than one."""
+    if value is None:
+        return DASH
+    return number(round(value)) if value >= 10 else f"{value:.2g}"
 
 
 def brief(count: int) -> str:
-    """At most three characters."""
+    """Format a count in three characters, such as 950, 12k or .3M."""
     if count < 1_000:
         return str(count)
     if count < 99_500:
@@ -68,24 +72,31 @@ def brief(count: int) -> str:
 
 
 def seconds(value: float, digits: int = 2) -> str:
-    return f"{value:.{digits}f} s" if value < 10 else f"{value:.0f} s" if value < 600 else f"{value / 60:.0f} min"
+    if value < 10:
+        return f"{value:.{digits}f} s"
+    return f"{value:.0f} s" if value < 600 else f"{value / 60:.0f} min"
+
+
+def _reciprocal(base_rate: float) -> str:
+    return f"{1 / base_rate:,.0f}" if base_rate <= 0.1 else f"{1 / base_rate:.3g}"
 
 
 def one_in(base_rate: float) -> str:
-    return f"1 in {1 / base_rate:,.0f}" if base_rate <= 0.1 else f"1 in {1 / base_rate:.3g}"
+    return f"1 in {_reciprocal(base_rate)}"
 
 
 def odds(base_rate: float) -> str:
-    return one_in(base_rate).replace(" in ", ":")
+    return f"1:{_reciprocal(base_rate)}"
 
 
-def outwards(interval: "Interval", digits: int = 3) -> "Interval":
-    """Rounded so that it holds whatever the exact interval holds."""
+def round_outwards(interval: "Interval", digits: int = 3) -> "Interval":
+    """Round the low end down and the high end up, so that the result contains the exact interval."""
     return math.floor(interval[0] * 10**digits) / 10**digits, math.ceil(interval[1] * 10**digits) / 10**digits
 
 
 def between(interval: "Interval | None", digits: int = 3) -> str:
-    return DASH if interval is None else "–".join(f"{end:.{digits}f}" for end in outwards(interval, digits))
+    """Format an interval as low–high."""
+    return DASH if interval is None else "–".join(f"{end:.{digits}f}" for end in round_outwards(interval, digits))
 
 
 def rates_between(interval: "Interval") -> str:
@@ -93,6 +104,7 @@ def rates_between(interval: "Interval") -> str:
 
 
 def counted(count: int, noun: str) -> str:
+    """Format a count with its noun, in the plural if needed."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
@@ -105,6 +117,7 @@ def fraction_cell(value: float | None, tone: Tone = "") -> Cell:
 
 
 def alerted(cell: Cell, alert: bool) -> Cell:
+    """Add a "!" and the warning tone to a cell if `alert` is true and the cell has a value."""
     return Cell(f"!{cell.text}", cell.value, "warn") if alert and cell.value is not None else cell
 
 
@@ -129,6 +142,7 @@ def count_cell(count: int, tone: Tone = "") -> Cell:
 
 
 def precision_cell(counts: "Counts | None", base_rate: float, tone: Tone = "") -> Cell:
+    """Show the precision at the base rate. "~" marks an estimate from zero false alarms."""
     precision = counts.precision_at(base_rate) if counts else None
     if counts is None or precision is None:
         return fraction_cell(None)
@@ -136,17 +150,17 @@ def precision_cell(counts: "Counts | None", base_rate: float, tone: Tone = "") -
 
 
 def rule(evaluation: "Evaluation") -> str:
-    """The name of the decision rule behind an evaluation's figures."""
+    """Name the decision rule behind an evaluation's figures."""
     if evaluation.target_fpr is None:
         return evaluation.predictions.own_rule
     target = rate(evaluation.target_fpr)
     if evaluation.threshold(evaluation.target_fpr).value is None:
-        return f"flagging nothing, as no threshold can promise FPR {target}"
+        return f"flagging nothing, as no threshold can guarantee FPR {target}"
     return f"the threshold for FPR {target}"
 
 
 def sparkline(counts: np.ndarray) -> str:
-    """On a logarithmic scale, so that a single row shows beside a million."""
+    """Draw counts on a logarithmic scale, so that a single row is visible beside a million."""
     heights = np.log1p(counts) / max(np.log1p(counts.max()), 1e-9)
     return "".join(_SPARKS[level] for level in np.ceil(heights * 8 - 1e-9).astype(int))
 
@@ -161,24 +175,24 @@ def fraction_axis(label: str) -> Axis:
 
 
 def decade_axis(label: str, low: float, high: float) -> Axis:
-    """For values that have been put through log10."""
+    """Return an axis with a tick at each power of ten. `low` and `high` are log10 values."""
     last = math.ceil(high - 1e-9)
     low = min(low, last - 1)
     return Axis(label, (low, last), {power: rate(10.0**power) for power in range(math.ceil(low), last + 1)})
 
 
 def count_heights(counts: np.ndarray) -> list[float]:
-    """On a count_axis."""
+    """Convert counts to positions on a `count_axis`."""
     return np.log10(np.maximum(counts, 0.1)).tolist()
 
 
-def count_axis(label: str, most: float) -> Axis:
-    """Logarithmic, with a place for 0."""
-    decades = decade_axis(label, 0, math.log10(max(most, 10)))
+def count_axis(label: str, max_count: float) -> Axis:
+    """Return a logarithmic axis for counts, with an extra tick for 0."""
+    decades = decade_axis(label, 0, math.log10(max(max_count, 10)))
     return Axis(label, (-1, decades.limits[1]), {-1: "0", **decades.ticks})
 
 
-def described_split(experiment: Experiment) -> str:
+def describe_split(experiment: Experiment) -> str:
     grouped = f"; each {experiment.group_column} on one side" if experiment.group_column else ""
     return f"{experiment.split} ({SPLITS[experiment.split or '']}{grouped})"
 
@@ -200,11 +214,12 @@ def titled(title: str, result: Result) -> str:
 
 
 def transfer(received: int, size: int | None) -> str:
+    """Format the progress of a download."""
     return (
         f"{bar(received / size, 20)} {format_size(received)} of {format_size(size)}" if size else format_size(received)
     )
 
 
 def shortened(name: str, width: int) -> str:
-    """Cut in the middle, as kindred names differ at the end."""
+    """Shorten a name by cutting out its middle, since related names tend to differ at the end."""
     return name if len(name) <= width else f"{name[: width // 3]}…{name[width // 3 + 1 - width :]}"

@@ -1,4 +1,4 @@
-"""Stored results."""
+"""The table of stored results."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -10,8 +10,8 @@ from baserate.engine.views.values import Cell, Column, Table
 
 def history_table(stored: Sequence[ResultEntry], longest: int = 60) -> Table:
     rows = []
-    for listed in stored:
-        result, experiment = listed.result, listed.result.experiment
+    for entry in stored:
+        result, experiment = entry.result, entry.result.experiment
         tested_on = f" → {result.test_origin.name}" if result.test_origin else ""
         model_seed = "" if experiment.model_seed is None else f", model seed {experiment.model_seed}"
         rows.append(
@@ -22,21 +22,21 @@ def history_table(stored: Sequence[ResultEntry], longest: int = 60) -> Table:
                 Cell(formatting.shortened(formatting.run_name(result), longest), tone="strong"),
                 Cell(f"{experiment.protocol}, {formatting.shortened(experiment.split_name, longest)}"),
                 Cell(f"{experiment.task}, seed {experiment.seed}{model_seed}"),
-                formatting.fraction_cell(listed.metrics["f1"]),
-                formatting.fraction_cell(listed.metrics["mcc"]),
-                Cell(", ".join((["tuned"] if experiment.tune else []) + listed.marks), tone="warn"),
+                formatting.fraction_cell(entry.metrics["f1"]),
+                formatting.fraction_cell(entry.metrics["mcc"]),
+                Cell(", ".join((["tuned"] if experiment.tune else []) + entry.marks), tone="warn"),
             ]
         )
     columns = [
-        Column("id", True, optional=2),
-        Column("finished", True, optional=3),
-        Column("data", True),
-        Column("model", True),
-        Column("protocol", True, optional=1),
-        Column("task", True, optional=2),
+        Column("id", left=True, optional=2),
+        Column("finished", left=True, optional=3),
+        Column("data", left=True),
+        Column("model", left=True),
+        Column("protocol", left=True, optional=1),
+        Column("task", left=True, optional=2),
         Column("F1"),
         Column("MCC", optional=4),
-        Column("", True),
+        Column("", left=True),
     ]
     notes = [] if stored else ["Nothing is stored yet."]
-    return Table("Stored results", columns, rows, [listed.result.id for listed in stored], notes, name="stored-results")
+    return Table("Stored results", columns, rows, [entry.result.id for entry in stored], notes, name="stored-results")

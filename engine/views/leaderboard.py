@@ -1,4 +1,4 @@
-"""Every run of a comparison, one to a line, whether finished or not."""
+"""The leaderboard: one row for each run of a comparison, finished or not."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,8 +12,8 @@ from baserate.engine.views.values import Cell, Column, Table
 from baserate.engine.views.warnings import FEW_ROWS
 from baserate.engine.workers.comparison import Run
 
-_LOWEST_FIRST = ("model", "scaler", "cut", "time", *(key for key in METRICS if not METRICS[key].higher_is_better))
-# The metrics that get a column. Where room is short, those with the highest numbers are dropped first.
+_SORTED_ASCENDING = ("model", "scaler", "cut", "time", *(key for key in METRICS if not METRICS[key].higher_is_better))
+# The metrics that get a column, each with its `Column.optional`: a narrow screen drops the highest first.
 _DECISION_METRICS = {"f1": 0, "mcc": 5, "recall": 3, "fpr": 0}
 _SCORE_METRICS = {"roc_auc": 7, "average_precision": 8}
 _NEED_A_BENIGN_CLASS = ("cut", "recall", "fpr", "precision")
@@ -22,36 +22,39 @@ _NEED_A_BENIGN_CLASS = ("cut", "recall", "fpr", "precision")
 def leaderboard(
     runs: Sequence[Run], deployment: Deployment, sort_by: int | None = None, reverse: bool = False
 ) -> Table:
-    """By default in order of a score on validation rows, so that choosing a winner does not use up the test rows."""
+    """Build the leaderboard. `sort_by` is a column index.
+
+    The default order is by validation score, so that the test rows play no part in choosing a winner.
+    """
     columns, hidden = _columns(runs, deployment), _hidden_columns(runs)
     names = list(columns)
-    by = "rank" if _validates(runs) else "f1"
+    sort_column = "rank" if _has_validation_rows(runs) else "f1"
     if sort_by is not None and names[sort_by] not in hidden:
-        by = names[sort_by]
-    descending = (by not in _LOWEST_FIRST) != reverse
-    columns[by] = replace(columns[by], title=columns[by].title + ("▼" if descending else "▲"), optional=0)
+        sort_column = names[sort_by]
+    descending = (sort_column not in _SORTED_ASCENDING) != reverse
+    columns[sort_column] = replace(
+        columns[sort_column], title=columns[sort_column].title + ("▼" if descending else "▲"), optional=0
+    )
     # A hidden column stays, empty, so that the others keep their positions.
     columns |= {name: replace(columns[name], title="") for name in hidden}
 
-    def order(line: tuple[Run, dict[str, Cell]]) -> tuple[bool, object]:
-        run, cell = line[0], line[1].get(by, Cell(""))
-        if columns[by].left:
+    def sort_key(entry: tuple[Run, dict[str, Cell]]) -> tuple[bool, object]:
+        run, cell = entry[0], entry[1].get(sort_column, Cell(""))
+        if columns[sort_column].left:
             return True, cell.text
         key = (cell.value or 0.0, 0.0)
-        if by == "rank" and run.shown:
+        if sort_column == "rank" and run.shown:
             key = evaluate(run.shown).ranking_key
-        return (cell.value is None) != descending, key
+        return (cell.value is None) != descending, key  # runs without a value come last in either direction
 
-    lines = sorted(((run, _line(run, deployment)) for run in runs), key=order, reverse=descending)
-    rows = [[cells.get(name, Cell("")) for name in names] for _, cells in lines]
-    keys, marks = (
-        [run.id for run, _ in lines],
-        formatting.marks_of(filter(None, (run.shown or run.result for run in runs))),
-    )
+    entries = sorted(((run, _row_cells(run, deployment)) for run in runs), key=sort_key, reverse=descending)
+    rows = [[cells.get(name, Cell("")) for name in names] for _, cells in entries]
+    keys = [run.id for run, _ in entries]
+    marks = formatting.marks_of(filter(None, (run.shown or run.result for run in runs)))
     return Table("Results", list(columns.values()), rows, keys, _notes(runs, deployment), name="results", marks=marks)
 
 
-def _validates(runs: Sequence[Run]) -> bool:
+def _has_validation_rows(runs: Sequence[Run]) -> bool:
     predictions = [run.shown.done for run in runs if run.shown]
     if not predictions:
         return all(run.experiment.protocol == "sound" for run in runs)
@@ -63,7 +66,7 @@ def _hidden_columns(runs: Sequence[Run]) -> set[str]:
     hidden = set()
     # Detectors have no validation attacks to be ranked on.
     has_score = any(not run.shown or evaluate(run.shown).ranking_score is not None for run in runs)
-    if not (_validates(runs) and has_score):
+    if not (_has_validation_rows(runs) and has_score):
         hidden.add("rank")
     if not all(run.shown.done.has_benign for run in runs if run.shown):
         hidden.update(_NEED_A_BENIGN_CLASS)
@@ -77,9 +80,9 @@ def _columns(runs: Sequence[Run], deployment: Deployment) -> dict[str, Column]:
         "scaler": Column("scaler", left=True),
         "rank": Column("val bAUC" if is_binary else "val F1", optional=2),
         "cut": Column("cut", left=True),
-        **{key: Column(METRICS[key].heading, optional=rank) for key, rank in _DECISION_METRICS.items()},
+        **{key: Column(METRICS[key].heading, optional=optional) for key, optional in _DECISION_METRICS.items()},
         "precision": Column(f"prec@{formatting.odds(deployment.base_rate)}", optional=1),
-        **{key: Column(METRICS[key].heading, optional=rank) for key, rank in _SCORE_METRICS.items()},
+        **{key: Column(METRICS[key].heading, optional=optional) for key, optional in _SCORE_METRICS.items()},
         "seen": Column("seen", optional=6),
         "time": Column("time", optional=4),
         "status": Column("", left=True),
@@ -92,8 +95,8 @@ def _columns(runs: Sequence[Run], deployment: Deployment) -> dict[str, Column]:
     return columns
 
 
-def _line(run: Run, deployment: Deployment) -> dict[str, Cell]:
-    """Every figure that takes a decision goes by the one rule that `cut` names."""
+def _row_cells(run: Run, deployment: Deployment) -> dict[str, Cell]:
+    """Return a run's cells by column. All that depend on a threshold use the rule named in the `cut` column."""
     cells = {"model": Cell(run.experiment.model, tone="strong"), "scaler": Cell(run.experiment.scaler)}
     cells["status"], result = _status(run), run.shown
     if result is None:
@@ -106,17 +109,17 @@ def _line(run: Run, deployment: Deployment) -> dict[str, Cell]:
         cells["rank"] = formatting.fraction_cell(evaluate(result).ranking_score)
     if result.done.has_benign:
         counts = Counts.of_matrix(evaluation.matrix)
-        cells["cut"] = Cell(_cut(evaluation), tone="dim")
+        cells["cut"] = Cell(_rule_label(evaluation), tone="dim")
         cells["recall"] = formatting.fraction_cell(counts.recall)
         cells["fpr"] = formatting.alerted(formatting.rate_cell(counts.fpr), _is_above_target(evaluation))
         cells["precision"] = formatting.precision_cell(counts, deployment.base_rate)
-    spent, was_fitted = result.model_seconds, bool(result.features)
+    seconds, was_fitted = result.model_seconds, bool(result.features)
     cells["seen"] = formatting.percent_cell(evaluation.seen_fraction) if was_fitted else Cell(formatting.DASH)
-    cells["time"] = Cell(formatting.seconds(spent), spent) if was_fitted else Cell(formatting.DASH)
+    cells["time"] = Cell(formatting.seconds(seconds), seconds) if was_fitted else Cell(formatting.DASH)
     return cells
 
 
-def _cut(evaluation: Evaluation) -> str:
+def _rule_label(evaluation: Evaluation) -> str:
     if evaluation.target_fpr is None:
         return "own"
     threshold = evaluation.threshold(evaluation.target_fpr)
@@ -133,20 +136,19 @@ def _is_above_target(evaluation: Evaluation) -> bool:
 def _status(run: Run) -> Cell:
     preview = "preview, " if run.shown and run.shown is run.preview else ""
     if run.result is None:
-        doing = f"{formatting.bar(run.progress, 5)} {run.progress:.0%}" if run.progress else run.stage
-        return Cell(preview + doing, tone="warn" if preview else "dim")
+        activity = f"{formatting.bar(run.progress, 5)} {run.progress:.0%}" if run.progress else run.stage
+        return Cell(preview + activity, tone="warn" if preview else "dim")
     if run.result.predictions is None:
         return Cell(preview + run.result.status, tone="warn")
     marks = [mark for mark in run.result.marks if mark in ("sampled", "approximate")]
-    if run.result.predictions.test.is_too_few:
+    if run.result.predictions.test.has_too_few_rows:
         marks.append("few rows")
     if run.result.is_unsaved:
         marks.append("not stored")
-    is_detector = run.experiment.split == "prefix"
-    return Cell(
-        ", ".join((["tuned"] if run.experiment.tune else []) + (["prefix split"] if is_detector else []) + marks),
-        tone="warn" if marks else "dim",
-    )
+    tags = ["tuned"] if run.experiment.tune else []
+    if run.experiment.split == "prefix":
+        tags.append("prefix split")
+    return Cell(", ".join(tags + marks), tone="warn" if marks else "dim")
 
 
 def _notes(runs: Sequence[Run], deployment: Deployment) -> list[str]:
@@ -163,8 +165,8 @@ def _notes(runs: Sequence[Run], deployment: Deployment) -> list[str]:
     if any(map(_is_above_target, evaluations)):
         notes.append(f"! On the test rows the FPR is above the target of {formatting.rate(deployment.target_fpr)}.")
     if any(each.target_fpr is not None and not each.threshold(each.target_fpr).resolvable for each in evaluations):
-        notes.append("* Too few independent benign rows to promise that target.")
-    if any(each.test.is_too_few for each in evaluations):
+        notes.append("* Too few independent benign rows to guarantee that target.")
+    if any(each.test.has_too_few_rows for each in evaluations):
         notes.append(f"Few rows: {FEW_ROWS}")
     if len({run.experiment.split_name for run in runs}) > 1:
         notes.append("The splits differ, so these runs are not scored on the same test rows.")

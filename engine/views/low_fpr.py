@@ -1,4 +1,4 @@
-"""What a detector is worth where false alarms must be rare."""
+"""Views of a detector at low false-positive rates: its operating points and daily alarms."""
 
 import math
 
@@ -19,7 +19,7 @@ _UNLABELLED = " Without --labels or --attack-from, every packet counts as benign
 
 
 def recall_by_fpr(curve: Curve) -> tuple[np.ndarray, np.ndarray]:
-    """On a logarithmic grid from one false alarm up: the best recall within each FPR."""
+    """Return log-spaced FPRs, from one false alarm up to 1, and the best recall within each."""
     allowed = np.geomspace(1, curve.benign, _POINTS)
     last = np.searchsorted(curve.fp, allowed * (1 + 1e-9), side="right") - 1
     return allowed / curve.benign, np.where(last >= 0, curve.tp[last], 0) / curve.attacks
@@ -52,9 +52,12 @@ def low_fpr_plot(result: Result, deployment: Deployment) -> Plot:
 def operating_table(result: Result, deployment: Deployment) -> Table:
     evaluation = evaluate(result, deployment.target_fpr)
     rows = []
-    for target in sorted({*TARGETS, evaluation.leading_target}) if result.done.has_benign else ():
+    targets = sorted({*TARGETS, evaluation.leading_target}) if result.done.has_benign else []
+    for target in targets:
         point, is_in_use = evaluation.point(target), target == deployment.target_fpr
-        tone: Tone = "strong" if is_in_use else "" if point.threshold.resolvable else "dim"
+        tone: Tone = "" if point.threshold.resolvable else "dim"
+        if is_in_use:
+            tone = "strong"
         name = ("▸" if is_in_use else " ") + rate(target) + ("" if point.threshold.resolvable else "*")
         rows.append([Cell(name, target, tone), *_cells(point.counts, deployment, tone, point), _note(point)])
     if rows:
@@ -77,8 +80,8 @@ def operating_table(result: Result, deployment: Deployment) -> Table:
     part = "validation" if len(result.done.validation) else "test"
     notes = [
         f"▸ In use. 'own' is {result.done.own_rule}; targets are set on {part} rows. ! Above its target.",
-        f"* Too few benign rows to resolve. prec.: at {formatting.one_in(deployment.base_rate)}. ~ No "
-        "false alarm was seen.",
+        f"* Too few benign rows to resolve. prec.: at {formatting.one_in(deployment.base_rate)}. "
+        "~ No false alarm was seen.",
     ]
     return Table(
         formatting.titled("Operating points", result),
@@ -91,7 +94,7 @@ def operating_table(result: Result, deployment: Deployment) -> Table:
 
 
 def _note(point: OperatingPoint) -> Cell:
-    """The marks in words, for an export that keeps only the numbers."""
+    """Spell out the * and ! marks, which a CSV export would otherwise lose."""
     marks = {"unresolved": not point.threshold.resolvable, "above target": point.is_above_target}
     return Cell(", ".join(mark for mark, applies in marks.items() if applies), tone="dim")
 
@@ -117,14 +120,14 @@ def _cells(counts: Counts | None, deployment: Deployment, tone: Tone, point: Ope
 
 
 def daily_false_cell(counts: Counts, deployment: Deployment, tone: Tone = "") -> Cell:
-    false_alarms = counts.false_alarms_a_day(deployment)
+    false_alarms = counts.false_alarms_per_day(deployment)
     if false_alarms is None:
         return formatting.fraction_cell(None)
     return Cell(("~" if false_alarms and not counts.fp else "") + amount(false_alarms), false_alarms, tone)
 
 
 def alarms(result: Result, deployment: Deployment) -> Prose:
-    """The decision rule that is in use, in words."""
+    """Describe in words the alarms that the current decision rule raises."""
     evaluation, title = evaluate(result, deployment.target_fpr), formatting.titled("Alarms", result)
     if not result.done.has_benign or not evaluation.counts.benign:
         return Prose(
@@ -135,40 +138,45 @@ def alarms(result: Result, deployment: Deployment) -> Prose:
         )
     counts = evaluation.counts
     false_alarms = formatting.counted(counts.fp, "false alarm") if counts.fp else "no false alarm"
-    seen = f"By {formatting.rule(evaluation)}: {false_alarms} in {counts.benign:,}."
+    observed = f"By {formatting.rule(evaluation)}: {false_alarms} in {counts.benign:,}."
     return Prose(
         title,
-        [seen, a_day(counts, deployment, result.origin), *warnings(result, deployment)],
+        [observed, describe_daily_alarms(counts, deployment, result.origin), *warnings(result, deployment)],
         name="alarms",
         marks=result.marks,
     )
 
 
-def a_day(counts: Counts, deployment: Deployment, origin: Origin) -> str:
+def describe_daily_alarms(counts: Counts, deployment: Deployment, origin: Origin) -> str:
     attacks = deployment.base_rate * deployment.flows_per_day
     false_alarms = f"{daily_false_cell(counts, deployment).text} false"
     day = f"Per {deployment.flows_per_day:,} {origin.noun} a day, {formatting.one_in(deployment.base_rate)} an attack:"
     if counts.recall is None:
         hint = _UNLABELLED if origin.is_capture else ""
         return f"{day} {false_alarms} alarms. The test rows hold no attack to catch.{hint}"
-    tp = counts.recall * attacks
-    sentence = f"{day} {amount(tp)} true alarms, {false_alarms} ones, {amount(attacks - tp)} attacks missed."
+    true_alarms = counts.recall * attacks
+    sentence = (
+        f"{day} {amount(true_alarms)} true alarms, {false_alarms} ones, {amount(attacks - true_alarms)} attacks missed."
+    )
     if interval := counts.precision_interval(deployment.base_rate):
         precision = ("" if counts.fp else "~") + percent(counts.precision_at(deployment.base_rate))
-        low, high = formatting.outwards(interval, 3 if interval[0] >= 1e-3 else 5)
+        low, high = formatting.round_outwards(interval, 3 if interval[0] >= 1e-3 else 5)
         sentence += f" {precision} ({percent(low)}–{percent(high)}) of alarms are real."
     return sentence
 
 
 def next_target(result: Result, deployment: Deployment, direction: int) -> float:
-    """The nearest target that is stricter (-1) or looser (1) than the rule in use; the furthest if none is."""
+    """Return the nearest stricter (-1) or looser (1) target FPR that changes which test rows are flagged.
+
+    If none does, return the furthest target in that direction.
+    """
     evaluation, curve = evaluate(result, deployment.target_fpr), result.done.test.curve
-    now = evaluation.counts.tp + evaluation.counts.fp
-    start = deployment.target_fpr
-    targets = [each for each in TARGET_STEPS[::direction] if start is None or (each - start) * direction > 0]
+    flagged_now = evaluation.counts.tp + evaluation.counts.fp
+    current = deployment.target_fpr
+    targets = [each for each in TARGET_STEPS[::direction] if current is None or (each - current) * direction > 0]
     for target in targets:
         threshold = evaluation.threshold(target).value
         flagged = 0 if threshold is None else sum(curve.flagged_at(threshold))
-        if (flagged - now) * direction > 0:
+        if (flagged - flagged_now) * direction > 0:
             return target
-    return targets[-1] if targets else start or 0.0
+    return targets[-1] if targets else current or 0.0

@@ -1,4 +1,4 @@
-"""What a reader needs to trust and repeat some results."""
+"""The methods section of a report: protocol, data, versions, citations and commands."""
 
 from collections.abc import Sequence
 
@@ -9,20 +9,20 @@ from baserate.engine.models.registry import OTHER_TOOL
 from baserate.engine.results.result import Result
 from baserate.engine.results.tuning import TIE_BREAK
 from baserate.engine.views.citations import ARP, DHOOGE
-from baserate.engine.views.formatting import described_split
+from baserate.engine.views.formatting import describe_split
 from baserate.engine.views.reproduce import repeat_command
 from baserate.engine.views.values import Prose
 
 _PREPARATION = "Imputers, encoders and scalers see training rows only. No row is dropped for its values."
-_REPEATS = "Validation and test rows that repeat a training row set no threshold and are in no headline figure."
+_REPEATS = "Validation and test rows that repeat a training row are left out of thresholds and headline figures."
 _THRESHOLDS = {
-    "sound": "A threshold keeps its target FPR with 95% confidence on rows like the validation rows, by the "
-    "Neyman-Pearson order statistic. Runs are ranked on those rows by bounded AUC, or by macro F1 among many classes.",
+    "sound": "A threshold meets its target FPR with 95% confidence on rows like the validation rows, by the "
+    "Neyman-Pearson order statistic. Runs are ranked on those rows by bounded AUC, or by macro F1 if multiclass.",
     "paper": "A threshold is the lowest score that keeps the test rows within the target FPR.",
 }
 _INTERVALS = (
     "Intervals are 95%: Clopper-Pearson on the effective number of rows, which allows for repeats, bursts in time and "
-    "entities. Those of pooled metrics are combined from the classes' by MOVER."
+    "entities. For pooled metrics, the per-class intervals are combined by MOVER."
 )
 
 
@@ -35,7 +35,7 @@ def methods(results: Sequence[Result], deployment: Deployment) -> list[Prose]:
         releases.append(CICIDS2017)
     rules = [
         *(f"Protocol {each.protocol}: {PROTOCOLS[each.protocol]}." for each in experiments),
-        *(f"Split {described_split(each)}." for each in experiments),
+        *(f"Split {describe_split(each)}." for each in experiments),
         *(_REPEATS for each in experiments if each.sets_repeats_aside),
         *(_PREPARATION for _ in experiments),
         *(
@@ -46,7 +46,7 @@ def methods(results: Sequence[Result], deployment: Deployment) -> list[Prose]:
         *(_THRESHOLDS[result.experiment.protocol] for result in results),
         _INTERVALS,
         f"Precision at the base rate b = {deployment.base_rate:g} is b TPR / (b TPR + (1 - b) FPR), "
-        "where no false alarm counts as half of one.",
+        "where zero false alarms count as 0.5.",
     ]
     data = [f"{each.name}: {each.rows:,} rows, {each.provenance}, fingerprint {each.fingerprint}." for each in origins]
     versions = [f"{name} {version}" for result in results for name, version in result.versions.items()]

@@ -1,4 +1,4 @@
-"""The test rows behind a number."""
+"""The test rows behind a cell of a table."""
 
 from dataclasses import dataclass
 from typing import cast
@@ -14,13 +14,21 @@ from baserate.engine.views import formatting
 from baserate.engine.views.values import Cell, Column, Passage, Table, View
 
 PAGE_ROWS = 50
-_VERDICT_COLUMNS = (Column("row"), Column("class", True), Column("called", True), Column("score"), Column("seen"))
-_MOST_COLUMNS = 100
-_LONGEST_TEXT = 20_000
+_PREDICTION_COLUMNS = (
+    Column("row"),
+    Column("class", left=True),
+    Column("called", left=True),
+    Column("score"),
+    Column("seen"),
+)
+_MAX_COLUMNS = 100
+_MAX_TEXT_LENGTH = 20_000
 
 
 @dataclass(frozen=True)
 class Selection:
+    """The test rows with one of these true labels and, if it is given, this predicted class."""
+
     labels: tuple[int, ...]
     predicted: int | None = None
 
@@ -35,62 +43,63 @@ class Selection:
         return f"{counts[self.predicted]:,} of {rows} called {evaluation.names[self.predicted]}"
 
     def places(self, result: Result, deployment: Deployment) -> np.ndarray:
-        """Positions among the test rows: mistakes first, and the worst of them first."""
+        """Return the indices of the selected test rows: errors first, and the most confident errors first of all."""
         evaluation, test = evaluate(result, deployment.target_fpr), result.done.test
         chosen = np.isin(test.labels, self.labels)
         if self.predicted is not None:
             chosen &= evaluation.predicted == self.predicted
-        places = np.flatnonzero(chosen)
-        is_right = (evaluation.predicted == evaluation.truth(test))[places]
-        return places[np.lexsort((test.scores[places] * (1 if self.labels[0] else -1), is_right))]
+        indices = np.flatnonzero(chosen)
+        is_correct = (evaluation.predicted == evaluation.truth(test))[indices]
+        sign = 1 if self.labels[0] else -1  # the worst attack scores lowest, and the worst benign row highest
+        return indices[np.lexsort((test.scores[indices] * sign, is_correct))]
 
 
 def _data_columns(dataset: Dataset) -> list[str]:
-    return [name for name in dataset.columns("identifier", "feature") if name != "Flow ID"][:_MOST_COLUMNS]
+    return [name for name in dataset.columns("identifier", "feature") if name != "Flow ID"][:_MAX_COLUMNS]
 
 
-def flow_table(result: Result, deployment: Deployment, dataset: Dataset, places: np.ndarray) -> Table:
-    """`dataset` is the one that the test rows come from."""
+def flow_table(result: Result, deployment: Deployment, dataset: Dataset, indices: np.ndarray) -> Table:
+    """Show the test rows at `indices` with their predictions. `dataset` must be the one they come from."""
     evaluation, predictions = evaluate(result, deployment.target_fpr), result.done
-    rows = predictions.rows(Part.TEST)[places] - result.test_offset
+    rows = predictions.rows(Part.TEST)[indices] - result.test_offset
     names = _data_columns(dataset)
     values = [dataset.table[name].gather(rows).to_list() for name in names]
-    lines = [
+    cells = [
         [
             Cell(str(row), int(row)),
-            Cell(predictions.classes[predictions.test.labels[place]]),
-            Cell(evaluation.names[evaluation.predicted[place]]),
-            Cell(f"{predictions.test.scores[place]:.4g}", float(predictions.test.scores[place]), "strong"),
-            Cell("yes" if predictions.test.seen[place] else "no"),
-            *(_cell(column[line]) for column in values),
+            Cell(predictions.classes[predictions.test.labels[index]]),
+            Cell(evaluation.names[evaluation.predicted[index]]),
+            Cell(f"{predictions.test.scores[index]:.4g}", float(predictions.test.scores[index]), "strong"),
+            Cell("yes" if predictions.test.seen[index] else "no"),
+            *(_cell(column[position]) for column in values),
         ]
-        for line, (row, place) in enumerate(zip(rows, places, strict=True))
+        for position, (row, index) in enumerate(zip(rows, indices, strict=True))
     ]
     return Table(
         formatting.titled("Rows", result),
-        [*_VERDICT_COLUMNS, *map(Column, names)],
-        lines,
+        [*_PREDICTION_COLUMNS, *map(Column, names)],
+        cells,
         rows.tolist(),
         name="rows",
         marks=result.marks,
     )
 
 
-def one_row(table: Table, place: int, dataset: Dataset) -> list[View]:
-    """Its columns, and then any document that it holds in full, as plain text."""
-    row = cast(int, table.keys[place])
+def one_row(table: Table, index: int, dataset: Dataset) -> list[View]:
+    """Show one row of a `flow_table`: its columns, then the text of any document columns."""
+    row = cast(int, table.keys[index])
     documents = [name for name in dataset.kind.document_columns if name in dataset.table]
-    is_document = [False] * len(_VERDICT_COLUMNS) + [name in documents for name in _data_columns(dataset)]
-    cells = zip(table.columns, table.rows[place], is_document, strict=True)
-    lines = [[Cell(column.title), cell] for column, cell, is_skipped in cells if not is_skipped]
+    is_document = [False] * len(_PREDICTION_COLUMNS) + [name in documents for name in _data_columns(dataset)]
+    cells = zip(table.columns, table.rows[index], is_document, strict=True)
+    fields = [[Cell(column.title), cell] for column, cell, is_skipped in cells if not is_skipped]
     texts = {name: dataset.table[name][row] for name in documents}
     return [
-        Table(table.title, [Column("column", left=True), Column("value")], lines, name=table.name, marks=table.marks),
+        Table(table.title, [Column("column", left=True), Column("value")], fields, name=table.name, marks=table.marks),
         *(
             Passage(
                 name,
-                [Cell(text[:_LONGEST_TEXT])],
-                [f"The first {_LONGEST_TEXT:,} characters."] if len(text) > _LONGEST_TEXT else [],
+                [Cell(text[:_MAX_TEXT_LENGTH])],
+                [f"The first {_MAX_TEXT_LENGTH:,} characters."] if len(text) > _MAX_TEXT_LENGTH else [],
                 name=name,
             )
             for name, text in texts.items()

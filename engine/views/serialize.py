@@ -1,4 +1,4 @@
-"""Views as JSON, and back. Stored audits hold them, so every key is written out."""
+"""Converting views to and from JSON. Stored audits contain views, so the keys are explicit and must not change."""
 
 import re
 from typing import Any
@@ -53,7 +53,7 @@ def view_from_json(stored: Json) -> View:
 
 
 def _name_in_format_1(title: str) -> str:
-    """Format 1 stored no names. There, a view was named by its title up to the first colon or bracket."""
+    """Derive the name of a view stored in format 1, which had none: its title up to the first colon or bracket."""
     return view_name(re.split(r"[:(]", title)[0])
 
 
@@ -69,8 +69,8 @@ def _cell_to_json(cell: Cell) -> Json:
 
 
 def _cell_from(stored: Json) -> Cell:
-    newer = stored.get("is_qualified", False), stored.get("short_text", "")  # than format 1
-    return Cell(stored["text"], stored["value"], stored["tone"], stored["shade"], *newer)
+    is_qualified, short_text = stored.get("is_qualified", False), stored.get("short_text", "")  # not in format 1
+    return Cell(stored["text"], stored["value"], stored["tone"], stored["shade"], is_qualified, short_text)
 
 
 def _column_to_json(column: Column) -> Json:

@@ -12,21 +12,21 @@ _LETTERS = dict(zip(VOTING_METRICS, "BPRFA", strict=True))
 _CHOSEN = "*"
 
 
-def settings(tuning: Tuning, place: int) -> str:
-    return ", ".join(f"{name}={value}" for name, value in tuning.points[place].items())
+def _describe_point(tuning: Tuning, index: int) -> str:
+    return ", ".join(f"{name}={value}" for name, value in tuning.points[index].items())
 
 
 def vote_table(result: Result, tuning: Tuning) -> Table:
     rows = [
         [
             Cell(f"{_LETTERS[metric]} {METRICS[metric].title}"),
-            formatting.fraction_cell(float(tuning.means[place, VOTING_METRICS.index(metric)])),
+            formatting.fraction_cell(float(tuning.means[index, VOTING_METRICS.index(metric)])),
             Cell(
-                settings(tuning, place) + (f" {_CHOSEN}" if place == tuning.chosen else ""),
-                tone="strong" if place == tuning.chosen else "",
+                _describe_point(tuning, index) + (f" {_CHOSEN}" if index == tuning.chosen else ""),
+                tone="strong" if index == tuning.chosen else "",
             ),
         ]
-        for metric, place in tuning.winners.items()
+        for metric, index in tuning.winners.items()
     ]
     columns = [Column("metric", left=True), Column("mean"), Column(f"best point ({_CHOSEN} won the vote)", left=True)]
     notes = [f"{len(tuning.points):,} points on {tuning.folds} of the training rows. {TIE_BREAK}"]
@@ -34,41 +34,42 @@ def vote_table(result: Result, tuning: Tuning) -> Table:
 
 
 def grid_table(result: Result, tuning: Tuning, width: int = 200) -> Table:
-    """Mean F1 by fold, shaded by rank. Where figures do not fit, a cell is a shade or a winner's letter."""
-    *down, (across, values) = tuning.axes.items()
+    """Show each grid point's mean F1 over the folds, shaded by rank.
+
+    If the numbers do not fit, a cell shows only its shade, or the letter of a metric that it won.
+    """
+    *down, (across, values) = tuning.axes.items()  # the last parameter runs across, and any other runs down
     row_name, row_values = down[0] if down else ("", [""])
     f1 = tuning.means[:, VOTING_METRICS.index("f1")]
     levels = np.unique(f1)
     shades = (np.searchsorted(levels, f1) + 1) / len(levels)
     compact = 36 + 9 * len(values) > width
-    size = 2 if 4 + 2 * len(values) <= width else 1
+    cell_width = 2 if 4 + 2 * len(values) <= width else 1
 
-    def cell(place: int) -> Cell:
-        letters = "".join(letter for metric, letter in _LETTERS.items() if tuning.winners[metric] == place)
-        marks = (_CHOSEN if place == tuning.chosen else "") + letters
+    def cell(index: int) -> Cell:
+        letters = "".join(letter for metric, letter in _LETTERS.items() if tuning.winners[metric] == index)
+        marks = (_CHOSEN if index == tuning.chosen else "") + letters
         if compact:
-            text = marks[:size] or "·░▒▓"[min(int(shades[place] * 4), 3)] * size
+            text = marks[:cell_width] or "·░▒▓"[min(int(shades[index] * 4), 3)] * cell_width
         else:
-            text = f"{marks} {formatting.fraction(float(f1[place]))}".strip()
-        return Cell(text, float(f1[place]), "strong" if marks else "", shade=float(shades[place]) ** 2)
+            text = f"{marks} {formatting.fraction(float(f1[index]))}".strip()
+        return Cell(text, float(f1[index]), "strong" if marks else "", shade=float(shades[index]) ** 2)
 
     rows = [
-        [Cell(f"{value} "), *(cell(row * len(values) + place) for place in range(len(values)))]
+        [Cell(f"{value} "), *(cell(row * len(values) + index) for index in range(len(values)))]
         for row, value in enumerate(row_values)
     ]
     titles = [
-        str(value) if not compact or (place % 5 == 4 and len(str(value)) <= size) else ""
-        for place, value in enumerate(values)
+        str(value) if not compact or (index % 5 == 4 and len(str(value)) <= cell_width) else ""
+        for index, value in enumerate(values)
     ]
     axes = (f"{row_name} down, " if down else "") + f"{across} across ({values[0]} to {values[-1]})"
     note = (
         f"Mean F1 from {formatting.fraction(float(levels[0]))} to "
         f"{formatting.fraction(float(levels[-1]))}, shaded by rank: {axes}."
     )
-    columns = [
-        Column("" if compact else f"F1 by {row_name} and {across}" if down else f"F1 by {across}"),
-        *map(Column, titles),
-    ]
+    corner = f"F1 by {row_name} and {across}" if down else f"F1 by {across}"
+    columns = [Column("" if compact else corner), *map(Column, titles)]
     return Table(
         formatting.titled("Grid", result),
         columns,

@@ -24,9 +24,9 @@ class Cell:
 class Column:
     title: str
     left: bool = False
-    optional: int = 0  # where room is short, the highest numbers go first
+    optional: int = 0  # if the table is too wide, the columns with the highest numbers are dropped first; 0 never is
     is_drawing: bool = False  # a bar or a sparkline
-    wraps: bool = False  # sentences, which take the room that the other columns leave; only the last column may
+    wraps: bool = False  # wraps to the width that the other columns leave; only for the last column
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class _Titled:
     title: str
     _: KW_ONLY
     name: str = ""  # what --view selects it by; a view without one is not exported
-    marks: Sequence[str] = ()  # what a reader must know of the figures, such as "simulated"
+    marks: Sequence[str] = ()  # caveats about the figures, such as "simulated"
 
     @property
     def heading(self) -> str:
@@ -45,7 +45,7 @@ class _Titled:
 class Table(_Titled):
     columns: Sequence[Column]
     rows: Sequence[Sequence[Cell]]
-    keys: Sequence[Hashable] = ()  # what each row stands for
+    keys: Sequence[Hashable] = ()  # identifies each row
     notes: Sequence[str] = ()
     padded: bool = True
 
@@ -60,13 +60,13 @@ class Prose(_Titled):
 class Passage(_Titled):
     """Running text whose pieces have tones and shades, such as code with its relevance."""
 
-    pieces: Sequence[Cell]  # they bring their own spaces and line ends
+    pieces: Sequence[Cell]  # they include their own spaces and newlines
     notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class Axis:
-    """Positions are linear; a logarithmic axis has them transformed and says so in its ticks."""
+    """An axis. Positions are always linear: for a logarithmic axis, transform the values and label the ticks."""
 
     label: str
     limits: tuple[float, float]
@@ -108,5 +108,5 @@ def with_marks(text: str, marks: Sequence[str]) -> str:
 
 
 def strip_controls(text: str) -> str:
-    """Without anything that a terminal or a document would act on."""
+    """Replace the control characters that a terminal or a document viewer would interpret."""
     return _CONTROLS.sub("\ufffd", text)

@@ -63,7 +63,7 @@ def test_score_takes_a_bare_file_of_another_tool(tmp_path):
     (scored,) = cli_json("score", path)
     assert scored["metrics"]["roc_auc"] == pytest.approx(roc_auc_score(truth, scores.clip(-99, 99)))
     assert scored["thresholds_set_on"] == "test"
-    assert "flatters" in cli("score", path).stdout
+    assert "optimistic" in cli("score", path).stdout
 
 
 def test_a_failed_run_stays_in_the_table_and_the_status_is_1(tmp_path, monkeypatch):

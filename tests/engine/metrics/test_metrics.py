@@ -20,7 +20,7 @@ def columns(rows):
     return (np.array(column) for column in zip(*rows, strict=True))
 
 
-def close(ours, theirs):
+def assert_close(ours, theirs):
     np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-9)
 
 
@@ -33,15 +33,15 @@ def test_the_sweep_agrees_with_scikit_learn(rows, weighted, bound):
     if len(set(truth)) == 1:
         assert curve.roc_auc is curve.average_precision is curve.bounded_auc(bound) is None
         return
-    given = {"y_true": truth, "y_score": rankdata(scores), "sample_weight": weights}  # it refuses infinities
+    given = {"y_true": truth, "y_score": rankdata(scores), "sample_weight": weights}  # ranks, as sklearn refuses inf
     fpr, recall, _ = metrics.roc_curve(**given, drop_intermediate=False)
-    close(curve.roc(), [fpr[1:], recall[1:]])
-    close(curve.precision(), metrics.precision_recall_curve(**given)[0][-2::-1])
-    close(curve.roc_auc, metrics.roc_auc_score(**given))
-    close(curve.average_precision, metrics.average_precision_score(**given))
+    assert_close(curve.roc(), [fpr[1:], recall[1:]])
+    assert_close(curve.precision(), metrics.precision_recall_curve(**given)[0][-2::-1])
+    assert_close(curve.roc_auc, metrics.roc_auc_score(**given))
+    assert_close(curve.average_precision, metrics.average_precision_score(**given))
     chance = bound**2 / 2  # scikit-learn rescales the area so that chance is 0.5
     area = chance + (2 * metrics.roc_auc_score(**given, max_fpr=bound) - 1) * (bound - chance)
-    close(curve.bounded_auc(bound), area / bound)
+    assert_close(curve.bounded_auc(bound), area / bound)
 
 
 def test_a_nan_score_is_refused():
@@ -69,7 +69,7 @@ def test_a_confident_threshold_flags_as_many_as_the_binomial_allows(rows, target
         assert benign[max(allowed, default=0)] == scores.max()
 
 
-def test_a_target_takes_three_independent_benign_rows_over_itself():
+def test_a_target_fpr_needs_about_3_over_fpr_independent_benign_rows():
     assert [allowed_false_alarms(rows, 1e-3) for rows in (2_994, 2_995)] == [None, 0]
     assert [allowed_false_alarms(rows, 1e-3, 30) for rows in (89_000, 90_000)] == [None, 0]
 
@@ -79,19 +79,26 @@ def test_a_target_takes_three_independent_benign_rows_over_itself():
 def test_confusion_metrics_agree_with_scikit_learn(pairs, binary):
     truth, predicted = (column.clip(0, 1 if binary else 3) for column in columns(pairs))
     ours = ClassCounts.of_matrix(confusion_matrix(truth, predicted, 2 if binary else 4)).metrics(binary)
-    close(ours["accuracy"], metrics.accuracy_score(truth, predicted))
-    for average in ("macro", "micro", "binary")[: 2 + (binary and truth.any())]:
+    assert_close(ours["accuracy"], metrics.accuracy_score(truth, predicted))
+    averages = ["macro", "micro"]
+    if binary and truth.any():
+        averages.append("binary")
+    for average in averages:
         theirs = metrics.precision_recall_fscore_support(truth, predicted, average=average, zero_division=np.nan)
         theirs = [np.nan] * 3 if average == "macro" and len(set(truth)) == 1 else theirs
-        close([ours[f"{average}_{name}".removeprefix("binary_")] for name in ("precision", "recall", "f1")], theirs[:3])
+        assert_close(
+            [ours[f"{average}_{name}".removeprefix("binary_")] for name in ("precision", "recall", "f1")], theirs[:3]
+        )
     varied = len(set(truth)) > 1
-    close(ours["balanced_accuracy"], metrics.balanced_accuracy_score(truth, predicted) if varied else np.nan)
-    close(ours["mcc"], metrics.matthews_corrcoef(truth, predicted) if varied and len(set(predicted)) > 1 else np.nan)
+    assert_close(ours["balanced_accuracy"], metrics.balanced_accuracy_score(truth, predicted) if varied else np.nan)
+    assert_close(
+        ours["mcc"], metrics.matthews_corrcoef(truth, predicted) if varied and len(set(predicted)) > 1 else np.nan
+    )
 
 
 @pytest.mark.parametrize(("hits", "trials"), [(0, 10), (10, 10), (3, 11), (24, 11_375)])
-def test_clopper_pearson(hits, splits):
-    close(clopper_pearson(hits, splits), binomtest(hits, splits).proportion_ci())
+def test_clopper_pearson(hits, trials):
+    assert_close(clopper_pearson(hits, trials), binomtest(hits, trials).proportion_ci())
 
 
 def test_precision_at_a_base_rate():
@@ -101,16 +108,17 @@ def test_precision_at_a_base_rate():
 
 
 @given(st.integers(0, 30), st.integers(1, 30), st.integers(0, 5), st.floats(1, 20))
-def test_recall_has_one_interval_and_no_interval_is_a_point(tp, benign, fp, effect):
+def test_recall_gets_its_clopper_pearson_interval_and_no_interval_has_zero_width(tp, benign, fp, effect):
     matrix = np.array([[benign, fp], [30 - tp, tp]])
-    intervals, values = (
-        metric_intervals(matrix, np.array([1, effect]), True),
-        ClassCounts.of_matrix(matrix).metrics(True),
-    )
-    close(intervals["recall"], clopper_pearson(tp, 30, effect))
+    intervals = metric_intervals(matrix, np.array([1, effect]), True)
+    values = ClassCounts.of_matrix(matrix).metrics(True)
+    assert_close(intervals["recall"], clopper_pearson(tp, 30, effect))
     for name, interval in intervals.items():
-        assert np.isnan(values[name]) if interval is None else interval[0] <= values[name] <= interval[1]
-        assert interval is None or interval[0] < interval[1]
+        if interval is None:
+            assert np.isnan(values[name])
+        else:
+            assert interval[0] <= values[name] <= interval[1]
+            assert interval[0] < interval[1]
 
 
 @given(st.lists(st.tuples(SCORES, st.integers(0, 5), st.integers(0, 3), st.booleans()), min_size=1, max_size=80))
@@ -122,7 +130,7 @@ def test_a_design_effect_lies_between_one_and_the_number_of_rows(rows):
 
 @pytest.mark.parametrize("copies", [1, 4, 30])
 @pytest.mark.parametrize("errors", [0, 3, 50])
-def test_copies_are_worth_one_row_even_where_scores_tie(copies, errors):
+def test_duplicates_count_as_one_row_even_if_scores_tie(copies, errors):
     groups = np.repeat(np.arange(500), copies)
     for scores in (-groups.astype(float), (groups < errors).astype(float)):
         assert ClusteredRows(scores, groups, None, None).design_effect(groups < errors) == pytest.approx(copies)

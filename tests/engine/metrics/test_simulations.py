@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 RUNS = 300
 
 
-def holds(interval, value):
+def covers(interval, value):
     return interval[0] <= value <= interval[1]
 
 
@@ -40,29 +40,32 @@ def test_coverage(shape, rows, size):
     for _ in range(RUNS):
         frame = gaussian(rng, rows, shape, size)
         result = fitted(frame, "binlr")
-        own, point = evaluate(result), evaluate(result).leading_point
+        evaluation, point = evaluate(result), evaluate(result).leading_point
         fpr, recall = true_rates(frame, result, 0.0)
         low_fpr = true_rates(frame, result, point.threshold.value)[0]
         covered.append(
             {
-                "FPR": holds(own.counts.fpr_interval, fpr),
-                "recall": holds(own.counts.recall_interval, recall),
-                "F1": holds(own.intervals["f1"], 0.6 * recall / (0.3 + 0.3 * recall + 0.7 * fpr)),
-                "precision at the base rate": holds(
-                    own.counts.precision_interval(1e-3), precision_at(1e-3, recall, fpr)
+                "FPR": covers(evaluation.counts.fpr_interval, fpr),
+                "recall": covers(evaluation.counts.recall_interval, recall),
+                "F1": covers(evaluation.intervals["f1"], 0.6 * recall / (0.3 + 0.3 * recall + 0.7 * fpr)),
+                "precision at the base rate": covers(
+                    evaluation.counts.precision_interval(1e-3), precision_at(1e-3, recall, fpr)
                 ),
-                "FPR at the leading threshold": holds(point.counts.fpr_interval, low_fpr),
+                "FPR at the leading threshold": covers(point.counts.fpr_interval, low_fpr),
                 "target kept": low_fpr <= point.target_fpr or not point.threshold.resolvable,
             }
         )
-        widths.append(np.ptp(own.counts.fpr_interval) / np.ptp(clopper_pearson(own.counts.fp, own.counts.benign)))
-    fractions = pl.DataFrame(covered).mean().row(0, named=True)
+        widths.append(
+            np.ptp(evaluation.counts.fpr_interval)
+            / np.ptp(clopper_pearson(evaluation.counts.fp, evaluation.counts.benign))
+        )
+    coverage = pl.DataFrame(covered).mean().row(0, named=True)
     print(
         f"\n{shape} of {size}:",
-        {name: f"{each:.0%}" for name, each in fractions.items()},
+        {name: f"{each:.0%}" for name, each in coverage.items()},
         f"width {np.mean(widths):.2f}",
     )
-    assert min(fractions.values()) >= 0.9
+    assert min(coverage.values()) >= 0.9
     assert size > 1 or np.mean(widths) < 1.05
 
 
@@ -74,7 +77,7 @@ def test_few_errors(attacks, recall):
         scores = rng.normal(np.where(is_attack, norm.ppf(recall), -4))
         intervals = evaluate(fitted(pl.DataFrame({"label": is_attack.astype(int), "logit": scores}))).intervals
         assert all(low < high for low, high in intervals.values())
-        covered.append(holds(intervals["recall"], recall) and holds(intervals["f1"], 2 * recall / (1 + recall)))
+        covered.append(covers(intervals["recall"], recall) and covers(intervals["f1"], 2 * recall / (1 + recall)))
     print(f"\n{attacks} attacks at recall {recall}: {np.mean(covered):.0%}")
     assert np.mean(covered) >= 0.9
 
@@ -100,38 +103,40 @@ def test_threshold_at_the_least_size_that_resolves_it(target, benign):
 def test_macro_averages_cover(sizes):
     rng, count = np.random.default_rng(len(sizes)), len(sizes)
     recalls = rng.uniform(0.7, 1, count)
-    chances = np.diag(recalls) + (1 - np.eye(count)) * np.array(sizes)
-    wrong = chances * (1 - np.eye(count))
-    chances = np.diag(recalls) + wrong / wrong.sum(axis=1, keepdims=True) * (1 - recalls)[:, None]
-    truth = ClassCounts.of_matrix(chances * np.array(sizes)[:, None]).metrics(False)
-    matrices = [rng.multinomial(sizes, chances) for _ in range(RUNS)]
+    proba = np.diag(recalls) + (1 - np.eye(count)) * np.array(sizes)
+    wrong = proba * (1 - np.eye(count))
+    proba = np.diag(recalls) + wrong / wrong.sum(axis=1, keepdims=True) * (1 - recalls)[:, None]
+    truth = ClassCounts.of_matrix(proba * np.array(sizes)[:, None]).metrics(False)
+    matrices = [rng.multinomial(sizes, proba) for _ in range(RUNS)]
     intervals = [metric_intervals(matrix, np.ones(count), False) for matrix in matrices]
-    fractions = {
-        name: np.mean([holds(each[name], truth[name]) for each in intervals]) for name in ("recall", "f1", "mcc")
+    coverage = {
+        name: np.mean([covers(each[name], truth[name]) for each in intervals]) for name in ("recall", "f1", "mcc")
     }
-    print(f"\n{count} classes:", fractions)
-    if max(sizes) == 1:  # a known limit: with one row a class macro F1 itself is biased, so its own mean is covered
+    print(f"\n{count} classes:", coverage)
+    if max(sizes) == 1:  # a known limit: with one row per class, macro F1 is biased, so test coverage of its mean
         mean = np.mean([ClassCounts.of_matrix(matrix).metrics(False)["f1"] for matrix in matrices])
-        fractions["f1"] = np.mean([holds(each["f1"], mean) for each in intervals])
-    assert min(fractions.values()) >= 0.9
+        coverage["f1"] = np.mean([covers(each["f1"], mean) for each in intervals])
+    assert min(coverage.values()) >= 0.9
 
 
 @pytest.mark.parametrize("name", ["cicids2017-pooled.csv", "unsw-nb15"])
 def test_real_repeats(data, name):
-    """The held-out benign rows stand for the world, and whole groups of equal rows are drawn from them."""
+    """Treat the held-out benign rows as the population, and sample whole groups of duplicates from it."""
     test = run(data / name, test_share=0.7).done.test
-    world, rng = test.take(test.labels == 0), np.random.default_rng(0)
-    _, first, sizes = np.unique(world.groups, return_index=True, return_counts=True)
-    cut = np.quantile(world.scores, 0.99)
+    population, rng = test.take(test.labels == 0), np.random.default_rng(0)
+    _, first, sizes = np.unique(population.groups, return_index=True, return_counts=True)
+    threshold = np.quantile(population.scores, 0.99)
     covered, missed = [], []
     for _ in range(RUNS):
         drawn = rng.integers(len(first), size=len(first) // 4)
-        sample = world.take(np.repeat(first[drawn], sizes[drawn]))
+        sample = population.take(np.repeat(first[drawn], sizes[drawn]))
         sample.groups[:] = np.repeat(np.arange(len(drawn)), sizes[drawn])
-        covered.append(holds(sample.counts(sample.scores > cut).fpr_interval, np.mean(world.scores > cut)))
+        covered.append(
+            covers(sample.counts(sample.scores > threshold).fpr_interval, np.mean(population.scores > threshold))
+        )
         thresholds = [threshold_for(with_curve(sample), target, is_sound=True) for target in (1e-3, 1e-2)]
         missed.append(
-            [each.resolvable and np.mean(world.scores >= each.value) > each.target_fpr for each in thresholds]
+            [each.resolvable and np.mean(population.scores >= each.value) > each.target_fpr for each in thresholds]
         )
     leading, loose = np.mean(missed, axis=0)
     print(f"\n{name}: covers {np.mean(covered):.0%}; misses 1e-3 in {leading:.0%} and 1e-2 in {loose:.0%}")

@@ -176,7 +176,7 @@ def test_a_missed_target_is_flagged(data):
     figures = summary(result := run(Source("nsl-kdd", str(data)), "binlr"))
     point = figures["leading_point"]
     assert point["resolvable"] and point["misses_target"] and point["fpr"] > 2 * point["target_fpr"]
-    assert "break the target" in figures["warnings"][0] and figures["warnings"][0] in cli("runs", result.id).stdout
+    assert "above the target" in figures["warnings"][0] and figures["warnings"][0] in cli("runs", result.id).stdout
 
 
 def test_logistic_regression_with_categories_equals_scikit_learns(data):

@@ -34,7 +34,7 @@ def hostile(tmp_path, monkeypatch):
     ]
 
 
-def test_an_export_holds_the_command_that_makes_it_again(tmp_path, monkeypatch):
+def test_an_export_contains_the_command_that_reproduces_it(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     saved(table(), tmp_path / "my flows.csv")
     options = ["--model", "binlr,dtree,boxplot", "--scaler", "none,log", "--param", "binlr.C=3", "--window", 600]
@@ -57,7 +57,7 @@ def test_an_export_holds_the_command_that_makes_it_again(tmp_path, monkeypatch):
         ("audit", DAY, "--model", "ncentroid", "--fast", "--view", "each-column-alone"),
     ],
 )
-def test_so_does_that_of_a_study_or_of_evidence(arguments, tmp_path, monkeypatch):
+def test_study_and_audit_exports_contain_the_command_that_reproduces_them(arguments, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     cli(*arguments, "--out", "a.tex")
     first = (tmp_path / "a.tex").read_text()
@@ -82,7 +82,7 @@ def test_the_scaling_plot_holds_the_runs_f1_and_exports_for_a_paper(tmp_path):
         assert content.startswith(magic) and b"baserate run demo/wednesday" in content and b"Type3" not in content
 
 
-def test_the_html_report_is_whole_and_inert_and_its_commands_repeat_the_runs(hostile, tmp_path):
+def test_the_html_report_is_self_contained_and_its_commands_repeat_the_runs(hostile, tmp_path):
     cli("report")
     page = BeautifulSoup((tmp_path / "report.html").read_text(), "html.parser")
     assert not page.select("script, link, img, iframe, [src], [href]")
@@ -141,10 +141,10 @@ def test_runs_on_other_columns_are_paired_on_the_rows_that_both_test():
     timing = [name for name in load(DAY).columns("feature") if "IAT" in name or "/s" in name or "Duration" in name]
     whole, fewer = run(DAY, "dtree"), run(DAY, "dtree", drop=timing)
     shared = predictions(whole).filter(part="test").join(predictions(fewer).filter(part="test"), on="row")
-    is_right = [shared[name] == (shared["label"] != "BENIGN") for name in ("predicted", "predicted_right")]
+    is_correct = [shared[name] == (shared["label"] != "BENIGN") for name in ("predicted", "predicted_right")]
     pair = paired(whole, fewer)
     assert pair.rows == len(shared) < len(whole.done.test)
-    assert pair.only_first_right == (is_right[0] & ~is_right[1]).sum()
+    assert pair.only_first_correct == (is_correct[0] & ~is_correct[1]).sum()
 
 
 def test_another_tools_scores_pair_with_a_run_on_the_same_rows(tmp_path):
