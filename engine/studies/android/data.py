@@ -18,7 +18,7 @@ from baserate.engine.studies.study import load_dataset
 
 @dataclass(frozen=True)
 class Origins:
-    """For each minimum number of detections: the fraction of apps from each origin, and how many apps there are."""
+    """For each minimum number of antivirus detections: the fraction of apps from each origin, and the app count."""
 
     fractions: Mapping[str, Sequence[float]]
     apps: Sequence[int]

@@ -3,7 +3,7 @@
 from baserate.datasets.readers.android.androzoo import CHINESE, OTHERS, PLAY, VIRUSSHARE
 
 BENIGN_APPS, MALWARE = 10_000, 1_000
-LISTED_APPS = 11_000_000  # in AndroZoo at the time; a shorter list is a part of it
+LISTED_APPS = 11_000_000  # in AndroZoo at the time; a shorter list counts as partial
 METRICS = ("accuracy", "precision", "recall", "mcc")
 TABLE_1 = {
     ("drebin", "d1"): (0.994, 0.968, 0.964, 0.963),
@@ -11,7 +11,7 @@ TABLE_1 = {
     ("opseqs", "d1"): (0.972, 0.822, 0.883, 0.836),
     ("opseqs", "d2"): (0.948, 0.713, 0.734, 0.695),
 }
-# Read off the authors' graphic: an origin's share among apps with at least 0, 1, ... 29 detections.
+# Read off the authors' graphic: each origin's fraction of the apps with at least 0, 1, ... 29 detections.
 FIGURE_4 = {
     PLAY: (
         0.788, 0.423, 0.318, 0.266, 0.231, 0.205, 0.184, 0.166, 0.151, 0.14, 0.128, 0.116, 0.106, 0.096, 0.087,

@@ -10,7 +10,7 @@ from baserate.datasets.dataset import Dataset
 from baserate.datasets.simulator.market import SEED, simulate_market
 from baserate.engine.studies.android import paper, views
 from baserate.engine.studies.android.data import AndroidData
-from baserate.engine.studies.android.experiment import MALWARE_FROM, Run, methods_for, one_run
+from baserate.engine.studies.android.experiment import MALWARE_FROM, Run, methods_for, run_once
 from baserate.engine.studies.study import Page, StudySettings
 
 
@@ -20,7 +20,7 @@ def pages(settings: StudySettings, data: AndroidData) -> Iterator[Page]:
     runs: dict[tuple[str, str], list[Run]] = {cell: [] for cell in product(methods_for(dataset), MALWARE_FROM)}
     for repeat in range(repeats):
         for (method, name), finished in runs.items():
-            finished.append(one_run(dataset, method, name, 1_000 * seed + repeat))
+            finished.append(run_once(dataset, method, name, 1_000 * seed + repeat))
         yield views.table_1(dataset, runs, repeats, leak)
         if repeat == 0:
             yield views.features(dataset, runs)

@@ -19,7 +19,7 @@ STUDY = Study(
     """Does a malware detector learn the market instead of the malware?
 
     PATHs, in any order, are AndroZoo's list and folders or archives of Drebin features and of opcodes.
-    Without the list, Figure 4 is the published one. Without apps, a simulated marketplace stands in.
+    Without the list, Figure 4 is the published one. Without apps, a simulated marketplace is used.
     """,
     kinds=(APPS,),
     load_data=_load_data,
@@ -27,10 +27,10 @@ STUDY = Study(
         Option(
             "leak",
             FloatParam(0.8, allows_zero=True, maximum=1),
-            "The share of simulated apps whose code shows their market.",
+            "The fraction of simulated apps whose code reveals their market.",
             steps=(0, 0.2, 0.4, 0.6, 0.8, 1.0),
         ),
         Option("runs", IntParam(10, maximum=100), "Repeats, each with its own sample and split.", steps=(1, 3, 5, 10)),
-        Option("seed", IntParam(0, minimum=0), "Of the samples, the splits and the simulated marketplace."),
+        Option("seed", IntParam(0, minimum=0), "Seeds the samples, the splits and the simulated marketplace."),
     ),
 )

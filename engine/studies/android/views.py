@@ -3,53 +3,53 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from statistics import fmean, stdev
+from typing import Literal
 
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.readers.android.androzoo import CHINESE, MALWARE_DETECTIONS, PLAY
 from baserate.engine.metrics.table import METRICS
 from baserate.engine.studies.android import paper
-from baserate.engine.studies.android.experiment import MALWARE_FROM, MARKS_A_MARKET, Run, sizes
+from baserate.engine.studies.android.experiment import MALWARE_FROM, MIN_MARKET_GAP, Run, sizes
 from baserate.engine.studies.study import Page, ReportedValue
 from baserate.engine.views import formatting
-from baserate.engine.views.values import Axis, Cell, Column, Plot, Prose, Series, Table, View
+from baserate.engine.views.values import Axis, Cell, Column, Plot, Prose, Series, Table
 
 Runs = Mapping[tuple[str, str], Sequence[Run]]
 
 
-def table_1(dataset: Dataset, runs: Runs, wanted: int, leak: float) -> Page:
+def table_1(dataset: Dataset, runs: Runs, total_runs: int, leak: float) -> Page:
     rows, figures, data = [], [], dataset.provenance
     for method in dict.fromkeys(method for method, _ in runs):
-        for place, metric in enumerate(paper.METRICS):
-            one, two = ([run.metrics[metric] or 0.0 for run in runs[method, name]] for name in MALWARE_FROM)
-            theirs = [paper.TABLE_1[method, name][place] for name in MALWARE_FROM]
-            gaps = [after - before for before, after in zip(one, two, strict=True)]
-            spread = f" ±{stdev(gaps):.3f}" if len(gaps) > 1 else ""
+        for index, metric in enumerate(paper.METRICS):
+            d1, d2 = ([run.metrics[metric] or 0.0 for run in runs[method, name]] for name in MALWARE_FROM)
+            published = [paper.TABLE_1[method, name][index] for name in MALWARE_FROM]
+            changes = [after - before for before, after in zip(d1, d2, strict=True)]
+            spread = f" ±{stdev(changes):.3f}" if len(changes) > 1 else ""
             rows.append(
                 [
-                    Cell(method if place == 0 else "", tone="strong"),
+                    Cell(method if index == 0 else "", tone="strong"),
                     Cell(METRICS[metric].title),
-                    *(Cell(formatting.fraction(fmean(each), 3), fmean(each)) for each in (one, two)),
-                    Cell(f"{fmean(gaps):+z.3f}{spread}", fmean(gaps), "strong", is_qualified=bool(spread)),
-                    *(Cell(f"{value:.3f}", value, "dim") for value in theirs),
-                    Cell(f"{theirs[1] - theirs[0]:+z.3f}", theirs[1] - theirs[0], "dim"),
+                    *(Cell(formatting.fraction(fmean(each), 3), fmean(each)) for each in (d1, d2)),
+                    Cell(f"{fmean(changes):+z.3f}{spread}", fmean(changes), "strong", is_qualified=bool(spread)),
+                    *(Cell(f"{value:.3f}", value, "dim") for value in published),
+                    Cell(f"{published[1] - published[0]:+z.3f}", published[1] - published[0], "dim"),
                 ]
             )
             figures += [
                 ReportedValue(f"{method}.{name}.{metric}", fmean(each), value, data)
-                for name, each, value in zip(MALWARE_FROM, (one, two), theirs, strict=True)
+                for name, each, value in zip(MALWARE_FROM, (d1, d2), published, strict=True)
             ]
-            figures.append(
-                ReportedValue(f"{method}.gap.{metric}", -fmean(gaps) + 0.0, round(theirs[0] - theirs[1], 3), data)
-            )
+            gap = -fmean(changes) + 0.0  # adding 0.0 turns -0.0 into 0.0
+            figures.append(ReportedValue(f"{method}.gap.{metric}", gap, round(published[0] - published[1], 3), data))
     done, (benign, malware) = len(next(iter(runs.values()))), sizes(dataset)
     chosen = (
         f"{name.upper()} {Counter(run.chosen for run in each).most_common(1)[0][0]}" for (_, name), each in runs.items()
     )
+    run_count = f"{done} of {total_runs}" if done < total_runs else str(done)
     notes = [
         f"{benign:,} benign apps from Google Play, with {malware:,} malicious ones from Chinese "
         "markets (D1) or from Google Play (D2).",
-        f"Mean of {done}{f' of {wanted}' if done < wanted else ''} runs, ± their deviation. Most "
-        f"often chosen: {'; '.join(chosen)}.",
+        f"Mean of {run_count} runs, ± standard deviation. Most often chosen: {'; '.join(chosen)}.",
     ]
     if data == "simulated":
         notes.append(
@@ -68,74 +68,61 @@ def table_1(dataset: Dataset, runs: Runs, wanted: int, leak: float) -> Page:
 
 
 def features(dataset: Dataset, runs: Runs) -> Page:
-    views: list[View] = []
-    for name in MALWARE_FROM if ("drebin", "d1") in runs else ():
-        rows = [
-            [
-                Cell(formatting.shortened(feature.name, 42)),
-                Cell(f"{feature.weight:+.2f}", feature.weight),
-                *(Cell(f"{share:.0%}", share) for share in feature.shares),
-                Cell("MARKET" if feature.marks_a_market else "", tone="warn"),
-            ]
-            for feature in runs["drebin", name][0].strongest
+    if ("drebin", "d1") not in runs:
+        note = "Opcode n-grams have no readable names. Give Drebin features too."
+        return Page("Features", [Prose("Strongest features", [note], name="strongest-features")])
+    return Page("Features", [_feature_table(dataset, name, runs["drebin", name][0]) for name in MALWARE_FROM])
+
+
+def _feature_table(dataset: Dataset, name: str, run: Run) -> Table:
+    rows = [
+        [
+            Cell(formatting.shortened(feature.name, 42)),
+            Cell(f"{feature.weight:+.2f}", feature.weight),
+            *(Cell(f"{fraction:.0%}", fraction) for fraction in feature.shares),
+            Cell("MARKET" if feature.is_market_specific else "", tone="warn"),
         ]
-        columns = [
-            Column("feature", left=True),
-            *map(Column, ("weight", "Chinese", "Play")),
-            Column("marks", left=True),
-        ]
-        note = (
-            "From the first run; positive speaks for malware. The shares are of each market's malware: "
-            f"where they differ by {MARKS_A_MARKET:.0%} or more, the feature marks a market."
-        )
-        views.append(
-            Table(
-                f"Strongest features on {name.upper()}",
-                columns,
-                rows,
-                notes=[note],
-                name=f"strongest-features-on-{name}",
-                marks=dataset.marks,
-            )
-        )
-    return Page(
-        "Features",
-        views
-        or [
-            Prose(
-                "Strongest features",
-                ["Opcodes have no names to read. Give Drebin features too."],
-                name="strongest-features",
-            )
-        ],
+        for feature in run.strongest
+    ]
+    columns = [Column("feature", left=True), *map(Column, ("weight", "Chinese", "Play")), Column("marks", left=True)]
+    note = (
+        "From the first run; a positive weight indicates malware. Percentages are of each market's malware: "
+        f"if they differ by {MIN_MARKET_GAP:.0%} or more, the feature identifies a market."
+    )
+    return Table(
+        f"Strongest features on {name.upper()}",
+        columns,
+        rows,
+        notes=[note],
+        name=f"strongest-features-on-{name}",
+        marks=dataset.marks,
     )
 
 
-def figure_4(shares: Mapping[str, Sequence[float]], apps: Sequence[int] | None) -> Page:
-    """Without `apps`, the shares are the published ones."""
+def figure_4(fractions: Mapping[str, Sequence[float]], apps: Sequence[int] | None) -> Page:
+    """Plot the apps' origins by minimum number of detections. If `apps` is None, `fractions` are the paper's."""
     levels = len(paper.FIGURE_4[PLAY])
-    series = [Series(origin, list(range(len(line))), line) for origin, line in shares.items()]
-    x = Axis("least detections", (0, levels - 1), {level: str(level) for level in range(0, levels, 5)})
+    series = [Series(origin, list(range(len(values))), values) for origin, values in fractions.items()]
+    x = Axis("minimum detections", (0, levels - 1), {level: str(level) for level in range(0, levels, 5)})
     note = "Read off the paper's figure. Give AndroZoo's list to draw your own."
     if apps:
         note = (
             f"From {apps[0]:,} listings of scanned apps; an app counts once for each origin. Only the "
             "whole list is comparable with the paper."
         )
+    data: Literal["real", "partial", "published"] = "published"
+    if apps:
+        data = "real" if apps[0] >= paper.LISTED_APPS else "partial"
     figures, rows = [], []
     for name, origin, level in (("play", PLAY, 0), ("chinese", CHINESE, MALWARE_DETECTIONS)):
-        ours, theirs = shares[origin][level] if apps and level < len(apps) else None, paper.FIGURE_4[origin][level]
-        is_whole = apps and apps[0] >= paper.LISTED_APPS
-        figures.append(
-            ReportedValue(
-                f"origin.{name}.{level}", ours, theirs, "real" if is_whole else "partial" if apps else "published"
-            )
-        )
+        ours = fractions[origin][level] if apps and level < len(apps) else None
+        published = paper.FIGURE_4[origin][level]
+        figures.append(ReportedValue(f"origin.{name}.{level}", ours, published, data))
         rows.append(
             [
                 Cell(f"{origin}, at {level} or more detections"),
                 formatting.percent_cell(ours),
-                formatting.percent_cell(theirs),
+                formatting.percent_cell(published),
             ]
         )
     plot = Plot(

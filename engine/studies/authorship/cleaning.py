@@ -1,4 +1,4 @@
-"""A dataset's programs with their unused code found."""
+"""Finding the code to remove from each program of a dataset."""
 
 from functools import lru_cache
 
@@ -15,7 +15,7 @@ _cache = StudyCache("baserate.engine.studies.authorship")
 
 @lru_cache(maxsize=2)
 def removals(dataset: Dataset, remove: str) -> list[list[Span]]:
-    """What goes from each program."""
+    """Return the spans to remove from each program, for one value of the `remove` option."""
     programs = dataset.table["code"].to_list()
     stored = _cache.memoize(
         ("unused", dataset.fingerprint), lambda: in_parallel(find_unused, programs, "finding unused code")
@@ -27,11 +27,12 @@ def removals(dataset: Dataset, remove: str) -> list[list[Span]]:
 
 
 def _with_comments_and_directives(code: str, unused: list[Span]) -> list[Span]:
+    """Add every comment and preprocessor directive to the unused spans, and drop spans that overlap an earlier one."""
     lexed = TokenizedSource(code)
-    more = [Span(comment.start, comment.end, "comment") for comment in lexed.comments]
-    more += [Span(directive.start, directive.end, "directive") for directive in lexed.directives]
+    extra = [Span(comment.start, comment.end, "comment") for comment in lexed.comments]
+    extra += [Span(directive.start, directive.end, "directive") for directive in lexed.directives]
     spans: list[Span] = []
-    for span in sorted([*unused, *more], key=lambda span: (span.start, -span.end)):
+    for span in sorted([*unused, *extra], key=lambda span: (span.start, -span.end)):
         if not spans or span.start >= spans[-1].end:
             spans.append(span)
     return spans

@@ -20,16 +20,20 @@ from baserate.engine.pipeline.prepare import prepare_split
 
 METHODS = ("abuhamad", "caliskan")
 EXPERIMENTS = ("Tb", "T1", "T2")
-MOST_FOLDS = 8
+MAX_FOLDS = 8
 
 
 def folds_of(dataset: Dataset) -> np.ndarray:
-    """Each row's fold. More challenges than folds are dealt among them."""
-    return (dataset.table["challenge"].rank("dense").to_numpy() - 1) % MOST_FOLDS
+    """Return each row's fold: one for each challenge, assigned round-robin if there are more than MAX_FOLDS."""
+    return (dataset.table["challenge"].rank("dense").to_numpy() - 1) % MAX_FOLDS
 
 
 def accuracies(dataset: Dataset, cleaned: Sequence[str], method: str, trees: int, seed: int) -> dict[str, list[float]]:
-    """By experiment and fold. Tb and T1 are one forest's answers on both versions of the test programs."""
+    """Return each experiment's accuracy in each fold.
+
+    Tb trains and tests on the programs as submitted. T1 tests the same forest on the cleaned programs.
+    T2 trains and tests on the cleaned programs.
+    """
     experiment = Experiment(
         Source(dataset.name), "rforest", task="multiclass", split="leave-out", features=method, seed=seed
     )
@@ -43,9 +47,9 @@ def accuracies(dataset: Dataset, cleaned: Sequence[str], method: str, trees: int
     fold_of_row, is_cleaned = np.tile(folds_of(dataset), 2), np.repeat([False, True], len(dataset))
     folds = int(fold_of_row.max()) + 1
 
-    def right(fold: int, trains: np.ndarray) -> np.ndarray:
-        """Whether each test program was attributed rightly: a row as submitted, and a row cleaned."""
-        parts = np.select([fold_of_row == fold, trains], [Part.TEST, Part.TRAIN], Part.UNUSED).astype(np.int8)
+    def is_correct(fold: int, is_training: np.ndarray) -> np.ndarray:
+        """Fit a forest and return which test programs it attributes correctly: row 0 as submitted, row 1 cleaned."""
+        parts = np.select([fold_of_row == fold, is_training], [Part.TEST, Part.TRAIN], Part.UNUSED).astype(np.int8)
         try:
             with quietly():
                 test = fit_and_score(job, both.split_as(parts))[1].done.test
@@ -53,9 +57,11 @@ def accuracies(dataset: Dataset, cleaned: Sequence[str], method: str, trees: int
             raise InputError(f"Fold {fold + 1} of {dataset.name} cannot be run. {error}") from error
         return (test.predicted == test.labels).reshape(2, -1)
 
-    found: dict[str, list[float]] = {name: [] for name in EXPERIMENTS}
+    by_experiment: dict[str, list[float]] = {name: [] for name in EXPERIMENTS}
     for fold in range(folds):
         report(f"{method}, fold {fold + 1} of {folds}", fold / folds)
-        for name, hits in zip(EXPERIMENTS, [*right(fold, ~is_cleaned), right(fold, is_cleaned)[1]], strict=True):
-            found[name].append(float(hits.mean()))
-    return found
+        tb, t1 = is_correct(fold, ~is_cleaned)
+        _, t2 = is_correct(fold, is_cleaned)
+        for name, hits in zip(EXPERIMENTS, (tb, t1, t2), strict=True):
+            by_experiment[name].append(float(hits.mean()))
+    return by_experiment

@@ -2,7 +2,7 @@
 
 from baserate.engine.studies.authorship.boxes import Box
 
-# Authors in each 5% of similarity.
+# The number of authors in each similarity bin of width 5%.
 SIMILARITY = (0, 1, 17, 36, 33, 29, 16, 9, 8, 14, 14, 3, 9, 4, 7, 2, 2, 0, 0, 0)
 ACCURACY = {
     ("abuhamad", "Tb"): Box(0.926, 0.926, 0.931, 0.944, 0.951, (0.887, 0.971)),

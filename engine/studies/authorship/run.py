@@ -1,4 +1,4 @@
-"""The study's pages, quick ones first."""
+"""The authorship study's pages, quickest first."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -22,30 +22,30 @@ _cache = StudyCache("baserate.engine.studies.authorship")
 def pages(settings: StudySettings, data: Dataset) -> Iterator[Page]:
     dataset = data
     if not folds_of(dataset).any():
-        raise InputError(f"Each author in {dataset.name} has one program. Testing on another needs two or more.")
+        raise InputError(f"Each author in {dataset.name} has one program. The study needs at least two each.")
     program, remove, trees, seed = (settings.options[name] for name in ("program", "remove", "trees", "seed"))
     boxes: dict[tuple[str, str], Box] = {}
     yield _accuracy_page(dataset, boxes, remove)
 
-    alike = _cache.memoize(("similarity", dataset.fingerprint), lambda: similarities(dataset))
-    yield Page("Similarity", [views.similarity_plot(dataset, alike)])
+    author_similarities = _cache.memoize(("similarity", dataset.fingerprint), lambda: similarities(dataset))
+    yield Page("Similarity", [views.similarity_plot(dataset, author_similarities)])
 
     programs, spans = dataset.table["code"].to_list(), removals(dataset, remove)
     cleaned = list(map(remove_spans, programs, spans))
     yield Page("Removed", [views.removed_table(dataset, spans)])
-    by_loss = np.argsort(
+    most_removed_first = np.argsort(
         [len(after) - len(before) for before, after in zip(programs, cleaned, strict=True)], kind="stable"
     )
     rank = min(program, len(programs))
-    row = int(by_loss[rank - 1])
+    row = int(most_removed_first[rank - 1])
     yield Page(
         "Code", [views.before_and_after(dataset.table["file"][row], programs[row], spans[row], rank, len(programs))]
     )
 
     for method in METHODS:
         key = ("authorship", dataset.fingerprint, method, remove, trees, seed)
-        found = _cache.memoize(key, partial(accuracies, dataset, cleaned, method, trees, seed))
-        boxes |= {(method, experiment): Box.of(values) for experiment, values in found.items()}
+        by_experiment = _cache.memoize(key, partial(accuracies, dataset, cleaned, method, trees, seed))
+        boxes |= {(method, experiment): Box.of(values) for experiment, values in by_experiment.items()}
         yield _accuracy_page(dataset, boxes, remove)
 
 

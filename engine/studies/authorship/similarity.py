@@ -1,4 +1,4 @@
-"""How alike each author's programs are, by the ratio of difflib's SequenceMatcher, compiled."""
+"""The similarity of each author's programs, by a compiled version of difflib's `SequenceMatcher.ratio`."""
 
 from itertools import combinations
 
@@ -8,24 +8,24 @@ from baserate.datasets.dataset import Dataset
 from baserate.engine.core.kernels import kernel
 from baserate.engine.core.parallel import in_parallel
 
-# The work grows with the square of both.
-MOST_PROGRAMS = 12
-MOST_CHARACTERS = 20_000
+# The running time is quadratic in both.
+MAX_PROGRAMS = 12
+MAX_CHARACTERS = 20_000
 
 
 def similarities(dataset: Dataset) -> list[float]:
-    """The mean over pairs of programs, for each author who has a pair."""
-    code = dataset.table["code"].str.head(MOST_CHARACTERS)
+    """Return the mean similarity over pairs of programs, for each author with at least two."""
+    code = dataset.table["code"].str.head(MAX_CHARACTERS)
 
     def mean_ratio(rows: np.ndarray) -> float:
         return float(np.mean([ratio(*pair) for pair in combinations(code.gather(rows), 2)]))
 
-    by_author = [np.flatnonzero(dataset.labels == label)[:MOST_PROGRAMS] for label in range(len(dataset.classes))]
+    by_author = [np.flatnonzero(dataset.labels == label)[:MAX_PROGRAMS] for label in range(len(dataset.classes))]
     return in_parallel(mean_ratio, [rows for rows in by_author if len(rows) > 1], "comparing programs")
 
 
 def ratio(first: str, second: str) -> float:
-    """Exactly `SequenceMatcher(None, first, second).ratio()`."""
+    """Return exactly `SequenceMatcher(None, first, second).ratio()`."""
     characters = np.frombuffer((first + second).encode("utf-32-le"), np.uint32)
     alphabet, codes = np.unique(characters, return_inverse=True)
     a, b = codes[: len(first)], codes[len(first) :]
@@ -37,9 +37,12 @@ def ratio(first: str, second: str) -> float:
 
 
 @kernel
-def _matched(a: np.ndarray, b: np.ndarray, places: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> int:
-    """Take the longest common run, then do the same on either side of it. `places` lists b's by character."""
-    # For each diagonal, the run on it that ends latest: its length, and the step at which it last grew.
+def _matched(a: np.ndarray, b: np.ndarray, positions: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> int:
+    """Count the matching characters: take the longest common run, then repeat on either side of it.
+
+    `positions[starts[c] : stops[c]]` are the indices at which character `c` occurs in `b`.
+    """
+    # For each diagonal: the length of its latest run, and the step at which it last grew.
     run, grown_at = np.zeros(len(a) + len(b), np.int64), np.full(len(a) + len(b), -1)
     matched = step = 0
     pending = [(0, len(a), 0, len(b))]
@@ -49,7 +52,7 @@ def _matched(a: np.ndarray, b: np.ndarray, places: np.ndarray, starts: np.ndarra
         step += 1
         for i in range(a_low, a_high):
             step += 1
-            for j in places[starts[a[i]] : stops[a[i]]]:
+            for j in positions[starts[a[i]] : stops[a[i]]]:
                 if j >= b_high:
                     break
                 if j >= b_low:

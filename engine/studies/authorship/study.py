@@ -6,14 +6,14 @@ from baserate.datasets.kinds import PROGRAMS
 from baserate.datasets.source import Source
 from baserate.engine.studies.study import Study, load_dataset
 
-# What each value of `remove` takes out, of the unused code.
+# The kinds of unused code that each value of `remove` removes.
 REMOVALS = {
     "all": ("function", "global", "local", "alias", "record", "macro", "header"),
     "code": ("function", "global", "local", "alias", "record"),
     "macros": ("macro",),
     "headers": ("header",),
 }
-BARE = "bare"  # all, and then every comment and directive, though the program needs them
+BARE = "bare"  # like "all", plus every comment and directive, even those that the program needs
 
 
 def _load_data(source: Source) -> object:
@@ -30,11 +30,11 @@ STUDY = Study(
     kinds=(PROGRAMS,),
     load_data=_load_data,
     options=(
-        Option("program", IntParam(1), "The program on the Code page; 1 is the one that loses most."),
+        Option("program", IntParam(1), "The program on the Code page; 1 has the most code removed."),
         Option(
             "remove",
             ChoiceParam("all", choices=(*REMOVALS, BARE)),
-            "all unused, or only code, macros or headers; bare: comments and # lines too.",
+            "Unused parts to remove. bare: all, plus comments and # lines.",
             steps=(*REMOVALS, BARE),
         ),
         Option("trees", IntParam(100, maximum=500), "Trees in each forest.", steps=(10, 30, 100, 300)),

@@ -10,13 +10,13 @@ from baserate.datasets.dataset import Dataset
 from baserate.engine.features.cpp.spans import KINDS, Span, remove_spans
 from baserate.engine.studies.authorship import paper
 from baserate.engine.studies.authorship.boxes import Box
-from baserate.engine.studies.authorship.similarity import MOST_CHARACTERS, MOST_PROGRAMS
+from baserate.engine.studies.authorship.similarity import MAX_CHARACTERS, MAX_PROGRAMS
 from baserate.engine.studies.authorship.study import BARE
 from baserate.engine.views import formatting
 from baserate.engine.views.values import Axis, Cell, Column, Passage, Plot, Prose, Series, Table, Tone, View, view_name
 
 _BOX_WIDTH = 46
-_MEANINGS = KINDS | {"comment": "comments", "directive": "other # lines, though used"}
+_KIND_LABELS = KINDS | {"comment": "comments", "directive": "other # lines, even if used"}
 
 
 def _title(title: str, dataset: Dataset) -> str:
@@ -29,18 +29,18 @@ def accuracy(dataset: Dataset, boxes: dict[tuple[str, str], Box], folds: int, re
     rows = []
     for key, published in paper.ACCURACY.items():
         method, experiment = key
-        for who, box in (("ours", boxes.get(key)), ("paper", published)):
-            tone: Tone = "" if who == "ours" else "dim"
+        for source, box in (("ours", boxes.get(key)), ("paper", published)):
+            tone: Tone = "" if source == "ours" else "dim"
             rows.append(
                 [
-                    Cell(f"{method} {experiment}" if who == "ours" else ""),
-                    Cell(who, tone=tone),
+                    Cell(f"{method} {experiment}" if source == "ours" else ""),
+                    Cell(source, tone=tone),
                     formatting.percent_cell(box.median, tone or "strong") if box else Cell("…"),
                     Cell(box.drawn(start, _BOX_WIDTH) if box else "", tone=tone),
                 ]
             )
     columns = [Column("method", left=True), Column("by", left=True), Column("median")]
-    columns.append(Column(_ruler(start), left=True, optional=1, is_drawing=True))
+    columns.append(Column(_axis_labels(start), left=True, optional=1, is_drawing=True))
     legend = "Tb: as submitted. T1: unused code removed from test files. T2: from all."
     table = Table(
         _title(f"Accuracy in {folds} folds, beside Figure 7", dataset),
@@ -50,21 +50,22 @@ def accuracy(dataset: Dataset, boxes: dict[tuple[str, str], Box], folds: int, re
         name=f"accuracy-in-{folds}-folds-beside-figure-7",
         marks=dataset.marks,
     )
-    return [table, *_falls(dataset, boxes, remove)]
+    return [table, *_accuracy_changes(dataset, boxes, remove)]
 
 
-def _ruler(start: float) -> str:
+def _axis_labels(start: float) -> str:
+    """Return the percentage labels above the box plots, on a scale from `start` to 1."""
     marks = [" "] * _BOX_WIDTH
     for tenth in range(10, round(10 * start) - 1, -2):
         label = f"{10 * tenth}%"
-        place = min(round((tenth / 10 - start) / (1 - start) * (_BOX_WIDTH - 1)), _BOX_WIDTH - len(label))
-        marks[place : place + len(label)] = label
+        position = min(round((tenth / 10 - start) / (1 - start) * (_BOX_WIDTH - 1)), _BOX_WIDTH - len(label))
+        marks[position : position + len(label)] = label
     return "".join(marks)
 
 
-def _falls(dataset: Dataset, boxes: dict[tuple[str, str], Box], remove: str) -> list[Prose]:
-    def change(among: dict[tuple[str, str], Box], method: str, experiment: str) -> str:
-        return f"{100 * (among[method, experiment].median - among[method, 'Tb'].median):+.1f}"
+def _accuracy_changes(dataset: Dataset, boxes: dict[tuple[str, str], Box], remove: str) -> list[Prose]:
+    def change(source: dict[tuple[str, str], Box], method: str, experiment: str) -> str:
+        return f"{100 * (source[method, experiment].median - source[method, 'Tb'].median):+.1f}"
 
     notes = [
         f"{method}: "
@@ -77,9 +78,9 @@ def _falls(dataset: Dataset, boxes: dict[tuple[str, str], Box], remove: str) -> 
     if not notes:
         return []
     if remove == BARE:
-        notes.append("Comments and every # line went too, which is more than unused code.")
+        notes.append("Comments and all # lines were removed too, which is more than unused code.")
     elif remove != "all":
-        notes.append(f"Only unused {remove} went; the paper removed every kind.")
+        notes.append(f"Removed unused {remove} only; the paper removed every kind.")
     notes.append(
         f"{len(dataset):,} programs by {len(dataset.classes):,} authors; the paper's figures are for GCJ 2017. "
         "The remover and the features are our own, and macros are not expanded. █ median, ▒ quartiles, o outlier."
@@ -95,13 +96,13 @@ def similarity_plot(dataset: Dataset, similarities: list[float]) -> Plot:
     notes = [
         f"The mean of difflib's ratio over the pairs of an author's programs. The median author has "
         f"{formatting.percent(float(np.median(similarities)) if similarities else None)}. "
-        "The tasks differ, so much likeness points to a template."
+        "The tasks differ, so high similarity suggests a template."
     ]
     if (
-        max(dataset.class_counts.values()) > MOST_PROGRAMS
-        or (dataset.table["code"].str.len_chars() > MOST_CHARACTERS).any()
+        max(dataset.class_counts.values()) > MAX_PROGRAMS
+        or (dataset.table["code"].str.len_chars() > MAX_CHARACTERS).any()
     ):
-        notes.append(f"Sampled: an author's first {MOST_PROGRAMS} programs, to {MOST_CHARACTERS:,} characters each.")
+        notes.append(f"Sampled: an author's first {MAX_PROGRAMS} programs, to {MAX_CHARACTERS:,} characters each.")
     return Plot(
         _title("Similarity within authors, beside Figure 6", dataset),
         formatting.fraction_axis("similarity"),
@@ -122,38 +123,43 @@ def removed_table(dataset: Dataset, removals: list[list[Span]]) -> Table:
             characters[kind] += end - start
     total = int(dataset.table["code"].str.len_chars().sum())
 
-    def line(name: str, count: int, among: int, length: int) -> list[Cell]:
-        share = formatting.percent_cell(length / total, "strong")
-        return [Cell(name), formatting.count_cell(count), formatting.count_cell(among), share]
+    def row(name: str, count: int, program_count: int, length: int) -> list[Cell]:
+        fraction = formatting.percent_cell(length / total, "strong")
+        return [Cell(name), formatting.count_cell(count), formatting.count_cell(program_count), fraction]
 
-    rows = [line(_MEANINGS[kind], counts[kind], programs[kind], length) for kind, length in characters.most_common()]
-    rows.append(line("all", counts.total(), sum(map(bool, removals)), characters.total()))
+    rows = [row(_KIND_LABELS[kind], counts[kind], programs[kind], length) for kind, length in characters.most_common()]
+    rows.append(row("all", counts.total(), sum(map(bool, removals)), characters.total()))
     return Table(
         _title("What was removed", dataset),
         [Column("kind", left=True), Column("count"), Column("programs"), Column("of all text")],
         rows,
-        notes=["Unused is what main does not reach by name. Whatever may act, or is in doubt, stays."],
+        notes=[
+            "Unused means not reachable by name from main. Code that may have side effects, or is ambiguous, stays."
+        ],
         name="what-was-removed",
         marks=dataset.marks,
     )
 
 
 def before_and_after(name: str, code: str, spans: list[Span], rank: int, programs: int) -> Passage:
-    """As a diff with the whole program for context; a line that goes says what it was."""
-    pieces, position, upcoming = [], 0, 0
+    """Show the removals as a diff over the whole program. Each removed line is labelled with its kind."""
+    pieces, position, next_span = [], 0, 0
     for line in code.split("\n"):
         start, position = position, position + len(line) + 1
-        while upcoming < len(spans) and spans[upcoming].end <= start:
-            upcoming += 1
+        while next_span < len(spans) and spans[next_span].end <= start:
+            next_span += 1
         cuts = [
             Span(max(span.start - start, 0), min(span.end - start, len(line)), span.kind)
-            for span in spans[upcoming : bisect_left(spans, (position,))]
+            for span in spans[next_span : bisect_left(spans, (position,))]
         ]
-        if cuts:
-            pieces.append(Cell(f"- {cuts[0].kind:<9} {line}\n", tone="warn"))
-        if not cuts or (line := remove_spans(line, cuts)).strip():
-            pieces.append(Cell(f"{'+' if cuts else ' ':<11} {line}\n", tone="strong" if cuts else ""))
-    left = len(remove_spans(code, spans))
-    title = f"{name}: {len(code):,} characters, then {left:,}"
+        if not cuts:
+            pieces.append(Cell(f"{'':<11} {line}\n"))
+            continue
+        pieces.append(Cell(f"- {cuts[0].kind:<9} {line}\n", tone="warn"))
+        kept = remove_spans(line, cuts)
+        if kept.strip():
+            pieces.append(Cell(f"{'+':<11} {kept}\n", tone="strong"))
+    remaining = len(remove_spans(code, spans))
+    title = f"{name}: {len(code):,} characters, {remaining:,} after removal"
     note = f"- was removed; + is what is left of that line. Program {rank:,} of {programs:,}."
     return Passage(title, pieces, [note], name=view_name(name))

@@ -28,7 +28,7 @@ from baserate.engine.studies.study import ReportedValue, StudySettings
 @dataclass(frozen=True)
 class GridConfig:
     data_dir: str | None
-    simulated: bool | None  # None takes the real files if any is here
+    simulated: bool | None  # None uses the real files if any are present
     days: tuple[str, ...]
     models: tuple[str, ...]
     scalers: tuple[str, ...]
@@ -63,8 +63,8 @@ class CellKey(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Spread:
-    """A metric over the seeds that finished."""
+class SeedSummary:
+    """A metric's mean and standard deviation over the seeds that finished."""
 
     mean: float
     deviation: float | None
@@ -72,20 +72,21 @@ class Spread:
 
 
 class Grid:
-    """Keeps each run's headline only: the rows of hundreds of runs would not fit in memory."""
+    """The cells and their finished fits. Only metrics are kept, as the predictions would not fit in memory."""
 
     def __init__(self, config: GridConfig) -> None:
         self.config = config
-        for day in set(config.days) - set(STUDY_DAYS):
-            raise unknown_name_error("day in this study called", day, STUDY_DAYS)
-        shelf = DataDirectory(config.data_dir)
-        here = [day for day in STUDY_DAYS if shelf.has(CATALOGUE[f"cicids2017/{day}"])]
-        family = "demo" if config.simulated or (config.simulated is None and not here) else "cicids2017"
-        # Asked for by default, a day that is not here is left out; asked for by name, it is an error.
-        days = here if here and family != "demo" and config.days == STUDY_DAYS else config.days
+        for day in config.days:
+            if day not in STUDY_DAYS:
+                raise unknown_name_error("day in this study called", day, STUDY_DAYS)
+        directory = DataDirectory(config.data_dir)
+        available = [day for day in STUDY_DAYS if directory.has(CATALOGUE[f"cicids2017/{day}"])]
+        family = "demo" if config.simulated or (config.simulated is None and not available) else "cicids2017"
+        # By default, missing days are skipped. A missing day that the user named is an error.
+        days = available if available and family != "demo" and config.days == STUDY_DAYS else config.days
         sources = {day: Source(f"{family}/{day}", config.data_dir) for day in days}
         self.datasets = {day: load(source) for day, source in sources.items()}
-        self.data = self._provenance(Source("cicids2017/all", config.data_dir) if "all" in here else None)
+        self.data = self._provenance(Source("cicids2017/all", config.data_dir) if "all" in available else None)
         self.cells: dict[CellKey, list[Job]] = {}
         for key in map(CellKey._make, product(config.protocols, days, config.models, config.scalers)):
             choices: dict[str, Any] = {"protocol": key.protocol, "tune": config.tune, "rows": config.rows}
@@ -95,16 +96,19 @@ class Grid:
             )
             self.cells[key] = [plan(experiment, self.datasets[key.day]) for experiment in experiments]
         self.jobs = {job.id: job for jobs in self.cells.values() for job in jobs}
-        self.finished = {job.id: listed for job in self.jobs.values() if (listed := store.find_stored(job))}
-        self._started, self._recalled = time.monotonic(), set(self.finished)
+        stored = {job.id: store.find_stored(job) for job in self.jobs.values()}
+        self.finished = {job_id: entry for job_id, entry in stored.items() if entry}
+        self._started, self._loaded_from_store = time.monotonic(), set(self.finished)
 
     def _provenance(self, week: Source | None) -> Provenance:
-        marks = {dataset.provenance for dataset in self.datasets.values()}
-        if marks != {"real"}:
-            return "simulated" if "simulated" in marks else "partial"
-        # Resampled files can have the published counts, but hardly this one too.
-        whole: Dataset | None = load(week) if week else None
-        is_resampled = whole and whole.provenance == "real" and gaps_in(whole.table["Flow Packets/s"]) != INFINITE_RATES
+        provenances = {dataset.provenance for dataset in self.datasets.values()}
+        if provenances != {"real"}:
+            return "simulated" if "simulated" in provenances else "partial"
+        # Resampled files can match the published class counts, but are unlikely to match the count of infinite rates.
+        merged: Dataset | None = load(week) if week else None
+        is_resampled = (
+            merged and merged.provenance == "real" and gaps_in(merged.table["Flow Packets/s"]) != INFINITE_RATES
+        )
         return "simulated" if is_resampled else "real"
 
     @property
@@ -124,24 +128,28 @@ class Grid:
 
     def done(self, key: CellKey) -> list[ResultEntry]:
         runs = (self.finished.get(job.id) for job in self.cells.get(key, ()))
-        return [listed for listed in runs if listed and listed.result.status == "done"]
+        return [entry for entry in runs if entry and entry.result.status == "done"]
 
     def failures(self) -> dict[CellKey, str]:
         runs = ((key, self.finished.get(job.id)) for key, jobs in self.cells.items() for job in jobs)
-        return {key: listed.result.reason for key, listed in runs if listed and listed.result.status != "done"}
+        return {key: entry.result.reason for key, entry in runs if entry and entry.result.status != "done"}
 
-    def figure(self, key: CellKey, metric: str) -> Spread | None:
-        values = [value for listed in self.done(key) if (value := listed.metrics[metric]) is not None]
-        return Spread(fmean(values), stdev(values) if len(values) > 1 else None, len(values)) if values else None
+    def figure(self, key: CellKey, metric: str) -> SeedSummary | None:
+        by_seed = (entry.metrics[metric] for entry in self.done(key))
+        values = [value for value in by_seed if value is not None]
+        if not values:
+            return None
+        return SeedSummary(fmean(values), stdev(values) if len(values) > 1 else None, len(values))
 
     def seconds_left(self) -> float | None:
-        """From what each model has taken a row on the largest data so far."""
+        """Estimate the time left, from each model's seconds per row on the largest dataset it has finished."""
         rates: dict[str, dict[int, float]] = defaultdict(dict)
         spent = 0.0
-        for job_id, listed in self.finished.items():
-            job, seconds = self.jobs[job_id], sum(listed.result.seconds.values())
+        for job_id, entry in self.finished.items():
+            job, seconds = self.jobs[job_id], sum(entry.result.seconds.values())
             rates[job.experiment.model][len(job.dataset)] = seconds / len(job.dataset)
-            spent += seconds * (job_id not in self._recalled)
+            if job_id not in self._loaded_from_store:
+                spent += seconds
         if not spent:
             return None
         rate = {model: by_rows[max(by_rows)] for model, by_rows in rates.items()}
@@ -153,15 +161,17 @@ class Grid:
         values = []
         for key, metric in product(self.cells, paper.METRICS):
             ours = self.figure(key, metric)
-            theirs = paper.published().get(key[1:], {}).get(metric) if key.protocol == "paper" else None
+            published_value = paper.published().get(key[1:], {}).get(metric) if key.protocol == "paper" else None
             details = {
-                "difference": ours.mean - theirs if ours and theirs is not None and self.comparable else None,
+                "difference": ours.mean - published_value
+                if ours and published_value is not None and self.comparable
+                else None,
                 "deviation": ours.deviation if ours else None,
                 "seeds": ours.seeds if ours else 0,
-                "approximate": any("approximate" in listed.marks for listed in self.done(key)),
+                "approximate": any("approximate" in entry.marks for entry in self.done(key)),
             }
             name = ".".join([*key, metric])
-            values.append(ReportedValue(name, ours.mean if ours else None, theirs, self.data, details))
+            values.append(ReportedValue(name, ours.mean if ours else None, published_value, self.data, details))
         return values
 
     def summary(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Running the fits that the store does not have yet, side by side."""
+"""Running the fits that are not stored yet, in parallel."""
 
 import time
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ _SECONDS_BETWEEN_PAGES = 2  # small fits finish faster than the pages can be dra
 def pages(
     settings: StudySettings, executor: Executor, stop: StopRequest | None, stored_only: bool
 ) -> Iterator[StudyEvent]:
-    """Stopping loses no fit that has finished."""
+    """Yield the pages for the stored fits, then update them as the other fits finish. Each fit is stored at once."""
     grid = Grid(GridConfig.of(settings))
     yield views.status(grid, is_running=False)
     yield from views.pages_and_report(grid)

@@ -10,7 +10,7 @@ from baserate.engine.studies.study import Study
 from baserate.engine.views.citations import DHOOGE
 
 STUDY_DAYS = (*(day for day in DAYS if day != "monday"), "all")
-_OF_EXPERIMENT = {option.name: option for option in options_of(Experiment)}
+_EXPERIMENT_OPTIONS = {option.name: option for option in options_of(Experiment)}
 _PROTOCOLS = ("both", *PROTOCOLS)
 
 STUDY = Study(
@@ -18,18 +18,18 @@ STUDY = Study(
     "Nine classifiers on CICIDS2017",
     """Nine classifiers and three scalers on each day of CICIDS2017, beside the figures of D'hooge et al.
 
-    Each runs once as in the paper, with a random split and identifiers kept, and once soundly.
-    PATH is a folder that holds the files, or `demo`. With no files, the simulated week stands in.
+    Each runs once as in the paper, with a random split and identifiers kept, and once under the sound protocol.
+    PATH is a folder that holds the files, or `demo`. With no files, the simulated week is used.
     Finished fits are stored, so the same command carries on where it stopped.
     """,
     options=(
         Option("seeds", IntParam(1, maximum=100), "Repeats of every cell.", steps=(1, 3, 5, 10), key="n"),
-        replace(_OF_EXPERIMENT["tune"], steps=(False, True), key="g"),
+        replace(_EXPERIMENT_OPTIONS["tune"], steps=(False, True), key="g"),
         Option("protocol", ChoiceParam("both", choices=_PROTOCOLS), "The rules of evaluation.", steps=_PROTOCOLS),
-        Option("day", NamesParam(()), f"Of {', '.join(STUDY_DAYS)} (the merged week).", "A,B", "each"),
+        Option("day", NamesParam(()), f"Any of {', '.join(STUDY_DAYS)} (the merged week).", "A,B", "each"),
         Option("model", NamesParam(()), "Any models that `run` takes.", "A,B", "the nine"),
         Option("scaler", NamesParam(()), "Any scalers that `run` takes.", "A,B", ",".join(PAPER_SCALERS)),
-        replace(_OF_EXPERIMENT["rows"], form_label="", default_text="all", steps=(1_000, 10_000, 100_000, None)),
+        replace(_EXPERIMENT_OPTIONS["rows"], form_label="", default_text="all", steps=(1_000, 10_000, 100_000, None)),
     ),
     citation=DHOOGE,
     is_grid=True,

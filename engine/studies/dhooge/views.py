@@ -1,4 +1,4 @@
-"""The study of D'hooge et al., beside the paper."""
+"""The pages that compare our results with those of D'hooge et al."""
 
 import math
 from collections import Counter
@@ -10,7 +10,7 @@ from baserate.engine.core.deployment import Deployment
 from baserate.engine.models.grids import tuned_params
 from baserate.engine.models.registry import find_model
 from baserate.engine.studies.dhooge import paper
-from baserate.engine.studies.dhooge.grid import CellKey, Grid, Spread
+from baserate.engine.studies.dhooge.grid import CellKey, Grid, SeedSummary
 from baserate.engine.studies.study import Page, StudyReport, StudyStatus, mean_of_known
 from baserate.engine.views import formatting
 from baserate.engine.views.citations import DHOOGE
@@ -22,36 +22,40 @@ _SCALER_GAP = 0.01
 _APPROXIMATE = "~ approximate."
 
 
-def _name(grid: Grid, model: str) -> str:
-    runs = (listed for key in grid.cells if key.model == model for listed in grid.done(key))
-    return model + ("~" if any("approximate" in listed.marks for listed in runs) else "")
+def _model_label(grid: Grid, model: str) -> str:
+    """Return the model's name, with "~" if any of its fits is approximate."""
+    runs = (entry for key in grid.cells if key.model == model for entry in grid.done(key))
+    return model + ("~" if any("approximate" in entry.marks for entry in runs) else "")
 
 
-def _short(day: str) -> str:
+def _short_day(day: str) -> str:
     weekday, _, attack = day.partition("-")
     return f"{weekday[:3]}-{attack[:5]}" if attack else day
 
 
-def standing(grid: Grid) -> str:
+def comparability_note(grid: Grid) -> str:
     if grid.comparable:
         return "Complete CICIDS2017 files: comparable with the paper."
-    why = {"simulated": "The data is simulated or resampled", "partial": "These files are a part of CICIDS2017"}
+    why = {"simulated": "The data is simulated or resampled", "partial": "These files are only part of CICIDS2017"}
     return f"{why.get(grid.data, 'Training rows are sampled')}: the numbers are NOT comparable with the paper's."
 
 
 def progress(grid: Grid, *, estimate: bool = True) -> str:
-    done, failed, left = len(grid.finished), len(grid.failures()), estimate and grid.seconds_left()
+    done, failed = len(grid.finished), len(grid.failures())
     facts = [f"{formatting.bar(done / len(grid.jobs), 5)} {done} of {len(grid.jobs)} fits"]
     if failed:
         facts.append(f"{failed} cells failed")
-    return ", ".join(facts + ([f"about {formatting.seconds(math.ceil(left), 0)} left"] if left else []))
+    seconds_left = grid.seconds_left() if estimate else None
+    if seconds_left:
+        facts.append(f"about {formatting.seconds(math.ceil(seconds_left), 0)} left")
+    return ", ".join(facts)
 
 
-def _mean(values: Iterable[Spread | None]) -> float | None:
+def _mean(values: Iterable[SeedSummary | None]) -> float | None:
     return mean_of_known(value.mean for value in values if value)
 
 
-def _spread_cell(figure: Spread | None, failed: bool = False) -> Cell:
+def _mean_cell(figure: SeedSummary | None, failed: bool = False) -> Cell:
     if figure is None:
         return Cell("failed", tone="warn") if failed else formatting.fraction_cell(None)
     spread = "" if figure.deviation is None else f" ±{figure.deviation:.4f}"
@@ -59,15 +63,15 @@ def _spread_cell(figure: Spread | None, failed: bool = False) -> Cell:
 
 
 def protocols_table(grid: Grid) -> Table:
-    """Only cells that are done under every protocol count, so that the means are of the same cells."""
+    """Compare the protocols by model. Only cells finished under every protocol count, so the means are comparable."""
     protocols, rows = grid.config.protocols, []
     are_compared = len(protocols) > 1
     paired = [key[1:] for key in grid.cells if key.protocol == protocols[0]]
     paired = [cell for cell in paired if all(grid.done(CellKey(protocol, *cell)) for protocol in protocols)]
     for model in grid.config.models:
-        own = [cell for cell in paired if cell[1] == model]
+        model_cells = [cell for cell in paired if cell[1] == model]
         f1, fpr = (
-            [_mean(grid.figure(CellKey(protocol, *cell), metric) for cell in own) for protocol in protocols]
+            [_mean(grid.figure(CellKey(protocol, *cell), metric) for cell in model_cells) for protocol in protocols]
             for metric in ("f1", "fpr")
         )
         change = formatting.difference_cell(None if f1[0] is None or f1[-1] is None else f1[-1] - f1[0])
@@ -76,7 +80,7 @@ def protocols_table(grid: Grid) -> Table:
             *([change] if are_compared else []),
             *map(formatting.rate_cell, fpr),
         ]
-        rows.append([Cell(_name(grid, model), tone="strong"), *scores])
+        rows.append([Cell(_model_label(grid, model), tone="strong"), *scores])
     titles = [f"F1 {protocol}" for protocol in protocols] + (["change"] if are_compared else [])
     columns = [Column("model", left=True), *map(Column, titles), *(Column(f"FPR {each}") for each in protocols)]
 
@@ -89,7 +93,7 @@ def protocols_table(grid: Grid) -> Table:
         return ", ".join(f"{count(protocol)} under {protocol}" for protocol in protocols)
 
     notes = [
-        f"Of {len(paired)} cells, accuracy is 99.9% in {near_perfect('accuracy')}; F1 in {near_perfect('f1')}.",
+        f"Of {len(paired)} cells, accuracy reaches 99.9% in {near_perfect('accuracy')}; F1 in {near_perfect('f1')}.",
         f"Means over days, scalers and seeds. {_APPROXIMATE}",
     ]
     return Table("Protocols: what is left of 99.9%", columns, rows, notes=notes, name="protocols", marks=grid.marks)
@@ -99,9 +103,10 @@ def heat_map(grid: Grid, protocol: str, scaler: str) -> Table:
     failed = grid.failures()
 
     def cell(key: CellKey) -> Cell:
-        if not (figure := grid.figure(key, "f1")):
-            return _spread_cell(None, key in failed)
-        nines = -math.log10(max(1 - figure.mean, 1e-4))
+        figure = grid.figure(key, "f1")
+        if not figure:
+            return _mean_cell(None, key in failed)
+        nines = -math.log10(max(1 - figure.mean, 1e-4))  # 0.999 has three
         is_weak = figure.mean < 0.9
         shade = 1 - figure.mean if is_weak else (nines / 4) ** 2
         return Cell(
@@ -113,10 +118,10 @@ def heat_map(grid: Grid, protocol: str, scaler: str) -> Table:
 
     models = grid.config.models
     rows = [
-        [Cell(day, short_text=_short(day)), *(cell(CellKey(protocol, day, model, scaler)) for model in models)]
+        [Cell(day, short_text=_short_day(day)), *(cell(CellKey(protocol, day, model, scaler)) for model in models)]
         for day in grid.datasets
     ]
-    columns = [Column("day", left=True), *(Column(_name(grid, model)) for model in models)]
+    columns = [Column("day", left=True), *(Column(_model_label(grid, model)) for model in models)]
     return Table(
         f"Heat map {protocol} {scaler}",
         columns,
@@ -129,19 +134,25 @@ def heat_map(grid: Grid, protocol: str, scaler: str) -> Table:
 
 def published_table(grid: Grid) -> Table:
     config, failed, rows = grid.config, grid.failures(), []
-    names = {model: _name(grid, model) for model in config.models}
+    names = {model: _model_label(grid, model) for model in config.models}
     for day, model, scaler in product(grid.datasets, config.models, config.scalers):
-        theirs = paper.published().get((day, model, scaler), {}).get("f1")
+        published_f1 = paper.published().get((day, model, scaler), {}).get("f1")
         unscaled = paper.published().get((day, model, "none"), {}).get("f1")
         keys = [CellKey(protocol, day, model, scaler) for protocol in config.protocols]
         ours = grid.figure(CellKey("paper", day, model, scaler), "f1")
-        gap = ours.mean - theirs if ours and theirs is not None and grid.comparable else None
-        is_gap = find_model(model).ignores_scale and theirs and unscaled and abs(theirs - unscaled) > _SCALER_GAP
+        gap = ours.mean - published_f1 if ours and published_f1 is not None and grid.comparable else None
+        has_scaler_gap = (
+            find_model(model).ignores_scale and published_f1 and unscaled and abs(published_f1 - unscaled) > _SCALER_GAP
+        )
         rows.append(
             [
-                *map(Cell, (_short(day), names[model], scaler)),
-                *(_spread_cell(grid.figure(key, "f1"), key in failed) for key in keys),
-                Cell(formatting.fraction(theirs) + ("†" if is_gap else ""), theirs, is_qualified=bool(is_gap)),
+                *map(Cell, (_short_day(day), names[model], scaler)),
+                *(_mean_cell(grid.figure(key, "f1"), key in failed) for key in keys),
+                Cell(
+                    formatting.fraction(published_f1) + ("†" if has_scaler_gap else ""),
+                    published_f1,
+                    is_qualified=bool(has_scaler_gap),
+                ),
                 formatting.difference_cell(gap) if grid.comparable else Cell(""),
             ]
         )
@@ -150,32 +161,37 @@ def published_table(grid: Grid) -> Table:
         *(Column(f"ours: {protocol}") for protocol in config.protocols),
     ]
     columns += [Column("published"), Column("difference" if grid.comparable else "")]
-    spread = f"mean ± deviation over {config.seeds} seeds" if config.seeds > 1 else "one seed"
-    notes = [f"F1, {spread}. † A tree's gap between scalers: not reproduced. {_APPROXIMATE}", standing(grid)]
+    spread = f"mean ± standard deviation over {config.seeds} seeds" if config.seeds > 1 else "one seed"
+    notes = [
+        f"F1, {spread}. † The paper's tree varies by scaler: not reproduced. {_APPROXIMATE}",
+        comparability_note(grid),
+    ]
     return Table("Published", columns, rows, notes=notes, name="published", marks=grid.marks)
 
 
 def _seconds(grid: Grid, day: str, model: str) -> float | None:
     keys = (key for key in grid.cells if (key.day, key.model) == (day, model))
-    return mean_of_known(listed.result.model_seconds for key in keys for listed in grid.done(key))
+    return mean_of_known(entry.result.model_seconds for key in keys for entry in grid.done(key))
 
 
-def _by_size(grid: Grid) -> list[str]:
+def _days_by_size(grid: Grid) -> list[str]:
     return sorted(grid.datasets, key=lambda day: len(grid.datasets[day]))
 
 
 def time_table(grid: Grid) -> Table:
     def cell(seconds: float | None) -> Cell:
-        return Cell(formatting.DASH if seconds is None else f"{seconds:.{1 + (seconds < 10)}f}", seconds)
+        if seconds is None:
+            return Cell(formatting.DASH)
+        return Cell(f"{seconds:.2f}" if seconds < 10 else f"{seconds:.1f}", seconds)
 
     models = grid.config.models
     rows = [
         [
-            Cell(_short(day)),
+            Cell(_short_day(day)),
             formatting.count_cell(len(grid.datasets[day])),
             *(cell(_seconds(grid, day, model)) for model in models),
         ]
-        for day in _by_size(grid)
+        for day in _days_by_size(grid)
     ]
     columns = [Column("day", left=True), Column("rows", optional=1), *map(Column, models)]
     note = "Mean seconds to fit and score. On the merged week the paper's k-NN took 90 minutes, and binlr 30."
@@ -185,50 +201,49 @@ def time_table(grid: Grid) -> Table:
 def time_plot(grid: Grid) -> Plot:
     lines = []
     for model in grid.config.models:
-        points = [
-            (len(grid.datasets[day]), seconds) for day in _by_size(grid) if (seconds := _seconds(grid, day, model))
-        ]
-        if points:
-            lines.append(Series(model, *([math.log10(value) for value in axis] for axis in zip(*points, strict=True))))
+        log_rows, log_seconds = [], []
+        for day in _days_by_size(grid):
+            if seconds := _seconds(grid, day, model):
+                log_rows.append(math.log10(len(grid.datasets[day])))
+                log_seconds.append(math.log10(seconds))
+        if log_rows:
+            lines.append(Series(model, log_rows, log_seconds))
     slowest = sorted(lines, key=lambda line: -max(line.y))[:4]
     if not slowest:
         return empty_plot("Time", "Nothing has finished yet.", name="time", marks=grid.marks)
-    x, y = ([value for line in slowest for value in getattr(line, axis)] for axis in "xy")
+    x = [value for line in slowest for value in line.x]
+    y = [value for line in slowest for value in line.y]
     axes = formatting.decade_axis("rows", min(x), max(x)), formatting.decade_axis("seconds", min(y), max(y))
     return Plot("Time: the slowest models", *axes, slowest, name="time", marks=grid.marks)
 
 
+def _winner_cell(grid: Grid, protocol: str, model: str, param: str) -> Cell:
+    """Show the value that tuning chose most often for a parameter, over the single days."""
+    keys = [key for key in grid.cells if (key.protocol, key.model) == (protocol, model) and key.day != "all"]
+    results = {entry.result.id: entry.result for key in keys for entry in grid.done(key)}
+    wins = Counter(result.params[param] for result in results.values() if result.experiment.tune)
+    if not wins:
+        return Cell(formatting.DASH)
+    value, count = wins.most_common(1)[0]
+    return Cell(f"{value} ({count}/{wins.total()})")
+
+
 def winners_table(grid: Grid) -> Table:
-    rows = []
-    for model in grid.config.models:
-        for param in tuned_params(model):
-            cells = []
-            for protocol in grid.config.protocols:
-                keys = [key for key in grid.cells if (key.protocol, key.model) == (protocol, model)]
-                runs = {
-                    listed.result.id: listed.result for key in keys if key.day != "all" for listed in grid.done(key)
-                }
-                won = Counter(result.params[param] for result in runs.values() if result.experiment.tune)
-                cells.append(
-                    Cell(
-                        ", ".join(f"{value} ({count}/{won.total()})" for value, count in won.most_common(1))
-                        or formatting.DASH
-                    )
-                )
-            rows.append(
-                [
-                    Cell(model, tone="strong"),
-                    Cell(param),
-                    *cells,
-                    Cell(paper.WINNERS.get((model, param), "no clear winner")),
-                ]
-            )
+    rows = [
+        [
+            Cell(model, tone="strong"),
+            Cell(param),
+            *(_winner_cell(grid, protocol, model, param) for protocol in grid.config.protocols),
+            Cell(paper.WINNERS.get((model, param), "no clear winner")),
+        ]
+        for model in grid.config.models
+        for param in tuned_params(model)
+    ]
     columns = [Column(title, left=True) for title in ("model", "parameter", *grid.config.protocols, "published")]
-    note = (
-        "The commonest winner over the days."
-        if grid.config.tune
-        else "Not tuned: the paper's frequent winners were used."
-    )
+    if grid.config.tune:
+        note = "The value that tuning chose most often over the days."
+    else:
+        note = "Not tuned: the paper's frequent winners were used."
     return Table("Winners", columns, rows, notes=[note], name="winners", marks=grid.marks)
 
 
@@ -243,28 +258,28 @@ def departures(grid: Grid) -> Prose:
 
 def status(grid: Grid, *, is_running: bool) -> StudyStatus:
     is_complete = not (grid.missing_jobs() or grid.failures())
-    return StudyStatus(progress(grid, estimate=is_running), standing(grid), is_complete)
+    return StudyStatus(progress(grid, estimate=is_running), comparability_note(grid), is_complete)
 
 
 def pages_and_report(grid: Grid) -> list[Page | StudyReport]:
     config = grid.config
     protocols, published, winners = protocols_table(grid), published_table(grid), winners_table(grid)
     maps = [heat_map(grid, protocol, scaler) for protocol, scaler in product(config.protocols, config.scalers)]
-    seconds, times, differences = time_table(grid), time_plot(grid), departures(grid)
-    # In a terminal the answer comes last, where it stays in sight, and what says little of these options is left out.
-    answer = replace(protocols, notes=[*protocols.notes, standing(grid)])
-    exported: list[View] = [differences, published, *maps, seconds, times, winners, answer]
+    seconds, times, departure_notes = time_table(grid), time_plot(grid), departures(grid)
+    # The main table is printed last, so that it stays on screen. Views that add little for these options are skipped.
+    main_table = replace(protocols, notes=[*protocols.notes, comparability_note(grid)])
+    exported: list[View] = [departure_notes, published, *maps, seconds, times, winners, main_table]
     unprinted: list[View] = [] if len(grid.datasets) > 1 else [*maps, times]
     if not config.tune:
         unprinted.append(winners)
     printed = [view for view in exported if view not in unprinted]
-    exported += methods([listed.result for listed in grid.finished.values()], Deployment())
+    exported += methods([entry.result for entry in grid.finished.values()], Deployment())
     return [
         Page("Protocols", [protocols]),
         Page("Heat map", maps),
         Page("Published", [published], grid.reported_values()),
         Page("Time", [seconds, times]),
         Page("Winners", [winners]),
-        Page("Departures", [differences]),
+        Page("Departures", [departure_notes]),
         StudyReport(printed, exported, grid.summary()),
     ]

@@ -1,1 +1,1 @@
-"""Wrong training labels, and how much cleansing gives back."""
+"""The cost of wrong training labels, and how much of it cleansing recovers."""

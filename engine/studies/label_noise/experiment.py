@@ -30,7 +30,7 @@ class Run:
     marks: list[str]
 
 
-def one_run(dataset: Dataset, model: str, fraction: float, seed: int) -> Run:
+def run_once(dataset: Dataset, model: str, fraction: float, seed: int) -> Run:
     key = (dataset.fingerprint, model, fraction, seed)
     return Run(**_cache.memoize(key, lambda: asdict(_fit(dataset, model, fraction, seed))))
 

@@ -17,7 +17,7 @@ def _load_data(source: Source) -> object:
 STUDY = Study(
     "label-noise",
     "Wrong labels, and cleansing them",
-    """Flip some training labels, find them by confident learning, and see what comes back.
+    """Flip some training labels, find them by confident learning, and measure how much F1 recovers.
 
     PATH is any dataset; without one, drebin215. Test labels are never touched.
     """,
@@ -27,7 +27,7 @@ STUDY = Study(
         Option(
             "share",
             FloatParam(0.097, maximum=0.5),
-            "The share of training labels to flip.",
+            "The fraction of training labels to flip.",
             steps=(0.02, 0.05, 0.097, 0.2, 0.3, 0.4),
         ),
         Option("model", ChoiceParam(_MODELS[0], choices=_MODELS), "The model that is trained on them.", steps=_MODELS),

@@ -17,25 +17,23 @@ def scores_page(dataset: Dataset, settings: StudySettings, runs: list[Run]) -> P
         name: {metric: mean_of_known(run.scores[name][metric] for run in runs) for metric in _METRICS}
         for name in paper.F1
     }
-    shares = {name: mean_of_known(run.cleansing[name] for run in runs) for name in paper.CLEANSING}
+    fractions = {name: mean_of_known(run.cleansing[name] for run in runs) for name in paper.CLEANSING}
     figures = [
         ReportedValue(f"{name}.{metric}", value, paper.F1[name] if metric == "f1" else None, data)
         for name, metrics in scores.items()
         for metric, value in metrics.items()
     ]
     figures += [
-        ReportedValue(name.replace(" ", "_"), share, paper.CLEANSING[name], data) for name, share in shares.items()
+        ReportedValue(name.replace(" ", "_"), fraction, paper.CLEANSING[name], data)
+        for name, fraction in fractions.items()
     ]
-    scored = Table(
+    scores_table = Table(
         f"Scores: {options['model']} on {dataset.name}, {formatting.percent(options['share'])} flipped",
         [Column("training labels", left=True), *map(Column, ("precision", "recall", "FPR", "MCC", "F1", "paper's F1"))],
         [
             [
                 Cell(name, tone="strong"),
-                *(
-                    (formatting.rate_cell if metric == "fpr" else formatting.fraction_cell)(value)
-                    for metric, value in metrics.items()
-                ),
+                *(formatting.metric_cell(metric, value) for metric, value in metrics.items()),
                 Cell(f"{paper.F1[name]:.3f}", paper.F1[name], "dim"),
             ]
             for name, metrics in scores.items()
@@ -47,15 +45,15 @@ def scores_page(dataset: Dataset, settings: StudySettings, runs: list[Run]) -> P
         name="scores",
         marks=marks,
     )
-    found = Table(
+    cleansing_table = Table(
         "Cleansing",
         [Column("", left=True), Column("ours"), Column("paper")],
         [
-            [Cell(name), *(formatting.percent_cell(each) for each in (share, paper.CLEANSING[name]))]
-            for name, share in shares.items()
+            [Cell(name), *(formatting.percent_cell(each) for each in (fraction, paper.CLEANSING[name]))]
+            for name, fraction in fractions.items()
         ],
         notes=[f"By confident learning on {FOLDS} folds, as in the audit's P2.noise."],
         name="cleansing",
         marks=marks,
     )
-    return Page("Scores", [scored, found], figures)
+    return Page("Scores", [scores_table, cleansing_table], figures)

@@ -12,7 +12,7 @@ from baserate.engine.studies.mirai.paper import TARGETS
 
 @dataclass(frozen=True)
 class Method:
-    """One detector on the test packets. Its own decision flags the scores above 0."""
+    """One detector's results on the test packets. `tp` and `fp` count the scores above 0, its own threshold."""
 
     name: str
     table_5: Sequence[float | None]  # the AUC, and then the TPR at each target FPR
@@ -32,19 +32,19 @@ class Method:
 
 @dataclass(frozen=True)
 class Traffic:
-    """The data over time, and the boxplot on it."""
+    """The traffic over time, and the boxplot detector fitted to it."""
 
     name: str
     data: Literal["real", "partial", "published", "simulated"]
     noun: str
-    window: float
-    bins: np.ndarray  # the numbers of those that hold any row
-    counts: np.ndarray  # their benign and malicious rows
-    trained: int
+    window: float  # seconds
+    bins: np.ndarray  # the indices of the time bins that are not empty
+    counts: np.ndarray  # the benign and malicious rows in each bin
+    trained: int  # training rows
     trained_until: float  # seconds from the start
     fences: tuple[float, float]
     boxplot: Method
-    is_cut_in_time: bool  # every malicious row comes after every benign one
+    is_separable_by_time: bool  # every malicious row comes after every benign one
     notes: tuple[str, ...]
 
     @property

@@ -1,4 +1,4 @@
-"""What Arp et al. printed, and how to tell their capture."""
+"""What Arp et al. published on Mirai, and how to recognise their capture."""
 
 from pathlib import Path
 from typing import Literal
@@ -19,11 +19,12 @@ _DURATION = np.timedelta64(7_140, "s")
 
 
 def counts() -> np.ndarray:
-    """Benign and malicious packets in each bin, read off Figure 8. 17 of the 714 bins are interpolated."""
+    """Return the benign and malicious packets per bin, read off Figure 8. 17 of the 714 bins are interpolated."""
     return pl.read_csv(Path(__file__).with_name("counts.csv").read_bytes()).select("benign", "malicious").to_numpy()
 
 
-def share_of_capture(dataset: Dataset) -> Literal["whole", "part", "none"]:
+def capture_coverage(dataset: Dataset) -> Literal["whole", "part", "none"]:
+    """Return how much of the paper's capture the dataset is, judging by its times and row counts."""
     times = dataset.times
     if times is None or not (times.min() >= _FIRST_PACKET and times.max() <= _FIRST_PACKET + _DURATION):
         return "none"

@@ -1,4 +1,4 @@
-"""The boxplot first, as it is quick, and then Kitsune."""
+"""Running the Mirai study: the boxplot first, as it is quick, and then Kitsune."""
 
 from collections.abc import Iterator
 from dataclasses import asdict, replace
@@ -23,8 +23,7 @@ from baserate.engine.studies.mirai.measurements import Method, Traffic
 from baserate.engine.studies.mirai.study import AUTO, FACTOR, TRAIN_PACKETS, WINDOW
 from baserate.engine.studies.study import Page, StudySettings
 
-_FETCH = "Kitsune needs the packets: run `baserate fetch mirai`, or name a capture."
-
+_FETCH_HINT = "Kitsune needs the packets: run `baserate fetch mirai`, or name a capture."
 
 _cache = StudyCache("baserate.engine.studies.mirai")
 
@@ -32,22 +31,24 @@ _cache = StudyCache("baserate.engine.studies.mirai")
 def pages(settings: StudySettings, data: Dataset | None) -> Iterator[Page]:
     options = settings.options
     if data is None:
-        traffic = _published(options["window"], options["factor"], options["train_packets"])
+        traffic = _published_traffic(options["window"], options["factor"], options["train_packets"])
         yield views.figure_8(traffic)
-        yield views.table_5(traffic, _FETCH)
+        yield views.table_5(traffic, _FETCH_HINT)
         return
     # The paper has no validation part, and reads its rates off the test packets.
-    shared = Experiment(Source(data.name), protocol="paper", train_packets=_training(data, options["train_packets"]))
-    traffic = _measured(data, shared, settings)
+    base = Experiment(
+        Source(data.name), protocol="paper", train_packets=_training_packets(data, options["train_packets"])
+    )
+    traffic = _measure_traffic(data, base, settings)
     yield views.figure_8(traffic)
     yield views.table_5(traffic, "Kitsune has not finished.")
-    yield views.table_5(traffic, _kitsune(data, shared))
+    yield views.table_5(traffic, _kitsune(data, base))
 
 
-def _training(dataset: Dataset, wanted: int | str) -> int | None:
-    """For flows, the split decides."""
-    if isinstance(wanted, int):
-        return wanted
+def _training_packets(dataset: Dataset, requested: int | str) -> int | None:
+    """Return how many packets to train on, or None for flows, where the split decides."""
+    if isinstance(requested, int):
+        return requested
     if not dataset.kind.is_stream:
         return None
     clean = dataset.clean_start
@@ -56,7 +57,7 @@ def _training(dataset: Dataset, wanted: int | str) -> int | None:
     return min(TRAIN_PACKETS, 2 * clean // 3)
 
 
-def _fitted(experiment: Experiment, dataset: Dataset) -> tuple[FittedModel, Method]:
+def _fit(experiment: Experiment, dataset: Dataset) -> tuple[FittedModel, Method]:
     without_identifiers = replace(experiment, drop=tuple(dataset.columns("identifier")))
     try:
         fitted, result = fit_and_score(plan(without_identifiers, dataset))
@@ -66,56 +67,59 @@ def _fitted(experiment: Experiment, dataset: Dataset) -> tuple[FittedModel, Meth
     return fitted, Method.of(experiment.model, result.done.test.curve, fitted.training.encoder.width, seconds)
 
 
-def _kitsune(dataset: Dataset, shared: Experiment) -> Method:
-    key = ("kitsune", dataset.fingerprint, shared.train_packets)
-    return Method(**_cache.memoize(key, lambda: asdict(_fitted(replace(shared, model="kitsune"), dataset)[1])))
+def _kitsune(dataset: Dataset, base: Experiment) -> Method:
+    key = ("kitsune", dataset.fingerprint, base.train_packets)
+    return Method(**_cache.memoize(key, lambda: asdict(_fit(replace(base, model="kitsune"), dataset)[1])))
 
 
-def _measured(dataset: Dataset, shared: Experiment, settings: StudySettings) -> Traffic:
-    window, factor, is_fixed = (
-        settings.options["window"],
-        settings.options["factor"],
-        settings.options["counting"] == "fixed",
-    )
-    features = "binned-rate" if is_fixed else "rate"
-    experiment = replace(shared, model="boxplot", features=features, window=window, params=(("factor", factor),))
-    fitted, boxplot = _fitted(experiment, dataset)
-    counter, times, in_order = fitted.training.encoder, dataset.times, dataset.kind.is_stream
-    assert isinstance(counter, WindowEncoder)
+def _measure_traffic(dataset: Dataset, base: Experiment, settings: StudySettings) -> Traffic:
+    window, factor = settings.options["window"], settings.options["factor"]
+    features = "binned-rate" if settings.options["counting"] == "fixed" else "rate"
+    experiment = replace(base, model="boxplot", features=features, window=window, params=(("factor", factor),))
+    fitted, boxplot = _fit(experiment, dataset)
+    encoder, times, in_order = fitted.training.encoder, dataset.times, dataset.kind.is_stream
+    assert isinstance(encoder, WindowEncoder)
     assert times is not None
-    is_attack, timed = dataset.labels > 0, ~np.isnat(times)
-    bins, counts = timeline(times, counter.seconds, is_attack.astype(np.int8), in_order=in_order)
+    is_attack, has_time = dataset.labels > 0, ~np.isnat(times)
+    bins, counts = timeline(times, encoder.seconds, is_attack.astype(np.int8), in_order=in_order)
     ticks = monotonic_times(times) if in_order else microseconds(times)
-    start = ticks[timed].min()
+    start = ticks[has_time].min()
 
-    share = paper.share_of_capture(dataset)
-    as_published = share == "whole" and (window, factor, shared.train_packets) == (WINDOW, FACTOR, TRAIN_PACKETS)
-    why = {"whole": "other settings", "part": "only a part of its capture", "none": "other data"}[share]
-    notes = [*counter.notes, *([f"Not comparable with the paper: {why}."] if not as_published else [])]
-    notes += [dataset.decisions["cut off"] + "."] if "cut off" in dataset.decisions else []
+    coverage = paper.capture_coverage(dataset)
+    as_published = coverage == "whole" and (window, factor, base.train_packets) == (WINDOW, FACTOR, TRAIN_PACKETS)
+    why = {"whole": "other settings", "part": "only a part of its capture", "none": "other data"}[coverage]
+    notes = list(encoder.notes)
+    if not as_published:
+        notes.append(f"Not comparable with the paper: {why}.")
+    if "cut off" in dataset.decisions:
+        notes.append(dataset.decisions["cut off"] + ".")
     if not dataset.attack_rows:
         notes.append("Nothing is labelled malicious: see --labels and --attack-from.")
     return Traffic(
         name=dataset.name,
-        data="partial" if share == "part" else dataset.provenance,
+        data="partial" if coverage == "part" else dataset.provenance,
         noun=dataset.noun,
-        window=counter.seconds,
+        window=encoder.seconds,
         bins=bins,
         counts=counts,
         trained=len(fitted.training.rows),
         trained_until=(ticks[fitted.training.rows].max(initial=start) - start) / 1e6,
         fences=_fences(fitted.estimator),
         boxplot=boxplot,
-        is_cut_in_time=sweep(ticks[timed], is_attack[timed]).roc_auc == 1,
+        is_separable_by_time=sweep(ticks[has_time], is_attack[has_time]).roc_auc == 1,
         notes=tuple(notes),
     )
 
 
-def _published(window: float, factor: float, wanted: int | str) -> Traffic:
-    """Each bin counts once towards the quartiles, as the paper's fences imply, and by its packets in the rates."""
-    joined, training = max(1, round(window / paper.BIN_SECONDS)), TRAIN_PACKETS if wanted == AUTO else int(wanted)
-    counts, seconds = paper.counts(), joined * paper.BIN_SECONDS
-    counts = np.add.reduceat(counts, np.arange(0, len(counts), joined))
+def _published_traffic(window: float, factor: float, requested: int | str) -> Traffic:
+    """Fit the boxplot to the paper's packet counts.
+
+    Each bin counts once in the quartiles, as the paper's fences imply. In the rates it is weighted by its packets.
+    """
+    bins_per_window = max(1, round(window / paper.BIN_SECONDS))
+    training = TRAIN_PACKETS if requested == AUTO else int(requested)
+    counts, seconds = paper.counts(), bins_per_window * paper.BIN_SECONDS
+    counts = np.add.reduceat(counts, np.arange(0, len(counts), bins_per_window))
     totals = counts.sum(axis=1, keepdims=True).astype(np.float64)
     trained = int(np.searchsorted(totals.cumsum(), training, side="right"))
     if counts[:trained, 1].any():
@@ -141,7 +145,7 @@ def _published(window: float, factor: float, wanted: int | str) -> Traffic:
         trained_until=trained * seconds,
         fences=_fences(model),
         boxplot=Method.of("boxplot", curve, features=1),
-        is_cut_in_time=bool(np.flatnonzero(counts[:, 0]).max() <= np.flatnonzero(counts[:, 1]).min()),
+        is_separable_by_time=bool(np.flatnonzero(counts[:, 0]).max() <= np.flatnonzero(counts[:, 1]).min()),
         notes=tuple(notes),
     )
 

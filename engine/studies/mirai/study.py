@@ -13,7 +13,7 @@ AUTO = "auto"
 
 
 def _load_data(source: Source) -> object:
-    """Return the capture, or None if the paper's counts must stand in for it."""
+    """Return the capture, or None if there is none and the paper's counts are to be used."""
     from baserate.datasets.catalogue.locate import DataDirectory
 
     is_asked_for = source.name or source.labels or source.attack_from is not None

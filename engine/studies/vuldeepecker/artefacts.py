@@ -1,4 +1,4 @@
-"""What the gadgets show before any model is fitted: telling buffer sizes, and labels that contradict each other."""
+"""Artefacts that show without any model: buffer sizes that reveal the label, and conflicting labels."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -19,20 +19,20 @@ _BUFFER = r"\bchar\s+\w+\s*\[\s*[0-9]{1,18}\s*\]"
 class Stage:
     """The gadgets after one step of preprocessing."""
 
-    groups: np.ndarray  # gadgets that are now equal share a number
+    groups: np.ndarray  # gadgets that are identical at this stage have the same id
     distinct: int
     contradictory: int  # distinct inputs that carry both labels
-    affected: int  # the gadgets that those stand for
-    forced_errors: int  # what even a table of all the answers gets wrong
-    best_curve: Curve  # of that table
+    affected: int  # gadgets with one of those inputs
+    forced_errors: int  # errors that even the best possible classifier makes
+    best_curve: Curve  # the curve of that classifier
 
 
 @lru_cache(maxsize=1)
 def buffer_sizes(dataset: Dataset) -> dict[int, tuple[int, int]]:
-    """For each size of a `char` array, commonest first: the gadgets that declare one, and the safe ones of them."""
-    found = pl.DataFrame({"buffer": dataset.table["code"].str.extract_all(_BUFFER), "safe": dataset.labels == 0})
+    """For each `char` array size, commonest first, count the gadgets that declare it and how many are safe."""
+    buffers = pl.DataFrame({"buffer": dataset.table["code"].str.extract_all(_BUFFER), "safe": dataset.labels == 0})
     size = pl.col("buffer").str.extract(r"\[\s*([0-9]+)").cast(pl.Int64)
-    declared = found.with_row_index().explode("buffer").drop_nulls().with_columns(size).unique()
+    declared = buffers.with_row_index().explode("buffer").drop_nulls().with_columns(size).unique()
     counts = declared.group_by("buffer").agg(pl.len(), pl.col("safe").sum())
     return {size: (total, safe) for size, total, safe in counts.sort(-pl.col("len").cast(int), "buffer").rows()}
 
@@ -58,7 +58,10 @@ def _stage(groups: np.ndarray, labels: np.ndarray) -> Stage:
 
 @lru_cache(maxsize=1)
 def merged_pair(dataset: Dataset) -> tuple[str, str] | None:
-    """The shortest safe and vulnerable gadgets, each always labelled so, that symbolising makes equal."""
+    """Return the shortest safe and vulnerable gadgets that become identical when symbolised.
+
+    Only gadgets whose raw code always has the same label are considered.
+    """
     gadgets = dataset.table.with_columns(label=dataset.labels).filter(pl.col("label").n_unique().over("code") == 1)
     safe, vulnerable = (gadgets.filter(label=label).unique("tokens", keep="first") for label in (0, 1))
     pairs = safe.join(vulnerable, on="tokens").sort(pl.col("tokens").str.len_bytes(), "tokens")

@@ -15,7 +15,7 @@ from baserate.engine.studies.vuldeepecker.paper import TOP
 
 @dataclass(frozen=True)
 class Explanation:
-    """Above 0 speaks for vulnerable."""
+    """The relevance of each token. Positive values indicate a vulnerability."""
 
     start: int  # the first token that the model sees
     tokens: list[str]
@@ -28,31 +28,34 @@ class Explanation:
 
 
 def svm_explanation(svm: FittedModel, row: int) -> Explanation:
-    """An n-gram counts once however often it occurs, so all the tokens of all its occurrences share its weight."""
+    """Explain the SVM's score for one gadget.
+
+    An n-gram counts once however often it occurs, so its weight is divided among the tokens of all its occurrences.
+    """
     vocabulary = svm.training.encoder
     assert isinstance(vocabulary, Vocabulary)
-    tokens, found = vocabulary.terms.occurrences(row)
-    starts, stops, terms = np.array([(span.start, span.stop, term) for span, term in found]).T
+    tokens, occurrences = vocabulary.terms.occurrences(row)
+    starts, stops, terms = np.array([(span.start, span.stop, term) for span, term in occurrences]).T
     columns = np.searchsorted(vocabulary.term_of_column, terms).clip(max=vocabulary.width - 1)
     weights = svm.estimator.coef_[0, columns] * (vocabulary.term_of_column[columns] == terms)
-    _, which, repeats = np.unique(terms, return_inverse=True, return_counts=True)
-    each = weights / repeats[which] / (stops - starts)
-    changes = np.bincount(starts, each, len(tokens) + 1) - np.bincount(stops, each, len(tokens) + 1)
+    _, inverse, repeats = np.unique(terms, return_inverse=True, return_counts=True)
+    token_weights = weights / repeats[inverse] / (stops - starts)
+    changes = np.bincount(starts, token_weights, len(tokens) + 1) - np.bincount(stops, token_weights, len(tokens) + 1)
     return Explanation(0, tokens, np.cumsum(changes)[:-1], float(svm.estimator.intercept_[0]))
 
 
 def network_explanation(dataset: Dataset, row: int, relevance: np.ndarray) -> Explanation:
-    """From a row of `Blstm.relevance`."""
-    cut = token_windows((dataset,))
-    filled = cut.codes[row] > 0
-    tokens = cut.words[cut.codes[row][filled]].tolist()
-    return Explanation(max(int(cut.starts[row]), 0), tokens, relevance[:-1][filled], float(relevance[-1]))
+    """Explain the network's score for one gadget, given its row of `Blstm.relevance`."""
+    windows = token_windows((dataset,))
+    is_token = windows.codes[row] > 0
+    tokens = windows.words[windows.codes[row][is_token]].tolist()
+    return Explanation(max(int(windows.starts[row]), 0), tokens, relevance[:-1][is_token], float(relevance[-1]))
 
 
 def top_tokens(explanations: Iterable[Explanation], weights: np.ndarray) -> list[tuple[str, float]]:
-    """The share of gadgets that have each token among those that speak most for the model's verdict."""
-    shares: Counter[str] = Counter()
+    """Return each token with the fraction of gadgets in which it is among the TOP that most support the prediction."""
+    totals: Counter[str] = Counter()
     for explanation, weight in zip(explanations, weights.tolist(), strict=True):
         strongest = np.argsort(-np.sign(explanation.score) * explanation.relevance, kind="stable")[:TOP]
-        shares.update({explanation.tokens[place]: weight for place in strongest})
-    return [(token, weight / float(weights.sum())) for token, weight in shares.most_common()]
+        totals.update({explanation.tokens[index]: weight for index in strongest})
+    return [(token, weight / float(weights.sum())) for token, weight in totals.most_common()]

@@ -1,4 +1,4 @@
-"""The study's fits. Models are never stored, so all that the pages need of one is remembered when it is fitted."""
+"""The study's fits. Models are never stored, so everything that the pages need is cached at fitting time."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -24,7 +24,6 @@ from baserate.engine.studies.vuldeepecker.explaining import network_explanation,
 
 SVM_SAMPLE = 1_000  # training gadgets whose tokens are ranked
 
-
 _cache = StudyCache("baserate.engine.studies.vuldeepecker")
 
 
@@ -32,7 +31,7 @@ _cache = StudyCache("baserate.engine.studies.vuldeepecker")
 class Run:
     parameters: int
     notes: list[str]
-    rows: np.ndarray  # those that it was tested on
+    rows: np.ndarray  # the test rows
     is_new: np.ndarray  # for each, whether no training row gave this model the same input
     curve: Curve
     new_curve: Curve
@@ -40,33 +39,34 @@ class Run:
     relevance: np.ndarray  # the network's, for each test row
 
 
-def recalled(job: Job, explained: bool) -> Run | None:
-    facts = _cache.load_cached((job.id, explained))
-    return _run(job.dataset, facts) if facts else None
+def load_run(job: Job, explained: bool) -> Run | None:
+    """Return the cached run, or None."""
+    record = _cache.load_cached((job.id, explained))
+    return _run_from_record(job.dataset, record) if record else None
 
 
 def fitted_run(job: Job, explained: bool) -> Run | str:
-    """The run, or why there is none."""
+    """Fit the job, or load it from the cache. If it cannot be fitted, return the reason."""
     try:
-        return _run(job.dataset, _cache.memoize((job.id, explained), lambda: _facts(job, explained)))
+        return _run_from_record(job.dataset, _cache.memoize((job.id, explained), lambda: _fit(job, explained)))
     except (Unsuitable, InputError) as error:
         return str(error.__cause__ if isinstance(error.__cause__, ImportError) else error)
 
 
 @lru_cache(maxsize=1)
-def held_model(experiment: Experiment, dataset: Dataset) -> tuple[FittedModel, Result]:
-    """The one whose tokens are shaded on demand stays in the worker."""
+def cached_model(experiment: Experiment, dataset: Dataset) -> tuple[FittedModel, Result]:
+    """Fit a model and keep it in the worker's memory, so that the Gadget page can explain any gadget on demand."""
     return fit_and_score(plan(experiment, dataset))
 
 
-def _facts(job: Job, explained: bool) -> dict[str, Any]:
+def _fit(job: Job, explained: bool) -> dict[str, Any]:
     dataset, is_network = job.dataset, job.experiment.model == "blstm"
-    fitted, result = held_model(job.experiment, dataset) if explained and not is_network else fit_and_score(job)
+    fitted, result = cached_model(job.experiment, dataset) if explained and not is_network else fit_and_score(job)
     if is_network:
         store.save(result)  # so that `baserate run` need not train it again
     training, rows = result.done.rows(Part.TRAIN), result.done.rows(Part.TEST)
     inputs = stages(dataset)["cut" if is_network else "symbolised"].groups
-    facts = {
+    record = {
         "parameters": int(fitted.estimator.n_parameters_),
         "notes": getattr(fitted.estimator, "notes_", []),
         "rows": rows.tolist(),
@@ -74,27 +74,29 @@ def _facts(job: Job, explained: bool) -> dict[str, Any]:
         "is_new": (~np.isin(inputs[rows], inputs[training])).tolist(),
     }
     if explained and is_network:
-        seen = fitted.training
-        relevance = fitted.estimator.relevance(seen.matrix)
-        explanations = (network_explanation(dataset, *each) for each in zip(seen.rows, relevance, strict=True))
-        facts["top_tokens"] = top_tokens(explanations, seen.weights)
-        facts["relevance"] = fitted.estimator.relevance(seen.encoder.matrix(rows)).astype(float).round(4).tolist()
+        training_set = fitted.training
+        relevance = fitted.estimator.relevance(training_set.matrix)
+        explanations = (network_explanation(dataset, *each) for each in zip(training_set.rows, relevance, strict=True))
+        record["top_tokens"] = top_tokens(explanations, training_set.weights)
+        record["relevance"] = (
+            fitted.estimator.relevance(training_set.encoder.matrix(rows)).astype(float).round(4).tolist()
+        )
     elif explained:
         sample = np.random.default_rng(job.experiment.seed).permutation(training)[:SVM_SAMPLE].tolist()
-        facts["top_tokens"] = top_tokens((svm_explanation(fitted, row) for row in sample), np.ones(len(sample)))
-    return facts
+        record["top_tokens"] = top_tokens((svm_explanation(fitted, row) for row in sample), np.ones(len(sample)))
+    return record
 
 
-def _run(dataset: Dataset, facts: dict[str, Any]) -> Run:
-    rows, scores, is_new = (np.array(facts[name]) for name in ("rows", "scores", "is_new"))
+def _run_from_record(dataset: Dataset, record: dict[str, Any]) -> Run:
+    rows, scores, is_new = (np.array(record[name]) for name in ("rows", "scores", "is_new"))
     vulnerable = dataset.labels[rows] > 0
     return Run(
-        parameters=facts["parameters"],
-        notes=facts["notes"],
+        parameters=record["parameters"],
+        notes=record["notes"],
         rows=rows,
         is_new=is_new,
         curve=sweep(scores, vulnerable),
         new_curve=sweep(scores[is_new], vulnerable[is_new]),
-        top_tokens=facts.get("top_tokens", []),
-        relevance=np.array(facts.get("relevance", [])),
+        top_tokens=record.get("top_tokens", []),
+        relevance=np.array(record.get("relevance", [])),
     )

@@ -19,7 +19,7 @@ STUDY = Study(
     help="""Vulnerable code: VulDeePecker against simple baselines (Arp et al., Tables 2 to 4).
 
     PATH is a file of code gadgets, such as cwe119_cgd.txt. Without one, the study reads the dataset
-    `vuldeepecker`. The network needs the `deep` extra, and is trained only when --network asks.
+    `vuldeepecker`. The network needs the `deep` extra, and is trained only if --network is tiny or full.
     """,
     kinds=(GADGETS,),
     load_data=_load_data,
@@ -34,7 +34,7 @@ STUDY = Study(
         Option(
             "network",
             ChoiceParam("stored", choices=("stored", "tiny", "full")),
-            "stored: trains none; tiny: takes seconds; full: the paper's, takes minutes.",
+            "stored: no training; tiny: takes seconds; full: the paper's, takes minutes.",
             steps=("stored", "tiny", "full"),
         ),
         Option("svm_c", FloatParam(0.1), "The SVM's C. The paper has 1.", steps=(0.001, 0.01, 0.1, 1, 10)),

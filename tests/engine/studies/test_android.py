@@ -41,24 +41,24 @@ def market(tmp_path):
         app = dataset.table.row(row, named=True)
         (tmp_path / "features" / sha(row)).write_text(app["features"] + "\n")
         (tmp_path / "opcodes" / f"{sha(row).upper()}.opseq").write_text(app["opcodes"])
-        shop = "anzhi|appchina" if app["market"] == CHINESE else "PlayDrone|play.google.com"
-        lines.append(f'{sha(row).upper()},"a.b",{12 * dataset.labels[row]}.0,{shop}')
+        markets = "anzhi|appchina" if app["market"] == CHINESE else "PlayDrone|play.google.com"
+        lines.append(f'{sha(row).upper()},"a.b",{12 * dataset.labels[row]}.0,{markets}')
     (tmp_path / "latest.csv.gz").write_bytes(gzip.compress("\n".join(lines).encode()))
     return tmp_path
 
 
-def figures(**knobs):
-    found = study_pages("android", **{"runs": 2} | knobs).values()
+def figures(**options):
+    found = study_pages("android", **{"runs": 2} | options).values()
     return {figure.name: figure for page in found for figure in page.figures}
 
 
 def test_the_gap_comes_from_the_leak_alone():
-    none, whole = figures(leak=0), figures(leak=1)
+    no_leak, full_leak = figures(leak=0), figures(leak=1)
     for method in ("drebin", "opseqs"):
-        assert none[f"{method}.gap.mcc"].ours == pytest.approx(0, abs=1e-9)
-        assert whole[f"{method}.gap.mcc"].ours > 0.05
-    assert whole["drebin.d1.recall"].data == "simulated"
-    assert (whole["origin.chinese.10"].ours, whole["origin.chinese.10"].data) == (None, "published")
+        assert no_leak[f"{method}.gap.mcc"].ours == pytest.approx(0, abs=1e-9)
+        assert full_leak[f"{method}.gap.mcc"].ours > 0.05
+    assert full_leak["drebin.d1.recall"].data == "simulated"
+    assert (full_leak["origin.chinese.10"].ours, full_leak["origin.chinese.10"].data) == (None, "published")
 
 
 def test_the_study_on_a_user_s_own_apps(market):
@@ -133,11 +133,11 @@ def test_the_features_and_the_svm_against_scikit_learn(features):
     train, test = split_data.rows(Part.TRAIN), split_data.rows(Part.TEST)
     counter = CountVectorizer(analyzer=str.splitlines if features == "drebin" else grams, binary=True).fit(texts[train])
     assert encoder_for(split_data, train, "none").width == len(counter.vocabulary_)
-    oracle = LinearSVC(class_weight="balanced", intercept_scaling=30, dual=False, tol=1e-8, max_iter=10_000)
-    oracle.fit(counter.transform(texts[train]), split_data.labels[train])
+    reference = LinearSVC(class_weight="balanced", intercept_scaling=30, dual=False, tol=1e-8, max_iter=10_000)
+    reference.fit(counter.transform(texts[train]), split_data.labels[train])
     result = api.run("demo/apps", "linsvc", features=features, params={"tol": 1e-9})
     np.testing.assert_allclose(
-        result.done.test.scores, oracle.decision_function(counter.transform(texts[test])), atol=0.05
+        result.done.test.scores, reference.decision_function(counter.transform(texts[test])), atol=0.05
     )
 
 

@@ -29,7 +29,7 @@ from helpers import cli, cli_json, job, saved, table
 
 
 def contest(folder, authors=6, challenges=3):
-    """All that tells these authors apart is a template that none of them uses."""
+    """Write programs whose authors differ only in an unused template."""
     for author in range(authors):
         (folder / f"a{author}").mkdir()
         for challenge in range(challenges):
@@ -75,7 +75,7 @@ def test_data_that_cannot_be_studied_is_refused(tmp_path):
     assert "holds rows, not programs" in cli("study", "authorship", flows, status=2).stderr
 
 
-def test_run_names_the_real_authors(gcj):
+def test_run_attributes_real_programs_to_their_authors(gcj):
     (run,) = cli_json("run", gcj, "--model", "rforest", "--task", "multiclass")
     assert (run["split"], run["rows"]["test"], len(run["classes"])) == ("leave-out", 204, 204)
     assert run["metrics"]["accuracy"] > 0.88
@@ -110,7 +110,7 @@ def test_abuhamad_is_scikit_learns_tf_idf_of_the_most_informative_terms(gcj):
 
 
 @given(st.text("abc \n", max_size=40), st.text("abé \n", max_size=40), st.integers(1, 9))
-def test_ratio_is_difflibs(first, second, repeats):
+def test_ratio_matches_difflib(first, second, repeats):
     second = second * repeats + first[::2]
     assert ratio(first, second) == SequenceMatcher(None, first, second).ratio()
 
@@ -124,7 +124,7 @@ def test_similarity_on_real_programs_is_figure_6(gcj):
 
 
 @given(st.lists(st.integers(0, 204), min_size=2, max_size=8))
-def test_boxes_are_matplotlibs(counts):
+def test_boxes_match_matplotlib(counts):
     values = [count / 256 for count in counts]
     (theirs,), box = boxplot_stats(values), Box.of(values)
     assert box[:5] == tuple(theirs[part] for part in ("whislo", "q1", "med", "q3", "whishi"))
@@ -148,7 +148,7 @@ def test_chains_and_histograms_grow_the_same_tree(seed):
     np.testing.assert_array_equal(few.shares, many.shares[:, :-1])
 
 
-def test_many_classes_show_the_weakest_and_the_mix_ups(gcj):
+def test_many_classes_list_the_weakest_first_and_the_confused_pairs(gcj):
     result = execute(job(gcj, "rforest", task="multiclass", params=(("n_estimators", 10),)))
     test = result.done.test
     wrong = test.predicted != test.labels

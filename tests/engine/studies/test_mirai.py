@@ -11,9 +11,9 @@ from captures import mirai
 from helpers import cli, cli_json, saved, study_pages, study_settings, table
 
 
-def study(source=None, **knobs):
-    """The figures and the notes, without the cost of a worker."""
-    pages = study_pages("mirai", source, **knobs).values()
+def study(source=None, **options):
+    """Run the study in this process, and return its figures and notes."""
+    pages = study_pages("mirai", source, **options).values()
     figures = {figure.name: figure.ours for page in pages for figure in page.figures}
     return figures, " ".join(note for page in pages for view in page.views for note in view.notes)
 
@@ -25,8 +25,8 @@ def samples(data):
 
 def test_with_no_capture_the_published_counts_give_the_published_fences():
     text = cli("study", "mirai").stdout
-    for said in ("fences 141 and 405", "Table 5: Mirai (published counts)", "baserate fetch mirai", "Time alone"):
-        assert said in text
+    for expected in ("fences 141 and 405", "Table 5: Mirai (published counts)", "baserate fetch mirai", "Time alone"):
+        assert expected in text
 
 
 def test_the_published_counts_are_scored_by_packet():
@@ -38,16 +38,16 @@ def test_the_published_counts_are_scored_by_packet():
     assert figures["boxplot.auc"] == pytest.approx(auc)
 
 
-def test_knobs_move_the_published_fences():
+def test_options_move_the_published_fences():
     assert study(factor=3)[0]["boxplot.high"] == 306 + 3 * 66
     figures, notes = study(window=22, train_packets=10_000)
     pairs = paper.counts().reshape(-1, 4).sum(axis=1)
     first, third = np.percentile(pairs[pairs.cumsum() <= 10_000], [25, 75])
     assert figures["boxplot.low"] == first - 1.5 * (third - first)
     assert "the window is 20 s" in notes
-    for knobs, cause in (({"train_packets": 200_000}, "are clean"), ({"train_packets": 9}, "one bin")):
+    for options, cause in (({"train_packets": 200_000}, "are clean"), ({"train_packets": 9}, "one bin")):
         with pytest.raises(InputError, match=cause):
-            study(**knobs)
+            study(**options)
 
 
 def test_both_methods_find_the_attack_in_the_samples(samples):
@@ -88,16 +88,16 @@ def test_flows_with_times_get_a_timeline(tmp_path):
     assert "Time alone" not in notes
 
 
-def test_data_that_does_not_suit_says_why(data, tmp_path):
+def test_unsuitable_data_is_refused_with_a_reason(data, tmp_path):
     capture = str(data / "mirai/attack10000.pcap")
-    for source, knobs, cause in (
+    for source, options, cause in (
         (Source(str(saved(table().drop("timestamp"), tmp_path / "flows.csv"))), {}, "has no times"),
         (Source(capture, attack_from=0), {}, "clean start"),
         (Source(capture, attack_from=500), {"train_packets": 1000}, "first 500 packets"),
         (Source("", attack_from=5), {}, "baserate fetch mirai"),
     ):
         with pytest.raises(InputError, match=cause):
-            study(source, **knobs)
+            study(source, **options)
 
 
 def test_run_takes_a_capture_and_its_labels(data, tmp_path):
@@ -115,7 +115,7 @@ def test_inspect_says_that_a_capture_is_cut_off(data, tmp_path):
     assert "19,999 complete packets" in " ".join(cli("inspect", tmp_path / "cut.pcap").stdout.split())
 
 
-def test_figure_8_draws_no_traffic_across_a_silence(data):
+def test_figure_8_draws_no_traffic_across_a_gap(data):
     source = Source(str(data / "mirai/clean.tsv"), more=(str(data / "mirai/attack.tsv"),))
     (plot,) = next(run.pages(study_settings("mirai", source), load(source))).views
     assert np.interp(50, plot.series[0].x, plot.series[0].y) == plot.y.limits[0]  # no packet from minute 23 to 74

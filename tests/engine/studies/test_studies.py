@@ -84,7 +84,8 @@ def test_the_time_limit_stops_a_fit_and_the_study_goes_on(tmp_path, monkeypatch)
     run("demo/tuesday", "majority", protocol="paper")
     printed = cli_json("study", "dhooge", "demo", *choices, "--time-limit", 4, status=1)
     assert sorted(printed["failures"].values()) == ["Stopped at the time limit of 4 s.", "ValueError: no luck"]
-    assert all(map(is_gone, endless_pids(tmp_path)))
+    pids = endless_pids(tmp_path)
+    assert pids and all(map(is_gone, pids))
     assert any(figure["ours"] for figure in printed["figures"] if "majority" in figure["name"])
 
 
@@ -111,7 +112,7 @@ def test_it_resumes_after_kill_9_without_redoing_anything(home):
     assert before == {path: path.stat().st_mtime_ns for path in before}
 
 
-def test_tuned_winners_stand_beside_table_4(tmp_path):
+def test_tuned_winners_are_shown_beside_table_4(tmp_path):
     out = tmp_path / "winners.md"
     choices = ("--day", "friday-bot", "--model", "knn", "--scaler", "standard", "--protocol", "paper", "--rows", 600)
     cli("study", "dhooge", "demo", *choices, "--tune", "--out", out, "--view", "winners")
@@ -129,7 +130,7 @@ def test_python_gives_what_the_command_prints_and_checks_its_options(tmp_path):
 
 
 @pytest.mark.parametrize("name", STUDIES)
-def test_every_study_has_one_shape_and_takes_the_limits(name):
+def test_every_study_has_the_same_modules_and_common_flags(name):
     package = find_study(name).package
     assert all(find_spec(f"{package}.{module}") for module in ("study", "paper", "run", "views"))
     text = cli("study", name, "--help").stdout

@@ -14,7 +14,7 @@ from baserate.engine.views.values import Passage
 from gadget_files import gadget_file, record
 from helpers import cli, cli_json, saved, study_pages, study_settings, table
 
-SMALL_STEPS = (("units", 32), ("embedding", 32), ("epochs", 15), ("batch", 8))  # enough of them for 300 gadgets
+SMALL_STEPS = (("units", 32), ("embedding", 32), ("epochs", 15), ("batch", 8))  # enough steps to learn 300 gadgets
 
 
 @pytest.fixture
@@ -22,8 +22,8 @@ def gadgets(tmp_path):
     return gadget_file(tmp_path / "gadgets.txt")
 
 
-def study(path, **knobs):
-    return study_pages("vuldeepecker", Source(str(path)), **{"candidates": 1} | knobs)
+def study(path, **options):
+    return study_pages("vuldeepecker", Source(str(path)), **{"candidates": 1} | options)
 
 
 def figures(pages):
@@ -38,7 +38,7 @@ def test_the_command_trains_no_network_unasked(gadgets):
     assert found["svm.grouped.auc"] == (1, None)
 
 
-def test_a_tiny_network_is_trained_explained_and_never_passes_for_the_papers(gadgets, monkeypatch):
+def test_a_tiny_network_is_trained_explained_and_not_reported_as_the_papers(gadgets, monkeypatch):
     pytest.importorskip("torch")
     monkeypatch.setattr(study_run, "TINY", SMALL_STEPS)
     assert "--network full" in study(gadgets)["Models"].views[0].notes[1]
@@ -67,7 +67,7 @@ def test_without_torch_the_rest_runs_and_the_networks_row_says_how_to_add_it(gad
     assert any(note.startswith("VulDeePecker: The network needs PyTorch") for note in pages["Models"].views[0].notes)
 
 
-def test_a_second_look_fits_nothing_new(gadgets, monkeypatch):
+def test_a_second_run_fits_nothing_new(gadgets, monkeypatch):
     first = study(gadgets)
     monkeypatch.setattr(study_run, "fitted_run", lambda job, explained: f"{job.experiment.model} was fitted")
     second = study(gadgets, gadget=2)

@@ -13,16 +13,18 @@ _STAGES = {"raw": "as written", "symbolised": "symbolised", "cut": f"cut to {SEQ
 
 
 def buffers_page(dataset: Dataset) -> Page:
-    found = buffer_sizes(dataset)
-    others = [size for size in found if size not in paper.BUFFERS][:_OTHER_SIZES]
+    counts_by_size = buffer_sizes(dataset)
+    others = [size for size in counts_by_size if size not in paper.BUFFERS][:_OTHER_SIZES]
     rows, figures = [], []
     for size in [*paper.BUFFERS, *others]:
-        ours, theirs = found.get(size, (0, 0)), paper.BUFFERS.get(size)
-        rows.append([count_cell(size, "strong"), *_occurrences(*ours), *(_occurrences(*theirs) if theirs else ())])
+        ours, published = counts_by_size.get(size, (0, 0)), paper.BUFFERS.get(size)
+        rows.append(
+            [count_cell(size, "strong"), *_occurrences(*ours), *(_occurrences(*published) if published else ())]
+        )
         rows[-1] += [Cell(DASH, tone="dim")] * (7 - len(rows[-1]))
-        if theirs:
+        if published:
             names = f"buffer.{size}.occurrences", f"buffer.{size}.safe"
-            figures += [ReportedValue(*each, dataset.provenance) for each in zip(names, ours, theirs, strict=True)]
+            figures += [ReportedValue(*each, dataset.provenance) for each in zip(names, ours, published, strict=True)]
     columns = [Column(title) for title in ("size", "gadgets", "safe", "share", "paper: gadgets", "safe", "share")]
     notes = [
         f"Of all gadgets, {percent(1 - dataset.attack_rows / len(dataset))} are safe. A size far from that gives the "
@@ -38,8 +40,8 @@ def buffers_page(dataset: Dataset) -> Page:
 
 
 def _occurrences(total: int, safe: int) -> list[Cell]:
-    part = safe / total if total else None
-    return [count_cell(total), count_cell(safe), percent_cell(part)]
+    safe_fraction = safe / total if total else None
+    return [count_cell(total), count_cell(safe), percent_cell(safe_fraction)]
 
 
 def labels_page(dataset: Dataset, fpr: float) -> Page:
@@ -53,8 +55,8 @@ def labels_page(dataset: Dataset, fpr: float) -> Page:
             figures.append(ReportedValue(f"{name}.{kind}", count, None, dataset.provenance))
     titles = ("distinct", "both labels", "gadgets", "must err", "best TPR")
     notes = [
-        "Inputs that are equal yet carry both labels (P2), and the gadgets they stand for. Even a table of all the "
-        f"answers must err on some, and reaches only that TPR at {percent(fpr)} FPR."
+        "Identical inputs with conflicting labels (P2), and the gadgets affected. Even the best possible "
+        f"classifier must err on some, and reaches only that TPR at {percent(fpr)} FPR."
     ]
     title = f"Contradictory labels among {len(dataset):,} gadgets"
     name = view_name(f"contradictory-labels-among-{len(dataset):,}-gadgets")
@@ -66,6 +68,8 @@ def labels_page(dataset: Dataset, fpr: float) -> Page:
     if pair := merged_pair(dataset):
         pieces = [Cell("safe\n", tone="dim"), Cell(pair[0]), Cell("\nvulnerable\n", tone="dim"), Cell(pair[1])]
         views.append(
-            Passage("Two gadgets that symbolising makes equal", pieces, name="two-gadgets-that-symbolising-makes-equal")
+            Passage(
+                "Two gadgets that symbolising makes identical", pieces, name="two-gadgets-that-symbolising-makes-equal"
+            )
         )
     return Page("Labels", views, figures)

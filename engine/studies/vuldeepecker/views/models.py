@@ -20,7 +20,7 @@ class Fit(NamedTuple):
     repeat: int = 0  # added to the seed
 
 
-class Line(NamedTuple):
+class ModelRow(NamedTuple):
     """A row of a table: one run, or the mean of several."""
 
     name: str
@@ -35,7 +35,7 @@ class Line(NamedTuple):
 @dataclass(frozen=True)
 class Scores:
     dataset: Dataset
-    runs: Mapping[Fit, Run | str]  # or why there is none
+    runs: Mapping[Fit, Run | str]  # a string says why there is no run
     fpr: float
     svm_c: float
     is_tiny: bool
@@ -45,50 +45,62 @@ class Scores:
         return {"svm": "SVM", "auto": "auto ensemble", "blstm": network}[model]
 
     def name(self, model: str) -> str:
-        """In figures, where a tiny network must not pass for the paper's."""
+        """Return the model's name in figure names, where a tiny network must not be mistaken for the paper's."""
         return "tiny" if model == "blstm" and self.is_tiny else model
 
-    def lines(self, split: str) -> list[Line]:
+    def rows_for(self, split: str) -> list[ModelRow]:
         def finished(*fits: Fit) -> list[Run]:
-            return [run for fit in fits if isinstance(run := self.runs[fit], Run)]
+            runs = (self.runs[fit] for fit in fits)
+            return [run for run in runs if isinstance(run, Run)]
 
-        svms = finished(*(fit for fit in self.runs if fit[:2] == ("svm", split)))
+        svms = finished(*(fit for fit in self.runs if fit.model == "svm" and fit.split == split))
         return [
-            Line("svm", f"SVM, mean of {len(svms)}", "svm", svms),
-            Line("svm_once", self.title("svm"), "svm", finished(Fit("svm", split))),
-            *(Line(self.name(each), self.title(each), each, finished(Fit(each, split))) for each in ("auto", "blstm")),
+            ModelRow("svm", f"SVM, mean of {len(svms)}", "svm", svms),
+            ModelRow("svm_once", self.title("svm"), "svm", finished(Fit("svm", split))),
+            *(
+                ModelRow(self.name(each), self.title(each), each, finished(Fit(each, split)))
+                for each in ("auto", "blstm")
+            ),
         ]
 
-    def measures(self, line: Line) -> tuple[float | None, float | None]:
-        return line.mean(lambda run: run.curve.roc_auc), line.mean(lambda run: run.curve.recall_within(self.fpr))
+    def measures(self, row: ModelRow) -> tuple[float | None, float | None]:
+        """Return the row's mean AUC and mean TPR."""
+        return row.mean(lambda run: run.curve.roc_auc), row.mean(lambda run: run.curve.recall_within(self.fpr))
 
     def notes(self, split: str) -> list[str]:
-        """Why a row is empty, or what its model has to say."""
+        """Return each model's notes, or the reason why its row is empty."""
         runs = {self.title(model): self.runs[Fit(model, split)] for model in paper.MODELS}
-        said = {title: " ".join(run.notes) if isinstance(run, Run) else run for title, run in runs.items()}
-        return [f"{title}: {text}" for title, text in said.items() if text]
+        texts = {title: " ".join(run.notes) if isinstance(run, Run) else run for title, run in runs.items()}
+        return [f"{title}: {text}" for title, text in texts.items() if text]
 
 
 def _cell(value: float | None, tone: Tone = "") -> Cell:
     return Cell(fraction(value, 3), value, "dim" if value is None else tone)
 
 
+def _published(scores: Scores, model: str) -> tuple[float | None, float | None, float | None]:
+    """Return the paper's parameter count, AUC and TPR, with None for any that is not comparable with ours."""
+    if model == "blstm" and scores.is_tiny:
+        return None, None, None
+    parameters, auc, tpr = paper.MODELS[model]
+    return parameters, auc, tpr if scores.fpr == paper.FPR else None
+
+
 def models_page(scores: Scores) -> Page:
     rows, figures = [], []
-    for line in scores.lines("random"):
-        ours = (line.mean(lambda run: run.parameters), *scores.measures(line))
-        published: list[float | None] = [None] * 3 if line.name == "tiny" else [*paper.MODELS[line.model]]
-        published[2] = published[2] if scores.fpr == paper.FPR else None
-        rows.append([Cell(line.title), Cell(number(ours[0]), ours[0]), Cell(number(published[0]), published[0], "dim")])
-        for value, theirs in zip(ours[1:], published[1:], strict=True):
-            rows[-1] += [_cell(value, "strong"), _cell(theirs, "dim")]
-        for measure, value, theirs in zip(paper.Published._fields, ours, published, strict=True):
-            figures.append(ReportedValue(f"{line.name}.{measure}", value, theirs, scores.dataset.provenance))
+    for row in scores.rows_for("random"):
+        ours = (row.mean(lambda run: run.parameters), *scores.measures(row))
+        published = _published(scores, row.model)
+        rows.append([Cell(row.title), Cell(number(ours[0]), ours[0]), Cell(number(published[0]), published[0], "dim")])
+        for value, published_value in zip(ours[1:], published[1:], strict=True):
+            rows[-1] += [_cell(value, "strong"), _cell(published_value, "dim")]
+        for measure, value, published_value in zip(paper.Published._fields, ours, published, strict=True):
+            figures.append(ReportedValue(f"{row.name}.{measure}", value, published_value, scores.dataset.provenance))
     columns = [Column(title) for measure in ("parameters", "AUC", "TPR") for title in (measure, "paper")]
     notes = [
         *scores.notes("random"),
         f"The SVM is linear, on 1- to 3-grams, with C = {scores.svm_c:g}. Its first row is a mean over splits; the "
-        "other rows share the first of them. The auto ensemble stands in for AutoSklearn.",
+        "other rows use the first split. The auto ensemble stands in for AutoSklearn.",
         "As in the paper, TPR is read off the test rows' own curve.",
     ]
     title = f"Table 4: random 80/10/10 split, TPR at {percent(scores.fpr)} FPR"
@@ -110,29 +122,30 @@ def models_page(scores: Scores) -> Page:
 
 def duplicates_page(scores: Scores) -> Page:
     rows, figures = [], []
-    for pair in zip(*map(scores.lines, SPLITS), strict=True):
-        for split, line in zip(SPLITS, pair, strict=True):
-            auc, tpr = scores.measures(line)
-            seen = line.mean(lambda run: 1 - run.is_new.mean())
+    for pair in zip(*map(scores.rows_for, SPLITS), strict=True):
+        for split, row in zip(SPLITS, pair, strict=True):
+            auc, tpr = scores.measures(row)
+            seen = row.mean(lambda run: 1 - run.is_new.mean())
             new = (
-                line.mean(lambda run: run.new_curve.roc_auc),
-                line.mean(lambda run: run.new_curve.recall_within(scores.fpr)),
+                row.mean(lambda run: run.new_curve.roc_auc),
+                row.mean(lambda run: run.new_curve.recall_within(scores.fpr)),
             )
-            names = [Cell(line.title if split == "random" else ""), Cell(SPLITS[split])]
+            names = [Cell(row.title if split == "random" else ""), Cell(SPLITS[split])]
             rows.append([*names, _cell(auc, "strong"), _cell(tpr, "strong"), percent_cell(seen), *map(_cell, new)])
             values = {"seen": seen} if split == "random" else {"grouped.auc": auc, "grouped.tpr": tpr}
             figures += [
-                ReportedValue(f"{line.name}.{key}", value, None, scores.dataset.provenance)
+                ReportedValue(f"{row.name}.{key}", value, None, scores.dataset.provenance)
                 for key, value in values.items()
             ]
     columns = [Column("model", left=True), Column("split", left=True)]
     columns += map(Column, ("AUC", "TPR", "seen", "unseen: AUC", "TPR"))
-    tprs = [tpr for run in scores.lines("grouped")[0].runs if (tpr := run.curve.recall_within(scores.fpr)) is not None]
-    spread = (
-        f" One such split says little: the SVM's TPR runs from {min(tprs):.2f} to {max(tprs):.2f}." if tprs[1:] else ""
-    )
+    svm_tprs = (run.curve.recall_within(scores.fpr) for run in scores.rows_for("grouped")[0].runs)
+    tprs = [tpr for tpr in svm_tprs if tpr is not None]
+    spread = ""
+    if len(tprs) > 1:
+        spread = f" Such splits vary: the SVM's TPR ranges from {min(tprs):.2f} to {max(tprs):.2f}."
     notes = [
-        f"One side: gadgets with equal tokens all train, or all test (P3).{spread}",
+        f"One side: gadgets with identical tokens are all in training or all in test (P3).{spread}",
         "Seen: test gadgets whose input the model was trained on. The network reads only 50 tokens, so gadgets that "
         "differ can still be the same to it.",
         *scores.notes("grouped"),

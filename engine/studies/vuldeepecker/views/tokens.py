@@ -14,27 +14,27 @@ from baserate.engine.studies.vuldeepecker.views.models import Fit, Scores
 from baserate.engine.views.formatting import DASH, percent_cell, shortened
 from baserate.engine.views.values import Cell, Column, Passage, Prose, Table, View, view_name
 
-_MARKED = 0.4  # of the strongest token's relevance
-_MOST_TOKENS = 2_000
-_MOST_CHARACTERS = 20_000
+_MIN_MARKED_RELEVANCE = 0.4  # as a fraction of the strongest token's
+_MAX_TOKENS = 2_000
+_MAX_CHARACTERS = 20_000
 
 
 def tokens_page(scores: Scores) -> Page:
     runs = {model: scores.runs[Fit(model, "random")] for model in ("blstm", "svm")}
     ranked = {model: dict(run.top_tokens) if isinstance(run, Run) else {} for model, run in runs.items()}
     rows = [[Cell(str(rank + 1), tone="dim")] for rank in range(paper.TOP)]
-    for shares in (paper.TOKENS, *ranked.values()):
-        best = [*shares.items(), *[(DASH, None)] * paper.TOP]
-        for row, (token, part) in zip(rows, best, strict=False):
-            row += [Cell(shortened(token, 12), tone="strong" if part else "dim"), percent_cell(part)]
+    for fractions in (paper.TOKENS, *ranked.values()):
+        best = [*fractions.items(), *[(DASH, None)] * paper.TOP]
+        for row, (token, fraction) in zip(rows, best, strict=False):
+            row += [Cell(shortened(token, 12), tone="strong" if fraction else "dim"), percent_cell(fraction)]
     columns = [Column("#")]
     for title in ("paper", *map(scores.title, runs)):
         columns += [Column(title), Column("share")]
     notes = [
-        f"The share of training gadgets with the token among the {paper.TOP} that speak most for the verdict. Brackets "
-        "and numbers say nothing of an overflow (P4).",
-        f"The network's come from layer-wise relevance propagation, the SVM's from its weights on a sample of up to "
-        f"{SVM_SAMPLE:,} gadgets.",
+        f"The share of training gadgets where the token is among the {paper.TOP} that most support the prediction. "
+        "Brackets and numbers say nothing about an overflow (P4).",
+        f"Relevance comes from layer-wise relevance propagation for the network, and from the SVM's weights on a "
+        f"sample of up to {SVM_SAMPLE:,} gadgets.",
         *(f"{scores.title(model)}: {run}" for model, run in runs.items() if isinstance(run, str)),
     ]
     figures = [
@@ -60,7 +60,7 @@ def gadget_page(dataset: Dataset, row: int, explanations: Mapping[str, Explanati
     gadget = dataset.table.row(row, named=True)
     code, label = gadget["code"], dataset.classes[dataset.labels[row]]
     line_ends = np.cumsum([len(lexemes(line)) for line in code.split("\n")]).tolist()
-    legend = "▲ speaks strongly for vulnerable, ▼ for safe."
+    legend = "▲ strong evidence for vulnerable, ▼ for safe."
     views: list[View] = [
         Prose(f"Row {row:,} is labelled {label}", [legend], name=view_name(f"row-{row:,}-is-labelled-{label}"))
     ]
@@ -70,7 +70,7 @@ def gadget_page(dataset: Dataset, row: int, explanations: Mapping[str, Explanati
             if isinstance(explanation, str)
             else _shaded(model, explanation, line_ends)
         )
-    written = Cell(code[:_MOST_CHARACTERS] + ("…" if len(code) > _MOST_CHARACTERS else ""))
+    written = Cell(code[:_MAX_CHARACTERS] + ("…" if len(code) > _MAX_CHARACTERS else ""))
     return Page(
         "Gadget",
         [*views, Passage("As written", [written], [f"{gadget['program']} ({gadget['kind']})"], name="as-written")],
@@ -79,17 +79,17 @@ def gadget_page(dataset: Dataset, row: int, explanations: Mapping[str, Explanati
 
 def _shaded(model: str, explanation: Explanation, line_ends: list[int]) -> Passage:
     strengths = explanation.relevance / (np.abs(explanation.relevance).max(initial=0) or 1)
-    tokens, breaks = explanation.tokens[:_MOST_TOKENS], set(line_ends)
+    tokens, breaks = explanation.tokens[:_MAX_TOKENS], set(line_ends)
     pieces = []
-    for place, (token, strength) in enumerate(zip(tokens, strengths.tolist(), strict=False), explanation.start + 1):
-        mark = ("▲" if strength >= _MARKED else "") + ("▼" if strength <= -_MARKED else "")
+    for position, (token, strength) in enumerate(zip(tokens, strengths.tolist(), strict=False), explanation.start + 1):
+        mark = ("▲" if strength >= _MIN_MARKED_RELEVANCE else "") + ("▼" if strength <= -_MIN_MARKED_RELEVANCE else "")
         pieces.append(Cell(token + mark, strength, "warn" if strength > 0 else "", abs(strength)))
-        pieces.append(Cell("\n" if place in breaks else " "))
+        pieces.append(Cell("\n" if position in breaks else " "))
     first, last = explanation.start + 1, explanation.start + len(tokens)
     part = f", tokens {first:,}–{last:,} of {line_ends[-1]:,}" if len(tokens) < line_ends[-1] else ""
-    verdict = "vulnerable" if explanation.score > 0 else "safe"
+    predicted = "vulnerable" if explanation.score > 0 else "safe"
     return Passage(
-        f"{model} says {verdict}: {explanation.score:+.2f} (bias {explanation.bias:+.2f}){part}",
+        f"{model} says {predicted}: {explanation.score:+.2f} (bias {explanation.bias:+.2f}){part}",
         pieces[:-1],
-        name=view_name(f"{model}-says-{verdict}"),
+        name=view_name(f"{model}-says-{predicted}"),
     )
