@@ -33,7 +33,7 @@ def suspects(split_data: SplitData, task: str, rng: np.random.Generator) -> np.n
             raise Unsuitable("Too few distinct training rows to judge their labels in folds.")
         is_linear = issparse(X) or len(classes) > _FEW_CLASSES
         model = LogisticRegression(tol=1e-3) if is_linear else LightGBM(50, num_leaves=15)
-        evidence = model.fit(X[pairs >> 16], pairs & 0xFFFF, counts).evidence(X[twin[held]])
+        evidence = model.fit(X[pairs >> 16], pairs & 0xFFFF, counts).class_scores(X[twin[held]])
         shares[np.ix_(held, model.classes_)] = softmax(evidence, axis=1) if is_linear else evidence
     return rows[confidently_other(shares, y)]
 

@@ -41,7 +41,7 @@ def test_addresses_and_ports_give_the_label_on_the_corrected_week(data):
 def test_a_tree_that_never_saw_patator_misses_it(data):
     found = audited(data / "cicids2017-improved", ["P9.unseen", "P9.days"], "dtree")[1]
     recalls = found["P9.unseen"].evidence["recall"]
-    assert found["P9.unseen"].predictions == "found"
+    assert found["P9.unseen"].status == "found"
     assert max(recalls[name]["mean"] for name in ("SSH-Patator", "FTP-Patator")) < 0.05
     assert max(np.ptp(each["seeds"]) for each in recalls.values()) > 0.1
     assert "tests unseen attacks, not ageing" in found["P9.days"].summary
@@ -129,7 +129,7 @@ def test_flipping_and_cleansing_leave_the_other_rows_alone(task, tmp_path):
 def test_time_alone_gives_the_label_on_mirai(data):
     capture = api.Source(str(data / "mirai/clean.tsv"), more=(str(data / "mirai/attack.tsv"),), attack_from=38_363)
     found = audited(capture, ["P1.time", "P1.source", "P6.baselines"], "kitsune", train_packets=25_000)[1]
-    assert found["P1.time"].predictions == "found"
+    assert found["P1.time"].status == "found"
     assert found["P1.time"].evidence["balanced_accuracy"] > 0.99
     assert found["P1.source"].summary.startswith("Same cause as P1.time")
     assert "boxplot" in found["P6.baselines"].evidence["models"]

@@ -136,15 +136,15 @@ def test_a_planted_pitfall_is_found_and_its_control_is_clear(code, plant, choice
     for seed in range(3):
         control = clean(seed, days=2 if code == "P9.days" else 1)
         planted = check(code, plant(control, seed), tmp_path, seed=seed, **choices)
-        assert planted.predictions == "found", planted.summary
+        assert planted.status == "found", planted.summary
         assert planted.views
-        assert (found := check(code, control, tmp_path, seed=seed)).predictions == "clear", found.summary
+        assert (found := check(code, control, tmp_path, seed=seed)).status == "clear", found.summary
 
 
 @pytest.mark.parametrize("code", ["P8.precision", "P8.resolution"])
 def test_the_base_rate_fallacy_is_found_only_where_attacks_are_rare(code, tmp_path):
     for seed in range(3):
-        outcomes = [check(code, clean(seed), tmp_path, deployment=Deployment(rate)).predictions for rate in (1e-3, 0.4)]
+        outcomes = [check(code, clean(seed), tmp_path, deployment=Deployment(rate)).status for rate in (1e-3, 0.4)]
         assert outcomes == ["found", "clear"]
 
 
@@ -160,7 +160,7 @@ def test_runs_on_the_same_test_rows_are_counted(tmp_path):
 def test_what_ifs_measure_something_and_accuse_of_nothing(tmp_path):
     codes = ["P2.injection", "P3.preparation", "P3.outliers", "P5.parameters"]
     found = audited(saved(clean(0), tmp_path / "a.csv"), codes, "knn")[1]
-    assert {found[code].predictions for code in codes} == {"clear"}
+    assert {found[code].status for code in codes} == {"clear"}
     mccs = [scores["mcc"] for scores in found["P2.injection"].evidence["scores"].values()]
     assert np.all(np.diff(mccs) < -0.03)  # one neighbour repeats every wrong label
     assert len(found["P3.preparation"].evidence["scores"]) == 4
@@ -174,7 +174,7 @@ def test_an_attack_that_this_run_never_saw_counts(tmp_path):
 
 def test_attacks_without_a_payload_can_be_padded(tmp_path):
     frame = only("x0", 0)(clean(0), 0).with_columns(bytes=pl.when(ATTACK).then(0).otherwise("bytes"))
-    assert check("P10.evasion", frame, tmp_path, model="dtree").predictions == "found"
+    assert check("P10.evasion", frame, tmp_path, model="dtree").status == "found"
 
 
 def test_one_class_or_a_handful_of_rows_is_neither_found_nor_clear(tmp_path):
@@ -186,12 +186,12 @@ def test_one_class_or_a_handful_of_rows_is_neither_found_nor_clear(tmp_path):
         (compared, audited(saved(clean(0), tmp_path / "a.csv"), compared, test_on=benign)[1]),
         (compared, audited(saved(clean(0, 60), tmp_path / "b.csv"), compared)[1]),
     ]:
-        assert {found[code].predictions for code in codes} == {"not-applicable"}
+        assert {found[code].status for code in codes} == {"not-applicable"}
 
 
 def test_a_first_row_without_a_time_or_a_source(tmp_path):
     frame = clean(0, days=2).with_columns(pl.when(ROW > 0).then(pl.col("timestamp", "sensor")).name.keep())
-    assert check("P1.source", frame, tmp_path).predictions == "clear"
+    assert check("P1.source", frame, tmp_path).status == "clear"
 
 
 def test_a_shortage_of_memory_is_not_the_last_word(tmp_path, monkeypatch):
@@ -208,7 +208,7 @@ def test_a_shortage_of_memory_is_not_the_last_word(tmp_path, monkeypatch):
 def test_one_cause_is_one_finding(tmp_path):
     path = saved(attacks_last(clean(0, days=2), 0), tmp_path / "a.csv")
     found = audited(path, ["P1.time", "P1.source", "P2.drift"])[1]
-    assert [found[code].predictions for code in ("P1.time", "P1.source", "P2.drift")] == [
+    assert [found[code].status for code in ("P1.time", "P1.source", "P2.drift")] == [
         "found",
         *["not-applicable"] * 2,
     ]
@@ -217,7 +217,7 @@ def test_one_cause_is_one_finding(tmp_path):
 
 def test_a_check_that_did_not_run_is_never_clear(tmp_path):
     found = audited(saved(clean(0, 300).drop("timestamp"), tmp_path / "a.csv"), ["P1.time"])[1]
-    assert (found["P1.time"].predictions, found["P2.noise"].predictions) == ("not-applicable", "skipped")
+    assert (found["P1.time"].status, found["P2.noise"].status) == ("not-applicable", "skipped")
     assert "no times" in found["P1.time"].summary
 
 
@@ -225,8 +225,8 @@ def test_many_days_are_judged_in_five_periods(tmp_path):
     steady = clean(0, 6_000, days=60)
     found = check("P9.days", second_day_differs(steady, 0), tmp_path, split="grouped")
     assert found.status == "found" and len(found.evidence["matrix"]) == 5
-    assert check("P9.days", steady, tmp_path, split="grouped").predictions == "clear"
-    assert check("P3.future", steady, tmp_path).predictions == "clear"
+    assert check("P9.days", steady, tmp_path, split="grouped").status == "clear"
+    assert check("P3.future", steady, tmp_path).status == "clear"
 
 
 def test_repeats_that_were_set_aside_are_no_finding(tmp_path):
@@ -236,7 +236,7 @@ def test_repeats_that_were_set_aside_are_no_finding(tmp_path):
 
 def test_decay_is_found_where_the_times_are_dates(tmp_path):
     frame = attacks_fade(clean(0, days=60), 0).with_columns(pl.col("timestamp").dt.truncate("1d"))
-    assert check("P9.decay", frame, tmp_path).predictions == "found"
+    assert check("P9.decay", frame, tmp_path).status == "found"
 
 
 @pytest.mark.parametrize(
@@ -253,7 +253,7 @@ def test_a_table_of_few_distinct_rows(tmp_path):
     frame = clean(0).select(pl.col("x0", "x1") > 0, "label", hit=ATTACK ^ (ROW % 100 == 0))
     audit, found = audited(path := saved(frame, tmp_path / "a.csv"), ["P4.column", "P6.baselines"])
     assert found["P4.column"].evidence["balanced_accuracy"]["hit"] == pytest.approx(0.99, abs=0.005)
-    assert found["P6.baselines"].predictions == "not-applicable" and "random split" in audit.result.notes[0]
+    assert found["P6.baselines"].status == "not-applicable" and "random split" in audit.result.notes[0]
     assert "Few rows" in cli("run", path, "--model", "binlr").stdout
 
 
@@ -272,4 +272,4 @@ def test_files_of_decisions_of_reversed_scores_and_of_one_class(tmp_path):
         predicted=(pl.col("score") > 0).cast(int)
     )
     assert "reversed" in check("P7.measures", scores, tmp_path).summary
-    assert check("P1.small", scores.filter(y_true=0), tmp_path).predictions == "found"
+    assert check("P1.small", scores.filter(y_true=0), tmp_path).status == "found"
