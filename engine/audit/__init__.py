@@ -1,1 +1,1 @@
-"""How much each of the ten pitfalls of Arp et al. inflates one result."""
+"""The audit: how much each of the ten pitfalls of Arp et al. inflates one result."""

@@ -23,9 +23,9 @@ def run_audit(
     priority: Priority = Priority.BACKGROUND,
     stop: StopRequest | None = None,
 ) -> Iterator[Audit | Progress]:
-    """Run the wanted checks that `audit` lacks. Yield it first as it stands, and then after each finding.
+    """Run the wanted checks that `audit` lacks. Yield the audit at the start and after each finding.
 
-    An audit that other code made is started afresh, so that old and new findings are never mixed.
+    An audit made by another version of the code is restarted, so that old and new findings are never mixed.
     """
     if audit.version != audit_version():
         audit = Audit(audit.result, version=audit_version())
@@ -48,7 +48,7 @@ def run_audit(
 def explain_row(
     job: Job, result: Result, row: int, executor: Executor, stop: StopRequest | None = None
 ) -> Iterator[Table | Progress]:
-    """Yield progress, and then the table that says why the row got its score."""
+    """Yield progress, and then a table that explains the row's score."""
     arguments = {"job": job, "result": result, "row": row}
     return executor.stream(
         _task("baserate.engine.audit.methods.shapley:explain_row", arguments, Priority.INTERACTIVE), stop

@@ -1,4 +1,4 @@
-"""The ladder: from the paper's protocol, one advantage taken away at a time."""
+"""The ladder: start from the paper's protocol, and remove one unrealistic advantage at each step."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from baserate.datasets.errors import join_names
-from baserate.engine.audit.context import AuditContext, some_of
+from baserate.engine.audit.context import AuditContext, subset_scores
 from baserate.engine.audit.findings import NotApplicable, Step
 from baserate.engine.core.experiment import NO_GROUP
 from baserate.engine.core.failures import TooLarge, Unsuitable
@@ -19,118 +19,129 @@ from baserate.engine.results.result import PartScores, Predictions
 from baserate.engine.storage import results as store
 
 _SPLIT_NOTES = {
-    "time": "Within each attack.",
-    "given": "By the given test rows.",
-    "leave-out": "With one group left out.",
-    "prefix": "By a clean start.",
-    "grouped": "By entity.",
+    "time": "Split by time within each attack.",
+    "given": "Tested on the given test rows.",
+    "leave-out": "One group is left out.",
+    "prefix": "Trained on the earliest benign rows.",
+    "grouped": "Split by entity.",
 }
 
 
 def run_ladder(context: AuditContext) -> Iterator[Step]:
-    dataset = context.dataset
+    """Yield each step as it is measured. A step keeps the changes of those before it."""
+    dataset, experiment = context.dataset, context.experiment
     if not (dataset.benign and dataset.attack_rows):
-        raise NotApplicable("It needs benign rows and attacks in one dataset.")
-    reads_columns = "columns" in (context.experiment.features or "")
-    identifiers = [
-        name for name in dataset.columns("identifier") if reads_columns and name not in context.experiment.drop
-    ]
-    nameless: dict[str, Any] = {"drop": (*context.experiment.drop, *identifiers)}
+        raise NotApplicable("The ladder needs benign rows and attacks in one dataset.")
+    identifiers = []
+    if "columns" in (experiment.features or ""):
+        identifiers = [name for name in dataset.columns("identifier") if name not in experiment.drop]
+    drop = (*experiment.drop, *identifiers)
 
-    predictions = _run(context, protocol="paper", split="random")
-    yield (step := Step("the paper's protocol", _counts(predictions.test, predictions.test)))
+    test = _run(context, protocol="paper", split="random").test
+    counts = _counts_at_best_f1(test, test)
+    yield Step("the paper's protocol", counts)
 
     if identifiers:
-        predictions = _run(context, protocol="paper", split="random", **nameless)
-        yield (
-            step := Step(
-                "no identifiers",
-                _counts(predictions.test, predictions.test),
-                note=f"Without {join_names(identifiers)}.",
-            )
-        )
+        test = _run(context, protocol="paper", split="random", drop=drop).test
+        yield Step("no identifiers", _counts_at_best_f1(test, test), note=f"Without {join_names(identifiers)}.")
     else:
-        yield Step("no identifiers", step.counts, False, "The model was given none.")
+        yield Step("no identifiers", counts, applies=False, note="The model was given none.")
 
-    seen = int(predictions.test.seen.sum())
-    note = f"{seen:,} of {len(predictions.test):,} test rows were seen in training."
-    yield (step := Step("unseen rows only", _counts(predictions.test, predictions.test, unseen=True), seen > 0, note))
+    seen = int(test.seen.sum())
+    counts = _counts_at_best_f1(test, test, unseen_only=True)
+    note = f"{seen:,} of {len(test):,} test rows were seen in training."
+    yield Step("unseen rows only", counts, applies=seen > 0, note=note)
 
-    split = default_split(dataset, replace(context.experiment, protocol="sound"), context.job.model)
-    split = "time" if split == "forward" else split  # the last step is forward
-    group = resolved_group(replace(context.experiment, protocol="sound", split=split), dataset)
-    if split == "grouped" and group in (None, NO_GROUP):
-        split = "random"  # repeats are dealt with already
-        yield Step("in time order", step.counts, False, "The rows have no times.")
+    split = default_split(dataset, replace(experiment, protocol="sound"), context.job.model)
+    if split == "forward":
+        split = "time"  # the forward split is the last step
+    group = resolved_group(replace(experiment, protocol="sound", split=split), dataset)
+    has_group = group not in (None, NO_GROUP)
+    if split == "grouped" and not has_group:
+        split = "random"  # it would only group duplicates, which the step before has removed
+        yield Step("in time order", counts, applies=False, note="The rows have no times.")
     else:
-        predictions = _run(context, protocol="paper", split=split, group=group, **nameless)
-        note = _SPLIT_NOTES[split] + ("" if group in (None, NO_GROUP) else f" Each {group} is on one side.")
+        test = _run(context, protocol="paper", split=split, group=group, drop=drop).test
+        note = _SPLIT_NOTES[split]
+        if has_group:
+            note += f" No {group} is in both training and test."
         name = "in time order" if dataset.time_column and split != "given" else f"the {split} split"
-        yield Step(name, _counts(predictions.test, predictions.test, unseen=True), note=note)
+        yield Step(name, _counts_at_best_f1(test, test, unseen_only=True), note=note)
 
     predictions = _run(context, protocol="sound", split=split, group=group)
-    counts = _counts(predictions.calibration, predictions.test, unseen=True)
-    yield Step(
-        "validated threshold",
-        counts,
-        note="Some training rows are kept back to set it." + _own_decision(predictions.calibration),
-    )
-    yield Step("a real base rate", counts, note="Only the precision that would be reported moves.", at_base_rate=True)
-    yield _forward(context, counts, group)
+    counts = _counts_at_best_f1(predictions.calibration, predictions.test, unseen_only=True)
+    note = "Some training rows are held out to set it." + _fallback_note(predictions.calibration)
+    yield Step("validated threshold", counts, note=note)
+    yield Step("a real base rate", counts, note="Only the reported precision changes.", at_base_rate=True)
+    yield _forward_step(context, counts, group)
 
 
-def _forward(context: AuditContext, before: Counts | None, group: str | None) -> Step:
+def _forward_step(context: AuditContext, previous_counts: Counts | None, group: str | None) -> Step:
     name = "forward in time"
     if not context.dataset.time_column:
-        return Step(name, before, False, "The rows have no times.", at_base_rate=True)
+        return Step(name, previous_counts, applies=False, note="The rows have no times.", at_base_rate=True)
     try:
         predictions = _run(context, protocol="sound", split="forward", group=group)
     except TooLarge:
-        raise
+        raise  # a memory shortage may be temporary, so leave the ladder incomplete
     except Unsuitable as reason:
-        return Step(name, None, False, str(reason), at_base_rate=True)
+        return Step(name, None, applies=False, note=str(reason), at_base_rate=True)
     unseen = [
         predictions.classes[label]
         for label in np.unique(predictions.test.labels)
         if not predictions.trained_by_class[label]
     ]
     note = f"Unseen in training: {join_names(unseen)}." if unseen else "Every class was seen in training."
-    # Nobody has labelled rows of an attack that is yet to come, so those cannot set the threshold.
+    # In deployment there are no labelled rows of a future attack, so such rows must not set the threshold.
     calibration = predictions.calibration
     if not context.job.model.is_detector:
-        calibration = some_of(calibration, predictions.trained_by_class[calibration.labels] > 0)
-    note += _own_decision(calibration)
-    return Step(name, _counts(calibration, predictions.test, unseen=True), note=note, at_base_rate=True)
+        calibration = subset_scores(calibration, predictions.trained_by_class[calibration.labels] > 0)
+    counts = _counts_at_best_f1(calibration, predictions.test, unseen_only=True)
+    return Step(name, counts, note=note + _fallback_note(calibration), at_base_rate=True)
 
 
-def _own_decision(calibration: PartScores) -> str:
-    has_both = len(np.unique(calibration.labels[~calibration.seen] > 0)) == 2
-    return (
-        "" if has_both else " The validation rows lack a known attack or a benign row, so the model decides by itself."
+def _fallback_note(calibration: PartScores) -> str:
+    """Return a sentence to append if these rows cannot set a threshold, or else an empty string."""
+    is_attack = calibration.labels[~calibration.seen] > 0
+    if is_attack.any() and not is_attack.all():
+        return ""
+    return " The validation rows lack a known attack or a benign row, so the model's own decision is used."
+
+
+def _run(context: AuditContext, split: str, group: str | None = None, **changes: Any) -> Predictions:
+    """Return the predictions of a binary variant of the audited run.
+
+    A stored result is reused. A new one is not stored, so that the history lists only the user's own runs.
+    """
+    fold = context.experiment.fold if split == "leave-out" else 0
+    job = context.job_with(
+        task="binary", keep=(), hold_out=(), test_on=None, split=split, fold=fold, group=group, **changes
     )
+    if job.experiment == context.experiment:
+        return context.result.done
+    result = store.load_cached(job)
+    if result is None:
+        _, result = fit_and_score(job)
+    return result.done
 
 
-def _run(context: AuditContext, group: str | None = None, **changes: Any) -> Predictions:
-    """Not stored: the history is the user's own."""
-    fold = context.experiment.fold * (changes["split"] == "leave-out")
-    job = context.job_with(task="binary", keep=(), hold_out=(), test_on=None, fold=fold, group=group, **changes)
-    return (
-        context.result if job.experiment == context.experiment else store.load_cached(job) or fit_and_score(job)[1]
-    ).done
+def _counts_at_best_f1(calibration: PartScores, test: PartScores, *, unseen_only: bool = False) -> Counts | None:
+    """Return the test counts at the threshold with the best F1 on the calibration rows.
 
-
-def _counts(calibration: PartScores, test: PartScores, *, unseen: bool = False) -> Counts | None:
-    """At the threshold with the best F1 on the calibration rows."""
-    if unseen:
-        calibration, test = (some_of(part, ~part.seen) for part in (calibration, test))
+    If those rows cannot set a threshold, use the model's own decision.
+    """
+    if unseen_only:
+        calibration, test = subset_scores(calibration, ~calibration.seen), subset_scores(test, ~test.seen)
     if not len(test):
         return None
     curve = calibration.curve
-    flagged = test.predicted > 0
-    if curve.has_both_classes and len(curve.thresholds) > 1:
-        # Not the last, which flags every row: where attacks are many, that has a fine F1 too.
-        best = int((curve.tp / (curve.tp + curve.fp + curve.attacks))[:-1].argmax())
-        # Halfway to the next score down, so that a new attack need not beat the weakest known one.
-        lowest, below = curve.thresholds[best : best + 2]
-        flagged = test.scores >= (middle if (middle := lowest / 2 + below / 2) > below else lowest)
-    return test.counts(flagged)
+    if not curve.has_both_classes or len(curve.thresholds) < 2:
+        return test.counts(test.predicted > 0)
+    f1 = 2 * curve.tp / (curve.tp + curve.fp + curve.attacks)
+    # Skip the last threshold. It flags every row, which also has a high F1 when most rows are attacks.
+    best = int(f1[:-1].argmax())
+    # Go halfway to the next lower score, so that a new attack may score a little below the weakest known one.
+    lowest_flagged, next_lower = curve.thresholds[best : best + 2]
+    midpoint = lowest_flagged / 2 + next_lower / 2
+    threshold = midpoint if midpoint > next_lower else lowest_flagged
+    return test.counts(test.scores >= threshold)

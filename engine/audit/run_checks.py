@@ -18,42 +18,52 @@ from baserate.engine.pipeline.job import Job
 from baserate.engine.results.result import Result
 from baserate.engine.storage.result_format import ResultEntry
 
+_EXPECTED_ERRORS = (NotApplicable, Unsuitable, InputError)  # their messages are written for the user
+
 
 def run_checks(
     job: Job, result: Result, wanted: Iterable[str], stored_runs: Sequence[ResultEntry]
 ) -> Iterator[Finding | Ladder]:
+    """Yield a finding for each wanted check. For the ladder, yield it again after each step."""
     context, wanted = context_for(job, result), list(wanted)
     context.stored_runs = stored_runs
-    for place, code in enumerate(wanted):
-        with stage(code, place / len(wanted)), blas_threads():
-            yield from _ladder(context) if code == LADDER else [replace(_finding(code, context), code=code)]
+    for index, code in enumerate(wanted):
+        with stage(code, index / len(wanted)), blas_threads():
+            if code == LADDER:
+                yield from _ladder_updates(context)
+            else:
+                yield replace(_run_check(code, context), code=code)
 
 
-def _finding(code: str, context: AuditContext) -> Finding:
+def _run_check(code: str, context: AuditContext) -> Finding:
     try:
         found: Finding = import_object(CHECKS[code].function)(context)
-        # Through JSON now, so that a fresh finding is just what a stored one will be.
+        # A round trip through JSON makes a fresh finding equal to a stored one.
         evidence = json.loads(json.dumps(found.evidence, default=lambda number: number.item(), allow_nan=False))
-    except Exception as error:  # one broken check must not cost the others
-        is_final, reason = _reason(error)
-        return Finding("not-applicable" if is_final else "skipped", reason)
+    except Exception as error:  # one broken check must not stop the others
+        return Finding("not-applicable" if _is_permanent(error) else "skipped", _describe(error))
     return replace(found, evidence=evidence)
 
 
-def _ladder(context: AuditContext) -> Iterator[Ladder]:
-    """The ladder again with each new step."""
+def _ladder_updates(context: AuditContext) -> Iterator[Ladder]:
+    """Yield the ladder so far after each step, and once more when it ends."""
     steps: tuple[Step, ...] = ()
     try:
         for step in run_ladder(context):
-            yield Ladder(steps := (*steps, step))
+            steps = (*steps, step)
+            yield Ladder(steps)
     except Exception as error:
-        yield Ladder(steps, *_reason(error))
+        yield Ladder(steps, is_complete=_is_permanent(error), reason=_describe(error))
     else:
         yield Ladder(steps, is_complete=True)
 
 
-def _reason(error: Exception) -> tuple[bool, str]:
-    """Whether another try would end the same way, and why this one ended."""
-    if isinstance(error, NotApplicable | Unsuitable | InputError):
-        return not isinstance(error, TooLarge), str(error)
-    return False, f"It failed: {log_and_describe(error)}"
+def _is_permanent(error: Exception) -> bool:
+    """Return whether a retry would fail in the same way. A memory shortage may be temporary."""
+    return isinstance(error, _EXPECTED_ERRORS) and not isinstance(error, TooLarge)
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, _EXPECTED_ERRORS):
+        return str(error)
+    return f"It failed: {log_and_describe(error)}"

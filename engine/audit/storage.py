@@ -1,4 +1,4 @@
-"""Audits on disk: one JSON file beside the result. Every stored key is written out."""
+"""Audits on disk: one JSON file beside the result. Keys are spelled out, so renaming a field keeps the format."""
 
 import json
 from contextlib import suppress
@@ -18,7 +18,7 @@ Json = dict[str, Any]
 
 
 def save(audit: Audit) -> None:
-    """A failure to write is ignored: the audit is still shown, and can be run again."""
+    """Store the audit. A failure to write is ignored: the audit is still shown, and can be run again."""
     ladder = audit.ladder
     content = {
         "format": FORMAT,

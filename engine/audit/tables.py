@@ -1,4 +1,4 @@
-"""The tables that several checks draw their evidence in."""
+"""Comparisons of runs, and the tables that several checks show their evidence in."""
 
 from collections.abc import Mapping
 from itertools import islice
@@ -8,74 +8,72 @@ from baserate.engine.results.evaluation import Evaluation
 from baserate.engine.views import formatting
 from baserate.engine.views.values import Cell, Column, Table
 
-_COMPARED = ("recall", "fpr", "f1", "mcc")
-MOST_LISTED = 12
+_COMPARED_METRICS = ("recall", "fpr", "f1", "mcc")
+MAX_LISTED = 12  # rows of a table
 
 
 def mcc(evaluation: Evaluation) -> float:
-    """A model that gives every row one class has no MCC, and is worth what a coin is."""
+    """Return the MCC. It is undefined if the model predicts a single class, which counts as 0, or chance."""
     return evaluation.metrics["mcc"] or 0.0
 
 
-def change(after: Evaluation, before: Evaluation) -> float:
+def mcc_change(before: Evaluation, after: Evaluation) -> float:
     return mcc(after) - mcc(before)
 
 
-def changed(after: Evaluation, before: Evaluation) -> str:
-    """The end of a sentence."""
-    is_defined = after.metrics["balanced_accuracy"] is not None
-    return (
-        f"MCC changes by {change(after, before):+z.3f}"
-        if is_defined
-        else "one class is left to test on, so there is no MCC"
-    )
+def describe_mcc_change(before: Evaluation, after: Evaluation) -> str:
+    """Return a clause such as "MCC changes by -0.012"."""
+    if _has_one_class(after):
+        return "only one class is left, so MCC is undefined"
+    return f"MCC changes by {mcc_change(before, after):+z.3f}"
 
 
-def scores_of(runs: Mapping[str, Evaluation]) -> dict[str, Any]:
-    return {name: {metric: each.metrics[metric] for metric in _COMPARED} for name, each in runs.items()}
+def _has_one_class(evaluation: Evaluation) -> bool:
+    return evaluation.metrics["balanced_accuracy"] is None
 
 
-def comparison(title: str, runs: Mapping[str, Evaluation], *notes: str, name: str) -> Table:
-    """The first run is the one that the others are measured from."""
+def metrics_by_run(runs: Mapping[str, Evaluation]) -> dict[str, Any]:
+    """Return the metrics that `comparison_table` shows, for a finding's evidence."""
+    return {name: {metric: run.metrics[metric] for metric in _COMPARED_METRICS} for name, run in runs.items()}
+
+
+def sorted_by_value(values: Mapping[str, float]) -> dict[str, float]:
+    """Return the items with the highest value first. Ties keep their order."""
+    return dict(sorted(values.items(), key=lambda item: -item[1]))
+
+
+def comparison_table(title: str, runs: Mapping[str, Evaluation], *notes: str, name: str) -> Table:
+    """Return a table of each run's metrics, and of its change in MCC from the first run."""
     first = next(iter(runs.values()))
     rows = [
         [
             Cell(label),
-            formatting.fraction_cell(each.metrics["recall"]),
-            formatting.rate_cell(each.metrics["fpr"]),
-            formatting.fraction_cell(each.metrics["f1"]),
-            formatting.fraction_cell(each.metrics["mcc"], "strong"),
-            Cell("")
-            if each is first or each.metrics["balanced_accuracy"] is None
-            else formatting.difference_cell(change(each, first)),
+            formatting.fraction_cell(run.metrics["recall"]),
+            formatting.rate_cell(run.metrics["fpr"]),
+            formatting.fraction_cell(run.metrics["f1"]),
+            formatting.fraction_cell(run.metrics["mcc"], "strong"),
+            Cell("") if run is first or _has_one_class(run) else formatting.difference_cell(mcc_change(first, run)),
         ]
-        for label, each in runs.items()
+        for label, run in runs.items()
     ]
-    return Table(
-        title,
-        [Column("", left=True), *map(Column, ("recall", "FPR", "F1", "MCC", "change"))],
-        rows,
-        notes=notes,
-        name=name,
-    )
+    columns = [Column("", left=True), *map(Column, ("recall", "FPR", "F1", "MCC", "change"))]
+    return Table(title, columns, rows, notes=notes, name=name)
 
 
-def ranking(title: str, kind: str, measure: str, values: Mapping[str, float], *notes: str, name: str) -> Table:
-    """The first few, each with a bar."""
-    shown = dict(islice(values.items(), MOST_LISTED))
-    longest = max(map(abs, shown.values()), default=1) or 1
+def ranking_table(
+    title: str, label_heading: str, value_heading: str, values: Mapping[str, float], *notes: str, name: str
+) -> Table:
+    """Return a table of the first MAX_LISTED values, each with a bar. `values` must already be sorted."""
+    shown = dict(islice(values.items(), MAX_LISTED))
+    largest = max(map(abs, shown.values()), default=1) or 1
     rows = [
         [
             Cell(formatting.shortened(label, 44)),
             Cell(f"{value:.3f}", value),
-            Cell(formatting.bar(abs(value) / longest, 20), tone="dim"),
+            Cell(formatting.bar(abs(value) / largest, 20), tone="dim"),
         ]
         for label, value in shown.items()
     ]
-    return Table(
-        title,
-        [Column(kind, left=True), Column(measure), Column("", True, 1, is_drawing=True)],
-        rows,
-        notes=notes,
-        name=name,
-    )
+    bar_column = Column("", left=True, optional=1, is_drawing=True)
+    columns = [Column(label_heading, left=True), Column(value_heading), bar_column]
+    return Table(title, columns, rows, notes=notes, name=name)

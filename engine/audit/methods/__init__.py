@@ -1,1 +1,1 @@
-"""The techniques that the checks measure with."""
+"""The measurement methods that the checks use."""

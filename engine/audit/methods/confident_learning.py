@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import issparse
 from scipy.special import softmax
 
-from baserate.engine.audit.context import relabelled, trained_on
+from baserate.engine.audit.context import with_labels, with_training_rows
 from baserate.engine.core.failures import Unsuitable
 from baserate.engine.core.grouping import unique_first_seen
 from baserate.engine.core.parts import Part
@@ -15,50 +15,58 @@ from baserate.engine.models.trees.lightgbm_model import LightGBM
 from baserate.engine.pipeline.fitting import encoder_for, targets
 
 FOLDS = 4
-_FEW_CLASSES = 20  # boosting grows a tree a class
+_MAX_BOOSTED_CLASSES = 20  # boosting grows one tree per class, so more classes get a linear model
 
 
 def suspects(split_data: SplitData, task: str, rng: np.random.Generator) -> np.ndarray:
-    """The training rows that out-of-fold models confidently put in another class."""
+    """Return the training rows that out-of-fold models confidently put in another class."""
     rows = split_data.rows(Part.TRAIN)
     classes, y = np.unique(targets(split_data.labels[rows], task), return_inverse=True)
-    first, twin = unique_first_seen(split_data.duplicate_ids[rows])
-    X = encoder_for(split_data, rows, "none").matrix(rows[first])
-    # Equal rows stay in one fold, or a wrong label would vouch for its own copies.
-    fold_of = assign_groups(y, twin, np.full(FOLDS, 1 / FOLDS), rng)
-    shares = np.zeros((len(rows), len(classes)))
-    for held in filter(np.any, (fold_of == fold for fold in range(FOLDS))):
-        pairs, counts = np.unique(twin[~held] << 16 | y[~held], return_counts=True)
-        if len(np.unique(pairs & 0xFFFF)) < 2:
-            raise Unsuitable("Too few distinct training rows to judge their labels in folds.")
-        is_linear = issparse(X) or len(classes) > _FEW_CLASSES
+    first, distinct_index = unique_first_seen(split_data.duplicate_ids[rows])
+    X = encoder_for(split_data, rows, "none").matrix(rows[first])  # one row per set of duplicates
+    is_linear = issparse(X) or len(classes) > _MAX_BOOSTED_CLASSES
+    # Duplicates stay in one fold. Otherwise a model would learn a wrong label from one copy and confirm it on another.
+    fold_of_row = assign_groups(y, distinct_index, np.full(FOLDS, 1 / FOLDS), rng)
+    proba = np.zeros((len(rows), len(classes)))
+    for fold in np.unique(fold_of_row):
+        held_out = fold_of_row == fold
+        # Fit on each distinct (row, label) pair once, weighted by its count. The label takes the low 16 bits.
+        pairs, counts = np.unique(distinct_index[~held_out] << 16 | y[~held_out], return_counts=True)
+        pair_rows, pair_labels = pairs >> 16, pairs & 0xFFFF
+        if len(np.unique(pair_labels)) < 2:
+            raise Unsuitable("Too few distinct training rows to cross-validate their labels.")
         model = LogisticRegression(tol=1e-3) if is_linear else LightGBM(50, num_leaves=15)
-        evidence = model.fit(X[pairs >> 16], pairs & 0xFFFF, counts).class_scores(X[twin[held]])
-        shares[np.ix_(held, model.classes_)] = softmax(evidence, axis=1) if is_linear else evidence
-    return rows[confidently_other(shares, y)]
+        scores = model.fit(X[pair_rows], pair_labels, counts).class_scores(X[distinct_index[held_out]])
+        proba[np.ix_(held_out, model.classes_)] = softmax(scores, axis=1) if is_linear else scores
+    return rows[_is_confidently_mislabelled(proba, y)]
 
 
-def confidently_other(shares: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """A class claims a row whose share reaches the mean share of the class's own rows."""
-    own = shares[np.arange(len(y)), y]
-    claims = np.where(shares >= np.bincount(y, own) / np.bincount(y), shares, 0)
-    return claims.max(axis=1) > own
+def _is_confidently_mislabelled(proba: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Return a mask of the rows where another class reaches its threshold and is more probable than the given label.
+
+    A class's threshold is its mean probability over the rows that are labelled with it.
+    """
+    label_proba = proba[np.arange(len(y)), y]
+    thresholds = np.bincount(y, label_proba) / np.bincount(y)
+    confident_proba = np.where(proba >= thresholds, proba, 0)
+    return confident_proba.max(axis=1) > label_proba
 
 
-def cleansed(split_data: SplitData, doubtful: np.ndarray) -> SplitData:
-    return trained_on(split_data, np.setdiff1d(split_data.rows(Part.TRAIN), doubtful))
+def cleansed(split_data: SplitData, suspect_rows: np.ndarray) -> SplitData:
+    """Return a copy that does not train on `suspect_rows`."""
+    return with_training_rows(split_data, np.setdiff1d(split_data.rows(Part.TRAIN), suspect_rows))
 
 
-def flipped(split_data: SplitData, share: float, task: str, rng: np.random.Generator) -> tuple[SplitData, np.ndarray]:
-    """The trial with that share of its training labels made wrong, and the rows that were."""
+def flipped(
+    split_data: SplitData, fraction: float, task: str, rng: np.random.Generator
+) -> tuple[SplitData, np.ndarray]:
+    """Give a random fraction of the training rows a wrong label. Return the changed copy, and those rows."""
     training = split_data.rows(Part.TRAIN)
-    rows = np.sort(rng.choice(training, round(share * len(training)), replace=False))
-    present = np.unique(split_data.labels[training])
-    if task == "binary":
-        wrong = np.where(split_data.labels[rows] > 0, 0, rng.choice(present[1:], len(rows)))
+    rows = np.sort(rng.choice(training, round(fraction * len(training)), replace=False))
+    classes = np.unique(split_data.labels[training])
+    if task == "binary":  # an attack becomes benign, and a benign row becomes a random attack
+        wrong = np.where(split_data.labels[rows] > 0, 0, rng.choice(classes[1:], len(rows)))
     else:
-        wrong = present[
-            (np.searchsorted(present, split_data.labels[rows]) + rng.integers(1, len(present), len(rows)))
-            % len(present)
-        ]
-    return relabelled(split_data, rows, wrong), rows
+        shifts = rng.integers(1, len(classes), len(rows))
+        wrong = classes[(np.searchsorted(classes, split_data.labels[rows]) + shifts) % len(classes)]
+    return with_labels(split_data, rows, wrong), rows

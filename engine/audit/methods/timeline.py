@@ -1,4 +1,4 @@
-"""Rows over time, for the checks that look at it."""
+"""Helpers for the checks that involve time: labels, periods and a plot."""
 
 import numpy as np
 
@@ -10,34 +10,40 @@ from baserate.engine.views.values import Axis, Plot, Series
 _BINS = 120
 
 
-def clock(moments: np.ndarray) -> list[str]:
-    """As briefly as tells them apart."""
-    span = moments.max() - moments.min()
-    form = "%H:%M" if span < np.timedelta64(1, "D") else "%d %b %H:%M" if span < np.timedelta64(30, "D") else "%Y-%m-%d"
-    if moments.min().astype("datetime64[Y]") != moments.max().astype("datetime64[Y]"):
-        form = "%Y-%m-%d" if span >= np.timedelta64(30, "D") else "%Y-%m-%d %H:%M"
-    return [f"{moment.item():{form}}" for moment in moments.astype("datetime64[us]")]
+def format_times(times: np.ndarray) -> list[str]:
+    """Format the times with only as much detail as their range needs."""
+    span = times.max() - times.min()
+    if span >= np.timedelta64(30, "D"):
+        pattern = "%Y-%m-%d"
+    elif times.min().astype("datetime64[Y]") != times.max().astype("datetime64[Y]"):
+        pattern = "%Y-%m-%d %H:%M"
+    elif span >= np.timedelta64(1, "D"):
+        pattern = "%d %b %H:%M"
+    else:
+        pattern = "%H:%M"
+    return [f"{time.item():{pattern}}" for time in times.astype("datetime64[us]")]
 
 
-def periods(times: np.ndarray, count: int) -> np.ndarray:
-    """Stretches with about as many rows each. Equal times stay together."""
+def assign_periods(times: np.ndarray, count: int) -> np.ndarray:
+    """Return each row's period, out of `count` periods with about equally many rows. Equal times stay together."""
     micros = times.view(np.int64)
     return np.searchsorted(np.quantile(micros, np.arange(1, count) / count, method="lower"), micros)
 
 
 def timeline_plot(context: AuditContext) -> Plot:
-    times = context.own_times
+    """Plot the number of benign rows and of attack rows over time."""
+    times = context.dataset_times
     first, span = np.nanmin(times), np.nanmax(times) - np.nanmin(times)
-    seconds = (span / np.timedelta64(1, "s") + 1e-3) / _BINS
+    bin_seconds = (span / np.timedelta64(1, "s") + 1e-3) / _BINS
     names = ["benign", "attacks"] if context.dataset.benign else ["all"]
-    bins, found = timeline(times, seconds, np.minimum(context.sides, len(names) - 1))
-    counts = np.zeros((_BINS, found.shape[1]))
-    np.add.at(counts, bins.clip(max=_BINS - 1), found)
+    bins, bin_counts = timeline(times, bin_seconds, np.minimum(context.coarse_labels, len(names) - 1))
+    counts = np.zeros((_BINS, bin_counts.shape[1]))
+    np.add.at(counts, bins.clip(max=_BINS - 1), bin_counts)
     x, ticks = np.linspace(0, 1, _BINS).tolist(), np.linspace(0, 1, 5)
-    moments = first + ticks * span
+    tick_labels = format_times(first + ticks * span)
     return Plot(
         "Rows over time",
-        Axis("time", (0, 1), dict(zip(ticks.tolist(), clock(moments), strict=True))),
+        Axis("time", (0, 1), dict(zip(ticks.tolist(), tick_labels, strict=True))),
         formatting.count_axis("rows", counts.max()),
         [Series(name, x, formatting.count_heights(line)) for name, line in zip(names, counts.T, strict=False)],
         name="rows-over-time",

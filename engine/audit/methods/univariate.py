@@ -1,4 +1,4 @@
-"""How well one column alone tells classes apart, on rows that it was not fitted to."""
+"""Univariate scores: how well a single column predicts the class, on held-out rows."""
 
 from collections.abc import Iterable
 
@@ -6,83 +6,99 @@ import numpy as np
 import polars as pl
 from scipy.sparse import issparse
 
-from baserate.engine.audit.context import AuditContext, some
+from baserate.engine.audit.context import AuditContext, sample_of
+from baserate.engine.audit.tables import sorted_by_value
 from baserate.engine.core.grouping import indices_by_key
 from baserate.engine.core.stratify import assign_groups
 from baserate.engine.features.vocabulary import most_informative
 
-_ROWS = 20_000
-_RESOLUTIONS = (8, 32, 256)
-_TERMS = 100
+_SAMPLE_ROWS = 20_000
+_MIN_ROWS_PER_CLASS = 50
+_BIN_COUNTS = (8, 32, 256)
+_MAX_TERMS = 100
 _HALVES = np.array([0.5, 0.5])
-_FEW_GROUPS, _FLAG_VALUES = 100, 4
+_MIN_GROUPS = 100  # to keep duplicates in one half even for flags
+_MAX_FLAG_VALUES = 4  # a column with no more distinct values counts as a flag
 
 
-class Probe:
-    """A sample with as many rows of each class as can be had, in two halves that share no equal rows."""
+class UnivariateScorer:
+    """Scores single columns by two-fold cross-validation on a class-balanced sample. Duplicates stay in one half.
+
+    `rows` is the sample. A column to be scored must hold the values of exactly those rows.
+    """
 
     def __init__(self, rows: np.ndarray, labels: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> None:
-        """`labels` and `groups` are those of `rows`."""
+        """Sample from `rows`. `labels` and `groups` have one entry for each of them."""
         classes = list(indices_by_key(labels))
-        picked = np.sort(np.concatenate([some(members, max(_ROWS // len(classes), 50), rng) for members in classes]))
-        self.rows, self._labels = rows[picked], np.unique(labels[picked], return_inverse=True)[1]
+        rows_per_class = max(_SAMPLE_ROWS // len(classes), _MIN_ROWS_PER_CLASS)
+        picked = np.sort(np.concatenate([sample_of(members, rows_per_class, rng) for members in classes]))
+        self.rows = rows[picked]
+        self._class_count = len(classes)
+        self._labels = np.unique(labels[picked], return_inverse=True)[1]
         self._half = assign_groups(self._labels, groups[picked], _HALVES, rng).astype(np.int64)
-        # With few distinct rows, a half may lack one side of a flag; and no flag can learn rows by heart.
+        # With few distinct rows, one half may never see one of a flag's values. A flag has too few values to
+        # memorise rows, so it is then safe to put duplicates in both halves.
         self._half_for_flags = self._half
-        if len(np.unique(groups[picked])) < _FEW_GROUPS:
+        if len(np.unique(groups[picked])) < _MIN_GROUPS:
             self._half_for_flags = assign_groups(self._labels, np.arange(len(picked)), _HALVES, rng).astype(np.int64)
-        self.classes = len(classes)
 
-    def univariate_score(self, values: pl.Series) -> float:
-        """Balanced accuracy of the best guess for each value, or band of values, learnt on the other half."""
-        _, codes, counts = np.unique(_comparable(values), return_inverse=True, return_counts=True)
-        codings = [
-            _bands(counts, bands)[codes] for bands in _RESOLUTIONS
-        ]  # text in order groups mal/1.exe and mal/2.exe
-        half = self._half_for_flags if len(counts) <= _FLAG_VALUES else self._half
-        return max(self._accuracy(each, half) for each in [*codings, *([codes] if values.dtype == pl.String else [])])
+    def score(self, column: pl.Series) -> float:
+        """Return the balanced accuracy of predicting the class from the column, under the best of several binnings."""
+        _, codes, counts = np.unique(_as_numbers(column), return_inverse=True, return_counts=True)
+        # Text is binned too: in sorted order, mal/1.exe and mal/2.exe fall in one bin.
+        binnings = [_quantile_bins(counts, bin_count)[codes] for bin_count in _BIN_COUNTS]
+        if column.dtype == pl.String:
+            binnings.append(codes)
+        half = self._half_for_flags if len(counts) <= _MAX_FLAG_VALUES else self._half
+        return max(self._balanced_accuracy(bins, half) for bins in binnings)
 
-    def univariate_scores(self, columns: Iterable[pl.Series]) -> dict[str, float]:
-        """The strongest first. The columns hold this probe's rows."""
-        return dict(
-            sorted(((column.name, self.univariate_score(column)) for column in columns), key=lambda pair: -pair[1])
-        )
+    def scores(self, columns: Iterable[pl.Series]) -> dict[str, float]:
+        """Return each column's score by name, highest first."""
+        return sorted_by_value({column.name: self.score(column) for column in columns})
 
-    def _accuracy(self, codes: np.ndarray, half: np.ndarray) -> float:
-        shape = 2, int(codes.max()) + 1, self.classes
-        cells = np.ravel_multi_index((half, codes, self._labels), shape)
+    def _balanced_accuracy(self, bins: np.ndarray, half: np.ndarray) -> float:
+        """Learn each bin's likeliest class on one half, and test it on the other, in both directions."""
+        shape = 2, int(bins.max()) + 1, self._class_count
+        cells = np.ravel_multi_index((half, bins, self._labels), shape)
         counts = np.bincount(cells, minlength=int(np.prod(shape))).reshape(shape)
-        guesses = (counts / counts.sum(axis=1, keepdims=True).clip(1)).argmax(axis=2)
-        right = guesses[1 - half, codes] == self._labels
-        return float((np.bincount(self._labels, right) / np.bincount(self._labels)).mean())
+        predicted = (counts / counts.sum(axis=1, keepdims=True).clip(1)).argmax(axis=2)
+        is_correct = predicted[1 - half, bins] == self._labels
+        return float((np.bincount(self._labels, is_correct) / np.bincount(self._labels)).mean())
 
     def model_columns(self, context: AuditContext) -> list[pl.Series]:
-        """What the model is given for these rows. Of sparse terms, the likeliest only."""
+        """Return the model's input columns for the sample. Of sparse terms, return only the most informative."""
         if context.experiment.features == "columns":
             return context.split_data.table[self.rows].get_columns()
         matrix = context.encoder.matrix(self.rows)
         columns = np.arange(matrix.shape[1])
         if issparse(matrix):
-            columns = most_informative(matrix[self._half == 0], self._labels[self._half == 0], _TERMS)
+            columns = most_informative(matrix[self._half == 0], self._labels[self._half == 0], _MAX_TERMS)
             matrix = matrix[:, columns].toarray()
         return [
             pl.Series(context.encoder.name(column), values) for column, values in zip(columns, matrix.T, strict=True)
         ]
 
 
-def label_probe(context: AuditContext) -> Probe:
+def label_scorer(context: AuditContext) -> UnivariateScorer:
+    """Return a scorer for predicting benign or attack (or the class, if none is benign) over the whole dataset."""
     rows = np.arange(len(context.dataset))
-    return Probe(rows, context.sides, context.split_data.groups[rows], context.rng())
+    return UnivariateScorer(rows, context.coarse_labels, context.split_data.groups[rows], context.rng())
 
 
-def _comparable(values: pl.Series) -> np.ndarray:
-    return (
-        values.rank("dense").fill_null(0).to_numpy() if values.dtype == pl.String else values.to_physical().to_numpy()
-    )
+def _as_numbers(column: pl.Series) -> np.ndarray:
+    """Return numbers that sort as the column's values do."""
+    if column.dtype == pl.String:
+        return column.rank("dense").fill_null(0).to_numpy()
+    return column.to_physical().to_numpy()
 
 
-def _bands(counts: np.ndarray, bands: int) -> np.ndarray:
-    """For values in order, bands of about equal weight. A common value, such as port 80, gets its own."""
-    share = counts / counts.sum() * bands
-    begins = (np.diff(np.floor(np.cumsum(share) - share), prepend=0) > 0) | (share >= 0.5)
-    return np.cumsum(begins | np.r_[False, share[:-1] >= 0.5])
+def _quantile_bins(counts: np.ndarray, bin_count: int) -> np.ndarray:
+    """Return a bin for each distinct value, given their counts in sorted order, so that bins hold about equal counts.
+
+    A common value, such as port 80, gets a bin of its own.
+    """
+    widths = counts / counts.sum() * bin_count  # in bins
+    is_common = widths >= 0.5
+    crosses_boundary = np.diff(np.floor(np.cumsum(widths) - widths), prepend=0) > 0
+    follows_common = np.r_[False, is_common[:-1]]
+    return np.cumsum(crosses_boundary | is_common | follows_common)

@@ -1,1 +1,1 @@
-"""One file a pitfall. Each check is a function from a AuditContext to a Finding."""
+"""One module per pitfall. Each public function is a check that is listed in checks.py, and returns a Finding."""

@@ -1,4 +1,4 @@
-"""P2: labels that are wrong, or that move."""
+"""P2: labels that are wrong, or whose distribution drifts."""
 
 import numpy as np
 import polars as pl
@@ -6,158 +6,197 @@ import polars as pl
 from baserate.engine.audit.context import AuditContext
 from baserate.engine.audit.findings import Finding, NotApplicable, finding
 from baserate.engine.audit.methods.confident_learning import FOLDS, cleansed, flipped, suspects
-from baserate.engine.audit.methods.timeline import clock, periods
-from baserate.engine.audit.tables import MOST_LISTED, change, changed, comparison, scores_of
+from baserate.engine.audit.methods.timeline import assign_periods, format_times
+from baserate.engine.audit.tables import MAX_LISTED, comparison_table, describe_mcc_change, mcc_change, metrics_by_run
 from baserate.engine.core.parts import Part
+from baserate.engine.core.split_data import SplitData
 from baserate.engine.metrics.clusters import ClusteredRows
 from baserate.engine.metrics.intervals import clopper_pearson
 from baserate.engine.pipeline.fitting import targets
 from baserate.engine.views import formatting
 from baserate.engine.views.values import Cell, Column, Table
 
-CEILING, SUSPECT_SHARE, SHARE_SWING = 0.999, 0.02, 0.2
-INJECTED = (0.05, 0.2)
+# The thresholds for a finding.
+MIN_ACCURACY_CEILING = 0.999  # the best balanced accuracy that conflicting labels allow
+SUSPECT_FRACTION_THRESHOLD = 0.02  # of the training rows
+DRIFT_THRESHOLD = 0.2  # the gap in class proportion between two periods' confidence intervals
+
+FLIPPED_FRACTIONS = (0.05, 0.2)
 _PERIODS = 8
 
 
 def conflicts(context: AuditContext) -> Finding:
-    context.need_rows_that_can_repeat()
+    """Find duplicate rows with different labels, and the best accuracy that they leave possible."""
+    context.require_rows_that_can_repeat()
     split_data = context.split_data
     y = targets(split_data.labels, context.experiment.task)
     rows = pl.DataFrame({"group": split_data.groups, "y": y, "label": split_data.labels})
-    mixed = rows.filter(pl.col("y").min().over("group") != pl.col("y").max().over("group"))
-    sizes = np.bincount(y)
-    cells = mixed.group_by("group", "y").len()
-    cells = cells.with_columns(share=cells["len"] / sizes[cells["y"].to_numpy()])
-    # The best that any model can do is to give each group one label: its commonest, or its weightiest.
-    lost = cells.group_by("group").agg(pl.col("len", "share").sum() - pl.col("len", "share").max()).sum()
-    accuracy = 1 - lost["len"].item() / len(y)
-    balanced = round(1 - lost["share"].item() / np.count_nonzero(sizes), 12)
-    summary = "No two equal rows have different labels."
-    if len(mixed):
+    conflicting = rows.filter(pl.col("y").min().over("group") != pl.col("y").max().over("group"))
+    accuracy, balanced_accuracy = _accuracy_ceilings(conflicting, y)
+    if len(conflicting):
         summary = (
-            f"{len(mixed):,} rows have an equal with another label, so by the features alone no model can pass a "
-            f"balanced accuracy of {formatting.fraction(balanced)}."
+            f"{len(conflicting):,} rows have duplicates with conflicting labels, which caps balanced accuracy at "
+            f"{formatting.fraction(balanced_accuracy)} for any model on these features."
         )
-    kinds = mixed.group_by("group").agg(pl.col("label").unique().sort(), pl.len()).group_by("label")
-    lines = [
+    else:
+        summary = "No duplicate rows have conflicting labels."
+    evidence = {
+        "rows": len(conflicting),
+        "groups": conflicting["group"].n_unique(),
+        "ceiling": {"accuracy": accuracy, "balanced_accuracy": balanced_accuracy},
+    }
+    table = _conflicts_table(conflicting, split_data.classes, accuracy, balanced_accuracy)
+    return finding(balanced_accuracy < MIN_ACCURACY_CEILING, summary, evidence, table)
+
+
+def _accuracy_ceilings(conflicting: pl.DataFrame, y: np.ndarray) -> tuple[float, float]:
+    """Return the highest possible accuracy and balanced accuracy.
+
+    A model gives all duplicates one label. At best, that is the label with the most rows in the group, or for balanced
+    accuracy the one with the largest fraction of its class there. The group's other rows are errors.
+    """
+    class_sizes = np.bincount(y)
+    counts = conflicting.group_by("group", "y").len()
+    counts = counts.with_columns(fraction=counts["len"] / class_sizes[counts["y"].to_numpy()])
+    amounts = pl.col("len", "fraction")
+    errors = counts.group_by("group").agg(amounts.sum() - amounts.max()).sum()
+    accuracy = 1 - errors["len"].item() / len(y)
+    # Rounded, because the order of the sum varies between runs.
+    return accuracy, round(1 - errors["fraction"].item() / np.count_nonzero(class_sizes), 12)
+
+
+def _conflicts_table(
+    conflicting: pl.DataFrame, classes: tuple[str, ...], accuracy: float, balanced_accuracy: float
+) -> Table:
+    by_group = conflicting.group_by("group").agg(pl.col("label").unique().sort(), pl.len())
+    by_labels = by_group.group_by("label").agg(pl.len().alias("groups"), pl.sum("len"))
+    largest_first = sorted(by_labels.rows(), key=lambda row: (-row[2], row[0]))
+    rows = [
         [
-            Cell(" / ".join(split_data.classes[label] for label in labels)),
+            Cell(" / ".join(classes[label] for label in labels)),
             formatting.count_cell(groups),
             formatting.count_cell(count),
         ]
-        for labels, groups, count in sorted(
-            kinds.agg(pl.len().alias("groups"), pl.sum("len")).rows(), key=lambda row: (-row[2], row[0])
-        )
+        for labels, groups, count in largest_first[:MAX_LISTED]
     ]
     columns = [Column("labels", left=True), Column("distinct"), Column("rows")]
     note = (
-        f"The ceiling is {formatting.fraction(accuracy)} for accuracy and "
-        f"{formatting.fraction(balanced)} for balanced accuracy."
+        f"At best, accuracy is {formatting.fraction(accuracy)} and "
+        f"balanced accuracy {formatting.fraction(balanced_accuracy)}."
     )
-    evidence = {
-        "rows": len(mixed),
-        "groups": mixed["group"].n_unique(),
-        "ceiling": {"accuracy": accuracy, "balanced_accuracy": balanced},
-    }
-    return finding(
-        balanced < CEILING,
-        summary,
-        evidence,
-        Table(
-            "Equal rows with different labels",
-            columns,
-            lines[:MOST_LISTED],
-            notes=[note],
-            name="equal-rows-with-different-labels",
-        ),
-    )
+    title = "Duplicates with conflicting labels"
+    return Table(title, columns, rows, notes=[note], name="equal-rows-with-different-labels")
 
 
 def noise(context: AuditContext) -> Finding:
-    context.need_supervision()
-    split_data, training = context.sample, context.sample.rows(Part.TRAIN)
-    doubtful = suspects(split_data, context.experiment.task, context.rng())
-    share = float(split_data.weights[np.isin(training, doubtful)].sum() / split_data.weights.sum())
-    runs = {"as labelled": context.reference.evaluation}
-    summary = "No training label looks wrong."
-    if len(doubtful):
-        runs["training rows cleansed"] = context.refit(cleansed(split_data, doubtful)).evaluation
+    """Find training labels that are probably wrong, and measure the effect of refitting without those rows."""
+    context.require_supervised_model()
+    sample = context.sample
+    suspect_rows = suspects(sample, context.experiment.task, context.rng())
+    is_suspect = np.isin(sample.rows(Part.TRAIN), suspect_rows)
+    fraction = float(sample.weights[is_suspect].sum() / sample.weights.sum())
+    reference = context.reference.evaluation
+    runs = {"as labelled": reference}
+    if len(suspect_rows):
+        refitted = context.refit(cleansed(sample, suspect_rows)).evaluation
+        runs["training rows cleansed"] = refitted
         summary = (
-            f"{formatting.percent(share)} of training labels look wrong, or lie where classes overlap; "
-            f"without those rows {changed(*reversed(runs.values()))}."
+            f"{formatting.percent(fraction)} of training labels look wrong, or lie where classes overlap; "
+            f"without those rows {describe_mcc_change(reference, refitted)}."
         )
-    labels = split_data.labels[doubtful]
-    lines = [
+    else:
+        summary = "No training label looks wrong."
+    evidence = {
+        "share": fraction,
+        "suspects": len(suspect_rows),
+        "rows": suspect_rows[:1_000].tolist(),
+        "scores": metrics_by_run(runs),
+    }
+    views = _suspects_table(sample, suspect_rows), comparison_table("Cleansing", runs, name="cleansing")
+    return finding(fraction >= SUSPECT_FRACTION_THRESHOLD, summary, evidence, *views, sampled=context.is_sampled)
+
+
+def _suspects_table(sample: SplitData, suspect_rows: np.ndarray) -> Table:
+    labels, training_labels = sample.labels[suspect_rows], sample.labels[sample.rows(Part.TRAIN)]
+    counts = np.bincount(labels)
+    rows = [
         [
-            Cell(split_data.classes[label]),
-            formatting.count_cell(int((labels == label).sum())),
-            formatting.count_cell(int((split_data.labels[training] == label).sum())),
-            Cell(" ".join(map(str, doubtful[labels == label][:5]))),
+            Cell(sample.classes[label]),
+            formatting.count_cell(int(counts[label])),
+            formatting.count_cell(int((training_labels == label).sum())),
+            Cell(" ".join(map(str, suspect_rows[labels == label][:5]))),
         ]
-        for label in np.argsort(-np.bincount(labels), kind="stable")[: min(MOST_LISTED, len(np.unique(labels)))]
+        for label in np.argsort(-counts, kind="stable")[:MAX_LISTED]
+        if counts[label]
     ]
-    columns = [Column("labelled", left=True), Column("suspects"), Column("of"), Column("first rows", True, 1)]
-    note = f"By confident learning on {FOLDS} folds. Test rows are never cleansed."
-    evidence = {"share": share, "suspects": len(doubtful), "rows": doubtful[:1_000].tolist(), "scores": scores_of(runs)}
-    views = (
-        Table("Suspect labels", columns, lines, notes=[note], name="suspect-labels"),
-        comparison("Cleansing", runs, name="cleansing"),
-    )
-    return finding(share >= SUSPECT_SHARE, summary, evidence, *views, sampled=context.is_sampled)
+    columns = [
+        Column("labelled", left=True),
+        Column("suspects"),
+        Column("of"),
+        Column("first rows", left=True, optional=1),
+    ]
+    note = f"Found by confident learning on {FOLDS} folds. Test rows are never cleansed."
+    return Table("Suspect labels", columns, rows, notes=[note], name="suspect-labels")
 
 
 def injection(context: AuditContext) -> Finding:
-    context.need_a_fair_test()
-    context.need_supervision()
+    """What-if: measure the cost of label noise, by refitting with some training labels flipped."""
+    context.require_enough_test_rows()
+    context.require_supervised_model()
     runs = {"as labelled": context.reference.evaluation}
-    for share in INJECTED:
-        noisy = flipped(context.sample, share, context.experiment.task, context.rng())[0]
-        runs[f"{share:.0%} of training labels flipped"] = context.refit(noisy).evaluation
-    first, *_, last = runs.values()
-    summary = f"Were {INJECTED[-1]:.0%} of the training labels wrong, MCC would change by {change(last, first):+z.3f}."
-    return finding(
-        False,
-        summary,
-        {"scores": scores_of(runs)},
-        comparison("Injected noise", runs, name="injected-noise"),
-        sampled=context.is_sampled,
-    )
+    for fraction in FLIPPED_FRACTIONS:
+        noisy, _ = flipped(context.sample, fraction, context.experiment.task, context.rng())
+        runs[f"{fraction:.0%} of training labels flipped"] = context.refit(noisy).evaluation
+    reference, *_, noisiest = runs.values()
+    change = mcc_change(reference, noisiest)
+    summary = f"If {FLIPPED_FRACTIONS[-1]:.0%} of the training labels were wrong, MCC would change by {change:+z.3f}."
+    table = comparison_table("Injected noise", runs, name="injected-noise")
+    return finding(False, summary, {"scores": metrics_by_run(runs)}, table, sampled=context.is_sampled)
 
 
 def drift(context: AuditContext) -> Finding:
-    times = context.own_times
+    """Measure how the proportion of attacks changes over time. Without a benign class, use the most variable class."""
+    times = context.dataset_times
     timed = np.flatnonzero(~np.isnat(times))
-    times, sides, groups = times[timed], context.sides[timed], context.split_data.groups[timed]
-    period = periods(times, _PERIODS)
-    present = np.unique(period)
-    if len(present) < 2:
+    times, labels, groups = times[timed], context.coarse_labels[timed], context.split_data.groups[timed]
+    period_of_row = assign_periods(times, _PERIODS)
+    periods = [period_of_row == period for period in np.unique(period_of_row)]  # as masks
+    if len(periods) < 2:
         raise NotApplicable("Nearly all rows have the same time.")
-    counts = np.array([np.bincount(sides[period == each], minlength=max(sides.max() + 1, 2)) for each in present])
+    counts = np.array([np.bincount(labels[period], minlength=max(labels.max() + 1, 2)) for period in periods])
     totals = counts.sum(axis=1)
-    side = 1 if context.dataset.benign else int(np.ptp(counts / totals[:, None], axis=0).argmax())
-    name, shares = "attacks" if context.dataset.benign else context.dataset.classes[side], counts[:, side] / totals
-    effects = [
-        ClusteredRows(np.zeros(rows.sum()), groups[rows], times[rows], None).design_effect(sides[rows] == side)
-        for rows in (period == each for each in present)
+    if context.dataset.benign:
+        label, name = 1, "attacks"
+    else:
+        label = int(np.ptp(counts / totals[:, None], axis=0).argmax())
+        name = context.dataset.classes[label]
+    fractions = (counts[:, label] / totals).tolist()
+    design_effects = [
+        ClusteredRows(np.zeros(period.sum()), groups[period], times[period], None).design_effect(
+            labels[period] == label
+        )
+        for period in periods
     ]
-    lows, highs = zip(*map(clopper_pearson, counts[:, side], totals, effects), strict=True)
-    starts = clock(np.array([times[period == each].min() for each in present]))
+    lows, highs = zip(*map(clopper_pearson, counts[:, label], totals, design_effects), strict=True)
+
+    is_found = max(lows) - min(highs) >= DRIFT_THRESHOLD
+    summary = (
+        f"Over time, the proportion of {name} ranges from {formatting.percent(min(fractions))} to "
+        f"{formatting.percent(max(fractions))}."
+    )
+    table = _drift_table(name, np.array([times[period].min() for period in periods]), totals.tolist(), fractions)
+    return finding(is_found, summary, {"class": name, "shares": fractions}, table, cause="time")
+
+
+def _drift_table(class_name: str, starts: np.ndarray, totals: list[int], fractions: list[float]) -> Table:
     rows = [
         [
             Cell(start),
-            formatting.count_cell(int(total)),
-            formatting.percent_cell(share),
-            Cell(formatting.bar(share, 20), tone="dim"),
+            formatting.count_cell(total),
+            formatting.percent_cell(fraction),
+            Cell(formatting.bar(fraction, 20), tone="dim"),
         ]
-        for start, total, share in zip(starts, totals, shares.tolist(), strict=True)
+        for start, total, fraction in zip(format_times(starts), totals, fractions, strict=True)
     ]
-    columns = [Column("from", left=True), Column("rows"), Column(name), Column("", True, is_drawing=True)]
-    summary = (
-        f"Over time the share of {name} runs from {formatting.percent(shares.min())} to "
-        f"{formatting.percent(shares.max())}."
-    )
-    table = Table("Shares over time", columns, rows, name="shares-over-time")
-    return finding(
-        max(lows) - min(highs) >= SHARE_SWING, summary, {"class": name, "shares": shares.tolist()}, table, cause="time"
-    )
+    columns = [Column("from", left=True), Column("rows"), Column(class_name), Column("", left=True, is_drawing=True)]
+    return Table("Class proportions over time", columns, rows, name="shares-over-time")

@@ -4,46 +4,66 @@ from itertools import product
 
 import numpy as np
 
-from baserate.engine.audit.context import AuditContext, some_of
+from baserate.engine.audit.context import AuditContext, subset_scores
 from baserate.engine.audit.findings import Finding, NotApplicable, finding
 from baserate.engine.audit.tables import mcc
 from baserate.engine.core.parts import Part
-from baserate.engine.metrics.operating import Counts
-from baserate.engine.models.grids import GRIDS
-from baserate.engine.results.evaluation import operating_point, threshold_for
+from baserate.engine.metrics.operating import Counts, OperatingPoint
+from baserate.engine.models.grids import GRIDS, Axes
+from baserate.engine.results.evaluation import Evaluation, operating_point, threshold_for
 from baserate.engine.views import formatting
 from baserate.engine.views.values import Cell, Column, Table, view_name
 
-MOST_RUNS = 20
-_POINTS = 4
+MAX_RUNS = 20  # on the same test rows; more are a finding
+_SETTINGS_TRIED = 4  # including the run's own
 
 
 def threshold(context: AuditContext) -> Finding:
-    context.need_attacks()
+    """Compare a threshold that is set on the test rows with one that is set on held-out rows."""
+    context.require_both_classes()
     predictions, target = context.result.done, context.evaluation.leading_target
-    test, is_validated = predictions.test, len(predictions.validation) > 0
-    apart, judged = predictions.validation, test
-    if not is_validated:  # half of the test rows stand in for the rows that should have set it
-        half = context.rng().random(test.groups.max() + 1)[test.groups] < 0.5
-        apart, judged = (some_of(test, rows) for rows in (half, ~half))
-    point = operating_point(threshold_for(apart, target, context.evaluation.is_sound), judged)
-    honest, flattered = point.counts, operating_point(threshold_for(judged, target, is_sound=False), judged).counts
-    aim = f"FPR {formatting.rate(target)}"
-    if not honest:
-        raise NotApplicable(f"No threshold of this model reaches {aim} on the rows that would set it.")
-    misses = point.threshold.resolvable and point.misses_target
-    outcome_there = f"FPR {formatting.rate(honest.fpr)} and recall {formatting.fraction(honest.recall, 3)}"
-    summary = (
-        f"The threshold for {aim}, set on validation rows, "
-        f"{'misses it and ' if misses else ''}gives {outcome_there} on the test rows"
-        f"{', above it by no more than chance' if point.is_above_target and not point.misses_target else ''}."
-    )
-    if not is_validated:
-        summary = (
-            f"Thresholds are read off the test rows; one for {aim} set on half of them "
-            f"gives {outcome_there} on the rest."
-        )
-    choices: dict[str, Counts | None] = {"the rows it is judged on": flattered, "other rows": honest}
+    calibration, test = predictions.validation, predictions.test
+    has_validation = len(calibration) > 0
+    if not has_validation:  # use half of the test rows as validation rows
+        in_first_half = context.rng().random(test.groups.max() + 1)[test.groups] < 0.5
+        calibration, test = subset_scores(test, in_first_half), subset_scores(test, ~in_first_half)
+    point = operating_point(threshold_for(calibration, target, context.evaluation.is_sound), test)
+    set_on_validation = point.counts
+    set_on_test = operating_point(threshold_for(test, target, is_sound=False), test).counts
+    if not set_on_validation:
+        raise NotApplicable(f"No threshold reaches FPR {formatting.rate(target)} on the rows that would set it.")
+
+    is_found = not has_validation or (point.threshold.resolvable and point.misses_target)
+    summary = _describe_threshold(point, set_on_validation, target, has_validation)
+    evidence = {
+        "target_fpr": target,
+        "thresholds_set_on": "validation" if has_validation else "test",
+        "picked_on_test": _recall_and_fpr(set_on_test),
+        "picked_on_validation": _recall_and_fpr(set_on_validation),
+    }
+    table = _threshold_table(target, set_on_test, set_on_validation)
+    what_if = {"protocol": "sound"} if context.experiment.protocol == "paper" else {}
+    return finding(is_found, summary, evidence, table, what_if=what_if)
+
+
+def _recall_and_fpr(counts: Counts | None) -> dict[str, float | None] | None:
+    return {"recall": counts.recall, "fpr": counts.fpr} if counts else None
+
+
+def _describe_threshold(point: OperatingPoint, counts: Counts, target: float, has_validation: bool) -> str:
+    goal = f"FPR {formatting.rate(target)}"
+    rates = f"FPR {formatting.rate(counts.fpr)} and recall {formatting.fraction(counts.recall, 3)}"
+    if not has_validation:
+        return f"Thresholds are set on the test rows. One set for {goal} on half of them gives {rates} on the rest."
+    summary = f"The threshold for {goal}, set on validation rows, gives {rates} on the test rows."
+    if point.threshold.resolvable and point.misses_target:
+        return f"{summary} That misses the target."
+    if point.is_above_target and not point.misses_target:
+        return f"{summary} That is above the target, but within chance."
+    return summary
+
+
+def _threshold_table(target: float, set_on_test: Counts | None, set_on_validation: Counts) -> Table:
     rows = [
         [
             Cell(name),
@@ -51,86 +71,90 @@ def threshold(context: AuditContext) -> Finding:
             formatting.rate_cell(counts.fpr),
             Cell(formatting.rates_between(counts.fpr_interval)),
         ]
-        for name, counts in choices.items()
+        for name, counts in (("the test rows", set_on_test), ("held-out rows", set_on_validation))
         if counts
     ]
-    table = Table(
-        f"The threshold for {aim}",
-        [Column("set on", left=True), *map(Column, ("recall", "FPR", "95%"))],
-        rows,
-        name=view_name(f"the-threshold-for-fpr-{formatting.rate(target)}"),
-    )
-    evidence = {"target_fpr": target, "thresholds_set_on": "validation" if is_validated else "test"} | {
-        name: counts and {"recall": counts.recall, "fpr": counts.fpr}
-        for name, counts in {"picked_on_test": flattered, "picked_on_validation": honest}.items()
-    }
-    what_if = {"protocol": "sound"} if context.experiment.protocol == "paper" else {}
-    return finding(misses or not is_validated, summary, evidence, table, what_if=what_if)
+    columns = [Column("set on", left=True), *map(Column, ("recall", "FPR", "95%"))]
+    rate = formatting.rate(target)
+    return Table(f"The threshold for FPR {rate}", columns, rows, name=view_name(f"the-threshold-for-fpr-{rate}"))
 
 
 def parameters(context: AuditContext) -> Finding:
-    context.need_a_fair_test()
-    split_data, model = context.sample, context.experiment.model
-    if model not in GRIDS:
-        raise NotApplicable(f"{model} has no grid of parameters.")
-    if not (split_data.parts == Part.VALIDATION).any():
-        raise NotApplicable("There are no validation rows to choose on instead.")
-    axes = {"C": [0.01, 0.1, 10.0, 100.0]} if "C" in context.job.model.params else GRIDS[model](context.encoder.width)
-    grid = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
-    tried = {"as run": context.reference.evaluation}
-    for place in context.rng().permutation(len(grid))[: _POINTS - 1]:
-        job = context.job_with(params=tuple((dict(context.experiment.params) | grid[place]).items()))
-        tried[", ".join(f"{name}={value}" for name, value in grid[place].items())] = context.refit(
-            split_data, job
-        ).evaluation
+    """What-if: measure the gain from choosing hyperparameters on the test rows instead of the validation rows."""
+    context.require_enough_test_rows()
+    if context.experiment.model not in GRIDS:
+        raise NotApplicable(f"{context.experiment.model} has no parameter grid.")
+    if not (context.sample.parts == Part.VALIDATION).any():
+        raise NotApplicable("There are no validation rows to compare the test rows with.")
     scores = {
-        name: {"validation": each.validation_metrics["mcc"] or 0.0, "test": mcc(each)} for name, each in tried.items()
+        setting: {"validation": run.validation_metrics["mcc"] or 0.0, "test": mcc(run)}
+        for setting, run in _try_settings(context).items()
     }
-    picks = {part: max(scores, key=lambda name: scores[name][part]) for part in ("validation", "test")}
-    gain = scores[picks["test"]]["test"] - scores[picks["validation"]]["test"]
+    best = {part: max(scores, key=lambda setting: scores[setting][part]) for part in ("validation", "test")}
+    gain = scores[best["test"]]["test"] - scores[best["validation"]]["test"]
+    summary = (
+        f"Picking the best of {len(scores)} settings on the test rows, not on validation, would add {gain:.3f} to MCC."
+    )
+    table = _settings_table(scores, best)
+    return finding(False, summary, {"gain": gain, "mcc": scores}, table, sampled=context.is_sampled)
+
+
+def _try_settings(context: AuditContext) -> dict[str, Evaluation]:
+    """Evaluate the run's own parameters, and a few random points of the model's grid."""
+    if "C" in context.job.model.params:  # a linear model's grid holds only solver settings, which change little
+        axes: Axes = {"C": [0.01, 0.1, 10.0, 100.0]}
+    else:
+        axes = GRIDS[context.experiment.model](context.encoder.width)
+    grid = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+    runs = {"as run": context.reference.evaluation}
+    for index in context.rng().permutation(len(grid))[: _SETTINGS_TRIED - 1]:
+        params = dict(context.experiment.params) | grid[index]
+        setting = ", ".join(f"{name}={value}" for name, value in grid[index].items())
+        runs[setting] = context.refit(context.sample, context.job_with(params=tuple(params.items()))).evaluation
+    return runs
+
+
+def _settings_table(scores: dict[str, dict[str, float]], best: dict[str, str]) -> Table:
     rows = [
         [
-            Cell(name),
-            *map(formatting.fraction_cell, both.values()),
-            Cell(", ".join(part for part in picks if picks[part] == name)),
+            Cell(setting),
+            formatting.fraction_cell(by_part["validation"]),
+            formatting.fraction_cell(by_part["test"]),
+            Cell(", ".join(part for part in best if best[part] == setting)),
         ]
-        for name, both in scores.items()
+        for setting, by_part in scores.items()
     ]
     columns = [
         Column("parameters", left=True),
         Column("validation MCC"),
         Column("test MCC"),
-        Column("best on", True, 1),
+        Column("best on", left=True, optional=1),
     ]
-    summary = (
-        f"Picking the best of {len(tried)} settings on the test rows, not on validation, would add {gain:.3f} to MCC."
-    )
-    table = Table(
-        "Picking parameters", columns, rows, notes=["More settings would add more."], name="picking-parameters"
-    )
-    return finding(False, summary, {"gain": gain, "mcc": scores}, table, sampled=context.is_sampled)
+    note = "Trying more settings would gain more."
+    return Table("Picking parameters", columns, rows, notes=[note], name="picking-parameters")
 
 
 def reuse(context: AuditContext) -> Finding:
-    runs = context.stored_runs
-    scores = np.array([each.metrics["mcc"] or 0.0 for each in runs])
-    figures = {"best": scores.max(), "median": np.median(scores), "this run": context.evaluation.metrics["mcc"]}
-    summary = "This is the only stored run on these test rows."
-    if len(runs) > 1:
-        summary = (
-            f"{len(runs):,} stored runs share these test rows"
-            + (", so the best of them owes something to luck" if len(runs) > MOST_RUNS else "")
-            + "."
-        )
-    rows = [
-        [Cell(name), formatting.fraction_cell(None if value is None else float(value))]
-        for name, value in figures.items()
-    ]
+    """Count the stored runs that were scored on the same test rows."""
+    count = len(context.stored_runs)
+    scores = np.array([run.metrics["mcc"] or 0.0 for run in context.stored_runs])
+    mccs = {
+        "best": float(scores.max()),
+        "median": float(np.median(scores)),
+        "this run": context.evaluation.metrics["mcc"],
+    }
+    is_found = count > MAX_RUNS
+    if is_found:
+        summary = f"{count:,} stored runs share these test rows, so the best score is partly luck."
+    elif count > 1:
+        summary = f"{count:,} stored runs share these test rows."
+    else:
+        summary = "This is the only stored run on these test rows."
     table = Table(
         "Runs on these test rows",
         [Column("", left=True), Column("test MCC")],
-        rows,
+        [[Cell(name), formatting.fraction_cell(value)] for name, value in mccs.items()],
         notes=["Runs that were deleted, or made elsewhere, are not counted."],
         name="runs-on-these-test-rows",
     )
-    return finding(len(runs) > MOST_RUNS, summary, {"runs": len(runs), "mcc": figures}, table)
+    return finding(is_found, summary, {"runs": count, "mcc": mccs}, table)

@@ -1,11 +1,11 @@
-"""P6: a model that nothing simple was set beside."""
+"""P6: a model that was never compared with a simple baseline."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from baserate.engine.audit.context import AuditContext, Refit, trained_on
+from baserate.engine.audit.context import AuditContext, Refit, with_training_rows
 from baserate.engine.audit.findings import Finding, NotApplicable, finding
 from baserate.engine.audit.tables import mcc
 from baserate.engine.core.parts import Part
@@ -13,103 +13,119 @@ from baserate.engine.pipeline.fitting import targets
 from baserate.engine.views import formatting
 from baserate.engine.views.values import Cell, Column, Table
 
-MARGIN, SEARCH_MARGIN = 0.01, 0.02
-_SEARCH = {"candidates": 4, "seconds": 20.0}
-_STUMP_TERMS = 200
-# From the simplest up. A model is only held against what is simpler than itself.
+BASELINE_MARGIN = 0.01  # a baseline that is at most this far behind does as well
+SEARCH_MARGIN = 0.02  # the search must be this far ahead to do better
+_SEARCH_PARAMS = {"candidates": 4, "seconds": 20.0}
+_MAX_DENSE_TERMS = 200  # for a baseline that cannot take a sparse matrix
+# Each baseline's display name, simplest first. A model is judged only against those that are simpler than itself.
 _BASELINES = {"majority": "majority", "stump": "one-feature rule", "boxplot": "boxplot", "binlr": "linear model"}
 _AS_SIMPLE_AS = {"linsvc": "binlr", "ncentroid": "binlr"}
 
 
-def _other(context: AuditContext, model: str, **params: Any) -> Refit:
-    """Another model on the same rows."""
-    split_data, experiment = context.sample, context.experiment
-    features = "rate" if model == "boxplot" and context.dataset.kind.is_stream else experiment.features
-    job = context.job_with(
-        model=model,
-        scaler="standard",
-        params=tuple(params.items()),
-        features=None if context.job.model.needs_its_features else features,
-    )
-    if job.is_sparse and not job.model.accepts_sparse:
-        job = context.job_with(model=model, params=(), features=job.experiment.features, select=_STUMP_TERMS)
-    if job.model.is_detector:
-        rows = split_data.rows(Part.TRAIN)
-        split_data = trained_on(split_data, rows[split_data.labels[rows] == 0])
-    chosen = replace(split_data.experiment, features=job.experiment.features, select=job.experiment.select)
-    refit = context.refit(split_data := replace(split_data, experiment=chosen), job)
-    if model == "stump" and refit.evaluation.metrics["mcc"] is None:  # both its leaves went to the largest class
-        classes = targets(split_data.labels[split_data.rows(Part.TRAIN)], experiment.task)
-        refit = context.refit(
-            replace(split_data, weights=split_data.weights / np.bincount(classes, split_data.weights)[classes]), job
-        )
-    return refit
-
-
-def _quality(context: AuditContext, refit: Refit) -> float:
-    """A detector's own threshold is a convention, so detectors are compared on their scores."""
-    return refit.evaluation.metrics["roc_auc"] or 0.0 if context.job.model.is_detector else mcc(refit.evaluation)
-
-
-def _evidence(runs: dict[str, Refit], title: str, *notes: str, view: str) -> tuple[dict[str, Any], Table]:
-    figures = {
-        name: {metric: each.evaluation.metrics[metric] for metric in ("mcc", "roc_auc", "recall", "fpr")}
-        | {"seconds": each.result.model_seconds, "bytes": each.model.size}
-        for name, each in runs.items()
-    }
-    rows = [
-        [
-            Cell(name),
-            *(formatting.fraction_cell(each[metric]) for metric in ("mcc", "roc_auc", "recall")),
-            formatting.rate_cell(each["fpr"]),
-            Cell(formatting.seconds(each["seconds"] or 0), each["seconds"]),
-            formatting.size_cell(each["bytes"]),
-        ]
-        for name, each in figures.items()
-    ]
-    columns = [Column("", left=True), *map(Column, ("MCC", "ROC-AUC", "recall", "FPR", "time", "size"))]
-    return {"models": figures}, Table(title, columns, rows, notes=notes, name=view)
-
-
 def baselines(context: AuditContext) -> Finding:
-    context.need_a_fair_test()
+    """Compare the model with simpler ones that are fitted on the same rows."""
+    context.require_enough_test_rows()
     model, is_detector = context.experiment.model, context.job.model.is_detector
-    order = list(_BASELINES)
-    rank = order.index(like) if (like := _AS_SIMPLE_AS.get(model, model)) in order else len(order)
-    names = [name for name in (["boxplot"] if is_detector else order) if name != model]
-    names = [name for name in names if name != "boxplot" or context.result.is_binary]
-    runs = {name: _other(context, name) for name in names}
-    if not (simpler := [name for name in runs if order.index(name) < rank]):
+    names = ["boxplot"] if is_detector else list(_BASELINES)
+    names = [name for name in names if name != model and (name != "boxplot" or context.result.is_binary)]
+    runs = {name: _fit_other_model(context, name) for name in names}
+    scores = {name: _score(context, run) for name, run in runs.items() if _complexity(name) < _complexity(model)}
+    if not scores:
         raise NotApplicable(f"{model} is itself the simplest baseline.")
-    own, measure = _quality(context, context.reference), "ROC-AUC" if is_detector else "MCC"
-    rivals = [name for name in simpler if _quality(context, runs[name]) >= own - MARGIN]
-    best = rivals[0] if rivals else max(simpler, key=lambda name: _quality(context, runs[name]))
-    figures = f"{measure} {formatting.fraction(_quality(context, runs[best]), 3)} against {formatting.fraction(own, 3)}"
-    summary = (
-        f"The {_BASELINES[best]} does as well: {figures}."
-        if rivals
-        else f"The best baseline, the {_BASELINES[best]}, does worse: {figures}."
-    )
-    shown = {_BASELINES[name]: refit for name, refit in runs.items()} | {f"{model} (this run)": context.reference}
-    return finding(rivals, summary, *_evidence(shown, "Baselines", view="baselines"), sampled=context.is_sampled)
+
+    own_score = _score(context, context.reference)
+    as_good = [name for name, score in scores.items() if score >= own_score - BASELINE_MARGIN]
+    best = as_good[0] if as_good else max(scores, key=lambda name: scores[name])
+    metric = "ROC-AUC" if is_detector else "MCC"
+    comparison = f"{metric} {formatting.fraction(scores[best], 3)} against {formatting.fraction(own_score, 3)}"
+    if as_good:
+        summary = f"The {_BASELINES[best]} does as well: {comparison}."
+    else:
+        summary = f"The best baseline, the {_BASELINES[best]}, does worse: {comparison}."
+    shown = {_BASELINES[name]: run for name, run in runs.items()} | {f"{model} (this run)": context.reference}
+    metrics = _metrics_by_model(shown)
+    table = _models_table("Baselines", metrics, name="baselines")
+    return finding(as_good, summary, {"models": metrics}, table, sampled=context.is_sampled)
 
 
 def search(context: AuditContext) -> Finding:
-    context.need_a_fair_test()
-    context.need_supervision()
+    """Compare the model with the result of a short automatic model search."""
+    context.require_enough_test_rows()
+    context.require_supervised_model()
     if context.experiment.model == "auto":
-        raise NotApplicable("The model is the search.")
-    found = _other(context, "auto", **_SEARCH)
-    own, theirs = mcc(context.reference.evaluation), mcc(found.evaluation)
-    is_beaten = theirs >= own + SEARCH_MARGIN
+        raise NotApplicable("The model is itself the automatic search.")
+    searched = _fit_other_model(context, "auto", **_SEARCH_PARAMS)
+    own_mcc, search_mcc = mcc(context.reference.evaluation), mcc(searched.evaluation)
+    is_found = search_mcc >= own_mcc + SEARCH_MARGIN
+    verdict = "better" if is_found else "little or no better"
     summary = (
-        f"An automatic search does {'' if is_beaten else 'little or no '}better: MCC "
-        f"{formatting.fraction(theirs, 3)} against {formatting.fraction(own, 3)}."
+        f"An automatic search does {verdict}: MCC "
+        f"{formatting.fraction(search_mcc, 3)} against {formatting.fraction(own_mcc, 3)}."
     )
-    runs = {"automatic search": found, f"{context.experiment.model} (this run)": context.reference}
-    return finding(
-        is_beaten,
-        summary,
-        *_evidence(runs, "Automatic search", *found.model.estimator.notes_, view="automatic-search"),
-        sampled=context.is_sampled,
-    )
+    runs = {"automatic search": searched, f"{context.experiment.model} (this run)": context.reference}
+    metrics = _metrics_by_model(runs)
+    table = _models_table("Automatic search", metrics, *searched.model.estimator.notes_, name="automatic-search")
+    return finding(is_found, summary, {"models": metrics}, table, sampled=context.is_sampled)
+
+
+def _complexity(model: str) -> int:
+    """Return the model's rank among the baselines. Any other model ranks above them all."""
+    order, model = list(_BASELINES), _AS_SIMPLE_AS.get(model, model)
+    return order.index(model) if model in order else len(order)
+
+
+def _fit_other_model(context: AuditContext, model: str, **params: Any) -> Refit:
+    """Fit `model` on the audit's sample, with the audited run's features where it can take them."""
+    if context.job.model.needs_its_features:
+        features = None
+    elif model == "boxplot" and context.dataset.kind.is_stream:
+        features = "rate"
+    else:
+        features = context.experiment.features
+    job = context.job_with(model=model, scaler="standard", params=tuple(params.items()), features=features)
+    if job.is_sparse and not job.model.accepts_sparse:
+        job = context.job_with(model=model, params=(), features=job.experiment.features, select=_MAX_DENSE_TERMS)
+
+    sample = context.sample
+    if job.model.is_detector:
+        rows = sample.rows(Part.TRAIN)
+        sample = with_training_rows(sample, rows[sample.labels[rows] == 0])
+    experiment = replace(sample.experiment, features=job.experiment.features, select=job.experiment.select)
+    sample = replace(sample, experiment=experiment)
+    refit = context.refit(sample, job)
+    if model == "stump" and refit.evaluation.metrics["mcc"] is None:
+        # Both leaves predict the largest class, so fit it again with balanced class weights.
+        y = targets(sample.labels[sample.rows(Part.TRAIN)], context.experiment.task)
+        balanced_weights = sample.weights / np.bincount(y, sample.weights)[y]
+        refit = context.refit(replace(sample, weights=balanced_weights), job)
+    return refit
+
+
+def _score(context: AuditContext, refit: Refit) -> float:
+    """Return the MCC. When auditing an anomaly detector, whose own threshold is arbitrary, return the ROC-AUC."""
+    if context.job.model.is_detector:
+        return refit.evaluation.metrics["roc_auc"] or 0.0
+    return mcc(refit.evaluation)
+
+
+def _metrics_by_model(runs: dict[str, Refit]) -> dict[str, dict[str, Any]]:
+    return {
+        name: {metric: run.evaluation.metrics[metric] for metric in ("mcc", "roc_auc", "recall", "fpr")}
+        | {"seconds": run.result.model_seconds, "bytes": run.model.size}
+        for name, run in runs.items()
+    }
+
+
+def _models_table(title: str, metrics_by_model: dict[str, dict[str, Any]], *notes: str, name: str) -> Table:
+    rows = [
+        [
+            Cell(model),
+            *(formatting.fraction_cell(metrics[metric]) for metric in ("mcc", "roc_auc", "recall")),
+            formatting.rate_cell(metrics["fpr"]),
+            Cell(formatting.seconds(metrics["seconds"] or 0), metrics["seconds"]),
+            formatting.size_cell(metrics["bytes"]),
+        ]
+        for model, metrics in metrics_by_model.items()
+    ]
+    columns = [Column("", left=True), *map(Column, ("MCC", "ROC-AUC", "recall", "FPR", "time", "size"))]
+    return Table(title, columns, rows, notes=notes, name=name)

@@ -1,112 +1,125 @@
-"""P7: figures that look better than the detector is."""
+"""P7: metrics that make a detector look better than it is."""
 
 from baserate.datasets.errors import join_names
 from baserate.engine.audit.findings import Finding, NotApplicable, finding
-from baserate.engine.audit.tables import MOST_LISTED
+from baserate.engine.audit.tables import MAX_LISTED
 from baserate.engine.core.deployment import Deployment
+from baserate.engine.metrics.intervals import Interval
 from baserate.engine.metrics.table import METRICS
-from baserate.engine.results.evaluation import evaluate
+from baserate.engine.results.evaluation import ClassFigures, evaluate
 from baserate.engine.results.result import Result
 from baserate.engine.views import formatting
 from baserate.engine.views.values import Cell, Column, Table
 from baserate.engine.views.warnings import looks_reversed
 
-GAP, HIDDEN_GAP = 0.1, 0.2
+# The thresholds for a finding.
+METRIC_GAP_THRESHOLD = 0.1  # between a usual metric and its stricter counterpart
+RECALL_GAP_THRESHOLD = 0.2  # between the pooled recall and the top of one class's interval
 GOOD_AUC, POOR_BOUNDED_AUC = 0.95, 0.5
-_PAIRS = (("accuracy", "mcc"), ("roc_auc", "average_precision"), ("roc_auc", "bounded_auc"), ("micro_f1", "macro_f1"))
+
+# Each pair is a usual metric and a stricter one.
+_F1_PAIR = ("micro_f1", "macro_f1")
+_PAIRS = (("accuracy", "mcc"), ("roc_auc", "average_precision"), ("roc_auc", "bounded_auc"), _F1_PAIR)
+
+Metrics = dict[str, float | None]
 
 
 def measures(result: Result, deployment: Deployment) -> Finding:
-    evaluation = evaluate(result, deployment.target_fpr)
-    metrics = evaluation.metrics
+    """Compare accuracy, ROC-AUC and micro F1 with stricter metrics."""
+    metrics = evaluate(result, deployment.target_fpr).metrics
     if metrics["balanced_accuracy"] is None:
-        raise NotApplicable("The test rows hold one class.")
+        raise NotApplicable("The test rows have only one class.")
+    misleading = [pair for pair in _PAIRS if _is_misleading(metrics, *pair)]
+    is_reversed = looks_reversed(result)
+    if is_reversed:
+        summary = f"The scores look reversed: {_describe(metrics, 'roc_auc')}; chance is 0.5."
+    elif misleading:
+        usual, strict = misleading[0]
+        summary = f"The usual metric is misleading: {_describe(metrics, usual)}, but {_describe(metrics, strict)}."
+    else:
+        summary = f"The metrics agree: {_describe(metrics, 'accuracy')}, and {_describe(metrics, 'mcc')}."
+    # A gap between micro and macro F1 alone has the same cause as P7.hidden.
+    cause = "hidden classes" if misleading == [_F1_PAIR] else ""
+    evidence = {name: metrics[name] for pair in _PAIRS for name in pair}
+    return finding(misleading or is_reversed, summary, evidence, _pairs_table(metrics, misleading), cause=cause)
 
-    def flatters(kind: str, strict: str) -> bool:
-        if (high := metrics[kind]) is None:
-            return False
-        low = metrics[strict] or 0.0
-        if strict == "bounded_auc":
-            return high >= GOOD_AUC and low < POOR_BOUNDED_AUC
-        # Accuracy and ROC-AUC start from a half, so they are stretched to start from 0 as the others do.
-        return (high if kind == "micro_f1" else 2 * high - 1) - low >= GAP
 
-    def both(kind: str, strict: str) -> str:
-        return (
-            f"{METRICS[kind].title} is {formatting.fraction(metrics[kind], 3)}, {{}} "
-            f"{METRICS[strict].title} is "
-            f"{'undefined' if metrics[strict] is None else formatting.fraction(metrics[strict], 3)}"
-        )
+def _is_misleading(metrics: Metrics, usual: str, strict: str) -> bool:
+    usual_value, strict_value = metrics[usual], metrics[strict] or 0.0
+    if usual_value is None:
+        return False
+    if strict == "bounded_auc":
+        return usual_value >= GOOD_AUC and strict_value < POOR_BOUNDED_AUC
+    if usual in ("accuracy", "roc_auc"):
+        usual_value = 2 * usual_value - 1  # chance is 0.5, so rescale it to 0 as for the stricter metrics
+    return usual_value - strict_value >= METRIC_GAP_THRESHOLD
 
-    flattering = [pair for pair in _PAIRS if flatters(*pair)]
-    summary = (
-        f"The usual measure flatters it: {both(*flattering[0]).format('but')}."
-        if flattering
-        else f"The measures agree: {both(*_PAIRS[0]).format('and')}."
-    )
-    if is_reversed := looks_reversed(result):
-        summary = (
-            f"The scores look reversed: ROC-AUC is {formatting.fraction(metrics['roc_auc'], 3)}, and a coin has 0.5."
-        )
+
+def _describe(metrics: Metrics, name: str) -> str:
+    value = "undefined" if metrics[name] is None else formatting.fraction(metrics[name], 3)
+    return f"{METRICS[name].title} is {value}"
+
+
+def _pairs_table(metrics: Metrics, misleading: list[tuple[str, str]]) -> Table:
     rows = [
         [
-            Cell(METRICS[kind].title),
-            formatting.fraction_cell(metrics[kind]),
+            Cell(METRICS[usual].title),
+            formatting.fraction_cell(metrics[usual]),
             Cell(METRICS[strict].title),
-            formatting.alerted(formatting.fraction_cell(metrics[strict], "strong"), (kind, strict) in flattering),
+            formatting.alerted(formatting.fraction_cell(metrics[strict], "strong"), (usual, strict) in misleading),
         ]
-        for kind, strict in _PAIRS
+        for usual, strict in _PAIRS
     ]
-    table = Table(
-        "Usual and stricter measures",
-        [Column("usual", left=True), Column("value"), Column("stricter", left=True), Column("value")],
-        rows,
-        name="usual-and-stricter-measures",
-    )
-    # Where only the two averages part, it is the hidden classes over again.
-    cause = "hidden classes" if flattering == [_PAIRS[-1]] else ""
-    evidence = {name: metrics[name] for pair in _PAIRS for name in pair}
-    return finding(flattering or is_reversed, summary, evidence, table, cause=cause)
+    columns = [Column("usual", left=True), Column("value"), Column("stricter", left=True), Column("value")]
+    return Table("Usual and stricter metrics", columns, rows, name="usual-and-stricter-measures")
 
 
 def hidden(result: Result, deployment: Deployment) -> Finding:
-    evaluation = evaluate(result, deployment.target_fpr)
-    classes = [figures for figures in evaluation.classes[result.done.has_benign :] if figures.support]
+    """Find attack classes whose recall is far below the pooled recall."""
+    classes = evaluate(result, deployment.target_fpr).classes
+    if result.done.has_benign:
+        classes = classes[1:]
+    classes = sorted((figures for figures in classes if figures.support), key=lambda figures: figures.recall or 0)
     if len(classes) < 2:
-        raise NotApplicable("The test rows hold no two kinds of attack to average over.")
-    classes.sort(key=lambda figures: figures.recall or 0)
+        raise NotApplicable("The test rows have fewer than two attack classes.")
     micro = sum(figures.correct for figures in classes) / sum(figures.support for figures in classes)
     macro = sum(figures.recall or 0 for figures in classes) / len(classes)
-    bounds = {figures.name: figures.recall_interval or (0, 1) for figures in classes}
-    weak = [figures for figures in classes if bounds[figures.name][1] < micro - HIDDEN_GAP]
-    names = join_names(
-        (f"{figures.name} {formatting.fraction(figures.recall, 2)}" for figures in weak or classes[:1]), 3
-    )
+
+    weak = [figures for figures in classes if _recall_interval(figures)[1] < micro - RECALL_GAP_THRESHOLD]
     pooled = f"The pooled recall of {formatting.fraction(micro, 3)}"
-    summary = f"{pooled} hides {names}." if weak else f"{pooled} hides no class beyond doubt; the lowest is {names}."
-    rows = [
-        [
-            Cell(figures.name),
-            formatting.count_cell(figures.support),
-            formatting.alerted(formatting.fraction_cell(figures.recall), figures in weak),
-            Cell(formatting.between(bounds[figures.name])),
-        ]
-        for figures in classes[:MOST_LISTED]
-    ]
-    note = (
-        f"Recall is {formatting.fraction(micro)} over rows (micro) and {formatting.fraction(macro)} "
-        "over classes (macro)."
-    )
-    table = Table(
-        "The weakest classes",
-        [Column("class", left=True), *map(Column, ("test", "recall", "95%"))],
-        rows,
-        notes=[note],
-        name="the-weakest-classes",
-    )
+    if weak:
+        summary = f"{pooled} hides {_list_recalls(weak)}."
+    else:
+        summary = f"{pooled} hides no clearly weaker class; the lowest is {_list_recalls(classes[:1])}."
     evidence = {
         "micro_recall": micro,
         "macro_recall": macro,
         "hidden": {figures.name: figures.recall for figures in weak},
     }
-    return finding(weak, summary, evidence, table, cause="hidden classes")
+    return finding(weak, summary, evidence, _weakest_table(classes, weak, micro, macro), cause="hidden classes")
+
+
+def _recall_interval(figures: ClassFigures) -> Interval:
+    return figures.recall_interval or (0, 1)
+
+
+def _list_recalls(classes: list[ClassFigures]) -> str:
+    return join_names((f"{figures.name} {formatting.fraction(figures.recall, 2)}" for figures in classes), 3)
+
+
+def _weakest_table(classes: list[ClassFigures], weak: list[ClassFigures], micro: float, macro: float) -> Table:
+    rows = [
+        [
+            Cell(figures.name),
+            formatting.count_cell(figures.support),
+            formatting.alerted(formatting.fraction_cell(figures.recall), figures in weak),
+            Cell(formatting.between(_recall_interval(figures))),
+        ]
+        for figures in classes[:MAX_LISTED]
+    ]
+    columns = [Column("class", left=True), *map(Column, ("test", "recall", "95%"))]
+    note = (
+        f"Recall is {formatting.fraction(micro)} over rows (micro) and {formatting.fraction(macro)} "
+        "over classes (macro)."
+    )
+    return Table("The weakest classes", columns, rows, notes=[note], name="the-weakest-classes")

@@ -1,150 +1,230 @@
-"""P9: a closed, still world with no budget."""
+"""P9: an evaluation that ignores new attacks, change over time and running costs."""
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from statistics import fmean
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 
 from baserate.datasets.errors import join_names
-from baserate.engine.audit.context import TRAINING_ROWS, AuditContext, some, trained_on
+from baserate.engine.audit.context import MAX_TRAINING_ROWS, AuditContext, sample_of, with_training_rows
 from baserate.engine.audit.findings import Finding, NotApplicable, finding
-from baserate.engine.audit.methods.timeline import periods
+from baserate.engine.audit.methods.timeline import assign_periods
+from baserate.engine.core.experiment import SPLITS_IN_TIME
 from baserate.engine.core.grouping import indices_by_key
 from baserate.engine.core.parts import Part
 from baserate.engine.core.split_data import SplitData
-from baserate.engine.metrics.intervals import clopper_pearson
+from baserate.engine.metrics.intervals import Interval, clopper_pearson
 from baserate.engine.metrics.operating import Counts
 from baserate.engine.pipeline.fitting import FittedModel
 from baserate.engine.pipeline.time_splits import time_segments
 from baserate.engine.views import formatting
 from baserate.engine.views.values import Cell, Column, Table, view_name
 
-UNSEEN_RECALL, DAY_GAP, DECAY = 0.5, 0.2, 0.05
-SLOWEST_ROWS_A_SECOND, LARGEST_BYTES = 1_000, 10**9
+# The thresholds for a finding.
+MIN_UNSEEN_RECALL = 0.5  # on an attack that is left out of training
+DAY_GAP_THRESHOLD = 0.2  # recall lost on other days
+DECAY_THRESHOLD = 0.05  # recall lost or FPR gained, between the first and last periods' confidence intervals
+MIN_ROWS_PER_SECOND, MAX_MODEL_BYTES = 1_000, 10**9
+
 SEEDS = 3
-_MOST_ATTACKS, _MOST_DAYS, _PERIODS = 16, 8, 5
-_JUDGED_ROWS = 2_000
+_MAX_ATTACKS, _MAX_DAYS, _PERIODS = 16, 8, 5
+_MAX_SCORED_ROWS = 2_000
+
+DayMatrix = dict[int, dict[int, Counts]]  # by training day, then by test day
 
 
-def _fitted(context: AuditContext, split_data: SplitData, seed: int = 0) -> FittedModel:
-    """Only the model is wanted, so a single row is left to score."""
+def _fit_only(context: AuditContext, split_data: SplitData, seed: int = 0) -> FittedModel:
+    """Fit the audited model and return it. A refit always scores its test rows, so only one is left in."""
     parts = np.where(split_data.parts == Part.TRAIN, Part.TRAIN, Part.UNUSED).astype(np.int8)
     parts[split_data.rows(Part.TEST)[0]] = Part.TEST
     job = replace(context.job, experiment=replace(context.experiment, model_seed=context.experiment.fit_seed + seed))
     return context.refit(replace(split_data, parts=parts), job).model
 
 
-def _left_out(context: AuditContext, label: int, most_rows: int) -> list[float]:
-    """Recall by seed. Each draws other training rows, as a split in time and many models leave nothing to luck."""
-    rows = some(np.flatnonzero(context.split_data.labels == label), _JUDGED_ROWS, context.rng())
-    models = (_fitted(context, context.resampled(seed, most_rows, without=label), seed) for seed in range(SEEDS))
-    return [
-        float((model.predict_rows(rows, context.split_data.duplicate_ids).predicted > 0).mean()) for model in models
-    ]
-
-
 def unseen(context: AuditContext) -> Finding:
-    context.need_supervision()
-    context.need_attacks()
-    split_data, trained = context.split_data, context.result.done.trained_by_class
-    attacks = [label for label in np.argsort(-trained, kind="stable").tolist() if label and trained[label]]
-    tested = context.evaluation.by_class.sum(axis=1)
-    known = context.evaluation.by_class[:, 1:].sum(axis=1) / tested.clip(1)
-    # Attacks that this very run never saw need no refit.
-    recalls = {label: [float(known[label])] for label in range(1, len(trained)) if tested[label] and not trained[label]}
-    if len(attacks) < 2 and not recalls:
-        raise NotApplicable("With one kind of attack left out, none would be left to learn from.")
-    for label in attacks[:_MOST_ATTACKS] if len(attacks) > 1 else ():
-        others = int(trained.sum() - trained[label])
-        recalls[label] = _left_out(context, label, min(TRAINING_ROWS // 2, max(len(attacks) + 1, others * 4 // 5)))
-    means = {label: fmean(each) for label, each in recalls.items()}
-    order = sorted(means, key=means.__getitem__)
-    missed = [label for label in order if means[label] < UNSEEN_RECALL]
-    names = join_names(
-        (f"{split_data.classes[label]} {formatting.percent(means[label])}" for label in missed or order[:1]), 4
-    )
-    summary = f"Left out of training, {len(missed)} of {len(order)} attacks are mostly missed: {names}."
-    if not missed:
-        summary = f"Each attack is mostly caught even when left out of training; the lowest recall is {names}."
-    lines = [
-        [
-            Cell(split_data.classes[label]),
-            formatting.fraction_cell(float(known[label]) if tested[label] and trained[label] else None),
-            formatting.alerted(formatting.fraction_cell(means[label], "strong"), label in missed),
-            Cell(formatting.between((min(recalls[label]), max(recalls[label]))) if trained[label] else "this run"),
-        ]
-        for label in order
-    ]
-    columns = [Column("attack", left=True), *map(Column, ("when seen", "when left out", f"over {SEEDS} seeds"))]
-    notes = [
-        "Each seed draws other training rows.",
-        *([f"Only the {_MOST_ATTACKS} largest attacks."] if len(attacks) > _MOST_ATTACKS else []),
-    ]
-    evidence = {
-        "recall": {split_data.classes[label]: {"mean": means[label], "seeds": recalls[label]} for label in order}
-    }
-    table = Table(
-        "Recall on attacks left out of training",
-        columns,
-        lines,
-        notes=notes,
-        name="recall-on-attacks-left-out-of-training",
-    )
+    """Measure the recall on each attack class when it is left out of training."""
+    context.require_supervised_model()
+    context.require_both_classes()
+    classes, trained = context.split_data.classes, context.result.done.trained_by_class
+    recalls = _unseen_recalls(context)
+    if not recalls:
+        raise NotApplicable("Leaving one attack class out needs at least two in training.")
+    means = {label: fmean(by_seed) for label, by_seed in recalls.items()}
+    worst_first = sorted(means, key=lambda label: means[label])
+    missed = [label for label in worst_first if means[label] < MIN_UNSEEN_RECALL]
+    worst = worst_first[0]
+    listed = join_names((f"{classes[label]} {formatting.percent(means[label])}" for label in missed or [worst]), 4)
+    if missed:
+        summary = f"When left out of training, {len(missed)} of {len(means)} attacks are mostly missed: {listed}."
+    else:
+        summary = f"Each attack is mostly caught even when left out of training; the lowest recall is {listed}."
     return finding(
         missed,
         summary,
-        evidence,
-        table,
+        {"recall": {classes[label]: {"mean": means[label], "seeds": recalls[label]} for label in worst_first}},
+        _unseen_table(context, {label: recalls[label] for label in worst_first}, missed),
         cause="unseen attacks",
-        what_if={"hold_out": [split_data.classes[order[0]]]} if trained[order[0]] else {},
+        what_if={"hold_out": [classes[worst]]} if trained[worst] else {},
         sampled=True,
     )
 
 
-def _days(context: AuditContext) -> tuple[np.ndarray, dict[int, str], str]:
-    """Each row's day, the days' names, and what they are: files stand in for days, and many days make periods."""
+def _run_recalls(context: AuditContext) -> dict[int, float]:
+    """Return the fraction of each attack class's test rows that the audited run flags."""
+    by_class = context.evaluation.by_class
+    tested, flagged = by_class.sum(axis=1), by_class[:, 1:].sum(axis=1)
+    return {label: float(flagged[label] / tested[label]) for label in range(1, len(tested)) if tested[label]}
+
+
+def _unseen_recalls(context: AuditContext) -> dict[int, list[float]]:
+    """Return each attack class's recall, by seed, from models that were not trained on it."""
+    trained = context.result.done.trained_by_class
+    # An attack that the audited run was not trained on needs no refit.
+    recalls = {label: [recall] for label, recall in _run_recalls(context).items() if not trained[label]}
+    attacks = [label for label in np.argsort(-trained, kind="stable").tolist() if label and trained[label]]
+    if len(attacks) < 2:
+        return recalls
+    for label in attacks[:_MAX_ATTACKS]:
+        other_rows = int(trained.sum() - trained[label])
+        max_rows = min(MAX_TRAINING_ROWS // 2, max(len(attacks) + 1, other_rows * 4 // 5))
+        recalls[label] = _recalls_when_left_out(context, label, max_rows)
+    return recalls
+
+
+def _recalls_when_left_out(context: AuditContext, label: int, max_rows: int) -> list[float]:
+    """Return the recall on one class, by seed, after training without it.
+
+    Each seed draws its own training sample. Otherwise a time split and a deterministic model would give no variation.
+    """
+    split_data = context.split_data
+    rows = sample_of(np.flatnonzero(split_data.labels == label), _MAX_SCORED_ROWS, context.rng())
+    recalls = []
+    for seed in range(SEEDS):
+        model = _fit_only(context, context.draw_sample(seed, max_rows, without_label=label), seed)
+        recalls.append(float((model.predict_rows(rows, split_data.duplicate_ids).predicted > 0).mean()))
+    return recalls
+
+
+def _unseen_table(context: AuditContext, recalls: dict[int, list[float]], missed: list[int]) -> Table:
+    trained, run_recalls = context.result.done.trained_by_class, _run_recalls(context)
+    rows = [
+        [
+            Cell(context.split_data.classes[label]),
+            formatting.fraction_cell(run_recalls.get(label) if trained[label] else None),
+            formatting.alerted(formatting.fraction_cell(fmean(by_seed), "strong"), label in missed),
+            Cell(formatting.between((min(by_seed), max(by_seed))) if trained[label] else "this run"),
+        ]
+        for label, by_seed in recalls.items()
+    ]
+    columns = [Column("attack", left=True), *map(Column, ("when seen", "when left out", f"over {SEEDS} seeds"))]
+    notes = ["Each seed draws a different sample of training rows."]
+    if np.count_nonzero(trained[1:]) > _MAX_ATTACKS:
+        notes.append(f"Only the {_MAX_ATTACKS} largest attacks are tested.")
+    title = "Recall on attacks left out of training"
+    return Table(title, columns, rows, notes=notes, name="recall-on-attacks-left-out-of-training")
+
+
+def days(context: AuditContext) -> Finding:
+    """Train on each day in turn, and compare the recall on that day with the recall on the others."""
+    context.require_both_classes()
+    day_of_row, names, unit = _assign_days(context)
+    matrix = _counts_across_days(context, day_of_row, names)
+    pairs = [(day, other, counts) for day in matrix for other, counts in matrix[day].items() if counts.attacks]
+    same_day = [counts for day, other, counts in pairs if day == other]
+    other_days = [counts for day, other, counts in pairs if day != other]
+    if not (same_day and other_days):
+        raise NotApplicable(f"Fewer than two {unit}s have attacks both to train and to test on.")
+    same_recall, other_recall = _mean_recall(same_day), _mean_recall(other_days)
+    if same_recall < DAY_GAP_THRESHOLD:
+        raise NotApplicable("Recall is too low on the training day to show a drop on other days.")
+
+    is_significant = _pooled_recall_interval(same_day)[0] > _pooled_recall_interval(other_days)[1]
+    is_found = same_recall - other_recall >= DAY_GAP_THRESHOLD and is_significant
+    attacks_differ = _days_have_different_attacks(context.sample.labels, day_of_row, names)
+    summary = f"Recall is {same_recall:.2f} on the training {unit} and {other_recall:.2f} on the others"
+    if attacks_differ:
+        summary += f"; the {unit}s hold different attacks, so this tests unseen attacks, not ageing"
+    evidence = {
+        "tests": "unseen attacks" if attacks_differ else f"another {unit}",
+        "matrix": {
+            names[day]: {names[other]: {"recall": counts.recall, "fpr": counts.fpr} for other, counts in row.items()}
+            for day, row in matrix.items()
+        },
+    }
+    return finding(
+        is_found,
+        f"{summary}.",
+        evidence,
+        *_day_tables(matrix, names, unit),
+        cause="unseen attacks" if attacks_differ else "",
+        sampled=context.is_sampled,
+    )
+
+
+def _assign_days(context: AuditContext) -> tuple[np.ndarray, dict[int, str], str]:
+    """Return each row's day, each day's name, and the word for the unit.
+
+    The unit is "day"; or "file", if the rows have no times; or "period", if many days had to be merged.
+    """
     dataset, times = context.dataset, context.dataset.times
     if context.job.test_dataset or dataset.has_given_split:
         raise NotApplicable("The test rows already come from other data.")
-    day_of, names, unit = dataset.file_of_row, dict(enumerate(file.name for file in dataset.files)), "file"
-    if times is not None:
-        dates, day_of = np.unique(times.astype("datetime64[D]"), return_inverse=True)
-        names = {place: f"{date.item():%a %d %b}" for place, date in enumerate(dates) if not np.isnat(date)}
+    if times is None:
+        day_of_row, names, unit = dataset.file_of_row, dict(enumerate(file.name for file in dataset.files)), "file"
+    else:
+        dates, day_of_row = np.unique(times.astype("datetime64[D]"), return_inverse=True)
+        names = {day: f"{date.item():%a %d %b}" for day, date in enumerate(dates) if not np.isnat(date)}
         unit = "day"
-        if len(names) > _MOST_DAYS:
-            period_of = np.arange(len(dates)) * _PERIODS // len(names)  # rows without a time fall past the last
-            names = {each: str(dates[period_of == each][0]) for each in range(_PERIODS)}
-            day_of, unit = period_of[day_of], "period"
+        if len(names) > _MAX_DAYS:
+            period_of_day = np.arange(len(dates)) * _PERIODS // len(names)  # NaT sorts last, and is in no period
+            names = {period: str(dates[period_of_day == period][0]) for period in range(_PERIODS)}
+            day_of_row, unit = period_of_day[day_of_row], "period"
     if len(names) < 2:
-        raise NotApplicable(f"There is one {unit}.")
-    if len(names) > _MOST_DAYS:
-        raise NotApplicable(f"The rows have no times, and {len(names):,} files are too many to take for days.")
-    return day_of, names, unit
+        raise NotApplicable(f"There is only one {unit}.")
+    if len(names) > _MAX_DAYS:
+        raise NotApplicable(f"The rows have no times, and {len(names):,} files are too many to treat as days.")
+    return day_of_row, names, unit
 
 
-def _across_days(context: AuditContext, day_of: np.ndarray, days: Collection[int]) -> dict[int, dict[int, Counts]]:
-    """By training day, and then by test day. A day that a model cannot learn from has no line."""
-    split_data, needed = context.sample, 1 if context.job.model.is_detector else 2
-    training, tested = split_data.rows(Part.TRAIN), split_data.rows(Part.TEST)
-    is_attack, on_day = split_data.labels[tested] > 0, {day: day_of[tested] == day for day in days}
-    cells = {}
+def _counts_across_days(context: AuditContext, day_of_row: np.ndarray, days: Collection[int]) -> DayMatrix:
+    """Train on each day and test on every day. Skip a training day that lacks a class that the model needs."""
+    sample = context.sample
+    classes_needed = 1 if context.job.model.is_detector else 2
+    training_rows, test_rows = sample.rows(Part.TRAIN), sample.rows(Part.TEST)
+    is_attack = sample.labels[test_rows] > 0
+    masks = {day: day_of_row[test_rows] == day for day in days}
+    matrix = {}
     for day in days:
-        rows = training[day_of[training] == day]
-        if len(np.unique(split_data.labels[rows] > 0)) == needed:
-            flagged = (
-                _fitted(context, trained_on(split_data, rows)).predict_rows(tested, split_data.duplicate_ids).predicted
-                > 0
-            )
-            cells[day] = {other: Counts.of(flagged[on], is_attack[on]) for other, on in on_day.items()}
-    return cells
+        rows = training_rows[day_of_row[training_rows] == day]
+        if len(np.unique(sample.labels[rows] > 0)) != classes_needed:
+            continue
+        model = _fit_only(context, with_training_rows(sample, rows))
+        flagged = model.predict_rows(test_rows, sample.duplicate_ids).predicted > 0
+        matrix[day] = {other: Counts.of(flagged[mask], is_attack[mask]) for other, mask in masks.items()}
+    return matrix
 
 
-def _day_tables(cells: dict[int, dict[int, Counts]], names: dict[int, str], unit: str) -> list[Table]:
+def _mean_recall(all_counts: list[Counts]) -> float:
+    return float(np.mean([counts.recall or 0 for counts in all_counts]))
+
+
+def _pooled_recall_interval(all_counts: list[Counts]) -> Interval:
+    return clopper_pearson(sum(counts.tp for counts in all_counts), sum(counts.attacks for counts in all_counts))
+
+
+def _days_have_different_attacks(labels: np.ndarray, day_of_row: np.ndarray, days: Collection[int]) -> bool:
+    """Return whether the average attack class occurs on fewer than two days."""
+    attacks_by_day = [set(np.unique(labels[day_of_row == day])) - {0} for day in days]
+    return sum(map(len, attacks_by_day)) < 2 * len(set().union(*attacks_by_day))
+
+
+def _day_tables(matrix: DayMatrix, names: dict[int, str], unit: str) -> list[Table]:
     def table(metric: str, title: str, cell: Callable[[Counts], Cell]) -> Table:
         columns = [Column(formatting.shortened(name, 60 // len(names))) for name in names.values()]
-        rows = [[Cell(formatting.shortened(names[day], 18)), *map(cell, line.values())] for day, line in cells.items()]
+        rows = [[Cell(formatting.shortened(names[day], 18)), *map(cell, row.values())] for day, row in matrix.items()]
         return Table(
             f"{title} by training {unit} and test {unit}",
             [Column("trained ↓ tested →", left=True), *columns],
@@ -152,134 +232,101 @@ def _day_tables(cells: dict[int, dict[int, Counts]], names: dict[int, str], unit
             name=view_name(f"{metric}-by-training-{unit}-and-test-{unit}"),
         )
 
-    return [
-        table(
-            "recall",
-            "Recall",
-            lambda counts: Cell(formatting.fraction(counts.recall, 2), counts.recall, shade=counts.recall or 0),
-        ),
-        table("fpr", "FPR", lambda counts: formatting.rate_cell(counts.fpr)),
-    ]
+    def recall_cell(counts: Counts) -> Cell:
+        return Cell(formatting.fraction(counts.recall, 2), counts.recall, shade=counts.recall or 0)
 
+    def fpr_cell(counts: Counts) -> Cell:
+        return formatting.rate_cell(counts.fpr)
 
-def days(context: AuditContext) -> Finding:
-    context.need_attacks()
-    (day_of, names, unit), split_data = _days(context), context.sample
-    cells = _across_days(context, day_of, names)
-    same, across = (
-        [each for day in cells for other, each in cells[day].items() if (day == other) == is_same and each.attacks]
-        for is_same in (True, False)
-    )
-    if not (same and across):
-        raise NotApplicable(f"Fewer than two {unit}s have attacks both to train and to test on.")
-    own_day, other_days = (float(np.mean([each.recall or 0 for each in side])) for side in (same, across))
-    if own_day < DAY_GAP:
-        raise NotApplicable("It catches too little on its own day to lose anything on another.")
-    pooled = [
-        clopper_pearson(sum(each.tp for each in side), sum(each.attacks for each in side)) for side in (same, across)
-    ]
-    attacks = [set(np.unique(split_data.labels[day_of == day])) - {0} for day in names]
-    are_new = sum(map(len, attacks)) < 2 * len(set().union(*attacks))
-    summary = f"Recall is {own_day:.2f} on the training {unit} and {other_days:.2f} on the others"
-    summary += f"; the {unit}s hold different attacks, so this tests unseen attacks, not ageing." if are_new else "."
-    evidence = {
-        "tests": "unseen attacks" if are_new else f"another {unit}",
-        "matrix": {
-            names[day]: {names[other]: {"recall": each.recall, "fpr": each.fpr} for other, each in line.items()}
-            for day, line in cells.items()
-        },
-    }
-    return finding(
-        own_day - other_days >= DAY_GAP and pooled[0][0] > pooled[1][1],
-        summary,
-        evidence,
-        *_day_tables(cells, names, unit),
-        cause="unseen attacks" if are_new else "",
-        sampled=context.is_sampled,
-    )
+    return [table("recall", "Recall", recall_cell), table("fpr", "FPR", fpr_cell)]
 
 
 def decay(context: AuditContext) -> Finding:
-    times, test = context.times[context.split_data.parts == Part.TEST], context.evaluation.test
-    context.need_attacks()
-    if context.experiment.split not in ("time", "forward", "prefix") and not context.job.test_dataset:
-        raise NotApplicable(
-            f"The {context.experiment.split} split mixes times, so no test row is further from training than another."
-        )
-    # Each class is cut by itself, so that a change in the mix of attacks is not taken for ageing.
-    keys = context.split_data.labels.astype(np.int64)
-    if context.experiment.split == "time":  # and so is each stretch, as each has its own training rows
-        has_time = ~np.isnat(context.times)
-        keys[has_time] = time_segments(context.times[has_time], keys[has_time], context.split_data.has_benign)
-    keys, timed = keys[context.split_data.parts == Part.TEST], np.flatnonzero(~np.isnat(times))
-    period = np.full(len(times), -1)
-    for members in indices_by_key(keys[timed]):
-        period[timed[members]] = periods(times[timed[members]], _PERIODS)
-    by_period = [rows.counts(rows.predicted > 0) for rows in (test.take(period == each) for each in range(_PERIODS))]
-    by_period = [counts for counts in by_period if counts.attacks and counts.benign]
+    """Compare recall and FPR on the earliest test rows with those on the latest."""
+    times = context.all_times
+    context.require_both_classes()
+    if context.experiment.split not in SPLITS_IN_TIME and not context.job.test_dataset:
+        raise NotApplicable(f"The {context.experiment.split} split ignores time, so it cannot show decay.")
+    by_period = _counts_by_period(context, times)
     if len(by_period) < 2:
         raise NotApplicable("The test rows have too few distinct times.")
+
     first, last = by_period[0], by_period[-1]
-    loss = max(first.recall_interval[0] - last.recall_interval[1], last.fpr_interval[0] - first.fpr_interval[1])
+    recall_loss = first.recall_interval[0] - last.recall_interval[1]
+    fpr_gain = last.fpr_interval[0] - first.fpr_interval[1]
     summary = (
         f"From the earliest test rows to the latest, recall goes from {formatting.fraction(first.recall, 3)} to "
         f"{formatting.fraction(last.recall, 3)} and FPR from {formatting.rate(first.fpr)} to "
         f"{formatting.rate(last.fpr)}."
     )
+    evidence = {"recall": [counts.recall for counts in by_period], "fpr": [counts.fpr for counts in by_period]}
+    return finding(max(recall_loss, fpr_gain) >= DECAY_THRESHOLD, summary, evidence, _decay_table(by_period))
+
+
+def _counts_by_period(context: AuditContext, times: np.ndarray) -> list[Counts]:
+    """Return the test counts in each period of time that has both benign rows and attacks."""
+    split_data = context.split_data
+    # Each class is divided into periods separately, so that a change in the mix of attacks is not mistaken for decay.
+    keys = split_data.labels.astype(np.int64)
+    if context.experiment.split == "time":  # divide each segment instead, since each has its own training rows
+        has_time = ~np.isnat(times)
+        keys[has_time] = time_segments(times[has_time], keys[has_time], split_data.has_benign)
+    is_test = split_data.parts == Part.TEST
+    keys, times = keys[is_test], times[is_test]
+    timed = np.flatnonzero(~np.isnat(times))
+    period_of_row = np.full(len(times), -1)
+    for members in indices_by_key(keys[timed]):
+        period_of_row[timed[members]] = assign_periods(times[timed[members]], _PERIODS)
+    periods = [context.evaluation.test.take(period_of_row == period) for period in range(_PERIODS)]
+    by_period = [rows.counts(rows.predicted > 0) for rows in periods]
+    return [counts for counts in by_period if counts.attacks and counts.benign]
+
+
+def _decay_table(by_period: list[Counts]) -> Table:
     rows = [
         [
-            Cell(f"{place} of {len(by_period)}"),
+            Cell(f"{number} of {len(by_period)}"),
             formatting.fraction_cell(counts.recall),
             Cell(formatting.between(counts.recall_interval)),
             formatting.rate_cell(counts.fpr),
             formatting.count_cell(counts.attacks + counts.benign),
         ]
-        for place, counts in enumerate(by_period, 1)
+        for number, counts in enumerate(by_period, 1)
     ]
-    table = Table(
-        "Decay",
-        [Column("stretch", left=True), *map(Column, ("recall", "95%", "FPR", "rows"))],
-        rows,
-        notes=["Each class's test rows are cut in time by themselves."],
-        name="decay",
-    )
-    return finding(
-        loss >= DECAY,
-        summary,
-        {"recall": [each.recall for each in by_period], "fpr": [each.fpr for each in by_period]},
-        table,
-    )
+    columns = [Column("stretch", left=True), *map(Column, ("recall", "95%", "FPR", "rows"))]
+    note = "Each class's test rows are divided into stretches of time separately."
+    return Table("Decay", columns, rows, notes=[note], name="decay")
 
 
 def cost(context: AuditContext) -> Finding:
-    model, rows = context.reference.model, context.sample.rows(Part.TEST)[:_JUDGED_ROWS]
-    matrix, seconds = model.training.encoder.matrix(rows), []
-    for batch in (matrix, matrix[:1], matrix[:1], matrix[:1]):
-        started = perf_counter()
-        model.predict_scores(batch)
-        seconds.append(perf_counter() - started)
-    speed, size = len(rows) / seconds[0], model.size
-    cells = {
-        "rows a second, in a batch": formatting.count_cell(round(speed)),
-        "milliseconds for one row": Cell(f"{min(seconds[1:]) * 1e3:.2g}", min(seconds[1:]) * 1e3),
-        "size": formatting.size_cell(size),
-    }
-    note = "On this machine, and without the cost of making the features."
-    table = Table(
-        "Cost",
-        [Column("", left=True), Column("value")],
-        [[Cell(name), cell] for name, cell in cells.items()],
-        notes=[note],
-        name="cost",
-    )
-    summary = f"It scores {float(f'{speed:.2g}'):,.0f} rows a second here" + (
-        f", and takes {cells['size'].text}." if size else "."
-    )
-    evidence = {"rows_a_second": speed, "seconds_for_one_row": min(seconds[1:]), "bytes": size}
-    return finding(
-        speed < SLOWEST_ROWS_A_SECOND or (size or 0) > LARGEST_BYTES,
-        summary,
-        evidence,
-        table,
-        sampled=context.is_sampled,
-    )
+    """Measure the model's throughput, latency and size."""
+    model, rows = context.reference.model, context.sample.rows(Part.TEST)[:_MAX_SCORED_ROWS]
+    matrix = model.training.encoder.matrix(rows)
+    rows_per_second = len(rows) / _seconds_to_score(model, matrix)
+    latency = min(_seconds_to_score(model, matrix[:1]) for _ in range(3))
+    size = model.size
+
+    is_found = rows_per_second < MIN_ROWS_PER_SECOND or (size or 0) > MAX_MODEL_BYTES
+    rounded = float(f"{rows_per_second:.2g}")
+    summary = f"The model scores {rounded:,.0f} rows a second here"
+    if size:
+        summary += f", and its size is {formatting.size_cell(size).text}"
+    evidence = {"rows_a_second": rows_per_second, "seconds_for_one_row": latency, "bytes": size}
+    table = _cost_table(rows_per_second, latency, size)
+    return finding(is_found, f"{summary}.", evidence, table, sampled=context.is_sampled)
+
+
+def _seconds_to_score(model: FittedModel, matrix: Any) -> float:
+    started = perf_counter()
+    model.predict_scores(matrix)
+    return perf_counter() - started
+
+
+def _cost_table(rows_per_second: float, latency: float, size: int | None) -> Table:
+    rows = [
+        [Cell("rows a second, in a batch"), formatting.count_cell(round(rows_per_second))],
+        [Cell("milliseconds for one row"), Cell(f"{latency * 1e3:.2g}", latency * 1e3)],
+        [Cell("size"), formatting.size_cell(size)],
+    ]
+    note = "Measured on this machine, without feature extraction."
+    return Table("Cost", [Column("", left=True), Column("value")], rows, notes=[note], name="cost")

@@ -1,92 +1,101 @@
-"""P10: an attacker who knows that the detector is there. All of this acts on feature rows; no traffic is made."""
+"""P10: an attacker who adapts to the detector. These checks change feature rows only; they generate no traffic."""
 
 import numpy as np
 
-from baserate.engine.audit.context import AuditContext, relabelled, some
+from baserate.engine.audit.context import AuditContext, sample_of, with_labels
 from baserate.engine.audit.findings import Finding, NotApplicable, finding
-from baserate.engine.audit.methods.attackers import Attack, add_tokens, pad_and_delay
-from baserate.engine.audit.tables import comparison, scores_of
+from baserate.engine.audit.methods.attackers import EvasionResult, add_tokens, pad_and_delay
+from baserate.engine.audit.tables import comparison_table, metrics_by_run
 from baserate.engine.core.parts import Part
 from baserate.engine.views import formatting
 from baserate.engine.views.values import Axis, Cell, Column, Plot, Series, Table
 
-EVADED, POISONED_LOSS = 0.2, 0.05
-POISONED = (0.1, 0.3)
-_ATTACK_ROWS = 500
+# The thresholds for a finding, as recall lost.
+EVASION_THRESHOLD, POISONING_THRESHOLD = 0.2, 0.05
+
+POISONED_FRACTIONS = (0.1, 0.3)
+_MAX_ATTACK_ROWS = 500
 
 
 def evasion(context: AuditContext) -> Finding:
-    context.need_attacks()
-    model, tested = context.reference.model, context.split_data.rows(Part.TEST)
-    rows = some(attacks := tested[context.split_data.labels[tested] > 0], _ATTACK_ROWS, context.rng())
-    attack = pad_and_delay(context, model, rows) or add_tokens(context, model, rows)
-    if not attack:
+    """Measure the recall lost when an attacker pads and delays its packets, or adds tokens."""
+    context.require_both_classes()
+    model, test_rows = context.reference.model, context.split_data.rows(Part.TEST)
+    attack_rows = test_rows[context.split_data.labels[test_rows] > 0]
+    rows = sample_of(attack_rows, _MAX_ATTACK_ROWS, context.rng())
+    result = pad_and_delay(context, model, rows) or add_tokens(context, model, rows)
+    if not result:
+        raise NotApplicable("No column is recognised as one that padding, delay or added tokens would change.")
+    before, after = result.adaptive[0], result.adaptive[-1]
+    if before < EVASION_THRESHOLD:
         raise NotApplicable(
-            "No column is known here that an attacker could raise by padding, delaying or adding tokens."
+            f"The model catches only {formatting.percent(before)} of unchanged attacks, so there is little to evade."
         )
-    before, after = attack.adaptive[0], attack.adaptive[-1]
-    if before < EVADED:
-        raise NotApplicable(
-            f"It catches only {formatting.percent(before)} of attacks as they are, so there is little to evade."
-        )
-    place = next((at for at, recall in enumerate(attack.adaptive) if before - recall >= EVADED), -1)
-    summary = (
-        f"With {attack.budgets[place]} an adaptive attacker takes recall from {formatting.fraction(before, 2)} to "
-        f"{formatting.fraction(attack.adaptive[place], 2)}, and a random one to "
-        f"{formatting.fraction(attack.random[place], 2)}."
-    )
-    is_sampled = context.is_sampled or len(rows) < len(attacks)
     evidence = {
-        "powers": attack.powers,
-        "budgets": attack.budgets,
-        "adaptive": attack.adaptive,
-        "random": attack.random,
+        "powers": result.threat_model,
+        "budgets": result.budgets,
+        "adaptive": result.adaptive,
+        "random": result.random,
     }
-    return finding(before - after >= EVADED, summary, evidence, _table(attack), _plot(attack), sampled=is_sampled)
+    return finding(
+        before - after >= EVASION_THRESHOLD,
+        _describe_evasion(result),
+        evidence,
+        _evasion_table(result),
+        _evasion_plot(result),
+        sampled=context.is_sampled or len(rows) < len(attack_rows),
+    )
 
 
-def _table(attack: Attack) -> Table:
-    lines = [
-        [Cell(budget), *map(formatting.fraction_cell, recalls)]
-        for budget, *recalls in zip(attack.budgets, attack.adaptive, attack.random, strict=True)
+def _describe_evasion(result: EvasionResult) -> str:
+    """Describe the smallest budget that crosses the threshold or, if none does, the largest."""
+    before = result.adaptive[0]
+    index = next((index for index, recall in enumerate(result.adaptive) if before - recall >= EVASION_THRESHOLD), -1)
+    return (
+        f"With {result.budgets[index]}, an adaptive attacker takes recall from {formatting.fraction(before, 2)} to "
+        f"{formatting.fraction(result.adaptive[index], 2)}, and a random one to "
+        f"{formatting.fraction(result.random[index], 2)}."
+    )
+
+
+def _evasion_table(result: EvasionResult) -> Table:
+    rows = [
+        [Cell(budget), formatting.fraction_cell(adaptive), formatting.fraction_cell(random)]
+        for budget, adaptive, random in zip(result.budgets, result.adaptive, result.random, strict=True)
     ]
     columns = [Column("budget", left=True), Column("adaptive"), Column("random")]
-    notes = [attack.powers, "This acts on feature rows only; whether the attack would still work is not tested."]
-    return Table("Recall under evasion", columns, lines, notes=notes, name="recall-under-evasion")
+    notes = [result.threat_model, "Only feature rows are changed; whether the attack would still work is not tested."]
+    return Table("Recall under evasion", columns, rows, notes=notes, name="recall-under-evasion")
 
 
-def _plot(attack: Attack) -> Plot:
-    ticks = {float(place): budget.split()[0] for place, budget in enumerate(attack.budgets)}
+def _evasion_plot(result: EvasionResult) -> Plot:
+    ticks = {float(index): f"{amount:,}" for index, amount in enumerate(result.amounts)}
     x = list(ticks)
-    series = [Series("adaptive", x, attack.adaptive), Series("random", x, attack.random)]
-    return Plot(
-        "Evasion", Axis("budget", (0, x[-1]), ticks), formatting.fraction_axis("recall"), series, name="evasion"
-    )
+    series = [Series("adaptive", x, result.adaptive), Series("random", x, result.random)]
+    x_axis = Axis("budget", (0, x[-1]), ticks)
+    return Plot("Evasion", x_axis, formatting.fraction_axis("recall"), series, name="evasion")
 
 
 def poisoning(context: AuditContext) -> Finding:
-    context.need_a_fair_test()
-    context.need_supervision()
-    context.need_attacks()
-    split_data = context.sample
+    """Measure the recall lost when some training attacks are labelled benign."""
+    context.require_enough_test_rows()
+    context.require_supervised_model()
+    context.require_both_classes()
+    sample = context.sample
     if not context.reference.evaluation.counts.tp:
-        raise NotApplicable("It catches no attack to begin with.")
-    attacks = context.rng().permutation(np.flatnonzero((split_data.parts == Part.TRAIN) & (split_data.labels > 0)))
+        raise NotApplicable("The model catches no attack even without poisoning.")
+    attack_rows = context.rng().permutation(np.flatnonzero((sample.parts == Part.TRAIN) & (sample.labels > 0)))
     runs = {"as labelled": context.reference.evaluation}
-    for share in POISONED:
-        poisoned = relabelled(split_data, attacks[: int(share * len(attacks))], 0)
-        runs[f"{share:.0%} of attacks called benign"] = context.refit(poisoned).evaluation
-    before, after = (each.counts.recall or 0.0 for each in list(runs.values())[:2])
+    for fraction in POISONED_FRACTIONS:
+        poisoned = with_labels(sample, attack_rows[: int(fraction * len(attack_rows))], 0)
+        runs[f"{fraction:.0%} of attacks called benign"] = context.refit(poisoned).evaluation
+
+    before, after, *_ = (run.counts.recall or 0.0 for run in runs.values())  # judged on the smallest fraction
     summary = (
-        f"With {POISONED[0]:.0%} of training attacks labelled benign, recall goes from "
+        f"With {POISONED_FRACTIONS[0]:.0%} of training attacks labelled benign, recall goes from "
         f"{formatting.fraction(before, 3)} to {formatting.fraction(after, 3)}."
     )
-    table = comparison(
-        "Poisoned labels",
-        runs,
-        "The attacker has a random share of its training rows labelled benign, and changes no feature.",
-        name="poisoned-labels",
-    )
-    return finding(
-        before - after >= POISONED_LOSS, summary, {"scores": scores_of(runs)}, table, sampled=context.is_sampled
-    )
+    note = "The attacker gets a random fraction of its training rows labelled benign, and changes no feature."
+    table = comparison_table("Poisoned labels", runs, note, name="poisoned-labels")
+    evidence = {"scores": metrics_by_run(runs)}
+    return finding(before - after >= POISONING_THRESHOLD, summary, evidence, table, sampled=context.is_sampled)

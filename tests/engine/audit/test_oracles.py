@@ -1,4 +1,4 @@
-"""The audit's figures against independent ones."""
+"""The audit's numbers, compared with independent computations."""
 
 from dataclasses import replace
 
@@ -16,8 +16,8 @@ from baserate.datasets.simulator.profiles import PROFILES
 from baserate.engine import api
 from baserate.engine.audit.context import AuditContext
 from baserate.engine.audit.methods.confident_learning import cleansed, flipped, suspects
-from baserate.engine.audit.methods.padding import MOST_PAYLOAD, padded_and_delayed
-from baserate.engine.audit.methods.shapley import shapley
+from baserate.engine.audit.methods.padding import MAX_PAYLOAD, padded_and_delayed
+from baserate.engine.audit.methods.shapley import shapley_values
 from baserate.engine.core.parts import Part
 from baserate.engine.pipeline.execute import execute
 from baserate.engine.pipeline.prepare import prepare_split
@@ -25,7 +25,7 @@ from helpers import job, saved
 from planting import SIGNALS, audited, clean
 
 
-def test_addresses_and_ports_give_the_label_on_the_corrected_week(data):
+def test_addresses_and_ports_predict_the_label_on_the_corrected_week(data):
     found = audited(data / "cicids2017-improved", ["P4.column"], "dtree")[1]["P4.column"]
     assert found.status == "found"
     week = load(data / "cicids2017-improved")
@@ -59,23 +59,23 @@ def test_the_ladder_on_the_corrected_week(data):
     precision, recall, _ = precision_recall_curve(test.labels > 0, test.scores)
     assert first.counts.f1 == pytest.approx(np.max(2 * precision * recall / (precision + recall)))
     unseen = int((~api.run(week).done.test.seen).sum())
-    assert real.counts.attacks + real.counts.benign == unseen  # steps accumulate
+    assert real.counts.attacks + real.counts.benign == unseen  # this step keeps the earlier one's removal of seen rows
 
 
 def test_steps_that_do_not_apply_say_so(tmp_path):
     steps = audited(saved(clean(0).drop("timestamp", "src_ip"), tmp_path / "a.csv"), ["ladder"])[0].ladder.steps
     assert [step.applies for step in steps] == [True, False, False, False, True, True, False]
-    assert steps[3].counts == steps[0].counts
+    assert steps[0].counts.tp > 0 and steps[3].counts == steps[0].counts
 
 
-def test_repeats_and_conflicts_against_a_count_by_hand(data, pooled):
+def test_repeats_and_conflicts_match_a_direct_count(data, pooled):
     audit, found = audited(data / "cicids2017-pooled.csv", ["P2.conflicts", "P3.seen"], "dtree", split="random")
     features = pooled.columns("feature")
     rows = pooled.table[features].with_columns(attack=pooled.labels > 0, part=audit.result.done.parts)
     groups = rows.group_by(features).agg(attacks=pl.sum("attack"), rows=pl.len())
-    wrong = np.minimum(groups["attacks"], groups["rows"] - groups["attacks"]).sum()
-    assert wrong
-    assert found["P2.conflicts"].evidence["ceiling"]["accuracy"] == pytest.approx(1 - wrong / len(pooled))
+    min_errors = np.minimum(groups["attacks"], groups["rows"] - groups["attacks"]).sum()
+    assert min_errors
+    assert found["P2.conflicts"].evidence["ceiling"]["accuracy"] == pytest.approx(1 - min_errors / len(pooled))
     test = rows.filter(part=Part.TEST).with_columns(predicted=audit.result.done.test.predicted)
     unseen = test.join(rows.filter(part=Part.TRAIN), features, "anti")
     evidence = found["P3.seen"].evidence
@@ -92,22 +92,22 @@ def test_padded_columns_are_those_of_padded_packets(label):
     changed = replace(packets, size=packets.size + 16 * packets.forward, micros=packets.micros * 2)
     before, after = (flow_features(each, profile, flows, np.random.default_rng(0)) for each in (packets, changed))
     moved = before | padded_and_delayed({name: values * 1.0 for name, values in before.items()}, 16, 2)
-    has_room = (before["Fwd Packet Length Max"] <= MOST_PAYLOAD - 16) & (before["Total Fwd Packets"] > 0)
+    has_room = (before["Fwd Packet Length Max"] <= MAX_PAYLOAD - 16) & (before["Total Fwd Packets"] > 0)
     assert has_room.sum() > 100
-    for name in (name for name in after if not name.startswith(("Active", "Idle"))):  # those hang on a cut-off
+    for name in (name for name in after if not name.startswith(("Active", "Idle"))):  # those depend on an idle timeout
         np.testing.assert_allclose(moved[name][has_room], after[name][has_room], rtol=1e-6, atol=1e-4, err_msg=name)
 
 
-def test_a_linear_model_s_explanation_is_its_weights_times_the_gap(tmp_path):
+def test_linear_shapley_values_are_weight_times_difference_from_the_background(tmp_path):
     planned = job(saved(clean(0).select(*SIGNALS, "label"), tmp_path / "a.csv"), "binlr")
     refit = AuditContext(planned, execute(planned)).reference
-    others = np.arange(1, 9)
-    parts, start, end = shapley(refit, 0, others, np.random.default_rng(0))
+    background = np.arange(1, 9)
+    values, background_score, row_score = shapley_values(refit, 0, background, np.random.default_rng(0))
     matrix = refit.model.training.encoder.matrix(np.arange(9))
     np.testing.assert_allclose(
-        list(parts.values()), refit.model.estimator.coef_[0] * (matrix[0] - matrix[1:].mean(axis=0))
+        list(values.values()), refit.model.estimator.coef_[0] * (matrix[0] - matrix[1:].mean(axis=0))
     )
-    assert sum(parts.values()) == pytest.approx(end - start)
+    assert sum(values.values()) == pytest.approx(row_score - background_score)
 
 
 @pytest.mark.parametrize("task", ["binary", "multiclass"])
@@ -116,17 +116,15 @@ def test_flipping_and_cleansing_leave_the_other_rows_alone(task, tmp_path):
     split_data, rng = prepare_split(job(saved(frame, tmp_path / "a.csv"))), np.random.default_rng(0)
     noisy, flips = flipped(split_data, 0.1, task, rng)
     np.testing.assert_array_equal(np.flatnonzero(noisy.labels != split_data.labels), flips)
-    doubtful = suspects(noisy, task, rng)
-    assert np.isin(flips, doubtful).mean() > 0.6
-    assert np.isin(doubtful, flips).mean() > 0.8
-    assert (
-        set(split_data.parts[cleansed(noisy, doubtful).parts != split_data.parts])
-        == set(split_data.parts[flips])
-        == {Part.TRAIN}
-    )
+    suspect_rows = suspects(noisy, task, rng)
+    assert np.isin(flips, suspect_rows).mean() > 0.6
+    assert np.isin(suspect_rows, flips).mean() > 0.8
+    removed = np.flatnonzero(cleansed(noisy, suspect_rows).parts != split_data.parts)
+    np.testing.assert_array_equal(removed, suspect_rows)
+    assert set(split_data.parts[removed]) == set(split_data.parts[flips]) == {Part.TRAIN}
 
 
-def test_time_alone_gives_the_label_on_mirai(data):
+def test_time_alone_predicts_the_label_on_mirai(data):
     capture = api.Source(str(data / "mirai/clean.tsv"), more=(str(data / "mirai/attack.tsv"),), attack_from=38_363)
     found = audited(capture, ["P1.time", "P1.source", "P6.baselines"], "kitsune", train_packets=25_000)[1]
     assert found["P1.time"].status == "found"
