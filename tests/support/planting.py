@@ -1,4 +1,4 @@
-"""A table with none of the pitfalls, to plant them in."""
+"""A table with none of the pitfalls, so that tests can plant one; and helpers that audit it."""
 
 from datetime import datetime, timedelta
 
@@ -18,7 +18,7 @@ SIGNALS = [f"x{number}" for number in range(10)]
 
 
 def clean(seed, rows=2_400, attacks=0.4, strength=1.3, days=1):
-    """Ten modest signals that both attacks share, spread evenly over time, hosts and sensors."""
+    """Return a table with ten weak signals common to both attacks. Labels are independent of time, host and sensor."""
     rng = np.random.default_rng(seed)
     is_attack = rng.random(rows) < attacks
     start = datetime(2024, 3, 13, 9)
@@ -35,10 +35,12 @@ def clean(seed, rows=2_400, attacks=0.4, strength=1.3, days=1):
 
 
 def noise(frame, seed, scale=1.0):
+    """Return a column of Gaussian noise as long as `frame`."""
     return pl.Series(np.random.default_rng(seed + 1_000).normal(0, scale, len(frame)))
 
 
 def audited(path, codes, model="binlr", deployment=None, **choices):
+    """Fit a model on a file and run these checks. Return the audit, and every check's finding by code."""
     planned = job(path, model, **choices)
     audit = Audit(store.save(execute(planned)))
     wanted = [code for code in codes if code not in CHECKS or CHECKS[code].speed != "instant"]
@@ -47,4 +49,17 @@ def audited(path, codes, model="binlr", deployment=None, **choices):
 
 
 def check(code, frame, folder, **choices):
+    """Save `frame` as a new file in `folder`, and return the finding of one check on it."""
     return audited(saved(frame, folder / f"{len(list(folder.iterdir()))}.csv"), [code], **choices)[1][code]
+
+
+def assert_all_ran_except(checks, not_applicable):
+    """Assert that every check in an audit's JSON reached a verdict with evidence, except those in `not_applicable`.
+
+    `not_applicable` maps the code of each exception to a part of the reason that it must give.
+    """
+    others = {each["code"]: each for each in checks if each["outcome"] not in ("found", "clear")}
+    assert {code: each["outcome"] for code, each in others.items()} == dict.fromkeys(not_applicable, "not-applicable")
+    for code, reason in not_applicable.items():
+        assert reason in others[code]["summary"], code
+    assert [each["code"] for each in checks if each["code"] not in others and not each["evidence"]] == []

@@ -16,7 +16,14 @@ from baserate.engine.core.deployment import Deployment
 from baserate.engine.reports.summary import audit_summary
 from driving import opened
 from helpers import HOSTILE, cli, cli_json, own_estimators, saved, table
-from planting import clean
+from planting import assert_all_ran_except, clean
+
+# Parts of the reasons that checks give for not applying.
+NO_GRID, NO_SCALER, NO_THRESHOLD = "no parameter grid", "uses no scaler", "No threshold reaches"
+NO_ALARM, NO_TIMES, SIMPLEST = "raises no alarm", "have no times", "itself the simplest"
+NOTHING_TO_PAD, DETECTOR = "No column is recognised", "benign rows only"
+# `table()` is small, and is one file with one day. It has times, an address, sizes and two attacks for the others.
+SMALL_TABLE = {"P1.source": "one file and one day", "P1.shift": "200 distinct rows", "P9.days": "only one day"}
 
 
 def outcomes(audit):
@@ -28,7 +35,7 @@ def test_the_command_runs_every_check_and_the_report_holds_them(tmp_path, home):
     audit = cli_json("audit", path, "--model", "binlr")
     assert list(outcomes(audit)) == list(CHECKS)
     assert {check["pitfall"] for check in audit["checks"]} == set(PITFALLS)
-    assert "skipped" not in outcomes(audit).values()
+    assert_all_ran_except(audit["checks"], SMALL_TABLE)
     assert len(audit["ladder"]) == 7
     assert json.loads(json.dumps(api.audit(path, "binlr"))) == audit
 
@@ -46,18 +53,21 @@ def test_the_command_runs_every_check_and_the_report_holds_them(tmp_path, home):
     assert not list((home / "results").iterdir())
 
 
-def test_a_clean_experiment_passes_a_lab_s_ci(tmp_path):
+def test_a_clean_experiment_passes_with_fail_on_findings(tmp_path):
     path = saved(clean(0), tmp_path / "a.csv")
-    printed = cli("audit", path, "--model", "binlr", "--fast", "--fail-on-findings", "--base-rate", "0.4").stdout
-    assert "0 found" in printed
+    command = "audit", path, "--model", "binlr", "--fast", "--fail-on-findings", "--base-rate", "0.4"
+    expected = {code: "skipped" if check.speed == "slow" else "clear" for code, check in CHECKS.items()}
+    assert outcomes(cli_json(*command)) == expected
+    assert "0 found, 12 not run, 16 clear, 1 what-if." in cli(*command).stdout
 
 
-def test_a_stored_audit_is_the_same_and_a_damaged_one_is_none(tmp_path, home):
+def test_a_stored_audit_loads_unchanged_and_a_damaged_one_loads_empty(tmp_path, home):
     path = saved(table(), tmp_path / "a.csv")
     first = api.audit(path, "ncentroid", fast=True)
     result = api.run(path, "ncentroid")
     assert audit_summary(storage.load_audit(result), Deployment()) == first
-    assert audit_views(storage.load_audit(result), Deployment(), in_full=True)
+    views = audit_views(storage.load_audit(result), Deployment(), in_full=True)
+    assert {"rows-over-time", "each-column-alone"} <= {view.name for view in views}  # these come from the stored file
     next((home / "results").glob("*.json")).write_text('{"format": 1, "of"')
     assert not storage.load_audit(result).measured
 
@@ -66,36 +76,80 @@ def test_a_file_of_scores_gets_the_checks_that_need_no_model(tmp_path):
     rng = np.random.default_rng(0)
     truth = rng.random(2_000) < 0.3
     pl.DataFrame({"label": truth * 1, "score": rng.normal(4.0 * truth - 2)}).write_csv(tmp_path / "s.csv")
-    found = outcomes(api.audit(tmp_path / "s.csv"))
+    audit = api.audit(tmp_path / "s.csv")
+    found = outcomes(audit)
     assert found["P5.threshold"] == found["P8.precision"] == "found"
-    assert found["P3.seen"] == found["P10.evasion"] == "not-applicable"
-    assert "skipped" not in found.values() and found["P4.column"] == "not-applicable"
+    need_no_model = {"P1.small", "P5.threshold", "P5.reuse", "P7.measures", "P8.precision", "P8.resolution"}
+    reasons = {code: "A file of scores" for code in CHECKS if code not in need_no_model}
+    assert_all_ran_except(audit["checks"], reasons | {"P7.hidden": "fewer than two attack classes"})
     pl.DataFrame({"label": truth * 1, "score": rng.normal(40.0 * truth)}).write_csv(tmp_path / "perfect.csv")
     assert outcomes(api.audit(tmp_path / "perfect.csv"))["P4.column"] == "found"
 
 
 @pytest.mark.parametrize(
-    ("model", "choices"),
+    ("model", "choices", "not_applicable"),
     [
-        ("majority", {}),
-        ("knn", {"task": "multiclass", "tune": True}),
-        ("dtree", {"protocol": "paper", "rows": 100}),
-        ("linsvc", {"hold_out": "scan", "keep": "src_ip", "split": "forward"}),
-        ("stump", {"features": "columns+rate", "test_on": "other.csv"}),
-        ("boxplot", {}),
-        ("mine:Fine", {}),
+        (
+            "majority",
+            {},
+            {
+                "P3.preparation": NO_SCALER,
+                "P5.threshold": NO_THRESHOLD,
+                "P5.parameters": NO_GRID,
+                "P6.baselines": SIMPLEST,
+                "P8.precision": NO_ALARM,
+                "P8.resolution": NO_ALARM,
+                "P10.evasion": "little to evade",
+                "P10.poisoning": "catches no attack",
+            },
+        ),
+        ("knn", {"task": "multiclass", "tune": True}, {"P5.threshold": NO_THRESHOLD}),
+        (
+            "dtree",
+            {"protocol": "paper", "rows": 100},
+            {"P5.threshold": NO_THRESHOLD, "P5.parameters": "no validation rows", "P9.decay": "ignores time"},
+        ),
+        ("linsvc", {"hold_out": "scan", "keep": "src_ip", "split": "forward"}, {}),
+        (
+            "stump",
+            {"features": "columns+rate", "test_on": "other.csv"},
+            {
+                "P3.preparation": NO_SCALER,
+                "P5.threshold": NO_THRESHOLD,
+                "P5.parameters": NO_GRID,
+                "P9.days": "other data",
+                "P10.evasion": NOTHING_TO_PAD,
+            },
+        ),
+        (
+            "boxplot",
+            {},
+            {
+                **dict.fromkeys(("P2.noise", "P2.injection", "P6.search", "P9.unseen", "P10.poisoning"), DETECTOR),
+                "P3.preparation": NO_SCALER,
+                "P5.parameters": NO_GRID,
+                "P6.baselines": SIMPLEST,
+                "P8.precision": NO_ALARM,
+                "P8.resolution": NO_ALARM,
+                "P10.evasion": NOTHING_TO_PAD,
+            },
+        ),
+        ("mine:Fine", {}, {"P5.parameters": NO_GRID}),
     ],
 )
-def test_no_check_fails_whatever_the_experiment(model, choices, tmp_path, monkeypatch):
+def test_every_check_that_applies_to_an_experiment_runs(model, choices, not_applicable, tmp_path, monkeypatch):
     own_estimators(tmp_path, monkeypatch)
     saved(table(seed=1), tmp_path / "other.csv")
     audit = api.audit(saved(table(), tmp_path / "a.csv"), model, **choices)
-    assert [check["summary"] for check in audit["checks"] if check["outcome"] == "skipped"] == []
+    assert_all_ran_except(audit["checks"], SMALL_TABLE | not_applicable)
+    assert (len(audit["ladder"]), audit["ladder_note"]) == (7, None)
 
 
 def test_sparse_features_are_attacked_by_adding_tokens():
     checks = {check["code"]: check for check in api.audit("demo/apps", "linsvc")["checks"]}
-    assert "skipped" not in {check["outcome"] for check in checks.values()}
+    reasons = dict.fromkeys(("P1.time", "P2.drift", "P3.future", "P9.decay"), NO_TIMES)
+    reasons |= {"P7.hidden": "fewer than two attack", "P9.unseen": "at least two", "P9.days": "only one file"}
+    assert_all_ran_except(checks.values(), reasons)
     evasion = checks["P10.evasion"]["evidence"]
     assert evasion["adaptive"][-1] < evasion["random"][-1] - 0.3
     assert checks["P1.source"]["summary"] == "All 150 rows of the market Chinese are attacks."
@@ -106,7 +160,7 @@ def test_every_code_has_its_docs_entry():
     assert re.findall(r"^\| `(P\d+\.\w+)`", page, re.MULTILINE) == list(CHECKS)
 
 
-async def test_the_tab_fills_in_by_itself_and_runs_the_rest_on_request(tmp_path):
+async def test_the_tab_runs_fast_checks_automatically_and_the_rest_on_request(tmp_path):
     frame = clean(0, 600)
     path = saved(
         pl.concat([frame, frame.head(100).with_columns(pl.col("timestamp").dt.offset_by("20m"))]), tmp_path / "a.csv"

@@ -7,7 +7,7 @@ import pytest
 from baserate.engine import api
 from baserate.engine.core.deployment import Deployment
 from helpers import cli, saved
-from planting import SIGNALS, audited, check, clean, noise
+from planting import SIGNALS, assert_all_ran_except, audited, check, clean, noise
 
 ATTACK = pl.col("label") != "benign"
 ROW = pl.int_range(pl.len())
@@ -29,7 +29,7 @@ def a_rare_class(frame, seed):
     return frame.with_columns(label=pl.when(ROW % 100 == 0).then(pl.lit("rare")).otherwise("label"))
 
 
-def contradictions(frame, seed):
+def conflicting_duplicates(frame, seed):
     return pl.concat([frame, frame.filter(ATTACK).head(100).with_columns(label=pl.lit("benign"))])
 
 
@@ -54,11 +54,11 @@ def one_attacker(frame, seed):
     return frame.with_columns(src_ip=pl.when(ATTACK).then(pl.lit("172.16.0.1")).otherwise("src_ip"))
 
 
-def only(column, scale=6):
-    """The signals are gone, and one column gives the label."""
+def single_signal(column, scale=6):
+    """Return a plant that replaces the signals with noise, and shifts `column` by `scale` for attacks."""
 
     def plant(frame, seed):
-        blank = {name: noise(frame, seed + place) for place, name in enumerate(SIGNALS)}
+        blank = {name: noise(frame, seed + index) for index, name in enumerate(SIGNALS)}
         return frame.with_columns(**blank).with_columns((noise(frame, seed + 99) + 50 + scale * ATTACK).alias(column))
 
     return plant
@@ -68,8 +68,8 @@ def benign_rows_drift(frame, seed):
     return frame.with_columns(pl.col(SIGNALS) + 0.8 * (~ATTACK & (0.7 * len(frame) < ROW)))
 
 
-def a_crossed_signal(frame, seed):
-    blank = only("bytes", 0)(frame, seed)
+def an_xor_signal(frame, seed):
+    blank = single_signal("bytes", 0)(frame, seed)
     return blank.with_columns(x1=pl.col("x1").abs() * pl.col("x0").sign() * (2 * ATTACK - 1))
 
 
@@ -97,30 +97,30 @@ def attacks_fade(frame, seed):
 
 
 def small_attacks(frame, seed):
-    return only("bytes", -6)(frame, seed)
+    return single_signal("bytes", -6)(frame, seed)
 
 
 def unchanged(frame, seed):
     return frame
 
 
-# The code, how to plant it, and the choices of the planted run.
+# A check's code, the function that plants its pitfall, and the options of the planted run.
 PLANTS = [
     ("P1.time", attacks_last, {}),
     ("P1.source", one_sensor_for_attacks, {}),
     ("P1.shift", later_rows_differ, {}),
     ("P1.small", a_rare_class, {}),
-    ("P2.conflicts", contradictions, {}),
+    ("P2.conflicts", conflicting_duplicates, {}),
     ("P2.noise", flipped_labels, {}),
     ("P2.drift", attacks_grow, {}),
     ("P3.seen", repeats, {"split": "random"}),
     ("P3.future", unchanged, {"split": "random"}),
     ("P4.column", one_attacker, {}),
-    ("P4.reliance", only("bytes"), {}),
+    ("P4.reliance", single_signal("bytes"), {}),
     ("P5.threshold", unchanged, {"protocol": "paper"}),
     ("P5.threshold", benign_rows_drift, {}),
-    ("P6.baselines", only("bytes"), {}),
-    ("P6.search", a_crossed_signal, {}),
+    ("P6.baselines", single_signal("bytes"), {}),
+    ("P6.search", an_xor_signal, {}),
     ("P7.measures", rare_attacks, {}),
     ("P7.hidden", a_class_that_looks_benign, {}),
     ("P9.unseen", attacks_with_nothing_in_common, {}),
@@ -138,7 +138,8 @@ def test_a_planted_pitfall_is_found_and_its_control_is_clear(code, plant, choice
         planted = check(code, plant(control, seed), tmp_path, seed=seed, **choices)
         assert planted.status == "found", planted.summary
         assert planted.views
-        assert (found := check(code, control, tmp_path, seed=seed)).status == "clear", found.summary
+        unplanted = check(code, control, tmp_path, seed=seed)
+        assert unplanted.status == "clear", unplanted.summary
 
 
 @pytest.mark.parametrize("code", ["P8.precision", "P8.resolution"])
@@ -157,14 +158,44 @@ def test_runs_on_the_same_test_rows_are_counted(tmp_path):
         assert (found.evidence["runs"], found.status) == (count + 1, "found" if count == 20 else "clear")
 
 
-def test_what_ifs_measure_something_and_accuse_of_nothing(tmp_path):
+def test_what_ifs_measure_an_effect_but_are_always_clear(tmp_path):
     codes = ["P2.injection", "P3.preparation", "P3.outliers", "P5.parameters"]
     found = audited(saved(clean(0), tmp_path / "a.csv"), codes, "knn")[1]
     assert {found[code].status for code in codes} == {"clear"}
     mccs = [scores["mcc"] for scores in found["P2.injection"].evidence["scores"].values()]
-    assert np.all(np.diff(mccs) < -0.03)  # one neighbour repeats every wrong label
-    assert len(found["P3.preparation"].evidence["scores"]) == 4
-    assert found["P5.parameters"].evidence["gain"] >= 0
+    assert np.all(np.diff(mccs) < -0.03)  # a nearest-neighbour model copies wrong labels
+    preparation = found["P3.preparation"].evidence
+    as_run, leaky_scaler, sound_columns, leaky_columns = (scores["mcc"] for scores in preparation["scores"].values())
+    assert sound_columns < as_run  # half of the signals are gone
+    assert preparation["gain"] == pytest.approx(max(leaky_scaler - as_run, leaky_columns - sound_columns))
+
+
+def test_removing_outliers_that_the_model_gets_wrong_would_raise_the_score(tmp_path):
+    # In one row in 30, every signal has the same extreme value, so the model can only guess the label.
+    frame = clean(0).with_columns(pl.when(ROW % 30 == 0).then(30.0).otherwise(name).alias(name) for name in SIGNALS)
+    found = check("P3.outliers", frame, tmp_path, model="lightgbm")
+    before, after = found.evidence["scores"].values()
+    assert found.evidence["gain"] == pytest.approx(after["mcc"] - before["mcc"])
+    assert found.status == "clear" and found.evidence["gain"] > 0.01
+
+
+def test_the_gain_from_tuning_on_test_rows_matches_independent_runs(tmp_path):
+    gains = []
+    for seed in range(3):
+        path = saved(clean(seed, 600, strength=0.5), tmp_path / f"{seed}.csv")
+        evidence = audited(path, ["P5.parameters"], "binlr", seed=seed)[1]["P5.parameters"].evidence
+        assert len(evidence["mcc"]) == 4
+        runs = []
+        for setting, listed in evidence["mcc"].items():
+            params = {} if setting == "as run" else {"C": float(setting.removeprefix("C="))}
+            summary = api.summary(api.run(path, "binlr", params=params, seed=seed))
+            run = {"validation": summary["validation_metrics"]["mcc"], "test": summary["metrics"]["mcc"]}
+            assert listed == pytest.approx(run), setting
+            runs.append(run)
+        best_on_validation = max(runs, key=lambda run: run["validation"])
+        assert evidence["gain"] == pytest.approx(max(run["test"] for run in runs) - best_on_validation["test"])
+        gains.append(evidence["gain"])
+    assert max(gains) > 0
 
 
 def test_an_attack_that_this_run_never_saw_counts(tmp_path):
@@ -173,28 +204,31 @@ def test_an_attack_that_this_run_never_saw_counts(tmp_path):
 
 
 def test_attacks_without_a_payload_can_be_padded(tmp_path):
-    frame = only("x0", 0)(clean(0), 0).with_columns(bytes=pl.when(ATTACK).then(0).otherwise("bytes"))
+    frame = single_signal("x0", 0)(clean(0), 0).with_columns(bytes=pl.when(ATTACK).then(0).otherwise("bytes"))
     assert check("P10.evasion", frame, tmp_path, model="dtree").status == "found"
 
 
-def test_one_class_or_a_handful_of_rows_is_neither_found_nor_clear(tmp_path):
+def test_checks_do_not_apply_to_one_class_or_to_very_few_rows(tmp_path):
     benign = saved(clean(1).filter(~ATTACK), tmp_path / "benign.csv")
-    compared = ["P2.injection", "P3.outliers", "P4.reliance", "P5.parameters", "P6.search", "P10.poisoning"]
-    spread = ["P1.time", "P1.source", "P2.drift", "P4.column"]
-    for codes, found in [
-        (spread, audited(benign, spread, "boxplot")[1]),
-        (compared, audited(saved(clean(0), tmp_path / "a.csv"), compared, test_on=benign)[1]),
-        (compared, audited(saved(clean(0, 60), tmp_path / "b.csv"), compared)[1]),
+    comparing_fits = ["P2.injection", "P3.outliers", "P4.reliance", "P5.parameters", "P6.search", "P10.poisoning"]
+    comparing_classes = ["P1.time", "P1.source", "P2.drift", "P4.column"]
+    full, tiny = saved(clean(0), tmp_path / "a.csv"), saved(clean(0, 60), tmp_path / "b.csv")
+    for path, codes, choices, reason in [
+        (benign, comparing_classes, {"model": "boxplot"}, "only one class"),
+        (full, comparing_fits, {"test_on": benign}, "too few to compare fits"),
+        (tiny, comparing_fits, {}, "too few to compare fits"),
     ]:
-        assert {found[code].status for code in codes} == {"not-applicable"}
+        found = audited(path, codes, **choices)[1]
+        for code in codes:
+            assert found[code].status == "not-applicable" and reason in found[code].summary, code
 
 
-def test_a_first_row_without_a_time_or_a_source(tmp_path):
+def test_sources_are_judged_when_the_first_row_has_no_time_or_source(tmp_path):
     frame = clean(0, days=2).with_columns(pl.when(ROW > 0).then(pl.col("timestamp", "sensor")).name.keep())
     assert check("P1.source", frame, tmp_path).status == "clear"
 
 
-def test_a_shortage_of_memory_is_not_the_last_word(tmp_path, monkeypatch):
+def test_checks_that_ran_out_of_memory_run_again(tmp_path, monkeypatch):
     path = saved(clean(0, 300), tmp_path / "a.csv")
     api.run(path, "binlr")
     with monkeypatch.context() as patch:
@@ -202,17 +236,17 @@ def test_a_shortage_of_memory_is_not_the_last_word(tmp_path, monkeypatch):
         short = api.audit(path, "binlr")
     assert "memory" in short["ladder_note"] and "skipped" in {each["outcome"] for each in short["checks"]}
     again = api.audit(path, "binlr")
-    assert len(again["ladder"]) == 7 and "skipped" not in {each["outcome"] for each in again["checks"]}
+    assert len(again["ladder"]) == 7
+    reasons = {"P1.shift": "200 distinct rows", "P8.precision": "raised a false alarm", "P9.days": "only one day"}
+    assert_all_ran_except(again["checks"], reasons)
 
 
-def test_one_cause_is_one_finding(tmp_path):
+def test_checks_with_the_same_cause_report_it_once(tmp_path):
     path = saved(attacks_last(clean(0, days=2), 0), tmp_path / "a.csv")
     found = audited(path, ["P1.time", "P1.source", "P2.drift"])[1]
-    assert [found[code].status for code in ("P1.time", "P1.source", "P2.drift")] == [
-        "found",
-        *["not-applicable"] * 2,
-    ]
-    assert found["P2.drift"].summary.startswith("Same cause as P1.time")
+    assert found["P1.time"].status == "found"
+    for code in ("P1.source", "P2.drift"):
+        assert found[code].status == "not-applicable" and found[code].summary.startswith("Same cause as P1.time")
 
 
 def test_a_check_that_did_not_run_is_never_clear(tmp_path):
@@ -229,7 +263,7 @@ def test_many_days_are_judged_in_five_periods(tmp_path):
     assert check("P3.future", steady, tmp_path).status == "clear"
 
 
-def test_repeats_that_were_set_aside_are_no_finding(tmp_path):
+def test_repeats_that_are_left_out_of_the_score_are_not_a_finding(tmp_path):
     found = check("P3.seen", repeats(clean(0), 0), tmp_path)
     assert found.status == "clear" and found.evidence["seen_share"] > 0.2 and "left out" in found.summary
 
@@ -251,13 +285,14 @@ def test_a_leak_that_the_model_is_not_given_is_named(leak, tmp_path):
 
 def test_a_table_of_few_distinct_rows(tmp_path):
     frame = clean(0).select(pl.col("x0", "x1") > 0, "label", hit=ATTACK ^ (ROW % 100 == 0))
-    audit, found = audited(path := saved(frame, tmp_path / "a.csv"), ["P4.column", "P6.baselines"])
+    path = saved(frame, tmp_path / "a.csv")
+    audit, found = audited(path, ["P4.column", "P6.baselines"])
     assert found["P4.column"].evidence["balanced_accuracy"]["hit"] == pytest.approx(0.99, abs=0.005)
     assert found["P6.baselines"].status == "not-applicable" and "random split" in audit.result.notes[0]
     assert "Few rows" in cli("run", path, "--model", "binlr").stdout
 
 
-def test_the_one_feature_rule_is_not_the_majority_again(tmp_path):
+def test_the_one_feature_rule_flags_attacks_even_when_they_are_rare(tmp_path):
     models = check("P6.baselines", clean(0, attacks=0.1, strength=0.6), tmp_path).evidence["models"]
     assert models["one-feature rule"]["recall"] > 0
 
