@@ -1,4 +1,4 @@
-"""The app in a real pseudo-terminal: from a key or a start to the text on the screen."""
+"""Measures the app's latency in a real pseudo-terminal, from start-up or a key press until the text appears."""
 
 import os
 import statistics
@@ -40,7 +40,8 @@ def first_frame(*arguments: object) -> float:
         return time.perf_counter() - started
 
 
-def answer(app: pexpect.spawn, keys: str, text: str) -> float:
+def response_time(app: pexpect.spawn, keys: str, text: str) -> float:
+    """Wait until the app is quiet, send the keys, and return the seconds until the text appears."""
     while app.expect([pexpect.TIMEOUT, b"(?s).+"], timeout=0.15):
         pass
     return timed(lambda: (app.send(keys), app.expect_exact(text)))[0]
@@ -57,31 +58,33 @@ def run(inputs: Inputs) -> None:
         line(
             "first frame",
             f"{ours * 1e3:.0f}",
-            f"{2e3 * empty:.0f} (twice an empty app)" + " MISSED" * (ours > 2 * empty),
+            f"{2e3 * empty:.0f} (twice an empty app)" + (" MISSED" if ours > 2 * empty else ""),
         )
         if not inputs.wednesday:
             return
         with terminal(BASERATE, inputs.wednesday, "--model", "binlr,linsvc", "--scaler", "standard") as app:
-            line(
-                "a full day: start to the first preview",
-                f"{timed(lambda: app.expect_exact('(preview'))[0] * 1e3:.0f}",
-                "",
-            )
+            start_seconds = timed(lambda: app.expect_exact("(preview"))[0]
+            line("a full day: start to the first preview", f"{start_seconds * 1e3:.0f}", "")
             time.sleep(15)
-            answer(app, "j", "/standard")
-            answer(app, "t", "preview,")
+            response_time(app, "j", "/standard")
+            response_time(app, "t", "preview,")
             time.sleep(1)
-            recalled = answer(app, "t", "binary") + timed(lambda: app.expect_exact("true alarms"))[0]
+            reload_seconds = response_time(app, "t", "binary") + timed(lambda: app.expect_exact("true alarms"))[0]
             time.sleep(5)
-            answer(app, "m", "nearest neighbours")
-            answer(app, "\x1b[B" * 4 + " ", "[x] knn")
-            line("a new model's preview", f"{answer(app, chr(13), 'preview,') * 1e3:.0f}", "about 1000")
-            answer(app, "0", "FPR")
+            response_time(app, "m", "nearest neighbours")
+            response_time(app, "\x1b[B" * 4 + " ", "[x] knn")
+            preview_seconds = response_time(app, "\r", "preview,")
+            line("a new model's preview", f"{preview_seconds * 1e3:.0f}", "about 1000")
+            response_time(app, "0", "FPR")
             moves = {  # k-NN keeps every core busy meanwhile
                 "a moved threshold": [("\x1b[C", "FPR 2e-4"), ("\x1b[D", "FPR 1e-4")] * 4,
                 "a moved base rate": [("[", "1 in 10,000 an"), ("]", "1 in 1,000 an")] * 4,
             }
-            times = {name: [answer(app, *move) for move in steps] for name, steps in moves.items()}
-        for name, seconds in {**times, "stored results recalled": [recalled]}.items():
+            times = {name: [response_time(app, *move) for move in steps] for name, steps in moves.items()}
+        for name, seconds in {**times, "stored results recalled": [reload_seconds]}.items():
             typical = statistics.median(seconds)
-            line(name, f"{typical * 1e3:.0f} (worst {max(seconds) * 1e3:.0f})", "100" + " MISSED" * (typical > 0.1))
+            line(
+                name,
+                f"{typical * 1e3:.0f} (worst {max(seconds) * 1e3:.0f})",
+                "100" + (" MISSED" if typical > 0.1 else ""),
+            )

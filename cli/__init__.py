@@ -1,1 +1,1 @@
-"""One small module a command."""
+"""The command-line interface."""

@@ -1,4 +1,4 @@
-"""Results go to stdout; progress and messages go to stderr."""
+"""Printing and exporting. Results go to stdout; progress and messages go to stderr."""
 
 import json
 import sys
@@ -10,50 +10,49 @@ from rich.console import Console
 from baserate.engine.core.deployment import Deployment
 from baserate.engine.views.values import Passage, Plot, Table, View, strip_controls
 from baserate.tui import render
-from baserate.tui.theme import PLAIN, wants_ascii
+from baserate.tui.theme import TO_ASCII, wants_ascii
 
 if TYPE_CHECKING:
     from baserate.engine.audit.audit import Audit
     from baserate.engine.results.result import Result
 
 _PIPED_WIDTH = 160
+_CLEAR_TO_END_OF_LINE = "\x1b[K"
 
 
-def say(message: str) -> None:
+def print_message(message: str) -> None:
     print(strip_controls(message), file=sys.stderr)
 
 
 def show_progress(line: str) -> None:
-    """One line that rewrites itself, and only on a terminal. An empty line clears it."""
-    if sys.stderr.isatty():
-        width = Console(stderr=True).width - 1
-        print(
-            f"\r{strip_controls(line.translate(PLAIN) if wants_ascii() else line)[:width]}\x1b[K",
-            end="",
-            file=sys.stderr,
-            flush=True,
-        )
+    """Overwrite the progress line, if stderr is a terminal. An empty line clears it."""
+    if not sys.stderr.isatty():
+        return
+    if wants_ascii():
+        line = line.translate(TO_ASCII)
+    line = strip_controls(line)[: Console(stderr=True).width - 1]
+    print(f"\r{line}{_CLEAR_TO_END_OF_LINE}", end="", file=sys.stderr, flush=True)
 
 
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=2, allow_nan=False))
 
 
-def width() -> int:
+def output_width() -> int:
     return Console().width if sys.stdout.isatty() else _PIPED_WIDTH
 
 
 def print_views(views: Iterable[View]) -> None:
-    console = Console(highlight=False, width=width())
+    console = Console(highlight=False, width=output_width())
     with console.capture() as printed:
         _print_views(console, views)
-    text = printed.get().translate(PLAIN) if wants_ascii() else printed.get()
+    text = printed.get().translate(TO_ASCII) if wants_ascii() else printed.get()
     print(text.encode(console.encoding, "replace").decode(console.encoding), end="")
 
 
 def _print_views(console: Console, views: Iterable[View]) -> None:
-    for place, view in enumerate(views):
-        console.print(render.plain(("\n" if place else "") + view.heading, "bold"))
+    for index, view in enumerate(views):
+        console.print(render.plain(("\n" if index else "") + view.heading, "bold"))
         if isinstance(view, Table) and view.rows:
             console.print(render.table_text(view, console.width), soft_wrap=True)
         elif isinstance(view, Plot) and view.series:
@@ -67,11 +66,15 @@ def _print_views(console: Console, views: Iterable[View]) -> None:
 def export_results(
     results: "Sequence[Result]", deployment: Deployment, options: dict[str, Any], audits: "Sequence[Audit]" = ()
 ) -> None:
+    """Write the file that --out names, if it is given and any run has finished."""
     from baserate.engine.reports.export import export
     from baserate.engine.reports.overview import best_first, report_views
     from baserate.engine.views.reproduce import RunsContext
 
-    if options["out"] and (finished := best_first(results, deployment)):
+    if not options["out"]:
+        return
+    finished = best_first(results, deployment)
+    if finished:
         audits = [audit for audit in audits if audit.has_begun]
         context = RunsContext(finished, deployment, audits[0].result if audits else None)
         export(report_views(results, deployment, audits=audits), options["out"], options["view"], context)

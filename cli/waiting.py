@@ -1,9 +1,9 @@
-"""Waiting for fits and audits at the command line, with progress shown."""
+"""Waits for fits and audits on the command line, and shows their progress."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
-from baserate.cli.output import say, show_progress
+from baserate.cli.output import print_message, show_progress
 from baserate.engine.audit import storage
 from baserate.engine.audit.audit import Audit
 from baserate.engine.audit.driver import run_audit
@@ -18,9 +18,10 @@ Item = TypeVar("Item")
 
 
 def wait_for_fits(jobs: Sequence[Job], executor: Executor) -> dict[str, Result]:
-    """Return the results by id. After Ctrl+C the unfinished ones are there too, as cancelled."""
+    """Run the jobs and return their results by id. After Ctrl+C, unfinished jobs have a cancelled result."""
     results: dict[str, Result] = {}
-    count, has_mentioned_compiling = len({job.id for job in jobs}), False
+    count = len({job.id for job in jobs})
+    has_mentioned_compiling = False
     try:
         for job, event in run_fits(jobs, executor):
             if isinstance(event, Result):
@@ -28,31 +29,31 @@ def wait_for_fits(jobs: Sequence[Job], executor: Executor) -> dict[str, Result]:
             elif event.stage == COMPILING and not has_mentioned_compiling:
                 has_mentioned_compiling = True
                 show_progress("")
-                say("Compiling kernels; later runs take them from a cache.")
+                print_message("Compiling kernels; later runs load them from a cache.")
             else:
                 show_progress(f"{len(results)} of {count} done · {job.experiment.model}: {event}")
     except KeyboardInterrupt:
         results = {job.id: results.get(job.id) or unfinished(job, "cancelled", CANCELLED.reason) for job in jobs}
     show_progress("")
     for problem in dict.fromkeys(filter(None, (result.storage_problem for result in results.values()))):
-        say(problem)
+        print_message(problem)
     return results
 
 
-def wait_for_audit(job: Job, result: Result, wanted: Sequence[str], executor: Executor) -> Audit:
-    """Return the wanted checks, whatever else is stored. After Ctrl+C or a failure, return those that finished."""
+def wait_for_audit(job: Job, result: Result, codes: Sequence[str], executor: Executor) -> Audit:
+    """Run these checks and return an audit of only them. After Ctrl+C or a failure, it has those that finished."""
     audit = Audit(result)
     try:
-        for latest in with_progress_shown(run_audit(job, storage.load_audit(result), wanted, executor)):
+        for latest in show_progress_events(run_audit(job, storage.load_audit(result), codes, executor)):
             audit = latest
     except KeyboardInterrupt:
         pass
     except WorkerFailed as error:
-        say(f"The audit did not finish. {error}")
-    return audit.only(wanted)
+        print_message(f"The audit did not finish. {error}")
+    return audit.only(codes)
 
 
-def with_progress_shown(events: Iterable[Item | Progress]) -> Iterator[Item]:
+def show_progress_events(events: Iterable[Item | Progress]) -> Iterator[Item]:
     """Show the Progress events, and yield the others."""
     try:
         for event in events:

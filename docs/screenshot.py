@@ -25,5 +25,6 @@ async def screenshot() -> str:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home:
         os.environ["BASERATE_HOME"] = home
-        svg = re.sub(r"@font-face \{.*?\}", "", asyncio.run(screenshot()), flags=re.DOTALL)  # loads nothing
+        svg = asyncio.run(screenshot())
+    svg = re.sub(r"@font-face \{.*?\}", "", svg, flags=re.DOTALL)  # so that viewing it downloads no fonts
     Path(__file__).with_suffix(".svg").write_text(svg)

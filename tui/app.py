@@ -1,4 +1,4 @@
-"""The app: it opens the explorer and little else."""
+"""The main app, which opens on the explorer screen."""
 
 from baserate.engine.core.deployment import Deployment
 from baserate.engine.workers.config import ExecutorConfig
@@ -17,12 +17,12 @@ class Baserate(BaseApp):
         config: ExecutorConfig | None = None,
         theme: Theme | None = None,
         *,
-        offers_to_resume: bool = False,
+        offer_resume: bool = False,
     ) -> None:
         executor = (config or ExecutorConfig()).executor()
-        self.explorer = Explorer(choices, deployment or Deployment(), executor, offers_to_resume)
+        self.explorer = Explorer(choices, deployment or Deployment(), executor, offer_resume)
         super().__init__(self.explorer, executor, theme)
 
     async def action_quit(self) -> None:
-        resuming.forget()
+        resuming.discard()  # a clean exit leaves nothing to resume
         await super().action_quit()

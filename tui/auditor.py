@@ -1,4 +1,4 @@
-"""The app's audits, run one request at a time in the background. Light to import."""
+"""Runs the app's audits in the background, one request at a time. Light to import."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 class _Request:
     job: "Job"
     result: "Result"
-    wanted: Sequence[str]
-    is_automatic: bool  # the user did not ask, so it is dropped if the cursor moves on before it starts
+    codes: Sequence[str]
+    is_automatic: bool  # not requested by the user; while it waits, a newer automatic request replaces it
 
 
 def _key(result: "Result") -> tuple[str, str]:
@@ -30,41 +30,42 @@ def _key(result: "Result") -> tuple[str, str]:
 
 
 class Auditor:
-    """Use it on the UI thread only."""
+    """Queues audit requests and keeps the latest audit of each result. Use it on the UI thread only."""
 
     def __init__(self, owner: MessagePump, executor: Executor, on_change: Callable[[], object]) -> None:
         self._owner, self._executor, self._on_change = owner, executor, on_change
         self._audits: dict[tuple[str, str], Audit] = {}
         self._started_automatically: set[tuple[str, str]] = set()
         self._waiting: list[_Request] = []
-        self._stop: StopRequest | None = None  # of the request that is running
-        self.state = ""  # what it is doing, or what went wrong
+        self._stop: StopRequest | None = None  # None unless a request is running
+        self.status = ""  # the current stage, or the last error
 
     @property
     def is_busy(self) -> bool:
         return self._stop is not None
 
     def audit(self, result: "Result") -> "Audit":
+        """Return the result's audit so far. The first call loads it from storage."""
         from baserate.engine.audit.storage import load_audit
 
         if _key(result) not in self._audits:
             self._audits[_key(result)] = load_audit(result)
         return self._audits[_key(result)]
 
-    def run_automatically(self, job: "Job", result: "Result", wanted: Sequence[str]) -> None:
-        """Run these checks once for a result, so that a cancelled audit stays cancelled."""
+    def run_automatically(self, job: "Job", result: "Result", codes: Sequence[str]) -> None:
+        """Queue these checks at most once per result, so that a redraw does not restart a cancelled audit."""
         if _key(result) in self._started_automatically:
             return
         self._started_automatically -= {_key(old.result) for old in self._waiting if old.is_automatic}
         self._waiting = [old for old in self._waiting if not old.is_automatic]
         self._started_automatically.add(_key(result))
-        self._queue(_Request(job, result, wanted, is_automatic=True))
+        self._queue(_Request(job, result, codes, is_automatic=True))
 
-    def run(self, job: "Job", result: "Result", wanted: Sequence[str]) -> None:
-        self._queue(_Request(job, result, wanted, is_automatic=False))
+    def run(self, job: "Job", result: "Result", codes: Sequence[str]) -> None:
+        self._queue(_Request(job, result, codes, is_automatic=False))
 
     def cancel(self) -> bool:
-        """Return whether anything was running."""
+        """Stop the running request and drop the waiting ones. Return whether one was running."""
         self._waiting.clear()
         if self._stop:
             self._stop.now.set()
@@ -76,7 +77,8 @@ class Auditor:
             self._start_next()
 
     def _start_next(self) -> None:
-        request, self.state = self._waiting.pop(0), "starting"
+        request = self._waiting.pop(0)
+        self.status = "starting"
         work = partial(self._run_checks, request, self.audit(request.result))
         self._stop = run_in_background(self._owner, work, self._on_event, self._on_end)
 
@@ -84,17 +86,18 @@ class Auditor:
         from baserate.engine.audit.driver import run_audit
 
         priority = Priority.INTERACTIVE if request.is_automatic else Priority.BACKGROUND
-        return run_audit(request.job, audit, request.wanted, self._executor, priority, stop)
+        return run_audit(request.job, audit, request.codes, self._executor, priority, stop)
 
     def _on_event(self, event: "Audit | Progress") -> None:
         if isinstance(event, Progress):
-            self.state = str(event)
+            self.status = str(event)
         else:
             self._audits[_key(event.result)] = event
         self._on_change()
 
     def _on_end(self, problem: str) -> None:
-        self._stop, self.state = None, problem
+        self._stop = None
+        self.status = problem
         if self._waiting:
             self._start_next()
         self._on_change()

@@ -1,4 +1,4 @@
-"""The one way in which the app works off the UI thread. Light to import."""
+"""Runs work off the UI thread and passes its results back. Light to import."""
 
 import threading
 from collections.abc import Callable, Iterable
@@ -29,7 +29,7 @@ def run_in_background(
         try:
             for item in work(stop):
                 owner.call_later(on_item, item)
-        except Exception as error:  # anything uncaught would leave the app waiting for ever
+        except Exception as error:  # otherwise `on_end` is never called and the app waits for ever
             problem = describe_error(error)
         owner.call_later(on_end or notify, problem)
 
@@ -38,10 +38,11 @@ def run_in_background(
             owner.app.notify(problem, severity="error")
 
     stop = StopRequest()
-    # A daemon, so that quitting never waits for a large file. Textual's own workers are joined at exit.
+    # A daemon thread, so that quitting never waits for a large file to load. Textual's workers are joined at exit.
     threading.Thread(target=run, daemon=True).start()
     return stop
 
 
 def describe_error(error: Exception) -> str:
+    """Return the message for the user. An unexpected error is prefixed with its type."""
     return str(error) if isinstance(error, InputError | WorkerFailed) else f"{type(error).__name__}: {error}"

@@ -1,4 +1,4 @@
-"""What the user has chosen. Light to import."""
+"""The user's choice of experiment, models and scalers. Light to import."""
 
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Self
@@ -13,23 +13,23 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Choices:
-    base: Experiment  # all that the runs share
-    models: tuple[str, ...] = ()  # none leaves it to the kind of data
+    base: Experiment  # the settings that all runs share
+    models: tuple[str, ...] = ()  # empty means the defaults for the kind of dataset
     scalers: tuple[str, ...] = PAPER_SCALERS
-    params: dict[str, dict[str, Value]] = field(default_factory=dict)
+    params: dict[str, dict[str, Value]] = field(default_factory=dict)  # by model
 
-    def suited_to(self, dataset: "Dataset") -> Self:
+    def with_default_models(self, dataset: "Dataset") -> Self:
         return replace(self, models=self.models or dataset.kind.default_models)
 
-    def jobs(self, dataset: "Dataset", other: "Dataset | None") -> "list[Job]":
-        """One for each model under each scaler, in that order."""
+    def jobs(self, dataset: "Dataset", test_dataset: "Dataset | None") -> "list[Job]":
+        """Plan one job per model and scaler, ordered by model and then by scaler."""
         from baserate.engine.pipeline.job import plan
 
         return [
             plan(
                 replace(self.base, model=model, scaler=scaler, params=tuple(self.params.get(model, {}).items())),
                 dataset,
-                other,
+                test_dataset,
             )
             for model in self.models
             for scaler in self.scalers

@@ -1,9 +1,10 @@
-"""Views as Rich text, for the app and the commands alike. Data never becomes markup or a control code."""
+"""Renders views as Rich text, for both the app and the commands. Markup and control codes in data have no effect."""
 
+import math
 import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -11,36 +12,54 @@ from rich.text import Text
 from baserate.engine.views.values import Axis, Cell, Passage, Plot, Table, strip_controls
 from baserate.tui.theme import has_few_colours
 
-_LONGEST_CELL = 80
+
+class _SeriesStyle(NamedTuple):
+    marker: str  # plotext's name for it
+    legend_sample: str
+    colour: str  # plotext's name for it
+
+
+_MAX_CELL_WIDTH = 80
 _TONES = {"": "", "dim": "dim", "strong": "bold", "warn": "yellow"}
-# Each shade sets both colours, so it reads on a light or a dark terminal.
+# Heat-map shades, weakest first. Each sets text and background, so it is readable on a light or a dark terminal.
 _SHADES: dict[str, tuple[str, ...]] = {
-    "right": ("#ffffff on #1d3550", "#ffffff on #1f4e79", "#ffffff on #1f66a8", "#ffffff on #1976d2"),
-    "wrong": ("#ffffff on #54341a", "#ffffff on #854614", "#ffffff on #b3540c", "#ffffff on #d84315"),
+    "normal": ("#ffffff on #1d3550", "#ffffff on #1f4e79", "#ffffff on #1f66a8", "#ffffff on #1976d2"),
+    "warn": ("#ffffff on #54341a", "#ffffff on #854614", "#ffffff on #b3540c", "#ffffff on #d84315"),
 }
-# Series differ in their marks as well as their colours: plotext's name, the legend's sample, the colour.
-_MARKS = (("braille", "⠒⠒", "cyan"), ("•", "••", "orange"), ("+", "++", "magenta"), ("x", "xx", "green"))
-if has_few_colours():  # only these read on both black and white
+_COLOURS = ("cyan", "orange", "magenta", "green")
+_RICH_COLOUR_NAMES = {"orange": "yellow"}  # where they differ from plotext's
+if has_few_colours():  # only these colours are readable on both black and white
     _TONES["warn"] = "bold red"
-    _SHADES = {"right": ("", "", *["bright_white on blue"] * 2), "wrong": ("bold red", *["bright_white on red"] * 3)}
-    _MARKS = (("braille", "⠒⠒", "default"), ("•", "••", "red"), ("+", "++", "magenta"), ("x", "xx", "green"))
-MOST_SERIES = len(_MARKS)
+    _SHADES = {"normal": ("", "", *["bright_white on blue"] * 2), "warn": ("bold red", *["bright_white on red"] * 3)}
+    _COLOURS = ("default", "red", "magenta", "green")
+# Each series has its own marker, so that it can be told apart without colour.
+_SERIES_STYLES = (
+    _SeriesStyle("braille", "⠒⠒", _COLOURS[0]),
+    _SeriesStyle("•", "••", _COLOURS[1]),
+    _SeriesStyle("+", "++", _COLOURS[2]),
+    _SeriesStyle("x", "xx", _COLOURS[3]),
+)
+MAX_SERIES = len(_SERIES_STYLES)
 
 
 def plain(text: str, style: str = "") -> Text:
+    """Return literal text, with control characters removed and markup not interpreted."""
     return Text(strip_controls(text), style)
 
 
-def one_line(text: str, style: str = "", longest: int = _LONGEST_CELL) -> Text:
-    line = Text(strip_controls(text[: 2 * longest].replace("\n", " ")), style, no_wrap=True, end="")
-    line.truncate(longest, overflow="ellipsis")
+def one_line(text: str, style: str = "", max_width: int = _MAX_CELL_WIDTH) -> Text:
+    """Like `plain`, but on one line and cut to `max_width` with an ellipsis."""
+    line = Text(strip_controls(text[: 2 * max_width].replace("\n", " ")), style, no_wrap=True, end="")
+    line.truncate(max_width, overflow="ellipsis")
     return line
 
 
 def _style(cell: Cell) -> str:
-    if cell.shade:
-        return _SHADES["wrong" if cell.tone == "warn" else "right"][min(int(cell.shade**0.5 * 4), 3)]
-    return _TONES[cell.tone]
+    if not cell.shade:
+        return _TONES[cell.tone]
+    shades = _SHADES["warn" if cell.tone == "warn" else "normal"]
+    level = int(cell.shade**0.5 * len(shades))  # the square root spreads out small values
+    return shades[min(level, len(shades) - 1)]
 
 
 def passage_text(passage: Passage) -> Text:
@@ -53,40 +72,49 @@ def cell_text(cell: Cell, width: int, left: bool) -> Text:
     return text
 
 
-def fitted_columns(table: Table, width: int) -> dict[int, int]:
-    """The place and width of each column that there is room for."""
+def fit_columns(table: Table, width: int) -> dict[int, int]:
+    """Return the width of each column to show, by column index.
+
+    Empty columns are dropped, and then optional ones until the table fits. A wrapping last column takes the rest.
+    """
     gap = 2 if table.padded else 0
-    widths = {
-        place: min(max([cell_len(column.title), *(cell_len(row[place].text) for row in table.rows)]), _LONGEST_CELL)
-        for place, column in enumerate(table.columns)
-    }
-    widths = {place: size for place, size in widths.items() if size}
-    for place in sorted(widths, key=lambda place: -table.columns[place].optional):
-        if table.columns[place].optional and sum(widths.values()) + gap * len(widths) > width:
-            del widths[place]
-    if table.columns and table.columns[last := len(table.columns) - 1].wraps:
-        widths[last] = max(10, width - sum(widths.values()) + widths[last] - gap * len(widths))
+    widths: dict[int, int] = {}
+    for index, column in enumerate(table.columns):
+        widest = max([cell_len(column.title), *(cell_len(row[index].text) for row in table.rows)])
+        if widest:
+            widths[index] = min(widest, _MAX_CELL_WIDTH)
+
+    def total_width() -> int:
+        return sum(widths.values()) + gap * len(widths)
+
+    for index in sorted(widths, key=lambda index: -table.columns[index].optional):
+        if table.columns[index].optional and total_width() > width:
+            del widths[index]
+    if table.columns and table.columns[-1].wraps:
+        last = len(table.columns) - 1
+        widths[last] = max(10, widths[last] + width - total_width())
     return widths
 
 
 def table_text(table: Table, width: int) -> Text:
-    widths = fitted_columns(table, width + 2)
+    """Render a table. If it is too wide, cells that have a short form use it."""
+    widths = fit_columns(table, width + 2)  # the last column needs no gap after it
     if sum(widths.values()) + 2 * (len(widths) - 1) > width:
         rows = [
             [replace(cell, text=cell.short_text) if cell.short_text else cell for cell in row] for row in table.rows
         ]
         table = replace(table, rows=rows)
-        widths = fitted_columns(table, width + 2)
+        widths = fit_columns(table, width + 2)
     heading = [Cell(column.title, tone="dim") for column in table.columns]
     lines = []
     for row in (heading, *table.rows):
-        cells = (cell_text(row[place], size, table.columns[place].left) for place, size in widths.items())
+        cells = (cell_text(row[index], size, table.columns[index].left) for index, size in widths.items())
         lines.append(Text("  " if table.padded else "").join(cells))
         lines[-1].rstrip()
         if table.columns[-1].wraps:
-            *before, room = widths.values()
-            indent = sum(before) + 2 * len(before)
-            first, *rest = textwrap.wrap(row[-1].text, room) or [""]
+            *other_widths, last_width = widths.values()
+            indent = sum(other_widths) + 2 * len(other_widths)
+            first, *rest = textwrap.wrap(row[-1].text, last_width) or [""]
             lines[-1:] = [
                 lines[-1][:indent] + plain(first, _style(row[-1])),
                 *(plain(" " * indent + more) for more in rest),
@@ -111,30 +139,35 @@ def plot_text(plot: Plot, width: int, height: int) -> Text:
     figure.theme("colorless")
     figure.plot_size(width, height - len(legend))
     figure.axes(False, side=1)
-    _rule(figure.ruler("x"), plot.x, room=width // 7)
-    _rule(figure.ruler("y"), plot.y, room=(height - len(legend) - 1) // 2)
+    _set_axis(figure.ruler("x"), plot.x, max_ticks=width // 7)
+    _set_axis(figure.ruler("y"), plot.y, max_ticks=(height - len(legend) - 1) // 2)
     if plot.cursor is not None:
         figure.draw(figure.signal([plot.cursor] * 2, list(plot.y.limits), marker="┊").lines())
-    for series, (mark, _, colour) in reversed(list(zip(plot.series, _MARKS, strict=False))):
-        figure.draw(figure.signal(list(series.x), list(series.y), marker=plotext.marker(mark, colour)).lines())
+    # In reverse, so that the first series ends up on top.
+    for series, style in reversed(list(zip(plot.series, _SERIES_STYLES, strict=False))):
+        marker = plotext.marker(style.marker, style.colour)
+        figure.draw(figure.signal(list(series.x), list(series.y), marker=marker).lines())
     canvas = Text.from_ansi(str(figure.build()).rstrip("\n"))
     return Text("\n", no_wrap=True, overflow="crop").join([*legend, canvas])
 
 
-def _rule(ruler: Any, axis: Axis, room: int) -> None:
+def _set_axis(ruler: Any, axis: Axis, max_ticks: int) -> None:
+    """Set an axis's limits and ticks. Ticks are thinned evenly from the last one, which is always kept."""
     ticks = list(axis.ticks.items())
-    ticks = ticks[:: -max(1, -(-(len(ticks) - 1) // max(room - 1, 1)))]
+    step = max(1, math.ceil((len(ticks) - 1) / max(max_ticks - 1, 1)))
+    ticks = ticks[::-step]
     ruler.lim(*axis.limits)
-    ruler.ticks([place for place, _ in ticks], [label for _, label in ticks])
+    ruler.ticks([position for position, _ in ticks], [label for _, label in ticks])
 
 
 def _legend(plot: Plot, width: int) -> list[Text]:
+    """Return the axis labels and the series names, wrapped into lines."""
     items = [plain(f"{plot.y.label} by {plot.x.label}", "bold")] if plot.y.label else []
-    items += [
-        Text.assemble((sample, colour.replace("orange", "yellow")), " ", one_line(series.name))
-        for series, (_, sample, colour) in zip(plot.series, _MARKS, strict=False)
-    ]
-    items += [] if plot.y.label else [plain(f"by {plot.x.label}", "dim")]
+    for series, style in zip(plot.series, _SERIES_STYLES, strict=False):
+        colour = _RICH_COLOUR_NAMES.get(style.colour, style.colour)
+        items.append(Text.assemble((style.legend_sample, colour), " ", one_line(series.name)))
+    if not plot.y.label:
+        items.append(plain(f"by {plot.x.label}", "dim"))
     lines = [items[0]]
     for item in items[1:]:
         if lines[-1].cell_len + 2 + item.cell_len <= width:

@@ -1,4 +1,4 @@
-"""The choices of an app that was cut off, kept for the next start. Light to import."""
+"""Saves the app's choices, so that the next start can resume an interrupted session. Light to import."""
 
 import json
 import os
@@ -16,12 +16,12 @@ from baserate.engine.models.registry import MODELS
 from baserate.tui.choices import Choices
 
 
-def _own_file() -> Path:
-    """One for each running app, as several may share a home."""
+def _resume_file() -> Path:
+    """Return this process's resume file. Several apps may share one BASERATE_HOME, so each has its own."""
     return state_folder() / f"{platform.node()}.{os.getpid()}.json"
 
 
-def remember(choices: Choices, deployment: Deployment) -> None:
+def save(choices: Choices, deployment: Deployment) -> None:
     sources = {name: source.absolute() for name in ("data", "test_on") if (source := getattr(choices.base, name))}
     content = {
         "choices": {
@@ -32,37 +32,40 @@ def remember(choices: Choices, deployment: Deployment) -> None:
         },
         "reading": values_of(deployment),
     }
-    with suppress(OSError), write_in_home(_own_file()) as file:
+    with suppress(OSError), write_in_home(_resume_file()) as file:
         file.write(json.dumps(content).encode())
 
 
-def forget() -> None:
+def discard() -> None:
     with suppress(OSError):
-        _own_file().unlink()
+        _resume_file().unlink()
 
 
-def take_left_behind() -> tuple[Choices, Deployment] | None:
-    """Those of the app that was cut off last. They are offered once."""
+def pop_interrupted() -> tuple[Choices, Deployment] | None:
+    """Return the choices of the most recently interrupted app. All such files are deleted, so it is offered once."""
     import psutil
 
-    found = None
+    latest = None
     with suppress(OSError):
         for path in sorted(state_folder().glob("*.json"), key=lambda path: path.stat().st_mtime):
-            host, _, process = path.stem.rpartition(".")
-            if not (host == platform.node() and process.isdigit() and psutil.pid_exists(int(process))):
-                found = _read(path) or found
+            host, _, pid = path.stem.rpartition(".")
+            is_running = host == platform.node() and pid.isdigit() and psutil.pid_exists(int(pid))
+            if not is_running:
+                latest = _read(path) or latest
                 path.unlink()
-    return found
+    return latest
 
 
 def _read(path: Path) -> tuple[Choices, Deployment] | None:
+    """Parse a resume file. Return None if it is invalid."""
     try:
         content = json.loads(path.read_bytes())
         stored = content["choices"]
-        models = tuple(name for name in stored["models"] if name in MODELS)  # a file never names code to import
+        # Built-in models only: a file must never make the app import code.
+        models = tuple(name for name in stored["models"] if name in MODELS)
         base = Experiment.from_json(stored["base"])
-        return Choices(base, models, tuple(stored["scalers"]), dict(stored["params"])), checked(
-            Deployment(**fields_from(Deployment, content["reading"]))
-        )
+        choices = Choices(base, models, tuple(stored["scalers"]), dict(stored["params"]))
+        deployment = checked(Deployment(**fields_from(Deployment, content["reading"])))
+        return choices, deployment
     except (ValueError, KeyError, TypeError, InputError):
         return None

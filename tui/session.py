@@ -1,4 +1,4 @@
-"""The app's data and runs, kept in step with the user's choices off the UI thread. Knows no widget."""
+"""Loads the data and starts the runs for the user's choices, off the UI thread. It uses no widgets."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -22,35 +22,39 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Opened:
-    asked: Choices
-    choices: Choices  # with the models filled in
+    """The data is loaded and its runs have started."""
+
+    requested: Choices
+    choices: Choices  # `requested`, with the default models filled in
     dataset: "Dataset"
     test_dataset: "Dataset | None"
 
 
 @dataclass(frozen=True)
-class Refused:
+class OpenFailed:
+    """The data could not be read, or the choices do not suit it."""
+
     choices: Choices
     error: Exception
-    source: "Source | None" = None  # the one that could not be read
-    dataset: "Dataset | None" = None  # read, though nothing can be run on it
+    source: "Source | None" = None  # set if this source could not be read
+    dataset: "Dataset | None" = None  # set if the data was read but the runs could not be planned
 
 
 @dataclass(frozen=True)
 class RunsChanged:
-    finished: bool
+    finished: bool  # False if only a run's progress changed
 
 
-SessionEvent = Opened | Refused | RunsChanged
+SessionEvent = Opened | OpenFailed | RunsChanged
 
 
 class Session:
-    """`on_event` is called on the UI thread."""
+    """Holds the loaded datasets and the current runs. `on_event` is called on the UI thread."""
 
     def __init__(self, owner: MessagePump, executor: Executor, on_event: Callable[[SessionEvent], object]) -> None:
         self._owner, self._executor, self._on_event = owner, executor, on_event
         self._comparison: Comparison | None = None
-        self._lock = threading.Lock()  # one change of the runs at a time
+        self._lock = threading.Lock()  # lets only one thread at a time replace the runs
         self._opening = StopRequest()
         self._loaded: dict[Source, Dataset] = {}
 
@@ -66,13 +70,15 @@ class Session:
         self._opening = run_in_background(self._owner, partial(self._open, choices), self._on_event)
 
     def cancel(self) -> int:
+        """Cancel the unfinished runs, and return how many there were."""
         return self._comparison.cancel() if self._comparison else 0
 
     def close(self) -> None:
         self._opening.now.set()
 
     def _open(self, choices: Choices, stop: StopRequest) -> Iterator[SessionEvent]:
-        base, loaded = choices.base, dict[Source, "Dataset"]()
+        base = choices.base
+        loaded: dict[Source, Dataset] = {}
         being_read: Source | None = None
         try:
             self._executor.start()
@@ -83,13 +89,14 @@ class Session:
             for being_read in base.sources:
                 loaded[being_read] = self._loaded.get(being_read) or load(being_read)
             being_read = None
-            dataset, test_dataset = loaded[base.data], loaded[base.test_on] if base.test_on else None
-            complete = choices.suited_to(dataset)
-            jobs = complete.jobs(dataset, test_dataset)
+            dataset = loaded[base.data]
+            test_dataset = loaded[base.test_on] if base.test_on else None
+            resolved = choices.with_default_models(dataset)
+            jobs = resolved.jobs(dataset, test_dataset)
         except Exception as error:
             if not stop.now.is_set():
-                refusal = error if isinstance(error, InputError) else InputError(describe_error(error))
-                yield Refused(choices, refusal, being_read, None if being_read else loaded.get(base.data))
+                input_error = error if isinstance(error, InputError) else InputError(describe_error(error))
+                yield OpenFailed(choices, input_error, being_read, None if being_read else loaded.get(base.data))
             return
         with self._lock:
             if stop.now.is_set():
@@ -97,7 +104,7 @@ class Session:
             self._loaded = loaded
             self._comparison = self._comparison or Comparison(self._executor, self._on_runs_changed)
             self._comparison.set_jobs(jobs)
-            yield Opened(choices, complete, dataset, test_dataset)
+            yield Opened(choices, resolved, dataset, test_dataset)
 
     def _on_runs_changed(self, finished: bool) -> None:
         self._owner.call_later(self._on_event, RunsChanged(finished))

@@ -1,4 +1,4 @@
-"""How the app looks on this terminal. Light to import."""
+"""The theme, and detection of the terminal's colour and Unicode support. Light to import."""
 
 import os
 import re
@@ -6,8 +6,8 @@ import sys
 from dataclasses import dataclass
 
 THEMES = ("dark", "light")
-# Our own symbols in ASCII, for fonts without braille. Each keeps its width.
-_LOOKALIKES = {
+# An ASCII replacement of the same width for each symbol that the app draws, for fonts without braille.
+_ASCII_REPLACEMENTS = {
     "#": "█▓▉▊▋▌▐▀▄■▆▇",
     "=": "▒▅═━",
     ".": "░·▁…▍▎▏",
@@ -25,18 +25,22 @@ _LOOKALIKES = {
     "?": "\ufffd",
     " ": "\u2800\xa0",
 }
-PLAIN = str.maketrans({symbol: plain for plain, symbols in _LOOKALIKES.items() for symbol in symbols})
+TO_ASCII = str.maketrans({symbol: plain for plain, symbols in _ASCII_REPLACEMENTS.items() for symbol in symbols})
 
 
 def has_few_colours() -> bool:
-    """Sixteen or none. Blends of true colours turn into white on cyan there, so the terminal's own are used."""
-    is_rich = os.environ.get("COLORTERM") in ("truecolor", "24bit") or re.search(
+    """Return whether the terminal has at most 16 colours.
+
+    Textual's blended colours become white on cyan there, so the app uses the terminal's own palette instead.
+    """
+    has_many_colours = os.environ.get("COLORTERM") in ("truecolor", "24bit") or re.search(
         "256|kitty|direct", os.environ.get("TERM", "256")
     )
-    return bool(os.environ.get("NO_COLOR")) or not is_rich
+    return bool(os.environ.get("NO_COLOR")) or not has_many_colours
 
 
 def wants_ascii() -> bool:
+    """Return whether BASERATE_ASCII is set, or stdout cannot encode Unicode."""
     return os.environ.get("BASERATE_ASCII", "0") not in ("", "0") or "utf" not in (sys.stdout.encoding or "utf").lower()
 
 

@@ -6,12 +6,13 @@ from typing import Any
 import click
 
 from baserate.cli import options as shared
+from baserate.cli.settings import choices_from, deployment_from, executor_config_from, theme_from
 from baserate.datasets.catalogue.entries import DEFAULT
 from baserate.datasets.errors import InputError
 from baserate.tui.choices import Choices
 
 
-def need_terminal() -> None:
+def require_terminal() -> None:
     if not sys.stdin.isatty():
         raise InputError("The app needs a terminal (over SSH, use ssh -t). `baserate --help` lists the commands.")
 
@@ -24,15 +25,13 @@ def need_terminal() -> None:
 @shared.theme_options
 def app(data: tuple[str, ...], **options: Any) -> None:
     """Open the app, on the simulated demo if no DATA is given."""
-    choices = shared.choices_of(data or [DEFAULT], options, Choices.scalers)
-    deployment = shared.deployment_of(options)
-    need_terminal()
+    choices = choices_from(data or [DEFAULT], options, Choices.scalers)
+    deployment = deployment_from(options)
+    require_terminal()
     from baserate.tui.app import Baserate
 
-    is_plain_start = not (data or choices.models)
-    theme = shared.theme_of(options)
-    application = Baserate(
-        choices, deployment, shared.executor_config_of(options), theme, offers_to_resume=is_plain_start
-    )
+    offer_resume = not (data or choices.models)
+    theme = theme_from(options)
+    application = Baserate(choices, deployment, executor_config_from(options), theme, offer_resume=offer_resume)
     application.run()
     sys.exit(application.return_code)

@@ -14,26 +14,28 @@ from baserate.engine.views.values import Cell, Column, Table
 @click.argument("action", type=click.Choice(["show", "clear"]), default="show")
 @shared.json_option
 def cache(action: str, as_json: bool) -> None:
-    """Show or clear the cache of parsed data. Downloads and results stay."""
+    """Show or clear the cache of parsed data. Downloads and results are kept."""
     from baserate.cli.output import print_json, print_views
     from baserate.datasets.cache import clear, entries
     from baserate.datasets.common.limits import format_size
 
     try:
-        found = clear() if action == "clear" else entries()
+        cached = clear() if action == "clear" else entries()
     except OSError as error:
         raise InputError(f"Cannot {action} {cache_folder()}: {error.strerror}.") from error
     if as_json:
         print_json(
-            [{"name": entry.name, "rows": entry.rows, "bytes": entry.size, "path": str(entry.path)} for entry in found]
+            [{"name": entry.name, "rows": entry.rows, "bytes": entry.size, "path": str(entry.path)} for entry in cached]
         )
         return
-    rows = [[Cell(entry.name), Cell(f"{entry.rows:,}"), Cell(format_size(entry.size))] for entry in found if entry.rows]
-    others: Counter[str] = Counter()  # a study leaves many small files, which get one line together
-    for entry in found:
+    rows = [
+        [Cell(entry.name), Cell(f"{entry.rows:,}"), Cell(format_size(entry.size))] for entry in cached if entry.rows
+    ]
+    size_by_name: Counter[str] = Counter()  # a study caches many small files; sum them into one line
+    for entry in cached:
         if not entry.rows:
-            others[entry.name] += entry.size
-    rows += [[Cell(name), Cell(""), Cell(format_size(size))] for name, size in others.items()]
-    total = f"{format_size(sum(entry.size for entry in found))} in {cache_folder()}"
+            size_by_name[entry.name] += entry.size
+    rows += [[Cell(name), Cell(""), Cell(format_size(size))] for name, size in size_by_name.items()]
+    total = f"{format_size(sum(entry.size for entry in cached))} in {cache_folder()}"
     columns = [Column("data", left=True), Column("rows"), Column("size")]
     print_views([Table("Cleared" if action == "clear" else "Cache", columns, rows, notes=[total])])

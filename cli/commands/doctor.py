@@ -11,7 +11,7 @@ from baserate.cli import options as shared
 @shared.data_dir_option
 @shared.json_option
 def doctor(data_dir: str | None, as_json: bool) -> None:
-    """Print versions, folders, cores, and what is missing. It exits with 1 if something cannot work."""
+    """Print versions, folders, cores, and what is missing. Exits with 1 if anything is broken."""
     from baserate.cli.output import print_json, print_views
     from baserate.engine.doctor import examine
     from baserate.engine.views.values import Cell, Column, Table
@@ -24,14 +24,7 @@ def doctor(data_dir: str | None, as_json: bool) -> None:
             [Cell(fact.name), Cell(fact.state, tone="warn" if fact.state == "BROKEN" else ""), Cell(fact.detail)]
             for fact in facts
         ]
-        print_views(
-            [
-                Table(
-                    "This installation",
-                    [Column("", left=True), Column("", left=True), Column("", left=True, wraps=True)],
-                    rows,
-                    name="this-installation",
-                )
-            ]
-        )
-    sys.exit(int(any(fact.state == "BROKEN" for fact in facts)))
+        columns = [Column("", left=True), Column("", left=True), Column("", left=True, wraps=True)]
+        print_views([Table("This installation", columns, rows, name="this-installation")])
+    if any(fact.state == "BROKEN" for fact in facts):
+        sys.exit(1)

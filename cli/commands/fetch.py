@@ -15,7 +15,7 @@ from baserate.datasets.errors import unknown_name_error
 def fetch(name: str) -> None:
     """Download a dataset into baserate's own folder.
 
-    BASERATE_MIRROR names another server that has the same files.
+    Set BASERATE_MIRROR to download the same files from another server.
     """
     entry = lookup(name) or lookup(f"{name}/all")
     if not entry:
@@ -24,10 +24,10 @@ def fetch(name: str) -> None:
 
 
 def fetch_release(release: Release) -> list[Path]:
-    from baserate.cli.output import say, show_progress
+    from baserate.cli.output import print_message, show_progress
     from baserate.engine.views.formatting import transfer
 
-    say(f"Fetching {download.download_notice(release)}")
+    print_message(f"Fetching {download.download_notice(release)}")
     shown_at = 0.0
 
     def progress(received: int, size: int | None) -> None:

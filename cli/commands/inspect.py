@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from baserate.cli import options as shared
+from baserate.cli.settings import source_from
 
 
 @click.command()
@@ -12,13 +13,13 @@ from baserate.cli import options as shared
 @shared.data_options
 @shared.json_option
 def inspect(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
-    """Show what was read, and what was decided about it."""
+    """Show a dataset's classes and how it was read."""
     from baserate.cli.output import print_json, print_views
     from baserate.datasets.load import load
     from baserate.datasets.summary import dataset_summary
     from baserate.engine.views.data import balance_table, reading_notes
 
-    dataset = load(shared.source_of(data, options))
+    dataset = load(source_from(data, options))
     if as_json:
         print_json(dataset_summary(dataset))
     else:

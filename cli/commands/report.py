@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from baserate.cli import options as shared
+from baserate.cli.settings import deployment_from
 from baserate.datasets.errors import InputError
 
 
@@ -13,9 +14,9 @@ from baserate.datasets.errors import InputError
 @shared.export_options(default="report.html")
 @shared.deployment_options
 def report(ids: tuple[str, ...], **options: Any) -> None:
-    """Export stored results: those with these IDS, or the newest and all with its set-up.
+    """Export stored results. Without IDS: the newest, and all others with the same set-up.
 
-    The file's ending picks the format: .html for a whole report, .csv, .md or .tex for a table, .svg for a plot.
+    The extension sets the format: .html for a whole report, .csv, .md or .tex for a table, .svg for a plot.
     """
     from baserate.cli.output import export_results
     from baserate.engine.audit.storage import load_audit
@@ -26,5 +27,5 @@ def report(ids: tuple[str, ...], **options: Any) -> None:
     check_target(options["out"], options["force"], [each for result in results for each in result.experiment.sources])
     if not results:
         raise InputError("Nothing is stored yet. Run something first.")
-    export_results(results, shared.deployment_of(options), options, list(map(load_audit, results)))
+    export_results(results, deployment_from(options), options, list(map(load_audit, results)))
     print(options["out"])

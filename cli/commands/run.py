@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from baserate.cli import options as shared
+from baserate.cli.settings import choices_from, deployment_from, executor_config_from, plan_jobs, start_executor
 from baserate.datasets.errors import InputError
 from baserate.engine.core.experiment import Experiment
 
@@ -23,13 +24,14 @@ from baserate.engine.core.experiment import Experiment
 def run(data: tuple[str, ...], predictions: Path | None, force: bool, as_json: bool, **options: Any) -> None:
     """Fit models and print how good they are.
 
-    Without --model: lightgbm on a table, or what suits other data. Without --scaler: standard, where one is needed.
+    The default model is lightgbm for a table, and depends on the kind of data otherwise. The default scaler is
+    standard, for models that need one.
     """
-    choices = shared.choices_of(data, options, [Experiment.scaler])
-    deployment = shared.deployment_of(options)
+    choices = choices_from(data, options, [Experiment.scaler])
+    deployment = deployment_from(options)
     if predictions and max(len(choices.models), len(choices.scalers)) > 1:
         raise InputError("--predictions takes one model and one scaler.")
-    executor = shared.start_executor(shared.executor_config_of(options))
+    executor = start_executor(executor_config_from(options))
 
     from baserate.cli.output import export_results, print_json, print_views
     from baserate.cli.waiting import wait_for_fits
@@ -43,11 +45,12 @@ def run(data: tuple[str, ...], predictions: Path | None, force: bool, as_json: b
         check_target(options["out"], force, choices.base.sources)
     if predictions and options["out"]:
         check_apart(predictions, options["out"])
-    jobs = shared.jobs_of(choices)
+    jobs = plan_jobs(choices)
     results = wait_for_fits(jobs, executor)
     in_order = [results[job_id] for job_id in dict.fromkeys(job.id for job in jobs)]
     if as_json:
         summaries = {job_id: result_summary(result, deployment) for job_id, result in results.items()}
+        # One entry per model and scaler, even where a model ignores scale and its entries share one job.
         print_json([summaries[job.id] | {"scaler": scaler} for job, scaler in zip(jobs, cycle(choices.scalers))])
     else:
         print_views(comparison_views(in_order, deployment))
@@ -55,4 +58,5 @@ def run(data: tuple[str, ...], predictions: Path | None, force: bool, as_json: b
     if predictions and results[jobs[0].id].predictions:
         write_predictions(results[jobs[0].id], predictions, deployment.target_fpr)
     statuses = {result.status for result in results.values()}
-    sys.exit(int("done" not in statuses or bool(statuses & {"failed", "cancelled"})))
+    if "done" not in statuses or statuses & {"failed", "cancelled"}:
+        sys.exit(1)

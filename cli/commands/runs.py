@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from baserate.cli import options as shared
+from baserate.cli.settings import deployment_from
 from baserate.datasets.errors import InputError
 
 
@@ -15,8 +16,8 @@ from baserate.datasets.errors import InputError
 @shared.deployment_options
 @shared.json_option
 def runs(ids: tuple[str, ...], compare: bool, delete: bool, as_json: bool, **options: Any) -> None:
-    """List stored results, or show those with these IDS. The start of an id is enough."""
-    from baserate.cli.output import print_json, print_views, say
+    """List stored results, or show those with these IDS. A prefix of an id is enough."""
+    from baserate.cli.output import print_json, print_message, print_views
     from baserate.engine.reports.overview import comparison_views
     from baserate.engine.reports.summary import identity, result_summary
     from baserate.engine.results.difference import paired
@@ -24,18 +25,17 @@ def runs(ids: tuple[str, ...], compare: bool, delete: bool, as_json: bool, **opt
     from baserate.engine.views.difference import difference_table
     from baserate.engine.views.history import history_table
 
-    deployment = shared.deployment_of(options)
+    deployment = deployment_from(options)
     if (compare and (delete or len(ids) != 2)) or (delete and not ids):
-        raise InputError("--compare takes two ids, and --delete at least one; they do not go together.")
+        raise InputError("--compare takes two ids, and --delete at least one. They cannot be combined.")
     if not ids and deployment.target_fpr is not None:
-        raise InputError("The list goes by each model's own decision. For --target-fpr, name the results.")
+        raise InputError("--target-fpr needs result ids. The list uses each model's own decision.")
     if delete:
-        say(f"Deleted {', '.join(store.delete(ids))}.")
+        print_message(f"Deleted {', '.join(store.delete(ids))}.")
     elif compare:
         first, second = map(store.load, ids)
         if as_json:
-            found = paired(first, second, deployment.target_fpr).differences
-            # Single fits cannot show the luck of training, so there is no verdict.
+            differences = paired(first, second, deployment.target_fpr).differences
             print_json(
                 [
                     {
@@ -43,14 +43,15 @@ def runs(ids: tuple[str, ...], compare: bool, delete: bool, as_json: bool, **opt
                         "first": each.first,
                         "second": each.second,
                         "difference": each.gap,
-                        "exceeds_noise": None,
+                        "exceeds_noise": None,  # unknown: single fits do not show the variance of training
                     }
-                    for each in found
+                    for each in differences
                 ]
             )
         else:
             print_views([difference_table(first, second, deployment)])
-    elif results := [store.load(prefix) for prefix in ids]:
+    elif ids:
+        results = [store.load(prefix) for prefix in ids]
         if as_json:
             print_json([result_summary(result, deployment) for result in results])
         else:
@@ -58,7 +59,7 @@ def runs(ids: tuple[str, ...], compare: bool, delete: bool, as_json: bool, **opt
     else:
         stored, problems = store.list_stored()
         for problem in problems:
-            say(problem)
+            print_message(problem)
         if as_json:
             print_json([identity(listed.result, listed.marks) | {"metrics": listed.metrics} for listed in stored])
         else:

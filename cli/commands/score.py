@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from baserate.cli import options as shared
+from baserate.cli.settings import deployment_from, source_from, start_executor
 from baserate.datasets.errors import InputError
 from baserate.engine.core.experiment import Experiment
 from baserate.engine.workers.config import ExecutorConfig
@@ -18,11 +19,11 @@ from baserate.engine.workers.config import ExecutorConfig
 @shared.export_options(default=None)
 @shared.json_option
 def score(file: str, as_json: bool, **options: Any) -> None:
-    """Judge another tool's labels and scores.
+    """Evaluate another tool's scores against the true labels.
 
-    The scores are one column, or one a class. Optional columns: `part` (train, validation or test) and `predicted`.
+    FILE has one score column, or one per class. Optional columns: `part` (train, validation or test) and `predicted`.
     """
-    executor = shared.start_executor(ExecutorConfig(jobs=1))
+    executor = start_executor(ExecutorConfig(jobs=1))
 
     from baserate.cli.output import export_results, print_json, print_views
     from baserate.cli.waiting import wait_for_fits
@@ -32,10 +33,9 @@ def score(file: str, as_json: bool, **options: Any) -> None:
     from baserate.engine.reports.overview import result_views
     from baserate.engine.reports.summary import result_summary
 
-    source, deployment = (
-        shared.source_of([file], options | {"score": options["score"] or ""}),
-        shared.deployment_of(options),
-    )
+    # An empty column name, unlike None, reads the file as scores and detects the column.
+    source = source_from([file], options | {"score": options["score"] or ""})
+    deployment = deployment_from(options)
     if options["out"]:
         check_target(options["out"], options["force"], [source])
     job = plan(Experiment(source, group=options["group"]), load(source))

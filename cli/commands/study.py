@@ -7,42 +7,43 @@ from typing import Any
 import click
 
 from baserate.cli import options as shared
-from baserate.cli.commands.app import need_terminal
+from baserate.cli.commands.app import require_terminal
+from baserate.cli.settings import executor_config_from, source_from, start_executor, theme_from
 from baserate.engine.studies.runner import StudyRunner, StudyState
 from baserate.engine.studies.study import STUDIES, Study, StudySettings, StudyStatus, find_study
 from baserate.engine.workers.executor import Executor
 from baserate.engine.workers.protocol import Progress, WorkerFailed
 
 
-class _Studies(click.Group):
+class _StudyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(STUDIES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return _command(find_study(cmd_name)) if cmd_name in STUDIES else None
+        return _make_command(find_study(cmd_name)) if cmd_name in STUDIES else None
 
 
-@click.group(cls=_Studies)
+@click.group(cls=_StudyGroup)
 def study() -> None:
-    """Run a published study again."""
+    """Reproduce a published study."""
 
 
-def _command(study: Study) -> click.Command:
+def _make_command(study: Study) -> click.Command:
     @click.command(study.name, help=study.help, short_help=study.title)
     @click.argument("paths", nargs=-1, metavar="[PATH]" if study.is_grid else "[PATH]...")
-    @shared.together(*map(shared.click_option, study.options))
+    @shared.combine(*map(shared.click_option, study.options))
     @(shared.data_dir_option if study.is_grid else shared.data_options)
     @shared.executor_options
-    @click.option("--app", "on_screen", is_flag=True, help="Open the study as a screen.")
+    @click.option("--app", "in_app", is_flag=True, help="Open the study in the app.")
     @shared.theme_options
     @shared.export_options(default=None)
     @shared.json_option
-    def command(paths: tuple[str, ...], on_screen: bool, **options: Any) -> None:
-        settings = StudySettings(shared.source_of(paths, options), {name: options[name] for name in study.defaults})
-        if on_screen:
+    def command(paths: tuple[str, ...], in_app: bool, **options: Any) -> None:
+        settings = StudySettings(source_from(paths, options), {name: options[name] for name in study.defaults})
+        if in_app:
             _open_screen(study, settings, options)
         else:
-            _print(StudyState(study, settings), options)
+            _run_and_print(StudyState(study, settings), options)
 
     return command
 
@@ -51,15 +52,15 @@ def _open_screen(study: Study, settings: StudySettings, options: dict[str, Any])
     from baserate.tui.base_app import BaseApp
     from baserate.tui.screens.study import StudyScreen
 
-    need_terminal()
-    executor = shared.executor_config_of(options).executor()
-    BaseApp(StudyScreen(study, settings, executor), executor, shared.theme_of(options)).run()
+    require_terminal()
+    executor = executor_config_from(options).executor()
+    BaseApp(StudyScreen(study, settings, executor), executor, theme_from(options)).run()
 
 
-def _print(state: StudyState, options: dict[str, Any]) -> None:
-    executor = shared.start_executor(shared.executor_config_of(options))
+def _run_and_print(state: StudyState, options: dict[str, Any]) -> None:
+    executor = start_executor(executor_config_from(options))
 
-    from baserate.cli.output import print_json, print_views, say
+    from baserate.cli.output import print_json, print_message, print_views
     from baserate.engine.reports.export import check_target, export
 
     out: Path | None = options["out"]
@@ -75,7 +76,7 @@ def _print(state: StudyState, options: dict[str, Any]) -> None:
             raise
         problem = str(error)
     if problem:
-        say(f"{problem} This is what had finished.")
+        print_message(f"{problem} Showing the results so far.")
     if options["as_json"]:
         print_json(state.summary())
     else:
@@ -87,16 +88,16 @@ def _print(state: StudyState, options: dict[str, Any]) -> None:
 
 
 def _wait_for_study(state: StudyState, executor: Executor) -> None:
-    from baserate.cli.output import say, show_progress
+    from baserate.cli.output import print_message, show_progress
 
     try:
         for event in StudyRunner(state.study, executor).run(state.settings):
             if isinstance(event, Progress):
                 show_progress(f"{state.status.progress} · {event}" if state.status else str(event))
             elif isinstance(event, StudyStatus) and state.status is None:
-                say(f"{event.note} Stored already: {event.progress}.")
-            elif isinstance(event, StudyStatus) and not sys.stderr.isatty():  # a log gets a line for each fit
-                say(event.progress)
+                print_message(f"{event.note} Already stored: {event.progress}.")
+            elif isinstance(event, StudyStatus) and not sys.stderr.isatty():  # no progress line, so log each fit
+                print_message(event.progress)
             state.update(event)
     finally:
         show_progress("")

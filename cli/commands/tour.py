@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from baserate.cli import options as shared
-from baserate.cli.commands.app import need_terminal
+from baserate.cli.commands.app import require_terminal
+from baserate.cli.settings import theme_from
 from baserate.datasets.errors import InputError
 from baserate.engine.workers.config import ExecutorConfig
 
@@ -15,7 +16,7 @@ _FOLDER = click.Path(file_okay=False, path_type=Path, resolve_path=True)
 
 
 @click.command()
-@click.option("--prepare", type=_FOLDER, metavar="DIR", help="Work out the tour and the studies into DIR, for a class.")
+@click.option("--prepare", type=_FOLDER, metavar="DIR", help="Precompute the tour and the studies in DIR, for a class.")
 @click.option("--fetch", is_flag=True, help="With --prepare: download the public datasets into DIR first.")
 @click.option(
     "--shared", "prepared", type=_FOLDER, metavar="DIR", help="Read a prepared DIR. [default: BASERATE_SHARED]"
@@ -24,7 +25,7 @@ _FOLDER = click.Path(file_okay=False, path_type=Path, resolve_path=True)
 @shared.jobs_option
 @shared.theme_options
 def tour(prepare: Path | None, fetch: bool, prepared: Path | None, data_dir: str | None, **options: Any) -> None:
-    """Ten short steps through the real app. It needs no network, and takes real data where that is here."""
+    """Take a ten-step tour of the app. It needs no network, and uses real data if you have it."""
     config = ExecutorConfig(options["jobs"])
     if prepare:
         from baserate.cli.commands.workshop import prepare_folder
@@ -32,13 +33,13 @@ def tour(prepare: Path | None, fetch: bool, prepared: Path | None, data_dir: str
         prepare_folder(prepare, data_dir, config, fetch=fetch)
         return
     if fetch:
-        raise InputError("--fetch goes with --prepare. `baserate fetch NAME` downloads one dataset.")
+        raise InputError("--fetch needs --prepare. `baserate fetch NAME` downloads one dataset.")
     if prepared:
         os.environ["BASERATE_SHARED"] = str(prepared)
     from baserate.datasets.catalogue.locate import DataDirectory
 
-    DataDirectory(data_dir)  # a mistyped folder must not pass for one without data
-    need_terminal()
+    DataDirectory(data_dir)  # raises for a mistyped folder, which would otherwise look empty
+    require_terminal()
     from baserate.tui.tour.app import Tour
 
-    Tour(data_dir, config, shared.theme_of(options)).run()
+    Tour(data_dir, config, theme_from(options)).run()

@@ -1,4 +1,4 @@
-"""Filling one folder with all that a class needs, for them to read and never write."""
+"""`baserate tour --prepare`: fills one folder with the data and results that a class then shares read-only."""
 
 import os
 import shutil
@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from baserate.cli.commands.fetch import fetch_release
-from baserate.cli.output import say
-from baserate.cli.waiting import wait_for_audit, wait_for_fits, with_progress_shown
+from baserate.cli.output import print_message
+from baserate.cli.waiting import show_progress_events, wait_for_audit, wait_for_fits
 from baserate.datasets.catalogue.entries import CATALOGUE
 from baserate.datasets.catalogue.locate import DataDirectory
 from baserate.datasets.common.paths import downloads_folder, make_world_readable, preparing_shared_home, write_in_home
@@ -24,61 +24,70 @@ from baserate.engine.workers.config import ExecutorConfig
 from baserate.engine.workers.executor import Executor
 from baserate.tui.tour.stops import STOPS
 
-# The studies that keep what they work out, and the data that each needs.
+# The studies that cache their work, and the dataset that each needs.
 _STUDIES = {"mirai": "mirai", "label-noise": "drebin215", "vuldeepecker": "vuldeepecker", "authorship": "gcj2017"}
 _DATA = (*dict.fromkeys(f"cicids2017/{stop.day}" for stop in STOPS), *_STUDIES.values())
 
 
 def prepare_folder(folder: Path, data_dir: str | None, config: ExecutorConfig, *, fetch: bool) -> None:
-    from_dir = data_dir or os.environ.pop("BASERATE_DATA", None)
-    for name in ("BASERATE_SHARED", "BASERATE_DATA"):  # the folder must stand by itself
+    source_dir = data_dir or os.environ.pop("BASERATE_DATA", None)
+    for name in ("BASERATE_SHARED", "BASERATE_DATA"):  # the folder must be self-contained
         os.environ.pop(name, None)
     try:
-        with (
-            preparing_shared_home(folder),
-            closing(config.executor()) as executor,
-        ):  # workers must start with the new home
-            here = _gather(from_dir, fetch)
+        # In this order, so that the workers inherit the new home.
+        with preparing_shared_home(folder), closing(config.executor()) as executor:
+            available = _collect_datasets(source_dir, fetch)
             _run_tour(executor)
             for name, data in _STUDIES.items():
-                if data in here:
-                    say(f"Running the study {name}.")
-                    study = find_study(name)
-                    list(
-                        with_progress_shown(StudyRunner(study, executor).run(StudySettings(Source(""), study.defaults)))
-                    )
+                if data in available:
+                    _run_study(name, executor)
     except OSError as error:
         raise InputError(f"Cannot fill {folder}: {error.strerror}.") from error
-    if absent := [name for name in _DATA if name not in here]:
-        say(f"Not here, so simulated or left out: {', '.join(absent)}.")
+    if missing := [name for name in _DATA if name not in available]:
+        print_message(f"Not found, so simulated or left out: {', '.join(missing)}.")
     print(f"baserate tour --shared {folder}")
 
 
-def _gather(data_dir: str | None, fetch: bool) -> list[str]:
-    """Copy or download the data into the folder, and read it into the cache there. Gives the names that are there."""
-    here, shelf = [], DataDirectory(data_dir)
+def _collect_datasets(data_dir: str | None, fetch: bool) -> list[str]:
+    """Copy or download the datasets into the folder and cache them there. Return the names of those available."""
+    directory = DataDirectory(data_dir)
     entries = [entry for entry in CATALOGUE.values() if not entry.release.simulated]
-    absent = dict.fromkeys(entry.release for entry in entries if not shelf.has(entry))
-    for release in (release for release in absent if fetch and release.downloads):
-        try:
-            fetch_release(release)
-        except InputError as error:  # the rest is still worth having
-            say(str(error))
+    missing_releases = dict.fromkeys(entry.release for entry in entries if not directory.has(entry))
+    for release in missing_releases:
+        if fetch and release.downloads:
+            try:
+                fetch_release(release)
+            except InputError as error:  # continue with the other datasets
+                print_message(str(error))
+    available = []
     for entry in entries:
-        for path in {member.path for member in shelf.members(entry)} if shelf.has(entry) else ():
-            if not (downloads_folder() / path.name).exists():
-                with path.open("rb") as original, write_in_home(downloads_folder() / path.name) as copy:
-                    shutil.copyfileobj(original, copy)
+        if directory.has(entry):
+            for path in {member.path for member in directory.members(entry)}:
+                _copy_to_downloads(path)
         if DataDirectory(None).has(entry):
             for member in DataDirectory(None).members(entry):
-                make_world_readable(member.path)  # it may have been downloaded or put there before
-            say(f"{entry.name}: {len(load(entry.name)):,} rows.")
-            here.append(entry.name)
-    return here
+                make_world_readable(member.path)  # a file that was already there may be private
+            print_message(f"{entry.name}: {len(load(entry.name)):,} rows.")
+            available.append(entry.name)
+    return available
+
+
+def _copy_to_downloads(path: Path) -> None:
+    target = downloads_folder() / path.name
+    if not target.exists():
+        with path.open("rb") as original, write_in_home(target) as copy:
+            shutil.copyfileobj(original, copy)
+
+
+def _run_study(name: str, executor: Executor) -> None:
+    print_message(f"Running the study {name}.")
+    study = find_study(name)
+    events = StudyRunner(study, executor).run(StudySettings(Source(""), study.defaults))
+    list(show_progress_events(events))  # the pages are discarded; only the cached work matters
 
 
 def _run_tour(executor: Executor) -> None:
-    say("Running the tour.")
+    print_message("Running the tour.")
     jobs: list[Job] = []
     audited: dict[str, Job] = {}
     for stop in STOPS:
@@ -86,7 +95,8 @@ def _run_tour(executor: Executor) -> None:
         dataset = load(choices.base.data)
         for protocol in PROTOCOLS:
             jobs += replace(choices, base=replace(choices.base, protocol=protocol)).jobs(dataset, None)
-        audited |= {job.id: job for job in choices.jobs(dataset, None) if stop.is_audited}
+        if stop.is_audited:
+            audited |= {job.id: job for job in choices.jobs(dataset, None)}
     results = wait_for_fits(jobs, executor)
     for result in results.values():
         if result.predictions is None or result.storage_problem:

@@ -54,7 +54,7 @@ def test_predictions_go_through_score_unchanged_and_overwrite_nothing(tmp_path):
     assert "[bold]x[/s]" in text and "\x1b" not in text
 
 
-def test_score_takes_a_bare_file_of_another_tool(tmp_path):
+def test_score_accepts_a_file_with_only_labels_and_scores(tmp_path):
     rng = np.random.default_rng(0)
     truth = rng.integers(2, size=500)
     scores = rng.normal(truth).round(1)
@@ -99,11 +99,11 @@ def test_bad_usage_is_one_message_and_status_2(arguments, message):
     assert message in result.stderr and result.stderr.count("\n") == 1 and not result.stdout
 
 
-def test_datasets_shows_what_is_here(data):
+def test_datasets_shows_which_are_available(data):
     assert {entry["state"] for entry in cli_json("datasets")} == {"built in", "fetch", "by hand"}
     listed = cli_json("datasets", "--data-dir", data)
     assert all(entry["citation"] for entry in listed)
-    assert [entry["name"] for entry in listed if not entry["here"]] == ["mirai"]  # the samples hold parts of it
+    assert [entry["name"] for entry in listed if not entry["here"]] == ["mirai"]  # the test data has only parts of it
     assert "Sharafaldin" in cli("datasets").stdout
 
 
@@ -126,7 +126,7 @@ def test_start_up_imports_stay_light(code, unwanted):
     subprocess.run([sys.executable, "-c", check], check=True, capture_output=True)
 
 
-def test_a_target_fpr_decides_everywhere(tmp_path):
+def test_a_target_fpr_applies_to_json_text_and_predictions(tmp_path):
     run(DAY, "binlr")
     arguments = ("run", DAY, "--model", "binlr", "--target-fpr", "1e-3")
     (printed,) = cli_json(*arguments, "--predictions", tmp_path / "p.csv")

@@ -6,8 +6,8 @@ import shlex
 import numpy as np
 import pytest
 
-from baserate.cli import options as shared
 from baserate.cli.commands.run import run as run_command
+from baserate.cli.settings import choices_from, deployment_from, executor_config_from
 from baserate.datasets.common.options import command_arguments, options_of, values_of
 from baserate.datasets.errors import InputError
 from baserate.datasets.source import Source
@@ -16,7 +16,7 @@ from baserate.engine.core.deployment import Deployment
 from baserate.engine.core.experiment import Experiment
 from baserate.engine.metrics.table import METRICS
 from baserate.engine.workers.config import ExecutorConfig
-from baserate.tui.dialogs.forms import SetUp, parse_field
+from baserate.tui.dialogs.forms import SetUpForm, parse_field
 from driving import opened
 from helpers import cli, cli_json, own_estimators, saved, table
 
@@ -25,8 +25,8 @@ OPTIONS = [pytest.param(each, option, id=option.name) for each in CLASSES for op
 DAY = "demo/wednesday"
 
 
-def other_value(option):
-    """Any valid value but the default, so that a new option is tested without being listed here."""
+def non_default_value(option):
+    """Return a valid non-default value, so that a new option is tested without being listed here."""
     candidates = [*getattr(option.param, "choices", ()), True, False, 7, 0.25, "ngrams", ["a=category"]]
     for candidate in candidates:
         try:
@@ -40,22 +40,22 @@ def other_value(option):
 
 def settings_with(settings_class, option):
     required = {Source: ("x",), Experiment: (Source("x"),)}.get(settings_class, ())
-    return settings_class(*required, **{option.attribute: other_value(option)})
+    return settings_class(*required, **{option.attribute: non_default_value(option)})
 
 
 @pytest.mark.parametrize(("settings_class", "option"), OPTIONS)
-def test_the_repeat_command_gives_back_what_was_set(settings_class, option, monkeypatch):
-    monkeypatch.setattr("os.environ", {})  # --jobs sets a variable
+def test_an_option_round_trips_through_the_repeat_command(settings_class, option, monkeypatch):
+    monkeypatch.setattr("os.environ", {})  # --jobs sets an environment variable
     settings = settings_with(settings_class, option)
     arguments = command_arguments(settings)
     assert len(arguments) == 1
     given = run_command.make_context("run", ["x", *arguments]).params
-    base = shared.choices_of(["x"], given, ["standard"]).base
+    base = choices_from(["x"], given, ["standard"]).base
     parsed = {
         Source: base.data,
         Experiment: base,
-        Deployment: shared.deployment_of(given),
-        ExecutorConfig: shared.executor_config_of(given),
+        Deployment: deployment_from(given),
+        ExecutorConfig: executor_config_from(given),
     }
     assert parsed[settings_class] == settings
 
@@ -68,9 +68,9 @@ def test_an_option_is_stored_and_read_back(settings_class, option):
 
 @pytest.mark.parametrize("option", options_of(Experiment), ids=lambda option: option.name)
 def test_the_form_offers_an_option_that_is_set_and_reads_it_back(option):
-    value = other_value(option)
+    value = non_default_value(option)
     assert parse_field(option, ", ".join(option.param.texts(value))) == value
-    form = SetUp(settings_with(Experiment, option), api.load(DAY), lambda experiment: None)
+    form = SetUpForm(settings_with(Experiment, option), api.load(DAY), lambda experiment: None)
     assert option.name in [offered.name for offered in form._options]
 
 

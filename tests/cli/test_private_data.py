@@ -1,4 +1,4 @@
-"""Nobody else reads what baserate keeps, and it destroys nothing of the user's."""
+"""baserate's files are private to the user, and it never destroys the user's own files."""
 
 import os
 import stat
@@ -20,28 +20,29 @@ def path(tmp_path):
     return saved(table(), tmp_path / "mine.csv")
 
 
-def command(*words):
+def run_with_open_umask(*words):
     subprocess.run(
         [Path(sys.executable).with_name("baserate"), *map(str, words)], check=True, capture_output=True, umask=0
     )
 
 
-def open_to_others(home):
+def accessible_to_others(home):
     return [path for path in (home, *home.rglob("*")) if path.stat().st_mode & 0o077]
 
 
 def test_a_new_home_is_private_and_an_old_one_becomes_so(path, home):
     home.rmdir()
-    command("run", path, "--model", "binlr")
-    assert any(home.glob("results/*")) and open_to_others(home) == []
+    run_with_open_umask("run", path, "--model", "binlr")
+    assert any(home.glob("results/*")) and accessible_to_others(home) == []
     for each in (home, *home.rglob("*")):
         each.chmod(0o755)
-    command("runs")
-    assert open_to_others(home) == []
+    run_with_open_umask("runs")
+    assert accessible_to_others(home) == []
 
 
 def test_a_replaced_file_keeps_its_mode(path, tmp_path):
-    (target := tmp_path / "scores.csv").touch(0o640)
+    target = tmp_path / "scores.csv"
+    target.touch(0o640)
     cli("run", path, "--model", "binlr", "--predictions", target, "--force")
     assert target.stat().st_size and stat.S_IMODE(target.stat().st_mode) == 0o640
 
@@ -60,7 +61,7 @@ def test_no_output_replaces_another(path, tmp_path):
     assert not (tmp_path / "x.csv").exists()
 
 
-def test_the_cache_drops_old_readings_and_those_of_a_moved_file(path):
+def test_the_cache_drops_old_entries_and_those_of_a_moved_file(path):
     for every in range(1, 6):
         load(Source(str(path), read_every=every))
     assert len(cache.entries()) == 2
@@ -77,11 +78,12 @@ def test_a_full_cache_drops_the_oldest_and_never_a_result(path, tmp_path, home, 
     assert results and set(home.glob("results/*")) == results
 
 
-def test_a_killed_writers_draft_goes_and_a_live_one_stays(path, home):
+def test_an_abandoned_draft_is_deleted_and_one_being_written_is_kept(path, home):
     with write_in_home(home / "results" / "live") as file:
         file.write(b"half")
         file.flush()
-        (abandoned := home / "results" / ".1.draft").write_bytes(b"half")
+        abandoned = home / "results" / ".1.draft"
+        abandoned.write_bytes(b"half")
         os.utime(abandoned, (0, 0))
         load(path)
     assert not abandoned.exists() and (home / "results" / "live").read_bytes() == b"half"

@@ -1,4 +1,4 @@
-"""Shared and broken homes, each for real."""
+"""A BASERATE_HOME that is shared, full, read-only or damaged, tested without mocks."""
 
 import json
 import os
@@ -12,33 +12,29 @@ from helpers import cli, cli_json, saved, table
 from terminal import BASERATE
 
 
-def on_own_disk(folder, options, script):
-    """Run a shell script with a small file system of its own mounted on the folder."""
+def run_on_tmpfs(folder, options, script):
+    """Run a shell script with a private tmpfs mounted on the folder."""
     mount = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
     mounted = f"mount -t tmpfs -o {options} none {shlex.quote(str(folder))}"
     try:
         subprocess.run([*mount, mounted], check=True, capture_output=True)
     except (OSError, subprocess.CalledProcessError):
-        pytest.skip("this system lets no user mount a file system")
+        pytest.skip("unprivileged mounts are not allowed on this system")
     return subprocess.run([*mount, f"{mounted} && {script}"], capture_output=True, text=True)
 
 
 @pytest.mark.parametrize(
     ("options", "cause"), [("size=4k", "No space left on device"), ("ro", "Read-only file system")]
 )
-def test_a_home_that_cannot_be_written_costs_only_the_storing(options, cause, home, tmp_path):
+def test_a_command_still_works_if_the_home_cannot_be_written(options, cause, home, tmp_path):
     path, command = saved(table(), tmp_path / "a.csv"), shlex.quote(BASERATE)
     script = (
         f"{command} audit {path} --model ncentroid --fast --json && find {home} -name '*.draft' -o -name '*.npz' >&2"
     )
-    ran = on_own_disk(home, options, script)
+    ran = run_on_tmpfs(home, options, script)
     assert ran.returncode == 0, ran.stderr
-    assert (
-        cause in ran.stderr
-        and "Traceback" not in ran.stderr
-        and ".draft" not in ran.stderr
-        and ".npz" not in ran.stderr
-    )
+    assert cause in ran.stderr and "Traceback" not in ran.stderr
+    assert ".draft" not in ran.stderr and ".npz" not in ran.stderr  # `find` listed no leftover file
     assert json.loads(ran.stdout)["checks"][0]["outcome"] == "clear"
 
 

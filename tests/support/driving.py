@@ -1,8 +1,9 @@
-"""Driving the app with Textual's pilot."""
+"""Helpers that drive the app through Textual's pilot."""
 
 import asyncio
 import time
 from contextlib import asynccontextmanager
+from itertools import product
 
 from baserate.datasets.source import Source
 from baserate.engine import api
@@ -21,7 +22,7 @@ class Driver:
 
     @property
     def words(self):
-        """The screen without its line breaks and frames."""
+        """The screen's text on one line, without borders."""
         return " ".join(self.text.replace("│", " ").split())
 
     @property
@@ -33,6 +34,7 @@ class Driver:
         return self.explorer.session.runs
 
     async def until(self, condition):
+        """Wait for the condition, and then for the screen to redraw."""
         deadline = time.monotonic() + 75
         while not condition():
             assert time.monotonic() < deadline, self.text
@@ -41,6 +43,7 @@ class Driver:
         await self.pilot.pause()
 
     async def settle(self):
+        """Wait until the data is open and every run has ended."""
         await self.pilot.pause()
         await self.until(lambda: not self.explorer.is_opening and all(run.result for run in self.runs))
 
@@ -51,9 +54,9 @@ class Driver:
 
 @asynccontextmanager
 async def opened(data, models=("ncentroid",), scalers=("standard",), size=(80, 24), stored=True, **choices):
-    """With `stored`, the runs are made here first, which is quicker than starting workers."""
-    for model in models * stored:
-        for scaler in scalers:
+    """Start the app and yield its Driver. With `stored`, the runs are fitted first, so that no worker has to start."""
+    if stored:
+        for model, scaler in product(models, scalers):
             api.run(data, model, scaler, **choices)
     app = Baserate(Choices(Experiment(Source(str(data)), **choices), models, scalers))
     async with app.run_test(size=size) as pilot:

@@ -1,4 +1,4 @@
-"""The installed command in a real pseudo-terminal."""
+"""Runs the installed command in a real pseudo-terminal."""
 
 import os
 import sys
@@ -13,35 +13,40 @@ import pyte
 from helpers import wait_until
 
 BASERATE = str(Path(sys.executable).with_name("baserate"))
+_ANY_OUTPUT = b"(?s).+"
 
 
 class Terminal:
     def __init__(self, arguments, env):
         self.screen, self.received = pyte.Screen(80, 24), b""
         self._stream = pyte.ByteStream(self.screen)
-        self.app = pexpect.spawn(BASERATE, list(map(str, arguments)), dimensions=(24, 80), env=env)
-        self.process = psutil.Process(self.app.pid)
+        self.child = pexpect.spawn(BASERATE, list(map(str, arguments)), dimensions=(24, 80), env=env)
+        self.process = psutil.Process(self.child.pid)
 
     def read(self, seconds=0.05):
-        """Until nothing has come for that long."""
-        while self.app.expect([pexpect.TIMEOUT, pexpect.EOF, b"(?s).+"], timeout=seconds) == 2:
-            self.received += self.app.after
-            self._stream.feed(self.app.after)
+        """Read output until there is none for `seconds`, and return the screen's text."""
+        patterns = [pexpect.TIMEOUT, pexpect.EOF, _ANY_OUTPUT]
+        while self.child.expect(patterns, timeout=seconds) == patterns.index(_ANY_OUTPUT):
+            self.received += self.child.after
+            self._stream.feed(self.child.after)
         return "\n".join(self.screen.display)
 
     def wait_for(self, text):
         try:
             wait_until(lambda: text in self.read())
         except AssertionError:
-            raise AssertionError(f"{text!r} never showed in\n{self.read()}") from None
+            raise AssertionError(f"{text!r} never appeared in\n{self.read()}") from None
 
-    def press(self, keys, then=None):
-        self.app.send(keys)
-        self.wait_for(then) if then else time.sleep(0.2)
+    def press(self, keys, expect=None):
+        self.child.send(keys)
+        if expect:
+            self.wait_for(expect)
+        else:
+            time.sleep(0.2)
 
     def resize(self, columns, lines):
         self.screen.resize(lines, columns)
-        self.app.setwinsize(lines, columns)
+        self.child.setwinsize(lines, columns)
 
 
 @contextmanager
@@ -51,4 +56,4 @@ def terminal(*arguments, **env):
     try:
         yield opened
     finally:
-        opened.app.close(force=True)
+        opened.child.close(force=True)

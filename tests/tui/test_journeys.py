@@ -102,7 +102,7 @@ async def test_a_bad_file_gets_one_message_and_the_app_stays_open(tmp_path, monk
         assert "good.csv · 300 rows" in app.text and message not in app.words
 
 
-async def test_what_is_ambiguous_is_asked(tmp_path):
+async def test_an_ambiguous_label_column_and_benign_class_are_asked_about(tmp_path):
     frame = table(classes=("web", "dos")).rename({"label": "kind"}).drop("proto", "src_ip")
     async with opened(saved(frame, tmp_path / "a.csv"), stored=False) as app:
         await app.settle()
@@ -114,7 +114,7 @@ async def test_what_is_ambiguous_is_asked(tmp_path):
         assert "Label: kind; benign: web" in app.text
 
 
-async def test_a_download_is_asked_for_first(mirror):
+async def test_a_download_needs_confirmation(mirror):
     async with opened("cicids2017/wednesday", stored=False) as app:
         await app.settle()
         assert "from 127.0.0.1" in app.words and not mirror.requests
@@ -131,11 +131,13 @@ async def test_a_file_of_scores_opens(tmp_path):
     async with opened(tmp_path / "scores.csv", stored=False) as app:
         await app.settle()
         assert "in 10,370" in app.words
-        await app.press(*"23456p2")
+        await app.press(*"23456p")
+        assert "no model to set up" in app.notices
+        await app.press("2")
         assert "Heartbleed" in app.text
 
 
-async def test_keys_answer_during_a_fit_and_cancel_stops_it(tmp_path, monkeypatch):
+async def test_keys_respond_during_a_fit_and_cancel_stops_it(tmp_path, monkeypatch):
     own_estimators(tmp_path, monkeypatch)
     async with opened(DAY, ("mine:Endless",), stored=False) as app:
         await app.until(lambda: endless_pids(tmp_path))
@@ -149,7 +151,7 @@ async def test_keys_answer_during_a_fit_and_cancel_stops_it(tmp_path, monkeypatc
     wait_until(lambda: all(map(is_gone, endless_pids(tmp_path))), 10)
 
 
-async def test_the_data_picker_tells_of_each_dataset_and_opens_one():
+async def test_the_data_picker_describes_each_dataset_and_opens_one():
     run("demo/tuesday", "ncentroid")
     async with opened(DAY) as app:
         await app.settle()

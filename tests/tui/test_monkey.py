@@ -10,8 +10,8 @@ from baserate.tui.screens.keys import EXPLORER_KEYS, RESULT_KEYS
 from driving import opened
 from helpers import HOSTILE, saved, table
 
-ENDS_THE_TEST = ("q", "o", "d")  # quitting, and the pickers that could walk off to any file
-KEYS = [binding.key for binding in (*RESULT_KEYS, *EXPLORER_KEYS) if binding.key not in ENDS_THE_TEST]
+EXCLUDED_KEYS = ("q", "o", "d")  # quit, and the pickers that could open any file on the machine
+KEYS = [binding.key for binding in (*RESULT_KEYS, *EXPLORER_KEYS) if binding.key not in EXCLUDED_KEYS]
 KEYS += ["up", "down", "down", "enter", "enter", "enter", "tab", "pagedown", "f", "n", *["escape"] * 8]
 SIZES = [(80, 24), (80, 24), (200, 60), (61, 18), (120, 36), (30, 8), (2, 2)]
 SEEDS = range(int(os.environ.get("BASERATE_TEST_MONKEYS", "2")))

@@ -1,4 +1,4 @@
-"""A case study's screen, on the Mirai counts that ship."""
+"""The study screen, on the bundled Mirai counts."""
 
 from baserate.engine.studies.study import find_study
 from baserate.engine.workers.pool import Pool

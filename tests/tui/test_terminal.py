@@ -1,4 +1,4 @@
-"""What a user meets over SSH: a real terminal, and an app that is cut off."""
+"""The app in a real terminal, as over SSH, including a dropped connection."""
 
 import base64
 import json
@@ -13,17 +13,17 @@ from helpers import cli_json, endless_pids, is_gone, own_estimators, saved, tabl
 from terminal import terminal
 
 
-def test_a_fit_then_silence_then_a_copy(home):
+def test_the_app_fits_then_idles_silently_and_copies_the_command(home):
     with terminal("--model", "binlr", "--scaler", "log") as app:
         app.wait_for("true alarms")
         assert "SIMULATED" in app.read() and list(home.glob("results/*.npz"))
-        app.press("o", "Open a file")  # a text field's cursor would blink
+        app.press("o", "Open a file")  # opens a text field, whose cursor must not blink
         app.read(1)
         workers, before = app.process.children(), len(app.received)
-        spent = [sum(process.cpu_times()[:2]) for process in (app.process, *workers)]
+        cpu_before = [sum(process.cpu_times()[:2]) for process in (app.process, *workers)]
         app.read(2)
         assert len(app.received) == before
-        assert sum(sum(process.cpu_times()[:2]) for process in (app.process, *workers)) - sum(spent) < 0.1
+        assert sum(sum(process.cpu_times()[:2]) for process in (app.process, *workers)) - sum(cpu_before) < 0.1
         app.press("\x1b")
         wait_until(lambda: "Open a file" not in app.read())
         app.press("v", "The command that repeats")
@@ -31,13 +31,13 @@ def test_a_fit_then_silence_then_a_copy(home):
         command = base64.b64decode(re.search(rb"\x1b]52;c;(.*?)\a", app.received)[1]).decode()
         assert cli_json(*shlex.split(command)[1:])[0]["id"] == next(home.glob("results/*.npz")).stem
         app.press("q")
-        app.app.expect(pexpect.EOF, timeout=30)
-    assert app.app.exitstatus == 0 and workers and not list(home.glob("open/*"))
+        app.child.expect(pexpect.EOF, timeout=30)
+    assert app.child.exitstatus == 0 and workers and not list(home.glob("open/*"))
     wait_until(lambda: all(is_gone(worker.pid) for worker in workers), 10)
 
 
-@pytest.mark.parametrize("cut", [signal.SIGHUP, signal.SIGKILL])
-def test_an_app_that_is_cut_off_leaves_no_worker_and_is_offered_again(cut, home, tmp_path, monkeypatch):
+@pytest.mark.parametrize("signal_number", [signal.SIGHUP, signal.SIGKILL])
+def test_an_interrupted_app_leaves_no_worker_and_can_be_resumed(signal_number, home, tmp_path, monkeypatch):
     own_estimators(tmp_path, monkeypatch)
     saved(table(), tmp_path / "mine.csv")
     with terminal("mine.csv", "--model", "ncentroid,mine:Endless", "--scaler", "log", "--seed", 3) as app:
@@ -45,14 +45,17 @@ def test_an_app_that_is_cut_off_leaves_no_worker_and_is_offered_again(cut, home,
         app.press("[", "1 in 10,000")
         wait_until(lambda: app.read() and endless_pids(tmp_path))
         workers = app.process.children()
-        app.app.ptyproc.fileobj.close() if cut == signal.SIGHUP else app.app.kill(cut)  # a hang-up closes the line
+        if signal_number == signal.SIGHUP:
+            app.child.ptyproc.fileobj.close()  # closing the terminal sends SIGHUP, as a dropped connection does
+        else:
+            app.child.kill(signal_number)
         wait_until(lambda: all(is_gone(process.pid) for process in (app.process, *workers)), 20)
     (stored,) = home.glob("results/*.npz")
     written = stored.stat().st_mtime_ns
     (tmp_path / "imported").unlink()
     monkeypatch.chdir(home)
     with terminal() as app:
-        app.wait_for("Carry on with mine.csv: ncentroid")
+        app.wait_for("Resume mine.csv: ncentroid")
         app.press("\r", "mine.csv · 300")
         app.wait_for("1 in 10,000")
         assert "Endless" not in app.read() and not (tmp_path / "imported").exists()

@@ -11,7 +11,7 @@ from driving import Driver
 from helpers import cli, cli_json
 
 
-def stamps(folder):
+def modification_times(folder):
     return {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
 
 
@@ -20,12 +20,12 @@ async def test_a_class_takes_the_tour_from_a_prepared_folder(home, tmp_path, mon
     prepared = cli("tour", "--prepare", folder)
     assert prepared.stdout == f"baserate tour --shared {folder}\n" and "simulated" in prepared.stderr
     assert all(path.stat().st_mode & 0o004 for path in (folder / "results").iterdir())
-    before = stamps(folder)
+    before = modification_times(folder)
     monkeypatch.setenv("BASERATE_HOME", str(home))
     monkeypatch.setenv("BASERATE_SHARED", str(folder))
 
     def refuse(job):
-        raise AssertionError("a prepared tour fits nothing")
+        raise AssertionError("a prepared tour must not fit anything")
 
     monkeypatch.setattr("baserate.engine.workers.comparison.fit_task", refuse)
     answers = []
@@ -36,7 +36,7 @@ async def test_a_class_takes_the_tour_from_a_prepared_folder(home, tmp_path, mon
             await tour.until(lambda question=question: question in tour.words)
             assert f"Press {key}" in tour.words
             await tour.press({"←": "left"}.get(key, key))
-            await tour.until(lambda: tour.app.answer and not tour.app.answer.endswith("…"))
+            await tour.until(lambda: tour.app.answer and "…" not in tour.app.answer)
             assert " ".join(tour.app.answer.split()) in tour.words  # none of it is cut off
             answers.append(tour.app.answer)
             await tour.press("n")
@@ -44,15 +44,15 @@ async def test_a_class_takes_the_tour_from_a_prepared_folder(home, tmp_path, mon
     assert fraction(evaluate(api.run("demo/thursday-web", protocol="paper")).metrics["accuracy"]) in answers[0]
     assert all("simulated" in answer for answer in answers[:-1]) and "published" in answers[-1]
     assert all(re.search(r"\d", answer) for answer in answers)
-    assert stamps(folder) == before
+    assert modification_times(folder) == before
     assert list(home.glob("results/*.npz")) and not list(home.glob("cache/*.columns"))
 
 
-def test_real_data_is_taken_where_it_is_here(data):
+def test_the_tour_uses_real_data_if_available(data):
     assert {stop.choices(str(data)).base.data.name.partition("/")[0] for stop in STOPS} == {"cicids2017"}
 
 
-def test_the_folder_takes_every_named_dataset_that_the_teacher_has(data, tmp_path, monkeypatch):
+def test_prepare_copies_every_named_dataset_that_the_teacher_has(data, tmp_path, monkeypatch):
     monkeypatch.setattr("baserate.cli.commands.workshop._run_tour", lambda executor: None)
     cli("tour", "--prepare", tmp_path / "class", "--data-dir", data / "nsl-kdd")
     monkeypatch.setenv("BASERATE_HOME", str(tmp_path / "student"))

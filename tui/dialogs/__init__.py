@@ -1,1 +1,1 @@
-"""Screens that open over another and return to it."""
+"""Modal screens, which open over another screen and return to it."""

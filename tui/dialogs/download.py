@@ -1,4 +1,4 @@
-"""Asking before a download, and showing it go."""
+"""The dialog that confirms a download and shows its progress."""
 
 import time
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from baserate.tui.background import run_in_background
 from baserate.tui.dialogs.questions import Dialog
 
 
-class Download(Dialog[bool]):
+class DownloadDialog(Dialog[bool]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "start")]
     HINT = "Enter: download · Esc: back, or stop"
 
@@ -29,35 +29,35 @@ class Download(Dialog[bool]):
         self._reported_at = 0.0
 
     def body(self) -> ComposeResult:
-        yield Static(classes="meter")
+        yield Static(classes="progress")
 
     def action_start(self) -> None:
         if not self._downloading:
-            self.complain("")
+            self.show_error("")
             self._downloading = run_in_background(self, self._download, self.answer, self._on_end)
 
     def _download(self, stop: StopRequest) -> Iterator[bool]:
         with suppress(CancelledError):
-            fetch(self._release, partial(self._report, stop))
+            fetch(self._release, partial(self._report_progress, stop))
             yield True
 
-    def _report(self, stop: StopRequest, received: int, size: int | None) -> None:
+    def _report_progress(self, stop: StopRequest, received: int, size: int | None) -> None:
         from baserate.engine.views.formatting import transfer
 
         if stop.now.is_set():
             raise CancelledError
         if time.monotonic() - self._reported_at > 0.25:
             self._reported_at = time.monotonic()
-            self.call_later(self._show_meter, transfer(received, size))
+            self.call_later(self._show_progress, transfer(received, size))
 
-    def _show_meter(self, text: str) -> None:
-        self.query_one(".meter", Static).update(text)
+    def _show_progress(self, text: str) -> None:
+        self.query_one(".progress", Static).update(text)
 
     def _on_end(self, problem: str) -> None:
         self._downloading = None
         if problem:
-            self._show_meter("")
-            self.complain(problem)
+            self._show_progress("")
+            self.show_error(problem)
 
     def on_unmount(self) -> None:
         if self._downloading:

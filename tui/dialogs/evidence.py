@@ -1,4 +1,4 @@
-"""One finding, or one row, in full."""
+"""A full-screen view of one audit finding or one row."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
@@ -10,17 +10,17 @@ from textual.widgets import Footer, Static
 
 from baserate.engine.views.reproduce import ExportContext
 from baserate.engine.views.values import View
-from baserate.tui.dialogs.export import offer_copy, offer_export
+from baserate.tui.dialogs.export import open_copy_dialog, open_export_dialog
 from baserate.tui.render import plain
 from baserate.tui.widgets.views import ViewList
 
 
-class Evidence(ModalScreen[bool]):
-    """It answers whether to run the finding's what-if."""
+class EvidenceScreen(ModalScreen[bool]):
+    """Shows a list of views. It is dismissed with True if the user asks to run the finding's what-if."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape,q", "leave(False)", "back", key_display="esc"),
-        Binding("enter", "leave(True)", "run the what-if"),
+        Binding("escape,q", "leave", "back", key_display="esc"),
+        Binding("enter", "run_what_if", "run the what-if"),
         Binding("e", "export", "export"),
         Binding("v", "copy", "copy"),
     ]
@@ -28,8 +28,8 @@ class Evidence(ModalScreen[bool]):
     def __init__(
         self, views: Sequence[View], what_if: Mapping[str, Any] | None = None, context: ExportContext | None = None
     ) -> None:
-        super().__init__(classes="full")
-        self._views, self._what_if, self._of = views, what_if or {}, context
+        super().__init__(classes="full-screen")
+        self._views, self._what_if, self._export_context = views, what_if or {}, context
 
     def compose(self) -> ComposeResult:
         yield ViewList()
@@ -46,14 +46,18 @@ class Evidence(ModalScreen[bool]):
         await self.query_one(ViewList).show(self._views)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return bool(self._what_if) or parameters != (True,)
+        return action != "run_what_if" or bool(self._what_if)
 
-    def action_leave(self, runs_what_if: bool) -> None:
+    def action_leave(self) -> None:
         if self.is_active:
-            self.dismiss(runs_what_if)
+            self.dismiss(False)
+
+    def action_run_what_if(self) -> None:
+        if self.is_active:
+            self.dismiss(True)
 
     def action_export(self) -> None:
-        offer_export(self.app, self._views, lambda: list(self._views), self._of)
+        open_export_dialog(self.app, self._views, lambda: list(self._views), self._export_context)
 
     def action_copy(self) -> None:
-        offer_copy(self.app, self._views)
+        open_copy_dialog(self.app, self._views)

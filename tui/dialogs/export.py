@@ -1,4 +1,4 @@
-"""Choosing what to export, and where to."""
+"""The dialogs for exporting to a file and copying to the clipboard."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -17,21 +17,21 @@ from baserate.tui.background import run_in_background
 from baserate.tui.dialogs.forms import Form
 from baserate.tui.dialogs.questions import Pick
 
-_REPORT = "The whole report, with methods and commands (.html)"
+_REPORT_LABEL = "The whole report, with methods and commands (.html)"
 
 
-class _Destination(Form[Path]):
+class _DestinationForm(Form[Path]):
     HINT = "Enter: write · Esc: back"
 
-    def __init__(self, what: str, suggestion: str, endings: Sequence[str], inputs: Sequence[Source]) -> None:
-        super().__init__(what)
+    def __init__(self, title: str, suggestion: str, endings: Sequence[str], inputs: Sequence[Source]) -> None:
+        super().__init__(title)
         self._suggestion, self._endings, self._inputs = suggestion, endings, inputs
         self._warned_about: Path | None = None
 
     def body(self) -> ComposeResult:
-        yield self.text("file", self._suggestion)
+        yield self.text_field("file", self._suggestion)
 
-    def read(self, fields: dict[str, str]) -> Path:
+    def parse(self, fields: dict[str, str]) -> Path:
         path = Path(fields["file"]).expanduser()
         if path.suffix.lower() not in self._endings:
             raise InputError(f"The name must end in {' or '.join(self._endings)}.")
@@ -42,43 +42,49 @@ class _Destination(Form[Path]):
         return path
 
 
-def offer_export(
-    app: App[None], on_show: Sequence[View], report: Callable[[], list[View]], context: ExportContext | None = None
+def open_export_dialog(
+    app: App[None], visible: Sequence[View], report: Callable[[], list[View]], context: ExportContext | None = None
 ) -> None:
-    choices: dict[str, Sequence[View]] = {_REPORT: ()}
-    choices |= {
-        f"{view.heading} ({', '.join(ENDINGS[type(view)])})": [view] for view in on_show if type(view) in ENDINGS
-    }
+    """Ask for one of the visible views or the whole report, then for a file name, and write it in the background."""
 
-    def picked(chosen: Sequence[View]) -> None:
-        view = chosen[0] if chosen else None
-        what = view.heading if view else _REPORT
-        endings = ENDINGS[type(view)] if view else (".html",)
-        suggestion = (view.name if view else "report") + endings[0]
-        dialog = _Destination(
-            f"{what} ({', '.join(endings)})" if view else what, suggestion, endings, context.sources if context else ()
-        )
-        dialog.ask(app, lambda path: run_in_background(app, partial(write, view, path), app.notify))
+    def ask_for_path(view: View | None) -> None:
+        """Here and in `write`, None means the whole report."""
+        if view:
+            endings = ENDINGS[type(view)]
+            title, stem = _label(view), view.name
+        else:
+            endings = (".html",)
+            title, stem = _REPORT_LABEL, "report"
+        form = _DestinationForm(title, stem + endings[0], endings, context.sources if context else ())
+        form.ask(app, lambda path: run_in_background(app, partial(write, view, path), app.notify))
 
     def write(view: View | None, path: Path, stop: StopRequest) -> Iterator[str]:
         export([view] if view else report(), path, context=context)
         yield f"Wrote {path.resolve()}"
 
-    Pick("Export", choices).ask(app, picked)
+    actions = {_REPORT_LABEL: partial(ask_for_path, None)}
+    actions |= {_label(view): partial(ask_for_path, view) for view in visible if type(view) in ENDINGS}
+    Pick("Export", actions).ask(app, lambda action: action())
 
 
-def offer_copy(app: App[None], on_show: Sequence[View], command: str = "") -> None:
-    """Through the terminal (OSC 52), so that it reaches the user's own machine over SSH."""
+def _label(view: View) -> str:
+    return f"{view.heading} ({', '.join(ENDINGS[type(view)])})"
+
+
+def open_copy_dialog(app: App[None], visible: Sequence[View], command: str = "") -> None:
+    """Ask for a visible table or the command, and copy it through the terminal (OSC 52), which works over SSH."""
     texts = {"The command that repeats this": command} if command else {}
-    for table in (view for view in on_show if isinstance(view, Table)):
-        texts |= {
-            f"{kind}: {table.heading}": write(table) for kind, write in (("Markdown", as_markdown), ("LaTeX", as_latex))
-        }
+    for view in visible:
+        if isinstance(view, Table):
+            texts[f"Markdown: {view.heading}"] = as_markdown(view)
+            texts[f"LaTeX: {view.heading}"] = as_latex(view)
 
     def copy(text: str) -> None:
         app.copy_to_clipboard(strip_controls(text))
-        shown = f"{command}\n" if text is command else ""  # for a terminal that ignores the request
-        app.notify(f"{shown}Sent to your terminal's clipboard. In tmux that needs: set -g set-clipboard on", timeout=12)
+        message = "Sent to your terminal's clipboard. In tmux that needs: set -g set-clipboard on"
+        if text is command:  # show it too, in case the terminal ignores OSC 52
+            message = f"{command}\n{message}"
+        app.notify(message, timeout=12)
 
     if texts:
         Pick("Copy", texts).ask(app, copy)

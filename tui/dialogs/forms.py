@@ -1,4 +1,4 @@
-"""Dialogs with several fields: the set-up of the experiment, and a model's parameters."""
+"""Dialogs with input fields: the experiment's set-up, a model's parameters, and one option of a study."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -24,33 +24,37 @@ _AUTOMATIC = "auto"
 
 
 class Form(Dialog[Answer]):
+    """A dialog of labelled fields. Subclasses yield the fields from `body` and implement `parse`."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("down", "app.focus_next", show=False),
         Binding("up", "app.focus_previous", show=False),
     ]
     HINT = "Tab: next · Space: open a list · Enter: run · Esc: back"
 
-    def text(self, name: str, value: object, example: str = "") -> Horizontal:
-        field = Input("" if value is None else str(value), example, name=name, compact=True)
+    def text_field(self, name: str, value: object, placeholder: str = "") -> Horizontal:
+        field = Input("" if value is None else str(value), placeholder, name=name, compact=True)
         return Horizontal(Label(name), field, classes="field")
 
-    def choice(self, name: str, options: Mapping[str, str], value: str) -> Horizontal:
+    def choice_field(self, name: str, options: Mapping[str, str], value: str) -> Horizontal:
         prompts = [(f"{option}: {meaning}" if meaning else option, option) for option, meaning in options.items()]
         return Horizontal(
-            Label(name), _Choice(prompts, value=value, name=name, allow_blank=False, compact=True), classes="field"
+            Label(name), _FormSelect(prompts, value=value, name=name, allow_blank=False, compact=True), classes="field"
         )
 
     def option_field(self, option: Option, value: Any) -> Horizontal:
+        """Build the field for an option: a drop-down list for a flag or a choice, and otherwise a text input."""
         param = option.param
         if isinstance(param, FlagParam):
-            return self.choice(option.label, {"false": "", "true": option.help}, str(value).lower())
+            return self.choice_field(option.label, {"false": "", "true": option.help}, str(value).lower())
         if isinstance(param, ChoiceParam) and isinstance(param.choices, Mapping):
             automatic = {_AUTOMATIC: option.default_text} if param.default is None else {}
-            return self.choice(option.label, {**automatic, **param.choices}, value or _AUTOMATIC)
+            return self.choice_field(option.label, {**automatic, **param.choices}, value or _AUTOMATIC)
         hint = f"{option.help.removesuffix('.')} ({option.default_text})" if option.default_text else option.help
-        return self.text(option.label, ", ".join(param.texts(value)), hint)
+        return self.text_field(option.label, ", ".join(param.texts(value)), hint)
 
-    def read(self, fields: dict[str, str]) -> Answer:
+    def parse(self, fields: dict[str, str]) -> Answer:
+        """Turn the fields' texts, keyed by label, into the answer. An InputError is shown in the form."""
         raise NotImplementedError
 
     def on_input_submitted(self) -> None:
@@ -59,41 +63,43 @@ class Form(Dialog[Answer]):
     def action_accept(self) -> None:
         fields = {field.name or "": str(field.value).strip() for field in (*self.query(Input), *self.query(Select))}
         try:
-            self.answer(self.read(fields))
+            self.answer(self.parse(fields))
         except InputError as error:
-            self.complain(error)
+            self.show_error(error)
 
 
 def parse_field(option: Option, text: str) -> Any:
     """Return the value of an option's field. An empty field gives the default."""
     param, name = option.param, option.label.capitalize()
-    if not text or (isinstance(param, ChoiceParam) and param.default is None and text == _AUTOMATIC):
+    is_automatic = isinstance(param, ChoiceParam) and param.default is None and text == _AUTOMATIC
+    if not text or is_automatic:
         return param.default
     if param.is_list:
         return param.check(name, [item.strip() for item in text.split(",") if item.strip()])
     return param.parse(name, text)
 
 
-class _Choice(Select[str], inherit_bindings=False):
-    """Leaves Enter and the arrows to the form."""
+class _FormSelect(Select[str], inherit_bindings=False):
+    """A drop-down list that opens with Space or →, so that Enter, ↑ and ↓ still reach the form."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("space,right", "show_overlay"), Binding("enter", "screen.accept")]
 
 
-class SetUp(Form[Experiment]):
-    """A field for each option of the experiment that applies to the data."""
+class SetUpForm(Form[Experiment]):
+    """Has a field for each experiment option that is set or applies to the dataset."""
 
-    def __init__(self, base: Experiment, dataset: Dataset | None, check: Callable[[Experiment], object]) -> None:
+    def __init__(self, base: Experiment, dataset: Dataset | None, validate: Callable[[Experiment], object]) -> None:
         super().__init__("Experiment")
-        self._base, self._check, self._values = base, check, values_of(base)
+        self._base, self._validate, self._values = base, validate, values_of(base)
         self._options = []
         for option in options_of(Experiment):
             is_set = self._values[option.name] != option.param.default
+            applies = not option.shown_if or (dataset and option.shown_if(dataset, base))
             if option.name == "features":
                 suitable = suitable_features(dataset) if dataset else []
                 if len(suitable) > 1:
                     self._options.append(option.with_choices({name: FEATURES[name].meaning for name in suitable}))
-            elif is_set or not option.shown_if or (dataset and option.shown_if(dataset, base)):
+            elif is_set or applies:
                 self._options.append(option)
 
     def body(self) -> ComposeResult:
@@ -101,18 +107,19 @@ class SetUp(Form[Experiment]):
             for option in self._options:
                 yield self.option_field(option, self._values[option.name])
 
-    def read(self, fields: dict[str, str]) -> Experiment:
-        base, values = self._base, {option.name: parse_field(option, fields[option.label]) for option in self._options}
+    def parse(self, fields: dict[str, str]) -> Experiment:
+        base = self._base
+        values = {option.name: parse_field(option, fields[option.label]) for option in self._options}
         chosen = replace(base, **fields_from(Experiment, values))
-        if chosen.test_on:
+        if chosen.test_on:  # the field holds only a name, without the options for reading it
             is_unchanged = base.test_on and base.test_on.name == chosen.test_on.name
             test_on = base.test_on if is_unchanged else base.data.for_test_data(chosen.test_on.name)
             chosen = replace(chosen, test_on=test_on)
-        self._check(chosen)
+        self._validate(chosen)
         return chosen
 
 
-class Parameters(Form[dict[str, Value]]):
+class ParametersForm(Form[dict[str, Value]]):
     HINT = "Empty: the default · Tab: next · Enter: run · Esc: back"
 
     def __init__(self, model: str, protocol: str, chosen: Mapping[str, Value]) -> None:
@@ -121,15 +128,15 @@ class Parameters(Form[dict[str, Value]]):
 
     def body(self) -> ComposeResult:
         for name, default in (complete_params(self._model, self._protocol, {}) or self._chosen).items():
-            yield self.text(name, str(self._chosen[name]) if name in self._chosen else "", str(default))
+            yield self.text_field(name, str(self._chosen[name]) if name in self._chosen else "", str(default))
 
-    def read(self, fields: dict[str, str]) -> dict[str, Value]:
+    def parse(self, fields: dict[str, str]) -> dict[str, Value]:
         chosen = {name: parse_value(text) for name, text in fields.items() if text}
-        complete_params(self._model, self._protocol, chosen)
+        complete_params(self._model, self._protocol, chosen)  # raises InputError for an invalid value
         return chosen
 
 
-class OneOption(Form[dict[str, Any]]):
+class OptionForm(Form[dict[str, Any]]):
     HINT = "Enter: run · Esc: back"
 
     def __init__(self, option: Option, value: Any) -> None:
@@ -138,7 +145,7 @@ class OneOption(Form[dict[str, Any]]):
 
     def body(self) -> ComposeResult:
         option = self._option
-        yield self.text(option.label, ", ".join(option.param.texts(self._value)), option.default_text)
+        yield self.text_field(option.label, ", ".join(option.param.texts(self._value)), option.default_text)
 
-    def read(self, fields: dict[str, str]) -> dict[str, Any]:
+    def parse(self, fields: dict[str, str]) -> dict[str, Any]:
         return {self._option.name: parse_field(self._option, fields[self._option.label])}

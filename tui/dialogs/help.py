@@ -1,4 +1,4 @@
-"""Every key, from the bindings themselves, and what the figures mean."""
+"""The help dialog: the keys, taken from the bindings, and a glossary."""
 
 from collections.abc import Iterable
 from typing import ClassVar
@@ -12,7 +12,7 @@ from textual.widgets import Static
 from baserate.engine.metrics.table import METRICS
 from baserate.tui.dialogs.questions import Dialog
 
-TERMS = {
+GLOSSARY = {
     **{
         METRICS[key].heading: METRICS[key].help
         for key in ("fpr", "recall", "f1", "mcc", "roc_auc", "average_precision")
@@ -20,25 +20,26 @@ TERMS = {
     "base rate": "the share of attacks in the traffic that you expect",
     "prec@1:N": "the share of alarms that are real, with 1 attack in N rows",
     "val bAUC": "mean recall up to FPR 0.01 on validation rows; runs rank by it",
-    "cut": "the rule behind a line's figures: own, or a target FPR",
-    "own": "the model's own decision, rather than a threshold of ours",
-    "▸": "the rule in use",
+    "cut": "the decision rule for that row: own, or a target FPR",
+    "own": "the model's own decision, not a threshold for a target FPR",
+    "▸": "the decision rule in use",
     "seen": "test rows that repeat a training row; splits in time omit them",
-    "few rows": "under 30 test rows are distinct; Classes has the notes",
-    "*": "too few independent benign rows to promise this target",
-    "~": "no false alarm was seen, so half of one is counted",
+    "few rows": "fewer than 30 distinct test rows; see the Classes tab",
+    "*": "too few independent benign rows to guarantee this target FPR",
+    "~": "there were no false alarms, so 0.5 is assumed",
     "!": "the test FPR is above its target; in Classes, recall under 0.9",
-    "–": "undefined; Classes gives the reason",
+    "–": "undefined; the Classes tab says why",
 }
 
 
-class Help(Dialog[None]):
+class HelpDialog(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("question_mark,q", "leave")]
     HINT = "↑↓: scroll · Esc: back"
 
-    def __init__(self, bindings: Iterable[BindingType], about: str = "") -> None:
+    def __init__(self, bindings: Iterable[BindingType], introduction: str = "") -> None:
         super().__init__("Keys and terms")
-        self._about = about
+        self._introduction = introduction
+        # An empty `key_display` marks a key that another key's line already describes.
         self._keys = {
             binding.key_display or binding.key: binding.tooltip
             for binding in bindings
@@ -47,8 +48,8 @@ class Help(Dialog[None]):
 
     def body(self) -> ComposeResult:
         with VerticalScroll():
-            if self._about:
-                yield Static(Text(f"{self._about}\n"))
-            for entries in (self._keys, TERMS):
+            if self._introduction:
+                yield Static(Text(f"{self._introduction}\n"))
+            for entries in (self._keys, GLOSSARY):
                 lines = [Text.assemble((f"{name:>9}  ", "bold"), meaning) for name, meaning in entries.items()]
                 yield Static(Text("\n").join([*lines, Text()]))

@@ -1,4 +1,4 @@
-"""The rows behind a number, a page at a time."""
+"""A paged list of the test rows in one class or one cell of the confusion matrix."""
 
 from functools import partial
 from typing import ClassVar, cast
@@ -18,17 +18,17 @@ from baserate.engine.views.values import Table
 from baserate.engine.workers.executor import Executor
 from baserate.engine.workers.protocol import Progress, StopRequest
 from baserate.tui.background import run_in_background
-from baserate.tui.dialogs.evidence import Evidence
+from baserate.tui.dialogs.evidence import EvidenceScreen
 from baserate.tui.render import plain
 from baserate.tui.widgets.views import Grid
 
 
-class Rows(ModalScreen[None]):
+class RowsScreen(ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape,q", "dismiss", "back", key_display="esc"),
-        Binding("w", "why", "why this verdict?"),
-        Binding("n", "turn(1)", "next page"),
-        Binding("p", "turn(-1)", "previous page"),
+        Binding("w", "explain", "explain prediction"),
+        Binding("n", "turn_page(1)", "next page"),
+        Binding("p", "turn_page(-1)", "previous page"),
     ]
 
     def __init__(
@@ -40,12 +40,12 @@ class Rows(ModalScreen[None]):
         executor: Executor,
         job: Job | None,
     ) -> None:
-        super().__init__(classes="full")
-        self._result, self._reading, self._dataset = result, deployment, dataset
+        super().__init__(classes="full-screen")
+        self._result, self._deployment, self._dataset = result, deployment, dataset
         self._executor, self._job = executor, job
         self._explaining = StopRequest()
-        self._what = selection.describe(result, deployment)
-        self._places = selection.places(result, deployment)
+        self._description = selection.describe(result, deployment)
+        self._positions = selection.places(result, deployment)
         self._start = 0
 
     def compose(self) -> ComposeResult:
@@ -54,32 +54,33 @@ class Rows(ModalScreen[None]):
         yield Footer(compact=True, show_command_palette=False)
 
     def on_mount(self) -> None:
-        self.action_turn(0)
+        self.action_turn_page(0)
 
-    def action_turn(self, pages: int) -> None:
+    def action_turn_page(self, pages: int) -> None:
         start = self._start + pages * PAGE_ROWS
-        if pages and not 0 <= start < len(self._places):
+        if pages and not 0 <= start < len(self._positions):
             self.notify(f"This is the {'last' if pages > 0 else 'first'} page.")
             return
-        self._start, page = start, self._places[start : start + PAGE_ROWS]
-        table = flow_table(self._result, self._reading, self._dataset, page)
+        self._start = start
+        page = self._positions[start : start + PAGE_ROWS]
+        table = flow_table(self._result, self._deployment, self._dataset, page)
         self.query_one(Grid).show(table)
         shown = f"{start + 1:,}–{start + len(page):,}, worst first"
-        self.query_one(Static).update(plain(f"{self._what} · {shown}\n{table.heading} · Enter: one row in full"))
+        self.query_one(Static).update(plain(f"{self._description} · {shown}\n{table.heading} · Enter: one row in full"))
 
     def on_data_table_cell_selected(self, event: Grid.CellSelected) -> None:
         if table := self.query_one(Grid).table:
-            self.app.push_screen(Evidence(one_row(table, event.coordinate.row, self._dataset)))
+            self.app.push_screen(EvidenceScreen(one_row(table, event.coordinate.row, self._dataset)))
 
     def on_unmount(self) -> None:
         self._explaining.now.set()
         self.app.clear_notifications()
 
-    def action_why(self) -> None:
+    def action_explain(self) -> None:
         if not self._job:
-            self.notify("Only a finished run in the explorer can be asked why.")
+            self.notify("An explanation needs a finished run in the explorer.")
             return
-        self.notify("Asking the model…", timeout=600)
+        self.notify("Explaining the prediction…", timeout=600)
         row = cast(int, self.query_one(Grid).key)
         work = partial(explain_row, self._job, self._result, row, self._executor)
         self._explaining = run_in_background(self, work, self._show_explanation)
@@ -88,4 +89,4 @@ class Rows(ModalScreen[None]):
         if isinstance(event, Table):
             self.app.clear_notifications()
             if self.is_active:
-                self.app.push_screen(Evidence([event]))
+                self.app.push_screen(EvidenceScreen([event]))

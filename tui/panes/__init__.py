@@ -1,1 +1,1 @@
-"""The tabs under the leaderboard. Each asks the engine for its views, and only while it is on show."""
+"""The tabs under the leaderboard. Each gets its views from the engine, and only while it is visible."""

@@ -1,4 +1,4 @@
-"""What every tab is given, and what it can ask for."""
+"""The base class of the tabs, the state that they draw from, and the messages that they post."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -18,34 +18,36 @@ if TYPE_CHECKING:
     from baserate.engine.views.rows import Selection
     from baserate.engine.workers.comparison import Run
 
+EXPORT_WIDTH = 10**6  # in characters; wide enough that an exported table is never abbreviated
+
 
 @dataclass(frozen=True)
 class PaneState:
-    """All that a pane may draw from."""
+    """Everything that a pane needs in order to draw."""
 
-    dataset: "Dataset | None"  # a stored result may have outlived its data
+    dataset: "Dataset | None"  # None if it is not loaded, or a stored result's data has moved or changed
     runs: "list[Run]"
     scalers: tuple[str, ...]
     deployment: Deployment
-    result: "Result | None"  # the one under the leaderboard's cursor
-    overlaid: "list[Result]"
+    result: "Result | None"  # the run selected on the leaderboard
+    overlaid: "list[Result]"  # the results whose curves are plotted together
     auditor: Auditor
-    job: "Job | None"  # of the result, if its model may be fitted again
+    job: "Job | None"  # the job that refits `result`, or None if it must not be refitted
 
 
-class RowsWanted(Message):
+class RowsRequested(Message):
     def __init__(self, selection: "Selection") -> None:
         super().__init__()
         self.selection = selection
 
 
-class RunWanted(Message):
+class RunRequested(Message):
     def __init__(self, run_id: str) -> None:
         super().__init__()
         self.run_id = run_id
 
 
-class WhatIfWanted(Message):
+class WhatIfRequested(Message):
     def __init__(self, changes: dict[str, Any]) -> None:
         super().__init__()
         self.changes = changes
@@ -53,8 +55,8 @@ class WhatIfWanted(Message):
 
 class Pane(Container):
     TITLE: ClassVar[str]
-    TOPICS: ClassVar[str]  # what the palette finds it by
-    HELP: ClassVar[str]  # what it shows, in plain words
+    SUMMARY: ClassVar[str]  # describes the tab in the command palette
+    HELP: ClassVar[str]  # the first paragraph of the help dialog
     NEEDS_RESULT: ClassVar[bool] = True
 
     state: PaneState | None = None
@@ -78,17 +80,23 @@ class Pane(Container):
     def switch_view(self) -> None:
         self.notify("Only Classes, Confusion, Curves and Audit have a second view.")
 
-    def put(self, name: str, view: View | None) -> None:
-        self.query_one(f".{name}", ViewWidget).show(view)
+    def set_view(self, css_class: str, view: View | None) -> None:
+        """Show a view in the ViewWidget that has this CSS class."""
+        self.query_one(f".{css_class}", ViewWidget).show(view)
 
     def views(self) -> list[View]:
-        """What is on show, for export."""
-        drawn = [widget.table if isinstance(widget, Grid) else widget.view for widget in self.query("Grid, ViewWidget")]  # type: ignore[attr-defined]
-        return [view for view in drawn if view and view.name]
+        """Return the pane's tables and plots, for export."""
+        views: list[View | None] = []
+        for widget in self.query("*"):
+            if isinstance(widget, Grid):
+                views.append(widget.table)
+            elif isinstance(widget, ViewWidget):
+                views.append(widget.view)
+        return [view for view in views if view and view.name]
 
 
 class SwitchingPane(Pane):
-    """It has a second view, for which a small window has no room beside the first."""
+    """A pane with two views that `w` switches between, since a small window cannot show both."""
 
     def switch_view(self) -> None:
         self.switched = not self.switched

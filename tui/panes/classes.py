@@ -1,4 +1,4 @@
-"""Every class's recall, and the pooled metrics."""
+"""The Classes tab: recall per class, and the overall metrics."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, VerticalScroll
 
 from baserate.engine.views.values import Prose
-from baserate.tui.panes.base import PaneState, RowsWanted, SwitchingPane
+from baserate.tui.panes.base import PaneState, RowsRequested, SwitchingPane
 from baserate.tui.widgets.views import Grid, ViewWidget
 
 if TYPE_CHECKING:
@@ -16,11 +16,11 @@ if TYPE_CHECKING:
 
 class ClassesPane(SwitchingPane):
     TITLE = "Classes"
-    TOPICS = "recall by class, F1, MCC, notes"
+    SUMMARY = "recall by class, F1, MCC, notes"
     HELP = (
-        "Recall is the share of a class's test rows that the model gets right. An average over all rows is ruled by "
-        "the large classes, so look for small ones with low recall. The 95% interval is wide where a class has few "
-        "rows."
+        "Recall is the share of a class's test rows that the model gets right. The large classes dominate an "
+        "average over all rows, so look for small classes with low recall. The 95% interval is wide where a class "
+        "has few rows."
     )
 
     def compose(self) -> ComposeResult:
@@ -36,15 +36,16 @@ class ClassesPane(SwitchingPane):
 
         table = classes.class_table(result, state.deployment)
         self.query_one(Grid).show(table)
-        self.put("hint", Prose("", [f"{table.notes[0]} Enter: rows. w: metrics.", *table.notes[1:]]))
+        self.set_view("hint", Prose("", [f"{table.notes[0]} Enter: rows. w: metrics.", *table.notes[1:]]))
         if self.query_one(".second").display:
             metrics, notes = classes.metric_table(result, state.deployment), classes.run_notes(result)
-            self.put("metrics", metrics)
-            self.put("about", replace(notes, notes=[*metrics.notes, *notes.notes]))
+            self.set_view("metrics", metrics)
+            self.set_view("about", replace(notes, notes=[*metrics.notes, *notes.notes]))
 
     def on_data_table_row_selected(self, event: Grid.RowSelected) -> None:
         from baserate.engine.views.rows import Selection
 
         event.stop()
-        if isinstance(label := self.query_one(Grid).key, int):
-            self.post_message(RowsWanted(Selection((label,))))
+        label = self.query_one(Grid).key
+        if isinstance(label, int):
+            self.post_message(RowsRequested(Selection((label,))))

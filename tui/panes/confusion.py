@@ -1,11 +1,11 @@
-"""The confusion matrix."""
+"""The Confusion tab: the confusion matrix, as counts or as shares of each row."""
 
 from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 
 from baserate.engine.views.values import Prose, View
-from baserate.tui.panes.base import PaneState, RowsWanted, SwitchingPane
+from baserate.tui.panes.base import EXPORT_WIDTH, PaneState, RowsRequested, SwitchingPane
 from baserate.tui.widgets.views import Grid, ViewWidget
 
 if TYPE_CHECKING:
@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 
 class ConfusionPane(SwitchingPane):
     TITLE = "Confusion"
-    TOPICS = "misses and false alarms, and their rows"
+    SUMMARY = "misses and false alarms, and their rows"
     HELP = (
-        "Each line is what rows really are, and each column what the model called them. An attack that is called "
-        "benign is a miss; a benign row that is called an attack is a false alarm."
+        "Each row of the matrix is a true class, and each column a predicted class. An attack predicted as "
+        "benign is a miss; a benign row predicted as an attack is a false alarm."
     )
 
     def compose(self) -> ComposeResult:
@@ -29,21 +29,20 @@ class ConfusionPane(SwitchingPane):
         from baserate.engine.views.confusion import confusion_table
 
         width = (self.size.width or self.app.size.width) - 1
-        grid, is_first = self.query_one(Grid), self.query_one(Grid).table is None
+        grid = self.query_one(Grid)
+        is_first_draw = grid.table is None
         grid.show(confusion_table(result, state.deployment, shares=self.switched, width=width))
-        if is_first and result.is_binary:
-            grid.move_cursor(row=1, column=1)  # the attacks that were missed
+        if is_first_draw and result.is_binary:
+            grid.move_cursor(row=1, column=1)  # start on the missed attacks
         self._describe_cell()
 
     def views(self) -> list[View]:
         from baserate.engine.views.confusion import confusion_table
 
-        state = self.state  # an export has room for whole names and counts
-        return (
-            [confusion_table(state.result, state.deployment, shares=self.switched, width=10**6)]
-            if state and state.result
-            else []
-        )
+        state = self.state
+        if not (state and state.result):
+            return []
+        return [confusion_table(state.result, state.deployment, shares=self.switched, width=EXPORT_WIDTH)]
 
     def on_grid_moved(self, event: Grid.Moved) -> None:
         event.stop()
@@ -56,10 +55,12 @@ class ConfusionPane(SwitchingPane):
         table = self.query_one(Grid).table
         if table and self.state and self.state.result:
             cell = self._selection().describe(self.state.result, self.state.deployment)
-            rule = "by the threshold" if self.state.deployment.target_fpr is None else "own"
-            other = "counts" if self.switched else "shares"
-            self.put("hint", Prose("", [f"{cell}. Enter: see them.", f"{table.notes[0]} 0: {rule}. w: {other}."]))
+            other_rule = "by the threshold" if self.state.deployment.target_fpr is None else "own"
+            other_view = "counts" if self.switched else "shares"
+            self.set_view(
+                "hint", Prose("", [f"{cell}. Enter: see them.", f"{table.notes[0]} 0: {other_rule}. w: {other_view}."])
+            )
 
     def on_data_table_cell_selected(self, event: Grid.CellSelected) -> None:
         event.stop()
-        self.post_message(RowsWanted(self._selection()))
+        self.post_message(RowsRequested(self._selection()))

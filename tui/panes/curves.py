@@ -1,4 +1,4 @@
-"""ROC and precision-recall curves, and the scores."""
+"""The Curves tab: ROC and precision-recall curves, and the histogram of scores."""
 
 from typing import TYPE_CHECKING
 
@@ -15,9 +15,9 @@ if TYPE_CHECKING:
 
 class CurvesPane(SwitchingPane):
     TITLE = "Curves"
-    TOPICS = "ROC, precision-recall, scores"
+    SUMMARY = "ROC, precision-recall, scores"
     HELP = (
-        "Each curve shows every threshold at once. ROC sets recall against the FPR, on a logarithmic axis since only "
+        "Each curve shows every threshold at once. ROC plots recall against the FPR, on a logarithmic axis since only "
         "small rates matter in practice. Precision-recall depends on the test rows' share of attacks, which is far "
         "above a real network's."
     )
@@ -32,8 +32,8 @@ class CurvesPane(SwitchingPane):
     def draw_result(self, state: PaneState, result: "Result") -> None:
         from baserate.engine.views import curves
 
-        self.put("roc", curves.roc_plot(state.overlaid))
-        self.put("precision", curves.precision_recall_plot(state.overlaid))
-        self.put("second", curves.score_histogram(result, state.deployment))
-        curves_hint = "Numbers are areas. Space: pin this run to the curves. w: scores."
-        self.put("hint", Prose("", ["The line is the threshold. w: curves." if self.switched else curves_hint]))
+        self.set_view("roc", curves.roc_plot(state.overlaid))
+        self.set_view("precision", curves.precision_recall_plot(state.overlaid))
+        self.set_view("second", curves.score_histogram(result, state.deployment))
+        curves_hint = "Numbers are areas under the curves. Space: pin this run. w: scores."
+        self.set_view("hint", Prose("", ["The line is the threshold. w: curves." if self.switched else curves_hint]))

@@ -1,4 +1,4 @@
-"""What was read."""
+"""The Data tab: class balance, timeline, and notes on how the data was read."""
 
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
@@ -10,7 +10,7 @@ from baserate.tui.widgets.views import ViewWidget
 
 class DataPane(Pane):
     TITLE = "Data"
-    TOPICS = "what was read, balance, timeline"
+    SUMMARY = "what was read, balance, timeline"
     HELP = (
         "What was read, how many rows each class has and when they occur, and everything that was skipped, filled in "
         "or left out."
@@ -28,9 +28,9 @@ class DataPane(Pane):
 
         self.state = state
         if state.dataset is None:
-            self.put("about", Prose("", ["The data has not been read."]))
+            self.set_view("about", Prose("", ["The data has not been read."]))
             return
         balance = data.balance_table(state.dataset, min(max(self.size.width - 58, 30), 80))
-        self.put("balance", balance)
-        self.put("hint", Prose("", balance.notes) if balance.notes else None)
-        self.put("about", data.reading_notes(state.dataset))
+        self.set_view("balance", balance)
+        self.set_view("hint", Prose("", balance.notes) if balance.notes else None)
+        self.set_view("about", data.reading_notes(state.dataset))

@@ -1,4 +1,4 @@
-"""Recall and precision where false alarms are rare."""
+"""The Low FPR tab: recall and precision at low false-positive rates."""
 
 from typing import TYPE_CHECKING
 
@@ -15,26 +15,26 @@ if TYPE_CHECKING:
 
 class LowFprPane(Pane):
     TITLE = "Low FPR"
-    TOPICS = "false alarms a day, precision, thresholds"
+    SUMMARY = "false alarms a day, precision, thresholds"
     HELP = (
         "A detector gives each row a score, and a threshold turns scores into alarms. The false-positive rate (FPR) "
-        "is the share of benign rows that raise one, and recall the share of attacks that do. Benign rows are so many"
-        " that even a small FPR can bury the true alarms: precision, the share of alarms that are real, shows that at"
-        " your base rate."
+        "is the share of benign rows that raise an alarm, and recall is the share of attacks that do. Benign rows are "
+        "so common that even at a small FPR, false alarms can outnumber true ones. Precision is the share of alarms "
+        "that are real, at your base rate."
     )
 
     def compose(self) -> ComposeResult:
         with Container(classes="figures"):
             yield ViewWidget(classes="plot")
             yield ViewWidget(classes="points")
-        yield ViewWidget(classes="hint roomy")
+        yield ViewWidget(classes="hint tall-only")
         yield ViewWidget(classes="alarms")
 
     def draw_result(self, state: PaneState, result: "Result") -> None:
         from baserate.engine.views import low_fpr
 
         table = low_fpr.operating_table(result, state.deployment)
-        self.put("plot", low_fpr.low_fpr_plot(result, state.deployment))
-        self.put("points", table)
-        self.put("hint", Prose("", table.notes))
-        self.put("alarms", low_fpr.alarms(result, state.deployment))
+        self.set_view("plot", low_fpr.low_fpr_plot(result, state.deployment))
+        self.set_view("points", table)
+        self.set_view("hint", Prose("", table.notes))
+        self.set_view("alarms", low_fpr.alarms(result, state.deployment))

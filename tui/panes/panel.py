@@ -1,4 +1,4 @@
-"""The leaderboard and the tabs under it. They read runs and change none."""
+"""The leaderboard and the tabs under it. They display runs and never change them."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -14,7 +14,7 @@ from baserate.engine.views.values import View, with_marks
 from baserate.engine.workers.executor import Executor
 from baserate.tui.auditor import Auditor
 from baserate.tui.panes.audit import AuditPane
-from baserate.tui.panes.base import Pane, PaneState, RowsWanted, RunWanted
+from baserate.tui.panes.base import Pane, PaneState, RowsRequested, RunRequested
 from baserate.tui.panes.classes import ClassesPane
 from baserate.tui.panes.confusion import ConfusionPane
 from baserate.tui.panes.curves import CurvesPane
@@ -22,7 +22,7 @@ from baserate.tui.panes.data import DataPane
 from baserate.tui.panes.low_fpr import LowFprPane
 from baserate.tui.panes.scaling import ScalingPane
 from baserate.tui.panes.tuning import TuningPane
-from baserate.tui.render import MOST_SERIES, plain
+from baserate.tui.render import MAX_SERIES, plain
 from baserate.tui.widgets.views import Grid, Redrawn
 
 PANES = (LowFprPane, ClassesPane, ConfusionPane, CurvesPane, ScalingPane, AuditPane, DataPane, TuningPane)
@@ -35,106 +35,120 @@ if TYPE_CHECKING:
     from baserate.engine.workers.comparison import Run
 
 
-class Results(Vertical):
-    class _Audited(Message):
+class ResultsPanel(Vertical):
+    class _AuditChanged(Message):
         def can_replace(self, message: Message) -> bool:
-            return isinstance(message, type(self))
+            return isinstance(message, type(self))  # a burst of changes causes one redraw
 
     def __init__(self, deployment: Deployment, executor: Executor, can_fit: bool) -> None:
         super().__init__()
         self.deployment, self._executor, self._can_fit = deployment, executor, can_fit
-        self.auditor = Auditor(self, executor, lambda: self.post_message(self._Audited()))
-        self.board = Grid(cursor_type="row", id="board")
+        self.auditor = Auditor(self, executor, lambda: self.post_message(self._AuditChanged()))
+        self.leaderboard = Grid(cursor_type="row", id="leaderboard")
         self.pane: Pane = PANES[0]()
         self._panes: dict[int, Pane] = {0: self.pane}  # the others are built when first shown, for a quick first frame
         self._runs: dict[str, Run] = {}
-        self._datasets: tuple[Dataset | None, Dataset | None] = (None, None)
+        self._dataset: Dataset | None = None
+        self._test_dataset: Dataset | None = None
         self._scalers: tuple[str, ...] = ()
         self._notice, self._is_loading = "", False
-        self._chosen: Run | None = None  # until the user moves, the cursor follows the best run
+        self._selected: Run | None = None  # None keeps the cursor on the best run until the user moves it
         self._pinned: list[str] = []
-        self._order: tuple[int | None, bool] = (None, False)
+        self._order: tuple[int | None, bool] = (None, False)  # the column to sort by, and whether to reverse
 
     def compose(self) -> ComposeResult:
-        yield self.board
-        tabs = Tabs(*(Tab(f"{place} {pane.TITLE}", id=f"tab{place - 1}") for place, pane in enumerate(PANES, 1)))
+        yield self.leaderboard
+        tabs = Tabs(*(Tab(f"{index + 1} {pane.TITLE}", id=f"tab{index}") for index, pane in enumerate(PANES)))
         tabs.can_focus = False
         yield tabs
-        with Container(id="stage"):
+        with Container(id="pane-area"):
             yield Static(id="notice")
             yield self.pane
 
     def on_unmount(self) -> None:
         self.auditor.cancel()
 
-    def on_results__audited(self) -> None:
+    def on_results_panel__audit_changed(self) -> None:
         if isinstance(self.pane, AuditPane):
             self.draw_pane()
 
     def job(self, result: "Result | None") -> "Job | None":
-        """What it takes to fit the result's model again. A stored result never is: it may name code to import."""
+        """Return the job that refits the result's model, or None for a preview or a result opened from the history.
+
+        A result from the history is never refitted, because its model may name code to import.
+        """
         from baserate.engine.pipeline.job import Job
 
-        dataset, other = self._datasets
-        is_whole = result and not result.experiment.preview
-        return (
-            Job(result.id, result.experiment, dataset, other)
-            if result and is_whole and dataset and self._can_fit
-            else None
-        )
+        if not (result and self._dataset and self._can_fit) or result.experiment.preview:
+            return None
+        return Job(result.id, result.experiment, self._dataset, self._test_dataset)
 
     @property
     def run(self) -> "Run | None":
-        """The one under the cursor."""
-        return self._runs.get(str(self.board.key))
+        """The run under the leaderboard's cursor."""
+        return self._runs.get(str(self.leaderboard.key))
 
-    def set_data(self, dataset: "Dataset | None", other: "Dataset | None", scalers: tuple[str, ...]) -> None:
-        self._datasets, self._scalers = (dataset, other), scalers
+    def set_data(self, dataset: "Dataset | None", test_dataset: "Dataset | None", scalers: tuple[str, ...]) -> None:
+        self._dataset, self._test_dataset, self._scalers = dataset, test_dataset, scalers
 
     def set_notice(self, notice: str, *, is_loading: bool = False) -> None:
+        """Show a message in place of the pane. An empty one brings the pane back."""
         self._notice, self._is_loading = notice, is_loading
         self.draw_pane()
 
     def set_runs(self, runs: "list[Run]", *, finished: bool = True) -> None:
+        """Replace the runs. `finished` is False if only their progress changed, so the pane may need no redraw."""
         self._runs = {run.id: run for run in runs}
         before = self.run
-        self.draw_board()
+        self.draw_leaderboard()
         if finished or self.run is not before or not (before and before.shown):
             self.draw_pane()
 
-    def draw_board(self) -> None:
+    def draw_leaderboard(self) -> None:
         if not self._runs:
-            self.board.show(None)
+            self.leaderboard.show(None)
             return
         from baserate.engine.views.leaderboard import leaderboard
 
         table = leaderboard(list(self._runs.values()), self.deployment, *self._order)
-        self.board.show(table, cursor_on=self._followed() or table.keys[0])
+        self.leaderboard.show(table, cursor_on=self._selected_id() or table.keys[0])
 
-    def _followed(self) -> str | None:
-        """The chosen run, or after a change of set-up the one with its model and scaler."""
-        if self._chosen is None or self._chosen.id in self._runs:
-            return self._chosen.id if self._chosen else None
-        was = self._chosen.experiment
-        alike = (run for run in self._runs.values() if run.experiment.model == was.model)
-        return next((run.id for run in alike if run.experiment.scaler == was.scaler), None)
+    def _selected_id(self) -> str | None:
+        """Return the selected run's id. After a change of set-up, use the run with the same model and scaler."""
+        if self._selected is None:
+            return None
+        if self._selected.id in self._runs:
+            return self._selected.id
+        old = self._selected.experiment
+        for run in self._runs.values():
+            if (run.experiment.model, run.experiment.scaler) == (old.model, old.scaler):
+                return run.id
+        return None
 
     def draw_pane(self) -> None:
         run, notice = self.run, self._notice
         result = run.shown if run else None
         if self.pane.NEEDS_RESULT and run and not result:
-            doing = f"{run.result.reason} Press r to try again." if run.result else f"{run.stage.capitalize()}…"
-            notice = notice or f"{run.experiment.model}: {doing}"
-        elif not self.pane.NEEDS_RESULT and self._datasets[0] and not self._is_loading:
+            status = f"{run.result.reason} Press r to try again." if run.result else f"{run.stage.capitalize()}…"
+            notice = notice or f"{run.experiment.model}: {status}"
+        elif not self.pane.NEEDS_RESULT and self._dataset and not self._is_loading:
             notice = ""
         self.query_one("#notice", Static).update(plain(notice))
-        self.query_one("#notice").display, self.pane.display = bool(notice), not notice
-        self.query_one("#stage").border_title = self._caption(run)
+        self.query_one("#notice").display = bool(notice)
+        self.pane.display = not notice
+        self.query_one("#pane-area").border_title = self._caption(run)
         if not notice and self.pane.is_mounted:
-            runs = list(self._runs.values())
-            state = self._datasets[0], runs, self._scalers, self.deployment, result, self._overlaid()
-            self.pane.show(PaneState(*state, self.auditor, self.job(result) if result else None))
-
+            state = PaneState(
+                dataset=self._dataset,
+                runs=list(self._runs.values()),
+                scalers=self._scalers,
+                deployment=self.deployment,
+                result=result,
+                overlaid=self._overlaid_results(),
+                auditor=self.auditor,
+                job=self.job(result) if result else None,  # job() imports NumPy, which the first frame must not
+            )
+            self.pane.show(state)
         self.post_message(Redrawn(self))
 
     def _caption(self, run: "Run | None") -> Text:
@@ -143,92 +157,104 @@ class Results(Vertical):
         from baserate.engine.results.evaluation import evaluate
         from baserate.engine.views import formatting
 
-        what = "repeats left out" if len(run.shown.done.repeats) else "seen in training"
-        seen = f" · {formatting.percent(evaluate(run.shown).seen_fraction)} {what}" if run.shown.features else ""
-        return plain(with_marks(formatting.run_name(run.shown), run.shown.marks) + seen)
+        result = run.shown
+        caption = with_marks(formatting.run_name(result), result.marks)
+        if result.features:
+            label = "repeats left out" if len(result.done.repeats) else "seen in training"
+            caption += f" · {formatting.percent(evaluate(result).seen_fraction)} {label}"
+        return plain(caption)
 
-    def _overlaid(self) -> "list[Result]":
+    def _overlaid_results(self) -> "list[Result]":
+        """Return the results to plot together: the selected run, then the pinned runs or else the top ones."""
         pinned = [run_id for run_id in self._pinned if run_id in self._runs]
-        ranked = self.board.table.keys[:3] if self.board.table else ()
-        runs = (self._runs.get(str(run_id)) for run_id in dict.fromkeys([self.board.key, *(pinned or ranked)]))
-        return [run.shown for run in runs if run and run.shown][: MOST_SERIES if pinned else 3]
+        ranked = self.leaderboard.table.keys[:3] if self.leaderboard.table else ()
+        runs = (self._runs.get(str(run_id)) for run_id in dict.fromkeys([self.leaderboard.key, *(pinned or ranked)]))
+        return [run.shown for run in runs if run and run.shown][: MAX_SERIES if pinned else 3]
 
-    def shown(self) -> "list[Result]":
-        """Every result that there is to read, the one under the cursor first."""
+    def available_results(self) -> "list[Result]":
+        """Return each run's result or preview, starting with the selected run."""
         return [run.shown for run in sorted(self._runs.values(), key=lambda run: run is not self.run) if run.shown]
 
     def views(self) -> list[View]:
-        return [*filter(None, [self.board.table]), *(self.pane.views() if self.pane.display else [])]
+        """Return the leaderboard and the visible pane's views, for export."""
+        views: list[View] = [self.leaderboard.table] if self.leaderboard.table else []
+        return views + self.pane.views() if self.pane.display else views
 
-    async def show_tab(self, place: int) -> None:
-        self.query_one(Tabs).active = f"tab{place}"
-        if self._panes.get(place) is not self.pane:
+    async def show_tab(self, index: int) -> None:
+        self.query_one(Tabs).active = f"tab{index}"
+        if self._panes.get(index) is not self.pane:
             self.pane.display = False
-            if place not in self._panes:
-                self._panes[place] = PANES[place]()
-                await self.query_one("#stage").mount(self._panes[place])
-            self.pane = self._panes[place]
+            if index not in self._panes:
+                self._panes[index] = PANES[index]()
+                await self.query_one("#pane-area").mount(self._panes[index])
+            self.pane = self._panes[index]
             self.set_class(isinstance(self.pane, AuditPane), "auditing")
             self.draw_pane()
             self.focus_pane()
 
-    async def start_over(self, deployment: Deployment, tab: int) -> None:
-        self.deployment, self._chosen, self._order = deployment, None, (None, False)
+    async def reset_view(self, deployment: Deployment, tab: int) -> None:
+        """Clear the selection, the sort order and any switched views, and show this tab."""
+        self.deployment, self._selected, self._order = deployment, None, (None, False)
         for pane in self._panes.values():
             if pane.switched:
                 pane.switch_view()
-        self.draw_board()
+        self.draw_leaderboard()
         await self.show_tab(tab)
 
     def focus_pane(self) -> None:
-        inside = [widget for widget in self.pane.query("*") if widget.can_focus and self.pane.display]
-        self.screen.set_focus(inside[0] if inside else self.board)
+        focusable = [widget for widget in self.pane.query("*") if widget.can_focus and self.pane.display]
+        self.screen.set_focus(focusable[0] if focusable else self.leaderboard)
 
     async def on_tabs_tab_activated(self, event: Tabs.TabActivated) -> None:
         if event.tab.id == event.tabs.active:
             await self.show_tab(int(event.tabs.active.removeprefix("tab")))
 
     def step_run(self, step: int) -> None:
-        self.board.move_cursor(row=max(0, self.board.cursor_row + step))
+        self.leaderboard.move_cursor(row=max(0, self.leaderboard.cursor_row + step))
 
     def on_grid_moved(self, event: Grid.Moved) -> None:
-        if event.grid is self.board and self.run:
-            self._chosen = self.run
+        if event.grid is self.leaderboard and self.run:
+            self._selected = self.run
             self.draw_pane()
 
-    async def on_run_wanted(self, event: RunWanted) -> None:
+    async def on_run_requested(self, event: RunRequested) -> None:
         if run := self._runs.get(event.run_id):
-            self._chosen = run
-            self.draw_board()
-            await self.show_tab(0)
+            self._selected = run
+            self.draw_leaderboard()
+            await self.show_tab(PANES.index(LowFprPane))
 
     async def on_data_table_row_selected(self) -> None:
-        await self.show_tab(1)
+        await self.show_tab(PANES.index(ClassesPane))
 
-    def on_rows_wanted(self, event: RowsWanted) -> None:
-        from baserate.tui.dialogs.rows import Rows
+    def on_rows_requested(self, event: RowsRequested) -> None:
+        from baserate.tui.dialogs.rows import RowsScreen
 
-        dataset = self._datasets[1] or self._datasets[0]
+        dataset = self._test_dataset or self._dataset
         if not dataset:
-            self.notify("The rows cannot be shown: the data has moved or changed since.")
-        elif self.run and (result := self.run.shown):
-            if len(event.selection.places(result, self.deployment)):
-                self.app.push_screen(
-                    Rows(result, self.deployment, dataset, event.selection, self._executor, self.job(result))
-                )
-            else:
-                self.notify("There is no test row behind this.")
+            self.notify("The rows cannot be shown: the data has moved or changed since this run.")
+            return
+        result = self.run.shown if self.run else None
+        if not result:
+            return
+        if len(event.selection.places(result, self.deployment)):
+            screen = RowsScreen(result, self.deployment, dataset, event.selection, self._executor, self.job(result))
+            self.app.push_screen(screen)
+        else:
+            self.notify("There are no test rows to show here.")
 
     def on_data_table_header_selected(self, event: Grid.HeaderSelected) -> None:
-        if event.data_table is self.board:
-            self.sort_by(self.board.places[event.column_index])
+        if event.data_table is self.leaderboard:
+            self.sort_by(self.leaderboard.column_indices[event.column_index])
 
     def sort_by(self, column: int) -> None:
-        self._order = column, self._order == (column, False)
-        self.draw_board()
+        """Sort the leaderboard by a column. Choosing the same column again reverses the order."""
+        reverse = self._order == (column, False)
+        self._order = column, reverse
+        self.draw_leaderboard()
         self.draw_pane()
 
     def move_threshold(self, direction: int) -> None:
+        """Step the target FPR down (-1) or up (1). 0 switches between the model's own decision and a target FPR."""
         result = self.run.shown if self.run else None
         if not (result and result.done.has_benign):
             self.notify("A threshold needs a finished run with a benign class.")
@@ -236,31 +262,38 @@ class Results(Vertical):
         from baserate.engine.results.evaluation import evaluate
         from baserate.engine.views.low_fpr import next_target
 
-        target = evaluate(result).leading_target if self.deployment.target_fpr is None else None
-        self._read(
-            replace(
-                self.deployment, target_fpr=next_target(result, self.deployment, direction) if direction else target
-            )
-        )
+        target: float | None
+        if direction:
+            target = next_target(result, self.deployment, direction)
+        elif self.deployment.target_fpr is None:
+            target = evaluate(result).leading_target
+        else:
+            target = None
+        self._set_deployment(replace(self.deployment, target_fpr=target))
 
     def move_base_rate(self, direction: int) -> None:
-        now = self.deployment.base_rate
-        beyond = [rate for rate in BASE_RATES[::direction] if (rate - now) * direction > 0]
-        if beyond:
-            self._read(replace(self.deployment, base_rate=beyond[0]))
+        current = self.deployment.base_rate
+        further = [rate for rate in BASE_RATES[::direction] if (rate - current) * direction > 0]
+        if further:
+            self._set_deployment(replace(self.deployment, base_rate=further[0]))
         else:
-            self.notify(f"The base rate goes no {'higher' if direction > 0 else 'lower'}.")
+            self.notify(f"This is the {'highest' if direction > 0 else 'lowest'} base rate.")
 
-    def _read(self, deployment: Deployment) -> None:
-        if self.run:  # hold on to this run, though the order may change
-            self._chosen = self.run
+    def _set_deployment(self, deployment: Deployment) -> None:
+        if self.run:  # keep this run selected, since the ranking may change
+            self._selected = self.run
         self.deployment = deployment
-        self.draw_board()
+        self.draw_leaderboard()
         self.draw_pane()
 
     def toggle_pin(self) -> None:
-        if run := self.run:
-            pinned = run.id not in self._pinned
-            self._pinned = [run.id, *self._pinned] if pinned else [other for other in self._pinned if other != run.id]
-            self.notify(f"{run.experiment.model} is {'pinned to' if pinned else 'off'} the curves.")
-            self.draw_pane()
+        run = self.run
+        if not run:
+            return
+        if run.id in self._pinned:
+            self._pinned.remove(run.id)
+            self.notify(f"{run.experiment.model} is unpinned from the curves.")
+        else:
+            self._pinned.insert(0, run.id)
+            self.notify(f"{run.experiment.model} is pinned to the curves.")
+        self.draw_pane()

@@ -1,4 +1,4 @@
-"""The grid and its vote."""
+"""The Tuning tab: the scores of the parameter grid, and the metrics' vote for the best setting."""
 
 from typing import TYPE_CHECKING
 
@@ -6,7 +6,7 @@ from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 
 from baserate.engine.views.values import Prose, View
-from baserate.tui.panes.base import Pane, PaneState
+from baserate.tui.panes.base import EXPORT_WIDTH, Pane, PaneState
 from baserate.tui.widgets.views import ViewWidget
 
 if TYPE_CHECKING:
@@ -15,17 +15,17 @@ if TYPE_CHECKING:
 
 class TuningPane(Pane):
     TITLE = "Tuning"
-    TOPICS = "the grid of parameters"
+    SUMMARY = "the grid of parameters"
     HELP = (
         "Each setting of the parameters is scored on five folds of the training rows, never on the test rows. Five "
-        "metrics each pick a winner, and the commonest is used."
+        "metrics each pick a winner, and the setting with the most votes is used."
     )
 
     def compose(self) -> ComposeResult:
         with VerticalScroll():
             yield ViewWidget(classes="vote")
             yield ViewWidget(classes="hint")
-            yield ViewWidget(classes="heat")
+            yield ViewWidget(classes="heat-map")
 
     def draw_result(self, state: PaneState, result: "Result") -> None:
         from baserate.engine.models.grids import GRIDS
@@ -36,16 +36,14 @@ class TuningPane(Pane):
         untuned = (
             "Not tuned. Press g to tune." if result.experiment.model in GRIDS else "This model has no grid to tune."
         )
-        self.put("vote", vote)
-        self.put("heat", grid)
-        self.put("hint", Prose("", [*vote.notes, *grid.notes] if vote and grid else [untuned]))
+        self.set_view("vote", vote)
+        self.set_view("heat-map", grid)
+        self.set_view("hint", Prose("", [*vote.notes, *grid.notes] if vote and grid else [untuned]))
 
     def views(self) -> list[View]:
         from baserate.engine.views.tuning import grid_table, vote_table
 
         result = self.state.result if self.state else None
-        return (
-            [vote_table(result, result.tuning), grid_table(result, result.tuning, 10**6)]
-            if result and result.tuning
-            else []
-        )
+        if not (result and result.tuning):
+            return []
+        return [vote_table(result, result.tuning), grid_table(result, result.tuning, EXPORT_WIDTH)]

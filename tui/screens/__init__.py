@@ -1,1 +1,1 @@
-"""Full screens and dialogs."""
+"""The app's main screens, and their keys."""

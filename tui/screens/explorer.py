@@ -1,4 +1,4 @@
-"""The main screen: it turns keys into choices, and tells the results what came of them."""
+"""The main screen. It turns key presses into choices for the session, and passes the runs to the results panel."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -23,14 +23,15 @@ from baserate.tui import resuming
 from baserate.tui.choices import Choices
 from baserate.tui.dialogs.questions import Pick, PickData, PickFile, PickMany
 from baserate.tui.panes.audit import AuditPane
-from baserate.tui.panes.base import WhatIfWanted
+from baserate.tui.panes.base import WhatIfRequested
+from baserate.tui.panes.classes import ClassesPane
 from baserate.tui.panes.low_fpr import LowFprPane
 from baserate.tui.panes.panel import PANES
 from baserate.tui.screens.keys import EXPLORER_KEYS
 from baserate.tui.screens.results import ResultsScreen
-from baserate.tui.session import Opened, Refused, RunsChanged, Session, SessionEvent
+from baserate.tui.session import Opened, OpenFailed, RunsChanged, Session, SessionEvent
 from baserate.tui.widgets.header import Header
-from baserate.tui.widgets.pickers import OPEN_A_FILE, OPTIONS, Checklist, DataTree, Sidebar
+from baserate.tui.widgets.pickers import CHECKLISTS, OPEN_A_FILE, Checklist, DataTree, Sidebar
 
 _SECONDS_BETWEEN_REDRAWS = 0.25
 
@@ -38,16 +39,16 @@ _SECONDS_BETWEEN_REDRAWS = 0.25
 class Explorer(ResultsScreen):
     BINDINGS: ClassVar[list[BindingType]] = list(EXPLORER_KEYS)
 
-    def __init__(self, choices: Choices, deployment: Deployment, executor: Executor, offers_to_resume: bool) -> None:
+    def __init__(self, choices: Choices, deployment: Deployment, executor: Executor, offer_resume: bool) -> None:
         super().__init__(deployment, executor, can_fit=True)
-        self._executor, self._offers_to_resume = executor, offers_to_resume
-        self._told: set[str] = set()
-        self.choices = choices  # asked for; `opened` has those that took effect
+        self._executor, self._offer_resume = executor, offer_resume
+        self._reported_problems: set[str] = set()
+        self.choices = choices  # the latest request; `opened.choices` is what has taken effect
         self.opened: Opened | None = None
         self.is_opening = True
         self.session = Session(self, executor, self._on_session_event)
-        self._redraw_due = False
-        self._remembered: object = None
+        self._redraw_scheduled = False
+        self._saved_for_resume: object = None
 
     def compose(self) -> ComposeResult:
         yield Header()
@@ -58,98 +59,114 @@ class Explorer(ResultsScreen):
 
     def on_mount(self) -> None:
         self.results.set_notice(f"Reading {self.choices.base.data.name}…", is_loading=True)
-        self.call_after_refresh(self._begin)
+        self.call_after_refresh(self._start)
 
-    def _begin(self) -> None:
+    def _start(self) -> None:
         self.choose(self.choices)
-        left_behind = resuming.take_left_behind() if self._offers_to_resume else None
-        if left_behind:
-            self._offer_to_resume(*left_behind)
+        interrupted = resuming.pop_interrupted() if self._offer_resume else None
+        if interrupted:
+            self._offer_to_resume(*interrupted)
 
     def _offer_to_resume(self, choices: Choices, deployment: Deployment) -> None:
-        def answered(resumes: bool) -> None:
-            if resumes:
+        def answered(confirmed: bool) -> None:
+            if confirmed:
                 self.results.deployment = deployment
                 self.choose(choices, reread=True)
 
-        resume = f"Carry on with {Path(choices.base.data.name).name}: {', '.join(choices.models)}"
-        question = "baserate was cut off last time. Finished results were kept."
-        Pick(question, {resume: True, "Start afresh": False}).ask(self.app, answered)
+        resume = f"Resume {Path(choices.base.data.name).name}: {', '.join(choices.models)}"
+        question = "The last session was interrupted. Finished results were kept."
+        Pick(question, {resume: True, "Start a new session": False}).ask(self.app, answered)
 
     def on_redrawn(self) -> None:
-        if self.opened and self._remembered != (now := (self.opened.choices, self.results.deployment)):
-            self._remembered = now
-            resuming.remember(*now)
+        if not self.opened:
+            return
+        current = (self.opened.choices, self.results.deployment)
+        if current != self._saved_for_resume:
+            self._saved_for_resume = current
+            resuming.save(*current)
 
     def on_unmount(self) -> None:
         self.session.close()
 
     def choose(self, choices: Choices, *, reread: bool = False) -> None:
+        """Apply new choices. With `reread`, load the data again even if it is already in memory."""
         if reread:
             self.app.clear_notifications()
             self.results.set_notice(f"Reading {choices.base.data.name}…", is_loading=True)
         self.choices, self.is_opening = choices, True
         self.session.choose(choices, reread=reread)
 
-    def change(self, **fields: Any) -> None:
+    def change_experiment(self, **fields: Any) -> None:
         self.choose(replace(self.choices, base=replace(self.choices.base, **fields)))
 
     def open_data(self, name: str) -> None:
         if name == OPEN_A_FILE:
             self.action_open_file()
-        else:
-            base = self.choices.base  # splits, classes and columns belong to the data that they were chosen for
-            fresh = Experiment(Source(name, base.data.data_dir), task=base.task, protocol=base.protocol, seed=base.seed)
-            # Models that the user never picked give way to those that suit the new data.
-            is_picked = not self.opened or self.choices.models != self.opened.dataset.kind.default_models
-            self.choose(replace(self.choices, base=fresh, models=self.choices.models if is_picked else ()), reread=True)
-            self.results.focus_pane()
+            return
+        # The split, classes and columns were chosen for the old data, so they are reset.
+        old = self.choices.base
+        base = Experiment(Source(name, old.data.data_dir), task=old.task, protocol=old.protocol, seed=old.seed)
+        # If the models are the old data's defaults, the new data gets its own defaults.
+        has_default_models = self.opened and self.choices.models == self.opened.dataset.kind.default_models
+        models = () if has_default_models else self.choices.models
+        self.choose(replace(self.choices, base=base, models=models), reread=True)
+        self.results.focus_pane()
 
     def _on_session_event(self, event: SessionEvent) -> None:
         match event:
-            case Opened() as opened:
-                is_new_data = not self.opened or self.opened.dataset.fingerprint != opened.dataset.fingerprint
-                self.is_opening = opened.asked != self.choices
-                self.opened, self.choices = opened, self.choices if self.is_opening else opened.choices
-                self.results.set_data(opened.dataset, opened.test_dataset, opened.choices.scalers)
-                self._show_choices()
-                self.refresh_bindings()
-                self._redraw(finished=True)
-                self.results.set_notice("")
-                if is_new_data:
-                    self._greet(opened)
-            case Refused() as refused:
-                self._refused(refused)
+            case Opened():
+                self._on_opened(event)
+            case OpenFailed():
+                self._on_open_failed(event)
             case RunsChanged(finished=True):
                 self._redraw(finished=True)
-            case RunsChanged() if not self._redraw_due:
-                self._redraw_due = True
-                self.set_timer(_SECONDS_BETWEEN_REDRAWS, partial(self._redraw, finished=False))
+            case RunsChanged() if not self._redraw_scheduled:
+                self._redraw_scheduled = True
+                self.set_timer(_SECONDS_BETWEEN_REDRAWS, self._redraw_progress)
 
-    def _greet(self, opened: Opened) -> None:
-        from baserate.tui.dialogs.remedies import labels_for
+    def _on_opened(self, opened: Opened) -> None:
+        is_new_data = not self.opened or self.opened.dataset.fingerprint != opened.dataset.fingerprint
+        self.opened = opened
+        self.is_opening = opened.requested != self.choices  # the user has chosen again in the meantime
+        if not self.is_opening:
+            self.choices = opened.choices
+        self.results.set_data(opened.dataset, opened.test_dataset, opened.choices.scalers)
+        self._show_choices()
+        self.refresh_bindings()
+        self._redraw(finished=True)
+        self.results.set_notice("")
+        if is_new_data:
+            self._on_new_data(opened)
 
-        if not opened.dataset.benign and isinstance(self.results.pane, LowFprPane):  # it has no false alarms
-            self.call_later(self.results.show_tab, 1)
-        if remedy := labels_for(opened):
-            remedy.dialog.ask(self.app, lambda answer: self.choose(remedy.then(answer)))
+    def _on_new_data(self, opened: Opened) -> None:
+        from baserate.tui.dialogs.follow_ups import follow_up_for_labels
 
-    def palette_commands(self) -> Iterator[tuple[str, Callable[[], object]]]:
+        if not opened.dataset.benign and isinstance(self.results.pane, LowFprPane):  # without benign rows, no FPR
+            self.call_later(self.results.show_tab, PANES.index(ClassesPane))
+        if follow_up := follow_up_for_labels(opened):
+            follow_up.dialog.ask(self.app, lambda answer: self.choose(follow_up.apply(answer)))
+
+    def extra_commands(self) -> Iterator[tuple[str, Callable[[], object]]]:
+        """Yield the command palette's entries that have no key."""
         yield from ((f"Open the dataset {name}", partial(self.open_data, name)) for name in CATALOGUE)
         yield from ((f"Run the study {name}", partial(self.open_study, name)) for name in STUDIES)
 
+    def _redraw_progress(self) -> None:
+        self._redraw_scheduled = False
+        self._redraw(finished=False)
+
     def _redraw(self, *, finished: bool) -> None:
-        self._redraw_due &= finished
         runs = self.session.runs
-        # Runs of new data arrive just before the data does; they must never be drawn against the old.
+        # The runs for a new dataset arrive just before its Opened event. Never draw them with the old dataset.
         if self.opened and all(run.experiment.data == self.opened.choices.base.data for run in runs):
             self.results.set_runs(runs, finished=finished)
-        for problem in {run.result.storage_problem for run in runs if run.result} - self._told - {""}:
-            self._told.add(problem)
+        problems = {run.result.storage_problem for run in runs if run.result and run.result.storage_problem}
+        for problem in problems - self._reported_problems:
+            self._reported_problems.add(problem)
             self.notify(problem, severity="warning", timeout=15)
 
-    def _refused(self, refused: Refused) -> None:
-        from baserate.tui.dialogs.remedies import remedy_for
+    def _on_open_failed(self, failure: OpenFailed) -> None:
+        from baserate.tui.dialogs.follow_ups import follow_up_for_error
 
         self.is_opening = False
         if self.opened:
@@ -157,12 +174,12 @@ class Explorer(ResultsScreen):
             self._show_choices()
             self.results.set_notice("")
         else:
-            self.results.set_data(refused.dataset, None, ())
-            self.results.set_notice(f"{refused.error}\n\nPress d to choose data, or o to open a file.")
-        if remedy := remedy_for(refused):
-            remedy.dialog.ask(self.app, lambda answer: self.choose(remedy.then(answer), reread=True))
+            self.results.set_data(failure.dataset, None, ())
+            self.results.set_notice(f"{failure.error}\n\nPress d to choose data, or o to open a file.")
+        if follow_up := follow_up_for_error(failure):
+            follow_up.dialog.ask(self.app, lambda answer: self.choose(follow_up.apply(answer), reread=True))
         elif self.opened:
-            self.notify(str(refused.error), severity="error", timeout=15)
+            self.notify(str(failure.error), severity="error", timeout=15)
 
     def _show_choices(self) -> None:
         assert self.opened
@@ -176,32 +193,34 @@ class Explorer(ResultsScreen):
         checklist = event.checklist
         assert checklist.id
         if checklist.ticked:
-            self._pick(checklist.id, checklist.ticked)
+            self._set_checklist(checklist.id, checklist.ticked)
         else:
             self.notify(f"Keep at least one of the {checklist.id}.")
-            checklist.tick(getattr(self.choices, checklist.id))
+            checklist.set_ticked(getattr(self.choices, checklist.id))
 
-    def _pick(self, kind: str, names: Any) -> None:
+    def _set_checklist(self, kind: str, names: Any) -> None:
         if set(names) != set(getattr(self.choices, kind)):
             self.choose(replace(self.choices, **{kind: names}))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        holds_scores = self.opened and not self.opened.dataset.kind.has_features
-        if holds_scores and action in ("pick", "set_up", "flip", "tune", "parameters"):
+        is_score_file = self.opened and not self.opened.dataset.kind.has_features
+        if is_score_file and action in ("pick", "set_up", "toggle_field", "tune", "parameters"):
             return False
         return super().check_action(action, parameters)
 
     def on_key(self, event: Key) -> None:
+        """Explain why a key does nothing when `check_action` has disabled it."""
         for binding in EXPLORER_KEYS:
-            if binding.key == event.key and not self.check_action(binding.action.partition("(")[0], ()):
+            action_name = binding.action.partition("(")[0]
+            if binding.key == event.key and not self.check_action(action_name, ()):
                 self.notify("This is a file of scores: there is no model to set up.")
 
     def action_pick(self, kind: str) -> None:
-        dialog = PickMany(kind.capitalize(), OPTIONS[kind], getattr(self.choices, kind))
-        dialog.ask(self.app, partial(self._pick, kind))
+        dialog = PickMany(kind.capitalize(), CHECKLISTS[kind], getattr(self.choices, kind))
+        dialog.ask(self.app, partial(self._set_checklist, kind))
 
-    def action_every_scaler(self) -> None:
-        self._pick("scalers", tuple(SCALERS))
+    def action_select_all_scalers(self) -> None:
+        self._set_checklist("scalers", tuple(SCALERS))
 
     def action_pick_data(self) -> None:
         data = self.choices.base.data
@@ -210,42 +229,49 @@ class Explorer(ResultsScreen):
     def action_open_file(self) -> None:
         PickFile().ask(self.app, self.open_data)
 
-    def action_flip(self, field: str, one: str, other: str) -> None:
-        self.change(**{field: other if getattr(self.choices.base, field) == one else one})
+    def action_toggle_field(self, field: str, first: str, second: str) -> None:
+        current = getattr(self.choices.base, field)
+        self.change_experiment(**{field: second if current == first else first})
 
     def action_set_up(self) -> None:
         from baserate.engine.pipeline.job import plan
-        from baserate.tui.dialogs.forms import SetUp
+        from baserate.tui.dialogs.forms import SetUpForm
 
-        def check(base: Experiment) -> None:
-            """Here, so that a slip is mended in the form. Other test data must be read first."""
+        def validate(base: Experiment) -> None:
+            """Raise InputError while the form is open. New test data is checked later, once it is loaded."""
             if self.opened and base.test_on == self.opened.choices.base.test_on:
                 plan(base, self.opened.dataset, self.opened.test_dataset)
 
-        SetUp(self.choices.base, self.opened.dataset if self.opened else None, check).ask(
-            self.app, lambda base: self.choose(replace(self.choices, base=base))
-        )
+        form = SetUpForm(self.choices.base, self.opened.dataset if self.opened else None, validate)
+        form.ask(self.app, lambda base: self.choose(replace(self.choices, base=base)))
 
     def action_parameters(self) -> None:
-        from baserate.tui.dialogs.forms import Parameters
+        from baserate.tui.dialogs.forms import ParametersForm
 
         model = self.results.run.experiment.model if self.results.run else None
-        if not model or not (find_model(model).params or self.choices.params.get(model)):
-            self.notify(f"{model} has no parameters to set." if model else "There is no run yet.")
+        if not model:
+            self.notify("There is no run yet.")
+            return
+        if not (find_model(model).params or self.choices.params.get(model)):
+            self.notify(f"{model} has no parameters to set.")
             return
 
-        def adjusted(chosen: dict[str, Any]) -> None:
+        def set_params(chosen: dict[str, Any]) -> None:
             params = {name: values for name, values in (self.choices.params | {model: chosen}).items() if values}
             self.choose(replace(self.choices, params=params))
 
-        Parameters(model, self.choices.base.protocol, self.choices.params.get(model, {})).ask(self.app, adjusted)
+        ParametersForm(model, self.choices.base.protocol, self.choices.params.get(model, {})).ask(self.app, set_params)
 
     def action_cancel(self) -> None:
-        stopped = self.session.cancel()
-        if self.results.auditor.cancel() and not stopped:
-            self.notify("Cancelled the audit. Press u to go on.")
-            return
-        self.notify(f"Cancelled {stopped}. Press r to start again." if stopped else "Nothing is running.")
+        cancelled_runs = self.session.cancel()
+        cancelled_audit = self.results.auditor.cancel()
+        if cancelled_runs:
+            noun = "run" if cancelled_runs == 1 else "runs"
+            self.notify(f"Cancelled {cancelled_runs} {noun}. Press r to start again.")
+        elif cancelled_audit:
+            self.notify("Cancelled the audit. Press u to continue it.")
+        else:
+            self.notify("Nothing is running.")
 
     def action_retry(self) -> None:
         if self.opened and all(run.result is None or run.result.predictions for run in self.session.runs):
@@ -258,28 +284,28 @@ class Explorer(ResultsScreen):
         assert isinstance(self.results.pane, AuditPane)
         self.results.pane.run_checks()
 
-    def on_what_if_wanted(self, event: WhatIfWanted) -> None:
-        self.change(
+    def on_what_if_requested(self, event: WhatIfRequested) -> None:
+        self.change_experiment(
             **{name: tuple(value) if isinstance(value, list) else value for name, value in event.changes.items()}
         )
 
     def action_tune(self) -> None:
-        self.change(tune=not self.choices.base.tune)
+        self.change_experiment(tune=not self.choices.base.tune)
 
     def action_history(self) -> None:
-        from baserate.tui.screens.history import History
+        from baserate.tui.screens.history import HistoryScreen
 
-        self.app.push_screen(History(self.results.deployment, self._executor))
+        self.app.push_screen(HistoryScreen(self.results.deployment, self._executor))
 
     def action_study(self) -> None:
         names = {f"{name:<13} {find_study(name).title}": name for name in STUDIES}
-        Pick("Run a published study again", names).ask(self.app, self.open_study)
+        Pick("Reproduce a published study", names).ask(self.app, self.open_study)
 
     def open_study(self, name: str) -> None:
         from baserate.tui.screens.study import StudyScreen
 
-        self.session.cancel()  # a study takes every core
+        self.session.cancel()  # a study uses every core
         study, source = find_study(name), self.choices.base.data
         if not (self.opened and self.opened.dataset.kind in study.kinds):
-            source = Source("", source.data_dir)
+            source = Source("", source.data_dir)  # the study's default data
         self.app.push_screen(StudyScreen(study, StudySettings(source, study.defaults), self._executor))

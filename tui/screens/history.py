@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -26,7 +27,7 @@ from baserate.engine.workers.comparison import Run
 from baserate.engine.workers.executor import Executor
 from baserate.engine.workers.protocol import StopRequest
 from baserate.tui.background import run_in_background
-from baserate.tui.dialogs.questions import Pick, Shown
+from baserate.tui.dialogs.questions import Pick, TableDialog
 from baserate.tui.render import notes_text, plain
 from baserate.tui.screens.keys import BACK
 from baserate.tui.screens.results import ResultsScreen
@@ -35,7 +36,7 @@ from baserate.tui.widgets.views import Grid
 _PAGE_ROWS = 200
 
 
-class History(Screen[None]):
+class HistoryScreen(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "reopen", "open", priority=True),
         Binding("space", "mark", "mark"),
@@ -47,7 +48,7 @@ class History(Screen[None]):
 
     def __init__(self, deployment: Deployment, executor: Executor) -> None:
         super().__init__()
-        self._reading, self._executor = deployment, executor
+        self._deployment, self._executor = deployment, executor
         self._marked: list[str] = []
         self._start = 0
 
@@ -57,9 +58,9 @@ class History(Screen[None]):
         yield Footer(compact=True, show_command_palette=False)
 
     def on_mount(self) -> None:
-        self._list()
+        self._load_page()
 
-    def _list(self) -> None:
+    def _load_page(self) -> None:
         stored, problems = store.list_stored(slice(self._start, self._start + _PAGE_ROWS))
         self._table = history_table(stored, longest=self.app.size.width // 4)
         heading = f"History: {store.count():,} stored results, newest first"
@@ -73,59 +74,61 @@ class History(Screen[None]):
         ]
         self.query_one(Grid).show(replace(table, columns=[Column(""), *table.columns], rows=rows))
 
-    def _chosen(self) -> list[str]:
-        """The marked results, or else the one under the cursor."""
+    def _selected_ids(self) -> list[str]:
+        """Return the ids of the marked results, or else of the one under the cursor."""
         key = self.query_one(Grid).key
         if not key:
             self.notify("Nothing is stored yet.")
         return self._marked or ([str(key)] if key else [])
 
-    def _complain(self, error: InputError) -> None:
+    def _show_error(self, error: InputError) -> None:
         self.notify(str(error), severity="error")
 
     def action_next_page(self) -> None:
         self._start = self._start + _PAGE_ROWS if self._start + _PAGE_ROWS < store.count() else 0
-        self._list()
+        self._load_page()
 
     def action_mark(self) -> None:
         if key := str(self.query_one(Grid).key or ""):
-            self._marked.remove(key) if key in self._marked else self._marked.append(key)
+            if key in self._marked:
+                self._marked.remove(key)
+            else:
+                self._marked.append(key)
             self._draw()
             self.query_one(Grid).action_cursor_down()
 
     def action_reopen(self) -> None:
         try:
-            if results := [store.load(key) for key in self._chosen()]:
-                self.app.push_screen(Stored(results, self._reading, self._executor))
+            if results := [store.load(key) for key in self._selected_ids()]:
+                self.app.push_screen(StoredResultsScreen(results, self._deployment, self._executor))
         except InputError as error:
-            self._complain(error)
+            self._show_error(error)
 
     def action_compare(self) -> None:
         try:
             if len(self._marked) != 2:
                 raise InputError("Mark two results with Space first.")
             first, second = map(store.load, self._marked)
-            self.app.push_screen(Shown(difference_table(first, second, self._reading)))
+            self.app.push_screen(TableDialog(difference_table(first, second, self._deployment)))
         except InputError as error:
-            self._complain(error)
+            self._show_error(error)
 
     def action_delete(self) -> None:
-        def answered(deletes: bool) -> None:
+        def answered(confirmed: bool) -> None:
             try:
-                store.delete(chosen if deletes else [])
+                store.delete(chosen if confirmed else [])
             except InputError as error:
-                self._complain(error)
+                self._show_error(error)
             self._marked = []
-            self._list()
+            self._load_page()
 
-        if chosen := self._chosen():
-            Pick(f"Delete {counted(len(chosen), 'stored result')}?", {"Keep": False, "Delete": True}).ask(
-                self.app, answered
-            )
+        if chosen := self._selected_ids():
+            question = f"Delete {counted(len(chosen), 'stored result')}?"
+            Pick(question, {"Keep": False, "Delete": True}).ask(self.app, answered)
 
 
-class Stored(ResultsScreen):
-    """Results as they were stored. Nothing is fitted and no estimator is imported."""
+class StoredResultsScreen(ResultsScreen):
+    """Shows results from the history. Nothing is fitted and no estimator is imported."""
 
     BINDINGS: ClassVar[list[BindingType]] = [BACK]
 
@@ -146,12 +149,10 @@ class Stored(ResultsScreen):
         scalers = tuple(name for name in scalers if name != ANY_SCALER) or scalers
         self.results.set_data(None, None, scalers)
         self.results.set_runs([Run(result.id, result.experiment, result) for result in self._stored])
-        if len({(result.origin, result.test_origin) for result in self._stored}) == 1:
-            run_in_background(
-                self, self._find_data, lambda datasets: self._show_data(datasets[0], datasets[1], scalers)
-            )
+        if len({(result.origin, result.test_origin) for result in self._stored}) == 1:  # all on the same data
+            run_in_background(self, self._load_data, partial(self._show_data, scalers))
 
-    def _find_data(self, stop: StopRequest) -> Iterator[tuple[Dataset, Dataset | None]]:
+    def _load_data(self, stop: StopRequest) -> Iterator[tuple[Dataset, Dataset | None]]:
         """Yield the data and the test data behind the results, if they are still there and unchanged."""
         result = self._stored[0]
         with suppress(InputError):
@@ -161,6 +162,7 @@ class Stored(ResultsScreen):
             if all(data.fingerprint == origin.fingerprint for data, origin in pairs if data and origin):
                 yield dataset, test_dataset
 
-    def _show_data(self, dataset: Dataset, test_dataset: Dataset | None, scalers: tuple[str, ...]) -> None:
+    def _show_data(self, scalers: tuple[str, ...], datasets: tuple[Dataset, Dataset | None]) -> None:
+        dataset, test_dataset = datasets
         self.results.set_data(dataset, test_dataset, scalers)
         self.results.draw_pane()

@@ -1,4 +1,4 @@
-"""A screen that shows results: the keys that read them, and change none."""
+"""The base class of screens that show results, with the keys that only change how they are displayed."""
 
 from typing import ClassVar
 
@@ -10,21 +10,22 @@ from baserate.engine.views.values import View
 from baserate.engine.workers.executor import Executor
 from baserate.tui.dialogs.questions import Pick
 from baserate.tui.panes.audit import AuditPane
-from baserate.tui.panes.panel import Results
+from baserate.tui.panes.panel import ResultsPanel
 from baserate.tui.screens.keys import RESULT_KEYS
 
 
 class ResultsScreen(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = list(RESULT_KEYS)
-    AUTO_FOCUS = "#board"
+    AUTO_FOCUS = "#leaderboard"
 
     def __init__(self, deployment: Deployment, executor: Executor, *, can_fit: bool) -> None:
         super().__init__()
-        self.results = Results(deployment, executor, can_fit)
+        self.results = ResultsPanel(deployment, executor, can_fit)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """In a matrix the arrows move the cursor; comma and full stop move the threshold anywhere."""
-        return action != "arrow" or getattr(self.focused, "cursor_type", "") != "cell"
+        """Leave the arrow keys to a focused matrix, for its cursor. Comma and full stop still move the threshold."""
+        is_in_matrix = getattr(self.focused, "cursor_type", "") == "cell"
+        return not (action == "arrow" and is_in_matrix)
 
     def action_arrow(self, direction: int) -> None:
         self.results.move_threshold(direction)
@@ -35,8 +36,8 @@ class ResultsScreen(Screen[None]):
     def action_base_rate(self, direction: int) -> None:
         self.results.move_base_rate(direction)
 
-    async def action_tab(self, place: int) -> None:
-        await self.results.show_tab(place)
+    async def action_tab(self, index: int) -> None:
+        await self.results.show_tab(index)
 
     def action_step_run(self, step: int) -> None:
         self.results.step_run(step)
@@ -52,19 +53,20 @@ class ResultsScreen(Screen[None]):
         self.results.focus_pane()
 
     def action_sort(self) -> None:
-        if not (table := self.results.board.table):
+        table = self.results.leaderboard.table
+        if not table:
             self.notify("There is nothing to sort yet.")
             return
-        places = {column.title: place for place, column in enumerate(table.columns) if column.title}
-        dialog = Pick("Sort by (the same again turns the order)", places)
+        column_indices = {column.title: index for index, column in enumerate(table.columns) if column.title}
+        dialog = Pick("Sort by (choose the same column again to reverse)", column_indices)
         dialog.ask(self.app, self.results.sort_by)
 
     def action_export(self) -> None:
         from baserate.engine.reports.overview import report_views
         from baserate.engine.views.reproduce import RunsContext
-        from baserate.tui.dialogs.export import offer_export
+        from baserate.tui.dialogs.export import open_export_dialog
 
-        results, deployment = self.results.shown(), self.results.deployment
+        results, deployment = self.results.available_results(), self.results.deployment
         if not results:
             self.notify("There is no result to export yet.")
             return
@@ -73,17 +75,18 @@ class ResultsScreen(Screen[None]):
             return report_views(results, deployment, results[0], list(map(self.results.auditor.audit, results)))
 
         audited = results[0] if isinstance(self.results.pane, AuditPane) else None
-        offer_export(self.app, self.results.views(), report, RunsContext(results, deployment, audited))
+        open_export_dialog(self.app, self.results.views(), report, RunsContext(results, deployment, audited))
 
     def action_copy(self) -> None:
         from baserate.engine.views.reproduce import repeat_command
-        from baserate.tui.dialogs.export import offer_copy
+        from baserate.tui.dialogs.export import open_copy_dialog
 
-        commands = [repeat_command([result], self.results.deployment) for result in self.results.shown()[:1]]
-        offer_copy(self.app, self.results.views(), *commands)
+        results = self.results.available_results()
+        command = repeat_command(results[:1], self.results.deployment) if results else ""
+        open_copy_dialog(self.app, self.results.views(), command)
 
     def action_help(self) -> None:
-        from baserate.tui.dialogs.help import Help
+        from baserate.tui.dialogs.help import HelpDialog
 
         pane = self.results.pane
-        self.app.push_screen(Help(dict.fromkeys([*self.BINDINGS, *RESULT_KEYS]), f"{pane.TITLE}: {pane.HELP}"))
+        self.app.push_screen(HelpDialog(dict.fromkeys([*self.BINDINGS, *RESULT_KEYS]), f"{pane.TITLE}: {pane.HELP}"))

@@ -1,6 +1,6 @@
-"""Any study: its pages as tabs, and its options as live controls."""
+"""The screen for any study. Its pages are tabs, and changing an option runs the study again."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
@@ -19,14 +19,20 @@ from baserate.engine.views.values import View
 from baserate.engine.workers.executor import Executor
 from baserate.engine.workers.protocol import Progress, StopRequest
 from baserate.tui.background import run_in_background
-from baserate.tui.dialogs.export import offer_copy, offer_export
-from baserate.tui.dialogs.forms import OneOption
-from baserate.tui.dialogs.help import Help
+from baserate.tui.dialogs.export import open_copy_dialog, open_export_dialog
+from baserate.tui.dialogs.forms import OptionForm
+from baserate.tui.dialogs.help import HelpDialog
 from baserate.tui.render import plain
 from baserate.tui.screens.keys import BACK, key
 from baserate.tui.widgets.views import Redrawn, ViewList
 
-_SELECTED = "bold reverse"
+_SELECTED_STYLE = "bold reverse"
+
+
+def _value_text(option: Option, value: Any) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return ",".join(option.param.texts(value)) or option.default_text
 
 
 class StudyScreen(Screen[None]):
@@ -50,12 +56,12 @@ class StudyScreen(Screen[None]):
     def __init__(self, study: Study, settings: StudySettings, executor: Executor) -> None:
         super().__init__()
         self.study, self.state = study, StudyState(study, settings)
-        self.page = 0
+        self.page_index = 0
         self._runner = StudyRunner(study, executor)
-        self._stop: StopRequest | None = None  # of the run in progress
-        self._next_run: bool | None = None  # the `stored_only` of a run that waits for this one
-        self._current_pages: set[str] = set()  # the others still show earlier settings
-        self._selected = study.options[0]
+        self._stop: StopRequest | None = None  # None unless a run is in progress
+        self._next_run: Callable[[], None] | None = None  # starts the run that is waiting for the current one
+        self._current_pages: set[str] = set()  # titles; any other page was computed with earlier settings
+        self._selected_option = study.options[0]
         self._activity = self._problem = ""
 
     @property
@@ -77,12 +83,13 @@ class StudyScreen(Screen[None]):
             self._stop.now.set()
 
     def _run(self, *, stored_only: bool) -> None:
-        """Start a run. If one is in progress, it ends after its next page, and this one follows."""
+        """Start a run. If one is in progress, stop it after its next page and start this one then."""
         if self._stop:
             self._stop.after_current.set()
-            self._next_run = stored_only
+            self._next_run = partial(self._run, stored_only=stored_only)
         else:
-            settings, self._activity, self._problem = self.state.settings, "working…", ""
+            settings = self.state.settings
+            self._activity, self._problem = "working…", ""
             work = partial(self._runner.run, settings, stored_only=stored_only)
             self._stop = run_in_background(self, work, partial(self._on_event, settings), self._on_end)
         self._draw_bars()
@@ -97,18 +104,26 @@ class StudyScreen(Screen[None]):
 
     async def _on_end(self, problem: str) -> None:
         was_stopped = self._stop and self._stop.now.is_set()
-        stored_only, self._next_run, self._stop = self._next_run, None, None
-        if stored_only is not None:
-            self._run(stored_only=stored_only)
+        next_run = self._next_run
+        self._stop = self._next_run = None
+        if next_run:
+            next_run()
         else:
-            is_incomplete = self.state.status and not self.state.status.is_complete
             self._problem = problem
-            self._activity = "stopped; r: run" if was_stopped else "r: run" if is_incomplete else ""
-            # A page of other settings must not pass for one of these.
-            self.state.pages = {title: page for title, page in self.state.pages.items() if title in self._current_pages}
-            if not self.state.pages:
-                self.state.status = None
+            if was_stopped:
+                self._activity = "stopped; r: run"
+            elif self.state.status and not self.state.status.is_complete:
+                self._activity = "r: run"
+            else:
+                self._activity = ""
+            self._drop_outdated_pages()
         await self._draw()
+
+    def _drop_outdated_pages(self) -> None:
+        """Remove pages computed with earlier settings, so that they are not mistaken for current results."""
+        self.state.pages = {title: page for title, page in self.state.pages.items() if title in self._current_pages}
+        if not self.state.pages:
+            self.state.status = None
 
     async def _draw(self) -> None:
         self._draw_bars()
@@ -119,7 +134,7 @@ class StudyScreen(Screen[None]):
 
     def _shown_page(self) -> Page | None:
         pages = list(self.state.pages.values())
-        return pages[min(self.page, len(pages) - 1)] if pages else None
+        return pages[min(self.page_index, len(pages) - 1)] if pages else None
 
     def _views(self) -> Sequence[View]:
         page = self._shown_page()
@@ -142,25 +157,23 @@ class StudyScreen(Screen[None]):
         tabs, shown = Text(), self._shown_page()
         for number, page in enumerate(self.state.pages.values(), 1):
             ellipsis = "" if page.title in self._current_pages else "…"
-            tabs += plain(f" {number}\xa0{page.title}{ellipsis} ", _SELECTED if page is shown else "")
+            tabs += plain(f" {number}\xa0{page.title}{ellipsis} ", _SELECTED_STYLE if page is shown else "")
         self.query_one("#pages", Static).update(tabs)
         self.query_one(ViewList).set_class(bool(shown and shown.title not in self._current_pages), "outdated")
 
     def _draw_options(self) -> None:
         def label(option: Option) -> Text:
             value = self.state.settings.options[option.name]
-            shown = (
-                {True: "on", False: "off"}[value] if isinstance(value, bool) else ",".join(option.param.texts(value))
-            )
-            text = f"{option.label} {shown or option.default_text}"
-            return plain(text.replace(" ", "\xa0"), _SELECTED if option is self._selected else "")
+            text = f"{option.label} {_value_text(option, value)}"
+            # Non-breaking spaces keep an option on one line.
+            return plain(text.replace(" ", "\xa0"), _SELECTED_STYLE if option is self._selected_option else "")
 
-        shortcut = f" Key: {self._selected.key}." if self._selected.key else ""
-        explanation = plain(f"\n{self._selected.help}{shortcut}", "dim")
+        shortcut = f" Key: {self._selected_option.key}." if self._selected_option.key else ""
+        explanation = plain(f"\n{self._selected_option.help}{shortcut}", "dim")
         self.query_one("#options", Static).update(Text("  ").join(map(label, self.study.options)) + explanation)
 
     async def action_page(self, index: int) -> None:
-        self.page = index
+        self.page_index = index
         await self._draw()
         self.query_one(ViewList).scroll_home()
 
@@ -169,29 +182,32 @@ class StudyScreen(Screen[None]):
 
     def action_next_option(self, step: int) -> None:
         options = self.study.options
-        self._selected = options[(options.index(self._selected) + step) % len(options)]
+        self._selected_option = options[(options.index(self._selected_option) + step) % len(options)]
         self._draw_bars()
 
     def action_step(self, direction: int) -> None:
-        value = self.state.settings.options[self._selected.name]
-        next_value = self._selected.stepped(value, direction)
+        value = self.state.settings.options[self._selected_option.name]
+        next_value = self._selected_option.stepped(value, direction)
         if next_value == value:
-            self.notify("It goes no further that way. Enter: type a value.")
+            self.notify("No more preset values in that direction. Enter: type a value.")
         else:
-            self._set({self._selected.name: next_value})
+            self._set_options({self._selected_option.name: next_value})
 
     def on_key(self, event: Key) -> None:
-        """An option's own key goes through its steps, and from the last back to the first."""
+        """Handle an option's shortcut key, which cycles through its preset values."""
         for option in self.study.options:
             if option.key == event.key:
                 value = self.state.settings.options[option.name]
-                next_value, self._selected = option.stepped(value, 1), option
-                self._set({option.name: option.steps[0] if next_value == value else next_value})
+                self._selected_option = option
+                next_value = option.stepped(value, 1)
+                self._set_options({option.name: option.steps[0] if next_value == value else next_value})
 
     def action_type_value(self) -> None:
-        OneOption(self._selected, self.state.settings.options[self._selected.name]).ask(self.app, self._set)
+        OptionForm(self._selected_option, self.state.settings.options[self._selected_option.name]).ask(
+            self.app, self._set_options
+        )
 
-    def _set(self, values: dict[str, Any]) -> None:
+    def _set_options(self, values: dict[str, Any]) -> None:
         settings = self.state.settings
         self.state.settings = replace(settings, options={**settings.options, **values})
         self._current_pages = set()
@@ -207,23 +223,24 @@ class StudyScreen(Screen[None]):
         else:
             self.notify("Nothing is running.")
 
-    def _can_export(self) -> bool:
+    def _check_exportable(self) -> bool:
+        """Return whether every page matches the current settings. If not, tell the user."""
         is_current = bool(self.state.pages) and set(self.state.pages) <= self._current_pages
         if not is_current:
-            self.notify("Not yet: these settings have no figures so far.")
+            self.notify("There are no results for these settings yet.")
         return is_current
 
     def action_export(self) -> None:
-        if self._can_export():
+        if self._check_exportable():
             views = list(self.state.exported_views)
-            offer_export(self.app, self._views(), lambda: views, self.state.export_context())
+            open_export_dialog(self.app, self._views(), lambda: views, self.state.export_context())
 
     def action_copy(self) -> None:
-        if self._can_export():
-            offer_copy(self.app, self._views(), self.state.export_context().command(None))
+        if self._check_exportable():
+            open_copy_dialog(self.app, self._views(), self.state.export_context().command(None))
 
     def action_help(self) -> None:
         shortcuts = [
             key(each.key, "", "", f"the next value of {each.label}") for each in self.study.options if each.key
         ]
-        self.app.push_screen(Help([*self.BINDINGS, *shortcuts], " ".join(self.study.help.split())))
+        self.app.push_screen(HelpDialog([*self.BINDINGS, *shortcuts], " ".join(self.study.help.split())))

@@ -1,4 +1,4 @@
-"""The explorer, with a guide at the foot of the screen."""
+"""The tour app: the explorer, with a question and its answer at the bottom of the screen."""
 
 from typing import Any, ClassVar
 
@@ -20,10 +20,13 @@ from baserate.tui.panes.panel import PANES
 from baserate.tui.render import plain
 from baserate.tui.screens.study import StudyScreen
 from baserate.tui.theme import Theme
-from baserate.tui.tour.stops import MIRAI_KEY, MIRAI_QUESTION, STOPS, OnScreen, mirai_answer
+from baserate.tui.tour.stops import MIRAI_KEY, MIRAI_QUESTION, STOPS, ScreenState, mirai_answer
 from baserate.tui.widgets.views import Redrawn
 
-TOURED = [*all_check_codes(fast_only=True), LADDER]
+_TOUR_CHECKS = [*all_check_codes(fast_only=True), LADDER]
+# The stops in STOPS are followed by the Mirai study and a closing message.
+_MIRAI_INDEX = len(STOPS)
+_END_INDEX = len(STOPS) + 1
 
 
 class Tour(Baserate):
@@ -35,9 +38,9 @@ class Tour(Baserate):
     def __init__(self, data_dir: str | None, config: ExecutorConfig | None = None, theme: Theme | None = None) -> None:
         super().__init__(STOPS[0].choices(data_dir), config=config, theme=theme)
         self._data_dir = data_dir
-        self.place, self.answer = 0, ""
-        self._has_asked_for_audit = False
-        self._mirai: StudyScreen | None = None
+        self.stop_index, self.answer = 0, ""
+        self._audit_requested = False
+        self._mirai_screen: StudyScreen | None = None
 
     def on_mount(self) -> None:
         self.call_after_refresh(self.on_redrawn)
@@ -47,58 +50,68 @@ class Tour(Baserate):
         self.call_after_refresh(self.on_redrawn)
 
     async def action_go(self, step: int) -> None:
-        if not 0 <= self.place + step <= len(STOPS) + 1:
+        if not 0 <= self.stop_index + step <= _END_INDEX:
             self.notify("The tour is over." if step > 0 else "This is the first stop.")
             return
-        self.place, self._has_asked_for_audit = self.place + step, False
+        self.stop_index += step
+        self._audit_requested = False
         while len(self.screen_stack) > 1:
             await self.pop_screen()
-        if self.place == len(STOPS):
+        if self.stop_index == _MIRAI_INDEX:
             study = find_study("mirai")
-            self._mirai = StudyScreen(study, StudySettings(Source("", self._data_dir), study.defaults), self.executor)
-            await self.push_screen(self._mirai)
-        elif self.place < len(STOPS):
-            stop = STOPS[self.place]
-            await self.explorer.results.start_over(Deployment(), PANES.index(stop.tab))
+            self._mirai_screen = StudyScreen(
+                study, StudySettings(Source("", self._data_dir), study.defaults), self.executor
+            )
+            await self.push_screen(self._mirai_screen)
+        elif self.stop_index < len(STOPS):
+            stop = STOPS[self.stop_index]
+            await self.explorer.results.reset_view(Deployment(), PANES.index(stop.tab))
             self.explorer.set_class(stop.is_audited or len(stop.scalers) > 1, "zoomed")
             self.explorer.choose(stop.choices(self._data_dir))
         await self.on_redrawn()
 
     async def on_redrawn(self, event: Redrawn | None = None) -> None:
+        """Update the guide: the question, and then either its answer or the key to press."""
         screen: Screen[Any] = self.explorer
         question, key = "That was the tour.", ""
-        answer: str | None = "d opens other data, o a file of your own, and ? lists every key."
-        if self.place < len(STOPS):
-            question, key, answer = STOPS[self.place].question, STOPS[self.place].key, self._answer()
-        elif self._mirai and self._mirai in self.screen_stack:
-            screen, question, key = self._mirai, MIRAI_QUESTION, MIRAI_KEY
-            answer = mirai_answer(self._mirai.state.pages) if self._mirai.page else None
+        answer: str | None = "Press d for other datasets, o to open your own file, or ? for all keys."
+        if self.stop_index < len(STOPS):
+            stop = STOPS[self.stop_index]
+            question, key, answer = stop.question, stop.key, self._answer()
+        elif self._mirai_screen and self._mirai_screen in self.screen_stack:
+            screen, question, key = self._mirai_screen, MIRAI_QUESTION, MIRAI_KEY
+            has_left_first_page = self._mirai_screen.page_index > 0
+            answer = mirai_answer(self._mirai_screen.state.pages) if has_left_first_page else None
         self.answer = answer or ""
         count = len(STOPS) + 1
         text = Text.assemble(
-            plain(f"{min(self.place + 1, count)}/{count} {question}", "bold"), ("  n: next  N: back\n", "dim")
+            plain(f"{min(self.stop_index + 1, count)}/{count} {question}", "bold"), ("  n: next  N: back\n", "dim")
         )
         text += plain(answer) if answer else Text.assemble("Press ", (f" {key} ", "bold reverse"))
         if not screen.query(".guide"):
             await screen.mount(Static(classes="guide"), before="Footer")
-        if (guide := screen.query_one(".guide", Static)).content != text:
+        guide = screen.query_one(".guide", Static)
+        if guide.content != text:
             guide.update(text)
 
     def _answer(self) -> str | None:
-        results, stop = self.explorer.results, STOPS[self.place]
-        if self.explorer.is_opening or not (results.run and (result := results.run.shown)):
+        """Return the stop's answer, or None if it is not on screen yet. Start the stop's audit if needed."""
+        results, stop = self.explorer.results, STOPS[self.stop_index]
+        result = results.run.shown if results.run else None
+        if self.explorer.is_opening or not result:
             return None
-        if stop.is_audited and not self._has_asked_for_audit and (job := results.job(result)):
-            self._has_asked_for_audit = True
-            results.auditor.run(job, result, TOURED)
+        job = results.job(result)
+        if job and stop.is_audited and not self._audit_requested:
+            self._audit_requested = True
+            results.auditor.run(job, result, _TOUR_CHECKS)
         if not (result.done.has_benign and result.done.test.curve.has_both_classes):
-            return None  # the user has wandered off to other data
-        seen = OnScreen(
-            results.shown(),
+            return None  # the user has opened other data, to which the answers do not apply
+        state = ScreenState(
+            results.available_results(),
             results.deployment,
             type(results.pane),
             results.pane.switched,
             results.auditor.audit(result),
         )
-        answer = stop.answer(seen)
-        return answer and with_marks(answer, marks_of(seen.results))
+        answer = stop.answer(state)
+        return answer and with_marks(answer, marks_of(state.results))

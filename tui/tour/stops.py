@@ -1,4 +1,4 @@
-"""The tour's stops. No figure is written here: each answer reads its own off the runs on screen."""
+"""The tour's stops. No number is hard-coded: each answer is computed from the runs on screen."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -27,8 +27,10 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class OnScreen:
-    results: list[Result]  # the one under the cursor first
+class ScreenState:
+    """What the explorer currently shows."""
+
+    results: list[Result]  # the selected run comes first
     deployment: Deployment
     tab: type[Pane]
     is_switched: bool
@@ -45,69 +47,72 @@ class OnScreen:
 
 @dataclass(frozen=True)
 class Stop:
+    """One step of the tour: a question, the key that answers it, and the runs that it needs."""
+
     question: str
     key: str
-    answer: Callable[[OnScreen], str | None]  # None until the key has done its work
+    answer: Callable[[ScreenState], str | None]  # returns None until the key has had its effect
     day: str = "wednesday"
     models: tuple[str, ...] = ("lightgbm",)
     scalers: tuple[str, ...] = ("standard",)
-    tab: type[Pane] = LowFprPane  # where it begins
+    tab: type[Pane] = LowFprPane  # the tab that is open at the start
     is_audited: bool = False
 
     def choices(self, data_dir: str | None) -> Choices:
-        """On the real day if it is here."""
+        """Return the stop's runs, on the real CICIDS2017 day if it is available and otherwise on the simulated one."""
         family = "cicids2017" if DataDirectory(data_dir).has(CATALOGUE[f"cicids2017/{self.day}"]) else "demo"
         return Choices(Experiment(Source(f"{family}/{self.day}", data_dir)), self.models, self.scalers)
 
 
-def _accuracy(seen: OnScreen) -> str | None:
-    if seen.results[0].experiment.protocol != "paper":
+def _accuracy(state: ScreenState) -> str | None:
+    if state.results[0].experiment.protocol != "paper":
         return None
-    accuracy = seen.evaluation.metrics["accuracy"]
+    accuracy = state.evaluation.metrics["accuracy"]
     return (
-        f"With a random split, and identifiers such as ports as features, {seen.name} has "
+        f"With a random split, and identifiers such as ports as features, {state.name} has "
         f"an accuracy of {fraction(accuracy)}."
     )
 
 
-def _majority(seen: OnScreen) -> str | None:
-    if seen.results[0].experiment.model != "majority":
+def _majority(state: ScreenState) -> str | None:
+    if state.results[0].experiment.model != "majority":
         return None
-    counts = seen.evaluation.counts
+    counts = state.evaluation.counts
     return (
-        "Always giving the commonest answer has an accuracy of "
-        f"{fraction(seen.evaluation.metrics['accuracy'])}. It catches "
+        "Always predicting the majority class has an accuracy of "
+        f"{fraction(state.evaluation.metrics['accuracy'])}. It catches "
         f"{counts.tp:,} of {counts.attacks:,} attacks, with {counts.fp:,} false alarms."
     )
 
 
-def _weakest(seen: OnScreen) -> str | None:
-    attacks = [figures for figures in seen.evaluation.classes[1:] if figures.support]
-    if seen.tab is not ClassesPane or not attacks:
+def _weakest_class(state: ScreenState) -> str | None:
+    attacks = [figures for figures in state.evaluation.classes[1:] if figures.support]
+    if state.tab is not ClassesPane or not attacks:
         return None
     worst = min(attacks, key=lambda figures: figures.recall or 0)
     return (
-        f"Recall over all attacks is {fraction(seen.evaluation.metrics['recall'])}. The weakest class is {worst.name}: "
-        f"{worst.correct:,} of {worst.support:,} caught."
+        f"Recall over all attacks is {fraction(state.evaluation.metrics['recall'])}. "
+        f"The weakest class is {worst.name}: {worst.correct:,} of {worst.support:,} caught."
     )
 
 
-def _mistakes(seen: OnScreen) -> str | None:
-    counts = seen.evaluation.counts
-    text = (
+def _mistakes(state: ScreenState) -> str | None:
+    if state.tab is not ConfusionPane:
+        return None
+    counts = state.evaluation.counts
+    return (
         f"It misses {formatting.counted(counts.attacks - counts.tp, 'attack')} and flags "
-        f"{formatting.counted(counts.fp, 'benign flow')}."
+        f"{formatting.counted(counts.fp, 'benign flow')}. Enter on a cell lists them; w then explains one."
     )
-    return f"{text} Enter on a cell shows them, and w there says why." if seen.tab is ConfusionPane else None
 
 
-def _scaling(seen: OnScreen) -> str | None:
+def _scaling(state: ScreenState) -> str | None:
     f1 = {
         result.experiment.scaler: evaluate(result).metrics["f1"]
-        for result in seen.results
+        for result in state.results
         if result.experiment.model == "rbfsvc"
     }
-    if seen.tab is not ScalingPane or not set(PAPER_SCALERS) <= set(f1):
+    if state.tab is not ScalingPane or not set(PAPER_SCALERS) <= set(f1):
         return None
     return (
         f"The SVM's F1 is {fraction(f1['none'])} unscaled, {fraction(f1['minmax'])} with minmax and "
@@ -116,43 +121,43 @@ def _scaling(seen: OnScreen) -> str | None:
     )
 
 
-def _ladder(seen: OnScreen) -> str | None:
-    steps = [step.counts for step in seen.audit.ladder.steps if step.counts]
-    if seen.tab is not AuditPane:
+def _ladder(state: ScreenState) -> str | None:
+    steps = [step.counts for step in state.audit.ladder.steps if step.counts]
+    if state.tab is not AuditPane:
         return None
-    if not (steps and seen.audit.ladder.is_complete):
-        return "Each step takes one advantage away, and fits again…"
+    if not (steps and state.audit.ladder.is_complete):
+        return "Each step removes one advantage and refits the model…"
     first, last = (
-        formatting.precision_cell(counts, seen.deployment.base_rate).text for counts in (steps[0], steps[-1])
+        formatting.precision_cell(counts, state.deployment.base_rate).text for counts in (steps[0], steps[-1])
     )
     return (
-        f"At {formatting.one_in(seen.deployment.base_rate)}, precision goes from {first} under the paper's "
+        f"At {formatting.one_in(state.deployment.base_rate)}, precision goes from {first} under the paper's "
         f"protocol to {last} at the last step, which tests on {formatting.counted(steps[-1].attacks, 'attack')}."
     )
 
 
-def _findings(seen: OnScreen) -> str | None:
-    found = [each.code for each in seen.audit.findings(seen.deployment) if each.status == "found"]
+def _findings(state: ScreenState) -> str | None:
+    found = [each.code for each in state.audit.findings(state.deployment) if each.status == "found"]
     text = f"The audit has {len(found)} findings so far. ↓ and Enter show each one's evidence; u runs the slow checks."
-    return text if seen.tab is AuditPane and seen.is_switched else None
+    return text if state.tab is AuditPane and state.is_switched else None
 
 
-def _base_rate(seen: OnScreen) -> str | None:
-    if seen.deployment.base_rate == Deployment.base_rate:
+def _base_rate(state: ScreenState) -> str | None:
+    if state.deployment.base_rate == Deployment.base_rate:
         return None
     before, now = (
-        f"{percent(seen.evaluation.counts.precision_at(rate))} at {formatting.one_in(rate)}"
-        for rate in (Deployment.base_rate, seen.deployment.base_rate)
+        f"{percent(state.evaluation.counts.precision_at(rate))} at {formatting.one_in(rate)}"
+        for rate in (Deployment.base_rate, state.deployment.base_rate)
     )
     return f"The model is the same. The share of its alarms that are real goes from {before} to {now}."
 
 
-def _threshold(seen: OnScreen) -> str | None:
-    if seen.deployment.target_fpr is None:
+def _threshold(state: ScreenState) -> str | None:
+    if state.deployment.target_fpr is None:
         return None
-    before, now = evaluate(seen.results[0]).counts, seen.evaluation.counts
+    before, now = evaluate(state.results[0]).counts, state.evaluation.counts
     if before == now:
-        return f"Nothing: {now.benign:,} benign test rows are too few to tell stricter thresholds apart. Try →."
+        return f"No change: {now.benign:,} benign test rows are too few to tell stricter thresholds apart. Try →."
     return (
         f"On the test rows, false alarms go from {before.fp:,} to {now.fp:,}, "
         f"and missed attacks from {before.attacks - before.tp:,} to {now.attacks - now.tp:,}."
@@ -164,19 +169,27 @@ def mirai_answer(pages: Mapping[str, Page]) -> str | None:
     if not {"boxplot.auc", "kitsune.auc"} <= set(figures):
         return None
     boxplot, kitsune = figures["boxplot.auc"], figures["kitsune.auc"]
-    theirs = f"is {fraction(kitsune.ours, 3)}" if kitsune.ours else f"was published as {fraction(kitsune.published, 3)}"
+    kitsune_auc = (
+        f"is {fraction(kitsune.ours, 3)}" if kitsune.ours else f"was published as {fraction(kitsune.published, 3)}"
+    )
     return (
-        f"Counting packets has an AUC of {fraction(boxplot.ours, 3)}. That of Kitsune's autoencoders "
-        f"{theirs}. On page 1, ←→ move the window."
+        f"Counting packets has an AUC of {fraction(boxplot.ours, 3)}. The AUC of Kitsune's autoencoders "
+        f"{kitsune_auc}. On page 1, ←→ move the window."
     )
 
 
-_WEB = "thursday-web"
+_WEB_ATTACK_DAY = "thursday-web"
 STOPS = (
-    Stop("Papers report 99.9% accuracy. Can we, by their rules?", "p", _accuracy, _WEB),
-    Stop("How accurate is a model that never looks at the flow?", "j", _majority, _WEB, ("lightgbm", "majority")),
-    Stop("What does the average hide?", "2", _weakest, _WEB),
-    Stop("Which flows does it get wrong?", "3", _mistakes, _WEB),
+    Stop("Papers report 99.9% accuracy. Can we, with their protocol?", "p", _accuracy, _WEB_ATTACK_DAY),
+    Stop(
+        "How accurate is a model that never looks at the flow?",
+        "j",
+        _majority,
+        _WEB_ATTACK_DAY,
+        ("lightgbm", "majority"),
+    ),
+    Stop("What does the average hide?", "2", _weakest_class, _WEB_ATTACK_DAY),
+    Stop("Which flows does it get wrong?", "3", _mistakes, _WEB_ATTACK_DAY),
     Stop(
         "Does it matter to an SVM how the features are scaled?",
         "5",
@@ -187,6 +200,6 @@ STOPS = (
     Stop("How much of the score comes from the lab's set-up?", "6", _ladder, is_audited=True),
     Stop("What else is wrong with this experiment?", "w", _findings, tab=AuditPane, is_audited=True),
     Stop("What if attacks are ten times rarer?", "[", _base_rate),
-    Stop("What does a stricter threshold buy, and cost?", "←", _threshold),
+    Stop("What does a stricter threshold gain and lose?", "←", _threshold),
 )
 MIRAI_QUESTION, MIRAI_KEY = "Does it take deep learning to detect the Mirai botnet?", "2"

@@ -1,4 +1,4 @@
-"""The explorer's top line: the data, and how it is being tested."""
+"""The explorer's top line, which shows the dataset, protocol, task and split."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ from baserate.tui.session import Opened
 
 class Header(Horizontal):
     DEFAULT_CLASSES = "bar"
-    _shown: tuple[Opened, Sequence[Experiment]] | None = None
+    _last_shown: tuple[Opened, Sequence[Experiment]] | None = None
 
     def compose(self) -> ComposeResult:
         yield Static(Text("baserate", "bold"), id="headline")
@@ -22,36 +22,37 @@ class Header(Horizontal):
         yield Static(id="split")
 
     def on_resize(self) -> None:
-        if self._shown:
-            self.show(*self._shown)
+        if self._last_shown:
+            self.show(*self._last_shown)
 
-    def show(self, opened: Opened, planned: Sequence[Experiment]) -> None:
+    def show(self, opened: Opened, experiments: Sequence[Experiment]) -> None:
         from baserate.engine.views.data import headline
 
-        self._shown = opened, planned
-        dataset, other, base = opened.dataset, opened.test_dataset, opened.choices.base
-        marks = sorted({data.provenance for data in (dataset, other) if data} - {"real"})
-        badges = [Text.assemble((f" {mark.upper()} ", "reverse"), " ") for mark in marks]
-        name = plain(dataset.name + (f" → {other.name}" if other else ""), "bold")
+        self._last_shown = opened, experiments
+        dataset, test_dataset, base = opened.dataset, opened.test_dataset, opened.choices.base
+        provenances = sorted({data.provenance for data in (dataset, test_dataset) if data} - {"real"})
+        badges = [Text.assemble((f" {provenance.upper()} ", "reverse"), " ") for provenance in provenances]
+        name = plain(dataset.name + (f" → {test_dataset.name}" if test_dataset else ""), "bold")
         facts = headline(dataset, brief=self.size.width < 98)
         self.query_one("#headline", Static).update(Text.assemble(*badges, name, f" · {facts}"))
 
-        split = "/".join(dict.fromkeys(each.split_name for each in planned))
+        split = "/".join(dict.fromkeys(each.split_name for each in experiments))
         is_what_if = base.hold_out or base.keep or base.drop or opened.choices.params
-        words = [
-            planned[0].task if planned else base.task,
-            *(["what-if"] if is_what_if else []),
-            *(["tuned"] if base.tune else []),
-            split,
-        ]
+        words = [experiments[0].task if experiments else base.task]
+        if is_what_if:
+            words.append("what-if")
+        if base.tune:
+            words.append("tuned")
+        words.append(split)
         protocol = Text(" PAPER ", "reverse") if base.protocol == "paper" else Text(base.protocol)
-        is_fitted = dataset.kind.has_features
-        self.query_one("#set-up", Static).update(Text(" · ").join([protocol, *map(plain, words)]) if is_fitted else "")
-        self.query_one("#split", Static).update(_explained(planned) if is_fitted else "")
+        set_up = Text(" · ").join([protocol, *map(plain, words)])
+        has_set_up = dataset.kind.has_features  # nothing is fitted on a file of scores
+        self.query_one("#set-up", Static).update(set_up if has_set_up else "")
+        self.query_one("#split", Static).update(_split_explanation(experiments) if has_set_up else "")
 
 
-def _explained(planned: Sequence[Experiment]) -> str:
-    splits = {str(each.split) for each in planned}
+def _split_explanation(experiments: Sequence[Experiment]) -> str:
+    splits = {str(each.split) for each in experiments}
     if splits == {"time"}:
         return " (the optimistic split in time)"
     return f" split ({SPLITS[splits.pop()] if len(splits) == 1 else 'each on its own test rows'})"

@@ -1,4 +1,4 @@
-"""The lists of datasets, models and scalers, and the sidebar that shows them where there is room."""
+"""The lists of datasets, models and scalers, and the sidebar that holds them in a wide window."""
 
 import threading
 from collections.abc import Collection, Mapping
@@ -20,19 +20,19 @@ from baserate.engine.models.registry import MODELS
 from baserate.tui.choices import Choices
 from baserate.tui.render import plain
 
-OPEN_A_FILE = ""
+OPEN_A_FILE = ""  # used in place of a dataset name for the "Open a file…" entry
 _STATE_MARKS = {"fetch": " ↓", "by hand": " ?"}
 
 
 class DataTree(Tree[str]):
-    """● marks the open dataset, ↓ one to download, and ? one to place by hand."""
+    """The dataset catalogue. ● marks the open dataset, ↓ one to download, and ? one that the user must obtain."""
 
     class Chosen(Message):
         def __init__(self, name: str) -> None:
             super().__init__()
             self.name = name
 
-    class _Surveyed(Message):
+    class _Scanned(Message):
         def __init__(self, entries: dict[str, dict[str, Any]]) -> None:
             super().__init__()
             self.entries = entries
@@ -44,49 +44,53 @@ class DataTree(Tree[str]):
         self._entries: dict[str, dict[str, Any]] = {}
         self._leaves: dict[str, TreeNode[str]] = {}
         self.root.add_leaf("Open a file…", OPEN_A_FILE)
-        families: dict[Release, TreeNode[str]] = {}
+        release_nodes: dict[Release, TreeNode[str]] = {}
         for name, entry in CATALOGUE.items():
-            if "/" in name and entry.release not in families:
-                families[entry.release] = self.root.add(entry.release.title)
-            self._leaves[name] = families.get(entry.release, self.root).add_leaf("", name)
+            if "/" in name and entry.release not in release_nodes:
+                release_nodes[entry.release] = self.root.add(entry.release.title)
+            self._leaves[name] = release_nodes.get(entry.release, self.root).add_leaf("", name)
 
     def on_mount(self) -> None:
-        self.mark(self._current)
-        self.call_after_refresh(self.survey)
+        self.set_current(self._current)
+        self.call_after_refresh(self._scan)
 
-    def survey(self) -> None:
-        def theme() -> None:
+    def _scan(self) -> None:
+        """Check in the background which datasets are on disk."""
+
+        def scan() -> None:
             from baserate.datasets.catalogue.locate import DataDirectory
             from baserate.engine.views.catalogue import describe
 
-            with suppress(InputError):  # reported when a dataset is opened
-                shelf = DataDirectory(self._data_dir)
-                self.post_message(self._Surveyed({name: describe(entry, shelf) for name, entry in CATALOGUE.items()}))
+            with suppress(InputError):  # the error is reported when a dataset is opened
+                directory = DataDirectory(self._data_dir)
+                entries = {name: describe(entry, directory) for name, entry in CATALOGUE.items()}
+                self.post_message(self._Scanned(entries))
 
-        threading.Thread(target=theme, daemon=True).start()
+        threading.Thread(target=scan, daemon=True).start()
 
-    def on_data_tree__surveyed(self, event: _Surveyed) -> None:
+    def on_data_tree__scanned(self, event: _Scanned) -> None:
         event.stop()
         self._entries = event.entries
-        self._label()
+        self._update_labels()
         if self.cursor_node:
             self.post_message(self.NodeHighlighted(self.cursor_node))
 
-    def about(self, name: str | None) -> str:
+    def description(self, name: str | None) -> str:
         from baserate.engine.views.catalogue import about
 
         return about(self._entries[name]) if name in self._entries else ""
 
-    def mark(self, current: str) -> None:
+    def set_current(self, current: str) -> None:
         if current in self._entries and not self._entries[current]["here"]:
-            self.survey()  # it has just been downloaded
+            self._scan()  # it has just been downloaded
         self._current = current
-        self._label()
-        if (leaf := self._leaves.get(current)) and leaf.parent:
+        self._update_labels()
+        leaf = self._leaves.get(current)
+        if leaf and leaf.parent:
             leaf.parent.expand()
             self.call_after_refresh(self.move_cursor, leaf)
 
-    def _label(self) -> None:
+    def _update_labels(self) -> None:
         for name, leaf in self._leaves.items():
             state = _STATE_MARKS.get(self._entries.get(name, {}).get("state", ""), "")
             label = ("● " if name == self._current else "  ") + name.rpartition("/")[2] + state
@@ -99,7 +103,7 @@ class DataTree(Tree[str]):
 
 
 class Checklist(OptionList):
-    """Textual's own selection list tells ticked from unticked by colour alone."""
+    """A list with [x] boxes. Textual's SelectionList shows its state by colour alone."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("space", "select", show=False)]
 
@@ -108,45 +112,48 @@ class Checklist(OptionList):
             super().__init__()
             self.checklist = checklist
 
-    def __init__(self, options: Mapping[str, str], ticked: Collection[str], *, explain: bool, **rest: Any) -> None:
+    def __init__(
+        self, options: Mapping[str, str], ticked: Collection[str], *, show_descriptions: bool, **rest: Any
+    ) -> None:
         self.names = list(dict.fromkeys([*options, *ticked]))
         self.ticked = tuple(name for name in self.names if name in ticked)
-        self._meanings = options if explain else {}
+        self._descriptions = options if show_descriptions else {}
         super().__init__(*map(self._prompt, self.names), compact=True, **rest)
 
     def _prompt(self, name: str) -> Text:
         box, style = ("[x]", "bold") if name in self.ticked else ("[ ]", "")
-        return Text.assemble(plain(f"{box} {name:<10}", style), plain(self._meanings.get(name, ""), "dim"))
+        return Text.assemble(plain(f"{box} {name:<10}", style), plain(self._descriptions.get(name, ""), "dim"))
 
-    def tick(self, names: Collection[str]) -> None:
+    def set_ticked(self, names: Collection[str]) -> None:
         before, self.ticked = self.ticked, tuple(name for name in self.names if name in names)
         for name in set(before) ^ set(self.ticked):
             self.replace_option_prompt_at_index(self.names.index(name), self._prompt(name))
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         event.stop()
-        self.tick(set(self.ticked) ^ {self.names[event.option_index]})
+        self.set_ticked(set(self.ticked) ^ {self.names[event.option_index]})
         self.post_message(self.Changed(self))
 
 
-OPTIONS = {"scalers": SCALERS, "models": {name: model.title for name, model in MODELS.items()}}
+# The items and their descriptions, keyed by the field of Choices that each checklist sets.
+CHECKLISTS = {"scalers": SCALERS, "models": {name: model.title for name, model in MODELS.items()}}
 
 
 class Sidebar(Vertical):
     def __init__(self, choices: Choices) -> None:
         super().__init__(id="sidebar")
-        self._first = choices
+        self._initial_choices = choices
 
     def compose(self) -> ComposeResult:
-        yield DataTree(self._first.base.data.data_dir, self._first.base.data.name)
-        for kind, options in OPTIONS.items():
-            yield Checklist(options, getattr(self._first, kind), explain=False, id=kind)
+        yield DataTree(self._initial_choices.base.data.data_dir, self._initial_choices.base.data.name)
+        for kind, options in CHECKLISTS.items():
+            yield Checklist(options, getattr(self._initial_choices, kind), show_descriptions=False, id=kind)
 
     def on_mount(self) -> None:
-        for widget, title in zip(self.children, ("data", *OPTIONS), strict=True):
+        for widget, title in zip(self.children, ("data", *CHECKLISTS), strict=True):
             widget.border_title = title.capitalize()
 
-    def show(self, data: str, choices: Choices) -> None:
-        self.query_one(DataTree).mark(data)
-        for kind in OPTIONS:
-            self.query_one(f"#{kind}", Checklist).tick(getattr(choices, kind))
+    def show(self, dataset_name: str, choices: Choices) -> None:
+        self.query_one(DataTree).set_current(dataset_name)
+        for kind in CHECKLISTS:
+            self.query_one(f"#{kind}", Checklist).set_ticked(getattr(choices, kind))

@@ -1,4 +1,4 @@
-"""Widgets that draw views, and draw them again when their size changes."""
+"""Widgets that draw views and redraw them on resize."""
 
 from collections.abc import Hashable, Sequence
 from typing import Any, ClassVar
@@ -16,15 +16,16 @@ from baserate.tui import render
 
 
 class Redrawn(Message):
-    """What is on show has changed."""
+    """Posted when the displayed content has changed."""
 
-    def __init__(self, by: Widget) -> None:
+    def __init__(self, sender: Widget) -> None:
         super().__init__()
-        self.set_sender(by)  # a message rises no higher than its sender, which would be whoever asked for the redraw
+        # A message stops bubbling at its sender, which by default is whichever node asked for the redraw.
+        self.set_sender(sender)
 
 
 class ViewWidget(Widget):
-    """A plot, some prose, or a table without a cursor."""
+    """Draws one view: a plot, text, or a table without a cursor."""
 
     view: View | None = None
 
@@ -55,12 +56,12 @@ class ViewWidget(Widget):
 
 
 class Grid(DataTable[Text]):
-    """A table with a cursor. It rewrites only the cells that changed, which is kind to a slow link."""
+    """A table with a cursor. It rewrites only the cells that changed, to send less over a slow connection."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "select_cursor", "rows", show=False)]
 
     class Moved(Message):
-        """The user, not a redraw, put the cursor somewhere else."""
+        """Posted when the user moves the cursor. A move caused by a redraw does not post it."""
 
         def __init__(self, grid: "Grid") -> None:
             super().__init__()
@@ -69,21 +70,22 @@ class Grid(DataTable[Text]):
     def __init__(self, **options: Any) -> None:
         super().__init__(cursor_foreground_priority="css", cursor_background_priority="css", **options)
         self.table: Table | None = None
-        self.places: list[int] = []  # of the table's columns that fit
+        self.column_indices: list[int] = []  # of the table's columns that fit on screen
         self._shape: object = None
         self._cells: list[list[Cell]] = []
         self._drawing = False
 
     @property
     def key(self) -> Hashable:
-        """What the row under the cursor stands for."""
+        """The table's key for the row under the cursor."""
         keys = self.table.keys if self.table else ()
         return keys[self.cursor_row] if self.cursor_row < len(keys) else None
 
     @property
     def cell_key(self) -> Hashable:
+        """The key of the cell under the cursor, or of its row if the table has no keys for cells."""
         key = self.key
-        return key[self.places[self.cursor_column]] if isinstance(key, tuple) else key
+        return key[self.column_indices[self.cursor_column]] if isinstance(key, tuple) else key
 
     def show(self, table: Table | None, cursor_on: Hashable = None) -> None:
         self.table, self._drawing = table, True
@@ -96,7 +98,7 @@ class Grid(DataTable[Text]):
 
     def on_resize(self) -> None:
         self.show(self.table)
-        self.call_after_refresh(self.move_cursor)  # which brings it back into sight
+        self.call_after_refresh(self.move_cursor)  # scrolls the cursor back into view
 
     def watch_cursor_coordinate(self, old_coordinate: Coordinate, new_coordinate: Coordinate) -> None:
         super().watch_cursor_coordinate(old_coordinate, new_coordinate)
@@ -105,53 +107,56 @@ class Grid(DataTable[Text]):
 
     def _draw(self) -> None:
         table = self.table or Table("", [], [])
-        widths = render.fitted_columns(table, (self.size.width or self.app.size.width) - 1)
-        columns = [(table.columns[place], width) for place, width in widths.items()]
-        cells = [[row[place] for place in widths] for row in table.rows]
+        widths = render.fit_columns(table, (self.size.width or self.app.size.width) - 1)
+        columns = [(table.columns[index], width) for index, width in widths.items()]
+        cells = [[row[index] for index in widths] for row in table.rows]
         shape = (columns, len(cells), table.padded)
 
-        def text(row: int, place: int) -> Text:
-            return render.cell_text(cells[row][place], columns[place][1], columns[place][0].left)
+        def text(row: int, index: int) -> Text:
+            return render.cell_text(cells[row][index], columns[index][1], columns[index][0].left)
 
         if shape == self._shape:
             for row, (old, new) in enumerate(zip(self._cells, cells, strict=True)):
-                for place in (place for place in range(len(new)) if old[place] != new[place]):
-                    self.update_cell_at(Coordinate(row, place), text(row, place))
+                for index in range(len(new)):
+                    if old[index] != new[index]:
+                        self.update_cell_at(Coordinate(row, index), text(row, index))
         else:
             cursor = self.cursor_coordinate
             self.clear(columns=True)
             self.cell_padding = int(table.padded)
             for column, width in columns:
                 self.add_column(render.cell_text(Cell(column.title), width, column.left), width=width)
-            self.add_rows([text(row, place) for place in range(len(columns))] for row in range(len(cells)))
+            self.add_rows([text(row, index) for index in range(len(columns))] for row in range(len(cells)))
             self.move_cursor(row=cursor.row, column=cursor.column)
-        self._shape, self._cells, self.places = shape, cells, list(widths)
+        self._shape, self._cells, self.column_indices = shape, cells, list(widths)
 
 
 class ViewList(VerticalScroll):
-    """It keeps its widgets, so that a redraw sends only what changed."""
+    """A scrolling list of views. It reuses its widgets, so that a redraw sends only what changed."""
 
     views: Sequence[View] = ()
 
     async def show(self, views: Sequence[View]) -> None:
         self.views = views
-        parts: list[tuple[View, str]] = []
+        parts: list[tuple[View, str]] = []  # each widget's view and CSS class
         for view in views:
             parts.append((Passage("", [Cell(view.heading, tone="strong")]), "heading" if parts else ""))
-            is_drawn = not isinstance(view, Prose) and not (isinstance(view, Plot) and not view.series)
-            if is_drawn:
+            is_empty_plot = isinstance(view, Plot) and not view.series
+            has_body = not (isinstance(view, Prose) or is_empty_plot)
+            if has_body:
                 parts.append((view, "figure" if isinstance(view, Plot) else ""))
             if view.notes:
-                parts.append((Prose("", view.notes), "hint" if is_drawn else ""))
+                parts.append((Prose("", view.notes), "hint" if has_body else ""))
         await self.mount_all([ViewWidget() for _ in parts[len(self.children) :]])
-        for place, widget in enumerate(self.query(ViewWidget)):
-            widget.display = place < len(parts)
+        for index, widget in enumerate(self.query(ViewWidget)):
+            widget.display = index < len(parts)
             if widget.display:
-                widget.set_classes(parts[place][1])
-                widget.show(parts[place][0])
+                part, css_class = parts[index]
+                widget.set_classes(css_class)
+                widget.show(part)
 
     def scroll_to_next_view(self) -> None:
-        """From the last one, go back to the top."""
+        """Scroll to the next heading, or from the last one back to the top."""
         tops = [widget.virtual_region.y for widget in self.query(".heading") if widget.display]
         below = [top for top in tops if self.scroll_y < min(top, self.max_scroll_y)]
         self.scroll_to(y=below[0] if below else 0)
