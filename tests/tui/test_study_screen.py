@@ -34,3 +34,17 @@ async def test_options_move_the_figures_and_the_last_setting_wins(tmp_path, monk
         assert fences() == (174, 372)
         await press("j", "enter", "ctrl+u", *"200000", "enter")
         assert "too few to train on" in app.words and not screen.state.pages
+
+
+async def test_the_smallest_window_keeps_the_status_and_the_footer():
+    pool = Pool(1)
+    screen = StudyScreen(find_study("dhooge"), study_settings("dhooge", day=("tuesday",), seeds=10), pool)
+    async with BaseApp(screen, pool).run_test(size=(80, 24)) as pilot:
+        app = Driver(pilot)
+        await app.until(lambda: "r: run" in app.text)
+        await pilot.resize_terminal(60, 18)
+        await pilot.pause()
+        await pilot.pause()
+        first_line, *_, last_line = app.text.splitlines()
+        assert first_line.endswith("fits · r: run")
+        assert "pages" in last_line

@@ -78,6 +78,9 @@ class StudyScreen(Screen[None]):
     def on_mount(self) -> None:
         self._run(stored_only=self.study.is_grid)
 
+    def on_resize(self) -> None:
+        self._draw_bars()
+
     def on_unmount(self) -> None:
         if self._stop:
             self._stop.now.set()
@@ -142,9 +145,13 @@ class StudyScreen(Screen[None]):
 
     def _draw_bars(self) -> None:
         status = self.state.status
+        width = self.app.size.width - 2
         facts = filter(None, [status.progress if status else "", self._activity])
-        heading = Text(" · ").join([plain(self.study.title, "bold"), *map(plain, facts)])
-        heading.truncate(self.app.size.width - 2, overflow="ellipsis")
+        title, details = plain(self.study.title, "bold"), plain("".join(f" · {fact}" for fact in facts))
+        if not self.is_busy:  # shorten the title rather than cut off "r: run"
+            title.truncate(max(width - details.cell_len, 1), overflow="ellipsis")
+        heading = Text.assemble(title, details)
+        heading.truncate(width, overflow="ellipsis")
         if self._problem:
             heading += plain(f"\n{self._problem}", "yellow")
         elif status:
