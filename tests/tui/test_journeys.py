@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import polars as pl
 import pytest
 
 from baserate.engine.api import predictions, run, summary
+from baserate.tui.dialogs.forms import SetUpForm
 from driving import opened
 from helpers import endless_pids, is_gone, own_estimators, saved, table, wait_until
 
@@ -177,3 +180,21 @@ async def test_the_form_sets_a_group_and_the_models_seed(tmp_path):
         await app.settle()
         await app.press("c", "tab", *"src_ip", *["tab"] * 10, "7", "enter")
         assert "forward by src_ip" in app.text and app.runs[0].result.experiment.model_seed == 7
+
+
+async def test_arrows_move_between_the_fields_of_a_form_that_scrolls():
+    async with opened(DAY, size=(60, 18)) as app:
+        await app.settle()
+        await app.press("c", "down")
+        assert app.app.focused.name == "group"
+        await app.press("up", "up")
+        await app.until(lambda: "window" in app.text)  # the last field, scrolled into view
+
+
+async def test_the_form_opens_with_a_feature_set_that_does_not_suit_the_data():
+    """A model that needs its own features, such as blstm, ignores the option, so nothing has checked it."""
+    async with opened(DAY) as app:
+        await app.settle()
+        base = replace(app.explorer.choices.base, features="ngrams")
+        await app.app.push_screen(SetUpForm(base, app.explorer.opened.dataset, lambda experiment: None))
+        await app.until(lambda: "auto: what suits the model" in app.text)

@@ -49,7 +49,8 @@ class Form(Dialog[Answer]):
             return self.choice_field(option.label, {"false": "", "true": option.help}, str(value).lower())
         if isinstance(param, ChoiceParam) and isinstance(param.choices, Mapping):
             automatic = {_AUTOMATIC: option.default_text} if param.default is None else {}
-            return self.choice_field(option.label, {**automatic, **param.choices}, value or _AUTOMATIC)
+            selected = value if value in param.choices else _AUTOMATIC
+            return self.choice_field(option.label, {**automatic, **param.choices}, selected)
         hint = f"{option.help.removesuffix('.')} ({option.default_text})" if option.default_text else option.help
         return self.text_field(option.label, ", ".join(param.texts(value)), hint)
 
@@ -85,6 +86,10 @@ class _FormSelect(Select[str], inherit_bindings=False):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("space,right", "show_overlay"), Binding("enter", "screen.accept")]
 
 
+class _FieldList(VerticalScroll, can_focus=False, inherit_bindings=False):
+    """Scrolls to follow the focus. It has no keys of its own, so that ↑ and ↓ still move between fields."""
+
+
 class SetUpForm(Form[Experiment]):
     """Has a field for each experiment option that is set or applies to the dataset."""
 
@@ -103,7 +108,7 @@ class SetUpForm(Form[Experiment]):
                 self._options.append(option)
 
     def body(self) -> ComposeResult:
-        with VerticalScroll(classes="fields", can_focus=False):
+        with _FieldList(classes="fields"):
             for option in self._options:
                 yield self.option_field(option, self._values[option.name])
 
