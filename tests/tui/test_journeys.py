@@ -3,8 +3,10 @@ from dataclasses import replace
 import polars as pl
 import pytest
 
+from baserate.datasets.errors import InputError
 from baserate.engine.api import predictions, run, summary
 from baserate.tui.dialogs.forms import SetUpForm
+from baserate.tui.session import OpenFailed
 from driving import opened
 from helpers import endless_pids, is_gone, own_estimators, saved, table, wait_until
 
@@ -198,3 +200,14 @@ async def test_the_form_opens_with_a_feature_set_that_does_not_suit_the_data():
         base = replace(app.explorer.choices.base, features="ngrams")
         await app.app.push_screen(SetUpForm(base, app.explorer.opened.dataset, lambda experiment: None))
         await app.until(lambda: "auto: what suits the model" in app.text)
+
+
+async def test_a_late_failure_does_not_undo_a_newer_choice():
+    async with opened(DAY) as app:
+        await app.settle()
+        explorer = app.explorer
+        failed, newer = (replace(explorer.choices, scalers=(name,)) for name in ("nonsense", "log"))
+        explorer.choose(newer)
+        explorer._on_session_event(OpenFailed(failed, InputError("late")))  # it was queued before the newer choice
+        await app.until(lambda: explorer.opened.choices == newer)
+        assert explorer.choices == newer and not explorer.is_opening

@@ -116,7 +116,7 @@ class Explorer(ResultsScreen):
         match event:
             case Opened():
                 self._on_opened(event)
-            case OpenFailed():
+            case OpenFailed() if event.choices == self.choices:  # otherwise the user has chosen again since
                 self._on_open_failed(event)
             case RunsChanged(finished=True):
                 self._redraw(finished=True)
