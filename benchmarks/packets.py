@@ -25,7 +25,7 @@ from baserate.engine.models.detectors.kitsune import Kitsune
 from baserate.engine.pipeline.execute import fit_and_score
 from baserate.engine.pipeline.job import plan
 from benchmarks.measuring import Inputs, Out, apart, best_of, empty_home, heading, line, peak_gb, timed, verdict
-from tests import kitsune_twin as twin
+from tests.support import kitsune_twin as twin
 
 PACKETS = 764_137
 MAPPING, TRAINING = 5000, 50_000

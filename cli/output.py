@@ -75,6 +75,6 @@ def export_results(
         return
     finished = best_first(results, deployment)
     if finished:
-        audits = [audit for audit in audits if audit.has_begun]
+        audits = [audit for audit in audits if audit.has_results]
         context = RunsContext(finished, deployment, audits[0].result if audits else None)
         export(report_views(results, deployment, audits=audits), options["out"], options["view"], context)

@@ -3,7 +3,6 @@
 Fits and audits run in the calling process, unless a `time_limit` or a `scheduler` is given.
 """
 
-from baserate.engine.workers.protocol import WorkerFailed
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import replace
@@ -30,6 +29,7 @@ from baserate.engine.studies.study import StudySettings, find_study
 from baserate.engine.workers.config import ExecutorConfig
 from baserate.engine.workers.executor import Executor, InProcess
 from baserate.engine.workers.fits import run_fits
+from baserate.engine.workers.protocol import WorkerFailed
 
 __all__ = ["Result", "Source", "WorkerFailed", "audit", "load", "predictions", "run", "study", "summary"]
 

@@ -64,7 +64,7 @@ def audit(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
     else:
         print_views(audit_views(report, deployment, in_full=options["all_evidence"], width=output_width()))
     export_results([result], deployment, options, [report])
-    is_incomplete = bool(report.missing(codes, again=False))
+    is_incomplete = bool(report.missing(codes, include_stale=False))
     has_findings = any(finding.status == "found" for finding in report.findings(deployment))
     if is_incomplete or (has_findings and options["fail_on_findings"]):
         sys.exit(1)

@@ -25,7 +25,7 @@ def fetch(name: str) -> None:
 
 def fetch_release(release: Release) -> list[Path]:
     from baserate.cli.output import print_message, show_progress
-    from baserate.engine.views.formatting import transfer
+    from baserate.engine.views.formatting import download_progress
 
     print_message(f"Fetching {download.download_notice(release)}")
     shown_at = 0.0
@@ -34,7 +34,7 @@ def fetch_release(release: Release) -> list[Path]:
         nonlocal shown_at
         if time.monotonic() - shown_at > 0.25:
             shown_at = time.monotonic()
-            show_progress(transfer(received, size))
+            show_progress(download_progress(received, size))
 
     try:
         return download.fetch(release, progress)

@@ -35,7 +35,7 @@ def run(data: tuple[str, ...], predictions: Path | None, force: bool, as_json: b
 
     from baserate.cli.output import export_results, print_json, print_views
     from baserate.cli.waiting import wait_for_fits
-    from baserate.engine.reports.export import check_apart, check_target, write_predictions
+    from baserate.engine.reports.export import check_distinct_outputs, check_target, write_predictions
     from baserate.engine.reports.overview import comparison_views
     from baserate.engine.reports.summary import result_summary
 
@@ -44,7 +44,7 @@ def run(data: tuple[str, ...], predictions: Path | None, force: bool, as_json: b
     if options["out"]:
         check_target(options["out"], force, choices.base.sources)
     if predictions and options["out"]:
-        check_apart(predictions, options["out"])
+        check_distinct_outputs(predictions, options["out"])
     jobs = plan_jobs(choices)
     results = wait_for_fits(jobs, executor)
     in_order = [results[job_id] for job_id in dict.fromkeys(job.id for job in jobs)]

@@ -19,7 +19,7 @@ def runs(ids: tuple[str, ...], compare: bool, delete: bool, as_json: bool, **opt
     """List stored results, or show those with these IDS. A prefix of an id is enough."""
     from baserate.cli.output import print_json, print_message, print_views
     from baserate.engine.reports.overview import comparison_views
-    from baserate.engine.reports.summary import identity, result_summary
+    from baserate.engine.reports.summary import result_summary, run_header
     from baserate.engine.results.difference import paired
     from baserate.engine.storage import results as store
     from baserate.engine.views.difference import difference_table
@@ -61,6 +61,6 @@ def runs(ids: tuple[str, ...], compare: bool, delete: bool, as_json: bool, **opt
         for problem in problems:
             print_message(problem)
         if as_json:
-            print_json([identity(listed.result, listed.marks) | {"metrics": listed.metrics} for listed in stored])
+            print_json([run_header(listed.result, listed.marks) | {"metrics": listed.metrics} for listed in stored])
         else:
             print_views([history_table(stored)])

@@ -103,5 +103,5 @@ def _run_tour(executor: Executor) -> None:
             raise InputError(f"The folder is not complete. {result.reason or result.storage_problem}")
     for job in audited.values():
         audit = wait_for_audit(job, results[job.id], all_check_codes(), executor)
-        if audit.missing(all_check_codes(), again=False):
+        if audit.missing(all_check_codes(), include_stale=False):
             raise InputError("The folder is not complete: the audit did not finish.")

@@ -26,7 +26,7 @@ class Audit:
     version: str = ""  # of the code that measured it
 
     @property
-    def has_begun(self) -> bool:
+    def has_results(self) -> bool:
         return bool(self.measured or self.ladder.steps)
 
     def updated(self, event: Finding | Ladder) -> Self:
@@ -35,13 +35,13 @@ class Audit:
             return replace(self, ladder=event)
         return replace(self, measured={**self.measured, event.code: event})
 
-    def missing(self, wanted: Iterable[str], *, again: bool = True) -> list[str]:
+    def missing(self, wanted: Iterable[str], *, include_stale: bool = True) -> list[str]:
         """Return the wanted codes that still need to run.
 
-        With `again`, that always includes the test reuse check, whose answer may have changed.
+        With `include_stale`, that always includes the test reuse check, whose answer may have changed.
         """
         done = {code for code, found in self.measured.items() if found.status != "skipped"}
-        if again:
+        if include_stale:
             done.discard(TEST_REUSE)
         if self.ladder.is_complete:
             done.add(LADDER)

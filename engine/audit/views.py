@@ -69,13 +69,13 @@ def _ladder_row(step: Step, previous: Step | None, deployment: Deployment, bar_w
     return [
         _step_name(step, previous),
         Cell(formatting.fraction(counts.recall, 3), counts.recall),
-        Cell(formatting.between(counts.recall_interval if counts.attacks else None), tone="dim"),
+        Cell(formatting.format_interval(counts.recall_interval if counts.attacks else None), tone="dim"),
         _waterfall_bar(now.recall, before.recall, bar_width),
         formatting.rate_cell(counts.fpr),
         Cell(formatting.rates_between(counts.fpr_interval) if counts.benign else formatting.DASH, tone="dim"),
         _waterfall_bar(now.fpr, before.fpr, bar_width),
         formatting.precision_cell(counts, deployment.base_rate, "strong"),
-        Cell(formatting.between(counts.precision_interval(deployment.base_rate)), tone="dim"),
+        Cell(formatting.format_interval(counts.precision_interval(deployment.base_rate)), tone="dim"),
         _waterfall_bar(now.precision, before.precision, bar_width),
         reported,
         Cell(formatting.fraction(counts.f1, 3), counts.f1),
@@ -157,7 +157,7 @@ def _listed_summary(found: Finding) -> str:
     return CHECKS[found.code].question if found.is_pending else _summary(found)
 
 
-def tally(findings: Sequence[Finding], *, brief: bool = False) -> str:
+def count_by_status(findings: Sequence[Finding], *, brief: bool = False) -> str:
     """Count the findings by status, as in "2 found, 9 clear". With `brief`, count only found and not run."""
     counts = Counter(_shown_status(found) for found in findings if not brief or found.status in ("found", "skipped"))
     return ", ".join(
@@ -178,7 +178,7 @@ def checks_table(audit: Audit, findings: Sequence[Finding]) -> Table:
         columns,
         rows,
         [found.code for found in ordered],
-        [f"{tally(findings)}."],
+        [f"{count_by_status(findings)}."],
         name="checks",
         marks=audit.result.marks,
     )

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-FEWEST_DISTINCT = 30  # with fewer distinct test rows, a result is marked as unreliable
+MIN_DISTINCT_TEST_ROWS = 30  # with fewer distinct test rows, a result is marked as unreliable
 
 
 class Part(IntEnum):

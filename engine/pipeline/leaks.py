@@ -6,7 +6,7 @@
 import numpy as np
 
 from baserate.engine.core.grouping import indices_by_key
-from baserate.engine.core.parts import FEWEST_DISTINCT, Part, group_has_part
+from baserate.engine.core.parts import MIN_DISTINCT_TEST_ROWS, Part, group_has_part
 from baserate.engine.core.stratify import rarest_class
 
 _MIN_UNSEEN_FRACTION = 0.25  # of the distinct test rows
@@ -42,7 +42,7 @@ def mark_repeats(parts: np.ndarray, groups: np.ndarray, labels: np.ndarray, rng:
         is_test = is_class & (parts == Part.TEST)
         n_distinct = np.count_nonzero(np.bincount(groups[is_test]))
         n_unseen = np.count_nonzero(np.bincount(groups[is_test & ~is_seen]))
-        if n_unseen < min(FEWEST_DISTINCT, _MIN_UNSEEN_FRACTION * n_distinct):
+        if n_unseen < min(MIN_DISTINCT_TEST_ROWS, _MIN_UNSEEN_FRACTION * n_distinct):
             is_too_early = parts < _assign_groups_to_parts(parts, groups, labels, rng)
             has_test_row = group_has_part(np.where(is_class, parts, Part.UNUSED), groups, Part.TEST)
             parts[is_too_early & has_test_row] = Part.UNUSED

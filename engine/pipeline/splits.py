@@ -8,7 +8,7 @@ import numpy as np
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import join_names
 from baserate.engine.core.experiment import Experiment
-from baserate.engine.core.parts import FEWEST_DISTINCT, Part
+from baserate.engine.core.parts import MIN_DISTINCT_TEST_ROWS, Part
 from baserate.engine.core.stratify import assign_groups, part_fractions
 from baserate.engine.pipeline.time_splits import UNASSIGNED, split_by_time, split_within_attacks
 
@@ -82,7 +82,7 @@ def _grouped(context: SplitContext) -> Split:
     split = Split(context.assign_at_random(np.arange(len(context.dataset))))
     tested, by_entity = context.groups[split.parts == Part.TEST], context.experiment.group_column
     count = np.count_nonzero(np.bincount(tested))
-    if not by_entity and count < FEWEST_DISTINCT < len(tested) / 2:
+    if not by_entity and count < MIN_DISTINCT_TEST_ROWS < len(tested) / 2:
         split.notes.append(
             f"The {len(tested):,} test rows are copies of only {count} rows, none seen in training. "
             "If real traffic has so few distinct rows too, use the random split."

@@ -27,12 +27,12 @@ _TABLE_FORMATS: dict[str, Callable[[Table, str], str]] = {
     ".md": as_markdown,
     ".tex": as_latex,
 }
-ENDINGS: dict[type, tuple[str, ...]] = {Table: tuple(_TABLE_FORMATS), Plot: (".svg", ".pdf", ".png")}
+EXTENSIONS: dict[type, tuple[str, ...]] = {Table: tuple(_TABLE_FORMATS), Plot: (".svg", ".pdf", ".png")}
 
 
 def check_target(path: Path, force: bool, inputs: Iterable[Source | None], *, any_ending: bool = False) -> None:
     """Raise InputError if `path` may not be written. Call it before the work starts, so that none is wasted."""
-    endings = (".html", *ENDINGS[Table], *ENDINGS[Plot])
+    endings = (".html", *EXTENSIONS[Table], *EXTENSIONS[Plot])
     if not any_ending and path.suffix.lower() not in endings:
         raise InputError(f"{path} must end in {', '.join(endings)}.")
     if not os.path.isdir(path.parent):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
@@ -47,7 +47,7 @@ def check_target(path: Path, force: bool, inputs: Iterable[Source | None], *, an
         raise InputError(f"{path} exists. Name another file, or add --force to replace it.")
 
 
-def check_apart(one: Path, other: Path) -> None:
+def check_distinct_outputs(one: Path, other: Path) -> None:
     """Raise InputError if two outputs of one command would go to the same file."""
     if one.is_file() and other.is_file():
         is_same_file = one.samefile(other)
@@ -66,7 +66,7 @@ def export(views: Sequence[View], path: Path, name: str | None = None, context: 
     if name or ending != ".html":
         view = _select_view(views, ending, name)
         name = view.name
-        views = [replace(view, notes=[*view.notes, *context.set_up(name)]) if context else view]
+        views = [replace(view, notes=[*view.notes, *context.describe_setup(name)]) if context else view]
     command = context.command(name) if context else ""
     if command:
         command += " " + shlex.join([f"--out={path.name}", *([f"--view={name}"] if name else [])])
@@ -82,7 +82,7 @@ def export(views: Sequence[View], path: Path, name: str | None = None, context: 
 def _select_view(views: Sequence[View], ending: str, name: str | None) -> View:
     suitable: dict[str, View] = {}
     for view in views:
-        if view.name and ending in (".html", *ENDINGS.get(type(view), ())):
+        if view.name and ending in (".html", *EXTENSIONS.get(type(view), ())):
             suitable.setdefault(view.name, view)
     if not suitable:
         raise InputError(f"These results have nothing to write as {ending}.")

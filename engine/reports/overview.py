@@ -16,7 +16,7 @@ from baserate.engine.views.difference import difference_table
 from baserate.engine.views.formatting import run_name
 from baserate.engine.views.leaderboard import leaderboard
 from baserate.engine.views.methods import methods
-from baserate.engine.views.reproduce import set_up
+from baserate.engine.views.reproduce import describe_setup
 from baserate.engine.views.scaling import scaling_grid, scaling_plot
 from baserate.engine.views.tuning import grid_table, vote_table
 from baserate.engine.views.values import Cell, Column, View
@@ -49,17 +49,17 @@ def comparison_views(
 ) -> list[View]:
     """Return the leaderboard, the effect of scaling, and the full views of one run: `lead`, or else the best."""
     runs = {result.id: Run(result.id, result.experiment, result) for result in results}
-    board, set_ups = leaderboard(list(runs.values()), deployment), list(dict.fromkeys(map(set_up, results)))
+    board, set_ups = leaderboard(list(runs.values()), deployment), list(dict.fromkeys(map(describe_setup, results)))
     has_unique_names = len(set(map(run_name, results))) == len(runs)
     if len(set_ups) > 1 or not has_unique_names:
         rows = [[Cell(str(key)), *row] for key, row in zip(board.keys, board.rows, strict=True)]
-        notes = [*board.notes, *(f"{result.id}: {set_up(result)}" for result in results)]
+        notes = [*board.notes, *(f"{result.id}: {describe_setup(result)}" for result in results)]
         views: list[View] = [replace(board, columns=[Column("id", left=True), *board.columns], rows=rows, notes=notes)]
     else:
         views = [replace(board, title=f"{board.title}: {set_ups[0]}")]
     scalers = [name for name in SCALERS if any(result.experiment.scaler == name for result in results)]
     scaled = [result for result in results if result.experiment.scaler in scalers]
-    if len(scalers) > 1 and len(set(map(set_up, scaled))) == 1 and has_unique_names:
+    if len(scalers) > 1 and len(set(map(describe_setup, scaled))) == 1 and has_unique_names:
         views.append(scaling_grid(list(runs.values()), scalers, width))
         if plots:
             views.append(scaling_plot(results, scalers))
@@ -85,6 +85,6 @@ def report_views(
         with suppress(InputError):  # only runs on the same test rows can be paired
             views.insert(1, difference_table(results[0], results[1], deployment))
     for audit in audits:
-        if audit.has_begun:
+        if audit.has_results:
             views += audit_views(audit, deployment, in_full=True)
     return [*views, *methods(results, deployment)]

@@ -31,7 +31,7 @@ _PART_NAMES = {
 }
 
 
-def identity(result: Result, marks: list[str]) -> dict[str, Any]:
+def run_header(result: Result, marks: list[str]) -> dict[str, Any]:
     """Return the keys that identify a run. Every summary starts with them."""
     experiment = result.experiment
     return {
@@ -58,7 +58,7 @@ def identity(result: Result, marks: list[str]) -> dict[str, Any]:
 
 
 def result_summary(result: Result, deployment: Deployment) -> dict[str, Any]:
-    summary = identity(result, result.marks) | {
+    summary = run_header(result, result.marks) | {
         "features": list(result.features),
         "notes": [*result.notes, *filter(None, [result.storage_problem])],
     }
@@ -217,7 +217,7 @@ def predictions_table(result: Result, target_fpr: float | None = None) -> pl.Dat
 
 
 def audit_summary(audit: Audit, deployment: Deployment) -> dict[str, Any]:
-    return identity(audit.result, audit.result.marks) | {
+    return run_header(audit.result, audit.result.marks) | {
         "base_rate": deployment.base_rate,
         "checks": [
             {

@@ -81,7 +81,7 @@ class Evaluation:
     _thresholds: dict[float, Threshold] = field(default_factory=dict)
     _points: dict[float, OperatingPoint] = field(default_factory=dict)
 
-    def on(self, test: PartScores) -> "Evaluation":
+    def with_test_rows(self, test: PartScores) -> "Evaluation":
         """Return an evaluation of the same decision rule on other test rows."""
         return Evaluation(replace(self.predictions, test=test), self.binary, self.is_sound, self.target_fpr)
 

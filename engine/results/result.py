@@ -9,7 +9,7 @@ import numpy as np
 from baserate.datasets.dataset import Dataset, Provenance
 from baserate.datasets.kinds import KINDS
 from baserate.engine.core.experiment import Experiment
-from baserate.engine.core.parts import FEWEST_DISTINCT, Part
+from baserate.engine.core.parts import MIN_DISTINCT_TEST_ROWS, Part
 from baserate.engine.metrics.curve import Curve
 from baserate.engine.metrics.rows import ScoredRows
 from baserate.engine.results.tuning import Tuning
@@ -51,7 +51,7 @@ class PartScores(ScoredRows):
     @cached_property
     def has_too_few_rows(self) -> bool:
         # The first 1,000 rows nearly always have enough distinct ones, which saves sorting them all.
-        return all(len(np.unique(groups)) < FEWEST_DISTINCT for groups in (self.groups[:1_000], self.groups))
+        return all(len(np.unique(groups)) < MIN_DISTINCT_TEST_ROWS for groups in (self.groups[:1_000], self.groups))
 
 
 @dataclass(frozen=True, eq=False)

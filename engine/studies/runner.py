@@ -79,7 +79,7 @@ class StudyState:
 
     def export_context(self) -> "CommandContext":
         """Return the command that repeats the study, and the data that an export must never replace."""
-        from baserate.engine.views.reproduce import CommandContext, data_words
+        from baserate.engine.views.reproduce import CommandContext, source_arguments
 
         source, values = self.settings.source, self.settings.options
         arguments = [argument for option in self.study.options for argument in option.arguments(values[option.name])]
@@ -87,7 +87,7 @@ class StudyState:
         data_dir = source.name if self.study.is_grid and source.name else source.data_dir
         named_data = [replace(source, name=name, data_dir=data_dir) for name in CATALOGUE]
         sources = [source] if source.name and not self.study.is_grid else named_data
-        return CommandContext(["study", self.study.name, *data_words(source), *arguments], sources)
+        return CommandContext(["study", self.study.name, *source_arguments(source), *arguments], sources)
 
 
 def _figure_to_json(figure: ReportedValue) -> dict[str, Any]:

@@ -36,7 +36,7 @@ def describe(entry: CatalogueEntry, directory: DataDirectory) -> dict[str, Any]:
     }
 
 
-def about(entry: dict[str, Any]) -> str:
+def entry_summary(entry: dict[str, Any]) -> str:
     """Format the state, size, citation and source of an entry from `describe`."""
     size = entry["bytes"] or entry["download_bytes"]
     state = _STATES[entry["state"]]

@@ -76,8 +76,8 @@ def _class_cells(metrics: ClassMetrics, was_fitted: bool) -> dict[str, Cell]:
         "repeats": count_cell(metrics.repeats),
         "distinct": count_cell(metrics.distinct),
         "wrong": count_cell(metrics.support - metrics.correct),
-        "recall": formatting.alerted(fraction_cell(recall, "strong"), is_weak),
-        "interval": Cell(formatting.between(interval) if interval else "no test row", tone="dim"),
+        "recall": formatting.with_warning(fraction_cell(recall, "strong"), is_weak),
+        "interval": Cell(formatting.format_interval(interval) if interval else "no test row", tone="dim"),
         "bar": Cell("" if recall is None else formatting.bar(recall), tone="warn" if is_weak else "dim"),
         "novel": fraction_cell(metrics.novel_recall),
         "precision": fraction_cell(metrics.precision),
@@ -133,7 +133,7 @@ def metric_table(result: Result, deployment: Deployment) -> Table:
 
 
 def _interval_cell(intervals: Mapping[str, Interval | None], name: str) -> Cell:
-    return Cell(formatting.between(intervals[name]) if intervals.get(name) else "", tone="dim")
+    return Cell(formatting.format_interval(intervals[name]) if intervals.get(name) else "", tone="dim")
 
 
 def run_notes(result: Result) -> Prose:
@@ -143,7 +143,7 @@ def run_notes(result: Result) -> Prose:
     params = ", ".join(f"{name}={value}" for name, value in result.params.items())
     facts = f"{rows}."
     if result.features:
-        columns = formatting.counted(len(result.features), "column")
+        columns = formatting.pluralize(len(result.features), "column")
         facts = f"Split {formatting.describe_split(result.experiment)}: {rows}; {columns}."
     return Prose(
         formatting.titled("Notes", result),

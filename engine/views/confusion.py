@@ -14,8 +14,8 @@ _MAX_NAME_WIDTH = 26
 _MAX_ERROR_ROWS = 500
 
 
-def confusion_table(result: Result, deployment: Deployment, *, shares: bool = False, width: int = 200) -> Table:
-    """Build the confusion matrix: counts, or with `shares` the percentage of each true class.
+def confusion_table(result: Result, deployment: Deployment, *, as_percent: bool = False, width: int = 200) -> Table:
+    """Build the confusion matrix: counts, or with `as_percent` the percentage of each true class.
 
     A row's key holds the Selection behind each of its cells.
     """
@@ -32,7 +32,7 @@ def confusion_table(result: Result, deployment: Deployment, *, shares: bool = Fa
     else:
         predicted = np.flatnonzero(present | (matrix.sum(axis=0) > 0)).tolist()
         if len(predicted) > MANY_CLASSES and 4 * len(predicted) + 13 > width:
-            return _error_list(result, evaluation, shares)
+            return _error_list(result, evaluation, as_percent)
         matrix_rows = [((label,), classes[label], matrix[label]) for label in predicted]
 
     name_width = min(max(len(name) for _, name, _ in matrix_rows), _MAX_NAME_WIDTH)
@@ -45,12 +45,14 @@ def confusion_table(result: Result, deployment: Deployment, *, shares: bool = Fa
     for number, (labels, name, counts) in enumerate(matrix_rows, 1):
         heading = name if has_full_names else f"{number:>2} {formatting.shortened(name, name_width)}"
         correct = {min(label, 1) for label in labels} if result.is_binary else labels
-        cells = [_cell(int(counts[label]), int(counts.sum()), label in correct, shares, compact) for label in predicted]
+        cells = [
+            _cell(int(counts[label]), int(counts.sum()), label in correct, as_percent, compact) for label in predicted
+        ]
         rows.append([Cell(heading), *cells])
     headings = [
         names[label] if has_full_names or result.is_binary else str(number) for number, label in enumerate(predicted, 1)
     ]
-    unit = "Percent of each row" if shares else "Counts"
+    unit = "Percent of each row" if as_percent else "Counts"
     return Table(
         formatting.titled("Confusion", result),
         [Column("true ↓ called →", left=True), *(Column(f"{name:>4}" if compact else name) for name in headings)],
@@ -104,7 +106,7 @@ def _cell(count: int, total: int, is_correct: bool, as_percent: bool, compact: b
         return Cell("·", 0, "dim")
     fraction = count / total
     if not as_percent:
-        text = formatting.brief(count) if compact else f"{count:,}"
+        text = formatting.short_count(count) if compact else f"{count:,}"
     elif compact:
         max_percent = 100 if count == total else 99  # never round up to 100
         text = "<1" if fraction < 0.01 else str(min(round(100 * fraction), max_percent))

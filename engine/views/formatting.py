@@ -62,7 +62,7 @@ def amount(value: float | None) -> str:
     return number(round(value)) if value >= 10 else f"{value:.2g}"
 
 
-def brief(count: int) -> str:
+def short_count(count: int) -> str:
     """Format a count in three characters, such as 950, 12k or .3M."""
     if count < 1_000:
         return str(count)
@@ -94,7 +94,7 @@ def round_outwards(interval: "Interval", digits: int = 3) -> "Interval":
     return math.floor(interval[0] * 10**digits) / 10**digits, math.ceil(interval[1] * 10**digits) / 10**digits
 
 
-def between(interval: "Interval | None", digits: int = 3) -> str:
+def format_interval(interval: "Interval | None", digits: int = 3) -> str:
     """Format an interval as low–high."""
     return DASH if interval is None else "–".join(f"{end:.{digits}f}" for end in round_outwards(interval, digits))
 
@@ -103,7 +103,7 @@ def rates_between(interval: "Interval") -> str:
     return "–".join(map(rate, interval))
 
 
-def counted(count: int, noun: str) -> str:
+def pluralize(count: int, noun: str) -> str:
     """Format a count with its noun, in the plural if needed."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
@@ -116,7 +116,7 @@ def fraction_cell(value: float | None, tone: Tone = "") -> Cell:
     return Cell(fraction(value), value, "dim" if value is None else tone)
 
 
-def alerted(cell: Cell, alert: bool) -> Cell:
+def with_warning(cell: Cell, alert: bool) -> Cell:
     """Add a "!" and the warning tone to a cell if `alert` is true and the cell has a value."""
     return Cell(f"!{cell.text}", cell.value, "warn") if alert and cell.value is not None else cell
 
@@ -213,7 +213,7 @@ def titled(title: str, result: Result) -> str:
     return f"{title}: {run_name(result)}"
 
 
-def transfer(received: int, size: int | None) -> str:
+def download_progress(received: int, size: int | None) -> str:
     """Format the progress of a download."""
     return (
         f"{bar(received / size, 20)} {format_size(received)} of {format_size(size)}" if size else format_size(received)

@@ -111,7 +111,7 @@ def _row_cells(run: Run, deployment: Deployment) -> dict[str, Cell]:
         counts = Counts.of_matrix(evaluation.matrix)
         cells["cut"] = Cell(_rule_label(evaluation), tone="dim")
         cells["recall"] = formatting.fraction_cell(counts.recall)
-        cells["fpr"] = formatting.alerted(formatting.rate_cell(counts.fpr), _is_above_target(evaluation))
+        cells["fpr"] = formatting.with_warning(formatting.rate_cell(counts.fpr), _is_above_target(evaluation))
         cells["precision"] = formatting.precision_cell(counts, deployment.base_rate)
     seconds, was_fitted = result.model_seconds, bool(result.features)
     cells["seen"] = formatting.percent_cell(evaluation.seen_fraction) if was_fitted else Cell(formatting.DASH)

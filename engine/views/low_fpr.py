@@ -107,14 +107,14 @@ def _cells(counts: Counts | None, deployment: Deployment, tone: Tone, point: Ope
         return [Cell("none", tone="dim"), undefined, Cell(lowest, tone="dim"), *[undefined] * 7]
     return [
         Cell("" if threshold is None else f"{threshold:.6g}", threshold, tone),
-        formatting.alerted(formatting.rate_cell(counts.fpr, tone), bool(point and point.is_above_target)),
+        formatting.with_warning(formatting.rate_cell(counts.fpr, tone), bool(point and point.is_above_target)),
         Cell(f"{counts.fp:,} in {counts.benign:,}", counts.fp, tone, is_qualified=True),
         Cell(formatting.rates_between(counts.fpr_interval), tone=tone),
         formatting.fraction_cell(counts.recall, tone),
-        Cell(formatting.between(counts.recall_interval if counts.attacks else None), tone=tone),
+        Cell(formatting.format_interval(counts.recall_interval if counts.attacks else None), tone=tone),
         formatting.fraction_cell(counts.precision, tone),
         formatting.precision_cell(counts, deployment.base_rate, tone),
-        Cell(formatting.between(counts.precision_interval(deployment.base_rate)), tone=tone),
+        Cell(formatting.format_interval(counts.precision_interval(deployment.base_rate)), tone=tone),
         daily_false_cell(counts, deployment, tone),
     ]
 
@@ -137,7 +137,7 @@ def alarms(result: Result, deployment: Deployment) -> Prose:
             marks=result.marks,
         )
     counts = evaluation.counts
-    false_alarms = formatting.counted(counts.fp, "false alarm") if counts.fp else "no false alarm"
+    false_alarms = formatting.pluralize(counts.fp, "false alarm") if counts.fp else "no false alarm"
     observed = f"By {formatting.rule(evaluation)}: {false_alarms} in {counts.benign:,}."
     return Prose(
         title,

@@ -28,7 +28,7 @@ _SINGLE_RUN_VIEWS = (
 )
 
 
-def set_up(result: Result) -> str:
+def describe_setup(result: Result) -> str:
     """Format a run's data, protocol, split and task on one line."""
     experiment, tested_on = result.experiment, f" → {result.test_origin.name}" if result.test_origin else ""
     return (
@@ -36,7 +36,7 @@ def set_up(result: Result) -> str:
     )
 
 
-def data_words(source: Source) -> list[str]:
+def source_arguments(source: Source) -> list[str]:
     """Return the command-line arguments for a source: its paths, then its reading options."""
     names = [f"./{name}" if name.startswith("-") else name for name in (source.name, *source.more) if name]
     return [*names, *command_arguments(source)]
@@ -45,7 +45,7 @@ def data_words(source: Source) -> list[str]:
 def repeat_command(results: Sequence[Result], deployment: Deployment, verb: str = "run") -> str:
     """Return the command that reproduces the results, which must all belong to one comparison."""
     experiments, data = [result.experiment for result in results], results[0].experiment.data
-    data_arguments, options = data_words(data), command_arguments(deployment)
+    data_arguments, options = source_arguments(data), command_arguments(deployment)
     first = experiments[0]
     if first.model == OTHER_TOOL:
         group = [f"--group={first.group}"] if first.group else []
@@ -80,7 +80,7 @@ class ExportContext(Protocol):
     def sources(self) -> Sequence[Source]:
         """The input data, which the export must never overwrite."""
 
-    def set_up(self, view: str | None) -> list[str]: ...
+    def describe_setup(self, view: str | None) -> list[str]: ...
 
     def command(self, view: str | None) -> str:
         """Return the command that reproduces the export, or "" if no single command does."""
@@ -91,7 +91,7 @@ class CommandContext:
     words: Sequence[str]
     sources: Sequence[Source]
 
-    def set_up(self, view: str | None) -> list[str]:
+    def describe_setup(self, view: str | None) -> list[str]:
         return []
 
     def command(self, view: str | None) -> str:
@@ -113,8 +113,8 @@ class RunsContext:
             return self.results
         return [self.audited] if self.audited and view not in _SINGLE_RUN_VIEWS else self.results[:1]
 
-    def set_up(self, view: str | None) -> list[str]:
-        return ["; ".join(dict.fromkeys(map(set_up, self._shown(view)))) + "."]
+    def describe_setup(self, view: str | None) -> list[str]:
+        return ["; ".join(dict.fromkeys(map(describe_setup, self._shown(view)))) + "."]
 
     def command(self, view: str | None) -> str:
         shown = self._shown(view)

@@ -42,7 +42,7 @@ class Selection:
             return rows
         return f"{counts[self.predicted]:,} of {rows} called {evaluation.names[self.predicted]}"
 
-    def places(self, result: Result, deployment: Deployment) -> np.ndarray:
+    def indices(self, result: Result, deployment: Deployment) -> np.ndarray:
         """Return the indices of the selected test rows: errors first, and the most confident errors first of all."""
         evaluation, test = evaluate(result, deployment.target_fpr), result.done.test
         chosen = np.isin(test.labels, self.labels)
@@ -85,7 +85,7 @@ def flow_table(result: Result, deployment: Deployment, dataset: Dataset, indices
     )
 
 
-def one_row(table: Table, index: int, dataset: Dataset) -> list[View]:
+def row_details(table: Table, index: int, dataset: Dataset) -> list[View]:
     """Show one row of a `flow_table`: its columns, then the text of any document columns."""
     row = cast(int, table.keys[index])
     documents = [name for name in dataset.kind.document_columns if name in dataset.table]

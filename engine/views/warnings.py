@@ -2,12 +2,12 @@
 
 from baserate.datasets.readers.scores.predictions import REVERSED_AUC
 from baserate.engine.core.deployment import Deployment
-from baserate.engine.core.parts import FEWEST_DISTINCT
+from baserate.engine.core.parts import MIN_DISTINCT_TEST_ROWS
 from baserate.engine.results.evaluation import Evaluation, evaluate
 from baserate.engine.results.result import Result
 from baserate.engine.views.formatting import amount, fraction, percent, rate
 
-FEW_ROWS = f"Under {FEWEST_DISTINCT} test rows are distinct, so the figures are mostly luck."
+FEW_ROWS = f"Under {MIN_DISTINCT_TEST_ROWS} test rows are distinct, so the figures are mostly luck."
 
 
 def looks_reversed(result: Result) -> bool:

@@ -42,13 +42,13 @@ class DownloadDialog(Dialog[bool]):
             yield True
 
     def _report_progress(self, stop: StopRequest, received: int, size: int | None) -> None:
-        from baserate.engine.views.formatting import transfer
+        from baserate.engine.views.formatting import download_progress
 
         if stop.now.is_set():
             raise CancelledError
         if time.monotonic() - self._reported_at > 0.25:
             self._reported_at = time.monotonic()
-            self.call_later(self._show_progress, transfer(received, size))
+            self.call_later(self._show_progress, download_progress(received, size))
 
     def _show_progress(self, text: str) -> None:
         self.query_one(".progress", Static).update(text)

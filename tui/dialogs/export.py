@@ -8,7 +8,7 @@ from textual.app import App, ComposeResult
 
 from baserate.datasets.errors import InputError
 from baserate.datasets.source import Source
-from baserate.engine.reports.export import ENDINGS, check_target, export
+from baserate.engine.reports.export import EXTENSIONS, check_target, export
 from baserate.engine.reports.tables import as_latex, as_markdown
 from baserate.engine.views.reproduce import ExportContext
 from baserate.engine.views.values import Table, View, strip_controls
@@ -50,7 +50,7 @@ def open_export_dialog(
     def ask_for_path(view: View | None) -> None:
         """Here and in `write`, None means the whole report."""
         if view:
-            endings = ENDINGS[type(view)]
+            endings = EXTENSIONS[type(view)]
             title, stem = _label(view), view.name
         else:
             endings = (".html",)
@@ -63,12 +63,12 @@ def open_export_dialog(
         yield f"Wrote {path.resolve()}"
 
     actions = {_REPORT_LABEL: partial(ask_for_path, None)}
-    actions |= {_label(view): partial(ask_for_path, view) for view in visible if type(view) in ENDINGS}
+    actions |= {_label(view): partial(ask_for_path, view) for view in visible if type(view) in EXTENSIONS}
     Pick("Export", actions).ask(app, lambda action: action())
 
 
 def _label(view: View) -> str:
-    return f"{view.heading} ({', '.join(ENDINGS[type(view)])})"
+    return f"{view.heading} ({', '.join(EXTENSIONS[type(view)])})"
 
 
 def open_copy_dialog(app: App[None], visible: Sequence[View], command: str = "") -> None:

@@ -13,7 +13,7 @@ from baserate.engine.audit.driver import explain_row
 from baserate.engine.core.deployment import Deployment
 from baserate.engine.pipeline.job import Job
 from baserate.engine.results.result import Result
-from baserate.engine.views.rows import PAGE_ROWS, Selection, flow_table, one_row
+from baserate.engine.views.rows import PAGE_ROWS, Selection, flow_table, row_details
 from baserate.engine.views.values import Table
 from baserate.engine.workers.executor import Executor
 from baserate.engine.workers.protocol import Progress, StopRequest
@@ -45,7 +45,7 @@ class RowsScreen(ModalScreen[None]):
         self._executor, self._job = executor, job
         self._explaining = StopRequest()
         self._description = selection.describe(result, deployment)
-        self._positions = selection.places(result, deployment)
+        self._positions = selection.indices(result, deployment)
         self._start = 0
 
     def compose(self) -> ComposeResult:
@@ -70,7 +70,7 @@ class RowsScreen(ModalScreen[None]):
 
     def on_data_table_cell_selected(self, event: Grid.CellSelected) -> None:
         if table := self.query_one(Grid).table:
-            self.app.push_screen(EvidenceScreen(one_row(table, event.coordinate.row, self._dataset)))
+            self.app.push_screen(EvidenceScreen(row_details(table, event.coordinate.row, self._dataset)))
 
     def on_unmount(self) -> None:
         self._explaining.now.set()

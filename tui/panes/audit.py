@@ -38,7 +38,7 @@ class AuditPane(SwitchingPane):
 
     def draw_result(self, state: PaneState, result: "Result") -> None:
         from baserate.engine.audit.audit import all_check_codes
-        from baserate.engine.audit.views import checks_table, ladder_table, tally
+        from baserate.engine.audit.views import checks_table, count_by_status, ladder_table
 
         if state.job:
             codes = all_check_codes(fast_only=True)
@@ -61,9 +61,11 @@ class AuditPane(SwitchingPane):
             hint = "The audit starts when the full run finishes."
         else:
             hint = f"{state.auditor.status} Enter: evidence."
-            if state.job and audit.missing(all_check_codes(), again=False):
+            if state.job and audit.missing(all_check_codes(), include_stale=False):
                 hint += " u: run the rest."
-        self.set_view("status", Prose("", [f"{tally(findings, brief=self.size.width < 100)}. {hint.strip()}"]))
+        self.set_view(
+            "status", Prose("", [f"{count_by_status(findings, brief=self.size.width < 100)}. {hint.strip()}"])
+        )
 
     def _describe_selected_check(self) -> None:
         grid = self.query_one(Grid)
@@ -97,7 +99,7 @@ class AuditPane(SwitchingPane):
             return
         context = RunsContext([self.audit.result], self.state.deployment, self.audit.result)
         is_instant = code != LADDER and CHECKS[code].speed == "instant"
-        if not is_instant and self.audit.missing([code], again=False):
+        if not is_instant and self.audit.missing([code], include_stale=False):
             self.run_checks([code])
         elif code == LADDER:
             self.app.push_screen(

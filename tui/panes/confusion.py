@@ -31,7 +31,7 @@ class ConfusionPane(SwitchingPane):
         width = (self.size.width or self.app.size.width) - 1
         grid = self.query_one(Grid)
         is_first_draw = grid.table is None
-        grid.show(confusion_table(result, state.deployment, shares=self.switched, width=width))
+        grid.show(confusion_table(result, state.deployment, as_percent=self.switched, width=width))
         if is_first_draw and result.is_binary:
             grid.move_cursor(row=1, column=1)  # start on the missed attacks
         self._describe_cell()
@@ -42,7 +42,7 @@ class ConfusionPane(SwitchingPane):
         state = self.state
         if not (state and state.result):
             return []
-        return [confusion_table(state.result, state.deployment, shares=self.switched, width=EXPORT_WIDTH)]
+        return [confusion_table(state.result, state.deployment, as_percent=self.switched, width=EXPORT_WIDTH)]
 
     def on_grid_moved(self, event: Grid.Moved) -> None:
         event.stop()

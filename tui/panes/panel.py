@@ -236,7 +236,7 @@ class ResultsPanel(Vertical):
         result = self.run.shown if self.run else None
         if not result:
             return
-        if len(event.selection.places(result, self.deployment)):
+        if len(event.selection.indices(result, self.deployment)):
             screen = RowsScreen(result, self.deployment, dataset, event.selection, self._executor, self.job(result))
             self.app.push_screen(screen)
         else:

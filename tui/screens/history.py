@@ -19,9 +19,9 @@ from baserate.engine.core.experiment import ANY_SCALER
 from baserate.engine.results.result import Result
 from baserate.engine.storage import results as store
 from baserate.engine.views.difference import difference_table
-from baserate.engine.views.formatting import counted
+from baserate.engine.views.formatting import pluralize
 from baserate.engine.views.history import history_table
-from baserate.engine.views.reproduce import set_up
+from baserate.engine.views.reproduce import describe_setup
 from baserate.engine.views.values import Cell, Column
 from baserate.engine.workers.comparison import Run
 from baserate.engine.workers.executor import Executor
@@ -123,7 +123,7 @@ class HistoryScreen(Screen[None]):
             self._load_page()
 
         if chosen := self._selected_ids():
-            question = f"Delete {counted(len(chosen), 'stored result')}?"
+            question = f"Delete {pluralize(len(chosen), 'stored result')}?"
             Pick(question, {"Keep": False, "Delete": True}).ask(self.app, answered)
 
 
@@ -137,7 +137,7 @@ class StoredResultsScreen(ResultsScreen):
         self._stored = results
 
     def compose(self) -> ComposeResult:
-        yield Static(plain(f"Stored: {'; '.join(dict.fromkeys(map(set_up, self._stored)))}"), classes="bar")
+        yield Static(plain(f"Stored: {'; '.join(dict.fromkeys(map(describe_setup, self._stored)))}"), classes="bar")
         yield self.results
         yield Footer(compact=True, show_command_palette=False)
 

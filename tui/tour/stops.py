@@ -101,8 +101,8 @@ def _mistakes(state: ScreenState) -> str | None:
         return None
     counts = state.evaluation.counts
     return (
-        f"It misses {formatting.counted(counts.attacks - counts.tp, 'attack')} and flags "
-        f"{formatting.counted(counts.fp, 'benign flow')}. Enter on a cell lists them; w then explains one."
+        f"It misses {formatting.pluralize(counts.attacks - counts.tp, 'attack')} and flags "
+        f"{formatting.pluralize(counts.fp, 'benign flow')}. Enter on a cell lists them; w then explains one."
     )
 
 
@@ -132,7 +132,7 @@ def _ladder(state: ScreenState) -> str | None:
     )
     return (
         f"At {formatting.one_in(state.deployment.base_rate)}, precision goes from {first} under the paper's "
-        f"protocol to {last} at the last step, which tests on {formatting.counted(steps[-1].attacks, 'attack')}."
+        f"protocol to {last} at the last step, which tests on {formatting.pluralize(steps[-1].attacks, 'attack')}."
     )
 
 

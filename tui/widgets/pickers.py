@@ -76,9 +76,9 @@ class DataTree(Tree[str]):
             self.post_message(self.NodeHighlighted(self.cursor_node))
 
     def description(self, name: str | None) -> str:
-        from baserate.engine.views.catalogue import about
+        from baserate.engine.views.catalogue import entry_summary
 
-        return about(self._entries[name]) if name in self._entries else ""
+        return entry_summary(self._entries[name]) if name in self._entries else ""
 
     def set_current(self, current: str) -> None:
         if current in self._entries and not self._entries[current]["here"]:

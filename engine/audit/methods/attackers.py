@@ -12,7 +12,7 @@ from baserate.engine.audit.context import AuditContext
 from baserate.engine.audit.methods.padding import Columns, is_cicflowmeter, numeric_columns, padded_and_delayed
 from baserate.engine.features.encoding import TableEncoder
 from baserate.engine.pipeline.fitting import FittedModel
-from baserate.engine.views.formatting import counted
+from baserate.engine.views.formatting import pluralize
 
 PADDINGS = (0, 4, 16, 64, 256, 1_024)  # bytes per packet
 STRETCHES = (1, 1.1, 1.3, 2, 4, 10)  # factors on a flow's duration
@@ -111,7 +111,7 @@ def add_tokens(context: AuditContext, model: FittedModel, rows: np.ndarray) -> E
     return EvasionResult(
         threat_model=f"The attacker may add tokens, and remove none. The adaptive one {method}.",
         amounts=TOKEN_COUNTS,
-        budgets=[counted(count, "added token") for count in TOKEN_COUNTS],
+        budgets=[pluralize(count, "added token") for count in TOKEN_COUNTS],
         adaptive=np.logical_and.accumulate(adaptive).mean(axis=1).tolist(),  # it stops adding once a row evades
         random=random.mean(axis=1).tolist(),
     )

@@ -18,7 +18,7 @@ FOLDS = 4
 _MAX_BOOSTED_CLASSES = 20  # boosting grows one tree per class, so more classes get a linear model
 
 
-def suspects(split_data: SplitData, task: str, rng: np.random.Generator) -> np.ndarray:
+def find_suspect_rows(split_data: SplitData, task: str, rng: np.random.Generator) -> np.ndarray:
     """Return the training rows that out-of-fold models confidently put in another class."""
     rows = split_data.rows(Part.TRAIN)
     classes, y = np.unique(targets(split_data.labels[rows], task), return_inverse=True)
@@ -52,12 +52,12 @@ def _is_confidently_mislabelled(proba: np.ndarray, y: np.ndarray) -> np.ndarray:
     return confident_proba.max(axis=1) > label_proba
 
 
-def cleansed(split_data: SplitData, suspect_rows: np.ndarray) -> SplitData:
+def without_rows(split_data: SplitData, suspect_rows: np.ndarray) -> SplitData:
     """Return a copy that does not train on `suspect_rows`."""
     return with_training_rows(split_data, np.setdiff1d(split_data.rows(Part.TRAIN), suspect_rows))
 
 
-def flipped(
+def flip_labels(
     split_data: SplitData, fraction: float, task: str, rng: np.random.Generator
 ) -> tuple[SplitData, np.ndarray]:
     """Give a random fraction of the training rows a wrong label. Return the changed copy, and those rows."""

@@ -13,8 +13,8 @@ from baserate.engine.audit.methods.timeline import timeline_plot
 from baserate.engine.audit.methods.univariate import UnivariateScorer, label_scorer
 from baserate.engine.audit.tables import MAX_LISTED, ranking_table, sorted_by_value
 from baserate.engine.core.grouping import unique_first_seen
-from baserate.engine.core.parts import FEWEST_DISTINCT, Part
-from baserate.engine.results.evaluation import ClassFigures
+from baserate.engine.core.parts import MIN_DISTINCT_TEST_ROWS, Part
+from baserate.engine.results.evaluation import ClassMetrics
 from baserate.engine.views import formatting
 from baserate.engine.views.values import Cell, Column, Table
 
@@ -187,25 +187,27 @@ def small(context: AuditContext) -> Finding:
     """Find classes with too few distinct test rows to estimate their recall."""
     classes = [figures for figures in context.evaluation.classes if figures.support or figures.trained]
     classes.sort(key=lambda figures: figures.distinct)
-    too_small = [figures.name for figures in classes if figures.distinct < FEWEST_DISTINCT]
+    too_small = [figures.name for figures in classes if figures.distinct < MIN_DISTINCT_TEST_ROWS]
     if too_small:
-        summary = f"Too small to judge, with under {FEWEST_DISTINCT} distinct test rows: {join_names(too_small, 3)}."
+        summary = (
+            f"Too small to judge, with under {MIN_DISTINCT_TEST_ROWS} distinct test rows: {join_names(too_small, 3)}."
+        )
     elif len(classes) < 2:
         summary = f"All rows are {classes[0].name}, so no other class is tested."
     else:
-        summary = f"Every class has at least {FEWEST_DISTINCT} distinct test rows."
+        summary = f"Every class has at least {MIN_DISTINCT_TEST_ROWS} distinct test rows."
     evidence = {"distinct_test_rows": {figures.name: figures.distinct for figures in classes}}
     return finding(too_small or len(classes) < 2, summary, evidence, _smallest_classes_table(classes, too_small))
 
 
-def _smallest_classes_table(classes: list[ClassFigures], too_small: list[str]) -> Table:
+def _smallest_classes_table(classes: list[ClassMetrics], too_small: list[str]) -> Table:
     rows = [
         [
             Cell(figures.name),
             formatting.count_cell(figures.support),
-            formatting.alerted(formatting.count_cell(figures.distinct), figures.name in too_small),
+            formatting.with_warning(formatting.count_cell(figures.distinct), figures.name in too_small),
             formatting.fraction_cell(figures.recall),
-            Cell(formatting.between(figures.recall_interval)),
+            Cell(formatting.format_interval(figures.recall_interval)),
         ]
         for figures in classes[:MAX_LISTED]
     ]

@@ -5,7 +5,7 @@ import polars as pl
 
 from baserate.engine.audit.context import AuditContext
 from baserate.engine.audit.findings import Finding, NotApplicable, finding
-from baserate.engine.audit.methods.confident_learning import FOLDS, cleansed, flipped, suspects
+from baserate.engine.audit.methods.confident_learning import FOLDS, find_suspect_rows, flip_labels, without_rows
 from baserate.engine.audit.methods.timeline import assign_periods, format_times
 from baserate.engine.audit.tables import MAX_LISTED, comparison_table, describe_mcc_change, mcc_change, metrics_by_run
 from baserate.engine.core.parts import Part
@@ -92,13 +92,13 @@ def noise(context: AuditContext) -> Finding:
     """Find training labels that are probably wrong, and measure the effect of refitting without those rows."""
     context.require_supervised_model()
     sample = context.sample
-    suspect_rows = suspects(sample, context.experiment.task, context.rng())
+    suspect_rows = find_suspect_rows(sample, context.experiment.task, context.rng())
     is_suspect = np.isin(sample.rows(Part.TRAIN), suspect_rows)
     fraction = float(sample.weights[is_suspect].sum() / sample.weights.sum())
     reference = context.reference.evaluation
     runs = {"as labelled": reference}
     if len(suspect_rows):
-        refitted = context.refit(cleansed(sample, suspect_rows)).evaluation
+        refitted = context.refit(without_rows(sample, suspect_rows)).evaluation
         runs["training rows cleansed"] = refitted
         summary = (
             f"{formatting.percent(fraction)} of training labels look wrong, or lie where classes overlap; "
@@ -145,7 +145,7 @@ def injection(context: AuditContext) -> Finding:
     context.require_supervised_model()
     runs = {"as labelled": context.reference.evaluation}
     for fraction in FLIPPED_FRACTIONS:
-        noisy, _ = flipped(context.sample, fraction, context.experiment.task, context.rng())
+        noisy, _ = flip_labels(context.sample, fraction, context.experiment.task, context.rng())
         runs[f"{fraction:.0%} of training labels flipped"] = context.refit(noisy).evaluation
     reference, *_, noisiest = runs.values()
     change = mcc_change(reference, noisiest)

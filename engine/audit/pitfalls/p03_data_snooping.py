@@ -25,7 +25,7 @@ OUTLIER_FRACTION = 0.05
 
 
 def _on_test_subset(evaluation: Evaluation, mask: np.ndarray) -> Evaluation:
-    return evaluation.on(subset_scores(evaluation.test, mask, evaluation.predictions.has_benign))
+    return evaluation.with_test_rows(subset_scores(evaluation.test, mask, evaluation.predictions.has_benign))
 
 
 def seen(context: AuditContext) -> Finding:
@@ -56,7 +56,9 @@ def seen(context: AuditContext) -> Finding:
 def _repeats_already_excluded(evaluation: Evaluation) -> Finding:
     """Return the finding for a run that leaves repeats out of its score. It is clear, and shows their effect."""
     predictions = evaluation.predictions
-    with_repeats = evaluation.on(with_curve(predictions.test.joined(predictions.repeats), predictions.has_benign))
+    with_repeats = evaluation.with_test_rows(
+        with_curve(predictions.test.joined(predictions.repeats), predictions.has_benign)
+    )
     runs = {"new rows, as reported": evaluation, "with the repeats": with_repeats}
     summary = (
         f"{formatting.percent(evaluation.seen_fraction)} of test rows repeat a training row and are left out; "

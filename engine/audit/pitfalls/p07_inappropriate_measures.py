@@ -6,7 +6,7 @@ from baserate.engine.audit.tables import MAX_LISTED
 from baserate.engine.core.deployment import Deployment
 from baserate.engine.metrics.intervals import Interval
 from baserate.engine.metrics.table import METRICS
-from baserate.engine.results.evaluation import ClassFigures, evaluate
+from baserate.engine.results.evaluation import ClassMetrics, evaluate
 from baserate.engine.results.result import Result
 from baserate.engine.views import formatting
 from baserate.engine.views.values import Cell, Column, Table
@@ -66,7 +66,7 @@ def _pairs_table(metrics: Metrics, misleading: list[tuple[str, str]]) -> Table:
             Cell(METRICS[usual].title),
             formatting.fraction_cell(metrics[usual]),
             Cell(METRICS[strict].title),
-            formatting.alerted(formatting.fraction_cell(metrics[strict], "strong"), (usual, strict) in misleading),
+            formatting.with_warning(formatting.fraction_cell(metrics[strict], "strong"), (usual, strict) in misleading),
         ]
         for usual, strict in _PAIRS
     ]
@@ -99,21 +99,21 @@ def hidden(result: Result, deployment: Deployment) -> Finding:
     return finding(weak, summary, evidence, _weakest_table(classes, weak, micro, macro), cause="hidden classes")
 
 
-def _recall_interval(figures: ClassFigures) -> Interval:
+def _recall_interval(figures: ClassMetrics) -> Interval:
     return figures.recall_interval or (0, 1)
 
 
-def _list_recalls(classes: list[ClassFigures]) -> str:
+def _list_recalls(classes: list[ClassMetrics]) -> str:
     return join_names((f"{figures.name} {formatting.fraction(figures.recall, 2)}" for figures in classes), 3)
 
 
-def _weakest_table(classes: list[ClassFigures], weak: list[ClassFigures], micro: float, macro: float) -> Table:
+def _weakest_table(classes: list[ClassMetrics], weak: list[ClassMetrics], micro: float, macro: float) -> Table:
     rows = [
         [
             Cell(figures.name),
             formatting.count_cell(figures.support),
-            formatting.alerted(formatting.fraction_cell(figures.recall), figures in weak),
-            Cell(formatting.between(_recall_interval(figures))),
+            formatting.with_warning(formatting.fraction_cell(figures.recall), figures in weak),
+            Cell(formatting.format_interval(_recall_interval(figures))),
         ]
         for figures in classes[:MAX_LISTED]
     ]

@@ -75,7 +75,7 @@ def _precision_table(
             [
                 Cell(label, tone="strong" if scenario == deployment else ""),
                 formatting.precision_cell(counts, scenario.base_rate),
-                Cell(formatting.between(counts.precision_interval(scenario.base_rate))),
+                Cell(formatting.format_interval(counts.precision_interval(scenario.base_rate))),
                 Cell(formatting.amount(true_alarms), true_alarms),
                 daily_false_cell(counts, scenario),
             ]

@@ -114,8 +114,8 @@ def _unseen_table(context: AuditContext, recalls: dict[int, list[float]], missed
         [
             Cell(context.split_data.classes[label]),
             formatting.fraction_cell(run_recalls.get(label) if trained[label] else None),
-            formatting.alerted(formatting.fraction_cell(fmean(by_seed), "strong"), label in missed),
-            Cell(formatting.between((min(by_seed), max(by_seed))) if trained[label] else "this run"),
+            formatting.with_warning(formatting.fraction_cell(fmean(by_seed), "strong"), label in missed),
+            Cell(formatting.format_interval((min(by_seed), max(by_seed))) if trained[label] else "this run"),
         ]
         for label, by_seed in recalls.items()
     ]
@@ -287,7 +287,7 @@ def _decay_table(by_period: list[Counts]) -> Table:
         [
             Cell(f"{number} of {len(by_period)}"),
             formatting.fraction_cell(counts.recall),
-            Cell(formatting.between(counts.recall_interval)),
+            Cell(formatting.format_interval(counts.recall_interval)),
             formatting.rate_cell(counts.fpr),
             formatting.count_cell(counts.attacks + counts.benign),
         ]

@@ -6,7 +6,7 @@ import numpy as np
 
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.source import Source
-from baserate.engine.audit.methods.confident_learning import cleansed, flipped, suspects
+from baserate.engine.audit.methods.confident_learning import find_suspect_rows, flip_labels, without_rows
 from baserate.engine.core.experiment import Experiment
 from baserate.engine.core.parts import Part
 from baserate.engine.pipeline.execute import fit_and_score
@@ -39,9 +39,9 @@ def _fit(dataset: Dataset, model: str, fraction: float, seed: int) -> Run:
     task, rng = "binary" if dataset.benign else "multiclass", np.random.default_rng(seed)
     job = plan(Experiment(Source(dataset.name), model, task=task, seed=seed), dataset)
     clean = prepare_split(job)
-    noisy, flipped_rows = flipped(clean, fraction, task, rng)
-    suspect_rows = suspects(noisy, task, rng)
-    splits = dict(zip(paper.F1, (clean, noisy, cleansed(noisy, suspect_rows)), strict=True))
+    noisy, flipped_rows = flip_labels(clean, fraction, task, rng)
+    suspect_rows = find_suspect_rows(noisy, task, rng)
+    splits = dict(zip(paper.F1, (clean, noisy, without_rows(noisy, suspect_rows)), strict=True))
     results = {name: fit_and_score(job, split_data)[1] for name, split_data in splits.items()}
     other_rows = np.setdiff1d(clean.rows(Part.TRAIN), flipped_rows)
     flagged = [float(np.isin(rows, suspect_rows).mean()) if len(rows) else None for rows in (flipped_rows, other_rows)]

@@ -15,7 +15,7 @@ from baserate.datasets.simulator.packets import simulate_packets
 from baserate.datasets.simulator.profiles import PROFILES
 from baserate.engine import api
 from baserate.engine.audit.context import AuditContext
-from baserate.engine.audit.methods.confident_learning import cleansed, flipped, suspects
+from baserate.engine.audit.methods.confident_learning import find_suspect_rows, flip_labels, without_rows
 from baserate.engine.audit.methods.padding import MAX_PAYLOAD, padded_and_delayed
 from baserate.engine.audit.methods.shapley import shapley_values
 from baserate.engine.core.parts import Part
@@ -114,12 +114,12 @@ def test_linear_shapley_values_are_weight_times_difference_from_the_background(t
 def test_flipping_and_cleansing_leave_the_other_rows_alone(task, tmp_path):
     frame = clean(0).with_columns(x0=pl.col("x0") + 8 * (pl.col("label") == "scan"))
     split_data, rng = prepare_split(job(saved(frame, tmp_path / "a.csv"))), np.random.default_rng(0)
-    noisy, flips = flipped(split_data, 0.1, task, rng)
+    noisy, flips = flip_labels(split_data, 0.1, task, rng)
     np.testing.assert_array_equal(np.flatnonzero(noisy.labels != split_data.labels), flips)
-    suspect_rows = suspects(noisy, task, rng)
+    suspect_rows = find_suspect_rows(noisy, task, rng)
     assert np.isin(flips, suspect_rows).mean() > 0.6
     assert np.isin(suspect_rows, flips).mean() > 0.8
-    removed = np.flatnonzero(cleansed(noisy, suspect_rows).parts != split_data.parts)
+    removed = np.flatnonzero(without_rows(noisy, suspect_rows).parts != split_data.parts)
     np.testing.assert_array_equal(removed, suspect_rows)
     assert set(split_data.parts[removed]) == set(split_data.parts[flips]) == {Part.TRAIN}
 

@@ -104,6 +104,6 @@ def test_an_audit_by_other_code_still_opens_but_is_not_continued(tmp_path, monke
     def starting_point():
         return next(driver.run_audit(job(path, "stump"), storage.load_audit(result), [], InProcess(1)))
 
-    assert starting_point().has_begun
+    assert starting_point().has_results
     monkeypatch.setattr(driver, "audit_version", lambda: "newer")
-    assert storage.load_audit(result).has_begun and not starting_point().has_begun
+    assert storage.load_audit(result).has_results and not starting_point().has_results

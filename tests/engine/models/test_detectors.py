@@ -45,7 +45,9 @@ def test_a_scan_evicts_idle_streams_and_keeps_busy_ones():
 
 def test_kitsune_scores_of_real_packets_match_the_reference(data):
     X = statistics(mirai(data).table[36_863:38_863])
-    np.testing.assert_allclose(Kitsune(500).fit(X[:1400]).anomaly_score(X[1400:]), reference.scores(X, 500, 1400), rtol=1e-8)
+    np.testing.assert_allclose(
+        Kitsune(500).fit(X[:1400]).anomaly_score(X[1400:]), reference.scores(X, 500, 1400), rtol=1e-8
+    )
 
 
 def test_kitsune_finds_mirai(data):

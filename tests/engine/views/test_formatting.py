@@ -6,7 +6,7 @@ from baserate.engine.views import formatting
 
 @given(st.floats(0, 1), st.floats(0, 1))
 def test_a_formatted_interval_contains_the_exact_one(one, other):
-    low, high = map(float, formatting.between(sorted((one, other))).split("–"))
+    low, high = map(float, formatting.format_interval(sorted((one, other))).split("–"))
     assert low - 1e-12 <= min(one, other) and max(one, other) <= high + 1e-12
 
 
