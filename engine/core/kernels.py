@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from typing import Any, TypeVar
 
@@ -23,9 +23,19 @@ def kernel(function: Function) -> Function:
     Callers parallelise with Python threads, because numba's own thread pool aborts if two threads use it at once.
     """
     try:
-        return njit(cache=True, nogil=True, error_model="numpy")(function)
+        compiled = njit(cache=True, nogil=True, error_model="numpy")(function)
     except RuntimeError:  # numba found no writable cache directory, in the installation or the home folder
         return njit(nogil=True, error_model="numpy")(function)
+    if compiled is function:  # NUMBA_DISABLE_JIT is set
+        return function
+    save = compiled._cache.save_overload
+
+    def save_if_possible(*arguments: Any) -> None:
+        with suppress(OSError):  # numba would fail the call because a full disk cannot take its cache
+            save(*arguments)
+
+    compiled._cache.save_overload = save_if_possible
+    return compiled
 
 
 @intrinsic

@@ -1,3 +1,4 @@
+import errno
 import os
 
 import numpy as np
@@ -14,3 +15,19 @@ def test_the_bounds_checks_are_really_on():
 
     with pytest.raises(IndexError):
         past_the_end(np.zeros(3))
+
+
+def test_a_kernel_runs_though_a_full_disk_cannot_take_its_cache(monkeypatch):
+    attempts = []
+
+    def refuse(*arguments):
+        attempts.append(arguments)
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("numba.core.caching.IndexDataCacheFile.save", refuse)
+
+    @kernel
+    def double(value):
+        return 2 * value
+
+    assert double(2) == 4 and len(attempts) == 1
