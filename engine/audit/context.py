@@ -199,7 +199,7 @@ class AuditContext:
 
     def training_set(self, split_data: SplitData) -> TrainingSet:
         rows = split_data.rows(Part.TRAIN)
-        return TrainingSet(split_data, rows, split_data.weights, self.job.scaler, not self.job.model.is_external)
+        return TrainingSet(split_data, rows, split_data.weights, self.job.scaler, self.job.model.merges_duplicates)
 
     def job_with(self, **changes: Any) -> Job:
         """Plan the audited job again, with these fields of its Experiment changed."""

@@ -23,6 +23,7 @@ class Model:
     under_paper: Mapping[str, Value] = field(default_factory=dict)  # other defaults under the paper's protocol
     is_external: bool = False  # the user's own or a third party's estimator
     accepts_sparse: bool = False
+    merges_duplicates: bool = True  # it treats a weight as that many copies, so equal rows can be given once
     is_detector: bool = False  # it learns from benign rows alone
     features: str | None = None  # its default feature set, if the data has that
     needs_its_features: bool = False  # it takes no other
@@ -141,6 +142,7 @@ MODELS = {
         f"{_HERE}.detectors.baselines:IsolationForest",
         {"n_estimators": IntParam(100, maximum=10_000)},
         ignores_scale=True,
+        merges_duplicates=False,
         is_detector=True,
     ),
     "kitsune": Model(
@@ -148,6 +150,7 @@ MODELS = {
         f"{_HERE}.detectors.kitsune:Kitsune",
         {"mapping_rows": IntParam(5_000, minimum=2), "largest_cluster": IntParam(10), "learning_rate": FloatParam(0.1)},
         ignores_scale=True,
+        merges_duplicates=False,
         is_detector=True,
     ),
     "blstm": Model(
@@ -177,7 +180,7 @@ def find_model(name: str) -> Model:
     if name == OTHER_TOOL:
         return Model("another tool's scores", "", ignores_scale=True, cost=0)
     if re.fullmatch(r"\w+(\.\w+)*:\w+", name):
-        return Model(name, name, is_external=True, accepts_sparse=True)
+        return Model(name, name, is_external=True, merges_duplicates=False, accepts_sparse=True)
     raise unknown_name_error("model", name, MODELS)
 
 

@@ -67,8 +67,7 @@ def fit_and_score(
 
 def training_set(job: Job, split_data: SplitData) -> TrainingSet:
     """Return the job's training set. The last one is kept for the next job with the same split and scaler."""
-    is_external = job.model.is_external
-    merge_duplicates = not is_external  # an external estimator may not treat a weight as that many copies
+    is_external, merge_duplicates = job.model.is_external, job.model.merges_duplicates
     key = (split_data, job.scaler, merge_duplicates)
     if key not in _last_training or is_external:  # an external estimator may have written to the matrix
         _last_training.clear()

@@ -6,11 +6,14 @@ from sklearn.metrics import roc_auc_score
 
 import kitsune_twin as reference
 from baserate.engine.core.parallel import parallel_config
+from baserate.engine.core.parts import Part
 from baserate.engine.features import damped
 from baserate.engine.features.damped import NAMES, DampedStatistics
 from baserate.engine.models.detectors.baselines import Boxplot, IsolationForest
 from baserate.engine.models.detectors.kitsune import Kitsune
+from baserate.engine.pipeline.execute import fit_and_score
 from captures import chatter, mirai, rows_of
+from helpers import job, saved, table
 
 
 def statistics(table, **options):
@@ -108,3 +111,16 @@ def test_the_forest_is_scikit_learns():
     X = np.random.default_rng(0).normal(size=(600, 4))
     theirs = ensemble.IsolationForest(random_state=0).fit(X)
     np.testing.assert_allclose(IsolationForest().fit(X).decision_function(X), -theirs.decision_function(X))
+
+
+@pytest.mark.parametrize("model", ["iforest", "kitsune"])
+def test_a_detector_that_ignores_weights_is_trained_on_every_copy_of_a_row(tmp_path, model):
+    frame = table(600).drop("src_ip", "proto", "timestamp")
+    common = pl.DataFrame({"size": 7, "rate": 0.5, "label": "benign", "copy": range(900)}).drop("copy")
+    planned = job(saved(pl.concat([frame, common], how="vertical_relaxed"), tmp_path / "a.csv"), model, split="random")
+    fitted, result = fit_and_score(planned)
+    assert np.array_equal(fitted.training.rows, result.done.rows(Part.TRAIN))
+    if model == "iforest":
+        reference = ensemble.IsolationForest(random_state=0).fit(fitted.training.matrix)
+        X = fitted.training.encoder.matrix(result.done.rows(Part.TEST))
+        np.testing.assert_allclose(result.done.test.scores, -reference.score_samples(X) - 0.5, atol=1e-6)
