@@ -180,7 +180,7 @@ def mirai_answer(pages: Mapping[str, Page]) -> str | None:
 
 _WEB_ATTACK_DAY = "thursday-web"
 STOPS = (
-    Stop("Papers report 99.9% accuracy. Can we, with their protocol?", "p", _accuracy, _WEB_ATTACK_DAY),
+    Stop("Can the papers' protocol give us 99.9% accuracy too?", "p", _accuracy, _WEB_ATTACK_DAY),
     Stop(
         "How accurate is a model that never looks at the flow?",
         "j",
