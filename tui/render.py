@@ -97,19 +97,26 @@ def fit_columns(table: Table, width: int) -> dict[int, int]:
 
 
 def table_text(table: Table, width: int) -> Text:
-    """Render a table. If it is too wide, cells that have a short form use it."""
+    """Render a table. If it is too wide, cells use their short forms, and then the columns move closer."""
     widths = fit_columns(table, width + 2)  # the last column needs no gap after it
-    if sum(widths.values()) + 2 * (len(widths) - 1) > width:
+
+    def is_too_wide() -> bool:
+        return sum(widths.values()) + 2 * (len(widths) - 1) > width
+
+    if is_too_wide():
         rows = [
             [replace(cell, text=cell.short_text) if cell.short_text else cell for cell in row] for row in table.rows
         ]
         table = replace(table, rows=rows)
         widths = fit_columns(table, width + 2)
+    gap = "  " if table.padded else ""
+    if gap and is_too_wide() and not table.columns[-1].wraps:
+        gap = " "
     heading = [Cell(column.title, tone="dim") for column in table.columns]
     lines = []
     for row in (heading, *table.rows):
         cells = (cell_text(row[index], size, table.columns[index].left) for index, size in widths.items())
-        lines.append(Text("  " if table.padded else "").join(cells))
+        lines.append(Text(gap).join(cells))
         lines[-1].rstrip()
         if table.columns[-1].wraps:
             *other_widths, last_width = widths.values()

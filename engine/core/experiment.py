@@ -62,7 +62,7 @@ class Experiment:
     group: str | None = option(
         "group",
         TextParam(None),
-        "Keep each user, host or the like on one side.",
+        "Keep each user or host in one part.",
         metavar=f"COL|{NO_GROUP}",
         default_text="found by name",
     )
@@ -80,9 +80,9 @@ class Experiment:
     rows: int | None = option(
         "rows",
         IntParam(None, minimum=2, maximum=_MAX_ROWS),
-        "Train on a weighted sample of this size.",
+        "Train on a weighted sample of N rows.",
         metavar="N",
-        default_text="all training rows",
+        default_text="all",
         form_label="row budget",
     )
     seed: int = option("seed", IntParam(0, minimum=0, maximum=_MAX_SEED), "Seeds the split and the model.", metavar="N")

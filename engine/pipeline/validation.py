@@ -32,13 +32,11 @@ def suitable_features(dataset: Dataset) -> list[str]:
 
 def _features(experiment: Experiment, dataset: Dataset, model: Model) -> str:
     suitable = suitable_features(dataset)
-    if model.needs_its_features and model.features in suitable:
-        return model.features
-    if experiment.features is None:
-        return model.features if model.features in suitable else suitable[0]
-    if experiment.features not in suitable:
+    if experiment.features is not None and experiment.features not in suitable:
         raise unknown_name_error(f"feature set for {dataset.name} called", experiment.features, suitable)
-    return experiment.features
+    if model.features in suitable and (model.needs_its_features or experiment.features is None):
+        return model.features
+    return experiment.features or suitable[0]
 
 
 def chosen_columns(experiment: Experiment, dataset: Dataset) -> list[str]:

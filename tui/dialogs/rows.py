@@ -83,6 +83,7 @@ class RowsScreen(ModalScreen[None]):
         self.notify("Explaining the prediction…", timeout=600)
         row = cast(int, self.query_one(Grid).key)
         work = partial(explain_row, self._job, self._result, row, self._executor)
+        self._explaining.now.set()  # an earlier request
         self._explaining = run_in_background(self, work, self._show_explanation)
 
     def _show_explanation(self, event: Table | Progress) -> None:

@@ -47,7 +47,10 @@ class ViewWidget(Widget):
             case Plot():
                 return render.plot_text(self.view, width, self.size.height)
             case Table():
-                return render.table_text(self.view, width)
+                lines = render.table_text(self.view, width).split()
+                for line in lines:  # Textual would wrap a row that is too long
+                    line.truncate(width, overflow="ellipsis")
+                return Text("\n").join(lines)
             case Passage():
                 return render.passage_text(self.view)
             case Prose():

@@ -27,8 +27,10 @@ STUDY = Study(
         replace(_EXPERIMENT_OPTIONS["tune"], steps=(False, True), key="g"),
         Option("protocol", ChoiceParam("both", choices=_PROTOCOLS), "The rules of evaluation.", steps=_PROTOCOLS),
         Option("day", NamesParam(()), f"Any of {', '.join(STUDY_DAYS)} (the merged week).", "A,B", "each"),
-        Option("model", NamesParam(()), "Any models that `run` takes.", "A,B", "the nine"),
-        Option("scaler", NamesParam(()), "Any scalers that `run` takes.", "A,B", ",".join(PAPER_SCALERS)),
+        Option("model", NamesParam(()), "Any models that `run` takes.", "A,B", "all"),
+        Option(
+            "scaler", NamesParam(()), f"Any scalers that `run` takes; all is {', '.join(PAPER_SCALERS)}.", "A,B", "all"
+        ),
         replace(_EXPERIMENT_OPTIONS["rows"], form_label="", default_text="all", steps=(1_000, 10_000, 100_000, None)),
     ),
     citation=DHOOGE,

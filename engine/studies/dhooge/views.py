@@ -37,7 +37,7 @@ def comparability_note(grid: Grid) -> str:
     if grid.comparable:
         return "Complete CICIDS2017 files: comparable with the paper."
     why = {"simulated": "The data is simulated or resampled", "partial": "These files are only part of CICIDS2017"}
-    return f"{why.get(grid.data, 'Training rows are sampled')}: the numbers are NOT comparable with the paper's."
+    return f"{why.get(grid.data, 'Training rows are sampled')}: NOT comparable with the paper."
 
 
 def progress(grid: Grid, *, estimate: bool = True) -> str:
@@ -92,10 +92,11 @@ def protocols_table(grid: Grid) -> Table:
 
         return ", ".join(f"{count(protocol)} under {protocol}" for protocol in protocols)
 
-    notes = [
-        f"Of {len(paired)} cells, accuracy reaches 99.9% in {near_perfect('accuracy')}; F1 in {near_perfect('f1')}.",
-        f"Means over days, scalers and seeds. {_APPROXIMATE}",
-    ]
+    counts = (
+        f"Of {len(paired)} cells, accuracy reaches 99.9% in {near_perfect('accuracy')}; F1 in {near_perfect('f1')}."
+    )
+    notes = [counts if paired else "No cell has finished under every protocol yet."]
+    notes.append(f"Means over days, scalers and seeds. {_APPROXIMATE}")
     return Table("Protocols: what is left of 99.9%", columns, rows, notes=notes, name="protocols", marks=grid.marks)
 
 
