@@ -11,10 +11,11 @@ from typing import Any
 
 import polars as pl
 
-from baserate.datasets.common.options import Settings, checked, fields_from, options_of, refuse_unknown
+from baserate.datasets.common.options import Option, Settings, checked, fields_from, options_of, refuse_unknown
 from baserate.datasets.common.params import FlagParam, Value
+from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import InputError
-from baserate.datasets.load import load
+from baserate.datasets.load import load as load_source
 from baserate.datasets.source import Source, as_source
 from baserate.engine.audit import storage
 from baserate.engine.audit.audit import Audit, all_check_codes
@@ -36,6 +37,12 @@ __all__ = ["Result", "Source", "WorkerFailed", "audit", "load", "predictions", "
 Data = Source | str | Path
 
 
+def load(data: Data, **options: Any) -> Dataset:
+    """Read a dataset's name, a path or a Source."""
+    _refuse_other_options(options, ())
+    return load_source(as_source(data))
+
+
 def run(
     data: Data,
     model: str | None = None,
@@ -49,7 +56,7 @@ def run(
     `options` are those of `baserate run`, with underscores: `run("my.csv", "binlr", test_share=0.2, jobs=2)`.
     Bad data or options raise InputError. A fit that goes wrong gives a result whose `status` and `reason` say so.
     """
-    _refuse_other_options(options, Experiment, ExecutorConfig)
+    _refuse_other_options(options, options_of(Experiment) + options_of(ExecutorConfig))
     config = _settings(ExecutorConfig, options)
     job = _job(data, model, scaler, params, options)
     with closing(_executor(config)) as executor:
@@ -69,7 +76,7 @@ def audit(
 
     It takes the options of `run` and of `summary`. `fast` skips the ladder and the checks that fit again.
     """
-    _refuse_other_options(options, Experiment, Deployment, ExecutorConfig)
+    _refuse_other_options(options, options_of(Experiment) + options_of(Deployment) + options_of(ExecutorConfig))
     deployment, config = _settings(Deployment, options), _settings(ExecutorConfig, options)
     wanted = all_check_codes(FlagParam(False).check("fast", fast))
     job = _job(data, model, scaler, params, options)
@@ -88,7 +95,7 @@ def study(name: str, data: Data | None = None, **options: Any) -> dict[str, Any]
     `options` are those of that command, with underscores: `study("label-noise", "my.csv", share=0.2)`.
     """
     chosen = find_study(name)
-    refuse_unknown(options, [each.name for each in (*chosen.options, *options_of(ExecutorConfig))])
+    _refuse_other_options(options, chosen.options + options_of(ExecutorConfig))
     given = {
         each.name: each.param.check(each.name, options[each.name]) for each in chosen.options if each.name in options
     }
@@ -102,7 +109,7 @@ def study(name: str, data: Data | None = None, **options: Any) -> dict[str, Any]
 
 def summary(result: Result, **options: Any) -> dict[str, Any]:
     """Return what `baserate run --json` prints. `options` are `base_rate`, `flows_per_day` and `target_fpr`."""
-    _refuse_other_options(options, Deployment)
+    _refuse_other_options(options, options_of(Deployment))
     return result_summary(_as_result(result), _settings(Deployment, options))
 
 
@@ -120,8 +127,8 @@ def _as_result(result: object) -> Result:
     return result
 
 
-def _refuse_other_options(options: Mapping[str, Any], *settings_classes: type) -> None:
-    known = [each.name for settings_class in settings_classes for each in options_of(settings_class)]
+def _refuse_other_options(options: Mapping[str, Any], accepted: tuple[Option, ...]) -> None:
+    known = [each.name for each in accepted]
     for each in options_of(Source):
         if each.name in options and each.name not in known:
             raise InputError(f"{each.name} is an option for reading the data. Pass Source(path, {each.name}=...).")
@@ -147,7 +154,7 @@ def _job(
 
 def _executor(config: ExecutorConfig) -> Executor:
     """Only a worker process can be stopped at a time limit."""
-    return config.executor() if config.scheduler or config.time_limit else InProcess(config.jobs)
+    return config.executor() if config.scheduler is not None or config.time_limit else InProcess(config.jobs)
 
 
 def _result(job: Job, executor: Executor) -> Result:

@@ -9,10 +9,10 @@ RESULT_CODE = tuple(
     f"baserate.engine.{layer}" for layer in ("core", "metrics", "results", "features", "models", "pipeline")
 )
 _LIBRARIES = ("numpy", "scipy", "numba", "polars", "scikit-learn")
-_SPECIAL_LIBRARIES = ("lightgbm", "torch", "tree-sitter", "tree-sitter-cpp")  # only some models and features use these
+SPECIAL_LIBRARIES = ("lightgbm", "torch", "tree-sitter", "tree-sitter-cpp")  # only some models and features use these
 
 
-def result_version(special_libraries: Iterable[str] = _SPECIAL_LIBRARIES) -> str:
+def result_version(special_libraries: Iterable[str] = SPECIAL_LIBRARIES) -> str:
     """Hash what decides a result, besides its data and its experiment."""
     return digest(code_digest(*RESULT_CODE), reader_version(), library_versions([*_LIBRARIES, *special_libraries]))
 

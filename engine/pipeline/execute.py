@@ -20,6 +20,7 @@ from baserate.engine.core.split_data import SplitData
 from baserate.engine.features.registry import experiment_features
 from baserate.engine.metrics.rows import ScoredRows
 from baserate.engine.metrics.sweep import sweep
+from baserate.engine.pipeline.external_models import import_estimator, limited_cores
 from baserate.engine.pipeline.external_scores import order_as_time, split_of_scores, with_fallback_decision
 from baserate.engine.pipeline.fitting import (
     FittedModel,
@@ -61,7 +62,9 @@ def fit_and_score(
 
     A what-if passes its own split or training set. The result is then not the job's, and must not be stored.
     """
-    with blas_threads(threads() if job.model.is_external else 1):
+    if job.model.is_external:
+        import_estimator(job.model.estimator)  # first, so that the limit reaches its libraries
+    with limited_cores(threads()) if job.model.is_external else blas_threads():
         return _fit_and_score(job, split_data, training)
 
 

@@ -1,10 +1,8 @@
 """Fitting one estimator on some rows of a split, and scoring others with it."""
 
 import pickle
-import sys
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,6 +20,7 @@ from baserate.engine.models.base import margins_per_class
 from baserate.engine.models.registry import Model
 from baserate.engine.models.trees.binning import Bins, bin_columns
 from baserate.engine.models.trees.estimators import TreeModel
+from baserate.engine.pipeline.external_models import import_estimator
 
 _BLOCK_ROWS = 1 << 16
 
@@ -98,10 +97,9 @@ def targets(labels: np.ndarray, task: str) -> np.ndarray:
 
 
 def build(model: Model, params: dict[str, Value], seed: int) -> Any:
-    if model.is_external and str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))  # last, so that no file there can shadow a library
+    load_class = import_estimator if model.is_external else import_object
     try:
-        estimator = import_object(model.estimator)(**params)
+        estimator = load_class(model.estimator)(**params)
     except (ImportError, AttributeError, TypeError) as error:
         raise InputError(f"Cannot make {model.estimator}: {error}") from error
     if not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):

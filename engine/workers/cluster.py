@@ -109,7 +109,7 @@ class Cluster(Executor):
 
         message = TaskMessage.of(task)
         datasets = [self._scatter(dataset) for dataset in message.datasets.values()]
-        arguments = (_version(), message.pickled_task, task.is_generator, self._time_limit, *datasets)
+        arguments = (_versions(), message.pickled_task, task.is_generator, self._time_limit, *datasets)
         return self._client.submit(_run_on_dask_worker, *arguments, key=key, priority=-task.priority)
 
     def _scatter(self, dataset: Any) -> Any:
@@ -154,23 +154,30 @@ class Cluster(Executor):
             pending.listener(task, event)
 
 
-def _version() -> str:
-    from baserate.datasets.common.hashing import code_digest
-    from baserate.engine.core.versions import result_version
+def _versions() -> dict[str, str | None]:
+    """Return the versions that must be the same here and on a Dask worker, since a result's id covers them."""
+    from baserate.datasets.common.hashing import code_digest, library_versions
+    from baserate.engine.core.versions import SPECIAL_LIBRARIES, result_version
 
-    return code_digest("baserate.engine") + result_version(["lightgbm"])
+    ours = code_digest("baserate.engine") + result_version(())
+    return {"baserate or its libraries": ours, **library_versions(SPECIAL_LIBRARIES)}
 
 
 def _run_on_dask_worker(
-    version: str, pickled_task: bytes, is_generator: bool, time_limit: float | None, *datasets: "Dataset"
+    versions: dict[str, str | None],
+    pickled_task: bytes,
+    is_generator: bool,
+    time_limit: float | None,
+    *datasets: "Dataset",
 ) -> Finished:
     from distributed import Queue, get_worker
     from distributed.worker import thread_state
 
     from baserate.engine.workers.message import TaskMessage
 
-    if version != _version():
-        raise RuntimeError("a worker has another version of baserate or its libraries. Install the same everywhere.")
+    for name, version in _versions().items():
+        if version and versions[name] and version != versions[name]:  # an optional library may be absent on one side
+            raise RuntimeError(f"a worker has another version of {name}. Install the same everywhere.")
     process = _warm_process()
     tasks, key, finished = get_worker().state.tasks, thread_state.key, threading.Event()
     events = Queue(key) if is_generator else None

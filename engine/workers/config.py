@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from baserate.datasets.common.options import option
 from baserate.datasets.common.params import FloatParam, IntParam, TextParam
+from baserate.datasets.errors import InputError
 from baserate.engine.workers.cluster import Cluster
 from baserate.engine.workers.executor import Executor
 from baserate.engine.workers.pool import Pool
@@ -22,4 +23,6 @@ class ExecutorConfig:
 
     def executor(self) -> Executor:
         """Return an executor that has started no process and made no connection yet."""
+        if self.scheduler == "":  # as from an unset shell variable
+            raise InputError("The scheduler's address is empty.")
         return Cluster(self.scheduler, self.time_limit) if self.scheduler else Pool(self.jobs, self.time_limit)

@@ -16,6 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 from uuid import uuid4
+from weakref import WeakSet
 
 from baserate.datasets.common.paths import log_folder, make_folder, open_private
 from baserate.engine.core.failures import USE_FEWER_ROWS
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from baserate.engine.workers.message import TaskMessage
 
 STOP_AFTER_CURRENT = None  # the message that asks for it
+PARENT_PATH = "BASERATE_PARENT_PATH"  # so that a worker finds any estimator that its parent can import
 _MAX_LOG_BYTES = 1 << 20
 _THREAD_VARIABLES = ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
 _CLOCK_TICK_SECONDS = 0.05
@@ -79,13 +81,15 @@ class WorkerProcess:
         self.affinity = ""  # of its last task
         self._datasets: set[str] = set()  # fingerprints of those that it holds
         joblib_folder = _name_joblib_folder()
+        environment = dict.fromkeys(_THREAD_VARIABLES, "1")
+        environment |= {"JOBLIB_TEMP_FOLDER": joblib_folder, PARENT_PATH: os.pathsep.join(sys.path)}
         with _open_log() as log:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "baserate.engine.workers.worker"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
-                env=os.environ | dict.fromkeys(_THREAD_VARIABLES, "1") | {"JOBLIB_TEMP_FOLDER": joblib_folder},
+                env=os.environ | environment,
                 process_group=0,  # which also leaves Ctrl+C to the parent
             )
             script = Path(__file__).with_name("watchdog.py")
@@ -96,6 +100,7 @@ class WorkerProcess:
                 stderr=log,
                 process_group=0,
             )
+        _workers.add(self)
 
     @property
     def is_alive(self) -> bool:
@@ -108,11 +113,15 @@ class WorkerProcess:
         assert self._process.stdout
         clock = _Clock(self, time_limit)
         try:
-            self._send(message.lightened(self._datasets))
+            with suppress(BrokenPipeError):  # it has died, and its last message may say why
+                self._send(message.lightened(self._datasets))
             self._datasets = set(message.datasets)
             while True:
                 event = pickle.load(self._process.stdout)
                 if isinstance(event, Finished):
+                    clock.stop()
+                    if clock.has_expired:  # it was killed just as it finished, and must not get another task
+                        self.reap()
                     return event
                 if isinstance(event, WorkerDied):
                     self.reap()
@@ -154,6 +163,13 @@ class WorkerProcess:
         self._watchdog.wait()
         return self._process.wait()
 
+    def release_in_forked_child(self) -> None:
+        """A forked copy of the parent must not hold the pipes, or the watchdog would not see the parent end."""
+        with Path(os.devnull).open("wb") as null:
+            for pipe in (self._watchdog.stdin, self._process.stdin):
+                if pipe and not pipe.closed:
+                    os.dup2(null.fileno(), pipe.fileno(), inheritable=False)
+
     def _send(self, message: object) -> None:
         assert self._process.stdin
         send(self._process.stdin, pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
@@ -164,21 +180,33 @@ class WorkerProcess:
                 os.killpg(self._process.pid, number)
 
 
+def _after_fork_in_child() -> None:
+    for worker in _workers:
+        worker.release_in_forked_child()
+
+
+_workers: WeakSet[WorkerProcess] = WeakSet()
+os.register_at_fork(after_in_child=_after_fork_in_child)
+
+
 class _Clock:
     """Kills a worker at the time limit. Time while it is paused does not count."""
 
     def __init__(self, worker: WorkerProcess, seconds: float | None) -> None:
         self._worker, self._seconds_left = worker, seconds or 0.0
         self._is_pending, self._stopped = bool(seconds), threading.Event()
+        self._thread = threading.Thread(target=self._count_down, daemon=True)
         self.has_expired = False
 
     def start(self) -> None:
         if self._is_pending:
             self._is_pending = False
-            threading.Thread(target=self._count_down, daemon=True).start()
+            self._thread.start()
 
     def stop(self) -> None:
         self._stopped.set()
+        if self._thread.is_alive():
+            self._thread.join()
 
     def _count_down(self) -> None:
         while not self._stopped.wait(_CLOCK_TICK_SECONDS):

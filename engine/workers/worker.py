@@ -7,10 +7,10 @@ import queue
 import sys
 import threading
 import time
-from typing import IO, Any
+from typing import IO, Any, NoReturn
 
 from baserate.engine.core.failures import log_and_describe
-from baserate.engine.workers.process import STOP_AFTER_CURRENT, WorkerDied, send
+from baserate.engine.workers.process import PARENT_PATH, STOP_AFTER_CURRENT, WorkerDied, send
 from baserate.engine.workers.protocol import Finished, Progress, WorkerEvent, run_task
 
 _SECONDS_BETWEEN_REPORTS = 0.25
@@ -34,13 +34,23 @@ class _Replies:
                 self.send(Progress(stage, fraction))
 
 
-def _read_requests(pipe: IO[bytes], inbox: queue.SimpleQueue[bytes]) -> None:
+def _read_requests(pipe: IO[bytes], inbox: queue.SimpleQueue[bytes], replies: IO[bytes]) -> None:
     """Requests stay pickled here, since unpickling one imports libraries that the main thread is still importing."""
     try:
         while True:
             inbox.put(pickle.load(pipe))
-    finally:
+    except EOFError:
         os._exit(0)
+    except BaseException as error:
+        _die(error, replies)
+
+
+def _die(error: BaseException, replies: IO[bytes]) -> NoReturn:
+    """Report an error outside any task's own code, such as a library that does not load."""
+    try:
+        send(replies, WorkerDied(log_and_describe(error)))
+    finally:
+        os._exit(1)  # an orderly exit would wait for threads, and hide the status
 
 
 def _take_pipes() -> tuple[IO[bytes], IO[bytes]]:
@@ -83,15 +93,13 @@ def _serve(inbox: queue.SimpleQueue[bytes], pipe: IO[bytes]) -> None:
 def main() -> None:
     requests, replies = _take_pipes()
     inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_read_requests, args=(requests, inbox), daemon=True).start()
+    threading.Thread(target=_read_requests, args=(requests, inbox, replies), daemon=True).start()
     try:
         _import_libraries()
+        sys.path += [entry for entry in os.environ.pop(PARENT_PATH, "").split(os.pathsep) if entry not in sys.path]
         _serve(inbox, replies)
     except BaseException as error:
-        # Outside any task's own code, such as a library that does not load. The next task gets a new worker.
-        send(replies, WorkerDied(log_and_describe(error)))
-    finally:
-        os._exit(1)  # an orderly exit would wait for threads, and hide the status
+        _die(error, replies)
 
 
 if __name__ == "__main__":

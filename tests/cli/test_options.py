@@ -116,6 +116,9 @@ def test_the_other_functions_check_their_arguments_too():
     for call in (
         lambda: api.run(None),
         lambda: api.load(3),
+        lambda: api.load(DAY, label="kind"),
+        lambda: api.run(DAY, scheduler=""),
+        lambda: api.run(DAY, "binlr", params={"C": 10**400}),
         lambda: Source(DAY, lable="kind"),
         lambda: api.audit(DAY, fast="yes"),
         lambda: api.summary(result, baserate=0.1),

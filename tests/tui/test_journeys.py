@@ -194,7 +194,7 @@ async def test_arrows_move_between_the_fields_of_a_form_that_scrolls():
 
 
 async def test_the_form_opens_with_a_feature_set_that_does_not_suit_the_data():
-    """A model that needs its own features, such as blstm, ignores the option, so nothing has checked it."""
+    """The form must open though the feature set is not among its choices."""
     async with opened(DAY) as app:
         await app.settle()
         base = replace(app.explorer.choices.base, features="ngrams")

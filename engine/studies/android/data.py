@@ -38,6 +38,8 @@ def load_data(source: Source) -> AndroidData:
     if app_paths:
         apps = replace(source, name=app_paths[0], more=tuple(app_paths[1:]), labels=lists[0] if lists else None)
         dataset = load_dataset(apps, "", [APPS], "AndroZoo's list or a folder of apps named by SHA-256")
+    else:
+        replace(source, name="The marketplace").refuse_all_but(("more", "labels"), "simulated")
     return AndroidData(dataset, _count_origins(lists[0]) if lists else None)
 
 

@@ -1,5 +1,7 @@
 """The Mirai study: its options and its data. Light to import."""
 
+from dataclasses import replace
+
 from baserate.datasets.catalogue.entries import CATALOGUE
 from baserate.datasets.common.options import Option
 from baserate.datasets.common.params import ChoiceParam, FloatParam, IntParam
@@ -18,6 +20,7 @@ def _load_data(source: Source) -> object:
 
     is_asked_for = source.name or source.labels or source.attack_from is not None
     if not (is_asked_for or DataDirectory(source.data_dir).has(CATALOGUE["mirai"])):
+        replace(source, name="The paper's capture").refuse_all_but((), "not here")
         return None
     dataset = load_dataset(source, "mirai")
     if not dataset.time_column:

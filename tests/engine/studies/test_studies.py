@@ -149,3 +149,8 @@ def test_a_study_takes_its_earlier_work_from_the_cache(tmp_path, monkeypatch):
 def test_the_time_limit_stops_a_study_that_runs_in_one_worker():
     stopped = cli("study", "android", "--runs", 100, "--time-limit", 0.3, status=1)
     assert "Stopped at the time limit of 0.3 s." in stopped.stderr
+
+
+@pytest.mark.parametrize("name", ["mirai", "android"])
+def test_options_for_reading_are_refused_where_no_file_is_read(name):
+    assert "does not take --read-every" in cli("study", name, "--read-every", 7, status=2).stderr

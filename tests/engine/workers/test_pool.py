@@ -1,10 +1,13 @@
 import json
+import multiprocessing
 import os
+import pickle
 import queue
 import signal
 import subprocess
 import sys
 import threading
+import time
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -200,3 +203,56 @@ def test_affinity_and_jobs_limit_the_cores():
         assert usable_cores() == 1
     finally:
         os.sched_setaffinity(0, allowed)
+
+
+EDITED_MODEL = """
+from sklearn.dummy import DummyClassifier
+
+class Model(DummyClassifier):
+    def fit(self, X, y):
+        raise ValueError({!r})
+"""
+
+
+def test_a_warm_worker_runs_an_edited_model_as_it_is_now(mine):
+    with closing(Pool(1)) as pool:
+        for version in ("first", "the second"):
+            (mine / "edited.py").write_text(EDITED_MODEL.format(version))
+            *_, (_, result) = run_fits([job(DAY, "edited:Model")], pool)
+            assert result.reason == f"ValueError: {version}"
+
+
+@pytest.mark.parametrize("time_limit", [None, 60])
+def test_jobs_binds_an_external_estimator_wherever_the_caller_found_it(tmp_path, monkeypatch, time_limit):
+    cores = "(joblib.cpu_count(), max(pool['num_threads'] for pool in threadpoolctl.threadpool_info()))"
+    module = f"counts_cores_{time_limit}"
+    (tmp_path / f"{module}.py").write_text("import joblib, threadpoolctl" + EDITED_MODEL.replace("{!r}", cores))
+    monkeypatch.syspath_prepend(tmp_path)
+    assert api.run(DAY, f"{module}:Model", jobs=1, time_limit=time_limit).reason == "ValueError: (1, 1)"
+
+
+def test_a_worker_that_is_killed_as_it_finishes_gets_no_further_task(monkeypatch):
+    load = pickle.load
+
+    def slowly(pipe):
+        event = load(pipe)
+        if getattr(event, "value", None) == "slow":
+            time.sleep(1.5)
+        return event
+
+    monkeypatch.setattr(pickle, "load", slowly)
+    tasks = [Task("builtins:str", {"object": text}) for text in ("slow", "quick")]
+    with closing(Pool(1, time_limit=1)) as pool:
+        assert [event.value for _, event in pool.events(tasks) if isinstance(event, Finished)] == ["slow", "quick"]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_of_the_caller_does_not_keep_a_worker_waiting():
+    pool, child = Pool(1), multiprocessing.get_context("fork").Process(target=time.sleep, args=(60,))
+    pool.start()
+    child.start()
+    try:
+        pool.close()
+        assert child.is_alive()
+    finally:
+        child.kill()
