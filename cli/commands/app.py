@@ -9,6 +9,7 @@ from baserate.cli import options as shared
 from baserate.cli.settings import choices_from, deployment_from, executor_config_from, theme_from
 from baserate.datasets.catalogue.entries import DEFAULT
 from baserate.datasets.errors import InputError
+from baserate.engine.core.imports import without_garbage_collection
 from baserate.tui.choices import Choices
 
 
@@ -28,7 +29,8 @@ def app(data: tuple[str, ...], **options: Any) -> None:
     choices = choices_from(data or [DEFAULT], options, Choices.scalers)
     deployment = deployment_from(options)
     require_terminal()
-    from baserate.tui.app import Baserate
+    with without_garbage_collection():
+        from baserate.tui.app import Baserate
 
     offer_resume = not (data or choices.models)
     theme = theme_from(options)

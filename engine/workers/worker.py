@@ -1,6 +1,5 @@
 """The worker process: it imports the heavy libraries once, and then runs one task after another."""
 
-import gc
 import os
 import pickle
 import queue
@@ -10,6 +9,7 @@ import time
 from typing import IO, Any, NoReturn
 
 from baserate.engine.core.failures import log_and_describe
+from baserate.engine.core.imports import without_garbage_collection
 from baserate.engine.workers.process import PARENT_PATH, STOP_AFTER_CURRENT, WorkerDied, send
 from baserate.engine.workers.protocol import Finished, Progress, WorkerEvent, run_task
 
@@ -63,14 +63,6 @@ def _take_pipes() -> tuple[IO[bytes], IO[bytes]]:
     return os.fdopen(requests, "rb"), os.fdopen(replies, "wb")
 
 
-def _import_libraries() -> None:
-    gc.disable()  # imports make no garbage, and looking for it takes a tenth of their time
-    import baserate.engine.pipeline.execute  # noqa: F401
-
-    gc.freeze()
-    gc.enable()
-
-
 def _serve(inbox: queue.SimpleQueue[bytes], pipe: IO[bytes]) -> None:
     from baserate.engine.core.kernels import report_compilation
     from baserate.engine.core.parallel import parallel_config
@@ -95,7 +87,8 @@ def main() -> None:
     inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_read_requests, args=(requests, inbox, replies), daemon=True).start()
     try:
-        _import_libraries()
+        with without_garbage_collection():
+            import baserate.engine.pipeline.execute  # noqa: F401
         sys.path += [entry for entry in os.environ.pop(PARENT_PATH, "").split(os.pathsep) if entry not in sys.path]
         _serve(inbox, replies)
     except BaseException as error:
