@@ -24,5 +24,5 @@ def run(inputs: Inputs) -> None:
             times = f"{scores[PLAIN].seconds:.2f}", f"{scores[name].seconds:.2f} {name}"
             line(model, scaler, *times, f"{scores[PLAIN].f1:.4f}", f"{our_f1[model, scaler]:.4f}" + " MISSED" * worse)
     print(f"\nbaserate: {seconds:.1f} s, start-up and reading included.")
-    print(f"scikit-learn: {plain:.0f} s, {verdict(plain / seconds, 40)}.")
+    print(f"scikit-learn: {plain:.0f} s, {verdict(plain / seconds, 100)}.")
     print(f"Fastest peers: {fastest:.0f} s, {verdict(fastest / seconds, 10)}.")
