@@ -113,8 +113,7 @@ class Source:
         for each in options_of(Source):
             value = getattr(self, each.attribute)
             if value != each.param.default and each.name not in (*accepted, *_ACCEPTED_BY_ALL_READERS):
-                flag = each.param.opposite if isinstance(each.param, FlagParam) and not value else each.flag
-                raise InputError(f"{self.name} is {kind}, so it does not take {flag}.")
+                raise InputError(f"{self.name} is {kind}, so it does not take {each.flag_for(value)}.")
 
     def to_json(self) -> dict[str, Any]:
         return {"name": self.name, "more": self.more, **values_of(self)}

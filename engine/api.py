@@ -40,7 +40,7 @@ Data = Source | str | Path
 def load(data: Data, **options: Any) -> Dataset:
     """Read a dataset's name, a path or a Source."""
     _refuse_other_options(options, ())
-    return load_source(as_source(data))
+    return load_source(data)
 
 
 def run(
@@ -145,8 +145,8 @@ def _job(
     if not isinstance(params, Mapping | None) or not all(isinstance(name, str) for name in params or ()):
         raise InputError(f"params must be a dict of names and values, such as {{'C': 0.1}}, not {params!r}.")
     experiment = checked(Experiment(as_source(data), **fields_from(Experiment, options)))  # before the slow reading
-    dataset = load(experiment.data)
-    test_dataset = load(experiment.test_on) if experiment.test_on else None
+    dataset = load_source(experiment.data)
+    test_dataset = load_source(experiment.test_on) if experiment.test_on else None
     model = dataset.kind.default_models[0] if model is None else model
     experiment = replace(experiment, model=model, scaler=scaler, params=tuple((params or {}).items()))
     return plan(experiment, dataset, test_dataset)

@@ -8,13 +8,14 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
-from importlib.metadata import PackageNotFoundError, version
+from importlib.metadata import version
 from pathlib import Path
 from typing import Literal
 
 from baserate.datasets.catalogue.entries import CATALOGUE
 from baserate.datasets.catalogue.locate import DataDirectory
 from baserate.datasets.common import paths
+from baserate.datasets.common.hashing import library_version
 from baserate.datasets.common.limits import format_size, free_memory
 from baserate.datasets.errors import InputError
 from baserate.engine import __version__
@@ -74,10 +75,9 @@ def _workers() -> Fact:
 
 def _extra(name: str) -> Fact:
     library, use = _EXTRAS[name]
-    try:
-        return Fact(f"extra: {name}", "ok", f"{library} {version(library)}")
-    except PackageNotFoundError:
-        return Fact(f"extra: {name}", "missing", f"only {use} needs it; in a clone, pip install '.[{name}]'")
+    if installed := library_version(library):
+        return Fact(f"extra: {name}", "ok", f"{library} {installed}")
+    return Fact(f"extra: {name}", "missing", f"only {use} needs it; in a clone, pip install '.[{name}]'")
 
 
 def _folder(name: str, path: Path) -> Fact:

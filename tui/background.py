@@ -7,6 +7,7 @@ from typing import TypeVar
 from textual.message_pump import MessagePump
 
 from baserate.datasets.errors import InputError
+from baserate.engine.core.failures import type_and_message
 from baserate.engine.workers.protocol import StopRequest, WorkerFailed
 
 Item = TypeVar("Item")
@@ -45,4 +46,4 @@ def run_in_background(
 
 def describe_error(error: Exception) -> str:
     """Return the message for the user. An unexpected error is prefixed with its type."""
-    return str(error) if isinstance(error, InputError | WorkerFailed) else f"{type(error).__name__}: {error}"
+    return str(error) if isinstance(error, InputError | WorkerFailed) else type_and_message(error)

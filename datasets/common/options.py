@@ -36,6 +36,10 @@ class Option:
     def label(self) -> str:
         return self.form_label or self.name.replace("_", " ")
 
+    def flag_for(self, value: Any) -> str:
+        """Return the flag that sets this value, since a FlagParam is set to False by its opposite."""
+        return self.param.opposite if isinstance(self.param, FlagParam) and not value else self.flag
+
     def with_choices(self, choices: Mapping[str, str]) -> Self:
         """Narrow a text option to these names, where only a higher layer knows them."""
         return replace(self, param=ChoiceParam(self.param.default, choices=choices))
@@ -57,7 +61,7 @@ class Option:
         if value == self.param.default:
             return []
         if isinstance(self.param, FlagParam):
-            return [self.flag if value else self.param.opposite]
+            return [self.flag_for(value)]
         return [f"{self.flag}={text}" for text in self.param.texts(value) if text]
 
 

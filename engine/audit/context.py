@@ -16,7 +16,7 @@ from baserate.engine.core.parts import Part
 from baserate.engine.core.split_data import SplitData
 from baserate.engine.core.stratify import sample_rows
 from baserate.engine.features.encoding import FeatureEncoder
-from baserate.engine.features.registry import FEATURES, FeatureSet
+from baserate.engine.features.registry import FeatureSet, experiment_features
 from baserate.engine.pipeline.execute import fit_and_score, with_curve
 from baserate.engine.pipeline.fitting import FittedModel, TrainingSet, targets
 from baserate.engine.pipeline.job import Job, plan
@@ -95,7 +95,7 @@ class AuditContext:
 
     @property
     def features(self) -> FeatureSet:
-        return FEATURES[self.split_data.experiment.features or ""]
+        return experiment_features(self.split_data.experiment)
 
     @cached_property
     def split_data(self) -> SplitData:

@@ -14,6 +14,10 @@ class TooLarge(Unsuitable):
     """The fit needs more memory than is free now."""
 
 
+def type_and_message(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"
+
+
 def log_and_describe(error: BaseException) -> str:
     """Log the traceback of an unexpected error, and return its cause in one line."""
     with suppress(OSError):  # the log may be on a full disk
@@ -22,4 +26,4 @@ def log_and_describe(error: BaseException) -> str:
         return f"The model's code called sys.exit({error.code!r})."
     if isinstance(error, MemoryError):
         return f"There is not enough memory. {USE_FEWER_ROWS}"
-    return f"{type(error).__name__}: {error}"
+    return type_and_message(error)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
+from baserate.engine.core.failures import type_and_message
 from baserate.engine.core.parallel import usable_cores
 from baserate.engine.workers.executor import Executor
 from baserate.engine.workers.process import WorkerProcess
@@ -145,7 +146,7 @@ class Pool(Executor):
         try:
             finished = run.worker.run(TaskMessage.of(task, run.threads), forward, self._time_limit)
         except Exception as error:  # the task cannot be pickled
-            finished = Finished("failed", f"{type(error).__name__}: {error}")
+            finished = Finished("failed", type_and_message(error))
         with self._lock:
             if not run.is_cancelled:
                 del self._running[task]

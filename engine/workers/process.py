@@ -19,7 +19,7 @@ from uuid import uuid4
 from weakref import WeakSet
 
 from baserate.datasets.common.paths import log_folder, make_folder, open_private
-from baserate.engine.core.failures import USE_FEWER_ROWS
+from baserate.engine.core.failures import USE_FEWER_ROWS, type_and_message
 from baserate.engine.workers.protocol import Finished, Output, Progress
 
 if TYPE_CHECKING:
@@ -134,7 +134,7 @@ class WorkerProcess:
             status = self.reap()
         except Exception as error:  # whoever waits for the task must still be told
             self.reap()
-            return Finished("failed", f"{type(error).__name__}: {error}")
+            return Finished("failed", type_and_message(error))
         finally:
             clock.stop()
         if clock.has_expired:

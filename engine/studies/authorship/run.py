@@ -20,33 +20,32 @@ _cache = StudyCache("baserate.engine.studies.authorship")
 
 
 def pages(settings: StudySettings, data: Dataset) -> Iterator[Page]:
-    dataset = data
-    if not folds_of(dataset).any():
-        raise InputError(f"Each author in {dataset.name} has one program. The study needs at least two each.")
+    if not folds_of(data).any():
+        raise InputError(f"Each author in {data.name} has one program. The study needs at least two each.")
     program, remove, trees, seed = (settings.options[name] for name in ("program", "remove", "trees", "seed"))
     boxes: dict[tuple[str, str], Box] = {}
-    yield _accuracy_page(dataset, boxes, remove)
+    yield _accuracy_page(data, boxes, remove)
 
-    author_similarities = _cache.memoize(("similarity", dataset.fingerprint), lambda: similarities(dataset))
-    yield Page("Similarity", [views.similarity_plot(dataset, author_similarities)])
+    author_similarities = _cache.memoize(("similarity", data.fingerprint), lambda: similarities(data))
+    yield Page("Similarity", [views.similarity_plot(data, author_similarities)])
 
-    programs, spans = dataset.table["code"].to_list(), removals(dataset, remove)
+    programs, spans = data.table["code"].to_list(), removals(data, remove)
     cleaned = list(map(remove_spans, programs, spans))
-    yield Page("Removed", [views.removed_table(dataset, spans)])
+    yield Page("Removed", [views.removed_table(data, spans)])
     most_removed_first = np.argsort(
         [len(after) - len(before) for before, after in zip(programs, cleaned, strict=True)], kind="stable"
     )
     rank = min(program, len(programs))
     row = int(most_removed_first[rank - 1])
     yield Page(
-        "Code", [views.before_and_after(dataset.table["file"][row], programs[row], spans[row], rank, len(programs))]
+        "Code", [views.before_and_after(data.table["file"][row], programs[row], spans[row], rank, len(programs))]
     )
 
     for method in METHODS:
-        key = ("authorship", dataset.fingerprint, method, remove, trees, seed)
-        by_experiment = _cache.memoize(key, partial(accuracies, dataset, cleaned, method, trees, seed))
+        key = ("authorship", data.fingerprint, method, remove, trees, seed)
+        by_experiment = _cache.memoize(key, partial(accuracies, data, cleaned, method, trees, seed))
         boxes |= {(method, experiment): Box.of(values) for experiment, values in by_experiment.items()}
-        yield _accuracy_page(dataset, boxes, remove)
+        yield _accuracy_page(data, boxes, remove)
 
 
 def _accuracy_page(dataset: Dataset, boxes: dict[tuple[str, str], Box], remove: str) -> Page:

@@ -29,8 +29,8 @@ _UNTRAINED = "not trained. Set network to full (--network full); it takes minute
 
 
 def pages(settings: StudySettings, data: Dataset) -> Iterator[Page]:
-    dataset, options = data, settings.options
-    jobs = _jobs(settings, dataset)
+    options = settings.options
+    jobs = _jobs(settings, data)
     # Without PyTorch the fit fails at once, and its reason says how to add it.
     trains_network = options["network"] != "stored" or not find_spec("torch")
     runs: dict[Fit, Run | str] = {}
@@ -43,7 +43,7 @@ def pages(settings: StudySettings, data: Dataset) -> Iterator[Page]:
         else:
             runs[fit] = _WAITING
             pending.append(fit)
-    scores = Scores(dataset, runs, options["fpr"], options["svm_c"], is_tiny=options["network"] == "tiny")
+    scores = Scores(data, runs, options["fpr"], options["svm_c"], is_tiny=options["network"] == "tiny")
 
     def model_pages() -> Iterator[Page]:
         yield model_views.models_page(scores)
@@ -52,8 +52,8 @@ def pages(settings: StudySettings, data: Dataset) -> Iterator[Page]:
         yield _gadget_page(scores, jobs[_EXPLAINED[0]], options["gadget"])
 
     yield from model_pages()
-    yield data_views.buffers_page(dataset)
-    yield data_views.labels_page(dataset, options["fpr"])
+    yield data_views.buffers_page(data)
+    yield data_views.labels_page(data, options["fpr"])
     for done, fit in enumerate(pending):
         with _progress_prefix(f"{fit.model}, fit {done + 1} of {len(pending)}"):
             runs[fit] = fitted_run(jobs[fit], fit in _EXPLAINED)
