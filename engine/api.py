@@ -23,7 +23,8 @@ from baserate.engine.audit.driver import run_audit
 from baserate.engine.core.deployment import Deployment
 from baserate.engine.core.experiment import Experiment
 from baserate.engine.pipeline.job import Job, plan
-from baserate.engine.reports.summary import audit_summary, predictions_table, result_summary
+from baserate.engine.reports.audit_summary import audit_summary
+from baserate.engine.reports.summary import predictions_table, result_summary
 from baserate.engine.results.result import Result
 from baserate.engine.studies.runner import StudyRunner, StudyState
 from baserate.engine.studies.study import StudySettings, find_study

@@ -38,8 +38,8 @@ def audit(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
     from baserate.engine.audit.audit import all_check_codes
     from baserate.engine.audit.driver import explain_row
     from baserate.engine.audit.views import audit_views
+    from baserate.engine.reports.audit_summary import audit_summary
     from baserate.engine.reports.export import check_target, export
-    from baserate.engine.reports.summary import audit_summary
     from baserate.engine.views.serialize import view_to_json
 
     if options["out"]:

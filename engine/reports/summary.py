@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from baserate.engine.audit.audit import Audit
-from baserate.engine.audit.checks import CHECKS
 from baserate.engine.core.deployment import Deployment
 from baserate.engine.core.parts import Part
 from baserate.engine.metrics.decisions import Decisions
@@ -214,32 +212,3 @@ def predictions_table(result: Result, target_fpr: float | None = None) -> pl.Dat
     if result.test_origin:
         table = table.filter(pl.col("part") != "unused")
     return table.with_columns(pl.when(pl.col("score").is_not_null()).then("predicted"))
-
-
-def audit_summary(audit: Audit, deployment: Deployment) -> dict[str, Any]:
-    return run_header(audit.result, audit.result.marks) | {
-        "base_rate": deployment.base_rate,
-        "checks": [
-            {
-                "code": finding.code,
-                "pitfall": CHECKS[finding.code].pitfall,
-                "outcome": finding.status,
-                "summary": finding.summary,
-                "evidence": finding.evidence,
-                "remedy": CHECKS[finding.code].remedy,
-                "what_if": CHECKS[finding.code].is_what_if,
-                "sampled": finding.sampled,
-            }
-            for finding in audit.findings(deployment)
-        ],
-        "ladder_note": audit.ladder.reason or None,
-        "ladder": [
-            {
-                "step": step.name,
-                "applies": step.applies,
-                "note": step.note or None,
-                "metrics": rates_to_json(step.counts, deployment) | {"f1": step.counts and step.counts.f1},
-            }
-            for step in audit.ladder.steps
-        ],
-    }

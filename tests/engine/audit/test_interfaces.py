@@ -13,7 +13,7 @@ from baserate.engine.audit import storage
 from baserate.engine.audit.checks import CHECKS, PITFALLS
 from baserate.engine.audit.views import audit_views
 from baserate.engine.core.deployment import Deployment
-from baserate.engine.reports.summary import audit_summary
+from baserate.engine.reports.audit_summary import audit_summary
 from driving import opened
 from helpers import HOSTILE, cli, cli_json, own_estimators, saved, table
 from planting import assert_all_ran_except, clean
