@@ -67,11 +67,10 @@ def choices_from(names: Sequence[str], options: dict[str, Any], default_scalers:
 
 def plan_jobs(choices: Choices) -> "list[Job]":
     """Load the data and plan the jobs. If no model is named, use the first default for this kind of data."""
-    from baserate.datasets.load import load
+    from baserate.datasets.load import load_pair
 
     base = choices.base
-    dataset = load(base.data)
-    test_dataset = load(base.test_on) if base.test_on else None
+    dataset, test_dataset = load_pair(base.data, base.test_on)
     models = choices.models or choices.with_default_models(dataset).models[:1]
     unused = set(choices.params) - set(models)
     if unused:

@@ -20,9 +20,12 @@ from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import InputError, unknown_name_error
 from baserate.datasets.readers.files import InputFile, input_files_at
 from baserate.datasets.readers.formats import TABLE_OPTIONS, Format, bundle_format, read_files
+from baserate.datasets.readers.frames import as_polars, frame_digest, frame_library
+from baserate.datasets.readers.tables.raw_table import RawTable
 from baserate.datasets.readers.tables.reader import build_dataset
 from baserate.datasets.source import Source, as_source
 
+FRAME_PREFIX = "DataFrame:"  # with its hash, this is the name of a Source that was a DataFrame
 # Stored results find their data by its fingerprint. So it always holds these keys, as it did in format 1,
 # and holds any other option only where that is set.
 _FINGERPRINT_KEYS = (
@@ -49,6 +52,8 @@ def load(source: Source | str | Path) -> Dataset:
         report(f"Reading {source.name}")
         if any(map(_is_simulated, (source.name, *source.more))):
             return _simulated(source)
+        if is_frame(source):
+            return _from_frame(source, None)
         if entry and entry.attack_from and source.attack_from is None and not source.labels:
             source = replace(source, attack_from=entry.attack_from)
         found = _find(source)
@@ -57,6 +62,55 @@ def load(source: Source | str | Path) -> Dataset:
         raise InputError(f"Cannot read {error.filename or source.name}: {error.strerror or error}.") from error
     finally:
         report("")
+
+
+def load_pair(
+    data: Source, test_on: Source | None, read: Callable[[Source], Dataset] = load
+) -> tuple[Dataset, Dataset | None]:
+    """Read an experiment's data, and the other data that it is tested on."""
+    return read(data), read(test_on) if test_on else None
+
+
+class Loader:
+    """Reads each source once, so that all jobs on it share one Dataset."""
+
+    def __init__(self) -> None:
+        self._datasets: dict[Source, Dataset] = {}
+        self.being_read: Source | None = None  # still set after an error
+
+    def read(self, source: Source) -> Dataset:
+        if source not in self._datasets:
+            self.being_read = source
+            self._datasets[source] = load(source)
+            self.being_read = None
+        return self._datasets[source]
+
+    def source_of(self, data: object) -> Source:
+        """Return the checked Source for a name, a path, a Source or a DataFrame. A DataFrame is read at once."""
+        source = data if isinstance(data, Source) else Source(data)  # type: ignore[arg-type]
+        if not frame_library(source.name):
+            return as_source(data)
+        table = as_polars(source.name)
+        source = as_source(replace(source, name=f"{FRAME_PREFIX}{frame_digest(table)}"))
+        self._datasets[source] = self._datasets.get(source) or _from_frame(source, table)
+        return source
+
+
+def _from_frame(source: Source, table: pl.DataFrame | None) -> Dataset:
+    """Read a DataFrame. Without `table` only the cache can have it, as when a stored result is opened."""
+    source.refuse_all_but(set(TABLE_OPTIONS) - {"more"}, "a DataFrame")
+
+    def parse() -> Dataset:
+        if table is None:
+            raise InputError("This data was a DataFrame, and is no longer in the cache. Run it from Python again.")
+        return build_dataset([RawTable("The DataFrame", table)], source)
+
+    key = digest(source.name, _options(source))
+    return _cached(key, key, f"DataFrame {source.name.removeprefix(FRAME_PREFIX)[:6]}", parse, ())
+
+
+def is_frame(source: Source) -> bool:
+    return source.name.startswith(FRAME_PREFIX)
 
 
 def _find(source: Source) -> list[InputFile] | tuple[Path, Format[Path]]:

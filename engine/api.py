@@ -16,6 +16,7 @@ from baserate.datasets.common.params import FlagParam, Value
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import InputError
 from baserate.datasets.load import load as load_source
+from baserate.datasets.load import load_pair
 from baserate.datasets.source import Source, as_source
 from baserate.engine.audit import storage
 from baserate.engine.audit.audit import Audit, all_check_codes
@@ -146,8 +147,7 @@ def _job(
     if not isinstance(params, Mapping | None) or not all(isinstance(name, str) for name in params or ()):
         raise InputError(f"params must be a dict of names and values, such as {{'C': 0.1}}, not {params!r}.")
     experiment = checked(Experiment(as_source(data), **fields_from(Experiment, options)))  # before the slow reading
-    dataset = load_source(experiment.data)
-    test_dataset = load_source(experiment.test_on) if experiment.test_on else None
+    dataset, test_dataset = load_pair(experiment.data, experiment.test_on)
     model = dataset.kind.default_models[0] if model is None else model
     experiment = replace(experiment, model=model, scaler=scaler, params=tuple((params or {}).items()))
     return plan(experiment, dataset, test_dataset)

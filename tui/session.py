@@ -83,14 +83,17 @@ class Session:
         try:
             self._executor.start()
             # Imported here, after the first frame is on screen.
-            from baserate.datasets.load import load
+            from baserate.datasets.load import load, load_pair
             from baserate.engine.workers.comparison import Comparison
 
-            for being_read in base.sources:
-                loaded[being_read] = self._loaded.get(being_read) or load(being_read)
+            def read(source: "Source") -> "Dataset":
+                nonlocal being_read
+                being_read = source
+                loaded[source] = self._loaded.get(source) or load(source)
+                return loaded[source]
+
+            dataset, test_dataset = load_pair(base.data, base.test_on, read)
             being_read = None
-            dataset = loaded[base.data]
-            test_dataset = loaded[base.test_on] if base.test_on else None
             resolved = choices.with_default_models(dataset)
             jobs = resolved.jobs(dataset, test_dataset)
         except Exception as error:

@@ -13,7 +13,7 @@ from textual.widgets import Footer, Static
 
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import InputError
-from baserate.datasets.load import load
+from baserate.datasets.load import load_pair
 from baserate.engine.core.deployment import Deployment
 from baserate.engine.core.experiment import ANY_SCALER
 from baserate.engine.results.result import Result
@@ -156,8 +156,7 @@ class StoredResultsScreen(ResultsScreen):
         """Yield the data and the test data behind the results, if they are still there and unchanged."""
         result = self._stored[0]
         with suppress(InputError):
-            dataset = load(result.experiment.data)
-            test_dataset = load(result.experiment.test_on) if result.experiment.test_on else None
+            dataset, test_dataset = load_pair(result.experiment.data, result.experiment.test_on)
             pairs = ((dataset, result.origin), (test_dataset, result.test_origin))
             if all(data.fingerprint == origin.fingerprint for data, origin in pairs if data and origin):
                 yield dataset, test_dataset
