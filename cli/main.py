@@ -19,6 +19,7 @@ COMMANDS = (
     "run",
     "audit",
     "score",
+    "reproduce",
     "study",
     "inspect",
     "datasets",

@@ -1,20 +1,22 @@
 """Printing and exporting. Results go to stdout; progress and messages go to stderr."""
 
 import json
+import math
 import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 
-from baserate.engine.core.deployment import Deployment
+from baserate.cli.settings import style_from
+from baserate.engine.core.choices import Choices
 from baserate.engine.views.values import Passage, Plot, Table, View, strip_controls
 from baserate.tui import render
 from baserate.tui.theme import TO_ASCII, wants_ascii
 
 if TYPE_CHECKING:
     from baserate.engine.audit.audit import Audit
-    from baserate.engine.results.result import Result
+    from baserate.engine.results.comparison import Comparison
 
 _PIPED_WIDTH = 160
 _CLEAR_TO_END_OF_LINE = "\x1b[K"
@@ -56,7 +58,7 @@ def _print_views(console: Console, views: Iterable[View]) -> None:
         if isinstance(view, Table) and view.rows:
             console.print(render.table_text(view, console.width), soft_wrap=True)
         elif isinstance(view, Plot) and view.series:
-            console.print(render.plot_text(view, min(console.width, 100), 16))
+            console.print(render.plot_text(view, min(console.width, 100), 15 + math.ceil(len(view.series) / 2)))
         elif isinstance(view, Passage):
             console.print(render.passage_text(view))
         if view.notes:
@@ -64,17 +66,10 @@ def _print_views(console: Console, views: Iterable[View]) -> None:
 
 
 def export_results(
-    results: "Sequence[Result]", deployment: Deployment, options: dict[str, Any], audits: "Sequence[Audit]" = ()
+    comparison: "Comparison", options: dict[str, Any], choices: Choices | None = None, audits: "Sequence[Audit]" = ()
 ) -> None:
     """Write the file that --out names, if it is given and any run has finished."""
-    from baserate.engine.reports.export import export
-    from baserate.engine.reports.overview import best_first, report_views
-    from baserate.engine.views.reproduce import RunsContext
+    from baserate.engine.reports.export import export_comparison
 
-    if not options["out"]:
-        return
-    finished = best_first(results, deployment)
-    if finished:
-        audits = [audit for audit in audits if audit.has_results]
-        context = RunsContext(finished, deployment, audits[0].result if audits else None)
-        export(report_views(results, deployment, audits=audits), options["out"], options["view"], context)
+    if options["out"] and comparison.finished:
+        export_comparison(comparison, options["out"], options["view"], style_from(options), choices, audits)

@@ -9,19 +9,21 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from baserate.datasets.common.options import fields_from
-from baserate.datasets.common.params import Value, parse_value, split_names
+from baserate.datasets.common.params import PathParam, split_names
+from baserate.datasets.common.several import Several, map_values, parse_param_values, parse_several
 from baserate.datasets.errors import InputError
 from baserate.datasets.source import Source
+from baserate.engine.core.choices import DATA, Choices, first_values
 from baserate.engine.core.deployment import Deployment
 from baserate.engine.core.experiment import PAPER_SCALERS, Experiment
 from baserate.engine.models.registry import ALL_MODELS, MODELS, find_model
+from baserate.engine.views.style import Style
 from baserate.engine.workers.config import ExecutorConfig
 from baserate.engine.workers.executor import Executor
-from baserate.tui.choices import Choices
 from baserate.tui.theme import Theme, wants_ascii
 
 if TYPE_CHECKING:
-    from baserate.engine.pipeline.job import Job
+    from baserate.engine.workers.planning import PlannedRun
 
 
 def executor_config_from(options: dict[str, Any]) -> ExecutorConfig:
@@ -42,54 +44,73 @@ def theme_from(options: dict[str, Any]) -> Theme:
 
 
 def source_from(names: Sequence[str], options: dict[str, Any]) -> Source:
-    return Source(names[0] if names else "", more=tuple(names[1:]), **fields_from(Source, options))
+    return Source(names[0] if names else "", more=tuple(names[1:]), **fields_from(Source, first_values(options)))
 
 
 def deployment_from(options: dict[str, Any]) -> Deployment:
-    return Deployment(**fields_from(Deployment, options))
+    return Deployment(**fields_from(Deployment, first_values(options)))
 
 
-def choices_from(names: Sequence[str], options: dict[str, Any], default_scalers: Sequence[str]) -> Choices:
+def style_from(options: dict[str, Any]) -> Style:
+    return Style(**fields_from(Style, options))
+
+
+def choices_from(names: Sequence[str], options: dict[str, Any], default_scalers: Sequence[str] = ()) -> Choices:
     """Build the Choices for the DATA arguments `names`. `default_scalers` apply if --scaler is not given."""
     models = split_names(options["model"], ALL_MODELS)
     for model in models:
         find_model(model)  # raises InputError for an unknown name
-    base = Experiment(source_from(names, options), **fields_from(Experiment, options))
-    if base.test_on:
-        base = replace(base, test_on=base.data.for_test_data(base.test_on.name))
-    return Choices(
-        base,
+    first = source_from(names, options)
+    values = options | {DATA: first}
+    if len(names) == 1:
+        values[DATA] = map_values(lambda name: replace(first, name=name), parse_several("DATA", PathParam(""), names))
+    values["test_on"] = map_values(lambda other: other and first.for_test_data(other.name), options["test_on"])
+    choices = Choices(
+        Experiment(first),
         models,
         split_names(options["scaler"], PAPER_SCALERS) or tuple(default_scalers),
         _parse_params(options["param"], models or list(MODELS)),
+        scores=tuple(map(_score_files, options["scores"])),
     )
+    return choices.with_values(values)
 
 
-def plan_jobs(choices: Choices) -> "list[Job]":
-    """Load the data and plan the jobs. If no model is named, use the first default for this kind of data."""
-    from baserate.datasets.load import load_pair
+def _score_files(text: str) -> tuple[Source, ...]:
+    names = parse_several("--scores", PathParam(""), [text])
+    return tuple(Source(name, score="") for name in (names.values if isinstance(names, Several) else (names,)))
 
-    base = choices.base
-    dataset, test_dataset = load_pair(base.data, base.test_on)
-    models = choices.models or choices.with_default_models(dataset).models[:1]
-    unused = set(choices.params) - set(models)
-    if unused:
+
+def plan_runs(choices: Choices, deployment: Deployment, executor: Executor) -> "list[PlannedRun]":
+    """Load the data and plan the runs. If no model is named, use the first default for this kind of data."""
+    from baserate.engine.workers.planning import Planner
+
+    runs = Planner(executor).plan(choices, deployment)
+    models = dict.fromkeys(run.first.experiment.model for run in runs)
+    if unused := set(choices.params) - set(models):
         raise InputError(f"--param must name a chosen model ({', '.join(models)}). Add --model {unused.pop()}.")
-    return replace(choices, models=models).jobs(dataset, test_dataset)
+    return runs
 
 
-def _parse_params(assignments: Sequence[str], models: Sequence[str]) -> dict[str, dict[str, Value]]:
-    """Parse MODEL.KEY=VALUE texts into parameters by model. An external model may go by its class name alone."""
-    params: dict[str, dict[str, Value]] = {}
+def _parse_params(assignments: Sequence[str], models: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """Parse MODEL.KEY=VALUE texts into parameters by model. An external model may go by its class name alone.
+
+    A nested key may be written as clf__C or as clf.C.
+    """
+    params: dict[str, dict[str, Any]] = {}
     for assignment in assignments:
-        path, equals, text = assignment.partition("=")
-        model, _, param = path.strip().rpartition(".")
-        matches = [name for name in models if model in (name, name.partition(":")[2])]
-        if not (equals and model and matches):
+        path, equals, text = (piece.strip() for piece in assignment.partition("="))
+        matches = [
+            (model, path.removeprefix(f"{name}.").replace(".", "__"))
+            for model in models
+            for name in (model, model.rpartition(":")[2])
+            if path.startswith(f"{name}.")
+        ]
+        if not (equals and matches):
             raise InputError(
                 f"--param takes MODEL.KEY=VALUE for a chosen model ({', '.join(models)}), not {assignment!r}."
             )
-        if param in params.setdefault(matches[0], {}):
-            raise InputError(f"--param gives {path} more than once.")
-        params[matches[0]][param] = parse_value(text)
+        model, param = matches[0]
+        if param in params.setdefault(model, {}):
+            raise InputError(f"--param gives {path} more than once. List several values with commas.")
+        params[model][param] = parse_param_values(text)
     return params

@@ -1,5 +1,6 @@
 """Waits for fits and audits on the command line, and shows their progress."""
 
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
@@ -17,13 +18,13 @@ from baserate.engine.workers.protocol import CANCELLED, Progress, WorkerFailed
 Item = TypeVar("Item")
 
 
-def wait_for_fits(jobs: Sequence[Job], executor: Executor) -> dict[str, Result]:
+def wait_for_fits(jobs: Sequence[Job], executor: Executor, *, trust_external: bool = False) -> dict[str, Result]:
     """Run the jobs and return their results by id. After Ctrl+C, unfinished jobs have a cancelled result."""
     results: dict[str, Result] = {}
     count = len({job.id for job in jobs})
     has_mentioned_compiling = False
     try:
-        for job, event in run_fits(jobs, executor):
+        for job, event in run_fits(jobs, executor, trust_external=trust_external):
             if isinstance(event, Result):
                 results[job.id] = event
             elif event.stage == COMPILING and not has_mentioned_compiling:
@@ -38,6 +39,13 @@ def wait_for_fits(jobs: Sequence[Job], executor: Executor) -> dict[str, Result]:
     for problem in dict.fromkeys(filter(None, (result.storage_problem for result in results.values()))):
         print_message(problem)
     return results
+
+
+def exit_if_unfinished(results: Iterable[Result]) -> None:
+    """Exit with status 1 if a run failed or was cancelled, or if none finished."""
+    statuses = {result.status for result in results}
+    if "done" not in statuses or statuses & {"failed", "cancelled"}:
+        sys.exit(1)
 
 
 def wait_for_audit(job: Job, result: Result, codes: Sequence[str], executor: Executor) -> Audit:

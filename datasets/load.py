@@ -74,26 +74,28 @@ def load_pair(
 class Loader:
     """Reads each source once, so that all jobs on it share one Dataset."""
 
-    def __init__(self) -> None:
-        self._datasets: dict[Source, Dataset] = {}
+    def __init__(self, known: dict[Source, Dataset] | None = None) -> None:
+        self.datasets = known or {}
+        self._frames: dict[str, pl.DataFrame] = {}
         self.being_read: Source | None = None  # still set after an error
 
     def read(self, source: Source) -> Dataset:
-        if source not in self._datasets:
+        if source not in self.datasets:
             self.being_read = source
-            self._datasets[source] = load(source)
-            self.being_read = None
-        return self._datasets[source]
+            table = self._frames.get(source.name)
+            self.datasets[source] = load(source) if table is None else _from_frame(source, table)
+        self.being_read = None
+        return self.datasets[source]
 
     def source_of(self, data: object) -> Source:
-        """Return the checked Source for a name, a path, a Source or a DataFrame. A DataFrame is read at once."""
+        """Return the checked Source for a name, a path, a Source or a DataFrame."""
         source = data if isinstance(data, Source) else Source(data)  # type: ignore[arg-type]
         if not frame_library(source.name):
             return as_source(data)
         table = as_polars(source.name)
-        source = as_source(replace(source, name=f"{FRAME_PREFIX}{frame_digest(table)}"))
-        self._datasets[source] = self._datasets.get(source) or _from_frame(source, table)
-        return source
+        name = f"{FRAME_PREFIX}{frame_digest(table)}"
+        self._frames[name] = table
+        return as_source(replace(source, name=name))
 
 
 def _from_frame(source: Source, table: pl.DataFrame | None) -> Dataset:
@@ -106,7 +108,7 @@ def _from_frame(source: Source, table: pl.DataFrame | None) -> Dataset:
         return build_dataset([RawTable("The DataFrame", table)], source)
 
     key = digest(source.name, _options(source))
-    return _cached(key, key, f"DataFrame {source.name.removeprefix(FRAME_PREFIX)[:6]}", parse, ())
+    return _cached(key, key, data_name(source), parse, ())
 
 
 def is_frame(source: Source) -> bool:
@@ -163,7 +165,10 @@ def _options(source: Source) -> dict[str, object]:
     return {name: value for name, value in options.items() if name in _FINGERPRINT_KEYS or value != defaults[name]}
 
 
-def _name(source: Source) -> str:
+def data_name(source: Source) -> str:
+    """Return what the source's dataset is called."""
+    if is_frame(source):
+        return f"DataFrame {source.name.removeprefix(FRAME_PREFIX)[:6]}"
     names = (name.casefold() if lookup(name) else Path(name).resolve().name for name in (source.name, *source.more))
     return " + ".join(names)
 
@@ -190,7 +195,7 @@ def _simulated(source: Source) -> Dataset:
         return replace(build_dataset(raw_tables, source), provenance="simulated")
 
     key = digest(names, _options(source))
-    return _cached(key, digest(key, reader_version()), _name(source), simulate, ())
+    return _cached(key, digest(key, reader_version()), data_name(source), simulate, ())
 
 
 def _from_files(files: list[InputFile], source: Source) -> Dataset:
@@ -207,7 +212,7 @@ def _from_files(files: list[InputFile], source: Source) -> Dataset:
 
     changed_at = [file.changed_at() for file in files]
     key = digest([(str(file.path.resolve()), file.inner) for file in files], _options(source))
-    return _cached(key, fingerprint(), _name(source), parse, list(dict.fromkeys(file.path for file in files)))
+    return _cached(key, fingerprint(), data_name(source), parse, list(dict.fromkeys(file.path for file in files)))
 
 
 def _from_bundle(path: Path, bundle: Format[Path], source: Source) -> Dataset:
@@ -215,7 +220,7 @@ def _from_bundle(path: Path, bundle: Format[Path], source: Source) -> Dataset:
     key = digest([str(each.resolve()) for each in paths], _options(source))
     fingerprint = digest(list(map(path_digest, paths)), _options(source))
     return _cached(
-        key, fingerprint, _name(source), lambda: _marked_if_partial(bundle.read(path, source), source), paths
+        key, fingerprint, data_name(source), lambda: _marked_if_partial(bundle.read(path, source), source), paths
     )
 
 

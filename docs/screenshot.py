@@ -8,9 +8,9 @@ from pathlib import Path
 
 from baserate.datasets.catalogue.entries import DEFAULT
 from baserate.datasets.source import Source
+from baserate.engine.core.choices import Choices
 from baserate.engine.core.experiment import Experiment
 from baserate.tui.app import Baserate
-from baserate.tui.choices import Choices
 
 
 async def screenshot() -> str:

@@ -1,10 +1,10 @@
 """The main app, which opens on the explorer screen."""
 
+from baserate.engine.core.choices import Choices
 from baserate.engine.core.deployment import Deployment
 from baserate.engine.workers.config import ExecutorConfig
 from baserate.tui import resuming
 from baserate.tui.base_app import BaseApp
-from baserate.tui.choices import Choices
 from baserate.tui.screens.explorer import Explorer
 from baserate.tui.theme import Theme
 

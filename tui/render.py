@@ -4,12 +4,13 @@ import math
 import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain, cycle
 from typing import Any, NamedTuple
 
 from rich.cells import cell_len
 from rich.text import Text
 
-from baserate.engine.views.values import Axis, Cell, Passage, Plot, Table, strip_controls
+from baserate.engine.views.values import Axis, Cell, Passage, Plot, Series, Table, strip_controls
 from baserate.tui.theme import has_few_colours
 
 
@@ -39,7 +40,7 @@ _SERIES_STYLES = (
     _SeriesStyle("+", "++", _COLOURS[2]),
     _SeriesStyle("x", "xx", _COLOURS[3]),
 )
-MAX_SERIES = len(_SERIES_STYLES)
+MAX_SERIES = len(_SERIES_STYLES)  # that stay easy to tell apart; any more get a letter each
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -151,11 +152,20 @@ def plot_text(plot: Plot, width: int, height: int) -> Text:
     if plot.cursor is not None:
         figure.draw(figure.signal([plot.cursor] * 2, list(plot.y.limits), marker="┊").lines())
     # In reverse, so that the first series ends up on top.
-    for series, style in reversed(list(zip(plot.series, _SERIES_STYLES, strict=False))):
+    for series, style in reversed(_styled(plot)):
         marker = plotext.marker(style.marker, style.colour)
-        figure.draw(figure.signal(list(series.x), list(series.y), marker=marker).lines())
+        figure.draw(figure.signal(list(series.x), list(series.y), marker=marker).lines(series.is_joined))
     canvas = Text.from_ansi(str(figure.build()).rstrip("\n"))
     return Text("\n", no_wrap=True, overflow="crop").join([*legend, canvas])
+
+
+def _styled(plot: Plot) -> list[tuple[Series, _SeriesStyle]]:
+    letters = (
+        _SeriesStyle(mark, mark * 2, colour) for mark, colour in zip(cycle("abcdefghijkmnopqrstuvwyz"), cycle(_COLOURS))
+    )
+    # One braille dot is too faint for a point without a line.
+    usual = _SERIES_STYLES if all(series.is_joined for series in plot.series) else _SERIES_STYLES[1:]
+    return list(zip(plot.series, chain(usual, letters), strict=False))
 
 
 def _set_axis(ruler: Any, axis: Axis, max_ticks: int) -> None:
@@ -170,7 +180,7 @@ def _set_axis(ruler: Any, axis: Axis, max_ticks: int) -> None:
 def _legend(plot: Plot, width: int) -> list[Text]:
     """Return the axis labels and the series names, wrapped into lines."""
     items = [plain(f"{plot.y.label} by {plot.x.label}", "bold")] if plot.y.label else []
-    for series, style in zip(plot.series, _SERIES_STYLES, strict=False):
+    for series, style in _styled(plot):
         colour = _RICH_COLOUR_NAMES.get(style.colour, style.colour)
         items.append(Text.assemble((style.legend_sample, colour), " ", one_line(series.name)))
     if not plot.y.label:

@@ -7,13 +7,14 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from baserate.datasets.common.options import checked, fields_from, values_of
+from baserate.datasets.common.options import checked, fields_from, options_of, values_of
 from baserate.datasets.common.paths import state_folder, write_in_home
+from baserate.datasets.common.several import format_param_values, format_several, parse_param_values, parse_several
 from baserate.datasets.errors import InputError
+from baserate.engine.core.choices import Choices
 from baserate.engine.core.deployment import Deployment
 from baserate.engine.core.experiment import Experiment
 from baserate.engine.models.registry import MODELS
-from baserate.tui.choices import Choices
 
 
 def _resume_file() -> Path:
@@ -23,12 +24,22 @@ def _resume_file() -> Path:
 
 def save(choices: Choices, deployment: Deployment) -> None:
     sources = {name: source.absolute() for name in ("data", "test_on") if (source := getattr(choices.base, name))}
+    options = {option.name: option for option in options_of(Experiment)}
     content = {
         "choices": {
             "base": replace(choices.base, **sources).to_json(),
             "models": choices.models,
             "scalers": choices.scalers,
-            "params": choices.params,
+            # As the user would type them, since JSON has neither tuples nor sweeps.
+            "params": {
+                model: {name: format_param_values(value) for name, value in params.items()}
+                for model, params in choices.params.items()
+            },
+            "varied": {
+                name: format_several(options[name].param, each)
+                for name, each in choices.varied.items()
+                if name in options
+            },
         },
         "reading": values_of(deployment),
     }
@@ -64,8 +75,18 @@ def _read(path: Path) -> tuple[Choices, Deployment] | None:
         # Built-in models only: a file must never make the app import code.
         models = tuple(name for name in stored["models"] if name in MODELS)
         base = Experiment.from_json(stored["base"])
-        choices = Choices(base, models, tuple(stored["scalers"]), dict(stored["params"]))
+        params = {
+            model: {name: parse_param_values(str(text)) for name, text in texts.items()}
+            for model, texts in stored["params"].items()
+        }
+        texts = stored.get("varied", {})
+        varied = {
+            option.name: parse_several(option.name, option.param, [texts[option.name]])
+            for option in options_of(Experiment)
+            if option.name in texts
+        }
+        choices = Choices(base, models, tuple(stored["scalers"]), params).with_values(varied)
         deployment = checked(Deployment(**fields_from(Deployment, content["reading"])))
         return choices, deployment
-    except (ValueError, KeyError, TypeError, InputError):
+    except (ValueError, KeyError, TypeError, AttributeError, InputError):
         return None

@@ -10,14 +10,16 @@ from textual.message_pump import MessagePump
 
 from baserate.datasets.errors import InputError
 from baserate.datasets.source import Source
+from baserate.engine.core.choices import Choices
+from baserate.engine.core.deployment import Deployment
 from baserate.engine.workers.executor import Executor
 from baserate.engine.workers.protocol import StopRequest
 from baserate.tui.background import describe_error, run_in_background
-from baserate.tui.choices import Choices
 
 if TYPE_CHECKING:
     from baserate.datasets.dataset import Dataset
-    from baserate.engine.workers.comparison import Comparison, Run
+    from baserate.engine.workers.live_runs import LiveRuns, Run
+    from baserate.engine.workers.planning import PlannedRun
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Opened:
     choices: Choices  # `requested`, with the default models filled in
     dataset: "Dataset"
     test_dataset: "Dataset | None"
+    planned: "list[PlannedRun]"  # only the first repeat of each has started
 
 
 @dataclass(frozen=True)
@@ -53,14 +56,14 @@ class Session:
 
     def __init__(self, owner: MessagePump, executor: Executor, on_event: Callable[[SessionEvent], object]) -> None:
         self._owner, self._executor, self._on_event = owner, executor, on_event
-        self._comparison: Comparison | None = None
+        self._runs: LiveRuns | None = None
         self._lock = threading.Lock()  # lets only one thread at a time replace the runs
         self._opening = StopRequest()
         self._loaded: dict[Source, Dataset] = {}
 
     @property
     def runs(self) -> "list[Run]":
-        return self._comparison.runs if self._comparison else []
+        return self._runs.runs if self._runs else []
 
     def choose(self, choices: Choices, *, reread: bool = False) -> None:
         """Read the data and start the runs, in the background. A later choice replaces this one."""
@@ -71,43 +74,38 @@ class Session:
 
     def cancel(self) -> int:
         """Cancel the unfinished runs, and return how many there were."""
-        return self._comparison.cancel() if self._comparison else 0
+        return self._runs.cancel() if self._runs else 0
 
     def close(self) -> None:
         self._opening.now.set()
 
     def _open(self, choices: Choices, stop: StopRequest) -> Iterator[SessionEvent]:
-        base = choices.base
-        loaded: dict[Source, Dataset] = {}
-        being_read: Source | None = None
+        loader = None
         try:
             self._executor.start()
             # Imported here, after the first frame is on screen.
-            from baserate.datasets.load import load, load_pair
-            from baserate.engine.workers.comparison import Comparison
+            from baserate.datasets.load import Loader, load_pair
+            from baserate.engine.workers.live_runs import LiveRuns
+            from baserate.engine.workers.planning import Planner
 
-            def read(source: "Source") -> "Dataset":
-                nonlocal being_read
-                being_read = source
-                loaded[source] = self._loaded.get(source) or load(source)
-                return loaded[source]
-
-            dataset, test_dataset = load_pair(base.data, base.test_on, read)
-            being_read = None
+            loader = Loader({source: self._loaded[source] for source in choices.sources if source in self._loaded})
+            dataset, test_dataset = load_pair(choices.base.data, choices.base.test_on, loader.read)
             resolved = choices.with_default_models(dataset)
-            jobs = resolved.jobs(dataset, test_dataset)
+            planned = Planner(self._executor, loader).plan(resolved, Deployment())
         except Exception as error:
             if not stop.now.is_set():
                 input_error = error if isinstance(error, InputError) else InputError(describe_error(error))
-                yield OpenFailed(choices, input_error, being_read, None if being_read else loaded.get(base.data))
+                unread = loader.being_read if loader else None
+                read = loader.datasets.get(choices.base.data) if loader and not unread else None
+                yield OpenFailed(choices, input_error, unread, read)
             return
         with self._lock:
             if stop.now.is_set():
                 return
-            self._loaded = loaded
-            self._comparison = self._comparison or Comparison(self._executor, self._on_runs_changed)
-            self._comparison.set_jobs(jobs)
-            yield Opened(choices, resolved, dataset, test_dataset)
+            self._loaded = loader.datasets
+            self._runs = self._runs or LiveRuns(self._executor, self._on_runs_changed)
+            self._runs.set_jobs([run.first for run in planned])
+            yield Opened(choices, resolved, dataset, test_dataset, planned)
 
     def _on_runs_changed(self, finished: bool) -> None:
         self._owner.call_later(self._on_event, RunsChanged(finished))

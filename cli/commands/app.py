@@ -9,8 +9,8 @@ from baserate.cli import options as shared
 from baserate.cli.settings import choices_from, deployment_from, executor_config_from, theme_from
 from baserate.datasets.catalogue.entries import DEFAULT
 from baserate.datasets.errors import InputError
+from baserate.engine.core.choices import Choices
 from baserate.engine.core.imports import without_garbage_collection
-from baserate.tui.choices import Choices
 
 
 def require_terminal() -> None:

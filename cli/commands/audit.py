@@ -6,9 +6,8 @@ from typing import Any
 import click
 
 from baserate.cli import options as shared
-from baserate.cli.settings import choices_from, deployment_from, executor_config_from, plan_jobs, start_executor
+from baserate.cli.settings import choices_from, deployment_from, executor_config_from, plan_runs, start_executor
 from baserate.datasets.errors import InputError
-from baserate.engine.core.experiment import Experiment
 
 
 @click.command()
@@ -27,9 +26,9 @@ def audit(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
 
     It takes the options of `run`, for one model and one scaler. DATA may be a file of another tool's scores.
     """
-    choices = choices_from(data, options, [Experiment.scaler])
+    choices = choices_from(data, options)
     deployment = deployment_from(options)
-    if max(len(choices.models), len(choices.scalers)) > 1:
+    if choices.size > choices.repeats or choices.scores:
         raise InputError("An audit covers one result: name one model and one scaler.")
     executor = start_executor(executor_config_from(options))
 
@@ -40,11 +39,12 @@ def audit(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
     from baserate.engine.audit.views import audit_views
     from baserate.engine.reports.audit_summary import audit_summary
     from baserate.engine.reports.export import check_target, export
+    from baserate.engine.results.comparison import Comparison
     from baserate.engine.views.serialize import view_to_json
 
     if options["out"]:
         check_target(options["out"], options["force"], choices.base.sources)
-    job = plan_jobs(choices)[0]
+    job = plan_runs(choices, deployment, executor)[0].first
     result = wait_for_fits([job], executor)[job.id]
     if result.predictions is None:
         raise click.ClickException(f"There is no result to audit. The run is {result.status}: {result.reason}")
@@ -63,7 +63,7 @@ def audit(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
         print_json(audit_summary(report, deployment))
     else:
         print_views(audit_views(report, deployment, in_full=options["all_evidence"], width=output_width()))
-    export_results([result], deployment, options, [report])
+    export_results(Comparison.of([result], deployment), options, audits=[report])
     is_incomplete = bool(report.missing(codes, include_stale=False))
     has_findings = any(finding.status == "found" for finding in report.findings(deployment))
     if is_incomplete or (has_findings and options["fail_on_findings"]):

@@ -7,16 +7,19 @@ import click
 from baserate.cli import options as shared
 from baserate.cli.settings import deployment_from
 from baserate.datasets.errors import InputError
+from baserate.engine.core.choices import Choices
 
 
 @click.command()
 @click.argument("ids", nargs=-1)
 @shared.export_options(default="report.html")
+@shared.style_options
+@shared.click_options(Choices, "rank_by")
 @shared.deployment_options
 def report(ids: tuple[str, ...], **options: Any) -> None:
     """Export stored results. Without IDS: the newest, and all others with the same set-up.
 
-    The extension sets the format: .html for a whole report, .csv, .md or .tex for a table, .svg for a plot.
+    The extension sets the format: .html for a report; .csv, .md or .tex for a table; .pdf, .svg or .png for a plot.
     """
     from baserate.cli.output import export_results
     from baserate.engine.audit.storage import load_audit
@@ -27,5 +30,6 @@ def report(ids: tuple[str, ...], **options: Any) -> None:
     check_target(options["out"], options["force"], [each for result in results for each in result.experiment.sources])
     if not results:
         raise InputError("Nothing is stored yet. Run something first.")
-    export_results(results, deployment_from(options), options, list(map(load_audit, results)))
+    comparison = store.with_repeats(results, deployment_from(options), options["rank_by"])
+    export_results(comparison, options, audits=list(map(load_audit, results)))
     print(options["out"])

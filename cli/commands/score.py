@@ -13,10 +13,11 @@ from baserate.engine.workers.config import ExecutorConfig
 
 @click.command()
 @click.argument("file")
-@shared.click_options(Experiment, "group")
+@shared.click_options(Experiment, "group", "name")
 @shared.deployment_options
 @shared.data_options
 @shared.export_options(default=None)
+@shared.style_options
 @shared.json_option
 def score(file: str, as_json: bool, **options: Any) -> None:
     """Evaluate another tool's scores against the true labels.
@@ -29,21 +30,25 @@ def score(file: str, as_json: bool, **options: Any) -> None:
     from baserate.cli.waiting import wait_for_fits
     from baserate.datasets.load import load
     from baserate.engine.pipeline.job import plan
+    from baserate.engine.reports.comparison_summary import run_summaries
     from baserate.engine.reports.export import check_target
-    from baserate.engine.reports.overview import result_views
-    from baserate.engine.reports.summary import result_summary
+    from baserate.engine.reports.overview import curve_views, result_views
+    from baserate.engine.results.comparison import Comparison
+    from baserate.engine.views.style import Style
 
     # An empty column name, unlike None, reads the file as scores and detects the column.
     source = source_from([file], options | {"score": options["score"] or ""})
     deployment = deployment_from(options)
     if options["out"]:
         check_target(options["out"], options["force"], [source])
-    job = plan(Experiment(source, group=options["group"]), load(source))
+    job = plan(Experiment(source, group=options["group"], name=options["name"]), load(source))
     result = wait_for_fits([job], executor)[job.id]
     if result.predictions is None:
         raise InputError(result.reason)
+    comparison = Comparison.of([result], deployment)
     if as_json:
-        print_json([result_summary(result, deployment)])
+        print_json(run_summaries(comparison))
     else:
-        print_views(result_views(result, deployment, plots=True))
-    export_results([result], deployment, options)
+        *views, notes = result_views(result, deployment, plots=True)
+        print_views([*views, *curve_views(comparison, Style(), with_bands=False), notes])
+    export_results(comparison, options)

@@ -3,7 +3,6 @@
 import os
 import shutil
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 from baserate.cli.commands.fetch import fetch_release
@@ -16,12 +15,14 @@ from baserate.datasets.errors import InputError
 from baserate.datasets.load import load
 from baserate.datasets.source import Source
 from baserate.engine.audit.audit import all_check_codes
+from baserate.engine.core.deployment import Deployment
 from baserate.engine.core.experiment import PROTOCOLS
 from baserate.engine.pipeline.job import Job
 from baserate.engine.studies.runner import StudyRunner
 from baserate.engine.studies.study import StudySettings, find_study
 from baserate.engine.workers.config import ExecutorConfig
 from baserate.engine.workers.executor import Executor
+from baserate.engine.workers.planning import Planner, all_jobs
 from baserate.tui.tour.stops import STOPS
 
 # The studies that cache their work, and the dataset that each needs.
@@ -90,13 +91,13 @@ def _run_tour(executor: Executor) -> None:
     print_message("Running the tour.")
     jobs: list[Job] = []
     audited: dict[str, Job] = {}
+    planner = Planner(executor)
     for stop in STOPS:
         choices = stop.choices(None)
-        dataset = load(choices.base.data)
         for protocol in PROTOCOLS:
-            jobs += replace(choices, base=replace(choices.base, protocol=protocol)).jobs(dataset, None)
+            jobs += all_jobs(planner.plan(choices.with_values({"protocol": protocol}), Deployment()))
         if stop.is_audited:
-            audited |= {job.id: job for job in choices.jobs(dataset, None)}
+            audited |= {job.id: job for job in all_jobs(planner.plan(choices, Deployment()))}
     results = wait_for_fits(jobs, executor)
     for result in results.values():
         if result.predictions is None or result.storage_problem:

@@ -92,6 +92,12 @@ def values_of(settings: Any) -> dict[str, Any]:
     return {each.name: getattr(settings, each.attribute) for each in options_of(settings.__class__)}
 
 
+def changed_values(settings: Any) -> dict[str, Any]:
+    """Like `values_of`, for the options that differ from their defaults."""
+    defaults = {each.name: each.param.default for each in options_of(settings.__class__)}
+    return {name: value for name, value in values_of(settings).items() if value != defaults[name]}
+
+
 def _standard_values(settings: Any) -> dict[str, Any]:
     values = values_of(settings)
     return {each.attribute: each.param.check(each.name, values[each.name]) for each in options_of(settings.__class__)}

@@ -3,6 +3,7 @@
 Each type checks a value from Python, and parses text from the command line or a form.
 """
 
+import ast
 import math
 import numbers
 import os
@@ -16,18 +17,33 @@ from typing import Any, ClassVar
 from baserate.datasets.common.names import key
 from baserate.datasets.errors import InputError
 
-Value = bool | int | float | str | None
+Value = bool | int | float | str | tuple[Any, ...] | list[Any] | dict[Any, Any] | None
+_MAX_LITERAL_LENGTH = 10_000
 
 
 def parse_value(text: str) -> Value:
-    """Read text as an integer, a float, none, true or false. Any other text stays text."""
+    """Read text as a number, none, true or false; or, if it starts with a bracket or a quote, as a Python literal.
+
+    Any other text stays text.
+    """
     text = text.strip()
+    if text.startswith(("(", "[", "{", "'", '"')):
+        try:
+            return ast.literal_eval(text[:_MAX_LITERAL_LENGTH])
+        except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+            return text
     for number_type in (int, float):
         try:
             return number_type(text)
         except ValueError:
             continue
     return {"none": None, "true": True, "false": False}.get(text.lower(), text)
+
+
+def format_value(value: Value) -> str:
+    """Return the text that `parse_value` reads as this value."""
+    is_plain_text = isinstance(value, str) and parse_value(value) == value and not re.search(r"[,|()\[\]{}'\"]", value)
+    return str(value) if is_plain_text else repr(value)
 
 
 def split_names(texts: Iterable[str], everything: Iterable[str]) -> tuple[str, ...]:
@@ -169,6 +185,10 @@ class ChoiceParam(Param):
     def _convert(self, value: Any) -> str:
         _require(isinstance(value, str) and value in self.choices)
         return value
+
+    def _read(self, text: str) -> Any:
+        name = text.strip().lower()
+        return name if name in self.choices else super()._read(text)  # a choice may be called "none"
 
 
 @dataclass(frozen=True)

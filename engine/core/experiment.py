@@ -15,6 +15,7 @@ from baserate.datasets.common.params import (
     Value,
 )
 from baserate.datasets.source import Source, SourceParam
+from baserate.engine.core.external_model import ExternalModel
 
 TASKS = {"binary": "benign against attack", "multiclass": "name the class"}
 PROTOCOLS = {
@@ -31,6 +32,8 @@ SPLITS = {
     "leave-out": "one group, such as a challenge, is the test",
 }
 SPLITS_IN_TIME = ("time", "forward", "prefix")
+FIXED_SPLITS = (*SPLITS_IN_TIME, "given")  # a seed does not move their test rows
+LEFT_OUT_OF_REPEAT = 0.2  # the fraction of training rows, under a fixed split
 SCALERS = {
     "none": "values as they are",
     "minmax": "training range to 0..1",
@@ -39,12 +42,20 @@ SCALERS = {
     "log": "sign(x) log(1 + |x|)",
     "quantile": "rank among training values, 0..1",
 }
+IMBALANCE = {
+    "none": "every row counts the same",
+    "weights": "each class has the same total weight",
+    "undersample": "draw each class down to the smallest",
+    "smote": "add synthetic rows up to the largest class",
+}
+CALIBRATIONS = {"none": "the model's own scores", "sigmoid": "Platt scaling", "isotonic": "a rising step function"}
 PAPER_SCALERS = ("none", "minmax", "standard")
 ANY_SCALER = "any"  # replaces the scaler's name for a model that ignores scale
 NO_GROUP = "none"
 
 MAX_SELECTED = 2_000  # terms; few enough to be held as a dense matrix
 _MAX_ROWS, _MAX_SEED = 2**31, 2**63
+_SEED_STEP = 1_000_003  # between repeats; large, so that the repeats of seed 0 do not reuse seeds 1, 2, ...
 
 
 @dataclass(frozen=True)
@@ -56,6 +67,12 @@ class Experiment:
     scaler: str = "standard"
     params: tuple[tuple[str, Value], ...] = ()
     preview: bool = False  # samples the validation and test rows too
+    grid: tuple[tuple[str, tuple[Value, ...]], ...] = ()  # the values to tune on, in place of the model's own grid
+    repeat: int = 0  # 0 is the plain run; each later repeat has other training rows and seeds
+    external: ExternalModel | None = None
+    scores: Source | None = None  # made elsewhere on this experiment's split, and used in place of a model
+    # For display, what the user called an option's value: a pattern such as *IAT*, or a name from a sweep.
+    value_names: tuple[tuple[str, str], ...] = ()
     split: str | None = option(
         "split", ChoiceParam(None, choices=SPLITS), "How rows are divided.", default_text="what suits the data"
     )
@@ -75,8 +92,10 @@ class Experiment:
     test_on: Source | None = option(
         "test_on", SourceParam(None), "Test on other data, with this data's thresholds.", metavar="DATA"
     )
-    keep: tuple[str, ...] = option("keep", NamesParam(()), "Use an identifier as a feature.", metavar="COL")
-    drop: tuple[str, ...] = option("drop", NamesParam(()), "Leave a column out.", metavar="COL")
+    keep: tuple[str, ...] = option(
+        "keep", NamesParam(()), "Use an identifier as a feature. * and ? are wildcards.", metavar="COL"
+    )
+    drop: tuple[str, ...] = option("drop", NamesParam(()), "Leave a column out. * and ? are wildcards.", metavar="COL")
     rows: int | None = option(
         "rows",
         IntParam(None, minimum=2, maximum=_MAX_ROWS),
@@ -84,6 +103,9 @@ class Experiment:
         metavar="N",
         default_text="all",
         form_label="row budget",
+    )
+    train_share: float = option(
+        "train_share", RateParam(1.0), "Train on this fraction of each class, as for a learning curve.", metavar="R"
     )
     seed: int = option("seed", IntParam(0, minimum=0, maximum=_MAX_SEED), "Seeds the split and the model.", metavar="N")
     model_seed: int | None = option(
@@ -101,6 +123,15 @@ class Experiment:
         default_text="a third",
     )
     tune: bool = option("tune", FlagParam(False), "Choose parameters on five folds of the training rows.")
+    imbalance: str | None = option(
+        "imbalance",
+        ChoiceParam(None, choices=IMBALANCE),
+        "How to balance the training classes.",
+        default_text="what the model does by itself",
+    )
+    calibrate: str = option(
+        "calibrate", ChoiceParam("none", choices=CALIBRATIONS), "Turn scores into probabilities, on training folds."
+    )
     window: float = option(
         "window",
         FloatParam(10.0, maximum=1e7),
@@ -111,10 +142,9 @@ class Experiment:
     select: int | None = option(
         "select",
         IntParam(None, maximum=MAX_SELECTED),
-        "Keep a document's N most informative terms.",
+        "Keep the N most informative columns or terms.",
         metavar="N",
-        default_text="all terms",
-        shown_if=lambda dataset, _: dataset.kind.document_columns,
+        default_text="all",
     )
     train_packets: int | None = option(
         "train_packets",
@@ -131,10 +161,11 @@ class Experiment:
         metavar="N",
         shown_if=lambda dataset, experiment: dataset.group_column or experiment.group_column,
     )
+    name: str | None = option("name", TextParam(None), "What tables and plots call the run.", metavar="TEXT")
 
     @property
     def sources(self) -> list[Source]:
-        return [source for source in (self.data, self.test_on) if source]
+        return [source for source in (self.data, self.test_on, self.scores) if source]
 
     @property
     def group_column(self) -> str | None:
@@ -142,7 +173,12 @@ class Experiment:
 
     @property
     def fit_seed(self) -> int:
-        return self.seed if self.model_seed is None else self.model_seed
+        seed = self.seed if self.model_seed is None else self.model_seed
+        return seed + self.repeat * _SEED_STEP
+
+    @property
+    def split_seed(self) -> list[int]:
+        return [self.seed, self.repeat]
 
     @property
     def split_name(self) -> str:
@@ -158,7 +194,19 @@ class Experiment:
 
     def shared(self) -> Self:
         """Return the experiment without the choices that vary within one comparison."""
-        return replace(self, model="", scaler="", features=None, params=(), tune=False)
+        return replace(
+            self,
+            model="",
+            scaler="",
+            features=None,
+            params=(),
+            tune=False,
+            grid=(),
+            external=None,
+            scores=None,
+            name=None,
+            value_names=(),
+        )
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -167,6 +215,11 @@ class Experiment:
             "scaler": self.scaler,
             "params": self.params,
             "preview": self.preview,
+            "grid": self.grid,
+            "repeat": self.repeat,
+            "external": self.external.to_json() if self.external else None,
+            "scores": self.scores.to_json() if self.scores else None,
+            "value_names": dict(self.value_names),
             **values_of(self),
             "test_on": self.test_on.to_json() if self.test_on else None,
         }
@@ -180,5 +233,11 @@ class Experiment:
             scaler=stored["scaler"],
             params=tuple(map(tuple, stored["params"])),
             preview=stored["preview"],
+            # Older files lack the next five keys.
+            grid=tuple((name, tuple(values)) for name, values in stored.get("grid", ())),
+            repeat=stored.get("repeat", 0),
+            external=ExternalModel.from_json(stored["external"]) if stored.get("external") else None,
+            scores=Source.from_json(stored["scores"]) if stored.get("scores") else None,
+            value_names=tuple(stored.get("value_names", {}).items()),
             **fields_from_json(cls, stored | {"test_on": test_on}),
         )

@@ -11,7 +11,7 @@ class Part(IntEnum):
     TRAIN = 0
     VALIDATION = 1
     TEST = 2
-    SPARE = 3  # a training row that the row budget left out
+    SPARE = 3  # a training row that a sample or a repeat left out
     UNUSED = 4  # left out to prevent a leak, by a preview's sample, or because other data is tested on
     REPEAT = 5  # a test row that duplicates a training row; it is scored apart
     VALIDATION_REPEAT = 6

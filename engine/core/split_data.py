@@ -29,6 +29,7 @@ class SplitData:
     notes: tuple[str, ...]
     experiment: Experiment  # without a model or a scaler
     datasets: tuple[Dataset, ...]  # the dataset and any test dataset, for features that need their other columns
+    keeps_text: bool = False  # the model encodes categories by itself
 
     def rows(self, part: Part) -> np.ndarray:
         return np.flatnonzero(self.parts == part)

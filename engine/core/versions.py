@@ -9,7 +9,9 @@ RESULT_CODE = tuple(
     f"baserate.engine.{layer}" for layer in ("core", "metrics", "results", "features", "models", "pipeline")
 )
 _LIBRARIES = ("numpy", "scipy", "numba", "polars", "scikit-learn")
-SPECIAL_LIBRARIES = ("lightgbm", "torch", "tree-sitter", "tree-sitter-cpp")  # only some models and features use these
+# Only some models, features and options use these.
+SPECIAL_LIBRARIES = ("lightgbm", "torch", "tree-sitter", "tree-sitter-cpp", "imbalanced-learn")
+ALL_LIBRARIES = (*_LIBRARIES, *SPECIAL_LIBRARIES, "matplotlib")
 
 
 def result_version(special_libraries: Iterable[str] = SPECIAL_LIBRARIES) -> str:

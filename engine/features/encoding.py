@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from baserate.datasets.dataset import gaps_in
+from baserate.datasets.readers.tables.raw_table import distinct_names
 from baserate.engine.core.parallel import blocks, in_parallel
 from baserate.engine.features.scalers import FIT_SCALER
 
@@ -67,6 +68,7 @@ class OneHot:
     def __init__(self, column: pl.Series, training: np.ndarray) -> None:
         counts = column.gather(training).rename("name").drop_nulls().value_counts()
         known = counts.sort("count", "name", descending=[True, False])["name"].head(MAX_ONE_HOT)
+        self.categories: list[str] = known.to_list()
         self.width = len(known)
         self._codes = column.replace_strict(known, range(self.width), default=-1, return_dtype=pl.Int8).to_numpy()
 
@@ -74,11 +76,36 @@ class OneHot:
         return self._codes.take(rows) == np.arange(self.width, dtype=np.int8)[:, None]
 
 
+class TextCodes:
+    """Numbers the values of a text column, so that `TableEncoder.named_columns` can give them back as text."""
+
+    width = 1
+
+    def __init__(self, column: pl.Series) -> None:
+        self._values = column.unique().sort(nulls_last=True)
+        self._codes = column.rank("dense").fill_null(len(self._values)).to_numpy() - 1
+
+    def encode(self, rows: np.ndarray) -> np.ndarray:
+        return self._codes.take(rows)
+
+    def decode(self, codes: np.ndarray) -> np.ndarray:
+        return self._values.gather(codes.astype(np.int64)).to_numpy()
+
+
 class TableEncoder:
     """Imputes, encodes and scales a table, using statistics of the training rows only."""
 
-    def __init__(self, table: pl.DataFrame, training: np.ndarray, scaler: str, identifiers: Collection[str] = ()):
-        def fit(column: pl.Series) -> NumericEncoder | OneHot:
+    def __init__(
+        self,
+        table: pl.DataFrame,
+        training: np.ndarray,
+        scaler: str,
+        identifiers: Collection[str] = (),
+        keeps_text: bool = False,
+    ):
+        def fit(column: pl.Series) -> NumericEncoder | OneHot | TextCodes:
+            if keeps_text and column.dtype == pl.String:
+                return TextCodes(column)
             is_category = column.dtype == pl.String and column.name not in identifiers
             return OneHot(column, training) if is_category else NumericEncoder(column, training, scaler)
 
@@ -93,6 +120,24 @@ class TableEncoder:
 
     def name(self, column: int) -> str:
         return next(name for name, span in self.spans.items() if column < span.stop)
+
+    @property
+    def text_columns(self) -> list[int]:
+        """The matrix columns that hold the codes of text."""
+        pairs = zip(self._encodings, self.spans.values(), strict=True)
+        return [span.start for encoding, span in pairs if isinstance(encoding, TextCodes)]
+
+    def named_columns(self, matrix: np.ndarray) -> list[tuple[str, np.ndarray]]:
+        """Return each column of the matrix with its name. A one-hot column is called like `proto=tcp`."""
+        named: list[tuple[str, np.ndarray]] = []
+        for encoding, (name, span) in zip(self._encodings, self.spans.items(), strict=True):
+            if isinstance(encoding, OneHot):
+                named += zip((f"{name}={each}" for each in encoding.categories), matrix[:, span].T, strict=True)
+            elif isinstance(encoding, TextCodes):
+                named.append((name, encoding.decode(matrix[:, span.start])))
+            else:
+                named.append((name, matrix[:, span.start]))
+        return named
 
     def altered(self, matrix: np.ndarray, numbers: Mapping[str, np.ndarray]) -> np.ndarray:
         """Return a copy of `matrix` with the named numeric columns replaced by the encoding of these raw values."""
@@ -116,4 +161,13 @@ class TableEncoder:
 
 
 def columns(split_data: "SplitData", training: np.ndarray, scaler: str) -> TableEncoder:
-    return TableEncoder(split_data.table, training, scaler, split_data.identifiers)
+    return TableEncoder(split_data.table, training, scaler, split_data.identifiers, split_data.keeps_text)
+
+
+def named_columns(encoder: FeatureEncoder, matrix: np.ndarray) -> dict[str, np.ndarray]:
+    """Return the columns of a dense matrix under distinct names."""
+    if isinstance(encoder, TableEncoder):
+        named = encoder.named_columns(matrix)
+    else:
+        named = [(encoder.name(index), column) for index, column in enumerate(matrix.T)]
+    return dict(zip(distinct_names([name for name, _ in named]), (column for _, column in named), strict=True))

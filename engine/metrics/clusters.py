@@ -85,9 +85,7 @@ class ClusteredRows:
         if self._entities is not None:
             clusterings.append(_clustering(self._entities))
         if self._times is not None and len(self) >= 4:
-            count = min(TIME_BLOCKS, len(self) // 2)
-            blocks = np.empty(len(self), np.int64)
-            blocks[np.argsort(self._times.view(np.int64), kind="stable")] = np.arange(len(self)) * count // len(self)
+            blocks = time_blocks(self._times, min(TIME_BLOCKS, len(self) // 2))
             clusterings.append(_clustering(blocks, is_temporal=True))
         return [clustering for clustering in clusterings if len(clustering.sizes) < len(self)]
 
@@ -111,6 +109,13 @@ class ClusteredRows:
             is_extreme[tied[hashes <= chosen[-1]]] = True
             self._extreme_masks[clustering, direction] = is_extreme
         return self._extreme_masks[clustering, direction]
+
+
+def time_blocks(times: np.ndarray, count: int) -> np.ndarray:
+    """Return each row's block, out of `count` consecutive blocks of time with equally many rows."""
+    blocks = np.empty(len(times), np.int64)
+    blocks[np.argsort(times.view(np.int64), kind="stable")] = np.arange(len(times)) * count // len(times)
+    return blocks
 
 
 def _clustering(keys: np.ndarray, *, is_duplicates: bool = False, is_temporal: bool = False) -> _Clustering:

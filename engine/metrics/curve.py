@@ -27,6 +27,11 @@ class Curve:
         return bool(self.attacks and self.benign)
 
     @property
+    def rows_by_score(self) -> tuple[np.ndarray, np.ndarray]:
+        """The number of attacks, and of benign rows, at each threshold exactly."""
+        return np.diff(self.tp, prepend=0), np.diff(self.fp, prepend=0)
+
+    @property
     def roc_auc(self) -> float | None:
         return float(self.areas[0] / self.attacks / self.benign) if self.has_both_classes else None
 

@@ -52,7 +52,10 @@ class Decisions:
         return [self.rows.design_effect(label, flagged) for label in range(self.classes)]
 
     @cached_property
-    def intervals(self) -> Mapping[str, Interval | None]:
+    def all_intervals(self) -> Mapping[str, Interval | None]:
         effects = [self.counts.benign_effect, self.counts.attack_effect] if self.binary else self.design_effects
-        intervals = metric_intervals(self.matrix, np.array(effects), self.binary)
-        return {name: intervals[name] for name in WITH_INTERVALS}
+        return metric_intervals(self.matrix, np.array(effects), self.binary)
+
+    @property
+    def intervals(self) -> Mapping[str, Interval | None]:
+        return {name: self.all_intervals[name] for name in WITH_INTERVALS}

@@ -1,6 +1,7 @@
 """95% confidence intervals, based on the effective number of rows: their count divided by their design effect."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from scipy.special import betaincinv
@@ -11,10 +12,15 @@ Interval = tuple[float, float]
 
 
 def clopper_pearson(hits: int, trials: int, design_effect: float = 1.0) -> Interval:
-    successes, failures = hits / design_effect, (trials - hits) / design_effect
-    low = betaincinv(successes, failures + 1, 0.025) if successes else 0.0
-    high = betaincinv(successes + 1, failures, 0.975) if failures else 1.0
+    low, high = clopper_pearson_ends(hits, trials, design_effect)
     return float(low), float(high)
+
+
+def clopper_pearson_ends(hits: Any, trials: Any, design_effect: float) -> tuple[np.ndarray, np.ndarray]:
+    """Like `clopper_pearson`, for arrays of counts too."""
+    successes, failures = hits / design_effect, (trials - hits) / design_effect
+    low = np.where(successes > 0, betaincinv(successes, failures + 1, 0.025), 0.0)
+    return low, np.where(failures > 0, betaincinv(successes + 1, failures, 0.975), 1.0)
 
 
 def metric_intervals(matrix: np.ndarray, design_effects: np.ndarray, binary: bool) -> Mapping[str, Interval | None]:

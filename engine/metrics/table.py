@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from baserate.engine.core.imports import import_object
+
 if TYPE_CHECKING:
     from baserate.engine.metrics.curve import Curve
 
@@ -21,6 +23,7 @@ class Metric:
     higher_is_better: bool = True
     is_small: bool = False  # shown as 1e-4 and not as 0.0001
     from_curve: "Callable[[Curve], float | None] | None" = None
+    needs_probabilities: bool = False  # its curve's thresholds must be probabilities
     is_averaged: bool = False  # the attack class's in a binary task, and otherwise a macro average
     is_listed: bool = True  # shown in the Metrics view
 
@@ -70,6 +73,28 @@ _METRICS = (
         short_title="AP",
         from_curve=lambda curve: curve.average_precision,
     ),
+    Metric(
+        "brier",
+        "Brier score",
+        "the mean squared error of the probability of an attack",
+        short_title="Brier",
+        higher_is_better=False,
+        from_curve=lambda curve: import_object("baserate.engine.metrics.reliability:brier_score")(curve),
+        needs_probabilities=True,
+    ),
+    Metric(
+        "ece",
+        "ECE",
+        "expected calibration error: the gap between probability and outcome, over ten bins",
+        higher_is_better=False,
+        from_curve=lambda curve: import_object("baserate.engine.metrics.reliability:calibration_error")(curve),
+        needs_probabilities=True,
+    ),
 )
 METRICS = {metric.key: metric for metric in _METRICS}
+# This one depends on the deployment too, so only a comparison treats it as a metric.
+PRECISION_AT_BASE_RATE = Metric(
+    "precision_at_base_rate", "precision at the base rate", "the fraction of alarms that would be real"
+)
+COMPARED_METRICS = METRICS | {PRECISION_AT_BASE_RATE.key: PRECISION_AT_BASE_RATE}
 WITH_INTERVALS = tuple(metric.key for metric in _METRICS if metric.is_listed and not metric.from_curve)

@@ -3,10 +3,11 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from baserate.datasets.common.params import ChoiceParam, CountOrFractionParam, FloatParam, IntParam, Param, Value
 from baserate.datasets.errors import InputError, unknown_name_error
+from baserate.engine.core.experiment import Experiment
 from baserate.engine.models.grids import tuned_params
 
 OTHER_TOOL = "scores"  # the "model" of a file of scores
@@ -184,8 +185,13 @@ def find_model(name: str) -> Model:
     raise unknown_name_error("model", name, MODELS)
 
 
-def complete_params(name: str, protocol: str, chosen: Mapping[str, Value], tune: bool = False) -> dict[str, Value]:
-    """Check the chosen parameters, and add the protocol's defaults for the others, except those to be tuned."""
+def model_of(experiment: Experiment) -> Model:
+    model = find_model(experiment.model)
+    return replace(model, is_detector=True) if experiment.external and experiment.external.is_detector else model
+
+
+def checked_params(name: str, chosen: Mapping[str, Value]) -> dict[str, Value]:
+    """Return the chosen parameters in their standard form, or raise InputError."""
     model = find_model(name)
     if model.is_external:
         return {param: _storable(f"{name}.{param}", value) for param, value in chosen.items()}
@@ -194,15 +200,32 @@ def complete_params(name: str, protocol: str, chosen: Mapping[str, Value], tune:
             raise InputError(f"{name} has no parameters.")
         if param not in model.params:
             raise unknown_name_error(f"parameter of {name} called", str(param), model.params)
-    chosen = {param: model.params[param].check(f"{name}.{param}", value) for param, value in chosen.items()}
+    return {param: model.params[param].check(f"{name}.{param}", value) for param, value in chosen.items()}
+
+
+def default_params(experiment: Experiment) -> dict[str, Value]:
+    """Return the model's parameters under the experiment's protocol, except those that it tunes."""
+    model = find_model(experiment.model)
     defaults = {param: spec.default for param, spec in model.params.items()}
-    defaults = {param: value for param, value in defaults.items() if not (tune and param in tuned_params(name))}
-    return defaults | dict(model.under_paper if protocol == "paper" else {}) | dict(chosen)
+    if experiment.protocol == "paper":
+        defaults |= model.under_paper
+    if experiment.imbalance and "class_weight" in defaults:  # the option takes the place of the model's own weights
+        defaults["class_weight"] = None
+    tuned = list(dict(experiment.grid)) or tuned_params(experiment.model)
+    return {param: value for param, value in defaults.items() if not (experiment.tune and param in tuned)}
+
+
+def chosen_params(experiment: Experiment) -> dict[str, Value]:
+    """Return the parameters that differ from the defaults. A model that this release lacks has none."""
+    defaults = default_params(experiment) if experiment.model in MODELS else {}
+    return {param: value for param, value in experiment.params if (param, value) not in defaults.items()}
 
 
 def _storable(name: str, value: Value) -> Value:
     try:
         json.dumps(value)
     except (TypeError, ValueError):
-        raise InputError(f"{name} must be a number, text, true, false, none or a list, not {value!r}.") from None
+        raise InputError(
+            f"{name} must be a number, text, true, false, none, a tuple, a list or a dict, not {value!r}."
+        ) from None
     return value

@@ -1,13 +1,16 @@
 """Assigning every row to training, validation or test. This is the code that prevents leakage."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from baserate.datasets.dataset import Dataset
-from baserate.engine.core.experiment import SPLITS_IN_TIME, Experiment
+from baserate.engine.core.experiment import FIXED_SPLITS, LEFT_OUT_OF_REPEAT, SPLITS_IN_TIME, Experiment
+from baserate.engine.core.grouping import indices_by_key
 from baserate.engine.core.parts import SCORED_PARTS, Part, group_has_part
-from baserate.engine.core.stratify import sample_rows
+from baserate.engine.core.stratify import rarest_class, sample_rows
+from baserate.engine.metrics.clusters import TIME_BLOCKS, time_blocks
 from baserate.engine.pipeline import leaks
 from baserate.engine.pipeline.job import PREVIEW_ROWS
 from baserate.engine.pipeline.splits import SPLITTERS, SplitContext
@@ -37,7 +40,7 @@ def assign_parts(
     No step after the first puts a row into training, except that the paper's protocol trains on the validation
     rows. `benign_only` is for a detector.
     """
-    rng = np.random.default_rng(experiment.seed)
+    rng = np.random.default_rng(experiment.split_seed)
     assignment = _split(experiment, dataset, ids, rng)
     if experiment.protocol == "paper":
         _remove_validation_part(assignment, experiment)
@@ -57,6 +60,11 @@ def assign_parts(
     if test_dataset:
         _add_test_rows(assignment, len(test_dataset))
 
+    all_training = np.flatnonzero(assignment.parts == Part.TRAIN)
+    if experiment.repeat and experiment.split in FIXED_SPLITS:
+        _vary_training_rows(assignment, experiment, dataset, ids, rng)
+    if experiment.train_share < 1:
+        _keep_training_share(assignment, experiment.train_share, all_training, dataset.labels, rng)
     _apply_row_budget(assignment, experiment.rows, dataset.labels, rng)
     if experiment.preview:
         _sample_scored_rows(assignment, rng)
@@ -126,6 +134,43 @@ def _set_repeats_aside(
 def _add_test_rows(assignment: Assignment, count: int) -> None:
     """Every row of the other data is a test row, even if it repeats a training row."""
     assignment.parts = np.concatenate([assignment.parts, np.full(count, Part.TEST, np.int8)])
+
+
+def _vary_training_rows(
+    assignment: Assignment, experiment: Experiment, dataset: Dataset, ids: RowIds, rng: np.random.Generator
+) -> None:
+    """Leave out a random fifth of each class's training rows, as a seed alone changes little under a fixed split.
+
+    Rows that depend on each other go together: an entity's, those of one stretch of time, or duplicates.
+    """
+    training = np.flatnonzero(assignment.parts == Part.TRAIN)
+    if not len(training):
+        return
+    labels = dataset.labels[training]
+    if ids.entities is not None:
+        clusters = ids.entities[training]
+    elif experiment.split in SPLITS_IN_TIME and dataset.times is not None:
+        clusters = np.empty(len(training), np.int64)
+        for label, members in enumerate(indices_by_key(labels)):
+            clusters[members] = label * TIME_BLOCKS + time_blocks(dataset.times[training[members]], TIME_BLOCKS)
+    else:
+        clusters = ids.duplicates[training]
+    present = np.unique(clusters)
+    for members in indices_by_key(rarest_class(labels, clusters)[present]):
+        left_out = rng.choice(present[members], round(LEFT_OUT_OF_REPEAT * len(members)), replace=False)
+        assignment.parts[training[np.isin(clusters, left_out)]] = Part.SPARE
+
+
+def _keep_training_share(
+    assignment: Assignment, share: float, all_training: np.ndarray, labels: np.ndarray, rng: np.random.Generator
+) -> None:
+    """Keep this fraction of each class, without weights. A smaller share keeps a subset of a larger one's rows."""
+    for members in indices_by_key(labels[all_training]):
+        rows = rng.permutation(all_training[members])
+        rows = rows[assignment.parts[rows] == Part.TRAIN]
+        assignment.parts[rows[math.ceil(share * len(members) - 1e-9) :]] = Part.SPARE
+    kept = np.count_nonzero(assignment.parts == Part.TRAIN)
+    assignment.notes.append(f"Sampled: trained on {kept:,} of {len(all_training):,} rows, in their class proportions.")
 
 
 def _apply_row_budget(assignment: Assignment, budget: int | None, labels: np.ndarray, rng: np.random.Generator) -> None:

@@ -17,7 +17,9 @@ _MIN_FRACTION_IN_CAPTURE = 0.99  # not all, since a few rows of CSE-CIC-IDS2018 
 
 
 def default_split(dataset: Dataset, experiment: Experiment, model: Model) -> str:
-    if model.is_detector and not (dataset.has_given_split and experiment.protocol == "sound"):
+    # On a table, an external detector gets the classifiers' split, so that it can be compared with them.
+    uses_prefix = model.is_detector and (dataset.kind.is_stream or not model.is_external)
+    if uses_prefix and not (dataset.has_given_split and experiment.protocol == "sound"):
         return "prefix"
     if experiment.protocol == "paper":
         return "random"

@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import has_fit_parameter
 
 from baserate.datasets.dataset import gaps_in
 from baserate.datasets.errors import InputError, join_names
@@ -20,8 +19,15 @@ from baserate.engine.core.split_data import SplitData
 from baserate.engine.features.registry import experiment_features
 from baserate.engine.metrics.rows import ScoredRows
 from baserate.engine.metrics.sweep import sweep
-from baserate.engine.pipeline.external_models import import_estimator, limited_cores
-from baserate.engine.pipeline.external_scores import order_as_time, split_of_scores, with_fallback_decision
+from baserate.engine.models.registry import OTHER_TOOL
+from baserate.engine.pipeline.calibration import calibrated
+from baserate.engine.pipeline.external.importing import limited_cores
+from baserate.engine.pipeline.external.scores import (
+    on_our_split,
+    order_as_time,
+    split_of_scores,
+    with_fallback_decision,
+)
 from baserate.engine.pipeline.fitting import (
     FittedModel,
     ModelOutput,
@@ -29,15 +35,15 @@ from baserate.engine.pipeline.fitting import (
     build,
     fit,
     learns_in_blocks,
-    targets,
 )
 from baserate.engine.pipeline.job import Job, unfinished
 from baserate.engine.pipeline.prepare import prepare_split
+from baserate.engine.pipeline.same_traffic import is_same_traffic
 from baserate.engine.pipeline.suitability import check_features, check_memory, check_parts
 from baserate.engine.pipeline.tuning.search import tune
 from baserate.engine.results.result import PartScores, Predictions, Result, Status
 
-_LIBRARIES = ("numpy", "polars", "numba", "scipy", "sklearn", "lightgbm", "torch")
+_LIBRARIES = ("numpy", "polars", "numba", "scipy", "sklearn", "lightgbm", "torch", "imblearn")
 _last_training: dict[tuple[SplitData, str, bool], TrainingSet] = {}
 
 
@@ -45,7 +51,7 @@ def execute(job: Job) -> Result:
     """Run a job. It never raises: a run that fails gives a result with a status and a reason."""
     status: Status
     try:
-        return fit_and_score(job)[1] if job.dataset.kind.has_features else _external_scores_result(job)
+        return _external_scores_result(job) if job.experiment.model == OTHER_TOOL else fit_and_score(job)[1]
     except Unsuitable as error:
         status, reason = "unsuitable", str(error)
     except InputError as error:
@@ -62,10 +68,10 @@ def fit_and_score(
 
     A what-if passes its own split or training set. The result is then not the job's, and must not be stored.
     """
-    if job.model.is_external:
-        import_estimator(job.model.estimator)  # first, so that the limit reaches its libraries
+    check_features(job)
+    estimator = build(job, dict(job.experiment.params))  # first, so that the limit on cores reaches its libraries
     with limited_cores(threads()) if job.model.is_external else blas_threads():
-        return _fit_and_score(job, split_data, training)
+        return _fit_and_score(job, estimator, split_data, training)
 
 
 def training_set(job: Job, split_data: SplitData) -> TrainingSet:
@@ -79,10 +85,10 @@ def training_set(job: Job, split_data: SplitData) -> TrainingSet:
     return _last_training[key]
 
 
-def _fit_and_score(job: Job, split_data: SplitData | None, training: TrainingSet | None) -> tuple[FittedModel, Result]:
-    check_features(job)
+def _fit_and_score(
+    job: Job, estimator: Any, split_data: SplitData | None, training: TrainingSet | None
+) -> tuple[FittedModel, Result]:
     experiment, params = job.experiment, dict(job.experiment.params)
-    estimator = build(job.model, params, experiment.fit_seed)
     stopwatch = Stopwatch()
     with stopwatch.lap("prepare"):
         report("preparing")
@@ -97,27 +103,30 @@ def _fit_and_score(job: Job, split_data: SplitData | None, training: TrainingSet
         with stopwatch.lap("tune"):
             tuning = tune(job, split_data, training.encoder.width)
         params |= tuning.points[tuning.chosen]
-        estimator = build(job.model, params, experiment.fit_seed)
-    with stopwatch.lap("fit"), warnings.catch_warnings(record=True) as warned:
-        report("fitting")
-        fit(estimator, training, experiment.task)
-    with stopwatch.lap("predict"):
-        classes = np.arange(2) if job.model.is_detector else np.unique(targets(training.labels, experiment.task))
-        fitted = FittedModel(estimator, training, classes, job.model.is_external)
-        output = _predict_parts(fitted, split_data)
+        estimator = build(job, params)
+    with warnings.catch_warnings(record=True) as warned:
+        warnings.filterwarnings("ignore", "X does not have valid feature names")  # LocalOutlierFactor says so wrongly
+        with stopwatch.lap("fit"):
+            report("fitting")
+            fitted = fit(job, estimator, training)
+            if experiment.calibrate != "none" and not job.model.is_detector:
+                fitted = calibrated(fitted, job, params, split_data)
+        with stopwatch.lap("predict"):
+            output = _predict_parts(fitted, split_data)
 
-    notes = [*split_data.notes, *getattr(estimator, "notes_", ()), *_notes(job, split_data, estimator)]
+    notes = [*split_data.notes, *fitted.notes, *getattr(estimator, "notes_", ()), *_notes(job, split_data)]
     notes += getattr(training.encoder, "notes", ())
     notes += dict.fromkeys(f"The model warned: {str(warning.message).splitlines()[0]}" for warning in warned)
     return fitted, replace(
         _finished(job),
-        predictions=_predictions(split_data, output),
+        predictions=replace(_predictions(split_data, output), score_kind=fitted.score_kind),
         features=_feature_names(job, split_data, training),
         params=params,
         tuning=tuning,
         seconds=stopwatch.laps,
         notes=tuple(notes),
         approximate=bool(getattr(estimator, "approximate_", False)),
+        is_same_traffic=_is_same_traffic(job),
     )
 
 
@@ -128,11 +137,18 @@ def _feature_names(job: Job, split_data: SplitData, training: TrainingSet) -> tu
 
 
 def _external_scores_result(job: Job) -> Result:
-    split_data, table, decisions = split_of_scores(job), job.dataset.table, job.dataset.decisions
+    scores = job.scores or job.dataset
+    if job.scores:
+        split_data, lines = on_our_split(job, prepare_split(job))
+    else:
+        split_data, lines = split_of_scores(job), np.arange(len(scores))
+    table, decisions = scores.table, scores.decisions
     has_decisions = "decision" in decisions
     predicted = table["flagged"].to_numpy().astype(np.int16) if has_decisions else np.zeros(len(table), np.int16)
-    output = ModelOutput(table["score"].to_numpy(), predicted, np.ones_like(predicted))
+    output = ModelOutput(table["score"].to_numpy()[lines], predicted[lines], np.ones(len(lines), np.int16))
     predictions, notes = _predictions(split_data, output, order_as_time(split_data)), split_data.notes
+    if "probability" in decisions:
+        predictions = replace(predictions, score_kind="probability")
     if has_decisions:
         predictions = replace(predictions, own_rule=decisions["decision"])
     else:
@@ -143,6 +159,8 @@ def _external_scores_result(job: Job) -> Result:
 
 def _finished(job: Job) -> Result:
     versions = {name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules}
+    if job.experiment.external:
+        versions |= {name: version for name, version in job.experiment.external.libraries if name != "scikit-learn"}
     finished = datetime.now(UTC).isoformat(timespec="milliseconds")
     return replace(unfinished(job, "done"), versions={"baserate": __version__, **versions}, finished=finished)
 
@@ -186,7 +204,11 @@ def with_curve(rows: ScoredRows, has_benign: bool = True) -> PartScores:
     return PartScores(**rows.arrays, curve=sweep(rows.scores, is_attack))
 
 
-def _notes(job: Job, split_data: SplitData, estimator: Any) -> list[str]:
+def _is_same_traffic(job: Job) -> bool:
+    return bool(job.test_dataset and is_same_traffic(job.dataset, job.test_dataset))
+
+
+def _notes(job: Job, split_data: SplitData) -> list[str]:
     """Return what a reader of the result should know about its rows and values."""
     decisions, features = job.dataset.decisions, experiment_features(job.experiment)
     notes = [f"{name.capitalize()}: {decisions[name]}." for name in ("unlabelled", "converted") if name in decisions]
@@ -199,6 +221,8 @@ def _notes(job: Job, split_data: SplitData, estimator: Any) -> list[str]:
         notes.append(f"Unseen in training: {join_names(split_data.classes[label] for label in unseen)}.")
     if not features.is_scalable and not job.model.ignores_scale:
         notes.append("No scaler is applied: a document's terms are already weighted, and most are 0.")
-    if job.model.is_external and (split_data.weights != 1).any() and not has_fit_parameter(estimator, "sample_weight"):
-        notes.append("This estimator takes no weights, so the sample was not weighted back.")
+    if job.model.is_detector and (job.experiment.imbalance or job.experiment.calibrate != "none"):
+        notes.append("A detector trains on benign rows only, so it is neither balanced nor calibrated.")
+    if _is_same_traffic(job):
+        notes.append("Both datasets are releases or samples of the same CICIDS2017 traffic, so the test is not new.")
     return notes

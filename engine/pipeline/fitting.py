@@ -1,6 +1,7 @@
 """Fitting one estimator on some rows of a split, and scoring others with it."""
 
 import pickle
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,41 +14,15 @@ from baserate.datasets.errors import InputError
 from baserate.engine.core.grouping import unique_first_seen
 from baserate.engine.core.imports import import_object
 from baserate.engine.core.parallel import blocks, report
-from baserate.engine.core.split_data import SplitData
-from baserate.engine.features.encoding import FeatureEncoder
-from baserate.engine.features.registry import experiment_features
 from baserate.engine.models.base import margins_per_class
-from baserate.engine.models.registry import Model
-from baserate.engine.models.trees.binning import Bins, bin_columns
 from baserate.engine.models.trees.estimators import TreeModel
-from baserate.engine.pipeline.external_models import import_estimator
+from baserate.engine.pipeline.external.building import build_external
+from baserate.engine.pipeline.imbalance import balanced
+from baserate.engine.pipeline.job import Job
+from baserate.engine.pipeline.training_set import TrainingSet, encoder_for, targets  # noqa: F401
+from baserate.engine.results.result import ScoreKind
 
 _BLOCK_ROWS = 1 << 16
-
-
-def encoder_for(split_data: SplitData, training: np.ndarray, scaler: str) -> FeatureEncoder:
-    return import_object(experiment_features(split_data.experiment).encoder)(split_data, training, scaler)
-
-
-class TrainingSet:
-    """Training rows with their encoder and matrix. With `collapse`, duplicates become one weighted row."""
-
-    def __init__(self, split_data: SplitData, rows: np.ndarray, weights: np.ndarray, scaler: str, collapse: bool):
-        self.encoder = encoder_for(split_data, rows, scaler)
-        self.rows, self.weights = split_data.collapsed(rows, weights) if collapse else (rows, weights)
-        self.labels = split_data.labels[self.rows]
-
-    @cached_property
-    def matrix(self) -> Any:
-        return self.encoder.matrix(self.rows)
-
-    @property
-    def has_matrix(self) -> bool:
-        return "matrix" in vars(self)
-
-    @cached_property
-    def bins(self) -> Bins:
-        return bin_columns(self.matrix, self.labels)
 
 
 @dataclass(frozen=True)
@@ -65,17 +40,29 @@ class FittedModel:
     training: TrainingSet
     classes: np.ndarray  # those that it was fitted on, in order
     is_external: bool
+    calibrated: Callable[[ModelOutput], ModelOutput] | None = None  # turns its scores into probabilities
+    notes: tuple[str, ...] = ()
+
+    @property
+    def score_kind(self) -> ScoreKind:
+        if self.calibrated:
+            return "probability"
+        if _uses_margins(self.estimator, self.classes):
+            is_log_odds = getattr(self.estimator, "gives_log_odds", False) and len(self.classes) == 2
+            return "log-odds" if is_log_odds else "other"
+        return "probability" if hasattr(self.estimator, "predict_proba") else "other"
 
     @cached_property
     def size(self) -> int | None:
         """The size in bytes when pickled, or None if it cannot be."""
         try:
-            return len(pickle.dumps(self.estimator))
+            return len(pickle.dumps(self.estimator.estimator if self.is_external else self.estimator))
         except (pickle.PicklingError, TypeError, AttributeError):
             return None
 
     def predict_scores(self, matrix: Any) -> ModelOutput:
-        return predict_scores(self.estimator, self.classes, matrix, is_external=self.is_external)
+        output = predict_scores(self.estimator, self.classes, matrix, is_external=self.is_external)
+        return self.calibrated(output) if self.calibrated else output
 
     def predict_rows(self, rows: np.ndarray, duplicate_ids: np.ndarray) -> ModelOutput:
         """Score these rows of the split. Duplicates are scored once."""
@@ -91,21 +78,16 @@ class FittedModel:
         )
 
 
-def targets(labels: np.ndarray, task: str) -> np.ndarray:
-    """Return what the model is trained to predict: in a binary task, every attack is class 1."""
-    return np.minimum(labels, 1) if task == "binary" else labels
-
-
-def build(model: Model, params: dict[str, Value], seed: int) -> Any:
-    load_class = import_estimator if model.is_external else import_object
+def build(job: Job, params: dict[str, Value]) -> Any:
+    """Return the job's estimator, seeded and not yet fitted."""
+    if job.model.is_external:
+        return build_external(job.experiment, params)
     try:
-        estimator = load_class(model.estimator)(**params)
-    except (ImportError, AttributeError, TypeError) as error:
-        raise InputError(f"Cannot make {model.estimator}: {error}") from error
-    if not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
-        raise InputError(f"{model.estimator} is not a classifier: it lacks fit or predict.")
-    if "random_state" not in params and "random_state" in getattr(estimator, "get_params", dict)():
-        estimator.set_params(random_state=seed % 2**31)
+        estimator = import_object(job.model.estimator)(**params)
+    except ImportError as error:  # an optional library is missing
+        raise InputError(f"Cannot make {job.model.estimator}: {error}") from error
+    if "random_state" in estimator.get_params():
+        estimator.set_params(random_state=job.experiment.fit_seed % 2**31)
     return estimator
 
 
@@ -113,21 +95,39 @@ def learns_in_blocks(estimator: Any) -> bool:
     return hasattr(estimator, "fit_blocks")
 
 
-def fit(estimator: Any, training: TrainingSet, task: str) -> Any:
+def fit(job: Job, estimator: Any, training: TrainingSet) -> FittedModel:
+    """Fit the estimator, after balancing the classes if the job asks for that."""
+    experiment, is_external = job.experiment, job.model.is_external
     if learns_in_blocks(estimator):
         pieces = (training.rows[block] for block in blocks(len(training.rows), _BLOCK_ROWS))
-        return estimator.fit_blocks(map(training.encoder.matrix, pieces), len(training.rows))
-    extras: dict[str, Any] = {"bins": training.bins} if isinstance(estimator, TreeModel) else {}
-    if (training.weights != 1).any() and has_fit_parameter(estimator, "sample_weight"):
-        extras["sample_weight"] = training.weights
-    estimator.fit(training.matrix, targets(training.labels, task).astype(np.int64), **extras)
-    return estimator
+        estimator.fit_blocks(map(training.encoder.matrix, pieces), len(training.rows))
+        return FittedModel(estimator, training, np.arange(2), is_external)
+    takes_weights = estimator.takes_weights if is_external else has_fit_parameter(estimator, "sample_weight")
+    method = None if job.model.is_detector else experiment.imbalance
+    data = balanced(training, experiment.task, method, experiment.fit_seed, takes_weights)
+    extras: dict[str, Any] = {"encoder": training.encoder} if is_external else {}
+    notes = [data.note] if data.note else []
+    if isinstance(estimator, TreeModel) and not data.is_resampled:
+        extras["bins"] = training.bins
+    if (data.weights != 1).any():
+        if takes_weights:
+            extras["sample_weight"] = data.weights
+        elif is_external:
+            notes.append("This estimator takes no weights, so the sample was not weighted back.")
+    estimator.fit(data.X, data.y, **extras)
+    classes = np.arange(2) if job.model.is_detector else np.unique(data.y)
+    return FittedModel(estimator, training, classes, is_external, notes=tuple(notes))
+
+
+def _uses_margins(estimator: Any, classes: np.ndarray) -> bool:
+    """With two classes, margins are preferred, since probabilities round to 1 where low FPRs are decided."""
+    return hasattr(estimator, "decision_function") and (len(classes) == 2 or not hasattr(estimator, "predict_proba"))
 
 
 def predict_scores(estimator: Any, classes: np.ndarray, X: Any, *, is_external: bool) -> ModelOutput:
     """Score the rows of a matrix. `classes` are those that the estimator was fitted on, in order."""
     is_proba = hasattr(estimator, "predict_proba")
-    if hasattr(estimator, "decision_function") and (len(classes) == 2 or not is_proba):
+    if _uses_margins(estimator, classes):
         class_scores, is_proba = margins_per_class(np.asarray(estimator.decision_function(X), np.float64)), False
     elif is_proba:
         class_scores = np.asarray(estimator.predict_proba(X), np.float64)
@@ -138,10 +138,7 @@ def predict_scores(estimator: Any, classes: np.ndarray, X: Any, *, is_external: 
     output = read_class_scores(class_scores, classes, is_proba)
     if not is_external:
         return output
-    predicted = np.asarray(estimator.predict(X)).ravel()
-    if len(predicted) != X.shape[0] or not np.isin(predicted, classes).all():
-        raise InputError("The model predicts values that are not classes. Is it a classifier?")
-    return ModelOutput(output.scores, predicted.astype(np.int16), output.top_attack)
+    return ModelOutput(output.scores, estimator.predict(X).astype(np.int16), output.top_attack)
 
 
 def read_class_scores(class_scores: np.ndarray, classes: np.ndarray, is_proba: bool) -> ModelOutput:

@@ -10,12 +10,16 @@ from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import join_names
 from baserate.engine.core.duplicates import table_row_ids
 from baserate.engine.core.experiment import NO_GROUP, Experiment
+from baserate.engine.core.failures import Unsuitable
+from baserate.engine.core.parts import Part
 from baserate.engine.core.split_data import SplitData
 from baserate.engine.features.registry import experiment_features
+from baserate.engine.features.selection import best_columns
 from baserate.engine.pipeline.assignment import RowIds, assign_parts
 from baserate.engine.pipeline.entities import entity_column, entity_ids
 from baserate.engine.pipeline.job import Job
 from baserate.engine.pipeline.near_duplicates import Duplicates, find_duplicates
+from baserate.engine.pipeline.training_set import targets
 from baserate.engine.pipeline.validation import chosen_columns, shared_columns
 
 
@@ -39,8 +43,17 @@ class _Rows:
 
 def prepare_split(job: Job) -> SplitData:
     # Blank out what the split does not depend on, so that more jobs share the cached one.
-    shared = replace(job.experiment.shared(), task="", model_seed=None, features=job.experiment.features)
-    return _prepare(shared, job.dataset, job.test_dataset, job.model.is_detector)
+    experiment = job.experiment
+    shared = replace(
+        experiment.shared(),
+        task=experiment.task if experiment.select else "",
+        model_seed=None,
+        imbalance=None,
+        calibrate="none",
+        features=experiment.features,
+    )
+    prepared = _prepare(shared, job.dataset, job.test_dataset, job.model.is_detector)
+    return replace(prepared, keeps_text=True) if experiment.external and experiment.external.encodes_text else prepared
 
 
 def entities_of(experiment: Experiment, dataset: Dataset) -> np.ndarray | None:
@@ -53,6 +66,31 @@ def entities_of(experiment: Experiment, dataset: Dataset) -> np.ndarray | None:
 def _prepare(experiment: Experiment, dataset: Dataset, test_dataset: Dataset | None, benign_only: bool) -> SplitData:
     own_rows = _own_rows(experiment, dataset)
     rows = _with_test_rows(own_rows, experiment, dataset, test_dataset) if test_dataset else own_rows
+    split_data = _split_rows(experiment, dataset, test_dataset, own_rows, rows, benign_only)
+    if not (experiment.select and experiment_features(experiment).reads_table):
+        return split_data
+    # Split again, since which rows repeat a training row depends on the columns that are left.
+    return _split_rows(experiment, dataset, test_dataset, own_rows, _with_best_columns(rows, split_data), benign_only)
+
+
+def _with_best_columns(rows: _Rows, split_data: SplitData) -> _Rows:
+    experiment, training = split_data.experiment, split_data.rows(Part.TRAIN)
+    y = targets(split_data.labels[training], experiment.task)
+    if len(np.unique(y)) < 2:
+        raise Unsuitable("--select needs two classes in the training rows. A detector trains on benign rows only.")
+    best = best_columns(split_data.table, training, y, split_data.weights, experiment.select or 0)
+    note = f"Selected {len(best)} of {len(rows.model_columns)} columns on the training rows: {join_names(best)}."
+    return replace(rows, model_columns=best, notes=(*rows.notes, note))
+
+
+def _split_rows(
+    experiment: Experiment,
+    dataset: Dataset,
+    test_dataset: Dataset | None,
+    own_rows: _Rows,
+    rows: _Rows,
+    benign_only: bool,
+) -> SplitData:
     duplicate_ids = _exact_duplicates(experiment, rows)
     model_duplicates = _model_duplicates(experiment, dataset, rows, duplicate_ids)
     ids = RowIds(

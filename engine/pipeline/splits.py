@@ -106,8 +106,9 @@ def _given(context: SplitContext) -> Split:
 
 
 def _leave_out(context: SplitContext) -> Split:
-    name, fold = context.experiment.group_column or context.dataset.group_column, context.experiment.fold
+    name = context.experiment.group_column or context.dataset.group_column
     values, column = context.dataset.values_of(name), context.dataset.table[name or ""]
+    fold = (context.experiment.fold + context.experiment.repeat) % len(values)
     parts = np.full(len(column), Part.TRAIN, np.int8)
     if len(values) > 2:  # with two groups, none is left for validation
         parts[column.eq_missing(values[fold - 1]).to_numpy()] = Part.VALIDATION

@@ -28,6 +28,8 @@ def check_features(job: Job) -> None:
             f"{experiment.model} needs a dense matrix, and these features are sparse. "
             f"Use {suitable}; or keep the best terms, up to {MAX_SELECTED:,}, with --select."
         )
+    if experiment.imbalance == "smote" and model.needs_its_features:
+        raise Unsuitable("SMOTE interpolates between rows, which means nothing for a sequence of tokens.")
     if model.is_detector and (experiment.task != "binary" or not job.dataset.benign):
         raise Unsuitable("A detector only separates benign rows from the rest. Use the binary task.")
 

@@ -1,19 +1,30 @@
 """Filling in an Experiment's defaults from its data, and refusing choices that do not suit the data."""
 
-from collections.abc import Collection, Iterable
+import math
+from collections.abc import Iterable
 from dataclasses import replace
 
+from baserate.datasets.common import limits
 from baserate.datasets.common.names import match_name
 from baserate.datasets.common.params import IntParam
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import InputError, unknown_name_error
-from baserate.datasets.readers.tables.cicflowmeter import column_name
 from baserate.engine.core.experiment import ANY_SCALER, NO_GROUP, SCALERS, Experiment
 from baserate.engine.features.registry import FEATURES
 from baserate.engine.models.grids import tuned_params
-from baserate.engine.models.registry import OTHER_TOOL, Model, complete_params, find_model
+from baserate.engine.models.registry import (
+    OTHER_TOOL,
+    Model,
+    checked_params,
+    default_params,
+    find_model,
+    model_of,
+)
+from baserate.engine.pipeline.column_names import find_column, split_on_commas, with_chosen_columns
 from baserate.engine.pipeline.default_split import default_split, has_times
 from baserate.engine.pipeline.entities import entity_column
+
+MAX_GRID_POINTS = 5_000
 
 
 class OneClass(InputError):
@@ -62,45 +73,67 @@ def shared_columns(names: Iterable[str], dataset: Dataset, test_dataset: Dataset
 
 def resolved(experiment: Experiment, dataset: Dataset, test_dataset: Dataset | None) -> Experiment:
     """Return the experiment with every default filled in and every name in its standard spelling."""
-    model = find_model(experiment.model)
+    if not find_model(experiment.model).is_external:
+        experiment = replace(experiment, external=None)
+    model = model_of(experiment)
     features = _features(experiment, dataset, model)
-    if experiment.select and FEATURES[features].column is None:
-        raise InputError("Only a document's terms can be selected. Leave columns out with --drop.")
+    if experiment.select and not (FEATURES[features].column or FEATURES[features].reads_table):
+        raise InputError(f"--select takes a table's columns or a document's terms, not the {features} features.")
+    if experiment.calibrate != "none" and not dataset.benign:
+        raise InputError(f"--calibrate gives the probability of an attack, and {dataset.name} has no benign class.")
     split = experiment.split or default_split(dataset, experiment, model)
     ignores_scale = model.ignores_scale or not FEATURES[features].is_scalable
     scalers = [*SCALERS, *([ANY_SCALER] if ignores_scale else [])]
     if not isinstance(experiment.scaler, str) or experiment.scaler not in scalers:
         raise unknown_name_error("scaler", str(experiment.scaler), scalers)
-    if experiment.model == OTHER_TOOL:
+    if experiment.model == OTHER_TOOL and not experiment.scores:
         raise InputError(f"{dataset.name} is not a file of scores.")
     experiment = replace(experiment, group=resolved_group(replace(experiment, split=split), dataset))
     _check_split(experiment, split, dataset)
-    params = complete_params(experiment.model, experiment.protocol, dict(experiment.params), experiment.tune)
     experiment = replace(
-        experiment,
+        with_chosen_columns(_with_params(experiment), dataset),
         split=split,
         model_seed=None if experiment.model_seed == experiment.seed else experiment.model_seed,
         task=experiment.task if dataset.benign else "multiclass",
-        tune=experiment.tune and bool(set(tuned_params(experiment.model)) - set(params)),
         scaler=ANY_SCALER if ignores_scale else experiment.scaler,
         features=features,
         window=float(experiment.window) if FEATURES[features].is_temporal else Experiment.window,
         train_packets=experiment.train_packets if split == "prefix" else None,
-        params=tuple(sorted(params.items())),
         hold_out=tuple(
             sorted(
                 {
                     match_name("class", name, dataset.classes)
-                    for name in _split_on_commas(experiment.hold_out, dataset.classes)
+                    for name in split_on_commas(experiment.hold_out, dataset.classes)
                 }
             )
         ),
-        keep=_columns(experiment.keep, dataset),
-        drop=_columns(experiment.drop, dataset),
     )
     _check_classes(experiment, dataset, test_dataset)
     _check_columns(experiment, dataset, test_dataset)
     return experiment
+
+
+def _with_params(experiment: Experiment) -> Experiment:
+    """Check the parameters and the grid, and add the defaults. With nothing left to tune, turn tuning off."""
+    name, chosen = experiment.model, checked_params(experiment.model, dict(experiment.params))
+    grid = {
+        param: tuple(checked_params(name, {param: value})[param] for value in values)
+        for param, values in (experiment.grid if experiment.tune else ())
+    }
+    for param, values in grid.items():
+        if param in chosen or not values:
+            raise InputError(f"To tune {name}.{param}, give it a list of values and do not also set it.")
+    limits.check_limit(MAX_GRID_POINTS, math.prod(map(len, grid.values())), f"points in the grid of {name}")
+    if experiment.tune and find_model(name).is_external and not grid:
+        raise InputError(
+            f"{name} has no grid to tune on. List the values to try, as in --param {name.partition(':')[2]}.C=0.1,1,10 "
+            "or, in Python, tune={'C': [0.1, 1, 10]}."
+        )
+    has_grid = bool(grid or set(tuned_params(name)) - set(chosen))
+    params = default_params(experiment) | chosen
+    return replace(
+        experiment, params=tuple(sorted(params.items())), grid=tuple(grid.items()), tune=experiment.tune and has_grid
+    )
 
 
 def resolved_group(experiment: Experiment, dataset: Dataset) -> str | None:
@@ -110,7 +143,7 @@ def resolved_group(experiment: Experiment, dataset: Dataset) -> str | None:
         return entity_column(dataset) if is_at_random and not has_times(dataset) else None
     if experiment.group.lower() == NO_GROUP:
         return NO_GROUP if entity_column(dataset) else None
-    name = _column(experiment.group, dataset)
+    name = find_column(experiment.group, dataset)
     if len(dataset.values_of(name)) < 2:
         raise InputError(f"Column {name!r} has one value, so there is nothing to group by.")
     return name
@@ -138,20 +171,6 @@ def _check_split(experiment: Experiment, split: str, dataset: Dataset) -> None:
             )
 
 
-def _split_on_commas(texts: Iterable[str], known: Collection[str]) -> list[str]:
-    """Split on commas, unless the whole text is a known name."""
-    return [name for text in texts for name in ([text] if text in known else map(str.strip, text.split(",")))]
-
-
-def _column(name: str, dataset: Dataset) -> str:
-    ours = column_name(name)
-    return match_name("column", ours if ours and ours in dataset.roles else name, dataset.roles)
-
-
-def _columns(names: Iterable[str], dataset: Dataset) -> tuple[str, ...]:
-    return tuple(sorted({_column(name, dataset) for name in _split_on_commas(names, dataset.roles)}))
-
-
 def _check_classes(experiment: Experiment, dataset: Dataset, test_dataset: Dataset | None) -> None:
     counts = dataset.class_counts
     learnable = [name for name, count in counts.items() if count and name not in experiment.hold_out]
@@ -159,7 +178,7 @@ def _check_classes(experiment: Experiment, dataset: Dataset, test_dataset: Datas
         raise InputError(f"Only one of {dataset.name} and {test_dataset.name} has a benign class.")
     if dataset.benign in experiment.hold_out:
         raise InputError("Only an attack can be held out, not the benign class.")
-    if find_model(experiment.model).is_detector and counts.get(dataset.benign or ""):
+    if model_of(experiment).is_detector and counts.get(dataset.benign or ""):
         return
     if dataset.benign and not dataset.attack_rows:
         raise OneClass(

@@ -21,7 +21,7 @@ th, td { padding: .15rem .55rem; text-align: right; white-space: nowrap; border-
 th { border-bottom-color: #1c2128 }
 p { margin: .3rem 0; overflow-wrap: anywhere }
 table ~ p, .dim { color: #59636e }
-figure { display: inline-block; margin: 1.5rem 1rem 0 0 }
+figure { display: inline-block; vertical-align: top; max-width: 32rem; margin: 1.5rem 1rem 0 0 }
 svg { width: 32rem; max-width: 100%; height: auto }
 code, pre { font-size: 13px; white-space: pre-wrap }
 .wraps { white-space: normal } .left { text-align: left } .strong { font-weight: 600 } .warn { color: #9a3d00 }
@@ -34,10 +34,16 @@ def as_html(title: str, views: Sequence[View]) -> str:
     return f"{_HEAD}<title>{heading}</title>\n<h1>{heading}</h1>\n" + "\n".join(map(_section, views)) + "\n</html>\n"
 
 
+def as_notebook_html(views: Sequence[View]) -> str:
+    """Return tables and prose without a style sheet, which would restyle the whole notebook."""
+    return "\n".join(map(_section, views)).replace("<h2>", "<p><b>").replace("</h2>", "</b></p>")
+
+
 def _section(view: View) -> str:
     if isinstance(view, Plot):
         svg = as_image(view).decode()
-        return f"<figure>{svg[svg.index('<svg') :]}</figure>"
+        caption = escape(plain_text(" ".join([f"{view.heading}.", *view.notes])))
+        return f"<figure>{svg[svg.index('<svg') :]}<figcaption>{caption}</figcaption></figure>"
     body = ""
     if isinstance(view, Table):
         body = _table(view)
@@ -69,7 +75,8 @@ def _table(table: Table) -> str:
         elements = []
         for cell, column in zip(cells, columns, strict=True):
             classes = f"{cell.tone} {'left' if column.left else ''}{' wraps' if column.wraps else ''}"
-            elements.append(f'<{tag} class="{classes}"{_shade_style(cell)}>{escape(plain_text(cell.text))}</{tag}>')
+            text = f"<b>{escape(plain_text(cell.text))}</b>" if cell.is_best else escape(plain_text(cell.text))
+            elements.append(f'<{tag} class="{classes}"{_shade_style(cell)}>{text}</{tag}>')
         return f"<tr>{''.join(elements)}</tr>\n"
 
     html_rows = [table_row("th", [Cell(column.title) for column in columns]), *(table_row("td", row) for row in rows)]

@@ -2,11 +2,13 @@
 
 import math
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from baserate.datasets.common.options import values_of
 from baserate.engine.core.deployment import Deployment
 from baserate.engine.core.parts import Part
 from baserate.engine.metrics.decisions import Decisions
@@ -34,6 +36,7 @@ def run_header(result: Result, marks: list[str]) -> dict[str, Any]:
     experiment = result.experiment
     return {
         "id": result.id,
+        "name": experiment.name or experiment.model,
         "dataset": result.origin.name,
         "test_on": result.test_origin and result.test_origin.name,
         "model": experiment.model,
@@ -46,6 +49,8 @@ def run_header(result: Result, marks: list[str]) -> dict[str, Any]:
         "group": experiment.group_column,
         "model_seed": experiment.fit_seed,
         "feature_set": experiment.features,
+        "options": {name: value for name, value in values_of(experiment).items() if name not in ("test_on", "name")},
+        "same_traffic": result.is_same_traffic,
         "status": result.status,
         "reason": result.reason or None,
         **{mark: mark in marks for mark in ("simulated", "partial", "sampled", "approximate")},
@@ -189,8 +194,7 @@ def _point(point: OperatingPoint, deployment: Deployment) -> dict[str, Any]:
 def predictions_table(result: Result, target_fpr: float | None = None) -> pl.DataFrame:
     """Return one row for each input row. The rows of a separate test dataset replace the source's test rows."""
     predictions, evaluation = result.done, evaluate(result, target_fpr)
-    rows = np.arange(len(predictions.parts))
-    scores, predicted = np.full(len(rows), np.nan), np.zeros(len(rows), np.int16)
+    scores, predicted = np.full(len(predictions.parts), np.nan), np.zeros(len(predictions.parts), np.int16)
     for part, scored in (
         (Part.VALIDATION, predictions.validation),
         (Part.TEST, predictions.test),
@@ -199,16 +203,23 @@ def predictions_table(result: Result, target_fpr: float | None = None) -> pl.Dat
     ):
         scores[predictions.parts == part] = scored.scores
         predicted[predictions.parts == part] = evaluation.decisions(scored).predicted
-    classes = pl.Series(predictions.classes)
-    table = pl.DataFrame(
-        {
-            "row": np.where(rows < result.origin.rows, rows, rows - result.origin.rows),
-            "part": pl.Series([_PART_NAMES[part] for part in Part]).gather(predictions.parts),
-            "label": classes.gather(predictions.labels),
-            "score": pl.Series(scores).fill_nan(None),
-            "predicted": predicted if result.is_binary else classes.gather(predicted),
-        }
+    table = parts_table(predictions.parts, predictions.labels, predictions.classes, result.origin.rows)
+    table = table.with_columns(
+        score=pl.Series(scores).fill_nan(None),
+        predicted=predicted if result.is_binary else pl.Series(predictions.classes).gather(predicted),
     )
     if result.test_origin:
         table = table.filter(pl.col("part") != "unused")
     return table.with_columns(pl.when(pl.col("score").is_not_null()).then("predicted"))
+
+
+def parts_table(parts: np.ndarray, labels: np.ndarray, classes: Sequence[str], own_rows: int) -> pl.DataFrame:
+    """Return each row's number, part and label. After `own_rows`, a test dataset's rows are numbered from 0 again."""
+    rows = np.arange(len(parts))
+    return pl.DataFrame(
+        {
+            "row": np.where(rows < own_rows, rows, rows - own_rows),
+            "part": pl.Series([_PART_NAMES[part] for part in Part]).gather(parts),
+            "label": pl.Series(classes).gather(labels),
+        }
+    )

@@ -80,6 +80,7 @@ class Evaluation:
     # Caches, by target FPR. All evaluations of one result share them, so that moving the threshold is quick.
     _thresholds: dict[float, Threshold] = field(default_factory=dict)
     _points: dict[float, OperatingPoint] = field(default_factory=dict)
+    _from_curve: dict[str, float | None] = field(default_factory=dict)  # by metric; no threshold changes these
 
     def with_test_rows(self, test: PartScores) -> "Evaluation":
         """Return an evaluation of the same decision rule on other test rows."""
@@ -187,10 +188,14 @@ class Evaluation:
         """A value for every key of METRICS."""
         values = matrix_metrics(self.matrix, self.binary)
         values["fpr"] = Counts.of_matrix(self.matrix).fpr if self.predictions.has_benign else None
-        return {
-            key: metric.from_curve(self.test.curve) if metric.from_curve else values[key]
-            for key, metric in METRICS.items()
-        }
+        return {key: self._score_metrics[key] if metric.from_curve else values[key] for key, metric in METRICS.items()}
+
+    @property
+    def _score_metrics(self) -> dict[str, float | None]:
+        if not self._from_curve:
+            keys = (key for key, metric in METRICS.items() if metric.from_curve)
+            self._from_curve.update({key: self.predictions.score_metric(key, self.test.curve) for key in keys})
+        return self._from_curve
 
     @cached_property
     def validation_metrics(self) -> dict[str, float | None]:

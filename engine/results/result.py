@@ -1,10 +1,11 @@
 """The Result of a run. Every metric and plot derives from it, so only a new experiment needs a new fit."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
+from scipy.special import expit
 
 from baserate.datasets.dataset import Dataset, Provenance
 from baserate.datasets.kinds import KINDS
@@ -12,10 +13,18 @@ from baserate.engine.core.experiment import Experiment
 from baserate.engine.core.parts import MIN_DISTINCT_TEST_ROWS, Part
 from baserate.engine.metrics.curve import Curve
 from baserate.engine.metrics.rows import ScoredRows
+from baserate.engine.metrics.table import METRICS
 from baserate.engine.results.tuning import Tuning
 
 Status = Literal["done", "failed", "cancelled", "unsuitable"]
 OWN_DECISION = "the model's own decision"
+ScoreKind = Literal["probability", "log-odds", "other"]
+
+
+def repeat_id(result_id: str, repeat: int) -> str:
+    """Return the id of one repeat of a run, given that of any of its repeats. The first has no suffix."""
+    first = result_id.partition("-")[0]
+    return f"{first}-{repeat}" if repeat else first
 
 
 @dataclass(frozen=True)
@@ -67,9 +76,26 @@ class Predictions:
     repeats: ScoredRows
     validation_repeats: ScoredRows
     own_rule: str = OWN_DECISION  # names the rule that gave `predicted`
+    score_kind: ScoreKind = "other"
 
     def rows(self, part: Part) -> np.ndarray:
         return np.flatnonzero(self.parts == part)
+
+    @property
+    def has_probabilities(self) -> bool:
+        return self.has_benign and self.score_kind != "other"
+
+    def as_probabilities(self, curve: Curve) -> Curve:
+        """Return a curve of these scores with probabilities as its thresholds. Needs `has_probabilities`."""
+        return replace(curve, thresholds=expit(curve.thresholds)) if self.score_kind == "log-odds" else curve
+
+    def score_metric(self, key: str, curve: Curve) -> float | None:
+        """Compute a metric that needs no threshold, on a curve of these scores."""
+        metric = METRICS[key]
+        assert metric.from_curve
+        if not metric.needs_probabilities:
+            return metric.from_curve(curve)
+        return metric.from_curve(self.as_probabilities(curve)) if self.has_probabilities and len(curve.tp) else None
 
     @cached_property
     def trained_by_class(self) -> np.ndarray:
@@ -96,6 +122,7 @@ class Result:
     tuning: Tuning | None = None
     notes: tuple[str, ...] = ()
     approximate: bool = False
+    is_same_traffic: bool = False  # the test data is another release or sample of the training data's capture
     versions: dict[str, str] = field(default_factory=dict)
     finished: str = ""  # ISO 8601, UTC
     storage_problem: str = ""  # a message for the user; never stored
@@ -126,9 +153,10 @@ class Result:
         """The caveats to show wherever the result appears, such as "simulated" or "preview"."""
         provenances = {origin.provenance for origin in (self.origin, self.test_origin) if origin}
         marks: list[str] = [*sorted(provenances - {"real"})]
+        is_limited = self.experiment.rows or self.experiment.train_share < 1
         if self.experiment.preview:
             marks.append("preview")
-        elif self.predictions is not None and self.experiment.rows and (self.predictions.parts == Part.SPARE).any():
+        elif self.predictions is not None and is_limited and (self.predictions.parts == Part.SPARE).any():
             marks.append("sampled")
         if self.approximate:
             marks.append("approximate")

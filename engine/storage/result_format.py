@@ -41,6 +41,7 @@ class ResultEntry:
     marks: list[str]
     metrics: dict[str, float | None]
     test_rows: str  # a hash; runs that were tested on the same rows share it
+    name: str | None = None  # what the run was called when it was stored
 
     @classmethod
     def of(cls, result: Result) -> Self:
@@ -69,12 +70,14 @@ def write(result: Result, file: BinaryIO) -> None:
         "seconds": result.seconds,
         "notes": result.notes,
         "approximate": result.approximate,
+        "same_traffic": result.is_same_traffic,
         "versions": result.versions,
         "finished": result.finished,
         "tuning": result.tuning and {"axes": result.tuning.axes, "folds": result.tuning.folds},
         "classes": predictions.classes,
         "has_benign": predictions.has_benign,
         "own_rule": predictions.own_rule,
+        "score_kind": predictions.score_kind,
         "marks": listed.marks,
         "metrics": listed.metrics,
         "test_rows": listed.test_rows,
@@ -123,6 +126,7 @@ def _result_from(header: dict[str, Any]) -> Result:
         seconds=header["seconds"],
         notes=tuple(header["notes"]),
         approximate=header["approximate"],
+        is_same_traffic=header.get("same_traffic", False),
         versions=header["versions"],
         finished=header["finished"],
     )
@@ -149,6 +153,7 @@ def _predictions_from(header: dict[str, Any], arrays: Arrays) -> Predictions:
         repeats=repeats,
         validation_repeats=validation_repeats,
         own_rule=header.get("own_rule", OWN_DECISION),
+        score_kind=header.get("score_kind", "other"),
     )
 
 

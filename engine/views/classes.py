@@ -108,7 +108,8 @@ def metric_table(result: Result, deployment: Deployment) -> Table:
     rows = []
     for key, metric in METRICS.items():
         is_same_as_f1 = key == "macro_f1" and not result.is_binary
-        if not metric.is_listed or is_same_as_f1:
+        is_unknown = metric.needs_probabilities and not result.done.has_probabilities
+        if not metric.is_listed or is_same_as_f1 or is_unknown:
             continue
         value = formatting.metric_cell(key, evaluation.metrics[key], "strong")
         row = [Cell(metric.title_for(result.is_binary)), value, _interval_cell(evaluation.intervals, key)]

@@ -1,62 +1,128 @@
-"""ROC and precision-recall curves of several runs, and the histogram of one run's scores."""
+"""ROC, precision-recall and reliability curves of several runs, and the histogram of one run's scores."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from baserate.engine.core.deployment import Deployment
-from baserate.engine.results.evaluation import evaluate
+from baserate.engine.metrics.intervals import clopper_pearson_ends
+from baserate.engine.metrics.reliability import reliability
+from baserate.engine.results.comparison import Comparison
+from baserate.engine.results.evaluation import Evaluation, evaluate
+from baserate.engine.results.repeats import RepeatedRun
 from baserate.engine.results.result import Result
 from baserate.engine.views import formatting
-from baserate.engine.views.low_fpr import recall_by_fpr
+from baserate.engine.views.comparison import legend_labels
+from baserate.engine.views.low_fpr import recall_within
+from baserate.engine.views.style import Style
 from baserate.engine.views.values import Axis, Plot, Series, empty_plot
 
 _POINTS = 120
 _BINS = 40
+_Line = tuple[np.ndarray, np.ndarray, np.ndarray]  # a curve, and the low and the high end of its band
 
 
 def _without_curve(title: str, name: str, results: Sequence[Result]) -> Plot:
-    why = f"No curve: {evaluate(results[0]).why_undefined()}."
+    finished = [result for result in results if result.predictions]
+    why = f"No curve: {evaluate(finished[0]).why_undefined() if finished else 'no run has finished'}."
     return empty_plot(title, why, name=name, marks=formatting.marks_of(results))
 
 
-def roc_plot(results: Sequence[Result]) -> Plot:
-    title, view = "ROC", "roc"
+def roc_plot(comparison: Comparison, style: Style | None = None, *, with_bands: bool = False) -> Plot:
+    """Plot recall by FPR, averaged over the repeats. The legend has each ROC-AUC."""
+
+    def recall_with_band(evaluation: Evaluation, fpr: np.ndarray) -> _Line:
+        curve = evaluation.test.curve
+        recall = recall_within(curve, fpr)
+        if not with_bands:
+            return recall, recall, recall
+        counts = evaluation.counts
+        low, high = clopper_pearson_ends(recall * curve.attacks, curve.attacks, counts.attack_effect)
+        # A threshold's true FPR is uncertain too, which moves the curve sideways.
+        fewer, more = clopper_pearson_ends(fpr * curve.benign, curve.benign, counts.benign_effect)
+        below = np.hypot(recall - low, recall - recall_within(curve, fewer))
+        return recall, recall - below, recall + np.hypot(high - recall, recall_within(curve, more) - recall)
+
     series = []
-    for result in results:
-        curve = result.done.test.curve
-        if curve.has_both_classes:
-            fpr, recall = recall_by_fpr(curve)
-            name = f"{formatting.run_name(result)} {formatting.fraction(curve.roc_auc, 3)}"
-            series.append(Series(name, np.log10(fpr).tolist(), recall.tolist()))
+    for run, label in _with_curves(comparison, style):
+        fpr = np.geomspace(1 / min(each.test.curve.benign for each in run.evaluations), 1, _POINTS)
+        lines = [recall_with_band(each, fpr) for each in run.evaluations]
+        series.append(_mean_series(_with_area(label, run, "roc_auc"), np.log10(fpr), lines, with_bands))
     if not series:
-        return _without_curve(title, view, results)
+        return _without_curve("ROC", "roc", comparison.results)
     x = formatting.decade_axis("FPR", min(line.x[0] for line in series), 0)
-    return Plot(
-        title, x, formatting.fraction_axis("ROC: recall"), series, name=view, marks=formatting.marks_of(results)
-    )
+    y = formatting.fraction_axis("ROC: recall" if not with_bands else "recall", can_zoom=True)
+    return Plot("ROC", x, y, series, name="roc", marks=formatting.marks_of(comparison.results))
 
 
-def precision_recall_plot(results: Sequence[Result]) -> Plot:
+def precision_recall_plot(comparison: Comparison, style: Style | None = None, *, with_bands: bool = False) -> Plot:
     title, view = "Precision-recall: at the test rows' share of attacks", "precision-recall"
     recall = np.linspace(0, 1, _POINTS)
-    series = []
-    for result in results:
-        curve = result.done.test.curve
-        if curve.has_both_classes:
-            first_reaching = np.searchsorted(curve.tp, np.maximum(recall * curve.attacks, 1))
-            name = f"{formatting.run_name(result)} {formatting.fraction(curve.average_precision, 3)}"
-            series.append(Series(name, recall.tolist(), curve.precision(first_reaching).tolist()))
+
+    def precision_with_band(evaluation: Evaluation) -> _Line:
+        curve = evaluation.test.curve
+        points = np.searchsorted(curve.tp, np.maximum(recall * curve.attacks, 1))
+        precision = curve.precision(points)
+        if not with_bands:
+            return precision, precision, precision
+        effect = max(evaluation.counts.attack_effect, evaluation.counts.benign_effect)
+        return precision, *clopper_pearson_ends(curve.tp[points], curve.tp[points] + curve.fp[points], effect)
+
+    series = [
+        _mean_series(
+            _with_area(label, run, "average_precision"),
+            recall,
+            list(map(precision_with_band, run.evaluations)),
+            with_bands,
+        )
+        for run, label in _with_curves(comparison, style)
+    ]
     if not series:
-        return _without_curve(title, view, results)
-    return Plot(
-        title,
-        formatting.fraction_axis("recall"),
-        formatting.fraction_axis("test precision"),
-        series,
-        name=view,
-        marks=formatting.marks_of(results),
-    )
+        return _without_curve(title, view, comparison.results)
+    x, y = formatting.fraction_axis("recall"), formatting.fraction_axis("test precision", can_zoom=True)
+    return Plot(title, x, y, series, name=view, marks=formatting.marks_of(comparison.results))
+
+
+def reliability_plot(comparison: Comparison, style: Style | None = None) -> Plot:
+    """Plot the share of attacks against the predicted probability, in ten bins, for runs that give probabilities."""
+    series = []
+    for run, label in _with_curves(comparison, style):
+        if not run.first.done.has_probabilities:
+            continue
+        by_repeat = [reliability(each.predictions.as_probabilities(each.test.curve)) for each in run.evaluations]
+        rows, attacks, expected = np.mean(by_repeat, axis=0)  # the repeats share rows, so they are not added
+        rows, attacks, expected = rows[rows > 0], attacks[rows > 0], expected[rows > 0]
+        counts = run.evaluations[0].counts
+        low, high = clopper_pearson_ends(attacks, rows, min(counts.attack_effect, counts.benign_effect))
+        x, y = (expected / rows).tolist(), (attacks / rows).tolist()
+        series.append(Series(_with_area(label, run, "ece"), x, y, (low.tolist(), high.tolist())))
+    title, marks = "Reliability", formatting.marks_of(comparison.results)
+    if not series:
+        why = "No reliability plot: these scores are not probabilities. Calibrate them first."
+        return empty_plot(title, why, name="reliability", marks=marks)
+    x_axis, y_axis = formatting.fraction_axis("predicted probability"), formatting.fraction_axis("share of attacks")
+    return Plot(title, x_axis, y_axis, series, name="reliability", marks=marks, has_diagonal=True)
+
+
+def _with_curves(comparison: Comparison, style: Style | None) -> Iterator[tuple[RepeatedRun, str]]:
+    for run, label in zip(comparison.runs, legend_labels(comparison, style or Style()), strict=True):
+        if not run.unfinished and all(result.done.test.curve.has_both_classes for result in run.results):
+            yield run, label
+
+
+def _with_area(label: str, run: RepeatedRun, key: str) -> str:
+    figure = formatting.fraction(float(np.array(run.values(key), np.float64).mean()), 3)
+    return f"{label} (ECE {figure})" if key == "ece" else f"{label} {figure}"
+
+
+def _mean_series(name: str, x: np.ndarray, lines: Sequence[_Line], with_band: bool) -> Series:
+    """Average the repeats' curves and bands, and widen the band to hold every repeat's curve."""
+    y, low, high = np.mean(lines, axis=0)
+    if not with_band:
+        return Series(name, x.tolist(), y.tolist())
+    curves = [line[0] for line in lines]
+    low, high = np.min([low, *curves], axis=0), np.max([high, *curves], axis=0)
+    return Series(name, x.tolist(), y.tolist(), (low.clip(0, 1).tolist(), high.clip(0, 1).tolist()))
 
 
 def score_histogram(result: Result, deployment: Deployment) -> Plot:

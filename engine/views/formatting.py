@@ -170,8 +170,8 @@ def bar(fraction: float, width: int = 10) -> str:
     return "█" * filled + "░" * (width - filled)
 
 
-def fraction_axis(label: str) -> Axis:
-    return Axis(label, (0, 1), FRACTION_TICKS)
+def fraction_axis(label: str, *, can_zoom: bool = False) -> Axis:
+    return Axis(label, (0, 1), FRACTION_TICKS, can_zoom)
 
 
 def decade_axis(label: str, low: float, high: float) -> Axis:
@@ -198,8 +198,8 @@ def describe_split(experiment: Experiment) -> str:
 
 
 def run_name(result: Result) -> str:
-    scaler = result.experiment.scaler
-    return result.experiment.model + ("" if scaler == "any" else f"/{scaler}")
+    experiment = result.experiment
+    return experiment.name or experiment.model + ("" if experiment.scaler == "any" else f"/{experiment.scaler}")
 
 
 def marks_of(results: Iterable[Result]) -> list[str]:

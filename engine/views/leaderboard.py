@@ -9,8 +9,9 @@ from baserate.engine.metrics.table import AUC_BOUND, METRICS
 from baserate.engine.results.evaluation import Evaluation, evaluate
 from baserate.engine.views import formatting
 from baserate.engine.views.values import Cell, Column, Table
+from baserate.engine.views.varied import Varied, model_name, varied_options
 from baserate.engine.views.warnings import FEW_ROWS
-from baserate.engine.workers.comparison import Run
+from baserate.engine.workers.live_runs import Run
 
 _SORTED_ASCENDING = ("model", "scaler", "cut", "time", *(key for key in METRICS if not METRICS[key].higher_is_better))
 # The metrics that get a column, each with its `Column.optional`: a narrow screen drops the highest first.
@@ -26,10 +27,11 @@ def leaderboard(
 
     The default order is by validation score, so that the test rows play no part in choosing a winner.
     """
-    columns, hidden = _columns(runs, deployment), _hidden_columns(runs)
+    varied = [each for each in varied_options([run.experiment for run in runs]) if each.name != "scaler"]
+    columns, hidden = _columns(runs, deployment, varied), _hidden_columns(runs)
     names = list(columns)
     sort_column = "rank" if _has_validation_rows(runs) else "f1"
-    if sort_by is not None and names[sort_by] not in hidden:
+    if sort_by is not None and sort_by < len(names) and names[sort_by] not in hidden:
         sort_column = names[sort_by]
     descending = (sort_column not in _SORTED_ASCENDING) != reverse
     columns[sort_column] = replace(
@@ -47,7 +49,11 @@ def leaderboard(
             key = evaluate(run.shown).ranking_key
         return (cell.value is None) != descending, key  # runs without a value come last in either direction
 
-    entries = sorted(((run, _row_cells(run, deployment)) for run in runs), key=sort_key, reverse=descending)
+    entries = [
+        (run, _row_cells(run, deployment) | {f"varied {each.name}": each.cells[index] for each in varied})
+        for index, run in enumerate(runs)
+    ]
+    entries.sort(key=sort_key, reverse=descending)
     rows = [[cells.get(name, Cell("")) for name in names] for _, cells in entries]
     keys = [run.id for run, _ in entries]
     marks = formatting.marks_of(filter(None, (run.shown or run.result for run in runs)))
@@ -73,11 +79,12 @@ def _hidden_columns(runs: Sequence[Run]) -> set[str]:
     return hidden
 
 
-def _columns(runs: Sequence[Run], deployment: Deployment) -> dict[str, Column]:
+def _columns(runs: Sequence[Run], deployment: Deployment, varied: Sequence[Varied]) -> dict[str, Column]:
     is_binary = all(run.experiment.task == "binary" for run in runs)
     columns = {
         "model": Column("model", left=True),
         "scaler": Column("scaler", left=True),
+        **{f"varied {each.name}": Column(each.title, left=not each.is_numeric) for each in varied},
         "rank": Column("val bAUC" if is_binary else "val F1", optional=2),
         "cut": Column("cut", left=True),
         **{key: Column(METRICS[key].heading, optional=optional) for key, optional in _DECISION_METRICS.items()},
@@ -97,7 +104,7 @@ def _columns(runs: Sequence[Run], deployment: Deployment) -> dict[str, Column]:
 
 def _row_cells(run: Run, deployment: Deployment) -> dict[str, Cell]:
     """Return a run's cells by column. All that depend on a threshold use the rule named in the `cut` column."""
-    cells = {"model": Cell(run.experiment.model, tone="strong"), "scaler": Cell(run.experiment.scaler)}
+    cells = {"model": Cell(model_name(run.experiment), tone="strong"), "scaler": Cell(run.experiment.scaler)}
     cells["status"], result = _status(run), run.shown
     if result is None:
         return cells

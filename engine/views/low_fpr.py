@@ -6,6 +6,7 @@ import numpy as np
 
 from baserate.engine.core.deployment import TARGET_STEPS, Deployment
 from baserate.engine.metrics.curve import Curve
+from baserate.engine.metrics.intervals import clopper_pearson_ends
 from baserate.engine.metrics.operating import TARGETS, Counts, OperatingPoint
 from baserate.engine.results.evaluation import evaluate
 from baserate.engine.results.result import Origin, Result
@@ -20,9 +21,13 @@ _UNLABELLED = " Without --labels or --attack-from, every packet counts as benign
 
 def recall_by_fpr(curve: Curve) -> tuple[np.ndarray, np.ndarray]:
     """Return log-spaced FPRs, from one false alarm up to 1, and the best recall within each."""
-    allowed = np.geomspace(1, curve.benign, _POINTS)
-    last = np.searchsorted(curve.fp, allowed * (1 + 1e-9), side="right") - 1
-    return allowed / curve.benign, np.where(last >= 0, curve.tp[last], 0) / curve.attacks
+    fpr = np.geomspace(1, curve.benign, _POINTS) / curve.benign
+    return fpr, recall_within(curve, fpr)
+
+
+def recall_within(curve: Curve, fpr: np.ndarray) -> np.ndarray:
+    last = np.searchsorted(curve.fp, fpr * curve.benign * (1 + 1e-9), side="right") - 1
+    return np.where(last >= 0, curve.tp[last], 0) / curve.attacks
 
 
 def low_fpr_plot(result: Result, deployment: Deployment) -> Plot:
@@ -31,17 +36,22 @@ def low_fpr_plot(result: Result, deployment: Deployment) -> Plot:
     if not curve.has_both_classes:
         return empty_plot(title, f"No curve: {evaluation.why_undefined()}.", name="low-fpr", marks=result.marks)
     fpr, recall = recall_by_fpr(curve)
-    alarms = deployment.base_rate * recall + (1 - deployment.base_rate) * fpr
+
+    def precision(recall: np.ndarray, fpr: np.ndarray) -> list[float]:
+        true_alarms = deployment.base_rate * recall
+        return (true_alarms / (true_alarms + (1 - deployment.base_rate) * fpr)).tolist()
+
     counts, x = evaluation.counts, np.log10(fpr).tolist()
+    recalls = clopper_pearson_ends(recall * curve.attacks, curve.attacks, counts.attack_effect)
+    fprs = clopper_pearson_ends(fpr * curve.benign, curve.benign, counts.benign_effect)
+    precisions = precision(recalls[0], fprs[1]), precision(recalls[1], fprs[0])
     return Plot(
         title,
         formatting.decade_axis("test FPR", x[0], 0),
         formatting.fraction_axis(""),
         [
-            Series("recall", x, recall.tolist()),
-            Series(
-                f"prec@{formatting.odds(deployment.base_rate)}", x, (deployment.base_rate * recall / alarms).tolist()
-            ),
+            Series("recall", x, recall.tolist(), (recalls[0].tolist(), recalls[1].tolist())),
+            Series(f"prec@{formatting.odds(deployment.base_rate)}", x, precision(recall, fpr), precisions),
         ],
         cursor=math.log10(max(counts.fp, 1) / counts.benign),
         name="low-fpr",

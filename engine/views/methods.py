@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from baserate.datasets.catalogue.entries import CICIDS2017, lookup
 from baserate.engine.core.deployment import Deployment
-from baserate.engine.core.experiment import PROTOCOLS
+from baserate.engine.core.experiment import IMBALANCE, LEFT_OUT_OF_REPEAT, PROTOCOLS
 from baserate.engine.models.registry import OTHER_TOOL
 from baserate.engine.results.result import Result
 from baserate.engine.results.tuning import TIE_BREAK
@@ -26,7 +26,15 @@ _INTERVALS = (
 )
 
 
-def methods(results: Sequence[Result], deployment: Deployment) -> list[Prose]:
+_REPEATED = (
+    "Each repeat has a new seed. A random split is drawn again; under a fixed split, each repeat but the first leaves "
+    f"out {LEFT_OUT_OF_REPEAT:.0%} of the training rows, in whole entities, stretches of time or sets of duplicates. "
+    "The variance of a mean or of a paired difference adds a block jackknife of the test rows to the remaining "
+    "variance between repeats."
+)
+
+
+def methods(results: Sequence[Result], deployment: Deployment, repeats: int = 1) -> list[Prose]:
     experiments = [result.experiment for result in results if result.experiment.model != OTHER_TOOL]
     origins = [origin for result in results for origin in (result.origin, result.test_origin) if origin]
     entries = filter(None, (lookup(origin.name) for origin in origins))
@@ -44,14 +52,16 @@ def methods(results: Sequence[Result], deployment: Deployment) -> list[Prose]:
             if each.tune
         ),
         *(_THRESHOLDS[result.experiment.protocol] for result in results),
+        *(f"Imbalance {each.imbalance}: {IMBALANCE[each.imbalance]}." for each in experiments if each.imbalance),
         _INTERVALS,
+        *([_REPEATED] if repeats > 1 else []),
         f"Precision at the base rate b = {deployment.base_rate:g} is b TPR / (b TPR + (1 - b) FPR), "
         "where zero false alarms count as 0.5.",
     ]
     data = [f"{each.name}: {each.rows:,} rows, {each.provenance}, fingerprint {each.fingerprint}." for each in origins]
     versions = [f"{name} {version}" for result in results for name, version in result.versions.items()]
     citations = [*(f"{release.title}: {release.citation}." for release in releases), f"{DHOOGE}.", f"{ARP}."]
-    commands = [repeat_command([result], deployment) for result in results]
+    commands = list(filter(None, (repeat_command([result], deployment) for result in results)))
     return [
         Prose("Methods", _unique(rules), name="methods"),
         Prose("Data", _unique(data), name="data"),

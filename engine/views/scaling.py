@@ -15,7 +15,7 @@ from baserate.engine.results.evaluation import evaluate
 from baserate.engine.results.result import Result
 from baserate.engine.views import formatting
 from baserate.engine.views.values import Axis, Cell, Column, Plot, Series, Table, empty_plot, view_name
-from baserate.engine.workers.comparison import Run
+from baserate.engine.workers.live_runs import Run
 
 _SAMPLE_ROWS = 20_000
 

@@ -1,5 +1,7 @@
 """A tuned run's grid as a heat map, and how its metrics voted."""
 
+from itertools import product
+
 import numpy as np
 
 from baserate.engine.metrics.table import METRICS
@@ -38,8 +40,9 @@ def grid_table(result: Result, tuning: Tuning, width: int = 200) -> Table:
 
     If the numbers do not fit, a cell shows only its shade, or the letter of a metric that it won.
     """
-    *down, (across, values) = tuning.axes.items()  # the last parameter runs across, and any other runs down
-    row_name, row_values = down[0] if down else ("", [""])
+    *down, (across, values) = tuning.axes.items()  # the last parameter runs across, and any others run down
+    row_name = ", ".join(name for name, _ in down)
+    row_values = [", ".join(map(str, point)) for point in product(*(values for _, values in down))]
     f1 = tuning.means[:, VOTING_METRICS.index("f1")]
     levels = np.unique(f1)
     shades = (np.searchsorted(levels, f1) + 1) / len(levels)

@@ -18,6 +18,8 @@ class Cell:
     shade: float = 0.0  # 0..1; in the warning colour if the tone is "warn"
     is_qualified: bool = False  # the text adds to the value, as in "3 in 1,000", so CSV gets the text
     short_text: str = ""  # replaces the text where the table is too wide for the screen
+    interval: tuple[float, float] | None = None  # of the value; CSV gets its ends as two more columns
+    is_best: bool = False  # of its column, so bold in an export
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,7 @@ class Axis:
     label: str
     limits: tuple[float, float]
     ticks: dict[float, str] = field(default_factory=dict)
+    can_zoom: bool = False  # it shows fractions, and may be cut or stretched to tell the series apart
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,8 @@ class Series:
     name: str
     x: Sequence[float]
     y: Sequence[float]
+    band: tuple[Sequence[float], Sequence[float]] | None = None  # the low and the high end at each x
+    is_joined: bool = True  # by a line; not if x is a category
 
 
 @dataclass(frozen=True)
@@ -87,6 +92,7 @@ class Plot(_Titled):
     series: Sequence[Series] = ()
     cursor: float | None = None  # a vertical line
     notes: Sequence[str] = ()  # with no series, the reason why
+    has_diagonal: bool = False  # a reference line where y equals x
 
 
 View = Table | Plot | Prose | Passage

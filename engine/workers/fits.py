@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterable
 from contextlib import closing
+from dataclasses import replace
 
 from baserate.engine.pipeline.job import Job, unfinished
 from baserate.engine.results.result import Result
@@ -26,12 +27,12 @@ def save_result(job: Job, finished: Finished) -> Result:
 
 
 def run_fits(
-    jobs: Iterable[Job], executor: Executor, stop: StopRequest | None = None
+    jobs: Iterable[Job], executor: Executor, stop: StopRequest | None = None, *, trust_external: bool = False
 ) -> Generator[tuple[Job, Progress | Result]]:
     """Yield progress, and each distinct job's result once: stored ones at once, the others as they finish."""
     missing = []
     for job in {job.id: job for job in jobs}.values():
-        if stored := store.load_cached(job):
+        if stored := store.load_cached(job, trust_external=trust_external):
             yield job, stored
         else:
             missing.append(job)
@@ -46,4 +47,6 @@ def run_fits(
 
 def _queue_order(job: Job) -> tuple[object, ...]:
     """Small data first. Fits that share a split and a scaler are adjacent, and among them the slowest are first."""
-    return len(job.dataset), job.dataset.name, job.experiment.protocol, job.experiment.seed, job.scaler, -job.model.cost
+    experiment = job.experiment
+    split = repr(replace(experiment.shared(), repeat=0, model_seed=None, imbalance=None, calibrate="none"))
+    return len(job.dataset), job.dataset.name, split, experiment.repeat, job.scaler, -job.model.cost

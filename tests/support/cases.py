@@ -7,9 +7,11 @@ from scipy.stats import norm
 from baserate.datasets.readers.tables.raw_table import RawTable
 from baserate.datasets.readers.tables.reader import build_dataset
 from baserate.datasets.source import Source
+from baserate.engine.core.deployment import Deployment
 from baserate.engine.core.experiment import Experiment
 from baserate.engine.pipeline.execute import execute
 from baserate.engine.pipeline.job import plan
+from baserate.engine.results.repeats import RepeatedRun
 
 START = np.datetime64("2024-01-01T00:00", "us")
 SECOND = np.timedelta64(1_000_000, "us")
@@ -33,6 +35,15 @@ def fitted(frame, model="lightgbm", test_on=None, **choices):
     )
     assert result.status == "done", result.reason
     return result
+
+
+def repeated(frame, variants, repeats=5, **choices):
+    """A RepeatedRun for each dict of choices, without the files and the store."""
+    source = Source("made-up")
+    dataset = build_dataset([RawTable("made-up", frame)], source)
+    jobs = [plan(Experiment(source, **choices | variant), dataset) for variant in variants]
+    by_repeat = [[execute(job.repeated(repeat)) for job in jobs] for repeat in range(repeats)]
+    return [RepeatedRun(results, Deployment()) for results in zip(*by_repeat, strict=True)]
 
 
 def gaussian(rng, rows, shape, size=30, attacks=0.3, shift=2.5):

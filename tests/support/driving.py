@@ -7,9 +7,9 @@ from itertools import product
 
 from baserate.datasets.source import Source
 from baserate.engine import api
+from baserate.engine.core.choices import Choices
 from baserate.engine.core.experiment import Experiment
 from baserate.tui.app import Baserate
-from baserate.tui.choices import Choices
 
 
 class Driver:

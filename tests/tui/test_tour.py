@@ -27,7 +27,7 @@ async def test_a_class_takes_the_tour_from_a_prepared_folder(home, tmp_path, mon
     def refuse(job):
         raise AssertionError("a prepared tour must not fit anything")
 
-    monkeypatch.setattr("baserate.engine.workers.comparison.fit_task", refuse)
+    monkeypatch.setattr("baserate.engine.workers.live_runs.fit_task", refuse)
     answers = []
     async with Tour(None).run_test(size=(80, 24)) as pilot:
         tour = Driver(pilot)

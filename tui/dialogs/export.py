@@ -8,9 +8,11 @@ from textual.app import App, ComposeResult
 
 from baserate.datasets.errors import InputError
 from baserate.datasets.source import Source
-from baserate.engine.reports.export import EXTENSIONS, check_target, export
+from baserate.engine.core.choices import Choices
+from baserate.engine.core.deployment import Deployment
+from baserate.engine.reports.export import EXPERIMENT_FILE, EXTENSIONS, check_target, export, write
 from baserate.engine.reports.tables import as_latex, as_markdown
-from baserate.engine.views.reproduce import ExportContext
+from baserate.engine.views.reproduce import ExportContext, RunsContext
 from baserate.engine.views.values import Table, View, strip_controls
 from baserate.engine.workers.protocol import StopRequest
 from baserate.tui.background import run_in_background
@@ -18,6 +20,9 @@ from baserate.tui.dialogs.forms import Form
 from baserate.tui.dialogs.questions import Pick
 
 _REPORT_LABEL = "The whole report, with methods and commands (.html)"
+_EXPERIMENT_FILE_LABEL = "An experiment file that runs all this again (.toml)"
+# On screen these have timings, or only a few runs and no bands. The report has them as a paper needs them.
+_REMADE_FOR_A_PAPER = ("results", "roc", "precision-recall", "reliability")
 
 
 class _DestinationForm(Form[Path]):
@@ -35,7 +40,7 @@ class _DestinationForm(Form[Path]):
         path = Path(fields["file"]).expanduser()
         if path.suffix.lower() not in self._endings:
             raise InputError(f"The name must end in {' or '.join(self._endings)}.")
-        check_target(path, force=True, inputs=self._inputs)
+        check_target(path, force=True, inputs=self._inputs, any_ending=True)
         if path.exists() and path != self._warned_about:
             self._warned_about = path
             raise InputError(f"{path} exists. Press Enter again to replace it, or type another name.")
@@ -48,7 +53,7 @@ def open_export_dialog(
     """Ask for one of the visible views or the whole report, then for a file name, and write it in the background."""
 
     def ask_for_path(view: View | None) -> None:
-        """Here and in `write`, None means the whole report."""
+        """Here and in `write_views`, None means the whole report."""
         if view:
             endings = EXTENSIONS[type(view)]
             title, stem = _label(view), view.name
@@ -56,15 +61,31 @@ def open_export_dialog(
             endings = (".html",)
             title, stem = _REPORT_LABEL, "report"
         form = _DestinationForm(title, stem + endings[0], endings, context.sources if context else ())
-        form.ask(app, lambda path: run_in_background(app, partial(write, view, path), app.notify))
+        form.ask(app, lambda path: run_in_background(app, partial(write_views, view, path), app.notify))
 
-    def write(view: View | None, path: Path, stop: StopRequest) -> Iterator[str]:
-        export([view] if view else report(), path, context=context)
+    def write_views(view: View | None, path: Path, stop: StopRequest) -> Iterator[str]:
+        if view and view.name in _REMADE_FOR_A_PAPER and path.suffix.lower() != ".csv":
+            export(report(), path, view.name, context)
+        else:
+            export([view] if view else report(), path, context=context)
         yield f"Wrote {path.resolve()}"
 
     actions = {_REPORT_LABEL: partial(ask_for_path, None)}
     actions |= {_label(view): partial(ask_for_path, view) for view in visible if type(view) in EXTENSIONS}
+    if isinstance(context, RunsContext) and context.choices:
+        actions[_EXPERIMENT_FILE_LABEL] = partial(_export_experiment_file, app, context.choices, context.deployment)
     Pick("Export", actions).ask(app, lambda action: action())
+
+
+def _export_experiment_file(app: App[None], choices: Choices, deployment: Deployment) -> None:
+    def write_file(path: Path, stop: StopRequest) -> Iterator[str]:
+        from baserate.engine.reports.experiment_file import experiment_file_text
+
+        write(path, experiment_file_text(choices, deployment, path.parent).encode())
+        yield f"Wrote {path.resolve()}"
+
+    form = _DestinationForm(_EXPERIMENT_FILE_LABEL, f"paper{EXPERIMENT_FILE}", [EXPERIMENT_FILE], choices.sources)
+    form.ask(app, lambda path: run_in_background(app, partial(write_file, path), app.notify))
 
 
 def _label(view: View) -> str:

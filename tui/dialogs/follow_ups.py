@@ -10,8 +10,8 @@ from baserate.datasets.catalogue.locate import MissingDatasetError
 from baserate.datasets.errors import AmbiguousInputError
 from baserate.datasets.readers.scores.predictions import ReversedScoresError
 from baserate.datasets.source import Source
+from baserate.engine.core.choices import Choices
 from baserate.engine.pipeline.validation import OneClass
-from baserate.tui.choices import Choices
 from baserate.tui.dialogs.download import DownloadDialog
 from baserate.tui.dialogs.questions import Dialog, Pick, PickFile
 from baserate.tui.session import Opened, OpenFailed

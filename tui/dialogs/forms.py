@@ -9,18 +9,32 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import Input, Label, Select
 
-from baserate.datasets.common.options import Option, fields_from, options_of, values_of
-from baserate.datasets.common.params import ChoiceParam, FlagParam, Value, parse_value
+from baserate.datasets.common.options import Option, options_of, values_of
+from baserate.datasets.common.params import ChoiceParam, FlagParam
+from baserate.datasets.common.several import (
+    SEPARATOR,
+    Several,
+    format_param_values,
+    format_several,
+    map_values,
+    parse_param_values,
+    parse_several,
+)
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import InputError
+from baserate.datasets.source import Source
+from baserate.engine.core.choices import Choices
 from baserate.engine.core.experiment import Experiment
 from baserate.engine.features.registry import FEATURES
-from baserate.engine.models.registry import complete_params, find_model
+from baserate.engine.metrics.table import COMPARED_METRICS
+from baserate.engine.models.registry import checked_params, default_params, find_model
 from baserate.engine.pipeline.validation import suitable_features
 from baserate.tui.dialogs.questions import Dialog
 
 Answer = TypeVar("Answer")
 _AUTOMATIC = "auto"
+_OFFERED_AS_A_SWEEP = ("imbalance", "calibrate", "protocol")
+_MORE = "another"
 
 
 class Form(Dialog[Answer]):
@@ -45,14 +59,17 @@ class Form(Dialog[Answer]):
     def option_field(self, option: Option, value: Any) -> Horizontal:
         """Build the field for an option: a drop-down list for a flag or a choice, and otherwise a text input."""
         param = option.param
+        if isinstance(value, Several):
+            return self.text_field(option.label, format_several(param, value), option.help)
         if isinstance(param, FlagParam):
             return self.choice_field(option.label, {"false": "", "true": option.help}, str(value).lower())
         if isinstance(param, ChoiceParam) and isinstance(param.choices, Mapping):
             automatic = {_AUTOMATIC: option.default_text} if param.default is None else {}
             selected = value if value in param.choices else _AUTOMATIC
-            return self.choice_field(option.label, {**automatic, **param.choices}, selected)
+            every = {SEPARATOR.join(param.choices): "compare them"} if option.name in _OFFERED_AS_A_SWEEP else {}
+            return self.choice_field(option.label, {**automatic, **param.choices, **every}, selected)
         hint = f"{option.help.removesuffix('.')} ({option.default_text})" if option.default_text else option.help
-        return self.text_field(option.label, ", ".join(param.texts(value)), hint)
+        return self.text_field(option.label, format_several(param, value), hint)
 
     def parse(self, fields: dict[str, str]) -> Answer:
         """Turn the fields' texts, keyed by label, into the answer. An InputError is shown in the form."""
@@ -69,12 +86,14 @@ class Form(Dialog[Answer]):
             self.show_error(error)
 
 
-def parse_field(option: Option, text: str) -> Any:
-    """Return the value of an option's field. An empty field gives the default."""
+def parse_field(option: Option, text: str, *, can_vary: bool = False) -> Any:
+    """Return the value of an option's field, or Several. An empty field gives the default."""
     param, name = option.param, option.label.capitalize()
     is_automatic = isinstance(param, ChoiceParam) and param.default is None and text == _AUTOMATIC
     if not text or is_automatic:
         return param.default
+    if can_vary and (SEPARATOR in text or not param.is_list):
+        return parse_several(name, param, [text])
     if param.is_list:
         return param.check(name, [item.strip() for item in text.split(",") if item.strip()])
     return param.parse(name, text)
@@ -90,20 +109,26 @@ class _FieldList(VerticalScroll, can_focus=False, inherit_bindings=False):
     """Scrolls to follow the focus. It has no keys of its own, so that ↑ and ↓ still move between fields."""
 
 
-class SetUpForm(Form[Experiment]):
+class SetUpForm(Form[Choices]):
     """Has a field for each experiment option that is set or applies to the dataset."""
 
-    def __init__(self, base: Experiment, dataset: Dataset | None, validate: Callable[[Experiment], object]) -> None:
+    HINT = "Tab: next · Space: open a list · a|b: try both · Enter: run · Esc: back"
+
+    def __init__(self, choices: Choices, dataset: Dataset | None, validate: Callable[[Choices], object]) -> None:
         super().__init__("Experiment")
-        self._base, self._validate, self._values = base, validate, values_of(base)
+        base = choices.base
+        self._choices, self._validate = choices, validate
+        self._values = values_of(base) | values_of(choices) | choices.varied
         self._options = []
-        for option in options_of(Experiment):
+        for option in (*options_of(Experiment), *options_of(Choices)):
             is_set = self._values[option.name] != option.param.default
             applies = not option.shown_if or (dataset and option.shown_if(dataset, base))
             if option.name == "features":
                 suitable = suitable_features(dataset) if dataset else []
                 if len(suitable) > 1:
                     self._options.append(option.with_choices({name: FEATURES[name].meaning for name in suitable}))
+            elif option.name == "rank_by":
+                self._options.append(option.with_choices({key: each.title for key, each in COMPARED_METRICS.items()}))
             elif is_set or applies:
                 self._options.append(option)
 
@@ -112,32 +137,50 @@ class SetUpForm(Form[Experiment]):
             for option in self._options:
                 yield self.option_field(option, self._values[option.name])
 
-    def parse(self, fields: dict[str, str]) -> Experiment:
-        base = self._base
-        values = {option.name: parse_field(option, fields[option.label]) for option in self._options}
-        chosen = replace(base, **fields_from(Experiment, values))
-        if chosen.test_on:  # the field holds only a name, without the options for reading it
-            is_unchanged = base.test_on and base.test_on.name == chosen.test_on.name
-            test_on = base.test_on if is_unchanged else base.data.for_test_data(chosen.test_on.name)
-            chosen = replace(chosen, test_on=test_on)
+    def parse(self, fields: dict[str, str]) -> Choices:
+        fixed = ("name", *(option.name for option in options_of(Choices)))
+        values = {
+            option.name: parse_field(option, fields[option.label], can_vary=option.name not in fixed)
+            for option in self._options
+        }
+        values["test_on"] = map_values(self._test_source, values["test_on"])
+        chosen = self._choices.with_values(values)
         self._validate(chosen)
         return chosen
 
+    def _test_source(self, typed: Source | None) -> Source | None:
+        """The field holds only a name, so add the options for reading it."""
+        if typed is None:
+            return None
+        base = self._choices.base
+        return base.test_on if base.test_on and base.test_on.name == typed.name else base.data.for_test_data(typed.name)
 
-class ParametersForm(Form[dict[str, Value]]):
-    HINT = "Empty: the default · Tab: next · Enter: run · Esc: back"
 
-    def __init__(self, model: str, protocol: str, chosen: Mapping[str, Value]) -> None:
-        super().__init__(f"Parameters of {model}, {find_model(model).title}")
-        self._model, self._protocol, self._chosen = model, protocol, chosen
+class ParametersForm(Form[dict[str, Any]]):
+    HINT = "Empty: the default · 1,2: try both, or tune on them · Enter: run · Esc: back"
+
+    def __init__(self, experiment: Experiment, chosen: Mapping[str, Any]) -> None:
+        super().__init__(f"Parameters of {experiment.model}, {find_model(experiment.model).title}")
+        self._experiment, self._chosen = replace(experiment, tune=False), chosen
 
     def body(self) -> ComposeResult:
-        for name, default in (complete_params(self._model, self._protocol, {}) or self._chosen).items():
-            yield self.text_field(name, str(self._chosen[name]) if name in self._chosen else "", str(default))
+        defaults = default_params(self._experiment)
+        for name in defaults or self._chosen:
+            text = format_param_values(self._chosen[name]) if name in self._chosen else ""
+            yield self.text_field(name, text, str(defaults.get(name, "")))
+        if find_model(self._experiment.model).is_external:
+            yield self.text_field(_MORE, "", "NAME=VALUE")
 
-    def parse(self, fields: dict[str, str]) -> dict[str, Value]:
-        chosen = {name: parse_value(text) for name, text in fields.items() if text}
-        complete_params(self._model, self._protocol, chosen)  # raises InputError for an invalid value
+    def parse(self, fields: dict[str, str]) -> dict[str, Any]:
+        if another := fields.pop(_MORE, ""):
+            name, equals, text = (piece.strip() for piece in another.partition("="))
+            if not (name and equals):
+                raise InputError("Write another parameter as NAME=VALUE.")
+            fields[name] = text
+        chosen = {name: parse_param_values(text) for name, text in fields.items() if text}
+        for name, value in chosen.items():
+            for each in value.values if isinstance(value, Several) else (value,):
+                checked_params(self._experiment.model, {name: each})  # raises InputError for an invalid value
         return chosen
 
 

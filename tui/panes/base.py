@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from baserate.engine.pipeline.job import Job
     from baserate.engine.results.result import Result
     from baserate.engine.views.rows import Selection
-    from baserate.engine.workers.comparison import Run
+    from baserate.engine.workers.live_runs import Run
 
 EXPORT_WIDTH = 10**6  # in characters; wide enough that an exported table is never abbreviated
 

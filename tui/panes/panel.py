@@ -31,8 +31,15 @@ PANES = (LowFprPane, ClassesPane, ConfusionPane, CurvesPane, ScalingPane, AuditP
 if TYPE_CHECKING:
     from baserate.datasets.dataset import Dataset
     from baserate.engine.pipeline.job import Job
+    from baserate.engine.results.comparison import Comparison
     from baserate.engine.results.result import Result
-    from baserate.engine.workers.comparison import Run
+    from baserate.engine.workers.live_runs import Run
+
+
+def _likeness(run: "Run", other: "Run") -> int:
+    """Count the settings that two runs share."""
+    first, second = run.experiment.to_json(), other.experiment.to_json()
+    return sum(first[name] == second[name] for name in first)
 
 
 class ResultsPanel(Vertical):
@@ -40,9 +47,9 @@ class ResultsPanel(Vertical):
         def can_replace(self, message: Message) -> bool:
             return isinstance(message, type(self))  # a burst of changes causes one redraw
 
-    def __init__(self, deployment: Deployment, executor: Executor, can_fit: bool) -> None:
+    def __init__(self, deployment: Deployment, executor: Executor) -> None:
         super().__init__()
-        self.deployment, self._executor, self._can_fit = deployment, executor, can_fit
+        self.deployment, self._executor = deployment, executor
         self.auditor = Auditor(self, executor, lambda: self.post_message(self._AuditChanged()))
         self.leaderboard = Grid(cursor_type="row", id="leaderboard")
         self.pane: Pane = PANES[0]()
@@ -77,11 +84,8 @@ class ResultsPanel(Vertical):
 
         A result from the history is never refitted, because its model may name code to import.
         """
-        from baserate.engine.pipeline.job import Job
-
-        if not (result and self._dataset and self._can_fit) or result.experiment.preview:
-            return None
-        return Job(result.id, result.experiment, self._dataset, self._test_dataset)
+        run = next((run for run in self._runs.values() if result and run.result is result), None)
+        return run.job if run and not run.experiment.scores else None
 
     @property
     def run(self) -> "Run | None":
@@ -120,7 +124,7 @@ class ResultsPanel(Vertical):
         if self._selected.id in self._runs:
             return self._selected.id
         old = self._selected.experiment
-        for run in self._runs.values():
+        for run in self._runs_like(self._selected):
             if (run.experiment.model, run.experiment.scaler) == (old.model, old.scaler):
                 return run.id
         return None
@@ -139,17 +143,26 @@ class ResultsPanel(Vertical):
         self.query_one("#pane-area").border_title = self._caption(run)
         if not notice and self.pane.is_mounted:
             state = PaneState(
-                dataset=self._dataset,
-                runs=list(self._runs.values()),
+                dataset=run.job.dataset if run and run.job else self._dataset,
+                runs=self._runs_like(run),
                 scalers=self._scalers,
                 deployment=self.deployment,
                 result=result,
                 overlaid=self._overlaid_results(),
                 auditor=self.auditor,
-                job=self.job(result) if result else None,  # job() imports NumPy, which the first frame must not
+                job=self.job(result),
             )
             self.pane.show(state)
         self.post_message(Redrawn(self))
+
+    def _runs_like(self, selected: "Run | None") -> "list[Run]":
+        """Return one run for each model and scaler. In a sweep, it is the one with the selected run's options."""
+        chosen: dict[tuple[str, str], Run] = {}
+        for run in self._runs.values():
+            choice = run.experiment.model, run.experiment.scaler
+            if choice not in chosen or (selected and _likeness(run, selected) > _likeness(chosen[choice], selected)):
+                chosen[choice] = run
+        return list(chosen.values())
 
     def _caption(self, run: "Run | None") -> Text:
         if not (run and run.shown):
@@ -174,6 +187,13 @@ class ResultsPanel(Vertical):
     def available_results(self) -> "list[Result]":
         """Return each run's result or preview, starting with the selected run."""
         return [run.shown for run in sorted(self._runs.values(), key=lambda run: run is not self.run) if run.shown]
+
+    def comparison(self) -> "Comparison":
+        """Return the runs that have a result or a preview, in the leaderboard's order."""
+        from baserate.engine.results.comparison import Comparison
+
+        keys = self.leaderboard.table.keys if self.leaderboard.table else ()
+        return Comparison.of(list(filter(None, (self._runs[str(key)].shown for key in keys))), self.deployment)
 
     def views(self) -> list[View]:
         """Return the leaderboard and the visible pane's views, for export."""
@@ -229,7 +249,8 @@ class ResultsPanel(Vertical):
     def on_rows_requested(self, event: RowsRequested) -> None:
         from baserate.tui.dialogs.rows import RowsScreen
 
-        dataset = self._test_dataset or self._dataset
+        job = self.run.job if self.run else None
+        dataset = (job.test_dataset or job.dataset) if job else (self._test_dataset or self._dataset)
         if not dataset:
             self.notify("The rows cannot be shown: the data has moved or changed since this run.")
             return

@@ -14,13 +14,13 @@ from textual.widgets import Footer
 
 from baserate.datasets.catalogue.entries import CATALOGUE
 from baserate.datasets.source import Source
+from baserate.engine.core.choices import USUAL_REPEATS, Choices
 from baserate.engine.core.deployment import Deployment
 from baserate.engine.core.experiment import SCALERS, Experiment
 from baserate.engine.models.registry import find_model
 from baserate.engine.studies.study import STUDIES, StudySettings, find_study
 from baserate.engine.workers.executor import Executor
 from baserate.tui import resuming
-from baserate.tui.choices import Choices
 from baserate.tui.dialogs.questions import Pick, PickData, PickFile, PickMany
 from baserate.tui.panes.audit import AuditPane
 from baserate.tui.panes.base import WhatIfRequested
@@ -40,7 +40,7 @@ class Explorer(ResultsScreen):
     BINDINGS: ClassVar[list[BindingType]] = list(EXPLORER_KEYS)
 
     def __init__(self, choices: Choices, deployment: Deployment, executor: Executor, offer_resume: bool) -> None:
-        super().__init__(deployment, executor, can_fit=True)
+        super().__init__(deployment, executor)
         self._executor, self._offer_resume = executor, offer_resume
         self._reported_problems: set[str] = set()
         self.choices = choices  # the latest request; `opened.choices` is what has taken effect
@@ -49,6 +49,10 @@ class Explorer(ResultsScreen):
         self.session = Session(self, executor, self._on_session_event)
         self._redraw_scheduled = False
         self._saved_for_resume: object = None
+
+    @property
+    def shown_choices(self) -> Choices | None:
+        return self.opened.choices if self.opened else None
 
     def compose(self) -> ComposeResult:
         yield Header()
@@ -97,7 +101,7 @@ class Explorer(ResultsScreen):
         self.session.choose(choices, reread=reread)
 
     def change_experiment(self, **fields: Any) -> None:
-        self.choose(replace(self.choices, base=replace(self.choices.base, **fields)))
+        self.choose(self.choices.with_values(fields))
 
     def open_data(self, name: str) -> None:
         if name == OPEN_A_FILE:
@@ -109,7 +113,7 @@ class Explorer(ResultsScreen):
         # If the models are the old data's defaults, the new data gets its own defaults.
         has_default_models = self.opened and self.choices.models == self.opened.dataset.kind.default_models
         models = () if has_default_models else self.choices.models
-        self.choose(replace(self.choices, base=base, models=models), reread=True)
+        self.choose(replace(self.choices, base=base, models=models, varied={}, scores=()), reread=True)
         self.results.focus_pane()
 
     def _on_session_event(self, event: SessionEvent) -> None:
@@ -126,6 +130,7 @@ class Explorer(ResultsScreen):
 
     def _on_opened(self, opened: Opened) -> None:
         is_new_data = not self.opened or self.opened.dataset.fingerprint != opened.dataset.fingerprint
+        before = self.opened and (self.opened.choices.repeats, self.opened.choices.rank_by)
         self.opened = opened
         self.is_opening = opened.requested != self.choices  # the user has chosen again in the meantime
         if not self.is_opening:
@@ -137,6 +142,9 @@ class Explorer(ResultsScreen):
         self.results.set_notice("")
         if is_new_data:
             self._on_new_data(opened)
+        wanted = opened.choices.repeats, opened.choices.rank_by
+        if wanted not in (before, (1, None)) and self.is_active and opened.dataset.kind.has_features:
+            self.action_compare()
 
     def _on_new_data(self, opened: Opened) -> None:
         from baserate.tui.dialogs.follow_ups import follow_up_for_labels
@@ -158,7 +166,7 @@ class Explorer(ResultsScreen):
     def _redraw(self, *, finished: bool) -> None:
         runs = self.session.runs
         # The runs for a new dataset arrive just before its Opened event. Never draw them with the old dataset.
-        if self.opened and all(run.experiment.data == self.opened.choices.base.data for run in runs):
+        if self.opened and all(run.experiment.data in self.opened.choices.sources for run in runs):
             self.results.set_runs(runs, finished=finished)
         problems = {run.result.storage_problem for run in runs if run.result and run.result.storage_problem}
         for problem in problems - self._reported_problems:
@@ -204,7 +212,7 @@ class Explorer(ResultsScreen):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         is_score_file = self.opened and not self.opened.dataset.kind.has_features
-        if is_score_file and action in ("pick", "set_up", "toggle_field", "tune", "parameters"):
+        if is_score_file and action in ("pick", "set_up", "toggle_field", "tune", "parameters", "compare"):
             return False
         return super().check_action(action, parameters)
 
@@ -234,25 +242,30 @@ class Explorer(ResultsScreen):
         self.change_experiment(**{field: second if current == first else first})
 
     def action_set_up(self) -> None:
+        from baserate.datasets.common import limits
         from baserate.engine.pipeline.job import plan
+        from baserate.engine.workers.planning import MAX_FITS
         from baserate.tui.dialogs.forms import SetUpForm
 
-        def validate(base: Experiment) -> None:
+        def validate(choices: Choices) -> None:
             """Raise InputError while the form is open. New test data is checked later, once it is loaded."""
-            if self.opened and base.test_on == self.opened.choices.base.test_on:
-                plan(base, self.opened.dataset, self.opened.test_dataset)
+            limits.check_limit(MAX_FITS, choices.size, "fits in one sweep")
+            opened = self.opened
+            for variant, _ in choices.variants(self.results.deployment):
+                if opened and variant.sources == opened.choices.base.sources:
+                    plan(variant, opened.dataset, opened.test_dataset)
 
-        form = SetUpForm(self.choices.base, self.opened.dataset if self.opened else None, validate)
-        form.ask(self.app, lambda base: self.choose(replace(self.choices, base=base)))
+        SetUpForm(self.choices, self.opened.dataset if self.opened else None, validate).ask(self.app, self.choose)
 
     def action_parameters(self) -> None:
         from baserate.tui.dialogs.forms import ParametersForm
 
-        model = self.results.run.experiment.model if self.results.run else None
-        if not model:
+        if not self.results.run:
             self.notify("There is no run yet.")
             return
-        if not (find_model(model).params or self.choices.params.get(model)):
+        experiment = self.results.run.experiment
+        model = experiment.model
+        if not (find_model(model).params or find_model(model).is_external):
             self.notify(f"{model} has no parameters to set.")
             return
 
@@ -260,7 +273,18 @@ class Explorer(ResultsScreen):
             params = {name: values for name, values in (self.choices.params | {model: chosen}).items() if values}
             self.choose(replace(self.choices, params=params))
 
-        ParametersForm(model, self.choices.base.protocol, self.choices.params.get(model, {})).ask(self.app, set_params)
+        ParametersForm(experiment, self.choices.params.get(model, {})).ask(self.app, set_params)
+
+    def action_compare(self) -> None:
+        from baserate.tui.screens.comparison import ComparisonScreen
+
+        if not self.opened:
+            self.notify("There is no run yet.")
+            return
+        choices = self.opened.choices
+        choices = replace(choices, repeats=choices.repeats if choices.repeats > 1 else USUAL_REPEATS)
+        screen = ComparisonScreen(choices, self.opened.planned, self.results.deployment, self.session, self._executor)
+        self.app.push_screen(screen)
 
     def action_cancel(self) -> None:
         cancelled_runs = self.session.cancel()

@@ -22,10 +22,11 @@ from baserate.engine.views.difference import difference_table
 from baserate.engine.views.formatting import pluralize
 from baserate.engine.views.history import history_table
 from baserate.engine.views.reproduce import describe_setup
-from baserate.engine.views.values import Cell, Column
-from baserate.engine.workers.comparison import Run
+from baserate.engine.views.values import Cell, Column, Table
 from baserate.engine.workers.executor import Executor
-from baserate.engine.workers.protocol import StopRequest
+from baserate.engine.workers.live_runs import Run
+from baserate.engine.workers.protocol import Progress, StopRequest
+from baserate.engine.workers.repeating import repeat_pair
 from baserate.tui.background import run_in_background
 from baserate.tui.dialogs.questions import Pick, TableDialog
 from baserate.tui.render import notes_text, plain
@@ -51,6 +52,7 @@ class HistoryScreen(Screen[None]):
         self._deployment, self._executor = deployment, executor
         self._marked: list[str] = []
         self._start = 0
+        self._comparing = StopRequest()
 
     def compose(self) -> ComposeResult:
         yield Static(classes="bar")
@@ -108,10 +110,29 @@ class HistoryScreen(Screen[None]):
         try:
             if len(self._marked) != 2:
                 raise InputError("Mark two results with Space first.")
-            first, second = map(store.load, self._marked)
-            self.app.push_screen(TableDialog(difference_table(first, second, self._deployment)))
+            results = list(map(store.load, self._marked))
         except InputError as error:
             self._show_error(error)
+            return
+
+        def compare(stop: StopRequest) -> Iterator[Table | Progress]:
+            for event in repeat_pair(results, None, self._deployment, self._executor, stop):
+                yield (
+                    event if isinstance(event, Progress) else difference_table(event.first, event.second, event.problem)
+                )
+
+        self._comparing.now.set()
+        self._comparing = run_in_background(self, compare, self._on_compared)
+
+    def _on_compared(self, event: Table | Progress) -> None:
+        if isinstance(event, Progress):
+            self.query_one(Static).update(plain(f"Comparing: {event}…"))
+        elif self.is_active:
+            self._load_page()
+            self.app.push_screen(TableDialog(event))
+
+    def on_unmount(self) -> None:
+        self._comparing.now.set()
 
     def action_delete(self) -> None:
         def answered(confirmed: bool) -> None:
@@ -133,7 +154,7 @@ class StoredResultsScreen(ResultsScreen):
     BINDINGS: ClassVar[list[BindingType]] = [BACK]
 
     def __init__(self, results: list[Result], deployment: Deployment, executor: Executor) -> None:
-        super().__init__(deployment, executor, can_fit=False)
+        super().__init__(deployment, executor)
         self._stored = results
 
     def compose(self) -> ComposeResult:

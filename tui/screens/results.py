@@ -5,6 +5,7 @@ from typing import ClassVar
 from textual.binding import BindingType
 from textual.screen import Screen
 
+from baserate.engine.core.choices import Choices
 from baserate.engine.core.deployment import Deployment
 from baserate.engine.views.values import View
 from baserate.engine.workers.executor import Executor
@@ -18,9 +19,14 @@ class ResultsScreen(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = list(RESULT_KEYS)
     AUTO_FOCUS = "#leaderboard"
 
-    def __init__(self, deployment: Deployment, executor: Executor, *, can_fit: bool) -> None:
+    def __init__(self, deployment: Deployment, executor: Executor) -> None:
         super().__init__()
-        self.results = ResultsPanel(deployment, executor, can_fit)
+        self.results = ResultsPanel(deployment, executor)
+
+    @property
+    def shown_choices(self) -> Choices | None:
+        """The choices behind the runs on screen. Stored results have none."""
+        return None
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """Leave the arrow keys to a focused matrix, for its cursor. Comma and full stop still move the threshold."""
@@ -71,11 +77,13 @@ class ResultsScreen(Screen[None]):
             self.notify("There is no result to export yet.")
             return
 
+        comparison, choices = self.results.comparison(), self.shown_choices
+
         def report() -> list[View]:
-            return report_views(results, deployment, results[0], list(map(self.results.auditor.audit, results)))
+            return report_views(comparison, lead=results[0], audits=list(map(self.results.auditor.audit, results)))
 
         audited = results[0] if isinstance(self.results.pane, AuditPane) else None
-        open_export_dialog(self.app, self.results.views(), report, RunsContext(results, deployment, audited))
+        open_export_dialog(self.app, self.results.views(), report, RunsContext(results, deployment, audited, choices))
 
     def action_copy(self) -> None:
         from baserate.engine.views.reproduce import repeat_command

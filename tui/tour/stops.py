@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from baserate.datasets.catalogue.entries import CATALOGUE
 from baserate.datasets.catalogue.locate import DataDirectory
 from baserate.datasets.source import Source
+from baserate.engine.core.choices import Choices
 from baserate.engine.core.deployment import Deployment
 from baserate.engine.core.experiment import PAPER_SCALERS, Experiment
 from baserate.engine.results.evaluation import Evaluation, evaluate
@@ -14,7 +15,6 @@ from baserate.engine.results.result import Result
 from baserate.engine.studies.study import Page
 from baserate.engine.views import formatting
 from baserate.engine.views.formatting import fraction, percent
-from baserate.tui.choices import Choices
 from baserate.tui.panes.audit import AuditPane
 from baserate.tui.panes.base import Pane
 from baserate.tui.panes.classes import ClassesPane

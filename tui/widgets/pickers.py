@@ -15,9 +15,9 @@ from textual.widgets.tree import TreeNode
 
 from baserate.datasets.catalogue.entries import CATALOGUE, Release
 from baserate.datasets.errors import InputError
+from baserate.engine.core.choices import Choices
 from baserate.engine.core.experiment import SCALERS
 from baserate.engine.models.registry import MODELS
-from baserate.tui.choices import Choices
 from baserate.tui.render import plain
 
 OPEN_A_FILE = ""  # used in place of a dataset name for the "Open a file…" entry

@@ -65,6 +65,8 @@ def read_scores(
         decisions["approximate"] = (
             "where an attack is predicted, the remaining probability is split evenly over the other classes"
         )
+    if scores.is_probability:
+        decisions["probability"] = "the scores are probabilities of an attack"
     if scores.flagged is not None:
         columns.append(pl.Series("flagged", scores.flagged.astype(np.int8)))
         decisions["decision"] = scores.rule
@@ -135,11 +137,12 @@ def _from_one_column(column: pl.Series, is_scored: np.ndarray, lower_is_attack: 
     if len(levels) == 2:
         threshold = levels[0] if lower_is_attack else levels[1]
         rule = "the tool's own decision"
-    if _PROBABILITY.search(column.name.lower()) and levels[0] >= 0 and levels[-1] <= 1:
+    is_probability = bool(_PROBABILITY.search(column.name.lower()) and levels[0] >= 0 and levels[-1] <= 1)
+    if is_probability:
         threshold, rule = 0.5, "a threshold at probability 0.5"
     elif key(column.name) in _LOGIT_KEYS:
         threshold, rule = 0.0, "a threshold at 0"
     sign = -1 if lower_is_attack else 1
     origin = f"column {column.name}" + (", negated so that higher means attack" if lower_is_attack else "")
     flagged = None if threshold is None else sign * values >= sign * threshold
-    return Scores(sign * values, origin, flagged, rule)
+    return Scores(sign * values, origin, flagged, rule, is_probability=is_probability and not lower_is_attack)

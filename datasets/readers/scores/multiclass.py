@@ -62,7 +62,7 @@ def from_class_columns(columns: pl.DataFrame, lower_is_attack: bool | None) -> S
     rule = "the tool's likeliest class"
     if are_probabilities(columns):
         # Summing keeps the precision that 1 - P(benign) loses near 0.
-        return Scores(values[:, 1:].sum(axis=1), f"1 - {benign}", margin > 0, rule)
+        return Scores(values[:, 1:].sum(axis=1), f"1 - {benign}", margin > 0, rule, is_probability=True)
     return Scores(margin, f"the highest attack's column minus {benign}", margin > 0, rule)
 
 

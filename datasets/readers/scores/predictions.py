@@ -25,6 +25,7 @@ class Scores:
     rule: str = ""  # how `flagged` was obtained, for the user
     has_prediction_column: bool = False  # `flagged` comes from a column of the file, not from `values`
     is_approximate: bool = False
+    is_probability: bool = False  # of an attack
 
 
 def read_predictions(column: pl.Series, labels: Labels, scores: np.ndarray, is_scored: np.ndarray) -> np.ndarray:

@@ -50,6 +50,7 @@ class LogisticRegression(_Linear):
     """Scores are log-odds, because probabilities round to 1 in the range that matters at low false-positive rates."""
 
     _loss = staticmethod(newton.logistic)
+    gives_log_odds = True
 
 
 class LinearSVM(_Linear):

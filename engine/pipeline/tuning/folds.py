@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from baserate.engine.core.failures import Unsuitable
 from baserate.engine.core.parts import Part
 from baserate.engine.core.split_data import SplitData
 from baserate.engine.core.stratify import assign_groups
 from baserate.engine.pipeline import leaks
 from baserate.engine.pipeline.job import Job
 from baserate.engine.pipeline.time_splits import UNASSIGNED, split_by_time, split_within_attacks
+from baserate.engine.pipeline.training_set import TrainingSet, targets
 
 FOLDS = 5
 _PERIODS = np.full(FOLDS + 1, 1 / (FOLDS + 1))
@@ -20,7 +22,7 @@ def make_folds(job: Job, split_data: SplitData) -> tuple[str, list[Fold]]:
     The folds follow the same rules against leakage as the experiment's main split.
     """
     experiment, rows = job.experiment, split_data.rows(Part.TRAIN)
-    labels, rng = split_data.labels[rows], np.random.default_rng(experiment.seed)
+    labels, rng = split_data.labels[rows], np.random.default_rng(experiment.split_seed)
     entities = split_data.entities[rows] if experiment.group_column and split_data.entities is not None else None
     is_sound = experiment.protocol == "sound"
     if is_sound and experiment.split in ("time", "forward"):
@@ -44,6 +46,26 @@ def make_folds(job: Job, split_data: SplitData) -> tuple[str, list[Fold]]:
     if experiment.sets_repeats_aside:
         fold_parts = [leaks.mark_repeats(parts, split_data.model_groups[rows], labels, rng) for parts in fold_parts]
     return kind, [(parts == Part.TRAIN, parts == Part.TEST) for parts in fold_parts]
+
+
+def usable_folds(job: Job, split_data: SplitData, purpose: str) -> tuple[str, list[Fold]]:
+    """Like `make_folds`, without the folds that lack a second class. `purpose` is a verb for the error."""
+    kind, folds = make_folds(job, split_data)
+    y = targets(split_data.labels[split_data.rows(Part.TRAIN)], job.experiment.task)
+    folds = [fold for fold in folds if all(len(np.unique(y[side])) > 1 for side in fold)]
+    if not folds:
+        raise Unsuitable(f"Too few rows to {purpose} on: no fold has two classes on both sides.")
+    return kind, folds
+
+
+def fold_training_set(job: Job, split_data: SplitData, fold: Fold) -> TrainingSet:
+    rows, weights = split_data.rows(Part.TRAIN)[fold[0]], split_data.weights[fold[0]]
+    return TrainingSet(split_data, rows, weights, job.scaler, job.model.merges_duplicates)
+
+
+def fold_scored_rows(split_data: SplitData, fold: Fold) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows that a fold is scored on, with duplicates merged, and their weights."""
+    return split_data.collapsed(split_data.rows(Part.TRAIN)[fold[1]], split_data.weights[fold[1]])
 
 
 def _parts(is_fitted: np.ndarray, is_scored: np.ndarray) -> np.ndarray:

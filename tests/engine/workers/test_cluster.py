@@ -13,6 +13,7 @@ import pytest
 
 from baserate.datasets.source import Source
 from baserate.engine import api
+from baserate.engine.core.choices import Choices
 from baserate.engine.core.experiment import Experiment
 from baserate.engine.pipeline.execute import execute
 from baserate.engine.storage import results as store
@@ -21,7 +22,6 @@ from baserate.engine.workers.config import ExecutorConfig
 from baserate.engine.workers.fits import fit_task, save_result
 from baserate.engine.workers.protocol import Finished
 from baserate.tui.app import Baserate
-from baserate.tui.choices import Choices
 from driving import Driver
 from helpers import cli, cli_json, endless_pids, is_gone, job, own_estimators, saved, table, wait_until
 

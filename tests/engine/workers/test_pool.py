@@ -24,8 +24,8 @@ from baserate.engine.pipeline import job as jobs
 from baserate.engine.pipeline.execute import execute
 from baserate.engine.results.result import Result
 from baserate.engine.storage import results as store
-from baserate.engine.workers.comparison import Comparison
 from baserate.engine.workers.fits import fit_task, run_fits
+from baserate.engine.workers.live_runs import LiveRuns
 from baserate.engine.workers.pool import Pool
 from baserate.engine.workers.protocol import Finished, Priority, Progress, StopRequest, Task, WorkerFailed
 from helpers import cli, cli_json, endless_pids, is_gone, job, own_estimators, wait_until
@@ -175,7 +175,7 @@ def test_a_preview_overtakes_a_long_run_and_the_full_result_replaces_it(mine, mo
             seen.extend(run.shown.marks for run in comparison.runs if run.shown and run.shown.marks not in seen)
 
     pool = Pool(1)
-    comparison = Comparison(pool, changed)
+    comparison = LiveRuns(pool, changed)
     endless, quick = fit_task(job("demo/all", "mine:Endless")), job("demo/all", "binlr")
     try:
         pool.submit([endless], lambda task, event: None)

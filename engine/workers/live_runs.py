@@ -25,6 +25,7 @@ class Run:
     preview: Result | None = None
     stage: str = "waiting"
     progress: float = 0.0
+    job: Job | None = None  # None for a stored result, which is never fitted again
 
     @property
     def shown(self) -> Result | None:
@@ -32,7 +33,7 @@ class Run:
         return next((result for result in (self.result, self.preview) if result and result.predictions), None)
 
 
-class Comparison:
+class LiveRuns:
     """`on_change` is called from any thread, with whether more than progress has changed."""
 
     def __init__(self, executor: Executor, on_change: Callable[[bool], None]) -> None:
@@ -57,7 +58,7 @@ class Comparison:
         queue = [(job.id, job.as_preview()) for job in slow] + [(job.id, job) for job in missing]
         tasks = {fit_task(job): (run_id, job) for run_id, job in queue}
         with self._lock:
-            self._runs = {run_id: new.get(run_id) or self._runs[run_id] for run_id in wanted}
+            self._runs = {job.id: new.get(job.id) or _renamed(self._runs[job.id], job) for job in wanted.values()}
             self._tasks |= tasks
         self._on_change(True)
         self._executor.submit(list(tasks), self._on_event)
@@ -93,9 +94,16 @@ class Comparison:
         self._on_change(isinstance(event, Finished))
 
 
+def _renamed(run: Run, job: Job) -> Run:
+    """Return the run under the job's names, which are no part of its id."""
+    if run.experiment == job.experiment:
+        return run
+    return replace(run, experiment=job.experiment, job=job, result=run.result and store.as_result_of(job, run.result))
+
+
 def _stored_or_waiting(job: Job) -> Run:
     result = store.load_cached(job)
-    return Run(job.id, job.experiment, result and _with_metrics(result))
+    return Run(job.id, job.experiment, result and _with_metrics(result), job=job)
 
 
 def _with_metrics(result: Result) -> Result:

@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from baserate.datasets.common.names import key
+from baserate.datasets.errors import InputError
 from baserate.engine.core.parts import SCORED_PARTS, Part
 from baserate.engine.core.split_data import SplitData
 from baserate.engine.pipeline.job import Job
@@ -89,3 +91,51 @@ def with_fallback_decision(predictions: Predictions) -> tuple[Predictions, str]:
         name: replace(rows, predicted=(rows.scores >= threshold).astype(np.int16)) for name, rows in parts.items()
     }
     return replace(predictions, own_rule=rule, **decided), note
+
+
+def on_our_split(job: Job, split_data: SplitData) -> tuple[SplitData, np.ndarray]:
+    """Match the job's file of scores to its rows. Return the split, and each row's line in the file or -1.
+
+    Raises InputError unless the file scores every test row, with the same labels, and trained on none of them.
+    """
+    assert job.scores
+    name, table = job.scores.name, job.scores.table
+    rows = _rows_of_lines(job, split_data)
+    if not np.array_equal(job.scores.labels > 0, split_data.labels[rows] > 0):
+        raise InputError(f"The labels in {name} are not those of the same rows in {job.dataset.name}.")
+    was_trained_on = (table["part"] == "train").to_numpy()
+    if leaked := np.count_nonzero(was_trained_on & (split_data.parts[rows] == Part.TEST)):
+        raise InputError(f"{name} comes from another split: it trained on {leaked:,} of this split's test rows.")
+    line_of_row = np.full(len(split_data.parts), -1)
+    is_scored = ~was_trained_on & ~np.isnan(table["score"].to_numpy())
+    line_of_row[rows[is_scored]] = np.flatnonzero(is_scored)
+
+    parts, notes = split_data.parts.copy(), [f"Scores: {job.scores.decisions['scores']} of {name}."]
+    if missing := np.count_nonzero(line_of_row[parts == Part.TEST] < 0):
+        raise InputError(f"{name} has no score for {missing:,} of this split's test rows. Is it from another split?")
+    for part in SCORED_PARTS:
+        if (line_of_row[parts == part] < 0).any():
+            parts[parts == part] = Part.UNUSED
+    if not was_trained_on.any():
+        notes.append("The file does not say which rows were trained on, so that was not checked.")
+    return replace(split_data, parts=parts, notes=(*split_data.notes, *notes)), line_of_row
+
+
+def _rows_of_lines(job: Job, split_data: SplitData) -> np.ndarray:
+    """Return the row that each line of the file scores: by its `row` column, or else by its position."""
+    assert job.scores
+    table, count, test_rows = job.scores.table, len(split_data.parts), split_data.rows(Part.TEST)
+    column = next((each for each in table if key(each.name) == "row" and each.dtype.is_integer()), None)
+    if column is None:
+        if len(table) not in (count, len(test_rows)):
+            raise InputError(
+                f"{job.scores.name} has {len(table):,} rows, but the data has {count:,} and its test part "
+                f"{len(test_rows):,}. Add a `row` column, as --predictions writes."
+            )
+        return np.arange(count) if len(table) == count else test_rows
+    rows = column.to_numpy().astype(np.int64)
+    if job.test_dataset:  # its rows are numbered from 0 too
+        rows = rows + len(job.dataset) * (table["part"] == "test").to_numpy()
+    if rows.min() < 0 or rows.max() >= count or len(np.unique(rows)) < len(rows):
+        raise InputError(f"The `row` column of {job.scores.name} must hold distinct rows of the data, from 0.")
+    return rows

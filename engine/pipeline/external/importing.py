@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib import invalidate_caches
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ _user_modules: dict[str, int | None] = {}  # the user's modules that were import
 
 def import_estimator(path: str) -> Any:
     """Import `package.module:Class`. A worker outlives its fits, so modules that were edited are imported again."""
+    invalidate_caches()  # a module may have been written since the folder was last listed
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))  # last, so that no file there can shadow a library
     if any(_modified_at(name) != modified for name, modified in _user_modules.items()):
@@ -37,10 +39,14 @@ def _file_of(module: str) -> str:
     return getattr(sys.modules.get(module), "__file__", None) or ""
 
 
+def is_users_file(file: str) -> bool:
+    """Whether this is source code that was not installed as a library."""
+    return file.endswith(".py") and "-packages" not in file
+
+
 def _is_users(module: str) -> bool:
     """Installed libraries are left alone, since many cannot be imported twice."""
-    file = _file_of(module)
-    return file.endswith(".py") and "-packages" not in file and module.partition(".")[0] not in _NOT_USERS
+    return is_users_file(_file_of(module)) and module.partition(".")[0] not in _NOT_USERS
 
 
 def _modified_at(module: str) -> int | None:

@@ -1,0 +1,1 @@
+"""Estimators that are not ours, and scores that were made elsewhere."""

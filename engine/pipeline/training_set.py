@@ -1,0 +1,43 @@
+"""Training rows as a matrix, with the encoder that was fitted on them."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from baserate.engine.core.imports import import_object
+from baserate.engine.core.split_data import SplitData
+from baserate.engine.features.encoding import FeatureEncoder
+from baserate.engine.features.registry import experiment_features
+from baserate.engine.models.trees.binning import Bins, bin_columns
+
+
+def targets(labels: np.ndarray, task: str) -> np.ndarray:
+    """Return what the model is trained to predict: in a binary task, every attack is class 1."""
+    return np.minimum(labels, 1) if task == "binary" else labels
+
+
+def encoder_for(split_data: SplitData, training: np.ndarray, scaler: str) -> FeatureEncoder:
+    return import_object(experiment_features(split_data.experiment).encoder)(split_data, training, scaler)
+
+
+class TrainingSet:
+    """Training rows with their encoder and matrix. With `collapse`, duplicates become one weighted row."""
+
+    def __init__(self, split_data: SplitData, rows: np.ndarray, weights: np.ndarray, scaler: str, collapse: bool):
+        self.encoder = encoder_for(split_data, rows, scaler)
+        self.unmerged_rows, self.unmerged_weights, self.unmerged_labels = rows, weights, split_data.labels[rows]
+        self.rows, self.weights = split_data.collapsed(rows, weights) if collapse else (rows, weights)
+        self.labels = split_data.labels[self.rows]
+
+    @cached_property
+    def matrix(self) -> Any:
+        return self.encoder.matrix(self.rows)
+
+    @property
+    def has_matrix(self) -> bool:
+        return "matrix" in vars(self)
+
+    @cached_property
+    def bins(self) -> Bins:
+        return bin_columns(self.matrix, self.labels)

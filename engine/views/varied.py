@@ -1,0 +1,123 @@
+"""What differs between runs, so that a table has a column for it and a legend names it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from baserate.datasets.common.options import Option, options_of, values_of
+from baserate.datasets.common.params import format_value
+from baserate.datasets.errors import join_names
+from baserate.datasets.load import data_name
+from baserate.datasets.source import Source
+from baserate.engine.core.choices import DATA
+from baserate.engine.core.deployment import Deployment
+from baserate.engine.core.experiment import ANY_SCALER, Experiment
+from baserate.engine.models.registry import MODELS, OTHER_TOOL, chosen_params
+from baserate.engine.views.values import Cell
+
+OWN_TEST_ROWS = "own test rows"
+# Models fill these in differently, so they count as varied only between runs of one model.
+_SET_BY_MODEL = ("scaler", "split", "group", "features", "window", "train_packets", "tune", "code", "repeat")
+_OPTIONS = (*options_of(Source), *options_of(Experiment), *options_of(Deployment))
+_READING = {option.name for option in options_of(Source)}
+
+
+@dataclass(frozen=True)
+class Varied:
+    """One option or parameter that differs, with a cell for each run."""
+
+    name: str
+    title: str
+    cells: Sequence[Cell]
+
+    @property
+    def is_numeric(self) -> bool:
+        return all(cell.value is not None for cell in self.cells if cell.text)
+
+
+def model_name(experiment: Experiment) -> str:
+    return experiment.name or experiment.model
+
+
+def varied_options(experiments: Sequence[Experiment], deployments: Sequence[Deployment] | None = None) -> list[Varied]:
+    """Return what differs between the runs, apart from their names."""
+    deployments = deployments or [Deployment()] * len(experiments)
+    settings = [_settings(*pair) for pair in zip(experiments, deployments, strict=True)]
+    varied = []
+    for name in dict.fromkeys(name for each in settings for name in each):
+        cells = [each.get(name, Cell("")) for each in settings]
+        texts: dict[object, set[str]] = defaultdict(set)
+        for experiment, cell in zip(experiments, cells, strict=True):
+            if cell.text:
+                texts[_scope(name, experiment)].add(cell.text)
+        if any(len(each) > 1 for each in texts.values()):
+            varied.append(Varied(name, _title(name), cells))
+    return varied
+
+
+def _scope(name: str, experiment: Experiment) -> object:
+    """An option counts as varied if two runs of the same scope differ in it."""
+    if name == "model":
+        return model_name(experiment)
+    if name in _SET_BY_MODEL or name.startswith("param "):
+        return model_name(experiment), experiment.model, experiment.data if name in ("split", "group") else None
+    return experiment.data.name if name in _READING else None
+
+
+def _title(name: str) -> str:
+    return name.removeprefix("param ") if name.startswith("param ") else name.replace("_", " ")
+
+
+def _settings(experiment: Experiment, deployment: Deployment) -> dict[str, Cell]:
+    """Return every setting of a run as a cell. An empty cell means that the setting does not apply."""
+    values = values_of(experiment.data) | values_of(experiment) | values_of(deployment)
+    if experiment.model == OTHER_TOOL:
+        return {option.name: _cell(option, values[option.name]) for option in options_of(Deployment)}
+    cells = {
+        DATA: Cell(data_name(experiment.data)),
+        "model": Cell(experiment.model),
+        "scaler": Cell("" if experiment.scaler == ANY_SCALER else experiment.scaler),
+        **{option.name: _cell(option, values[option.name]) for option in _OPTIONS if option.name != "name"},
+        "test_on": Cell(data_name(experiment.test_on) if experiment.test_on else OWN_TEST_ROWS),
+        "repeat": Cell(str(experiment.repeat + 1)),
+        "code": Cell(experiment.external.fingerprint[:6] if experiment.external else ""),
+    }
+    # --imbalance changes a default of the linear models, which is no choice of the user's.
+    model, chosen = MODELS.get(experiment.model), chosen_params(experiment)
+    for name, value in experiment.params:
+        if name == "class_weight" and model and name not in chosen:
+            value = model.params[name].default
+        cells[f"param {name}"] = Cell(format_value(value), _number(value))
+    return cells | {name: Cell(text) for name, text in experiment.value_names}
+
+
+def _cell(option: Option, value: Any) -> Cell:
+    if isinstance(value, bool):
+        return Cell("yes" if value else "no")
+    if isinstance(value, float):
+        return Cell(f"{value:g}", value)
+    if value is None or value == ():
+        unset = "none" if option.param.is_list else "all" if option.default_text == "all" else "default"
+        return Cell(unset)
+    return Cell(join_names(option.param.texts(value), 3), _number(value))
+
+
+def _number(value: Any) -> float | None:
+    return value if isinstance(value, int | float) and not isinstance(value, bool) else None
+
+
+def run_labels(experiments: Sequence[Experiment], varied: Sequence[Varied]) -> list[list[str]]:
+    """Return the parts of each run's label in a legend: its name, unless all share it, and what varies."""
+    names = [model_name(experiment) for experiment in experiments]
+    has_one_name = len(set(names)) == 1 and bool(varied)
+    labels = []
+    for index, name in enumerate(names):
+        values = [_described(each, each.cells[index]) for each in varied if each.cells[index].text]
+        labels.append(values if has_one_name and values else [name, *values])
+    return labels
+
+
+def _described(varied: Varied, cell: Cell) -> str:
+    speaks_for_itself = varied.name in (DATA, "model", "scaler", "imbalance", "calibrate") and cell.text != "none"
+    return cell.text if speaks_for_itself else f"{varied.title} {cell.text}"
