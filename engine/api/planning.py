@@ -57,13 +57,13 @@ class Arguments:
         """Plan a single run. A list among its parameters is one value."""
         if not isinstance(params, Mapping | None) or not all(isinstance(name, str) for name in params or ()):
             raise InputError(f"params must be a dict of names and values, such as {{'C': 0.1}}, not {params!r}.")
-        entry = Entry(None) if model is None and self._grid is None else self._entry(None, {"model": model})
+        model = self._default_model() if model is None else model
+        entry = self._entry(None, {"model": model})
         choices, deployment = choices_for(entry, self._shared)
-        models = choices.models or self.loader.read(choices.base.data).kind.default_models[:1]
-        all_params = {models[0]: {**(params or {}), **entry.params}}
+        all_params = {choices.models[0]: {**(params or {}), **entry.params}}
         if twice := set(params or ()) & set(entry.params):
             raise InputError(f"{twice.pop()} is both set and tuned.")
-        choices = replace(choices, models=models, scalers=() if scaler is None else (scaler,), params=all_params)
+        choices = replace(choices, scalers=() if scaler is None else (scaler,), params=all_params)
         return Planner(executor, self.loader).plan(choices, deployment)[0]
 
     def plan_several(self, models: Any, executor: Executor) -> list[PlannedRun]:
@@ -74,9 +74,15 @@ class Arguments:
             named = [(None, model) for model in (models if isinstance(models, list | tuple) else [models])]
         if not named:
             raise InputError("models is empty. Give a dict of names and models, such as {'LightGBM': 'lightgbm'}.")
-        entries = [Entry(None) if model is None else self._entry(name, _as_mapping(model)) for name, model in named]
+        entries = [
+            self._entry(name, _as_mapping(self._default_model() if model is None else model)) for name, model in named
+        ]
         planner = Planner(executor, self.loader)
         return [run for entry in entries for run in planner.plan(*choices_for(entry, self._shared))]
+
+    def _default_model(self) -> str:
+        choices, _ = choices_for(Entry(None), self._shared)
+        return self.loader.read(choices.base.data).kind.default_models[0]
 
     def _entry(self, name: str | None, given: Mapping[str, Any]) -> Entry:
         if self._grid is not None and "scores" not in given:

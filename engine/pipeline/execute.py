@@ -21,7 +21,7 @@ from baserate.engine.metrics.rows import ScoredRows
 from baserate.engine.metrics.sweep import sweep
 from baserate.engine.models.registry import OTHER_TOOL
 from baserate.engine.pipeline.calibration import calibrated
-from baserate.engine.pipeline.external.importing import limited_cores
+from baserate.engine.pipeline.external.importing import limited_cores, noting_imports
 from baserate.engine.pipeline.external.scores import (
     on_our_split,
     order_as_time,
@@ -70,7 +70,10 @@ def fit_and_score(
     """
     check_features(job)
     estimator = build(job, dict(job.experiment.params))  # first, so that the limit on cores reaches its libraries
-    with limited_cores(threads()) if job.model.is_external else blas_threads():
+    if job.model.is_external:
+        with limited_cores(threads()), noting_imports():
+            return _fit_and_score(job, estimator, split_data, training)
+    with blas_threads():
         return _fit_and_score(job, estimator, split_data, training)
 
 

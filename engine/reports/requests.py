@@ -8,7 +8,7 @@ from typing import Any
 
 from baserate.datasets.common.options import Option, fields_from, options_of, refuse_unknown
 from baserate.datasets.common.params import ChoiceParam
-from baserate.datasets.common.several import Several, map_values, one_or_several, several_from
+from baserate.datasets.common.several import DEFAULT, Several, map_values, one_or_several, several_from
 from baserate.datasets.errors import InputError
 from baserate.datasets.source import Source
 from baserate.engine.core.choices import DATA, Choices, first_values
@@ -73,20 +73,26 @@ class RequestReader:
 
     def _option(self, name: str, value: Any) -> Any:
         if name in (DATA, "test_on"):
-            if self.is_one_source(value) or not self.allows_several:
-                return None if value is None and name != DATA else self.source_of(value)
-            return several_from(
-                name, value, lambda each: None if each is None and name != DATA else self.source_of(each)
-            )
+            check_source = self.source_of if name == DATA else self._test_source
+            is_one = self.is_one_source(value) or not self.allows_several
+            return check_source(value) if is_one else several_from(name, value, check_source)
         option = _SCALER if name == "scaler" else _SWEPT.get(name) or _FIXED[name]
         if name in _FIXED or name == "columns" or not self.allows_several:
             return option.param.check(name, value)
 
         def check(each: Any) -> Any:
-            is_default = isinstance(each, str) and each == "default" and each is not value  # TOML has no None
+            is_default = isinstance(each, str) and each == DEFAULT and each is not value  # TOML has no None
             return option.param.default if is_default else option.param.check(name, each)
 
         return several_from(name, value, check, is_list=option.param.is_list)
+
+    def _test_source(self, given: Any) -> Source | None:
+        if given is None or (isinstance(given, str) and given == DEFAULT):
+            return None
+        try:
+            return self.source_of(given)
+        except InputError as error:
+            raise InputError(f"Cannot use test_on. {error}") from error
 
     def entry(self, name: str | None, given: Any, place: Callable[[str], str] = lambda key: "") -> Entry:
         """Read a model: a name or an object, or a mapping with `model` or `scores` and options of its own."""
@@ -123,7 +129,8 @@ class RequestReader:
 def _params(model: str, given: Any, *, is_grid: bool) -> dict[str, Any]:
     """A list is several values. A tuple is one value, except in a grid."""
     if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
-        raise InputError(f"params must be a dict of names and values, such as {{'C': 0.1}}, not {given!r}.")
+        key, example = ("tune", "[0.1, 1]") if is_grid else ("params", "0.1")
+        raise InputError(f"{key} must be a dict of names and values, such as {{'C': {example}}}, not {given!r}.")
     params: dict[str, Any] = {}
     for name, value in given.items():
         check = partial(lambda name, each: checked_params(model, {name: each})[name], name)

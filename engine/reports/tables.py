@@ -33,6 +33,8 @@ _LATEX = {
     "·": r"$\cdot$",
     "→": r"$\rightarrow$",
     "↓": r"$\downarrow$",
+    "λ": r"$\lambda$",
+    "▸": r"$\triangleright$",
     "\ufffd": "?",
 }
 _COLUMN_CHARACTERS = 60  # that fit in one column of a two-column page

@@ -119,5 +119,7 @@ def run_labels(experiments: Sequence[Experiment], varied: Sequence[Varied]) -> l
 
 
 def _described(varied: Varied, cell: Cell) -> str:
+    if (varied.name, cell.text) == ("scaler", "none"):
+        return "unscaled"
     speaks_for_itself = varied.name in (DATA, "model", "scaler", "imbalance", "calibrate") and cell.text != "none"
     return cell.text if speaks_for_itself else f"{varied.title} {cell.text}"

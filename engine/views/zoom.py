@@ -31,7 +31,7 @@ def zoomed(plot: Plot) -> Plot:
 
 def _stretched(plot: Plot, values: np.ndarray) -> Plot:
     """Give 0.9, 0.99 and 0.999 equal room, with 1 at the top."""
-    nines = int(np.clip(math.floor(-math.log10(1 - values[values < 1].max())), 2, _MAX_NINES))
+    nines = int(np.clip(math.floor(-math.log10(1 - values[values < 1].max()) + 1e-6), 2, _MAX_NINES))
 
     def position(fractions: Sequence[float]) -> list[float]:
         return (-np.log10(1 - np.clip(fractions, 0, 1) + 10.0**-nines / 4)).tolist()

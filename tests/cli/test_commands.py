@@ -30,7 +30,7 @@ def test_run_prints_every_combination_as_python_computes_it_and_stores_it():
     ]
     assert printed[0]["params"]["max_depth"] == 4 and printed[0]["base_rate"] == 1e-4
     assert {line["id"] for line in cli_json("runs")} == {line["id"] for line in printed}
-    assert cli_json("runs", printed[-1]["id"], "--base-rate", 1e-4) == printed[-1:]
+    assert cli_json("runs", printed[-1]["id"], "--base-rate", 1e-4) == [printed[-1] | {"varied": {}}]
     assert summary(run(DAY, "binlr", seed=3), base_rate=1e-4)["metrics"] == printed[-1]["metrics"]
     text = cli(*arguments).stdout
     assert "binary (simulated)" in text and "same fit" in text and "Heartbleed" in text
@@ -46,7 +46,8 @@ def test_predictions_go_through_score_unchanged_and_overwrite_nothing(tmp_path):
     )
     assert lines["label"].str.strip_prefix("'").equals(frame["label"]) and not lines["label"].str.starts_with("=").any()
     assert (lines["score"].is_null() == (lines["part"] == "train")).all()
-    for key in ("metrics", "confusion", "operating_points", "rows"):
+    assert scored["metrics"] == ours["metrics"] | {"brier": None, "ece": None}  # `score` may hold anything
+    for key in ("confusion", "operating_points", "rows"):
         assert scored[key] == ours[key]
     assert set(scored["classes"]) == set(ours["classes"])
     assert "--force" in cli(*arguments, status=2).stderr

@@ -12,6 +12,7 @@ from baserate.datasets.common.options import command_arguments, options_of, valu
 from baserate.datasets.errors import InputError
 from baserate.datasets.source import Source
 from baserate.engine import api
+from baserate.engine.core.choices import Choices
 from baserate.engine.core.deployment import Deployment
 from baserate.engine.core.experiment import Experiment
 from baserate.engine.metrics.table import METRICS
@@ -70,7 +71,7 @@ def test_an_option_is_stored_and_read_back(settings_class, option):
 def test_the_form_offers_an_option_that_is_set_and_reads_it_back(option):
     value = non_default_value(option)
     assert parse_field(option, ", ".join(option.param.texts(value))) == value
-    form = SetUpForm(settings_with(Experiment, option), api.load(DAY), lambda experiment: None)
+    form = SetUpForm(Choices(settings_with(Experiment, option)), api.load(DAY), lambda experiment: None)
     assert option.name in [offered.name for offered in form._options]
 
 
@@ -98,7 +99,7 @@ def test_python_refuses_a_value_of_the_wrong_type(settings_class, option, bad):
         ({"split": "randon"}, "split must be one of time"),
         ({"sed": 1}, "Did you mean 'seed'"),
         ({"preview": True}, "no option 'preview'"),
-        ({"label": "kind"}, r"Source\(path, label="),
+        ({"label": "kind"}, "no column 'kind'"),
         ({"model": 3}, "model must be a name"),
         ({"scaler": ["log"]}, "no scaler"),
         ({"params": [("C", 1)]}, "params must be a dict"),

@@ -39,7 +39,7 @@ async def test_history_reopens_without_the_data_compares_and_deletes(tmp_path):
     async with opened(DAY, ("ncentroid", "ada")) as app:
         await app.settle()
         await app.press("h", "space", "space", "c")
-        assert "cannot say which model is better" in app.words
+        await app.until(lambda: "A is better" in app.words or "B is better" in app.words)
         await app.press("escape", "up", "up", "space", "space", "enter")
         assert "Stored: gone.csv" in app.text and "true alarms" in app.words
         await app.press(*"345672", "enter")

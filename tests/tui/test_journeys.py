@@ -180,7 +180,7 @@ async def test_reversed_scores_are_asked_about(tmp_path):
 async def test_the_form_sets_a_group_and_the_models_seed(tmp_path):
     async with opened(saved(table(900), tmp_path / "a.csv")) as app:
         await app.settle()
-        await app.press("c", "tab", *"src_ip", *["tab"] * 10, "7", "enter")
+        await app.press("c", "tab", *"src_ip", *["tab"] * 11, "7", "enter")
         assert "forward by src_ip" in app.text and app.runs[0].result.experiment.model_seed == 7
 
 
@@ -190,15 +190,15 @@ async def test_arrows_move_between_the_fields_of_a_form_that_scrolls():
         await app.press("c", "down")
         assert app.app.focused.name == "group"
         await app.press("up", "up")
-        await app.until(lambda: "window" in app.text)  # the last field, scrolled into view
+        await app.until(lambda: "rank by" in app.text)  # the last field, scrolled into view
 
 
 async def test_the_form_opens_with_a_feature_set_that_does_not_suit_the_data():
     """The form must open though the feature set is not among its choices."""
     async with opened(DAY) as app:
         await app.settle()
-        base = replace(app.explorer.choices.base, features="ngrams")
-        await app.app.push_screen(SetUpForm(base, app.explorer.opened.dataset, lambda experiment: None))
+        choices = app.explorer.choices.with_values({"features": "ngrams"})
+        await app.app.push_screen(SetUpForm(choices, app.explorer.opened.dataset, lambda experiment: None))
         await app.until(lambda: "auto: what suits the model" in app.text)
 
 

@@ -52,7 +52,7 @@ EXPLORER_KEYS = (
     key("t", "toggle_field('task', 'binary', 'multiclass')", "", "task: binary or multi-class"),
     key("a", "parameters", "", "adjust the parameters of this run's model"),
     key("g", "tune", "", "tune parameters on a grid, or stop tuning"),
-    key("n", "compare", "", "repeat every run, and test each against the best"),
+    key("R", "compare", "", "repeat every run, and test each against the best"),
     key("u", "audit", "audit", "audit this run in full: the ladder and the slow checks"),
     key("x", "cancel", "", "cancel what is running"),
     key("r", "retry", "", "retry failed or cancelled runs"),

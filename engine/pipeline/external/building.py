@@ -12,7 +12,7 @@ from baserate.datasets.errors import InputError
 from baserate.engine.core.experiment import Experiment
 from baserate.engine.core.external_model import ExternalModel
 from baserate.engine.pipeline.external.adapters import ExternalClassifier, ExternalDetector, ExternalEstimator
-from baserate.engine.pipeline.external.importing import import_estimator
+from baserate.engine.pipeline.external.importing import import_estimator, noting_imports
 from baserate.engine.pipeline.external.traits import all_params, is_detector
 
 
@@ -36,7 +36,8 @@ def make_estimator(name: str, external: ExternalModel, params: Mapping[str, Valu
     try:
         if inspect.isclass(source) or not hasattr(source, "fit"):
             arguments = {key: value for key, value in params.items() if _is_argument(source, key)}
-            estimator = source(**_with_tuples(arguments, _default_arguments(source)))
+            with noting_imports():
+                estimator = source(**_with_tuples(arguments, _default_arguments(source)))
         else:
             arguments, estimator = {}, clone(source, safe=False)
         if rest := {key: value for key, value in params.items() if key not in arguments}:

@@ -26,11 +26,19 @@ def import_estimator(path: str) -> Any:
     if any(_modified_at(name) != modified for name, modified in _user_modules.items()):
         while _user_modules:
             sys.modules.pop(_user_modules.popitem()[0], None)
-    known = set(sys.modules)
     try:
-        return import_object(path)
+        with noting_imports():
+            return import_object(path)
     except (ImportError, AttributeError) as error:
         raise InputError(f"Cannot make {path}: {error}") from error
+
+
+@contextmanager
+def noting_imports() -> Iterator[None]:
+    """Note which of the user's modules are imported inside, as a model may import one in any of its functions."""
+    known = set(sys.modules)
+    try:
+        yield
     finally:
         _user_modules.update({name: _modified_at(name) for name in set(sys.modules) - known if _is_users(name)})
 

@@ -13,7 +13,8 @@ from baserate.engine.api import Source, audit, load, predictions, run, summary
 from baserate.engine.audit import storage
 from baserate.engine.core.deployment import Deployment
 from baserate.engine.reports.overview import report_views
-from baserate.engine.results.difference import paired
+from baserate.engine.results.comparison import Comparison
+from baserate.engine.results.difference import Pair
 from baserate.engine.views.scaling import scaling_plot
 from baserate.engine.views.values import Plot, Table
 from helpers import HOSTILE, cli, cli_json, saved, table
@@ -127,11 +128,11 @@ def test_simulated_stays_marked_and_nothing_is_overwritten_unasked(tmp_path):
 
 def test_compare_and_delete():
     good, bad, other_rows = run(DAY, "ada"), run(DAY, "ncentroid"), run(DAY, "ncentroid", split="grouped")
-    f1 = cli_json("runs", "--compare", good.id, bad.id)[0]
+    f1 = cli_json("runs", "--compare", good.id, bad.id, "--repeats", 1)[0]
     assert f1["difference"] == pytest.approx(summary(good)["metrics"]["f1"] - summary(bad)["metrics"]["f1"])
-    assert "only A gets 0 right, and only B 0" in cli("runs", "--compare", good.id, good.id).stdout
+    assert "only A gets 0 right, and only B 0" in cli("runs", "--compare", good.id, good.id, "--repeats", 1).stdout
     assert "different test rows" in cli("runs", "--compare", good.id, other_rows.id, status=2).stderr
-    assert other_rows.id in cli("runs", bad.id, other_rows.id).stdout
+    assert "split" in cli("runs", bad.id, other_rows.id).stdout.splitlines()[1]
     cli("runs", "--delete", good.id, "absent", status=2)
     cli("runs", "--delete", bad.id)
     assert {line["id"] for line in cli_json("runs")} == {good.id, other_rows.id}
@@ -142,15 +143,18 @@ def test_runs_on_other_columns_are_paired_on_the_rows_that_both_test():
     whole, fewer = run(DAY, "dtree"), run(DAY, "dtree", drop=timing)
     shared = predictions(whole).filter(part="test").join(predictions(fewer).filter(part="test"), on="row")
     is_correct = [shared[name] == (shared["label"] != "BENIGN") for name in ("predicted", "predicted_right")]
-    pair = paired(whole, fewer)
-    assert pair.rows == len(shared) < len(whole.done.test)
-    assert pair.only_first_correct == (is_correct[0] & ~is_correct[1]).sum()
+    pair = Pair(whole.run, fewer.run)
+    assert len(shared) < len(whole.done.test)
+    assert [each.tolist() for each in pair.is_correct] == [each.to_list() for each in is_correct]
 
 
 def test_another_tools_scores_pair_with_a_run_on_the_same_rows(tmp_path):
     ours = run(DAY, "ncentroid")
     predictions(run(DAY, "ada")).write_csv(tmp_path / "theirs.csv")
-    assert paired(run(tmp_path / "theirs.csv"), ours) == paired(run(DAY, "ada"), ours)
+    assert (
+        Pair(run(tmp_path / "theirs.csv").run, ours.run).differences()
+        == Pair(run(DAY, "ada").run, ours.run).differences()
+    )
 
 
 def test_marks_come_from_the_data_and_not_from_its_name(tmp_path):
@@ -165,7 +169,7 @@ def test_every_view_of_simulated_data_has_a_name_and_is_marked():
     options = {"rows": 300, "tune": True}
     results = [api.run("demo/tuesday", "knn", scaler, **options) for scaler in ("log", "minmax")]
     api.audit("demo/tuesday", "knn", "log", fast=True, **options)
-    views = report_views(results, Deployment(), audits=[storage.load_audit(results[0])])
+    views = report_views(Comparison.of(results, Deployment()), audits=[storage.load_audit(results[0])])
     figures = [view for view in views if isinstance(view, Table | Plot)]
     assert len(figures) > 20 and all(view.name for view in views)
     assert [view.name for view in figures if list(view.marks) != ["simulated", "sampled"]] == []

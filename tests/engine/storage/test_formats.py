@@ -20,8 +20,9 @@ def test_a_stored_result_opens_whole(home, tmp_path, version):
     shutil.copytree(FORMATS / version, home / "results")
     then = json.loads((FORMATS / f"{version}.json").read_text())
     (now,) = cli_json("runs", then["id"])
-    for name in ("model", "params", "rows", "features", "metrics", "confusion", "tuning", "finished", "notes"):
+    for name in ("model", "params", "rows", "features", "confusion", "tuning", "finished", "notes"):
         assert now[name] == then[name], name
+    assert now["metrics"].items() >= then["metrics"].items()
     assert [point["counts"] for point in now["operating_points"]] == [
         point["counts"] for point in then["operating_points"]
     ]
