@@ -15,6 +15,7 @@ from benchmarks.measuring import Inputs
 
 SUITES = (
     "comparison",
+    "paper",
     "alone",
     "end_to_end",
     "quality",

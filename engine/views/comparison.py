@@ -87,11 +87,11 @@ def comparison_table(comparison: Comparison, style: Style | None = None) -> Tabl
 def _default_metrics(comparison: Comparison) -> list[str]:
     results = comparison.results
     if all(result.is_binary for result in results):
-        keys = ["f1", "recall", "fpr", PRECISION_AT_BASE_RATE.key]
+        keys = ["recall", "fpr", PRECISION_AT_BASE_RATE.key, "f1"]
     else:
         keys = ["macro_f1", "mcc", "balanced_accuracy"]
     if any(result.experiment.calibrate != "none" for result in results):
-        keys = [keys[0], "brier", "ece"]
+        keys = ["f1", "brier", "ece"]
     return list(dict.fromkeys([*keys, comparison.metric]))
 
 

@@ -64,7 +64,7 @@ def sweep_plot(comparison: Comparison, style: Style) -> Plot | None:
     title = metric_title(comparison, key, style)
     y_axis = formatting.fraction_axis(title, can_zoom=True)
     marks = formatting.marks_of(comparison.results)
-    return zoomed(Plot(f"{title} by {x_axis.label}", x_axis, y_axis, series, name="sweep", marks=marks))
+    return zoomed(Plot(f"Effect of {x_axis.label} on {title}", x_axis, y_axis, series, name="sweep", marks=marks))
 
 
 def _x_axis(swept: Varied, style: Style) -> tuple[Axis, dict[str, float]]:

@@ -1,5 +1,6 @@
 """Turning the user's choices into jobs, and the jobs' results into a comparison."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -119,8 +120,11 @@ class Planner:
 
 
 def distinct(runs: Sequence[PlannedRun]) -> list[PlannedRun]:
-    """Return one of the runs that differ only in a scaler that their model ignores."""
-    return list({run.identity: run for run in runs}.values())
+    """Return the rows of a table, by model. Runs that differ only in a scaler that their model ignores are one."""
+    by_model: dict[str, dict[object, PlannedRun]] = defaultdict(dict)
+    for run in runs:
+        by_model[run.first.experiment.name or run.first.experiment.model][run.identity] = run
+    return [run for rows in by_model.values() for run in rows.values()]
 
 
 def all_jobs(runs: Sequence[PlannedRun]) -> list[Job]:

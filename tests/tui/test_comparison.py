@@ -20,7 +20,7 @@ async def test_a_key_repeats_the_runs_and_exports_them(tmp_path, monkeypatch):
         await app.press("R")
         await app.until(lambda: app.app.screen.shown)
         expected = api.compare(path, ["binlr", "majority"], repeats=5).table()
-        assert f"{expected['f1'][0]:.3f} ±" in app.text
+        assert f"{expected['recall'][0]:.3f} ±" in app.text
         assert all(word in app.text for word in ("5 repeats", "best", "worse"))
         await app.press("left")
         await app.until(lambda: "Means of 3 repeats" in app.text)
