@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from baserate.engine.core.kernels import kernel
+from baserate.datasets.common.kernels import kernel
 from baserate.engine.core.parallel import blocks, in_parallel
 
 

@@ -1,41 +1,18 @@
-"""Helpers for compiling and timing numba kernels, and for limiting BLAS threads."""
+"""Helpers for writing and timing numba kernels, and for limiting BLAS threads."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils, event
 from numba.extending import intrinsic
 from threadpoolctl import ThreadpoolController
 
 from baserate.engine.core.parallel import COMPILING, Progress
-
-Function = TypeVar("Function", bound=Callable[..., object])
-
-
-def kernel(function: Function) -> Function:
-    """Compile a function with numba: cached, single-threaded, and releasing the GIL.
-
-    Callers parallelise with Python threads, because numba's own thread pool aborts if two threads use it at once.
-    """
-    try:
-        compiled = njit(cache=True, nogil=True, error_model="numpy")(function)
-    except RuntimeError:  # numba found no writable cache directory, in the installation or the home folder
-        return njit(nogil=True, error_model="numpy")(function)
-    if compiled is function:  # NUMBA_DISABLE_JIT is set
-        return function
-    save = compiled._cache.save_overload
-
-    def save_if_possible(*arguments: Any) -> None:
-        with suppress(OSError):  # numba would fail the call because a full disk cannot take its cache
-            save(*arguments)
-
-    compiled._cache.save_overload = save_if_possible
-    return compiled
 
 
 @intrinsic

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from baserate.datasets.common.kernels import kernel
 from baserate.datasets.errors import InputError
 from baserate.datasets.readers.packets import common
-from baserate.engine.core.kernels import kernel
 from baserate.engine.core.parallel import blocks
 from baserate.engine.features.time_windows import monotonic_times
 

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
+from baserate.datasets.common.kernels import kernel
 from baserate.engine.core.duplicates import table_row_ids
 from baserate.engine.core.grouping import unique_first_seen
-from baserate.engine.core.kernels import kernel
 from baserate.engine.core.parallel import in_parallel
 
 Tokeniser = Callable[[pl.Series], pl.Series]  # maps texts to lists of tokens; no n-gram spans a null token

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from baserate.engine.core.kernels import kernel
+from baserate.datasets.common.kernels import kernel
 
 _CLOCK_RESET = 1_000_000  # microseconds; a larger step back means a clock reset, or files out of order
 

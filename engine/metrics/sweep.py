@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from baserate.engine.core.kernels import kernel
+from baserate.datasets.common.kernels import kernel
 from baserate.engine.metrics.curve import Curve
 
 

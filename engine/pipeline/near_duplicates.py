@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from baserate.datasets.common.kernels import kernel
 from baserate.engine.core.duplicates import factorize, row_hashes
 from baserate.engine.core.grouping import unique_first_seen
-from baserate.engine.core.kernels import kernel
 
 _TOLERANCES = (1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9)  # as fractions of a column's spread
 _DIRECTIONS = 4

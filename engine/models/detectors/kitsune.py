@@ -9,7 +9,7 @@ import numpy as np
 from scipy.cluster.hierarchy import linkage, to_tree
 from scipy.spatial.distance import squareform
 
-from baserate.engine.core.kernels import kernel
+from baserate.datasets.common.kernels import kernel
 from baserate.engine.core.parallel import blocks, in_parallel
 from baserate.engine.models.base import Detector
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 from scipy.sparse.linalg import LinearOperator, cg
 
-from baserate.engine.core.kernels import kernel
+from baserate.datasets.common.kernels import kernel
 
 _CG_TOLERANCE = 0.1  # loose, because an exact step is wasted while the set of active rows still changes
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from xxhash import xxh3_128_digest
 
-from baserate.engine.core.kernels import kernel
+from baserate.datasets.common.kernels import kernel
 from baserate.engine.core.parallel import blocks, in_parallel
 
 BINS = 256

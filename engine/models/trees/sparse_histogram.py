@@ -6,7 +6,7 @@ its sums are whatever remains, and with term counts it holds nearly every row.
 
 import numpy as np
 
-from baserate.engine.core.kernels import kernel
+from baserate.datasets.common.kernels import kernel
 
 MANY_CLASSES = 32
 

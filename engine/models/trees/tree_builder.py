@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from baserate.engine.core.kernels import kernel, prefetch
+from baserate.datasets.common.kernels import kernel
+from baserate.engine.core.kernels import prefetch
 from baserate.engine.models.trees.binning import BINS, Bins
 from baserate.engine.models.trees.sparse_histogram import MANY_CLASSES, best_sparse_split, link_rows
 

@@ -4,8 +4,8 @@ from itertools import combinations
 
 import numpy as np
 
+from baserate.datasets.common.kernels import kernel
 from baserate.datasets.dataset import Dataset
-from baserate.engine.core.kernels import kernel
 from baserate.engine.core.parallel import in_parallel
 
 # The running time is quadratic in both.

@@ -4,7 +4,7 @@ import os
 import numpy as np
 import pytest
 
-from baserate.engine.core.kernels import kernel
+from baserate.datasets.common.kernels import kernel
 
 
 @pytest.mark.skipif(os.environ.get("NUMBA_BOUNDSCHECK") != "1", reason="for the pass with bounds checks")

@@ -1,0 +1,30 @@
+"""The decorator that compiles a function with numba. Importing this module imports numba, which takes 0.4 s."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from numba import njit
+
+Function = TypeVar("Function", bound=Callable[..., object])
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function with numba: cached, single-threaded, and releasing the GIL.
+
+    Callers parallelise with Python threads, because numba's own thread pool aborts if two threads use it at once.
+    """
+    try:
+        compiled = njit(cache=True, nogil=True, error_model="numpy")(function)
+    except RuntimeError:  # numba found no writable cache directory, in the installation or the home folder
+        return njit(nogil=True, error_model="numpy")(function)
+    if compiled is function:  # NUMBA_DISABLE_JIT is set
+        return function
+    save = compiled._cache.save_overload
+
+    def save_if_possible(*arguments: Any) -> None:
+        with suppress(OSError):  # numba would fail the call because a full disk cannot take its cache
+            save(*arguments)
+
+    compiled._cache.save_overload = save_if_possible
+    return compiled
