@@ -37,19 +37,21 @@ class TruncatedCapture(Exception):
     """The file ends in the middle of a packet. Raised after every complete packet has been yielded."""
 
 
-def read_chunks(file: InputFile) -> Iterator[bytes]:
+def read_chunks(file: InputFile, size: int | None = None) -> Iterator[bytes]:
+    size = size or CHUNK_BYTES
     with file.open() as stream:
-        chunk, bytes_read = bytearray(), 0
+        pieces: list[bytes] = []
+        bytes_read = bytes_yielded = 0
         try:
             # Unlike `read`, `read1` returns the data decompressed before a truncated gzip stream fails.
-            while data := stream.read1(CHUNK_BYTES):  # type: ignore[attr-defined]
-                chunk += data
-                if len(chunk) >= CHUNK_BYTES:
-                    bytes_read += len(chunk)
+            while data := stream.read1(size):  # type: ignore[attr-defined]
+                pieces.append(data)
+                bytes_read += len(data)
+                if bytes_read - bytes_yielded >= size:
                     file.report_progress(bytes_read)
-                    yield bytes(chunk)
-                    chunk.clear()
+                    yield b"".join(pieces)  # one piece is not copied
+                    pieces, bytes_yielded = [], bytes_read
         except EOFError:
-            yield bytes(chunk)
+            yield b"".join(pieces)
             raise TruncatedCapture from None
-        yield bytes(chunk)
+        yield b"".join(pieces)

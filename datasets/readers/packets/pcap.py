@@ -15,6 +15,7 @@ from dpkt import pcap, pcapng
 
 from baserate.datasets.errors import InputError
 from baserate.datasets.readers.packets.common import LAST_SECOND, TruncatedCapture
+from baserate.datasets.readers.packets.offsets import MIN_PACKET_BLOCK_BYTES, pcap_records, pcapng_packet_blocks
 
 MAX_RECORD_BYTES = 16 << 20  # a longer record means that the file is damaged
 _NANOSECOND_MAGICS = (pcap.TCPDUMP_MAGIC_NANO, pcap.PMUDPCT_MAGIC_NANO)
@@ -76,22 +77,17 @@ def _read_pcap(first: bytes, chunks: Iterator[bytes]) -> Iterator[Frames]:
     byte_order, size = record.__hdr_fmt__[0], record.__hdr_len__
     header_type = pcap.LEFileHdr if byte_order == "<" else pcap.FileHdr
     link_type = header_type(first[:24]).linktype & 0xFFFF  # the high bits are flags
-    unpack_captured = struct.Struct(byte_order + "8xI").unpack_from
     data = b""
     for chunk in chain([first[24:]], chunks):
         data += chunk
-        offsets, position, last = [], 0, len(data) - size
-        while position <= last:
-            offsets.append(position)
-            position += size + unpack_captured(data, position)[0]
-        if not offsets:
+        starts, position = pcap_records(np.frombuffer(data, np.uint8), size, byte_order == "<")
+        if not len(starts):
             continue
-        starts = np.array(offsets)
         headers = _parse_headers(data, starts, record)
         if ((headers["len"] == 0) | (headers["caplen"] > MAX_RECORD_BYTES)).any():
             raise _DamagedError("a packet has an impossible length")
         if position > len(data):  # the last packet continues in the next chunk
-            position, starts, headers = offsets[-1], starts[:-1], headers[:-1]
+            position, starts, headers = starts[-1], starts[:-1], headers[:-1]
         fractions = headers["tv_usec"] // (1000 if magic in _NANOSECOND_MAGICS else 1)
         times = headers["tv_sec"].astype(np.int64) * 10**6 + fractions
         yield Frames(data, starts + size, headers["caplen"], headers["len"], times, np.full(len(starts), link_type))
@@ -105,29 +101,30 @@ def _read_pcapng(first: bytes, chunks: Iterator[bytes]) -> Iterator[Frames]:
     interfaces: list[_Interface] = []
     for chunk in chain([first], chunks):
         data += chunk
-        offsets: list[int] = []
-        position, end, unpack_block = 0, len(data), struct.Struct(byte_order + "II").unpack_from
-        while position + 12 <= end:
-            kind, size = unpack_block(data, position)
+        array, offsets = np.frombuffer(data, np.uint8), np.empty(len(data) // MIN_PACKET_BLOCK_BYTES, np.int64)
+        position = count = 0
+        while True:
+            position, count = pcapng_packet_blocks(array, position, byte_order == "<", offsets, count)
+            if position + 12 > len(data):
+                break
+            kind, size = struct.unpack_from(byte_order + "II", data, position)
             if kind == pcapng.PCAPNG_BT_SHB:  # each section has a byte order and interfaces of its own
-                yield from _packet_blocks(data, offsets, byte_order, interfaces)
+                yield from _packet_blocks(data, offsets[:count], byte_order, interfaces)
                 magic = int.from_bytes(data[position + 8 : position + 12])
                 byte_order = ">" if magic == pcapng.BYTE_ORDER_MAGIC else "<"
-                offsets, interfaces, unpack_block = [], [], struct.Struct(byte_order + "II").unpack_from
-                size = unpack_block(data, position)[1]
-            min_size = 32 if kind == pcapng.PCAPNG_BT_EPB else 12
+                count, interfaces = 0, []
+                (size,) = struct.unpack_from(byte_order + "I", data, position + 4)
+            min_size = MIN_PACKET_BLOCK_BYTES if kind == pcapng.PCAPNG_BT_EPB else 12
             if size % 4 or not min_size <= size <= MAX_RECORD_BYTES:
                 raise _DamagedError("a block has an impossible length")
-            if position + size > end:
+            if position + size > len(data):
                 break
-            if kind == pcapng.PCAPNG_BT_EPB:
-                offsets.append(position)
-            elif kind == pcapng.PCAPNG_BT_IDB:
+            if kind == pcapng.PCAPNG_BT_IDB:
                 interfaces.append(_parse_interface(data[position : position + size], byte_order))
             elif kind in (pcapng.PCAPNG_BT_PB, pcapng.PCAPNG_BT_SPB):
                 raise InputError("The capture has simple or obsolete packet blocks. Convert it with `editcap -F pcap`.")
             position += size
-        yield from _packet_blocks(data, offsets, byte_order, interfaces)
+        yield from _packet_blocks(data, offsets[:count], byte_order, interfaces)
         data = data[position:]
     if data:
         raise TruncatedCapture
@@ -145,11 +142,10 @@ def _parse_interface(block: bytes, byte_order: str) -> _Interface:
     return _Interface(description.linktype, ticks, offset)
 
 
-def _packet_blocks(data: bytes, offsets: list[int], byte_order: str, interfaces: list[_Interface]) -> Iterator[Frames]:
+def _packet_blocks(data: bytes, starts: np.ndarray, byte_order: str, interfaces: list[_Interface]) -> Iterator[Frames]:
     """Yield the enhanced packet blocks at the given offsets as one batch, or nothing if there are none."""
-    if not offsets:
+    if not len(starts):
         return
-    starts = np.array(offsets)
     kind = pcapng.EnhancedPacketBlockLE if byte_order == "<" else pcapng.EnhancedPacketBlock
     headers = _parse_headers(data, starts, kind)
     if headers["iface_id"].max() >= len(interfaces):
