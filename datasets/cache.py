@@ -19,6 +19,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 from xxhash import xxh3_64_intdigest as checksum
 
 from baserate.datasets.common.hashing import reader_version
@@ -30,6 +31,7 @@ from baserate.datasets.kinds import KINDS
 _TRAILER = struct.Struct("<QQ")
 _ALIGNMENT = 64
 _DEFAULT_LIMIT_GB = 10.0
+_MIN_CODED_ROWS = 50_000
 _MAX_FILES_PER_SOURCE = 2  # one source gets a cache file for each set of options that it is read with
 _JSON_FIELDS = (
     "roles",
@@ -40,6 +42,8 @@ _JSON_FIELDS = (
     "part_column",
     "skipped",
     "decisions",
+    "has_labels",
+    "schedule",
     "name",
     "provenance",
 )
@@ -63,7 +67,7 @@ def write(dataset: Dataset, path: Path, sources: Sequence[Path]) -> None:
     """Write the dataset to a cache file. `sources` are the files or folders that it was read from."""
     numbers = [name for name, dtype in dataset.table.schema.items() if dtype.is_numeric()]
     others = io.BytesIO()
-    dataset.table.drop(numbers).write_ipc(others)
+    pl.DataFrame([_as_codes(column) for column in dataset.table.drop(numbers)]).write_ipc(others)
     index: dict[str, Any] = {name: getattr(dataset, name) for name in _JSON_FIELDS}
     index |= {"version": reader_version(), "fingerprint": dataset.fingerprint, "classes": dataset.classes}
     index["kind"] = dataset.kind.name
@@ -75,6 +79,14 @@ def write(dataset: Dataset, path: Path, sources: Sequence[Path]) -> None:
         index["others"] = _append_block(file, np.frombuffer(others.getbuffer(), np.uint8))
         text = json.dumps(index).encode()
         file.write(text + _TRAILER.pack(len(text), checksum(text)))
+
+
+def _as_codes(column: pl.Series) -> pl.Series:
+    """Turn a long column of few distinct texts, such as addresses, into an Enum: far less to write and to read."""
+    if column.dtype != pl.String or len(column) < _MIN_CODED_ROWS or column.head(10_000).n_unique() > 5_000:
+        return column
+    distinct = column.unique().drop_nulls()
+    return column.cast(pl.Enum(distinct)) if 0 < len(distinct) <= len(column) // 20 else column
 
 
 def _append_block(file: BinaryIO, values: np.ndarray) -> dict[str, Any]:
@@ -103,7 +115,7 @@ def read(path: Path, fingerprint: str, *, verify: bool = True) -> Dataset | None
     except _READ_ERRORS:
         return None
     columns = {name: pl.Series(name, array(block)) for name, block in index["numbers"].items()}
-    columns |= pl.read_ipc(array(index["others"]).tobytes()).to_dict()
+    columns |= pl.read_ipc(array(index["others"]).tobytes()).cast({cs.enum(): pl.String}).to_dict()
     return Dataset(
         table=pl.DataFrame([columns[name] for name in index["roles"]]),
         labels=array(index["labels"]),

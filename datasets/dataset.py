@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypedDict
 
 import numpy as np
 import polars as pl
@@ -12,6 +12,7 @@ from baserate.datasets.kinds import ROWS, Kind
 Role = Literal["feature", "identifier", "label", "metadata"]
 Provenance = Literal["real", "partial", "simulated"]
 PARTS = ("train", "validation", "test")
+ScheduleMatch = TypedDict("ScheduleMatch", {"line": int, "class": str, "rows": int})
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,10 @@ class Dataset:
     source_column: str | None = None  # where a row was collected, such as an app's market
     group_column: str | None = None  # rows that belong together, such as the answers to one challenge
     part_column: str | None = None  # holds one of PARTS a row
-    skipped: dict[str, int] = field(default_factory=dict)  # counts of lines, by the reason: empty, header, unlabelled
+    skipped: dict[str, int] = field(default_factory=dict)  # counts of lines or packets, by the reason
     decisions: dict[str, str] = field(default_factory=dict)  # what the reader inferred, to show the user
+    has_labels: bool = True  # if not, every row is in the benign class, though nobody said that it is benign
+    schedule: list[ScheduleMatch] = field(default_factory=list)  # the rows that each line of --attacks matched
     name: str = ""
     fingerprint: str = ""
     provenance: Provenance = "real"

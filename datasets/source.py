@@ -24,6 +24,7 @@ DATE_ORDERS = ("day-first", "month-first")
 DECIMAL_MARKS = ("point", "comma")
 NO_BENIGN = "(none)"
 _ACCEPTED_BY_ALL_READERS = ("data_dir", "dates", "decimal")
+_SWITCHES = ("may_lack_labels", "shares_schedule")
 _MAX_ROWS = 2**31
 
 Patterns = str | tuple[str, ...] | None  # names of classes, in which * and ? are wildcards
@@ -68,6 +69,11 @@ class Source:
     unlabelled: Patterns = option(
         "unlabelled", NamesParam(None), "A label that means no label, such as -1.", metavar="VALUE"
     )
+    attacks: str | None = option("attacks", PathParam(None), "Label rows by a schedule of attacks.", metavar="FILE")
+    flows: bool = option("flows", FlagParam(False), "Read a capture as flows, not as packets.")
+    # Set by code, not by users.
+    may_lack_labels: bool = False  # a table without labels opens too, as a Dataset whose `has_labels` is false
+    shares_schedule: bool = False  # --attacks labels other data too, so a line need not match a row of this
 
     def __new__(cls, *_: Any, **options: Any) -> Self:
         refuse_unknown(options, [field.name for field in fields(cls)])  # an InputError, where Python gives a TypeError
@@ -100,11 +106,14 @@ class Source:
             more=tuple(map(resolved, self.more)),
             data_dir=self.data_dir and resolved(self.data_dir),
             labels=self.labels and resolved(self.labels),
+            attacks=self.attacks and resolved(self.attacks),
         )
 
     def for_test_data(self, name: str) -> Self:
         """Return a source that reads other data with the same options, less those that describe one file."""
-        return replace(self, name=name, more=(), labels=None, attack_from=None, score=None, lower_is_attack=None)
+        return replace(
+            self, name=name, more=(), labels=None, attack_from=None, score=None, lower_is_attack=None, flows=False
+        )
 
     def refuse_all_but(self, accepted: Collection[str], kind: str) -> None:
         """Raise InputError for an option that the reader would ignore. `kind` says what the data is."""
@@ -116,11 +125,13 @@ class Source:
                 raise InputError(f"{self.name} is {kind}, so it does not take {each.flag_for(value)}.")
 
     def to_json(self) -> dict[str, Any]:
-        return {"name": self.name, "more": self.more, **values_of(self)}
+        switches = {name: True for name in _SWITCHES if getattr(self, name)}
+        return {"name": self.name, "more": self.more, **values_of(self), **switches}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        return cls(stored["name"], more=tuple(stored["more"]), **fields_from_json(cls, stored))
+        switches = {name: stored.get(name, False) for name in _SWITCHES}
+        return cls(stored["name"], more=tuple(stored["more"]), **fields_from_json(cls, stored), **switches)
 
 
 def _as_tuple(patterns: Patterns) -> tuple[str, ...]:

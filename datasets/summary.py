@@ -22,6 +22,8 @@ def dataset_summary(dataset: Dataset) -> dict[str, Any]:
         "rows": len(dataset),
         "labels": {name: count for name, count in dataset.class_counts.items() if count},
         "benign": dataset.benign,
+        "has_labels": dataset.has_labels,
+        "attacks": dataset.schedule,
         "features": [name.rstrip() for name in features],  # `distinct_names` adds a space to some names
         "categories": [name for name in features if dataset.table[name].dtype == pl.String],
         "identifiers": dataset.columns("identifier"),

@@ -25,6 +25,7 @@ settings.load_profile("seeded")
 
 
 KERNEL_TESTS = (
+    "tests/datasets/flows/test_meter",
     "core/test_kernels",
     "features/test_gadgets",
     "features/test_time_windows",

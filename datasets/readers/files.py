@@ -5,12 +5,13 @@ import os
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import chain, islice
 from pathlib import Path, PurePosixPath
+from string import digits
 from typing import IO, Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from baserate.datasets.common import limits
 from baserate.datasets.common.progress import report
 from baserate.datasets.errors import InputError
 from baserate.datasets.readers.detection import as_utf8, is_text
+from baserate.datasets.source import Source
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".parquet", ".pq", ".arrow", ".feather", ".ipc")
 # These are often notes or settings, so they are read only from a folder with none of the above. The first group
@@ -46,6 +48,7 @@ _SUBSETS = {"kddtest-21.txt": "kddtest+.txt", "kddtrain+_20percent.txt": "kddtra
 _CHUNK_BYTES = 12 << 20
 _UNSAMPLED_LINES = 20  # the first lines are always read, so that sampling keeps the header
 _DECOMPRESSION_ERRORS = (zipfile.BadZipFile, gzip.BadGzipFile, EOFError, zlib.error, RuntimeError)
+LABEL_FILE_NAME = re.compile(r"(?i)(^|[\W_])labels?\.\w+$")
 _KITSUNE_FEATURES = re.compile(r"(?i)_dataset\.csv$")
 
 
@@ -160,6 +163,10 @@ class InputFile:
                 yield chunk
 
 
+def unreadable_error(error: OSError, name: str) -> InputError:
+    return InputError(f"Cannot read {error.filename or name}: {error.strerror or error}.")
+
+
 def sampled_rows(rows: int, lines_above: int, every: int) -> np.ndarray:
     """Return the indices of the data rows that `Member.chunks(every)` keeps."""
     lines = np.arange(lines_above, lines_above + rows)
@@ -192,14 +199,15 @@ def archive_members(path: Path) -> list[InputFile]:
     return [member for member in members if not member.name.startswith(".")]
 
 
-def input_files_at(path: Path) -> list[InputFile]:
-    """Return the data files at a path: the file itself, or those in a zip or a folder."""
+def input_files_at(path: Path, source: Source | None = None) -> list[InputFile]:
+    """Return the data files at a path: the file itself, or those in a zip or a folder that suit `source`."""
+    choose = partial(_data_files, source=source or Source(""))
     if path.is_dir():
-        files = _data_files_in_folder(path)
+        files = _data_files_in_folder(path, choose)
     elif not path.is_file():
         raise InputError(f"{path} is not a regular file. Save the data to a file first.")
     elif path.suffix.lower() == ".zip":
-        files = _data_files(archive_members(path))
+        files = choose(archive_members(path))
     else:
         return [InputFile(path)]
     if not files:
@@ -207,18 +215,18 @@ def input_files_at(path: Path) -> list[InputFile]:
     return _in_published_order(files)
 
 
-def _data_files_in_folder(folder: Path) -> list[InputFile]:
+def _data_files_in_folder(folder: Path, choose: Callable[[list[InputFile]], list[InputFile]]) -> list[InputFile]:
     """Search the folder, and its subfolders only if it has no data files itself, as in an unpacked archive."""
     for depth in (0, 1, 2):
         paths = list(islice(walk(folder, depth), limits.MAX_FILES + 1))
         limits.check_limit(limits.MAX_FILES, len(paths), f"files in {folder.name}")
-        files = _data_files([InputFile(path) for path in paths])
+        files = choose([InputFile(path) for path in paths])
         if not files:
             zips = [path for path in paths if path.suffix.lower() == ".zip"]
-            files = _data_files([file for path in zips for file in archive_members(path)])
+            files = choose([file for path in zips for file in archive_members(path)])
         # N-BaIoT has one benign file, and its attacks in subfolders beside it.
         if len(files) == 1 and files[0].name.lower().startswith("benign"):
-            with_subfolders = _data_files([InputFile(path) for path in islice(walk(folder, 1), limits.MAX_FILES)])
+            with_subfolders = choose([InputFile(path) for path in islice(walk(folder, 1), limits.MAX_FILES)])
             if len(with_subfolders) > 1:
                 return with_subfolders
         if files:
@@ -226,15 +234,22 @@ def _data_files_in_folder(folder: Path) -> list[InputFile]:
     return []
 
 
-def _data_files(files: list[InputFile]) -> list[InputFile]:
+def _data_files(files: list[InputFile], source: Source) -> list[InputFile]:
     """Select the files that hold the data, leaving out notes and copies of the same rows."""
 
     def ending_in(suffixes: tuple[str, ...]) -> list[InputFile]:
         return [file for file in files if file.name.lower().endswith(suffixes)]
 
+    if source.attacks:  # the schedule may lie beside the data
+        schedule = Path(source.attacks).expanduser().resolve()
+        files = [file for file in files if file.inner or file.path.resolve() != schedule]
     tables, captures = ending_in(TABLE_SUFFIXES), ending_in(CAPTURE_SUFFIXES)
-    # Kitsune's folders also hold features extracted from the capture. Prefer the capture, which has timestamps.
     labels = [table for table in tables if "label" in table.name.lower()]
+    # tcpdump -C numbers its files: x.pcap, x.pcap1 and so on.
+    numbered = [file for file in files if file.name.lower().rstrip(digits).endswith(CAPTURE_SUFFIXES)]
+    if source.flows and numbered:
+        return numbered + [table for table in labels if not source.attacks and LABEL_FILE_NAME.search(table.name)]
+    # Kitsune's folders also hold features extracted from the capture. Prefer the capture, which has timestamps.
     features = [table for table in tables if labels and _KITSUNE_FEATURES.search(table.name)]
     if captures and set(tables) == {*labels, *features}:
         return captures + tables

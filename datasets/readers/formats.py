@@ -6,16 +6,18 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from baserate.datasets.dataset import Dataset
+from baserate.datasets.flows.reader import read_flows
 from baserate.datasets.readers.android.apps import is_apps, read_apps
 from baserate.datasets.readers.code.gadgets import is_gadgets, read_gadgets
 from baserate.datasets.readers.code.programs import is_programs, read_programs
 from baserate.datasets.readers.files import InputFile
-from baserate.datasets.readers.packets.capture import is_capture, read_capture
+from baserate.datasets.readers.packets.capture import holds_capture, read_capture
 from baserate.datasets.readers.tables.reader import read_table
 from baserate.datasets.source import Source
 
 Input = TypeVar("Input")
-TABLE_OPTIONS = ("more", "label", "benign", "unlabelled", "columns", "score", "lower_is_attack")
+TABLE_OPTIONS = ("more", "label", "benign", "unlabelled", "columns", "score", "lower_is_attack", "attacks")
+CAPTURE_OPTIONS = ("more", "read_every", "label", "benign", "labels", "attack_from", "attacks")
 
 
 @dataclass(frozen=True)
@@ -34,10 +36,11 @@ class Format(Generic[Input]):
 FILE_FORMATS: tuple[Format[list[InputFile]], ...] = (
     Format(
         "a capture",
-        lambda files, source: any(is_capture(file, source.label) for file in files),
-        read_capture,
-        ("more", "read_every", "label", "benign", "labels", "attack_from"),
+        lambda files, source: source.flows and holds_capture(files, source),
+        read_flows,
+        (*CAPTURE_OPTIONS, "flows", "columns", "unlabelled"),
     ),
+    Format("a capture", holds_capture, read_capture, CAPTURE_OPTIONS),
     Format(
         "a file of gadgets",
         lambda files, source: any(map(is_gadgets, files)),

@@ -1,25 +1,22 @@
 """Reading a label file: one label per line, for the packets or rows of another file."""
 
-import re
-
 import polars as pl
 
 from baserate.datasets.common import limits
 from baserate.datasets.common.names import key, keys
 from baserate.datasets.errors import InputError, unknown_name_error
 from baserate.datasets.readers.detection import as_utf8
-from baserate.datasets.readers.files import InputFile
+from baserate.datasets.readers.files import LABEL_FILE_NAME, InputFile
 from baserate.datasets.readers.labels import label_candidates
 from baserate.datasets.readers.tables.formats.delimited import SEPARATORS
 
 _TITLE_ROWS = 10
 _ALSO_CLASS_NAMES = keys("attack, malicious, anomaly")
-_FILE_NAME = re.compile(r"(?i)(^|[\W_])labels?\.\w+$")
 
 
 def is_label_list(file: InputFile) -> bool:
     """Return whether the file's name ends in 'label' or 'labels' and it has at most two columns (index and label)."""
-    lines = file.text_head().splitlines()[:20] if _FILE_NAME.search(file.name) else []
+    lines = file.text_head().splitlines()[:20] if LABEL_FILE_NAME.search(file.name) else []
     return bool(lines) and all(line.count(separator.encode()) <= 1 for line in lines for separator in SEPARATORS)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from unicodedata import normalize
 
@@ -44,6 +44,17 @@ BLANKS = (*PLACEHOLDERS, "-", "--", "---", "(empty)", "none")  # "no value" in a
 _MAYBE_UNLABELLED = ("-1", "unknown")  # with two or more other classes, these may be a class or mean "no label"
 _BENIGN_WORDS = ("benign", "normal", "legitimate")
 _NEGATIONS = {"not", "non", "no", "ab", "un"}
+NO_LABELS_NOTE = "none given, so every {} counts as benign; see {}"  # the kind of row, and the options that label it
+
+
+class NoLabelsError(InputError):
+    """A table has no labels at all."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(
+            f"{problem} Label the rows by a schedule with --attacks FILE, or by a file with one label per line with "
+            "--labels FILE. To score them without labels, use `baserate predict`."
+        )
 
 
 @dataclass(frozen=True)
@@ -113,9 +124,7 @@ def read_labels(
     if not found:
         words = join_names(filter(None, as_text(counts["cell"])), 3)
         problem = f"holds only {words}" if words else "is empty"
-        raise InputError(
-            f"No row has a label: column {column.name!r} {problem}. Give a file with one label per line with --labels."
-        )
+        raise NoLabelsError(f"No row has a label: column {column.name!r} {problem}.")
     benign = _benign_classes(found, [rename(each) for each in source.benign_patterns], default_benign)
     if benign and NO_BENIGN not in source.unlabelled_patterns:
         # "Background" is traffic that nobody labelled, as in the CTU datasets.
@@ -134,6 +143,11 @@ def read_labels(
     coded = column.replace_strict(counts["cell"], codes, default=-1, return_dtype=pl.Int16)
     raw_counts = dict(zip(as_text(counts["cell"]).fill_null(""), counts["count"], strict=True))
     return Labels(coded.to_numpy(), (*classes, *attacks), classes[0] if classes else None, raw_counts, decisions)
+
+
+def with_benign(source: Source, benign: str) -> Source:
+    """Return the source with `benign` among its benign classes, for labels that we made ourselves."""
+    return source if source.benign == NO_BENIGN else replace(source, benign=(benign, *source.benign_patterns))
 
 
 def _merged_name(benign: list[str], attacks: list[str]) -> str:

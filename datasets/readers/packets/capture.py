@@ -9,52 +9,42 @@ import polars as pl
 
 from baserate.datasets.common import limits
 from baserate.datasets.common.names import key
-from baserate.datasets.dataset import Dataset, File
+from baserate.datasets.dataset import Dataset, File, ScheduleMatch
 from baserate.datasets.errors import InputError, join_names
 from baserate.datasets.kinds import PACKETS
 from baserate.datasets.readers.files import InputFile
-from baserate.datasets.readers.label_file import read_label_list
-from baserate.datasets.readers.labels import LABEL_KEYS, read_labels
+from baserate.datasets.readers.labels import LABEL_KEYS, NO_LABELS_NOTE, read_labels, with_benign
 from baserate.datasets.readers.packets import tshark
 from baserate.datasets.readers.packets.common import ROLES, TIME, TruncatedCapture, read_chunks
+from baserate.datasets.readers.packets.packet_labels import CLASSES, PacketLabels
+from baserate.datasets.readers.schedule.labelling import label_by_schedule
 from baserate.datasets.source import Source
 
-
-def malicious_from(first_malicious: int, packets: int) -> np.ndarray:
-    """Return a mask that marks every packet from `first_malicious` on."""
-    if not 0 <= first_malicious <= packets:
-        raise InputError(
-            f"--attack-from is {first_malicious:,}, but the capture has {packets:,} packets, counted from 0."
-        )
-    return np.arange(packets) >= first_malicious
-
-
-def read_malicious_flags(file: InputFile, source: Source) -> np.ndarray:
-    """Read a label file and return a mask of the malicious packets."""
-    column = read_label_list(file, source.label)
-    labels = read_labels(column, source, str, None)
-    if (labels.codes < 0).any():
-        raise InputError(f"{file.name} has no label for packet {int(labels.codes.argmin()):,}, counted from 0.")
-    return labels.codes > 0 if labels.benign else np.ones(len(column), bool)
-
-
-CLASSES = ("benign", "malicious")
 _PCAP_MAGICS = [bytes.fromhex(magic) for magic in ("a1b2c3d4", "a1b23c4d", "a1b2cd34")]
 _MAGICS = (*_PCAP_MAGICS, *(magic[::-1] for magic in _PCAP_MAGICS), b"\n\r\r\n")
 _BYTES_PER_PACKET = 300  # the table, and its copy while the cache is written
 
 
+def is_pcap(file: InputFile) -> bool:
+    """Return whether the file is pcap or pcapng."""
+    return file.head().startswith(_MAGICS)
+
+
+def holds_capture(files: list[InputFile], source: Source) -> bool:
+    return any(is_capture(file, source.label) for file in files)
+
+
 def is_capture(file: InputFile, label: str | None = None) -> bool:
     """Return whether the file is pcap, pcapng or tshark output. tshark output with a label column is a plain table."""
-    head = file.head()
-    if head.startswith(_MAGICS):
+    if is_pcap(file):
         return True
     header = tshark.find_header(file.text_head())
     return header is not None and not {key(label or "label"), *LABEL_KEYS} & set(map(key, header.names))
 
 
 def read_capture(files: list[InputFile], source: Source) -> Dataset:
-    captures, label_files, others = _group_files(files, source)
+    captures, label_files, others = group_files(files, source)
+    packet_labels = PacketLabels(label_files, source)
     decisions = {"layout": "packet capture", "benign": CLASSES[0]}
     if others:
         decisions["passed over"] = join_names(file.name for file in others)
@@ -78,24 +68,37 @@ def read_capture(files: list[InputFile], source: Source) -> Dataset:
         raise InputError(f"{join_names(file.name for file in captures)} holds no complete packet.")
     if truncated:
         decisions["cut off"] = join_names(truncated)
-    malicious = _label_packets(packets, label_files, source, decisions)
     table = pl.concat(tables)
     decisions["time"] = f"packet timestamps, in UTC{_out_of_order_note(table[TIME])}"
+    packet_labels.check(packets, decisions.get("cut off"))
+    decisions["label"] = packet_labels.origin or NO_LABELS_NOTE.format(
+        "packet", "--attacks, --labels and --attack-from"
+    )
+    codes, classes = packet_labels.between(0, packets)[:: source.read_every].astype(np.int16), CLASSES
+    matches: list[ScheduleMatch] = []
+    if source.attacks:
+        column, matches = label_by_schedule(table, table[TIME], source, CLASSES[0], decisions)
+        labels = read_labels(column, with_benign(source, CLASSES[0]), str, CLASSES[0])
+        if not labels.benign or (labels.codes < 0).any():
+            raise InputError("Packets need a benign class, and none can be left without a label. Try --flows.")
+        codes, classes, decisions["benign"] = labels.codes, labels.classes, labels.benign
     return Dataset(
         table=table,
         roles=dict(ROLES),
-        labels=malicious[:: source.read_every].astype(np.int16),
-        classes=CLASSES,
-        benign=CLASSES[0],
+        labels=codes,
+        classes=classes,
+        benign=classes[0],
         files=tuple(file_records),
         kind=PACKETS,
         time_column=TIME,
         skipped=dict(skipped),
         decisions=decisions,
+        has_labels=bool(packet_labels.origin or source.attacks),
+        schedule=matches,
     )
 
 
-def _group_files(files: list[InputFile], source: Source) -> tuple[list[InputFile], list[InputFile], list[InputFile]]:
+def group_files(files: list[InputFile], source: Source) -> tuple[list[InputFile], list[InputFile], list[InputFile]]:
     """Group the files into captures, label files and the rest."""
     found = [file for file in files if is_capture(file)]
     # Kitsune's code writes x.pcap.tsv beside x.pcap, with the same packets.
@@ -107,43 +110,20 @@ def _group_files(files: list[InputFile], source: Source) -> tuple[list[InputFile
         label_files = [InputFile(Path(source.labels).expanduser())]
     else:
         beside = [file for file in files if file not in found and "label" in file.name.casefold()]
-        label_files = beside if source.attack_from is None else []
+        label_files = beside if source.attack_from is None and not source.attacks else []
     return captures, label_files, [file for file in files if file not in (*captures, *label_files)]
 
 
 def _packet_tables(file: InputFile, skipped: Counter[str]) -> Iterator[pl.DataFrame]:
     """Yield the file's packets as tables, one per chunk."""
-    header = None if file.head().startswith(_MAGICS) else tshark.find_header(file.text_head())
+    header = None if is_pcap(file) else tshark.find_header(file.text_head())
     if header:
         return tshark.read_fields(file.name, header, read_chunks(file), skipped)
-    # dpkt is slow to import, and every file that is opened passes through this module.
+    # dpkt and numba are slow to import, and every file that is opened passes through this module.
     from baserate.datasets.readers.packets.dissection import dissect
     from baserate.datasets.readers.packets.pcap import frames_in
 
     return (dissect(file.name, frames) for frames in frames_in(file.name, read_chunks(file)))
-
-
-def _label_packets(packets: int, label_files: list[InputFile], source: Source, decisions: dict[str, str]) -> np.ndarray:
-    """Return whether each packet is malicious, and record the source of the labels in `decisions`."""
-    if source.attack_from is not None:
-        decisions["label"] = f"malicious from packet {source.attack_from:,} on"
-        return malicious_from(source.attack_from, packets)
-    if not label_files and source.label:
-        raise InputError(f"The capture has no column {source.label!r}. Give its labels with --labels or --attack-from.")
-    if not label_files:
-        decisions["label"] = "none given, so every packet counts as benign; see --labels and --attack-from"
-        return np.zeros(packets, bool)
-    decisions["label"] = names = join_names(file.name for file in label_files)
-    malicious = np.concatenate([read_malicious_flags(file, source) for file in label_files])
-    if len(malicious) != packets:
-        hint = f" ({decisions['cut off']})" if "cut off" in decisions else ""
-        if len(malicious) == packets + 1:
-            hint += "; if the first line is a header, name it with --label"
-        raise InputError(
-            f"{names} has {len(malicious):,} labels, but the capture has {packets:,} packets{hint}. "
-            "Give one label per packet, or use --attack-from."
-        )
-    return malicious
 
 
 def _out_of_order_note(times: pl.Series) -> str:

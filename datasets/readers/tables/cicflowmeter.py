@@ -32,6 +32,21 @@ COLUMNS = (
     *(f"{state} {stat}" for state in ("Active", "Idle") for stat in ("Mean", "Std", "Max", "Min")),
     "Label",
 )  # fmt: skip
+# The header that the corrected version writes. The corrected release adds `id` and `Attempted Category`.
+CORRECTED_COLUMNS = (
+    "Flow ID", "Src IP", "Src Port", "Dst IP", "Dst Port", "Protocol", "Timestamp", "Flow Duration",
+    "Total Fwd Packet", "Total Bwd packets", "Total Length of Fwd Packet", "Total Length of Bwd Packet",
+    *COLUMNS[COLUMNS.index("Fwd Packet Length Max") : COLUMNS.index("Fwd Header Length")],
+    "Fwd RST Flags", "Bwd RST Flags", "Fwd Header Length", "Bwd Header Length", "Fwd Packets/s", "Bwd Packets/s",
+    *(f"Packet Length {stat}" for stat in ("Min", "Max", "Mean", "Std", "Variance")),
+    *(f"{flag} Flag Count" for flag in ("FIN", "SYN", "RST", "PSH", "ACK", "URG", "CWR", "ECE")),
+    "Down/Up Ratio", "Average Packet Size", "Fwd Segment Size Avg", "Bwd Segment Size Avg",
+    *(f"{way} {stat} Avg" for way in ("Fwd", "Bwd") for stat in ("Bytes/Bulk", "Packet/Bulk", "Bulk Rate")),
+    *(f"Subflow {way} {unit}" for way in ("Fwd", "Bwd") for unit in ("Packets", "Bytes")),
+    "FWD Init Win Bytes", "Bwd Init Win Bytes", "Fwd Act Data Pkts", "Fwd Seg Size Min",
+    *COLUMNS[COLUMNS.index("Active Mean") : COLUMNS.index("Label")],
+    "ICMP Code", "ICMP Type", "Total TCP Flow Time", "Label",
+)  # fmt: skip
 _LATER_COLUMNS = (
     "Fwd RST Flags", "Bwd RST Flags", "ICMP Code", "ICMP Type", "Total TCP Flow Time", "Attempted Category",
 )  # fmt: skip
@@ -107,9 +122,10 @@ def convert_to_microseconds(table: pl.DataFrame) -> tuple[pl.DataFrame, str]:
 def fix_12_hour_clock(times: pl.Series) -> pl.Series:
     """Move times with an hour from 1 to 7 to the afternoon, on the dates of the two published captures.
 
-    Both ran from about 08:00 to 17:00, and were published on a 12-hour clock without AM or PM.
+    Both ran from about 08:00 to 17:00, and were published on a 12-hour clock without AM or PM. Times with
+    microseconds come from a later version of the meter, which has a 24-hour clock.
     """
-    if (times.dt.hour() > 12).any():
+    if (times.dt.hour() > 12).any() or (times.dt.microsecond() % 1000 > 0).any():
         return times
     time = pl.col(times.name)
     captured = pl.any_horizontal(time.dt.date().is_between(*capture) for capture in CAPTURE_DATES)

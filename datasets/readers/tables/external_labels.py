@@ -10,8 +10,8 @@ from baserate.datasets.common.names import key
 from baserate.datasets.errors import InputError
 from baserate.datasets.readers.files import InputFile, sampled_rows
 from baserate.datasets.readers.label_file import is_label_list, read_label_list
-from baserate.datasets.readers.labels import PLACEHOLDERS, as_text, has_benign_word, label_candidates
-from baserate.datasets.readers.tables.cleaning import CleanedTable
+from baserate.datasets.readers.labels import LABEL_KEYS, PLACEHOLDERS, as_text, has_benign_word, label_candidates
+from baserate.datasets.readers.tables.cleaning import CleanedTable, find_column
 from baserate.datasets.source import Source
 
 LABEL = "label"
@@ -65,11 +65,11 @@ def label_from_files(files: list[CleanedTable], label_files: list[InputFile], so
     return labelled
 
 
-def label_from_names(files: list[CleanedTable]) -> list[CleanedTable]:
+def label_from_names(files: list[CleanedTable], needs_benign_name: bool) -> list[CleanedTable]:
     """Label each of several unlabelled files with its file name, or its folder name if that marks the benign ones.
 
-    The files are returned unchanged if any has labels. If no name says benign, file names are used unless the
-    files are logs or have a column that could be the label.
+    The files are returned unchanged if any has labels. If no name says benign, file names are used unless
+    `needs_benign_name` is set, or the files are logs or have a column that could be the label.
     """
     if len(files) < 2 or not all(map(_lacks_labels, files)):
         return files
@@ -86,7 +86,7 @@ def label_from_names(files: list[CleanedTable]) -> list[CleanedTable]:
         origin = "the file's name"
     elif len(set(folders)) > 1 and any(map(has_benign_word, folders)):
         names, origin = folders, "the folder's name"
-    elif all(
+    elif not needs_benign_name and all(
         file.layout.usually_labelled and not file.raw.label and not label_candidates(file.table.columns)
         for file in files
     ):
@@ -99,6 +99,25 @@ def label_from_names(files: list[CleanedTable]) -> list[CleanedTable]:
     ]
 
 
+def is_unlabelled(file: CleanedTable, label: str | None) -> bool:
+    """Return whether a file that need not have labels has none. `label` is the column that would hold them."""
+    if label:
+        try:
+            return _holds_only_placeholders(file.table[find_column(label, file.table.columns, file.layout)])
+        except InputError:
+            return True
+    named = [name for name in file.table.columns if key(name) in LABEL_KEYS]
+    if named or not file.layout.usually_labelled:  # a log's `type` or `status` is not a label
+        return all(_holds_only_placeholders(file.table[name]) for name in named)
+    return _lacks_labels(file) and not (file.raw.label and file.raw.has_header)
+
+
+def without_empty_labels(file: CleanedTable) -> CleanedTable:
+    """Drop the label columns that hold only placeholders, such as CICFlowMeter's NeedManualLabel."""
+    empty = [each.name for each in file.table if key(each.name) in LABEL_KEYS and _holds_only_placeholders(each)]
+    return replace(file, table=file.table.drop(empty))
+
+
 def _lacks_labels(file: CleanedTable) -> bool:
     if label_candidates(file.table.columns):
         return _has_only_placeholders(file)
@@ -107,8 +126,11 @@ def _lacks_labels(file: CleanedTable) -> bool:
 
 
 def _has_only_placeholders(file: CleanedTable) -> bool:
-    columns = (as_text(file.table[name].unique()).fill_null("") for name in label_candidates(file.table.columns))
-    return all(cell.casefold() in PLACEHOLDERS for column in columns for cell in column)
+    return all(_holds_only_placeholders(file.table[name]) for name in label_candidates(file.table.columns))
+
+
+def _holds_only_placeholders(column: pl.Series) -> bool:
+    return all(cell.casefold() in PLACEHOLDERS for cell in as_text(column.unique()).fill_null(""))
 
 
 def _with_label(file: CleanedTable, column: pl.Series, origin: str) -> CleanedTable:

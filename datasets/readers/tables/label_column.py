@@ -13,7 +13,15 @@ import polars as pl
 from baserate.datasets.common import limits
 from baserate.datasets.common.names import key, keys
 from baserate.datasets.errors import AmbiguousInputError, InputError
-from baserate.datasets.readers.labels import BLANKS, LABEL_KEYS, Labels, as_text, label_candidates, read_labels
+from baserate.datasets.readers.labels import (
+    BLANKS,
+    LABEL_KEYS,
+    Labels,
+    NoLabelsError,
+    as_text,
+    label_candidates,
+    read_labels,
+)
 from baserate.datasets.readers.tables.layouts import Layout
 from baserate.datasets.source import NO_BENIGN, Source
 
@@ -44,11 +52,9 @@ def choose_label(table: pl.DataFrame, name: str, default: str | None, layout: La
     texts = [column.name for column in low_cardinality if column.dtype == pl.String]
     candidates = texts + [column.name for column in reversed(low_cardinality) if column.dtype != pl.String]
     if not candidates:
-        raise InputError(
-            f"{name} has no label column. Give a file with one label per line with --labels FILE, "
-            "or name the label column with --label."
-        )
-    raise AmbiguousInputError(f"{name} has no column called Label. Which one holds the classes?", "label", candidates)
+        raise NoLabelsError(f"{name} has no label column, unless you name one with --label.")
+    question = f"{name} has no column called Label. Which one holds the classes? (If none, see --attacks and predict.)"
+    raise AmbiguousInputError(question, "label", candidates)
 
 
 def holds_fractions(column: pl.Series) -> bool:

@@ -9,11 +9,20 @@ import polars as pl
 
 from baserate.datasets.common.names import key
 from baserate.datasets.common.progress import report
-from baserate.datasets.dataset import Dataset, Role
+from baserate.datasets.dataset import Dataset, Role, ScheduleMatch
 from baserate.datasets.errors import AmbiguousInputError, InputError, join_names, unknown_name_error
 from baserate.datasets.kinds import SCORES
 from baserate.datasets.readers.files import InputFile
-from baserate.datasets.readers.labels import Labels, as_text, label_candidates
+from baserate.datasets.readers.labels import (
+    LABEL_KEYS,
+    NO_LABELS_NOTE,
+    Labels,
+    as_text,
+    label_candidates,
+    read_labels,
+    with_benign,
+)
+from baserate.datasets.readers.schedule.labelling import label_by_schedule
 from baserate.datasets.readers.scores.columns import holds_only_scores, read_scores
 from baserate.datasets.readers.tables import external_labels
 from baserate.datasets.readers.tables import roles as detect
@@ -46,20 +55,35 @@ def build_dataset(raw_tables: Iterable[RawTable], source: Source, label_files: S
     """Build a Dataset from raw tables: clean and concatenate them, encode the label, and assign each column a role."""
     files = list(map(lambda raw: clean_table(raw, source), raw_tables))  # noqa: C417 - frees each raw table early
     report("Inferring the columns' roles")
-    if label_files:
+    if label_files and not source.attacks:
         files = external_labels.label_from_files(files, list(label_files), source)
-    files, decisions = _labelled_files(files, source)
+    if not (source.label or source.attacks):
+        files = external_labels.label_from_names(files, needs_benign_name=source.may_lack_labels)
+    is_unlabelled = source.may_lack_labels and all(
+        not file.label_origin and external_labels.is_unlabelled(file, source.label) for file in files
+    )
+    has_own_labels = not (source.attacks or is_unlabelled)
+    if has_own_labels:
+        files, decisions = _labelled_files(files, source)
+    else:
+        files = list(map(external_labels.without_empty_labels, files))
+        decisions = _merged_decisions(files)
     layout = replace(files[0].layout, benign=files[0].raw.benign or files[0].layout.benign)
     table = join(files, decisions)
-    label, labels = _read_labels(table, files, source, layout, decisions)
+    matches: list[ScheduleMatch] = []
+    if has_own_labels:
+        label, labels = _read_labels(table, files, source, layout, decisions)
+        table = table.drop(label)
+    else:
+        labels, matches = _made_labels(table, files[0], source, decisions)
 
     labelled = labels.codes >= 0
     file_ends = np.cumsum([len(file.table) for file in files])
     rows = [int(np.count_nonzero(part)) for part in np.split(labelled, file_ends[:-1])]
-    table = table.drop(label) if labelled.all() else table.drop(label).filter(labelled)
+    table = table if labelled.all() else table.filter(labelled)
     labels = replace(labels, codes=labels.codes[labelled])
 
-    kinds = {find_column(name, table.columns, layout): kind for name, kind in source.columns}
+    kinds = _given_kinds(table, source, layout)
     if part_column := find_part_column(table, kinds):
         kinds[part_column] = "metadata"
     if not files[0].raw.has_header:
@@ -106,26 +130,31 @@ def build_dataset(raw_tables: Iterable[RawTable], source: Source, label_files: S
             "unlabelled": len(labelled) - len(labels.codes),
         },
         decisions=decisions,
+        has_labels=has_own_labels or bool(source.attacks),
+        schedule=matches,
     )
 
 
 def _labelled_files(files: list[CleanedTable], source: Source) -> tuple[list[CleanedTable], dict[str, str]]:
     """Drop the files without a label column, unless all lack one. Return the rest and their merged decisions."""
-    if not source.label:
-        files = external_labels.label_from_names(files)
     # An archive often holds a second table that only describes the columns.
     kept = [file for file in files if source.label or label_candidates(file.table.columns)] or files
-    decisions = {"layout": kept[0].layout.title}
+    decisions = _merged_decisions(kept)
     if ignored := set(files) - set(kept):
         decisions["passed over"] = f"{join_names(file.name for file in files if file in ignored)}: no label column"
-    for file in kept:
+    return kept, decisions
+
+
+def _merged_decisions(files: list[CleanedTable]) -> dict[str, str]:
+    decisions = {"layout": files[0].layout.title}
+    for file in files:
         decisions |= file.decisions
         if file.label_origin:
             decisions["label"] = f"from {file.label_origin}"
-    differing = sum((file.differing_rows for file in kept), Counter[str]())
+    differing = sum((file.differing_rows for file in files), Counter[str]())
     for name, rows in differing.items():
         decisions["repeated column"] = f"the second {name} is dropped, though it differs in {rows:,} rows"
-    return kept, decisions
+    return decisions
 
 
 def _read_labels(
@@ -155,6 +184,27 @@ def _read_labels(
     return label, labels
 
 
+def _made_labels(
+    table: pl.DataFrame, file: CleanedTable, source: Source, decisions: dict[str, str]
+) -> tuple[Labels, list[ScheduleMatch]]:
+    """Label the rows by the schedule of attacks. Without one, put them all in the benign class."""
+    layout = file.layout
+    benign = decisions["benign"] = layout.benign or "benign"
+    if not source.attacks:
+        decisions["label"] = NO_LABELS_NOTE.format("row", "--attacks")
+        return Labels(np.zeros(len(table), np.int16), (benign,), benign, {}, {}), []
+    names = _time_columns(table, _given_kinds(table, source, layout))
+    if not names:
+        raise InputError(f"--attacks needs times, and {file.name} has none. Name their column with --column COL=time.")
+    times = _read_times(table, names[0], layout, source, decisions)
+    column, matches = label_by_schedule(table, times, source, benign, decisions)
+    labels = read_labels(column, with_benign(source, benign), layout.class_name, benign)
+    if own := [name for name in table.columns if key(name) in LABEL_KEYS]:
+        decisions["label"] += f", in place of the column {join_names(own)}"
+    decisions |= {"benign": labels.benign or "no class"} | labels.decisions
+    return labels, matches
+
+
 def _count_attempts(labels: Labels, layout: Layout) -> int:
     """Count the rows labelled as attempted attacks that the layout treats as benign."""
     attempts = {name: rows for name, rows in labels.raw_counts.items() if "attempt" in key(name)}
@@ -178,19 +228,9 @@ def _assign_roles(
             raise unknown_name_error("kind of column", kind, COLUMN_KINDS)
         if name in layout.leaking_columns and kind != "metadata":
             raise InputError(f"Column {name!r} reveals the label, so it can only be metadata.")
-    times = [name for name, kind in kinds.items() if kind == "time"]
-    times += [name for name in detect.time_candidates(table) if name not in kinds]
+    times = _time_columns(table, kinds)
     if times:
-        parsed, time_format = parse_times(_with_time_of_day(table, times[0]), source.dates, layout.captures)
-        dated = drop_1970_dates(parsed)
-        fixed = layout.fix_times(dated)
-        decisions["time"] = f"{times[0]}, {time_format}"
-        if not fixed.equals(dated):
-            decisions["time"] += ", 12-hour clock fixed"
-        undated = dated.null_count() - parsed.null_count()
-        if undated:
-            decisions["dated 1970"] = f"{undated:,} rows, which count as having no time"
-        table = table.with_columns(fixed)
+        table = table.with_columns(_read_times(table, times[0], layout, source, decisions))
     one_hot = set(one_hot_classes(table[[name for name in table.columns if not layout.column_name(name)]], labels))
     roles: dict[str, Role] = {}
     for column in table.get_columns():
@@ -205,6 +245,29 @@ def _assign_roles(
             detect.check_categories(categories)
             table = table.with_columns(categories)
     return table, times[0] if times else None, roles
+
+
+def _given_kinds(table: pl.DataFrame, source: Source, layout: Layout) -> dict[str, str]:
+    return {find_column(name, table.columns, layout): kind for name, kind in source.columns}
+
+
+def _time_columns(table: pl.DataFrame, kinds: dict[str, str]) -> list[str]:
+    """Return the columns that hold times. The first is the rows' time."""
+    given = [name for name, kind in kinds.items() if kind == "time"]
+    return given + [name for name in detect.time_candidates(table) if name not in kinds]
+
+
+def _read_times(table: pl.DataFrame, name: str, layout: Layout, source: Source, decisions: dict[str, str]) -> pl.Series:
+    parsed, time_format = parse_times(_with_time_of_day(table, name), source.dates, layout.captures)
+    dated = drop_1970_dates(parsed)
+    fixed = layout.fix_times(dated)
+    decisions["time"] = f"{name}, {time_format}"
+    if not fixed.equals(dated):
+        decisions["time"] += ", 12-hour clock fixed"
+    undated = dated.null_count() - parsed.null_count()
+    if undated:
+        decisions["dated 1970"] = f"{undated:,} rows, which count as having no time"
+    return fixed
 
 
 def _with_time_of_day(table: pl.DataFrame, name: str) -> pl.Series:

@@ -11,6 +11,7 @@ from baserate.datasets.common.names import key, keys
 from baserate.datasets.dataset import Role
 from baserate.datasets.errors import join_names
 from baserate.datasets.readers.labels import LABEL_KEYS, Labels, as_text
+from baserate.datasets.readers.tables.endpoints import endpoint_columns
 from baserate.datasets.readers.tables.label_leaks import restates_label
 from baserate.datasets.readers.tables.layouts import LAYOUTS, Layout
 from baserate.datasets.readers.tables.numbers import holds_addresses
@@ -23,10 +24,6 @@ _TIME_KEYS = keys(
 _WEAK_TIME_KEYS = keys("time, date, start, t")
 _ELAPSED_KEYS = keys(
     "time, t, elapsed, elapsed time, elapsed seconds, seconds, time s, relative time, rel time, frame.time_relative"
-)
-_SENDER_KEYS = keys(
-    "source ip, src ip, ip src, id.orig_h, src addr, saddr, source address, ipv4_src_addr, client ip, src ip addr,"
-    "ip.src_host"
 )
 _SIDE = "(s|d|src|dst|source|dest|destination|orig|resp|client|server|local|remote)"
 _ADDRESS = "(ip|ipv[46]|addr|address|ipaddr|ipaddress|mac|eth|port)"
@@ -61,7 +58,7 @@ def is_named_as_label(name: str) -> bool:
 
 
 def is_named_as_source_address(name: str) -> bool:
-    return key(name) in _SENDER_KEYS
+    return endpoint_columns([name]).source is not None
 
 
 def source_address_column(table: pl.DataFrame) -> pl.Series | None:

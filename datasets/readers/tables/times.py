@@ -12,8 +12,8 @@ from baserate.datasets.source import DATE_ORDERS
 Span = tuple[date, date]
 
 CLOCK = (
-    r"(?<hour>\d{1,2})[:.](?<minute>\d{2})(?:[:.](?<second>\d{2})(?:[.,](?<fraction>\d{1,9}))?)?"
-    r"\s*(?<half>[ap])?(?:\.?m\.?)?\s*(?:z|utc|gmt)?\s*(?:(?<sign>[+-])(?<zone_h>\d{2}):?(?<zone_m>\d{2})?)?"
+    r"(?P<hour>\d{1,2})[:.](?P<minute>\d{2})(?:[:.](?P<second>\d{2})(?:[.,](?P<fraction>\d{1,9}))?)?"
+    r"\s*(?P<half>[ap])?(?:\.?m\.?)?\s*(?:z|utc|gmt)?\s*(?:(?P<sign>[+-])(?P<zone_h>\d{2}):?(?P<zone_m>\d{2})?)?"
 )
 _PATTERN = rf"^(?<a>\d{{1,4}})[-/.]\s?(?<b>\d{{1,2}})[-/.]\s?(?<c>\d{{1,4}})(?:[t\s,_-]+{CLOCK})?$"
 _MONTH_ONLY = r"^((?:19|20)\d{2})[-/](0[1-9]|1[0-2])$"
@@ -23,6 +23,15 @@ _ISO = "%Y-%m-%d %H:%M:%S%.f"
 EPOCH_SECONDS = 6e8  # in 1989; a smaller number is elapsed time rather than a date
 _SPREADSHEET_DAYS = (30_000, 60_000)  # 1982 to 2064, counted from 1899-12-30
 _SPREADSHEET_DAYS_TO_1970 = 25_569
+
+
+class InvalidTimeError(InputError):
+    def __init__(self, column: str, value: str) -> None:
+        super().__init__(
+            f"Column {column!r} holds times, but {value[:60]!r} is not a valid time. "
+            f"Fix it, or pass --column '{column}=metadata' to ignore the times."
+        )
+        self.value = value
 
 
 def looks_like_dates(column: pl.Series) -> bool:
@@ -51,11 +60,7 @@ def parse_times(column: pl.Series, order: str | None, known: Sequence[Span] = ()
     valid = {name: times for name, times in by_order.items() if not times.has_nulls()}
     if not valid:
         best = min(by_order.values(), key=pl.Series.null_count)
-        example = texts.filter(best.is_null())[0]
-        raise InputError(
-            f"Column {column.name!r} holds times, but {example[:60]!r} is not a valid time. "
-            f"Fix it, or pass --column '{column.name}=metadata' to ignore the times."
-        )
+        raise InvalidTimeError(column.name, texts.filter(best.is_null())[0])
     name, times = next(iter(valid.items()))
     if len(valid) > 1 and not times.equals(valid["month-first"]):
         fitting = [name for name, times in valid.items() if any(_within(times, span) for span in known)]
@@ -131,8 +136,5 @@ def _from_numbers(numbers: pl.Series) -> tuple[pl.Series, str]:
         if typical < EPOCH_SECONDS:
             note = "seconds from the start"
     if not (micros.abs() < (datetime(2500, 1, 1) - datetime(1970, 1, 1)).total_seconds() * 1e6).all():
-        raise InputError(
-            f"Column {numbers.name!r} holds times, but {numbers.abs().max()!s} is not a valid time. "
-            f"Fix it, or pass --column '{numbers.name}=metadata' to ignore the times."
-        )
+        raise InvalidTimeError(numbers.name, str(numbers.abs().max()))
     return micros.round().cast(pl.Int64).cast(pl.Datetime("us")), note

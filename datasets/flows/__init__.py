@@ -1,0 +1,1 @@
+"""The flow meter, and the one home of CICFlowMeter's formulas."""

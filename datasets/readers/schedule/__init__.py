@@ -1,0 +1,1 @@
+"""Labels from a schedule of attacks: who attacked whom, and when."""
