@@ -5,7 +5,8 @@ from enum import IntFlag
 
 import numpy as np
 
-FLOW_TIMEOUT = 120.0  # seconds after which CICFlowMeter ends a flow
+from baserate.datasets.flows.formulas import FLOW_TIMEOUT
+
 MAX_SEGMENT = 14_480  # bytes; the real capture has segments that the network card merged
 
 
@@ -85,7 +86,7 @@ def simulate_packets(profile: Profile, flows: int, rng: np.random.Generator) -> 
     flow, gaps, forward, size, flags = (column[order] for column in columns)
     clock = np.cumsum((gaps * 1e6).astype(np.int64))
     micros = clock - clock[np.searchsorted(flow, flow)]
-    kept = micros < FLOW_TIMEOUT * 1e6
+    kept = micros < FLOW_TIMEOUT
     if not profile.windows:  # UDP has no flags
         flags = np.zeros_like(flags)
     return Packets(flow[kept], micros[kept], forward[kept], size[kept], flags[kept])

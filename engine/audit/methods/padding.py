@@ -3,16 +3,14 @@
 import re
 
 import numpy as np
-import polars as pl
 
-Columns = dict[str, np.ndarray]
-MAX_PAYLOAD = 1_460  # bytes that fit in one Ethernet frame
-_SENT, _RECEIVED = "Total Fwd Packets", "Total Backward Packets"
-_SENT_PACKET_SIZES = (*(f"Fwd Packet Length {stat}" for stat in ("Max", "Min", "Mean")), "Avg Fwd Segment Size")
-_CIC_TIME = re.compile(r"Flow Duration|IAT|^Active |^Idle |Total TCP Flow Time")
-_CIC_RATE = re.compile(r"/s$|Bulk Rate")
-_CIC_REQUIRED = {_SENT, _RECEIVED, "Flow Duration", "Total Length of Fwd Packets", "Total Length of Bwd Packets"}
-# In other tables, columns are recognised by their names.
+from baserate.datasets.flows import alterations
+from baserate.datasets.flows.formulas import Columns
+from baserate.datasets.flows.versions import numeric_columns
+
+__all__ = ["Columns", "is_cicflowmeter", "numeric_columns", "padded_and_delayed"]
+
+# In tables other than CICFlowMeter's, columns are recognised by their names.
 _NOT_PADDED = re.compile(r"^(d(?!ur|el)|resp|bwd|recv|received|in_)|win")  # the reply direction, or a TCP window
 _SIZE = re.compile(r"bytes|size|length|(^|_)len$|^smean$")
 _TIME = re.compile(r"^dur|duration|iat|inpkt|jit|delay|interval")
@@ -21,51 +19,17 @@ _BYTE_RATE = re.compile(r"^sload|byte|bps")
 _PACKETS = re.compile(r"^(s|src_|orig_|fwd_|out_)?(pkts|packets)$")
 
 
-def numeric_columns(table: pl.DataFrame) -> Columns:
-    return {column.name: column.cast(pl.Float64).to_numpy() for column in table if column.dtype.is_numeric()}
-
-
 def is_cicflowmeter(flows: Columns) -> bool:
-    return set(flows) >= _CIC_REQUIRED
+    return set(flows) >= alterations.REQUIRED
 
 
 def padded_and_delayed(flows: Columns, padding: float, stretch: float) -> Columns:
     """Return the columns that change if each sent packet gains `padding` bytes and times grow by `stretch`."""
     with np.errstate(divide="ignore", invalid="ignore"):
         if is_cicflowmeter(flows):
-            return _change_cicflowmeter_columns(flows, padding, stretch)
+            padded = alterations.padded(flows, padding)
+            return padded | alterations.stretched(flows | padded, stretch)
         return _change_columns_by_name(flows, padding, stretch)
-
-
-def _change_cicflowmeter_columns(flows: Columns, padding: float, stretch: float) -> Columns:
-    def old(name: str) -> np.ndarray:
-        return flows.get(name, np.zeros_like(flows[_SENT]))
-
-    sent, received = flows[_SENT], flows[_RECEIVED]
-    total = sent + received
-    room = MAX_PAYLOAD - old("Fwd Packet Length Max")
-    pad = np.where(sent > 0, np.clip(room, 0, padding), 0)
-    gap = flows["Total Length of Fwd Packets"] / sent.clip(1) - flows["Total Length of Bwd Packets"] / received.clip(1)
-    # The variance within each direction is unchanged. Only the gap between the two mean packet sizes changes.
-    added_variance = sent * received / total.clip(1) * ((gap + pad) ** 2 - gap**2) / (total - 1).clip(1)
-    min_received = np.where(received > 0, old("Bwd Packet Length Min"), np.inf)
-    padded = {
-        **{name: old(name) + pad for name in _SENT_PACKET_SIZES},
-        **{name: old(name) + sent * pad / total.clip(1) for name in ("Packet Length Mean", "Average Packet Size")},
-        "Total Length of Fwd Packets": old("Total Length of Fwd Packets") + sent * pad,
-        "Subflow Fwd Bytes": old("Subflow Fwd Bytes") + old("Subflow Fwd Packets") * pad,
-        "Min Packet Length": np.minimum(old("Fwd Packet Length Min") + pad, min_received),
-        "Max Packet Length": np.maximum(old("Max Packet Length"), old("Fwd Packet Length Max") + pad),
-        "Packet Length Variance": (old("Packet Length Variance") + added_variance).clip(0),
-        "Packet Length Std": (old("Packet Length Std") ** 2 + added_variance).clip(0) ** 0.5,
-        "act_data_pkt_fwd": sent,
-        "Flow Bytes/s": np.where(
-            old("Flow Duration") > 0, old("Flow Bytes/s") + sent * pad * 1e6 / old("Flow Duration"), np.inf
-        ),
-    }
-    new = {name: np.where(pad > 0, values, flows[name]) for name, values in padded.items() if name in flows}
-    new |= {name: values * stretch for name, values in flows.items() if _CIC_TIME.search(name)}
-    return new | {name: new.get(name, values) / stretch for name, values in flows.items() if _CIC_RATE.search(name)}
 
 
 def _change_columns_by_name(flows: Columns, padding: float, stretch: float) -> Columns:

@@ -35,7 +35,10 @@ def test_a_flows_features_agree():
     packets = flows["Total Fwd Packets"] + flows["Total Backward Packets"]
     size = flows["Total Length of Fwd Packets"] + flows["Total Length of Bwd Packets"]
     duration = flows["Flow Duration"]
-    np.testing.assert_allclose(flows["Packet Length Mean"] * packets, size, atol=0.01)
+    counted = flows["Average Packet Size"] * packets  # as in the real files, with the first packet twice
+    np.testing.assert_allclose(flows["Packet Length Mean"] * (packets + 1), counted, atol=0.01)
+    assert (size - 0.01 <= counted).all() and (counted <= size + flows["Fwd Packet Length Max"] + 0.01).all()
+    assert (flows["act_data_pkt_fwd"] < flows["Total Fwd Packets"]).all()
     np.testing.assert_allclose(flows["Flow IAT Mean"] * (packets - 1), duration, atol=0.01)
     np.testing.assert_allclose(
         flows["Flow Packets/s"][duration > 0], (1e6 * packets)[duration > 0] / duration[duration > 0], atol=1e-5
