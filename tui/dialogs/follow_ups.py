@@ -3,14 +3,20 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import accumulate
+from pathlib import Path
 from typing import Any
+
+from textual.app import App
 
 from baserate.datasets.catalogue.entries import CATALOGUE, lookup
 from baserate.datasets.catalogue.locate import MissingDatasetError
+from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import AmbiguousInputError
+from baserate.datasets.readers.labels import NoLabelsError
 from baserate.datasets.readers.scores.predictions import ReversedScoresError
 from baserate.datasets.source import Source
 from baserate.engine.core.choices import Choices
+from baserate.engine.core.experiment import Experiment
 from baserate.engine.pipeline.validation import OneClass
 from baserate.tui.dialogs.download import DownloadDialog
 from baserate.tui.dialogs.questions import Dialog, Pick, PickFile
@@ -19,10 +25,20 @@ from baserate.tui.session import Opened, OpenFailed
 
 @dataclass(frozen=True)
 class FollowUp:
-    """A dialog, and the function that turns its answer into new choices."""
+    """A dialog, and the function that turns its answer into new choices or another question."""
 
     dialog: Dialog[Any]
-    apply: Callable[[Any], Choices]
+    apply: Callable[[Any], "Choices | FollowUp"]
+
+    def ask(self, app: App[None], choose: Callable[[Choices], object]) -> None:
+        def answered(answer: Any) -> None:
+            outcome = self.apply(answer)
+            if isinstance(outcome, FollowUp):
+                outcome.ask(app, choose)
+            else:
+                choose(outcome)
+
+        self.dialog.ask(app, answered)
 
 
 def follow_up_for_error(failure: OpenFailed) -> FollowUp | None:
@@ -34,16 +50,21 @@ def follow_up_for_error(failure: OpenFailed) -> FollowUp | None:
 
     match failure.error:
         case AmbiguousInputError() as error if failure.source:
-            source = failure.source
-            field = "data" if source == base.data else "test_on"
+            # By name, because the source that was read may have other options, such as --flows for test data.
+            field = "data" if failure.source.name == base.data.name else "test_on"
+            source = getattr(base, field)
             dialog: Dialog[Any] = Pick(error.question, {choice: choice for choice in error.choices})
             return FollowUp(dialog, lambda answer: with_base(**{field: replace(source, **{error.option: answer})}))
+        case NoLabelsError() if failure.source:
+            return follow_up_for_schedule(choices, f"{Path(failure.source.name).name} has no labels. ")
         case ReversedScoresError():
             options = {"A lower score means an attack": True, "A higher score means an attack; keep the scores": False}
             dialog = Pick("These scores look reversed: attacks score lower than benign rows.", options)
             return FollowUp(dialog, lambda answer: with_base(data=replace(base.data, lower_is_attack=answer)))
         case MissingDatasetError() as missing if missing.entry.release.downloads:
             return FollowUp(DownloadDialog(missing.entry.release), lambda _: choices)
+        case OneClass() if failure.dataset and not failure.dataset.has_labels:
+            return _follow_up_for_unlabelled(choices, failure.dataset)
         case OneClass() if failure.dataset:
             question = (
                 f"{failure.dataset.name} has no attacks, so a model cannot be trained on it. "
@@ -58,11 +79,52 @@ def follow_up_for_error(failure: OpenFailed) -> FollowUp | None:
     return None
 
 
+def _follow_up_for_unlabelled(choices: Choices, dataset: Dataset) -> FollowUp:
+    def train_on(name: str) -> Choices:
+        base = choices.base
+        return replace(choices, base=replace(base, data=Source(name, base.data.data_dir), test_on=base.data))
+
+    options: dict[str, Choices | FollowUp] = {
+        "Label them by a schedule of attacks (--attacks)": follow_up_for_schedule(choices),
+        "Count them all as benign, and test a model of other data on them (--test-on)": FollowUp(
+            PickFile("Train on:"), train_on
+        ),
+        "Count them all as benign, and fit an anomaly detector (--model iforest)": replace(
+            choices, models=("iforest",)
+        ),
+    }
+    question = f"The {len(dataset):,} {dataset.noun} of {dataset.name} have no labels."
+    return FollowUp(Pick(question, options), lambda answer: answer)
+
+
+def follow_up_for_schedule(choices: Choices, reason: str = "") -> FollowUp:
+    """Ask for a schedule of attacks. Beside test data, it labels whichever of the two has no labels."""
+
+    def labelled_by(path: str) -> Choices:
+        data, test_on = choices.base.data, choices.base.test_on
+        if test_on:
+            base = replace(choices.base, data=replace(data, attacks=path), test_on=replace(test_on, attacks=path))
+        else:
+            data = replace(data, attacks=path, label=None, benign=None, unlabelled=None, labels=None, attack_from=None)
+            base = replace(choices.base, data=data, hold_out=())
+        return replace(choices, base=base)
+
+    question = f"{reason}Choose a schedule of attacks: a table of class, attacker, victim, port, start and end"
+    return FollowUp(PickFile(question), labelled_by)
+
+
+def with_flows_toggled(choices: Choices) -> Choices:
+    """Read a capture as flows if it was packets, or the reverse. Choices that suit only one of them are reset."""
+    old = choices.base
+    data = replace(old.data, flows=not old.data.flows, columns=(), unlabelled=None)
+    base = Experiment(data, task=old.task, protocol=old.protocol, seed=old.seed, test_on=old.test_on)
+    return replace(choices, base=base, models=())
+
+
 def follow_up_for_labels(opened: Opened) -> FollowUp | None:
     """Ask where the attack starts in several unlabelled captures. Usually a benign capture comes first."""
     dataset, choices, source = opened.dataset, opened.choices, opened.choices.base.data
-    is_labelled = dataset.attack_rows or source.labels or source.attack_from is not None
-    if is_labelled or not dataset.kind.is_stream or len(dataset.files) < 2 or source.read_every > 1:
+    if dataset.has_labels or not dataset.kind.is_stream or len(dataset.files) < 2 or source.read_every > 1:
         return None
     starts = accumulate(file.rows for file in dataset.files)
     options = {
