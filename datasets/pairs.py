@@ -18,16 +18,11 @@ def read_pair(
 
     A schedule that both name labels the one without labels of its own, or else both.
     """
-    tests_on_capture = is_capture(test_on)
-    if tests_on_capture and not is_capture(data):
-        data = replace(data, flows=False)  # --flows can only mean the capture
-        # These options describe the table that the capture's options were copied from.
-        copied = [
-            name
-            for name in ("label", "benign", "unlabelled", "columns")
-            if getattr(test_on, name) == getattr(data, name)
-        ]
-        test_on = replace(test_on, **{name: getattr(Source(""), name) for name in copied if not test_on.labels})
+    trains_on_capture, tests_on_capture = is_capture(data), is_capture(test_on)
+    if tests_on_capture and not trains_on_capture:
+        data, test_on = replace(data, flows=False), _without_table_options(test_on, data)  # --flows means the capture
+    elif trains_on_capture and not tests_on_capture:
+        test_on = replace(test_on, flows=False)
     if data.attacks and data.attacks == test_on.attacks:
         data, test_on = _divide_schedule(data, test_on, read, is_capture)
     dataset = read(data)
@@ -37,6 +32,13 @@ def read_pair(
     if data.shares_schedule:
         check_shared_schedule(data, [dataset, test_dataset])
     return dataset, test_dataset
+
+
+def _without_table_options(capture: Source, table: Source) -> Source:
+    """Reset the options that describe the table, and that the capture has only because the two share their options."""
+    names = ("unlabelled", "columns") if capture.labels else ("unlabelled", "columns", "label", "benign")
+    copied = [name for name in names if getattr(capture, name) == getattr(table, name)]
+    return replace(capture, **{name: getattr(Source(""), name) for name in copied})
 
 
 def _divide_schedule(

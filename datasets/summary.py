@@ -6,6 +6,26 @@ import polars as pl
 
 from baserate.datasets.dataset import Dataset, gaps_in
 
+# Of a Dataset's decisions, those that change how a run's figures should be read.
+_REMARKABLE = (
+    "rows matched",
+    "rows that keep an earlier line's class",
+    "columns of the schedule not used",
+    "packets",
+    "flows of one packet",
+    "cut off",
+    "out of order",
+    "ended early",
+)
+
+
+def reading_remarks(dataset: Dataset) -> list[str]:
+    """Return what to tell a user who runs on the dataset without inspecting it."""
+    names = [name for name in _REMARKABLE if name in dataset.decisions]
+    if dataset.schedule or not dataset.has_labels:
+        names.insert(0, "label")
+    return [f"{dataset.name}, {name}: {dataset.decisions[name]}." for name in names]
+
 
 def dataset_summary(dataset: Dataset) -> dict[str, Any]:
     time = None

@@ -57,6 +57,7 @@ class FlowExport:
             "files": [file.name for file in self._meter.captures],
             "packets": tally.packets,
             "flows": self._rows,
+            "one_packet_flows": tally.one_packet_flows,
             "skipped": tally.skipped,
             "cut_off": tally.cut_off,
             "out_of_order": tally.backward_steps,

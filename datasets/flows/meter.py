@@ -33,6 +33,7 @@ class Tally:
 
     packets: int = 0
     flows: int = 0
+    one_packet_flows: int = 0
     statuses: Counter[int] = field(default_factory=Counter)
     backward_steps: int = 0  # packets with an earlier time than the one before
     ended_early: int = 0
@@ -49,6 +50,10 @@ class Tally:
 
     def notes(self) -> dict[str, str]:
         notes = {"packets": f"{self.packets:,} read; skipped: {self.skipped_text}"}
+        if self.one_packet_flows:
+            notes["flows of one packet"] = (
+                f"{self.one_packet_flows:,} of {self.flows:,}; a model may misjudge them if it trained on none"
+            )
         if self.cut_off:
             notes["cut off"] = f"{join_names(self.cut_off)}; the complete packets are kept"
         if self.backward_steps:
@@ -85,6 +90,7 @@ class Meter:
         for flows in self._records():
             kept = flows[-tally.flows % every :: every]
             tally.flows += len(flows)
+            tally.one_packet_flows += int(np.count_nonzero(flows["gaps"]["count"] == 0))
             if not len(kept):
                 continue
             table = flow_columns(kept)

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from flow_twin import SECOND
 from polars.testing import assert_frame_equal
 
 from baserate.datasets.errors import InputError
@@ -11,7 +12,6 @@ from baserate.datasets.load import load, load_pair
 from baserate.datasets.readers.tables.endpoints import endpoint_columns
 from baserate.datasets.source import Source
 from captures import NIGHT, SCAN, saved_capture
-from flow_twin import SECOND
 from helpers import cli, cli_json
 
 
@@ -86,10 +86,12 @@ def test_a_model_of_flows_meets_a_capture_as_flows(capture, schedule, tmp_path):
     data = Source(str(own), label="truth_", attacks=attacks)
     dataset, test_dataset = load_pair(data, data.for_test_data(capture))
     assert (dataset.schedule, test_dataset.kind, test_dataset.attack_rows) == ([], FLOWS, 25)
-    (result,) = cli_json(
-        "run", own, "--label", "truth_", "--test-on", capture, "--attacks", attacks, "--model", "majority"
+    printed = cli("run", own, "--label", "truth_", "--test-on", capture, "--attacks", attacks, "--model", "majority")
+    assert "lab.pcap, rows matched: line 2 (scan) 25." in printed.stderr
+    assert (
+        "every row counts as benign"
+        in cli("run", own, "--label", "truth_", "--test-on", capture, "--model", "majority").stderr
     )
-    assert result["rows"]["test"] == 200
 
 
 def test_one_schedule_labels_two_days(capture, schedule, tmp_path):

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from flow_twin import SECOND, Packet, flows_of
 from polars.testing import assert_frame_equal
 
 from baserate.datasets.errors import InputError
@@ -14,7 +15,6 @@ from baserate.datasets.flows import meter, table
 from baserate.datasets.flows.export import FlowExport
 from baserate.datasets.source import Source
 from captures import START, conversations, frame, pcap, pcapng
-from flow_twin import SECOND, Packet, flows_of
 
 REFERENCES = (
     "1kxun",
@@ -154,6 +154,7 @@ def test_a_flood_ends_the_silent_flows_early_and_spares_the_busy_one(metered, mo
     flows, summary = metered(pcap(framed(packets)))
     assert_like_twin(flows.sort("Timestamp"), packets)
     assert len(flows) - 64 <= summary["ended_early"] < len(flows)
+    assert summary["one_packet_flows"] == 1800
     assert "more than 64 were open" in summary["notes"]["ended early"]
 
 
