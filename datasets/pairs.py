@@ -1,9 +1,11 @@
 """Deciding how to read an experiment's data and its test data, where that depends on the other."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from baserate.datasets.dataset import Dataset
+from baserate.datasets.errors import InputError
 from baserate.datasets.flows.versions import has_cicflowmeter_columns
 from baserate.datasets.readers.schedule.labelling import check_shared_schedule
 from baserate.datasets.source import Source
@@ -47,6 +49,8 @@ def _divide_schedule(
     def has_own_labels(source: Source) -> bool:
         if is_capture(source):
             return bool(source.labels) or source.attack_from is not None
+        with suppress(InputError):  # if this works, it is the reading that will be used
+            return read(replace(source, attacks=None)).has_labels
         return read(replace(source, attacks=None, may_lack_labels=True)).has_labels
 
     def without_label_options(source: Source) -> Source:

@@ -16,7 +16,7 @@ from baserate.datasets.source import Source, as_source
     "-o", "--out", type=click.Path(dir_okay=False, path_type=Path), required=True, help="A .csv or .parquet file."
 )
 @click.option("--force", is_flag=True, help="Replace a file that exists.")
-@shared.click_options(Source, "attacks", "dates", "labels", "attack_from", "read_every", "data_dir")
+@shared.click_options(Source, "attacks", "dates", "labels", "label", "benign", "attack_from", "read_every", "data_dir")
 @shared.json_option
 def flows(capture: tuple[str, ...], out: Path, force: bool, as_json: bool, **options: Any) -> None:
     """Turn captures into flows, with the columns of the corrected CICIDS2017."""

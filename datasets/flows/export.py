@@ -1,5 +1,6 @@
 """The flows of captures as a CSV or Parquet file, or as a DataFrame, with the corrected CICIDS2017's header."""
 
+import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
@@ -34,6 +35,8 @@ class FlowExport:
             raise InputError(f"{source.name} is not a capture. Give pcap or pcapng files, or a folder or zip of them.")
         source.refuse_all_but((*CAPTURE_OPTIONS, "flows"), "a capture")
         self._meter, self._rows = Meter(files, source), 0
+        if source.benign and not self._meter.has_packet_labels:
+            raise InputError("--benign names a class in the file of --labels, and there is none.")
         self._labeller = Labeller(source, BENIGN) if source.attacks else None
 
     def frame(self) -> pl.DataFrame:
@@ -44,6 +47,8 @@ class FlowExport:
         write = {".csv": _write_csv, ".parquet": _write_parquet}.get(path.suffix.lower())
         if not write:
             raise InputError(f"{path} must end in .csv or .parquet.")
+        if os.path.exists(path) and not path.is_file():  # noqa: PTH110 - Path.exists raises on a long name
+            raise InputError(f"{path} is not a regular file.")
         try:
             with write_atomically(path.resolve()) as file:
                 write(self._tables(), file)

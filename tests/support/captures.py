@@ -7,12 +7,12 @@ from functools import cache
 import dpkt
 import numpy as np
 import polars as pl
-from flow_twin import SECOND, Packet
 
 from baserate.datasets.readers.files import InputFile
 from baserate.datasets.readers.packets.capture import read_capture
 from baserate.datasets.readers.packets.common import SCHEMA
 from baserate.datasets.source import Source
+from flow_twin import SECOND, Packet
 
 START = 1_540_000_000_000_000
 NIGHT = 1_499_140_800 * SECOND  # 04:00 UTC on 4 July 2017, an hour that the original release writes for 16:00

@@ -1,5 +1,6 @@
 """Reading a schedule: a table in any format, with one attack a line."""
 
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -64,10 +65,15 @@ class Schedule:
     unused_columns: tuple[str, ...]
 
 
+def schedule_path(name: str) -> Path:
+    path = Path(name).expanduser()
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):  # noqa: PTH113 - never raises
+        raise InputError(f"--attacks names {name}, which is not a file that can be read.")
+    return path
+
+
 def read_schedule(path: str, date_order: str | None) -> Schedule:
-    file = InputFile(Path(path).expanduser())
-    if not file.path.is_file():
-        raise InputError(f"--attacks takes a file, and {path} is not one.")
+    file = InputFile(schedule_path(path))
     limits.check_limit(_MAX_BYTES, file.size(), f"bytes in the schedule {file.name}")
     raw, *more_sheets = read_raw_tables([file], Source(path))
     if more_sheets:

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-from flow_twin import Flow, Packet, columns
 
 from baserate.datasets.flows.alterations import MAX_PAYLOAD
 from baserate.datasets.flows.formulas import FLOW_TIMEOUT, IDLE_GAP, Version
@@ -16,6 +15,7 @@ from baserate.datasets.simulator.features import flow_features
 from baserate.datasets.simulator.packets import simulate_packets
 from baserate.datasets.simulator.profiles import PROFILES
 from baserate.engine.audit.methods.padding import padded_and_delayed
+from flow_twin import Flow, Packet, columns
 
 RELEASES = {
     "cicids2017-uniform.csv": Version.ORIGINAL,

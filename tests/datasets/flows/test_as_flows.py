@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 import pytest
-from flow_twin import SECOND
 from polars.testing import assert_frame_equal
 
 from baserate.datasets.errors import InputError
@@ -12,6 +11,7 @@ from baserate.datasets.load import load, load_pair
 from baserate.datasets.readers.tables.endpoints import endpoint_columns
 from baserate.datasets.source import Source
 from captures import NIGHT, SCAN, saved_capture
+from flow_twin import SECOND
 from helpers import cli, cli_json
 
 

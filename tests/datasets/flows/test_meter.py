@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-from flow_twin import SECOND, Packet, flows_of
 from polars.testing import assert_frame_equal
 
 from baserate.datasets.errors import InputError
@@ -15,6 +14,7 @@ from baserate.datasets.flows import meter, table
 from baserate.datasets.flows.export import FlowExport
 from baserate.datasets.source import Source
 from captures import START, conversations, frame, pcap, pcapng
+from flow_twin import SECOND, Packet, flows_of
 
 REFERENCES = (
     "1kxun",
@@ -66,7 +66,7 @@ def test_every_column_of_every_flow_is_cicflowmeters(name, data):
     ours = FlowExport(Source(str(next(data.glob(f"*/{name}.pcap*"))))).frame()
     theirs = pl.read_csv(data / f"captures/{name}.flows.csv.gz", infer_schema_length=None, try_parse_dates=True)
     # It reads the bytes of ARP and of one other kind of frame as if they were IPv4, and it skips IPv6.
-    theirs = theirs.filter(~pl.col("Src IP").str.contains(r"^(8\.6|0\.8)\.0\.\d$"))
+    theirs = theirs.remove(pl.col("Src IP").str.contains(r"^(8\.6|0\.8)\.0\.\d$"), Protocol=0)
     ours = ours.filter(~pl.col("Src IP").str.contains(":"))
     theirs = theirs.cast({name: pl.Float64 for name in theirs.columns if ours[name].dtype.is_float()})
     order = ["Timestamp", "Flow ID", "Flow Duration"]
