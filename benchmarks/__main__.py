@@ -27,6 +27,7 @@ SUITES = (
     "study",
     "audit",
     "packets",
+    "flows",
     "gadgets",
     "authorship",
     "remover",

@@ -21,6 +21,7 @@ COMMANDS = (
     "score",
     "reproduce",
     "study",
+    "flows",
     "inspect",
     "datasets",
     "fetch",

@@ -82,9 +82,14 @@ def _score_files(text: str) -> tuple[Source, ...]:
 
 def plan_runs(choices: Choices, deployment: Deployment, executor: Executor) -> "list[PlannedRun]":
     """Load the data and plan the runs. If no model is named, use the first default for this kind of data."""
+    from baserate.cli.output import print_message
+    from baserate.datasets.summary import reading_remarks
     from baserate.engine.workers.planning import Planner
 
     runs = Planner(executor).plan(choices, deployment)
+    datasets = dict.fromkeys(each for run in runs for each in (run.first.dataset, run.first.test_dataset) if each)
+    for remark in dict.fromkeys(remark for dataset in datasets for remark in reading_remarks(dataset)):
+        print_message(remark)
     models = dict.fromkeys(run.first.experiment.model for run in runs)
     if unused := set(choices.params) - set(models):
         raise InputError(f"--param must name a chosen model ({', '.join(models)}). Add --model {unused.pop()}.")

@@ -18,9 +18,12 @@ from baserate.datasets.common.paths import remove_stale_temp_files, shared_folde
 from baserate.datasets.common.progress import report
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import InputError, unknown_name_error
-from baserate.datasets.readers.files import InputFile, input_files_at
+from baserate.datasets.pairs import read_pair
+from baserate.datasets.readers.files import InputFile, input_files_at, unreadable_error
 from baserate.datasets.readers.formats import TABLE_OPTIONS, Format, bundle_format, read_files
 from baserate.datasets.readers.frames import as_polars, frame_digest, frame_library
+from baserate.datasets.readers.packets.capture import holds_capture
+from baserate.datasets.readers.schedule.lines import schedule_path
 from baserate.datasets.readers.tables.raw_table import RawTable
 from baserate.datasets.readers.tables.reader import build_dataset
 from baserate.datasets.source import Source, as_source
@@ -54,12 +57,12 @@ def load(source: Source | str | Path) -> Dataset:
             return _simulated(source)
         if is_frame(source):
             return _from_frame(source, None)
-        if entry and entry.attack_from and source.attack_from is None and not source.labels:
+        if entry and entry.attack_from and source.attack_from is None and not (source.labels or source.attacks):
             source = replace(source, attack_from=entry.attack_from)
         found = _find(source)
         return _from_files(found, source) if isinstance(found, list) else _from_bundle(*found, source)
     except OSError as error:
-        raise InputError(f"Cannot read {error.filename or source.name}: {error.strerror or error}.") from error
+        raise unreadable_error(error, source.name) from error
     finally:
         report("")
 
@@ -68,7 +71,9 @@ def load_pair(
     data: Source, test_on: Source | None, read: Callable[[Source], Dataset] = load
 ) -> tuple[Dataset, Dataset | None]:
     """Read an experiment's data, and the other data that it is tested on."""
-    return read(data), read(test_on) if test_on else None
+    if test_on is None:
+        return read(data), None
+    return read_pair(data, test_on, read, lambda source: bool(capture_files(source)))
 
 
 class Loader:
@@ -123,14 +128,25 @@ def _find(source: Source) -> list[InputFile] | tuple[Path, Format[Path]]:
     if is_on_disk and (bundle := bundle_format(path, source)):
         return path, bundle
     places = [found, *(_locate(name, source.data_dir) for name in source.more)]
-    return [file for place in places for file in (input_files_at(place) if isinstance(place, Path) else place)]
+    return [file for place in places for file in (input_files_at(place, source) if isinstance(place, Path) else place)]
+
+
+def capture_files(source: Source) -> list[InputFile]:
+    """Return the source's files if they are or include a capture, and otherwise none."""
+    if is_frame(source) or _is_simulated(source.name):
+        return []
+    try:
+        found = _find(source)
+    except OSError as error:
+        raise unreadable_error(error, source.name) from error
+    return found if isinstance(found, list) and holds_capture(found, source) else []
 
 
 def is_input(path: Path, source: Source) -> bool:
     """Whether the file exists and is read for this source, under whatever name or link."""
     if any(map(_is_simulated, (source.name, *source.more))):
         return False
-    inputs = [Path(name).expanduser() for name in (source.name, *source.more, source.labels) if name]
+    inputs = [Path(name).expanduser() for name in (source.name, *source.more, source.labels, source.attacks) if name]
     with suppress(InputError, OSError):
         found = _find(source)
         if isinstance(found, list):
@@ -160,9 +176,10 @@ def _locate(name: str, data_dir: str | None) -> Path | list[InputFile]:
 
 def _options(source: Source) -> dict[str, object]:
     labels = source.labels and path_digest(Path(source.labels).expanduser())
-    options = replace(source, name="", data_dir=None, more=(), labels=labels).to_json()
+    attacks = source.attacks and file_digest(schedule_path(source.attacks))
+    options = replace(source, name="", data_dir=None, more=(), labels=labels, attacks=attacks).to_json()
     defaults = Source("").to_json()
-    return {name: value for name, value in options.items() if name in _FINGERPRINT_KEYS or value != defaults[name]}
+    return {name: value for name, value in options.items() if name in _FINGERPRINT_KEYS or value != defaults.get(name)}
 
 
 def data_name(source: Source) -> str:

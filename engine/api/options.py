@@ -44,6 +44,8 @@ class ReadingOptions(TypedDict, total=False):
     attack_from: Swept[int | None]
     lower_is_attack: bool | None
     unlabelled: Swept[Names | None]
+    attacks: Swept[str | Path | None]
+    flows: bool
 
 
 class DeploymentOptions(TypedDict, total=False):

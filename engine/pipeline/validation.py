@@ -9,6 +9,7 @@ from baserate.datasets.common.names import match_name
 from baserate.datasets.common.params import IntParam
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import InputError, unknown_name_error
+from baserate.datasets.flows.versions import check_same_meter
 from baserate.engine.core.experiment import ANY_SCALER, NO_GROUP, SCALERS, Experiment
 from baserate.engine.features.registry import FEATURES
 from baserate.engine.models.grids import tuned_params
@@ -108,6 +109,8 @@ def resolved(experiment: Experiment, dataset: Dataset, test_dataset: Dataset | N
             )
         ),
     )
+    if test_dataset:
+        check_same_meter(dataset, test_dataset)
     _check_classes(experiment, dataset, test_dataset)
     _check_columns(experiment, dataset, test_dataset)
     return experiment
@@ -180,6 +183,11 @@ def _check_classes(experiment: Experiment, dataset: Dataset, test_dataset: Datas
         raise InputError("Only an attack can be held out, not the benign class.")
     if model_of(experiment).is_detector and counts.get(dataset.benign or ""):
         return
+    if not dataset.has_labels:
+        raise OneClass(
+            f"{dataset.name} has no labels, so a classifier cannot learn from it. Label it with --attacks FILE, or "
+            f"score it with a model of other data: `baserate predict DATA --on {experiment.data.name}`."
+        )
     if dataset.benign and not dataset.attack_rows:
         raise OneClass(
             f"{dataset.name} has no attacks, so there is nothing to learn from it. It makes a good "
