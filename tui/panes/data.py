@@ -22,6 +22,7 @@ class DataPane(Pane):
             yield ViewWidget(classes="balance")
             yield ViewWidget(classes="hint")
             yield ViewWidget(classes="about")
+            yield ViewWidget(classes="about-test")
 
     def show(self, state: PaneState) -> None:
         from baserate.engine.views import data
@@ -34,3 +35,5 @@ class DataPane(Pane):
         self.set_view("balance", balance)
         self.set_view("hint", Prose("", balance.notes) if balance.notes else None)
         self.set_view("about", data.reading_notes(state.dataset))
+        test_dataset = state.job.test_dataset if state.job else None
+        self.set_view("about-test", data.reading_notes(test_dataset) if test_dataset else None)

@@ -152,7 +152,7 @@ class Explorer(ResultsScreen):
         if not opened.dataset.benign and isinstance(self.results.pane, LowFprPane):  # without benign rows, no FPR
             self.call_later(self.results.show_tab, PANES.index(ClassesPane))
         if follow_up := follow_up_for_labels(opened):
-            follow_up.dialog.ask(self.app, lambda answer: self.choose(follow_up.apply(answer)))
+            follow_up.ask(self.app, self.choose)
 
     def extra_commands(self) -> Iterator[tuple[str, Callable[[], object]]]:
         """Yield the command palette's entries that have no key."""
@@ -185,7 +185,7 @@ class Explorer(ResultsScreen):
             self.results.set_data(failure.dataset, None, ())
             self.results.set_notice(f"{failure.error}\n\nPress d to choose data, or o to open a file.")
         if follow_up := follow_up_for_error(failure):
-            follow_up.dialog.ask(self.app, lambda answer: self.choose(follow_up.apply(answer), reread=True))
+            follow_up.ask(self.app, partial(self.choose, reread=True))
         elif self.opened:
             self.notify(str(failure.error), severity="error", timeout=15)
 
@@ -236,6 +236,19 @@ class Explorer(ResultsScreen):
 
     def action_open_file(self) -> None:
         PickFile().ask(self.app, self.open_data)
+
+    def action_toggle_flows(self) -> None:
+        from baserate.tui.dialogs.follow_ups import with_flows_toggled
+
+        if self.choices.base.data.flows or (self.opened and self.opened.dataset.kind.is_stream):
+            self.choose(with_flows_toggled(self.choices), reread=True)
+        else:
+            self.notify("Only a capture can be read as flows. Press o to open one.")
+
+    def action_label_by_schedule(self) -> None:
+        from baserate.tui.dialogs.follow_ups import follow_up_for_schedule
+
+        follow_up_for_schedule(self.choices).ask(self.app, partial(self.choose, reread=True))
 
     def action_toggle_field(self, field: str, first: str, second: str) -> None:
         current = getattr(self.choices.base, field)

@@ -45,6 +45,8 @@ RESULT_KEYS = (
 EXPLORER_KEYS = (
     key("d", "pick_data", "data", "choose a dataset"),
     key("o", "open_file", "", "open a file, zip or folder"),
+    key("F", "toggle_flows", "", "read a capture as flows or as packets"),
+    key("L", "label_by_schedule", "", "label the rows by a schedule of attacks"),
     key("m", "pick('models')", "models", "choose models"),
     key("s", "pick('scalers')", "scalers", "choose scalers"),
     key("c", "set_up", "", "set up: split, group, hold-out, test data, columns, imbalance, sweeps"),
