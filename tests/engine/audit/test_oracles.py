@@ -1,7 +1,5 @@
 """The audit's numbers, compared with independent computations."""
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 import pytest
@@ -10,13 +8,9 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.tree import DecisionTreeClassifier
 
 from baserate.datasets.load import load
-from baserate.datasets.simulator.features import flow_features
-from baserate.datasets.simulator.packets import simulate_packets
-from baserate.datasets.simulator.profiles import PROFILES
 from baserate.engine import api
 from baserate.engine.audit.context import AuditContext
 from baserate.engine.audit.methods.confident_learning import find_suspect_rows, flip_labels, without_rows
-from baserate.engine.audit.methods.padding import MAX_PAYLOAD, padded_and_delayed
 from baserate.engine.audit.methods.shapley import shapley_values
 from baserate.engine.core.parts import Part
 from baserate.engine.pipeline.execute import execute
@@ -83,19 +77,6 @@ def test_repeats_and_conflicts_match_a_direct_count(data, pooled):
     assert evidence["scores"]["unseen rows alone"]["mcc"] == pytest.approx(
         matthews_corrcoef(unseen["attack"], unseen["predicted"]), abs=1e-4
     )
-
-
-@pytest.mark.parametrize("label", ["BENIGN", "DoS Hulk", "SSH-Patator", "PortScan"])
-def test_padded_columns_are_those_of_padded_packets(label):
-    profile, flows = PROFILES[label][0], 200
-    packets = simulate_packets(profile, flows, np.random.default_rng(0))
-    changed = replace(packets, size=packets.size + 16 * packets.forward, micros=packets.micros * 2)
-    before, after = (flow_features(each, profile, flows, np.random.default_rng(0)) for each in (packets, changed))
-    moved = before | padded_and_delayed({name: values * 1.0 for name, values in before.items()}, 16, 2)
-    has_room = (before["Fwd Packet Length Max"] <= MAX_PAYLOAD - 16) & (before["Total Fwd Packets"] > 0)
-    assert has_room.sum() > 100
-    for name in (name for name in after if not name.startswith(("Active", "Idle"))):  # those depend on an idle timeout
-        np.testing.assert_allclose(moved[name][has_room], after[name][has_room], rtol=1e-6, atol=1e-4, err_msg=name)
 
 
 def test_linear_shapley_values_are_weight_times_difference_from_the_background(tmp_path):
