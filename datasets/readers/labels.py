@@ -50,6 +50,8 @@ NO_LABELS_NOTE = "none given, so every {} counts as benign; see {}"  # the kind 
 class NoLabelsError(InputError):
     """A table has no labels at all."""
 
+    has_times = False  # if so, a schedule of attacks can label it
+
     def __init__(self, problem: str) -> None:
         super().__init__(
             f"{problem} Label the rows by a schedule with --attacks FILE, or by a file with one label per line with "

@@ -53,13 +53,17 @@ def follow_up_for_error(failure: OpenFailed) -> FollowUp | None:
             # By name, because the source that was read may have other options, such as --flows for test data.
             field = "data" if failure.source.name == base.data.name else "test_on"
             source = getattr(base, field)
-            dialog: Dialog[Any] = Pick(error.question, {choice: choice for choice in error.choices})
-            return FollowUp(dialog, lambda answer: with_base(**{field: replace(source, **{error.option: answer})}))
-        case NoLabelsError() if failure.source:
+            outcomes: dict[str, Choices | FollowUp] = {
+                choice: with_base(**{field: replace(source, **{error.option: choice})}) for choice in error.choices
+            }
+            if error.option == "label":
+                outcomes["(none; label the rows by a schedule of attacks)"] = follow_up_for_schedule(choices)
+            return FollowUp(Pick(error.question, outcomes), lambda outcome: outcome)
+        case NoLabelsError(has_times=True) if failure.source:
             return follow_up_for_schedule(choices, f"{Path(failure.source.name).name} has no labels. ")
         case ReversedScoresError():
             options = {"A lower score means an attack": True, "A higher score means an attack; keep the scores": False}
-            dialog = Pick("These scores look reversed: attacks score lower than benign rows.", options)
+            dialog: Dialog[Any] = Pick("These scores look reversed: attacks score lower than benign rows.", options)
             return FollowUp(dialog, lambda answer: with_base(data=replace(base.data, lower_is_attack=answer)))
         case MissingDatasetError() as missing if missing.entry.release.downloads:
             return FollowUp(DownloadDialog(missing.entry.release), lambda _: choices)

@@ -17,6 +17,7 @@ from baserate.datasets.readers.labels import (
     LABEL_KEYS,
     NO_LABELS_NOTE,
     Labels,
+    NoLabelsError,
     as_text,
     label_candidates,
     read_labels,
@@ -72,7 +73,11 @@ def build_dataset(raw_tables: Iterable[RawTable], source: Source, label_files: S
     table = join(files, decisions)
     matches: list[ScheduleMatch] = []
     if has_own_labels:
-        label, labels = _read_labels(table, files, source, layout, decisions)
+        try:
+            label, labels = _read_labels(table, files, source, layout, decisions)
+        except NoLabelsError as error:
+            error.has_times = bool(detect.time_candidates(table))
+            raise
         table = table.drop(label)
     else:
         labels, matches = _made_labels(table, files[0], source, decisions)
