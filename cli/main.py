@@ -19,6 +19,7 @@ COMMANDS = (
     "run",
     "audit",
     "score",
+    "predict",
     "reproduce",
     "study",
     "flows",

@@ -81,6 +81,11 @@ class Dataset:
         return self.table[self.time_column].to_numpy() if self.time_column else None
 
     @property
+    def has_alerts(self) -> bool:
+        """Whether flagged rows can be grouped into alerts, which takes a benign class and times."""
+        return bool(self.benign and self.time_column and self.table[self.time_column].count())
+
+    @property
     def file_of_row(self) -> np.ndarray:
         return np.repeat(np.arange(len(self.files)), [file.rows for file in self.files])
 

@@ -24,7 +24,7 @@ DATE_ORDERS = ("day-first", "month-first")
 DECIMAL_MARKS = ("point", "comma")
 NO_BENIGN = "(none)"
 _ACCEPTED_BY_ALL_READERS = ("data_dir", "dates", "decimal")
-_SWITCHES = ("may_lack_labels", "shares_schedule")
+_SWITCHES = ("may_lack_labels", "ignores_labels", "shares_schedule")
 _MAX_ROWS = 2**31
 
 Patterns = str | tuple[str, ...] | None  # names of classes, in which * and ? are wildcards
@@ -73,6 +73,7 @@ class Source:
     flows: bool = option("flows", FlagParam(False), "Read a capture as flows, not as packets.")
     # Set by code, not by users.
     may_lack_labels: bool = False  # a table without labels opens too, as a Dataset whose `has_labels` is false
+    ignores_labels: bool = False  # a table's rows are all kept, and its label column is only a column
     shares_schedule: bool = False  # --attacks labels other data too, so a line need not match a row of this
 
     def __new__(cls, *_: Any, **options: Any) -> Self:

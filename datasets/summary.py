@@ -19,10 +19,10 @@ _REMARKABLE = (
 )
 
 
-def reading_remarks(dataset: Dataset) -> list[str]:
+def reading_remarks(dataset: Dataset, *, with_labels: bool = True) -> list[str]:
     """Return what to tell a user who runs on the dataset without inspecting it."""
     names = [name for name in _REMARKABLE if name in dataset.decisions]
-    if dataset.schedule or not dataset.has_labels:
+    if with_labels and (dataset.schedule or not dataset.has_labels):
         names.insert(0, "label")
     return [f"{dataset.name}, {name}: {dataset.decisions[name]}." for name in names]
 

@@ -55,6 +55,7 @@ def run(data: tuple[str, ...], predictions: Path | None, force: bool, as_json: b
     from baserate.engine.reports import export
     from baserate.engine.reports.experiment_file import experiment_file_text
     from baserate.engine.reports.overview import printed_views
+    from baserate.engine.reports.summary import predictions_table
     from baserate.engine.views.comparison import renamable
     from baserate.engine.workers.planning import all_jobs, comparison_of
 
@@ -77,7 +78,7 @@ def run(data: tuple[str, ...], predictions: Path | None, force: bool, as_json: b
     else:
         export_results(comparison, options, choices)
     if predictions and comparison.results[0].predictions:
-        export.write_predictions(comparison.results[0], predictions, deployment.target_fpr)
+        export.write_rows(predictions_table(comparison.results[0], deployment.rule), predictions)
     exit_if_unfinished(results.values())
 
 

@@ -39,8 +39,9 @@ def runs(ids: tuple[str, ...], compare: bool, delete: bool, as_json: bool, **opt
         raise InputError("--compare takes two ids, and --delete at least one. They cannot be combined.")
     if options["repeats"] and not compare:
         raise InputError("--repeats is for --compare.")
-    if not ids and deployment.target_fpr is not None:
-        raise InputError("--target-fpr needs result ids. The list uses each model's own decision.")
+    if not ids and deployment.rule is not None:
+        flag = "--target-fpr" if deployment.alerts_per_day is None else "--alerts-per-day"
+        raise InputError(f"{flag} needs result ids. The list uses each model's own decision.")
     if delete:
         print_message(f"Deleted {', '.join(store.delete(ids))}.")
     elif compare:

@@ -35,6 +35,7 @@ def score(file: str, as_json: bool, **options: Any) -> None:
     from baserate.engine.reports.overview import curve_views, result_views
     from baserate.engine.results.comparison import Comparison
     from baserate.engine.views.style import Style
+    from baserate.engine.workers.planning import check_budget
 
     # An empty column name, unlike None, reads the file as scores and detects the column.
     source = source_from([file], options | {"score": options["score"] or ""})
@@ -42,6 +43,7 @@ def score(file: str, as_json: bool, **options: Any) -> None:
     if options["out"]:
         check_target(options["out"], options["force"], [source])
     job = plan(Experiment(source, group=options["group"], name=options["name"]), load(source))
+    check_budget(deployment, job.dataset)
     result = wait_for_fits([job], executor)[job.id]
     if result.predictions is None:
         raise InputError(result.reason)

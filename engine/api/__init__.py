@@ -23,12 +23,14 @@ from baserate.engine.api.options import (
     DeploymentOptions,
     ExecutorOptions,
     ExperimentOptions,
+    PredictOptions,
     ReadingOptions,
     RunOptions,
     Swept,
     lists_options,
 )
 from baserate.engine.api.planning import Arguments, executor_for, results_of, settings_from
+from baserate.engine.api.prediction import Prediction
 from baserate.engine.api.results import Comparison, Result
 from baserate.engine.audit import storage
 from baserate.engine.audit.audit import Audit, all_check_codes
@@ -41,24 +43,30 @@ from baserate.engine.reports.comparison_summary import repeats_summary, run_summ
 from baserate.engine.reports.experiment_file import read_experiment_file
 from baserate.engine.reports.summary import parts_table, predictions_table
 from baserate.engine.results import comparison
+from baserate.engine.results import prediction as engine_prediction
 from baserate.engine.results import result as engine_result
+from baserate.engine.results.prediction import NewScores
 from baserate.engine.results.repeats import RepeatedRun
 from baserate.engine.studies.runner import StudyRunner, StudyState
 from baserate.engine.studies.study import StudySettings, find_study
 from baserate.engine.workers.config import ExecutorConfig
 from baserate.engine.workers.executor import InProcess
 from baserate.engine.workers.planning import Planner, comparison_of
+from baserate.engine.workers.predicting import new_source, read_new, score_new
 from baserate.engine.workers.protocol import WorkerFailed
 
 __all__ = [
     "Comparison",
     "InputError",
+    "Prediction",
     "Result",
     "Source",
     "WorkerFailed",
     "audit",
     "compare",
+    "flows",
     "load",
+    "predict",
     "predictions",
     "reproduce",
     "run",
@@ -116,6 +124,46 @@ def compare(
     with executor_for(options) as executor:
         planned = arguments.plan_several(models, executor)
         return Comparison(comparison_of(planned, results_of(planned, executor), options.get("rank_by")))
+
+
+@lists_options
+def predict(
+    data: Data,
+    on: Data,
+    model: Any = None,
+    scaler: str | None = None,
+    *,
+    all_benign: bool = False,
+    params: Mapping[str, Value] | None = None,
+    **options: Unpack[PredictOptions],
+) -> Prediction:
+    """Fit a model as `run` does, and score the rows of `on`, which need no labels: `predict(frame, "lab.pcap").rows`.
+
+    Rows are flagged by the threshold for the lowest FPR that the validation rows resolve, unless you set another.
+    `all_benign` says that `on` holds no attack, so that whatever is flagged is a false alarm.
+    """
+    refuse_unknown(options, PredictOptions.__annotations__)
+    all_benign = FlagParam(False).check("all_benign", all_benign)
+    arguments = Arguments(data, options, allows_several=False)
+    with executor_for(options) as executor:
+        planned = arguments.plan_one(model, scaler, params, executor)
+        job, source = planned.first, arguments.loader.source_of(on)
+        source = source if isinstance(on, Source) else new_source(job.experiment.data, source.name)
+        new = read_new(job, source, arguments.loader.read)
+        *_, scores = (event for event in score_new(job, new, executor) if isinstance(event, NewScores))
+    verdicts = engine_prediction.Prediction(scores, planned.deployment, all_benign)
+    return Prediction(verdicts, new, [*job.experiment.sources, source])
+
+
+@lists_options
+def flows(capture: Source | str | Path | Sequence[str | Path], **options: Unpack[ReadingOptions]) -> pl.DataFrame:
+    """Return what `baserate flows` writes: the flows of one or more captures, in the corrected CICIDS2017's columns."""
+    from baserate.datasets.flows.export import FlowExport
+
+    refuse_unknown(options, ReadingOptions.__annotations__)
+    if isinstance(capture, list | tuple) and capture:
+        capture = Source(capture[0], more=tuple(capture[1:]))
+    return FlowExport(as_source(replace(as_source(capture), **fields_from(Source, options)))).frame()
 
 
 @lists_options
@@ -214,11 +262,11 @@ def summary(result: Result, **options: Unpack[DeploymentOptions]) -> dict[str, A
 
 def predictions(result: Result, target_fpr: float | None = None, **options: Any) -> pl.DataFrame:
     """Return what `--predictions` writes: the part, label, score and prediction of every row."""
-    refuse_unknown(options, ["target_fpr"])
-    run = _run_of(result, {} if target_fpr is None else {"target_fpr": target_fpr})
+    refuse_unknown(options, ["target_fpr", "alerts_per_day", "alert_gap"])
+    run = _run_of(result, options if target_fpr is None else {"target_fpr": target_fpr, **options})
     if result.predictions is None:
         raise InputError(f"There are no predictions. The run is {result.status}: {result.reason}")
-    return predictions_table(result, run.deployment.target_fpr)
+    return predictions_table(result, run.deployment.rule)
 
 
 def _run_of(result: object, options: Mapping[str, Any]) -> RepeatedRun:
@@ -226,4 +274,6 @@ def _run_of(result: object, options: Mapping[str, Any]) -> RepeatedRun:
     if not isinstance(result, engine_result.Result):
         raise InputError(f"The result must be what `run` returns, not a {type(result).__name__}.")
     run = result.run if isinstance(result, Result) else RepeatedRun((result,), Deployment())
-    return RepeatedRun(run.results, settings_from(Deployment, {**values_of(run.deployment), **options}))
+    has_new_rule = "target_fpr" in options or "alerts_per_day" in options
+    kept = run.deployment.with_rule() if has_new_rule else run.deployment
+    return RepeatedRun(run.results, settings_from(Deployment, {**values_of(kept), **options}))

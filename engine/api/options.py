@@ -48,10 +48,15 @@ class ReadingOptions(TypedDict, total=False):
     flows: bool
 
 
-class DeploymentOptions(TypedDict, total=False):
+class RuleOptions(TypedDict, total=False):
+    target_fpr: Swept[float | None]
+    alerts_per_day: Swept[float | None]
+    alert_gap: Swept[float]
+
+
+class DeploymentOptions(RuleOptions, total=False):
     base_rate: Swept[float]
     flows_per_day: Swept[int]
-    target_fpr: Swept[float | None]
 
 
 class ExecutorOptions(TypedDict, total=False):
@@ -88,6 +93,10 @@ class ExperimentOptions(ReadingOptions, total=False):
 class RunOptions(ExperimentOptions, DeploymentOptions, ExecutorOptions, total=False):
     repeats: int
     rank_by: str | None
+
+
+class PredictOptions(ExperimentOptions, RuleOptions, ExecutorOptions, total=False):
+    pass
 
 
 class StyleOptions(TypedDict, total=False):

@@ -25,6 +25,7 @@ class ScoredRows:
     seen: np.ndarray  # the row duplicates a training row
     times: np.ndarray | None
     entities: np.ndarray | None
+    pairs: np.ndarray | None  # ids of the source and destination; see Traffic
 
     def __len__(self) -> int:
         return len(self.labels)

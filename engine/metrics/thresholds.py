@@ -63,7 +63,10 @@ def _above_next_benign(curve: Curve, allowed: int) -> float | None:
     if point == 0:
         # If attacks tie with benign rows at the top score, as in a full tree, no threshold separates them.
         return None if curve.tp[0] or unflagged == math.inf else math.nextafter(unflagged, math.inf)
-    flagged = float(curve.thresholds[point - 1])
+    return threshold_between(unflagged, float(curve.thresholds[point - 1]))
+
+
+def threshold_between(unflagged: float, flagged: float) -> float:
     middle = unflagged / 2 + flagged / 2
     return middle if unflagged < middle else flagged
 

@@ -37,6 +37,7 @@ from baserate.engine.pipeline.fitting import (
     learns_in_blocks,
 )
 from baserate.engine.pipeline.job import Job, unfinished
+from baserate.engine.pipeline.observed import traffic_of
 from baserate.engine.pipeline.prepare import prepare_split
 from baserate.engine.pipeline.same_traffic import is_same_traffic
 from baserate.engine.pipeline.suitability import check_features, check_memory, check_parts
@@ -179,6 +180,7 @@ def _predict_parts(fitted: FittedModel, split_data: SplitData) -> ModelOutput:
 
 
 def _predictions(split_data: SplitData, output: ModelOutput, times: np.ndarray | None = None) -> Predictions:
+    pairs, traffic = traffic_of(split_data)
     all_rows = ScoredRows(
         labels=split_data.labels,
         scores=output.scores,
@@ -188,6 +190,7 @@ def _predictions(split_data: SplitData, output: ModelOutput, times: np.ndarray |
         seen=split_data.seen,
         times=split_data.times if times is None else times,
         entities=split_data.entities,
+        pairs=pairs,
     )
     rows = {part: all_rows.take(split_data.rows(part)) for part in SCORED_PARTS}
     return Predictions(
@@ -199,6 +202,7 @@ def _predictions(split_data: SplitData, output: ModelOutput, times: np.ndarray |
         test=with_curve(rows[Part.TEST], split_data.has_benign),
         repeats=rows[Part.REPEAT],
         validation_repeats=rows[Part.VALIDATION_REPEAT],
+        traffic=traffic,
     )
 
 

@@ -1,5 +1,6 @@
 """Writing export files. Writes are atomic, and CSV files are safe to open in a spreadsheet."""
 
+import io
 import os
 import shlex
 from collections.abc import Iterable, Sequence
@@ -19,16 +20,15 @@ from baserate.engine.core.choices import Choices
 from baserate.engine.reports.html import as_html
 from baserate.engine.reports.overview import best_run, report_views
 from baserate.engine.reports.plots import as_image
-from baserate.engine.reports.summary import predictions_table
 from baserate.engine.reports.tables import as_csv, as_latex, as_markdown
 from baserate.engine.results.comparison import Comparison
-from baserate.engine.results.result import Result
 from baserate.engine.views.comparison import renamable
 from baserate.engine.views.reproduce import ExportContext, RunsContext
 from baserate.engine.views.style import Style
 from baserate.engine.views.values import Plot, Prose, Table, View
 
 EXTENSIONS: dict[type, tuple[str, ...]] = {Table: (".csv", ".md", ".tex"), Plot: (".svg", ".pdf", ".png")}
+ROW_ENDINGS = (".csv", ".parquet")
 EXPERIMENT_FILE = ".toml"
 
 
@@ -141,6 +141,22 @@ def write(path: Path, content: bytes) -> None:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def write_predictions(result: Result, path: Path, target_fpr: float | None) -> None:
-    escape_formulas = pl.col(pl.String).str.replace(f"^({FORMULA_PREFIX})", "'${1}")
-    write(path, predictions_table(result, target_fpr).with_columns(escape_formulas).write_csv().encode())
+def check_rows_target(path: Path, force: bool, inputs: Sequence[Source]) -> None:
+    if path.suffix.lower() not in ROW_ENDINGS:
+        raise InputError(f"{path} must end in {' or '.join(ROW_ENDINGS)}.")
+    check_target(path, force, inputs, any_ending=True)
+
+
+def write_rows(rows: pl.DataFrame, path: Path) -> None:
+    """Write scored rows as Parquet if the name says so, and otherwise as CSV that no spreadsheet runs."""
+    if path.suffix.lower() == ".parquet":
+        rows.write_parquet(content := io.BytesIO())
+    else:
+        safe = rows.rename(dict(zip(rows.columns, _without_formulas(pl.Series(rows.columns)), strict=True)))
+        safe = safe.with_columns(_without_formulas(column) for column in safe if column.dtype == pl.String)
+        safe.write_csv(content := io.BytesIO())
+    write(path, content.getvalue())
+
+
+def _without_formulas(texts: pl.Series) -> pl.Series:
+    return texts.str.replace(f"^({FORMULA_PREFIX})", "'${1}")

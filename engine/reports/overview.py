@@ -13,6 +13,7 @@ from baserate.engine.results.comparison import Comparison
 from baserate.engine.results.repeats import RepeatedRun
 from baserate.engine.results.result import Result
 from baserate.engine.views import classes, curves, low_fpr
+from baserate.engine.views.alerts import AlertViews
 from baserate.engine.views.comparison import comparison_table
 from baserate.engine.views.confusion import confusion_table
 from baserate.engine.views.difference import difference_table
@@ -32,12 +33,16 @@ def result_views(result: Result, deployment: Deployment, *, plots: bool = False,
     views: list[View] = []
     if result.done.has_benign:
         views += [low_fpr.alarms(result, deployment), low_fpr.operating_table(result, deployment)]
+    if alerts := AlertViews.of(result, deployment):
+        views += alerts.overview(min(width, 100))
     views += [classes.metric_table(result, deployment), classes.class_table(result, deployment)]
     views.append(confusion_table(result, deployment, width=width))
     if result.tuning:
         views += [vote_table(result, result.tuning), grid_table(result, result.tuning, width)]
     if plots and result.done.test.curve.has_both_classes:
         views += [low_fpr.low_fpr_plot(result, deployment), curves.score_histogram(result, deployment)]
+    if plots and alerts and len(alerts.alerts.episodes):
+        views.append(alerts.budget_plot())
     return [*views, classes.run_notes(result)]
 
 
@@ -95,6 +100,8 @@ def _best_run_views(comparison: Comparison, lead: Result | None, *, plots: bool,
         return []
     run = next((each for each in comparison.finished if each.first is lead), None) or best_run(comparison)
     views = result_views(run.first, run.deployment, plots=plots, width=width)
+    if plots and (alerts := AlertViews.of(run.first, run.deployment)):  # too long to print, but not to export
+        views[-1:-1] = alerts.tables()
     if len(run.results) == 1:
         return views
     return [replace(view, title=f"{view.title}, first repeat") for view in views]

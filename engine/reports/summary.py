@@ -9,11 +9,12 @@ import numpy as np
 import polars as pl
 
 from baserate.datasets.common.options import values_of
-from baserate.engine.core.deployment import Deployment
+from baserate.engine.core.deployment import Deployment, Rule
 from baserate.engine.core.parts import Part
 from baserate.engine.metrics.decisions import Decisions
 from baserate.engine.metrics.operating import OperatingPoint, rates_to_json
 from baserate.engine.metrics.table import AUC_BOUND, METRICS, WITH_INTERVALS
+from baserate.engine.results.alerts import alerts_of
 from baserate.engine.results.evaluation import Evaluation, evaluate
 from baserate.engine.results.result import Result
 from baserate.engine.results.tuning import VOTING_METRICS, Tuning
@@ -67,7 +68,8 @@ def result_summary(result: Result, deployment: Deployment) -> dict[str, Any]:
     }
     if result.predictions is None:
         return summary | _empty_figures(deployment)
-    predictions, evaluation = result.predictions, evaluate(result, deployment.target_fpr)
+    predictions, evaluation = result.predictions, evaluate(result, deployment.rule)
+    alerts = alerts_of(result, deployment)
     has_features = bool(result.features)  # another tool's scores have none, so their duplicates are unknown
     return summary | {
         "rows": {
@@ -95,6 +97,7 @@ def result_summary(result: Result, deployment: Deployment) -> dict[str, Any]:
         "decision": _decision(evaluation, deployment),
         "leading_point": _point(evaluation.leading_point, deployment) if predictions.has_benign else None,
         "operating_points": [_point(point, deployment) for point in evaluation.points],
+        "alerts": None if alerts is None else alerts.to_json(),
     }
 
 
@@ -119,21 +122,24 @@ def _empty_figures(deployment: Deployment) -> dict[str, Any]:
         "base_rate": deployment.base_rate,
         "flows_per_day": deployment.flows_per_day,
         "thresholds_set_on": None,
-        "decision": {"rule": None, "target_fpr": deployment.target_fpr} | rates_to_json(None, deployment),
+        "decision": {"rule": None, **_asked_rule(deployment)} | rates_to_json(None, deployment),
         "leading_point": None,
         "operating_points": [],
+        "alerts": None,
     }
+
+
+def _asked_rule(deployment: Deployment) -> dict[str, float | None]:
+    return {"target_fpr": deployment.target_fpr, "alerts_per_day": deployment.alerts_per_day}
 
 
 def _decision(evaluation: Evaluation, deployment: Deployment) -> dict[str, Any]:
     """Describe the decision rule behind `metrics`, `classes` and `confusion`."""
     point = {} if evaluation.target_fpr is None else _point(evaluation.leading_point, deployment)
+    if evaluation.budget:
+        point = {"threshold": finite(evaluation.threshold_in_use)}
     counts = evaluation.counts if evaluation.predictions.has_benign else None
-    return (
-        {"rule": formatting.rule(evaluation), "target_fpr": deployment.target_fpr}
-        | point
-        | rates_to_json(counts, deployment)
-    )
+    return {"rule": formatting.rule(evaluation), **_asked_rule(deployment)} | point | rates_to_json(counts, deployment)
 
 
 def _secondary_figures(decisions: Decisions | None, has_benign: bool, deployment: Deployment) -> dict[str, Any] | None:
@@ -176,14 +182,16 @@ def _classes(evaluation: Evaluation, has_features: bool) -> dict[str, Any]:
     }
 
 
+def finite(threshold: float | None) -> float | None:
+    """Strict JSON has no infinity."""
+    return math.copysign(sys.float_info.max, threshold) if threshold and math.isinf(threshold) else threshold
+
+
 def _point(point: OperatingPoint, deployment: Deployment) -> dict[str, Any]:
-    threshold = point.threshold.value
-    if threshold is not None and math.isinf(threshold):  # strict JSON has no infinity
-        threshold = math.copysign(sys.float_info.max, threshold)
     return {
         "target_fpr": point.target_fpr,
         "resolvable": point.threshold.resolvable,
-        "threshold": threshold,
+        "threshold": finite(point.threshold.value),
         "above_target": point.is_above_target,
         "misses_target": point.misses_target,
         "lowest_reachable_fpr": point.threshold.lowest_fpr,
@@ -191,9 +199,9 @@ def _point(point: OperatingPoint, deployment: Deployment) -> dict[str, Any]:
     }
 
 
-def predictions_table(result: Result, target_fpr: float | None = None) -> pl.DataFrame:
+def predictions_table(result: Result, rule: Rule = None) -> pl.DataFrame:
     """Return one row for each input row. The rows of a separate test dataset replace the source's test rows."""
-    predictions, evaluation = result.done, evaluate(result, target_fpr)
+    predictions, evaluation = result.done, evaluate(result, rule)
     scores, predicted = np.full(len(predictions.parts), np.nan), np.zeros(len(predictions.parts), np.int16)
     for part, scored in (
         (Part.VALIDATION, predictions.validation),

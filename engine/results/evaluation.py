@@ -1,12 +1,14 @@
-"""The metrics of a finished run under one decision rule: the model's own, or the threshold for a target FPR."""
+"""The metrics of a finished run under one decision rule: the model's own, a target FPR or a budget of alerts."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from baserate.engine.core.deployment import AlertBudget, Rule
 from baserate.engine.metrics.confusion import ClassCounts, confusion_matrix, none_if_nan
 from baserate.engine.metrics.decisions import Decisions, matrix_metrics
 from baserate.engine.metrics.intervals import Interval, clopper_pearson
@@ -49,13 +51,15 @@ class ClassMetrics:
         return self.novel_correct / self.novel if self.novel else None
 
 
-def evaluate(result: Result, target_fpr: float | None = None) -> "Evaluation":
-    """Evaluate a result by the threshold for `target_fpr`, or by the model's own decision if that is None."""
+def evaluate(result: Result, rule: Rule = None) -> "Evaluation":
+    """Evaluate a result by a decision rule. Where the rule cannot apply, the model's own decision does."""
     if result not in _default_evaluations:
         is_sound = result.experiment.protocol == "sound"
         _default_evaluations[result] = Evaluation(result.done, result.is_binary, is_sound, None)
     default = _default_evaluations[result]
-    return replace(default, target_fpr=target_fpr) if target_fpr is not None and result.done.has_benign else default
+    if isinstance(rule, AlertBudget):
+        return replace(default, budget=rule) if result.done.can_meet_a_budget else default
+    return replace(default, target_fpr=rule) if rule is not None and result.done.has_benign else default
 
 
 def threshold_for(rows: PartScores, target_fpr: float, is_sound: bool) -> Threshold:
@@ -77,14 +81,33 @@ class Evaluation:
     binary: bool
     is_sound: bool
     target_fpr: float | None
-    # Caches, by target FPR. All evaluations of one result share them, so that moving the threshold is quick.
+    budget: AlertBudget | None = None
+    # Caches. All evaluations of one result share them, so that moving the threshold is quick.
     _thresholds: dict[float, Threshold] = field(default_factory=dict)
     _points: dict[float, OperatingPoint] = field(default_factory=dict)
+    _budget_thresholds: dict[AlertBudget, float | None] = field(default_factory=dict)
     _from_curve: dict[str, float | None] = field(default_factory=dict)  # by metric; no threshold changes these
 
     def with_test_rows(self, test: PartScores) -> "Evaluation":
         """Return an evaluation of the same decision rule on other test rows."""
-        return Evaluation(replace(self.predictions, test=test), self.binary, self.is_sound, self.target_fpr)
+        budget_thresholds = {self.budget: self.threshold_in_use} if self.budget else {}
+        caches: dict[str, Any] = {"_thresholds": {}, "_points": {}, "_from_curve": {}}
+        return replace(
+            self, predictions=replace(self.predictions, test=test), _budget_thresholds=budget_thresholds, **caches
+        )
+
+    @property
+    def is_own_decision(self) -> bool:
+        return self.target_fpr is None and self.budget is None
+
+    @property
+    def threshold_in_use(self) -> float | None:
+        """The threshold of a target FPR or a budget. None if none meets it, or under the model's own decision."""
+        if self.budget is None:
+            return None if self.target_fpr is None else self.threshold(self.target_fpr).value
+        if self.budget not in self._budget_thresholds:
+            self._budget_thresholds[self.budget] = self.predictions.calibration_timeline.budget_threshold(self.budget)
+        return self._budget_thresholds[self.budget]
 
     @property
     def test(self) -> PartScores:
@@ -129,15 +152,32 @@ class Evaluation:
         return next((target for target in targets if self.threshold(target).resolvable), targets[-1])
 
     @property
+    def validated_target(self) -> float | None:
+        """The lowest target FPR, from the leading one up, whose threshold catches any of the validation attacks."""
+        curve = self.predictions.calibration.curve
+        for target in (each for each in (*TARGETS, *_LOOSE_TARGETS) if each >= self.leading_target):
+            threshold = self.threshold(target).value
+            if threshold is not None and (curve.flagged_at(threshold)[0] or not curve.attacks):
+                return target
+        return None
+
+    @property
     def leading_point(self) -> OperatingPoint:
         return self.point(self.leading_target)
 
     def decisions(self, rows: ScoredRows) -> Decisions:
-        predicted = rows.predicted
-        if self.target_fpr is not None:
-            threshold = self.threshold(self.target_fpr).value
-            predicted = np.zeros_like(predicted) if threshold is None else rows.top_attack * (rows.scores >= threshold)
+        predicted = self.decide(rows.scores, rows.predicted, rows.top_attack)
         return Decisions(rows, predicted, len(self.predictions.classes), self.binary)
+
+    def flagged(self, rows: ScoredRows) -> np.ndarray:
+        return self.decide(rows.scores, rows.predicted, rows.top_attack) > 0
+
+    def decide(self, scores: np.ndarray, own_decision: np.ndarray, top_attack: np.ndarray) -> np.ndarray:
+        """Return the class that the rule gives to each of some scored rows."""
+        if self.is_own_decision:
+            return own_decision
+        threshold = self.threshold_in_use
+        return np.zeros_like(own_decision) if threshold is None else top_attack * (scores >= threshold)
 
     @cached_property
     def headline(self) -> Decisions:
@@ -176,10 +216,10 @@ class Evaluation:
 
     @cached_property
     def matrix(self) -> np.ndarray:
-        if not self.binary or self.target_fpr is None:
+        if not self.binary or self.is_own_decision:
             return self.headline.matrix
         # Reading the curve is faster than counting rows, and a leaderboard needs dozens of matrices.
-        curve, threshold = self.test.curve, self.threshold(self.target_fpr).value
+        curve, threshold = self.test.curve, self.threshold_in_use
         tp, fp = (0, 0) if threshold is None else curve.flagged_at(threshold)
         return np.array([[int(curve.benign) - fp, fp], [int(curve.attacks) - tp, tp]])
 

@@ -104,7 +104,7 @@ class RepeatedRun:
 
     @cached_property
     def evaluations(self) -> list[Evaluation]:
-        return [evaluate(result, self.deployment.target_fpr) for result in self.results]
+        return [evaluate(result, self.deployment.rule) for result in self.results]
 
     @cached_property
     def jackknives(self) -> list[dict[str, Jackknife]]:

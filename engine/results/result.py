@@ -1,5 +1,6 @@
 """The Result of a run. Every metric and plot derives from it, so only a new experiment needs a new fit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -8,12 +9,13 @@ import numpy as np
 from scipy.special import expit
 
 from baserate.datasets.dataset import Dataset, Provenance
-from baserate.datasets.kinds import KINDS
 from baserate.engine.core.experiment import Experiment
 from baserate.engine.core.parts import MIN_DISTINCT_TEST_ROWS, Part
+from baserate.engine.metrics.alerts import Timeline
 from baserate.engine.metrics.curve import Curve
 from baserate.engine.metrics.rows import ScoredRows
 from baserate.engine.metrics.table import METRICS
+from baserate.engine.results.traffic import Traffic
 from baserate.engine.results.tuning import Tuning
 
 Status = Literal["done", "failed", "cancelled", "unsuitable"]
@@ -36,14 +38,13 @@ class Origin:
     provenance: Provenance
     rows: int
     noun: str
+    has_labels: bool = True
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
-        return cls(dataset.name, dataset.fingerprint, dataset.provenance, len(dataset), dataset.noun)
-
-    @property
-    def is_capture(self) -> bool:
-        return any(kind.is_stream for kind in KINDS.values() if kind.noun == self.noun)  # only the noun is stored
+        return cls(
+            dataset.name, dataset.fingerprint, dataset.provenance, len(dataset), dataset.noun, dataset.has_labels
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +78,7 @@ class Predictions:
     validation_repeats: ScoredRows
     own_rule: str = OWN_DECISION  # names the rule that gave `predicted`
     score_kind: ScoreKind = "other"
+    traffic: Traffic | None = None  # None if the test rows have no times, or there is no benign class
 
     def rows(self, part: Part) -> np.ndarray:
         return np.flatnonzero(self.parts == part)
@@ -105,6 +107,41 @@ class Predictions:
     def calibration(self) -> PartScores:
         """The rows that thresholds are set on: the validation rows, or the test rows if there are none."""
         return self.validation if len(self.validation) else self.test
+
+    @property
+    def test_and_repeats(self) -> tuple[ScoredRows, ScoredRows]:
+        return self.test, self.repeats
+
+    @property
+    def calibration_and_repeats(self) -> tuple[ScoredRows, ScoredRows]:
+        return (self.validation, self.validation_repeats) if len(self.validation) else self.test_and_repeats
+
+    @property
+    def can_meet_a_budget(self) -> bool:
+        """Whether the rows that set thresholds cover some time, so that their alerts a day can be counted."""
+        if self.traffic is None:
+            return False
+        return bool(self.traffic.validation_seconds if len(self.validation) else self.traffic.test_seconds)
+
+    @cached_property
+    def test_timeline(self) -> Timeline:
+        """The test rows and then their repeats. Needs `traffic`."""
+        assert self.traffic
+        return _timeline(self.test_and_repeats, self.traffic.test_seconds)
+
+    @cached_property
+    def calibration_timeline(self) -> Timeline:
+        """The rows that a budget's threshold is set on. Needs `traffic`."""
+        assert self.traffic
+        if not len(self.validation):
+            return self.test_timeline
+        return _timeline(self.calibration_and_repeats, self.traffic.validation_seconds)
+
+
+def _timeline(pieces: Sequence[ScoredRows], seconds: float) -> Timeline:
+    names = ("times", "pairs", "labels", "scores")
+    times, pairs, labels, scores = (np.concatenate([each.arrays[name] for each in pieces]) for name in names)
+    return Timeline(times, pairs, labels, scores, seconds)
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,6 +180,10 @@ class Result:
     def test_offset(self) -> int:
         """The index at which the test dataset's rows start; 0 without a separate test dataset."""
         return self.origin.rows if self.test_origin else 0
+
+    @property
+    def has_test_labels(self) -> bool:
+        return (self.test_origin or self.origin).has_labels
 
     @property
     def is_binary(self) -> bool:

@@ -1,7 +1,7 @@
 """The file format of a stored result: a NumPy .npz with a JSON header and plain arrays. Nothing is pickled.
 
 Every key is written out here, so that renaming a field cannot change the format.
-Format 2 adds times, entities, the scores of repeats and `own_rule` to format 1.
+Format 2 adds times, entities, hosts, the scores of repeats and `own_rule` to format 1.
 """
 
 import json
@@ -21,6 +21,7 @@ from baserate.engine.metrics.curve import Curve
 from baserate.engine.metrics.rows import ScoredRows
 from baserate.engine.results.evaluation import evaluate
 from baserate.engine.results.result import OWN_DECISION, Origin, PartScores, Predictions, Result
+from baserate.engine.results.traffic import Traffic
 from baserate.engine.results.tuning import Tuning
 
 FORMAT = 2
@@ -93,6 +94,7 @@ def write(result: Result, file: BinaryIO) -> None:
         **_row_arrays("validation_repeats", predictions.validation_repeats),
         **_curve_arrays("validation", predictions.validation.curve),
         **_curve_arrays("test", predictions.test.curve),
+        **(_traffic_arrays(predictions.traffic) if predictions.traffic else {}),
     }
     np.savez(file, allow_pickle=False, **{key: array for key, array in arrays.items() if array is not None})
 
@@ -154,6 +156,7 @@ def _predictions_from(header: dict[str, Any], arrays: Arrays) -> Predictions:
         validation_repeats=validation_repeats,
         own_rule=header.get("own_rule", OWN_DECISION),
         score_kind=header.get("score_kind", "other"),
+        traffic=_traffic_from(arrays) if "traffic.hosts" in arrays else None,
     )
 
 
@@ -164,11 +167,33 @@ def _origin_to_json(origin: Origin) -> dict[str, Any]:
         "provenance": origin.provenance,
         "rows": origin.rows,
         "noun": origin.noun,
+        "has_labels": origin.has_labels,
     }
 
 
 def _origin_from(stored: dict[str, Any]) -> Origin:
-    return Origin(stored["name"], stored["fingerprint"], stored["provenance"], stored["rows"], stored["noun"])
+    identity = (stored[key] for key in ("name", "fingerprint", "provenance", "rows", "noun"))
+    return replace(Origin(*identity), has_labels=stored.get("has_labels", True))
+
+
+def _traffic_arrays(traffic: Traffic) -> Arrays:
+    return {
+        "traffic.hosts": np.frombuffer(json.dumps(traffic.hosts).encode(), np.uint8),
+        "traffic.seconds": np.array([traffic.validation_seconds, traffic.test_seconds]),
+        "traffic.other_labels": traffic.other_labels,
+        "traffic.other_micros": traffic.other_micros,
+    }
+
+
+def _traffic_from(arrays: Arrays) -> Traffic:
+    validation_seconds, test_seconds = arrays["traffic.seconds"].tolist()
+    return Traffic(
+        hosts=tuple(json.loads(arrays["traffic.hosts"].tobytes())),
+        validation_seconds=validation_seconds,
+        test_seconds=test_seconds,
+        other_labels=arrays["traffic.other_labels"],
+        other_micros=arrays["traffic.other_micros"],
+    )
 
 
 def _row_arrays(part: str, rows: ScoredRows) -> Arrays:
@@ -181,6 +206,7 @@ def _row_arrays(part: str, rows: ScoredRows) -> Arrays:
         f"{part}.seen": rows.seen,
         f"{part}.times": rows.times,
         f"{part}.entities": rows.entities,
+        f"{part}.pairs": rows.pairs,
     }
 
 
@@ -194,6 +220,7 @@ def _rows_from(part: str, arrays: Arrays) -> ScoredRows:
         seen=arrays[f"{part}.seen"],
         times=arrays.get(f"{part}.times"),
         entities=arrays.get(f"{part}.entities"),
+        pairs=arrays.get(f"{part}.pairs"),
     )
 
 

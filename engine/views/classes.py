@@ -16,7 +16,7 @@ MANY_CLASSES = 30  # more than a screen holds, so the weakest come first
 
 
 def class_table(result: Result, deployment: Deployment) -> Table:
-    evaluation = evaluate(result, deployment.target_fpr)
+    evaluation = evaluate(result, deployment.rule)
     listed = [
         (label, metrics)
         for label, metrics in enumerate(evaluation.classes)
@@ -87,7 +87,7 @@ def _class_cells(metrics: ClassMetrics, was_fitted: bool) -> dict[str, Cell]:
 
 def repeats(result: Result, deployment: Deployment) -> list[str]:
     """Return a note on the test rows that repeat a training row, with the F1 if they were counted the other way."""
-    evaluation = evaluate(result, deployment.target_fpr)
+    evaluation = evaluate(result, deployment.rule)
     seen, f1 = formatting.percent(evaluation.seen_fraction), "F1" if result.is_binary else "macro F1"
     if secondary := evaluation.all_rows:
         figure = formatting.fraction(secondary.metrics["f1"])
@@ -103,7 +103,7 @@ def repeats(result: Result, deployment: Deployment) -> list[str]:
 
 
 def metric_table(result: Result, deployment: Deployment) -> Table:
-    evaluation = evaluate(result, deployment.target_fpr)
+    evaluation = evaluate(result, deployment.rule)
     secondary = evaluation.all_rows or evaluation.new_rows
     rows = []
     for key, metric in METRICS.items():

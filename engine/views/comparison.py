@@ -218,7 +218,7 @@ def describe_intervals(comparison: Comparison) -> str:
 
 
 def describe_rules(comparison: Comparison) -> Iterator[str]:
-    if len({run.deployment.target_fpr for run in comparison.runs}) > 1:
+    if len({run.deployment.rule for run in comparison.runs}) > 1:
         return  # the table has a column for it
     evaluations = [each for run in comparison.finished for each in run.evaluations if each.predictions.has_benign]
     if rules := dict.fromkeys(map(formatting.rule, evaluations)):

@@ -19,7 +19,7 @@ def confusion_table(result: Result, deployment: Deployment, *, as_percent: bool 
 
     A row's key holds the Selection behind each of its cells.
     """
-    evaluation, classes = evaluate(result, deployment.target_fpr), result.done.classes
+    evaluation, classes = evaluate(result, deployment.rule), result.done.classes
     matrix, names = evaluation.by_class, evaluation.names
     present = matrix.sum(axis=1) > 0
     matrix_rows: list[tuple[tuple[int, ...], str, np.ndarray]]  # true labels, name, counts by predicted class

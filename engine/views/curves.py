@@ -139,7 +139,7 @@ def score_histogram(result: Result, deployment: Deployment) -> Plot:
     bins = ((transform(test.scores).clip(low, high) - low) / (high - low) * _BINS).astype(int).clip(0, _BINS - 1)
     counts = np.bincount(bins + _BINS * (test.labels > 0), minlength=2 * _BINS).reshape(2, _BINS)
     steps = np.repeat(np.linspace(low, high, _BINS + 1), 2)[1:-1].tolist()
-    flagged = test.scores[evaluate(result, deployment.target_fpr).predicted > 0]
+    flagged = test.scores[evaluate(result, deployment.rule).predicted > 0]
     threshold = flagged.min() if len(flagged) else None
     return Plot(
         title,

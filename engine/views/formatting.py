@@ -77,6 +77,16 @@ def seconds(value: float, digits: int = 2) -> str:
     return f"{value:.0f} s" if value < 600 else f"{value / 60:.0f} min"
 
 
+def duration(value: float | None) -> str:
+    """Format seconds of traffic, which may be days."""
+    if value is None or math.isnan(value):
+        return DASH
+    for unit, length in (("days", 86_400), ("h", 3_600), ("min", 60)):
+        if value >= 2 * length:
+            return f"{value / length:,.1f}".removesuffix(".0") + f" {unit}"
+    return f"{value:.3g} s"
+
+
 def _reciprocal(base_rate: float) -> str:
     return f"{1 / base_rate:,.0f}" if base_rate <= 0.1 else f"{1 / base_rate:.3g}"
 
@@ -151,6 +161,11 @@ def precision_cell(counts: "Counts | None", base_rate: float, tone: Tone = "") -
 
 def rule(evaluation: "Evaluation") -> str:
     """Name the decision rule behind an evaluation's figures."""
+    if evaluation.budget:
+        budget = f"{number(evaluation.budget.per_day)} false alert{'' if evaluation.budget.per_day == 1 else 's'} a day"
+        if evaluation.threshold_in_use is None:
+            return f"flagging nothing, as no threshold keeps to {budget}"
+        return f"the threshold for {budget}"
     if evaluation.target_fpr is None:
         return evaluation.predictions.own_rule
     target = rate(evaluation.target_fpr)

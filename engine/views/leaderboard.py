@@ -108,7 +108,7 @@ def _row_cells(run: Run, deployment: Deployment) -> dict[str, Cell]:
     cells["status"], result = _status(run), run.shown
     if result is None:
         return cells
-    evaluation = evaluate(result, deployment.target_fpr)
+    evaluation = evaluate(result, deployment.rule)
     for key in (*_DECISION_METRICS, *_SCORE_METRICS):
         if key not in _NEED_A_BENIGN_CLASS:
             cells[key] = formatting.metric_cell(key, evaluation.metrics[key], "strong" if key == "f1" else "")
@@ -127,6 +127,8 @@ def _row_cells(run: Run, deployment: Deployment) -> dict[str, Cell]:
 
 
 def _rule_label(evaluation: Evaluation) -> str:
+    if evaluation.budget:
+        return "none" if evaluation.threshold_in_use is None else f"{formatting.number(evaluation.budget.per_day)}/d"
     if evaluation.target_fpr is None:
         return "own"
     threshold = evaluation.threshold(evaluation.target_fpr)
@@ -164,7 +166,7 @@ def _notes(runs: Sequence[Run], deployment: Deployment) -> list[str]:
         for run in runs
         if run.result and run.result.predictions is None
     ]
-    evaluations = [evaluate(run.shown, deployment.target_fpr) for run in runs if run.shown]
+    evaluations = [evaluate(run.shown, deployment.rule) for run in runs if run.shown]
     if any(each.binary and each.ranking_score is not None for each in evaluations):
         notes.append(f"val bAUC: mean recall up to FPR {AUC_BOUND}, on validation rows. A small lead may be luck.")
     if rules := dict.fromkeys(formatting.rule(each) for each in evaluations if each.predictions.has_benign):

@@ -16,7 +16,6 @@ from baserate.engine.views.values import Cell, Column, Plot, Prose, Series, Tabl
 from baserate.engine.views.warnings import warnings
 
 _POINTS = 120
-_UNLABELLED = " Without --labels or --attack-from, every packet counts as benign."
 
 
 def recall_by_fpr(curve: Curve) -> tuple[np.ndarray, np.ndarray]:
@@ -31,7 +30,7 @@ def recall_within(curve: Curve, fpr: np.ndarray) -> np.ndarray:
 
 
 def low_fpr_plot(result: Result, deployment: Deployment) -> Plot:
-    evaluation, title = evaluate(result, deployment.target_fpr), formatting.titled("Low FPR", result)
+    evaluation, title = evaluate(result, deployment.rule), formatting.titled("Low FPR", result)
     curve = result.done.test.curve
     if not curve.has_both_classes:
         return empty_plot(title, f"No curve: {evaluation.why_undefined()}.", name="low-fpr", marks=result.marks)
@@ -60,7 +59,7 @@ def low_fpr_plot(result: Result, deployment: Deployment) -> Plot:
 
 
 def operating_table(result: Result, deployment: Deployment) -> Table:
-    evaluation = evaluate(result, deployment.target_fpr)
+    evaluation = evaluate(result, deployment.rule)
     rows = []
     targets = sorted({*TARGETS, evaluation.leading_target}) if result.done.has_benign else []
     for target in targets:
@@ -70,8 +69,14 @@ def operating_table(result: Result, deployment: Deployment) -> Table:
             tone = "strong"
         name = ("▸" if is_in_use else " ") + rate(target) + ("" if point.threshold.resolvable else "*")
         rows.append([Cell(name, target, tone), *_cells(point.counts, deployment, tone, point), _note(point)])
+    if evaluation.budget:
+        cells = _cells(evaluation.counts, deployment, "strong", None)[1:]
+        name = f"▸{formatting.number(evaluation.budget.per_day)}/d"
+        rows.append(
+            [Cell(name, tone="strong"), _threshold_cell(evaluation.threshold_in_use, "strong"), *cells, Cell("")]
+        )
     if rows:
-        name, tone = ("▸own", "strong") if deployment.target_fpr is None else (" own", "")
+        name, tone = ("▸own", "strong") if evaluation.is_own_decision else (" own", "")
         rows.append([Cell(name, tone=tone), *_cells(evaluate(result).counts, deployment, tone, None), Cell("")])
     columns = [
         Column("target", left=True),
@@ -116,7 +121,7 @@ def _cells(counts: Counts | None, deployment: Deployment, tone: Tone, point: Ope
         undefined = formatting.fraction_cell(None)
         return [Cell("none", tone="dim"), undefined, Cell(lowest, tone="dim"), *[undefined] * 7]
     return [
-        Cell("" if threshold is None else f"{threshold:.6g}", threshold, tone),
+        _threshold_cell(threshold, tone),
         formatting.with_warning(formatting.rate_cell(counts.fpr, tone), bool(point and point.is_above_target)),
         Cell(f"{counts.fp:,} in {counts.benign:,}", counts.fp, tone, is_qualified=True),
         Cell(formatting.rates_between(counts.fpr_interval), tone=tone),
@@ -129,6 +134,10 @@ def _cells(counts: Counts | None, deployment: Deployment, tone: Tone, point: Ope
     ]
 
 
+def _threshold_cell(threshold: float | None, tone: Tone) -> Cell:
+    return Cell("" if threshold is None else f"{threshold:.6g}", threshold, tone)
+
+
 def daily_false_cell(counts: Counts, deployment: Deployment, tone: Tone = "") -> Cell:
     false_alarms = counts.false_alarms_per_day(deployment)
     if false_alarms is None:
@@ -138,7 +147,7 @@ def daily_false_cell(counts: Counts, deployment: Deployment, tone: Tone = "") ->
 
 def alarms(result: Result, deployment: Deployment) -> Prose:
     """Describe in words the alarms that the current decision rule raises."""
-    evaluation, title = evaluate(result, deployment.target_fpr), formatting.titled("Alarms", result)
+    evaluation, title = evaluate(result, deployment.rule), formatting.titled("Alarms", result)
     if not result.done.has_benign or not evaluation.counts.benign:
         return Prose(
             title,
@@ -147,6 +156,9 @@ def alarms(result: Result, deployment: Deployment) -> Prose:
             marks=result.marks,
         )
     counts = evaluation.counts
+    if not result.has_test_labels:
+        flagged = f"By {formatting.rule(evaluation)}: {counts.fp:,} of {counts.benign:,} are flagged."
+        return Prose(title, [flagged, *warnings(result, deployment)], name="alarms", marks=result.marks)
     false_alarms = formatting.pluralize(counts.fp, "false alarm") if counts.fp else "no false alarm"
     observed = f"By {formatting.rule(evaluation)}: {false_alarms} in {counts.benign:,}."
     return Prose(
@@ -162,8 +174,7 @@ def describe_daily_alarms(counts: Counts, deployment: Deployment, origin: Origin
     false_alarms = f"{daily_false_cell(counts, deployment).text} false"
     day = f"Per {deployment.flows_per_day:,} {origin.noun} a day, {formatting.one_in(deployment.base_rate)} an attack:"
     if counts.recall is None:
-        hint = _UNLABELLED if origin.is_capture else ""
-        return f"{day} {false_alarms} alarms. The test rows hold no attack to catch.{hint}"
+        return f"{day} {false_alarms} alarms. The test rows hold no attack to catch."
     true_alarms = counts.recall * attacks
     sentence = (
         f"{day} {amount(true_alarms)} true alarms, {false_alarms} ones, {amount(attacks - true_alarms)} attacks missed."
@@ -180,7 +191,7 @@ def next_target(result: Result, deployment: Deployment, direction: int) -> float
 
     If none does, return the furthest target in that direction.
     """
-    evaluation, curve = evaluate(result, deployment.target_fpr), result.done.test.curve
+    evaluation, curve = evaluate(result, deployment.rule), result.done.test.curve
     flagged_now = evaluation.counts.tp + evaluation.counts.fp
     current = deployment.target_fpr
     targets = [each for each in TARGET_STEPS[::direction] if current is None or (each - current) * direction > 0]

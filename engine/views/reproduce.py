@@ -39,6 +39,11 @@ _SINGLE_RUN_VIEWS = (
     "low-fpr",
     "scores",
     "alarms",
+    "alert-summary",
+    "alert-timeline",
+    "alerts",
+    "episodes",
+    "alert-budget",
     "notes",
 )
 
@@ -146,7 +151,7 @@ class CommandContext:
         return []
 
     def command(self, view: str | None) -> str:
-        return shlex.join(["baserate", *self.words])
+        return shlex.join(["baserate", *self.words]) if self.words else ""
 
 
 @dataclass(frozen=True)

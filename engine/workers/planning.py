@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from baserate.datasets.common import limits
+from baserate.datasets.common.options import values_of
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import InputError, unknown_name_error
 from baserate.datasets.load import Loader, is_frame, load_pair
 from baserate.datasets.source import Source
 from baserate.engine.core.choices import DATA, Choices
-from baserate.engine.core.deployment import Deployment
+from baserate.engine.core.deployment import NO_BUDGET, Deployment
 from baserate.engine.core.experiment import ANY_SCALER, Experiment
 from baserate.engine.core.external_model import ExternalModel
 from baserate.engine.metrics.table import COMPARED_METRICS
@@ -64,7 +65,7 @@ class Planner:
         limits.check_limit(MAX_FITS, choices.size, "fits in one sweep")
         if choices.rank_by and choices.rank_by not in COMPARED_METRICS:
             raise unknown_name_error("metric", choices.rank_by, COMPARED_METRICS)
-        if choices.scores and set(choices.varied) - {"base_rate", "flows_per_day", "target_fpr"}:
+        if choices.scores and set(choices.varied) - set(values_of(deployment)):
             raise InputError("Scores from elsewhere belong to one split, so no option of the experiment may vary.")
         runs = []
         for variant, variant_deployment in choices.variants(deployment):
@@ -72,6 +73,7 @@ class Planner:
             is_matrix = DATA in choices.varied or "test_on" in choices.varied
             if is_matrix and test_dataset and test_dataset.fingerprint == dataset.fingerprint:
                 variant, test_dataset = replace(variant, test_on=None), None  # the diagonal: its own test rows
+            check_budget(variant_deployment, dataset, test_dataset)
             for experiment in self._experiments(choices, variant, dataset):
                 job = plan(experiment, dataset, test_dataset)
                 repeats = range(choices.repeats if dataset.kind.has_features else 1)
@@ -117,6 +119,12 @@ class Planner:
             plan(replace(fitless, scores=source, repeat=repeat), dataset, test_dataset, self.loader.read(source))
             for repeat, source in enumerate(files)
         )
+
+
+def check_budget(deployment: Deployment, *datasets: Dataset | None) -> None:
+    for dataset in datasets:
+        if deployment.alerts_per_day is not None and dataset and not dataset.has_alerts:
+            raise InputError(f"{NO_BUDGET} {dataset.name} has none.")
 
 
 def distinct(runs: Sequence[PlannedRun]) -> list[PlannedRun]:

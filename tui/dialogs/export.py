@@ -25,7 +25,7 @@ _EXPERIMENT_FILE_LABEL = "An experiment file that runs all this again (.toml)"
 _REMADE_FOR_A_PAPER = ("results", "roc", "precision-recall", "reliability")
 
 
-class _DestinationForm(Form[Path]):
+class DestinationForm(Form[Path]):
     HINT = "Enter: write · Esc: back"
 
     def __init__(self, title: str, suggestion: str, endings: Sequence[str], inputs: Sequence[Source]) -> None:
@@ -60,7 +60,7 @@ def open_export_dialog(
         else:
             endings = (".html",)
             title, stem = _REPORT_LABEL, "report"
-        form = _DestinationForm(title, stem + endings[0], endings, context.sources if context else ())
+        form = DestinationForm(title, stem + endings[0], endings, context.sources if context else ())
         form.ask(app, lambda path: run_in_background(app, partial(write_views, view, path), app.notify))
 
     def write_views(view: View | None, path: Path, stop: StopRequest) -> Iterator[str]:
@@ -84,7 +84,7 @@ def _export_experiment_file(app: App[None], choices: Choices, deployment: Deploy
         write(path, experiment_file_text(choices, deployment, path.parent).encode())
         yield f"Wrote {path.resolve()}"
 
-    form = _DestinationForm(_EXPERIMENT_FILE_LABEL, f"paper{EXPERIMENT_FILE}", [EXPERIMENT_FILE], choices.sources)
+    form = DestinationForm(_EXPERIMENT_FILE_LABEL, f"paper{EXPERIMENT_FILE}", [EXPERIMENT_FILE], choices.sources)
     form.ask(app, lambda path: run_in_background(app, partial(write_file, path), app.notify))
 
 

@@ -1,5 +1,6 @@
-"""A paged list of the test rows in one class or one cell of the confusion matrix."""
+"""A paged list of rows: those of a class, a cell of the confusion matrix, an alert or an episode."""
 
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import ClassVar, cast
 
@@ -8,19 +9,15 @@ from textual.binding import Binding, BindingType
 from textual.screen import ModalScreen
 from textual.widgets import Footer, Static
 
-from baserate.datasets.dataset import Dataset
-from baserate.engine.audit.driver import explain_row
-from baserate.engine.core.deployment import Deployment
-from baserate.engine.pipeline.job import Job
-from baserate.engine.results.result import Result
-from baserate.engine.views.rows import PAGE_ROWS, Selection, flow_table, row_details
+from baserate.engine.views.rows import PAGE_ROWS, RowList, row_details
 from baserate.engine.views.values import Table
-from baserate.engine.workers.executor import Executor
 from baserate.engine.workers.protocol import Progress, StopRequest
 from baserate.tui.background import run_in_background
 from baserate.tui.dialogs.evidence import EvidenceScreen
 from baserate.tui.render import plain
 from baserate.tui.widgets.views import Grid
+
+Explain = Callable[[int, StopRequest], Iterable[Table | Progress]]  # of a row of the dataset
 
 
 class RowsScreen(ModalScreen[None]):
@@ -31,21 +28,10 @@ class RowsScreen(ModalScreen[None]):
         Binding("p", "turn_page(-1)", "previous page"),
     ]
 
-    def __init__(
-        self,
-        result: Result,
-        deployment: Deployment,
-        dataset: Dataset,
-        selection: Selection,
-        executor: Executor,
-        job: Job | None,
-    ) -> None:
+    def __init__(self, rows: RowList, explain: Explain | None = None) -> None:
         super().__init__(classes="full-screen")
-        self._result, self._deployment, self._dataset = result, deployment, dataset
-        self._executor, self._job = executor, job
+        self._rows, self._explain = rows, explain
         self._explaining = StopRequest()
-        self._description = selection.describe(result, deployment)
-        self._positions = selection.indices(result, deployment)
         self._start = 0
 
     def compose(self) -> ComposeResult:
@@ -58,31 +44,31 @@ class RowsScreen(ModalScreen[None]):
 
     def action_turn_page(self, pages: int) -> None:
         start = self._start + pages * PAGE_ROWS
-        if pages and not 0 <= start < len(self._positions):
+        if pages and not 0 <= start < len(self._rows.rows):
             self.notify(f"This is the {'last' if pages > 0 else 'first'} page.")
             return
         self._start = start
-        page = self._positions[start : start + PAGE_ROWS]
-        table = flow_table(self._result, self._deployment, self._dataset, page)
+        table = self._rows.page(start)
         self.query_one(Grid).show(table)
-        shown = f"{start + 1:,}–{start + len(page):,}, worst first"
-        self.query_one(Static).update(plain(f"{self._description} · {shown}\n{table.heading} · Enter: one row in full"))
+        shown = f"{start + 1:,}–{start + len(table.rows):,}, {self._rows.order}"
+        heading = f"{self._rows.description} · {shown}\n{table.heading} · Enter: one row in full"
+        self.query_one(Static).update(plain(heading))
 
     def on_data_table_cell_selected(self, event: Grid.CellSelected) -> None:
         if table := self.query_one(Grid).table:
-            self.app.push_screen(EvidenceScreen(row_details(table, event.coordinate.row, self._dataset)))
+            self.app.push_screen(EvidenceScreen(row_details(table, event.coordinate.row, self._rows.dataset)))
 
     def on_unmount(self) -> None:
         self._explaining.now.set()
         self.app.clear_notifications()
 
     def action_explain(self) -> None:
-        if not self._job:
-            self.notify("An explanation needs a finished run in the explorer.")
+        if not self._explain:
+            self.notify("An explanation needs a test row of a finished run in the explorer.")
             return
         self.notify("Explaining the prediction…", timeout=600)
         row = cast(int, self.query_one(Grid).key)
-        work = partial(explain_row, self._job, self._result, row, self._executor)
+        work = partial(self._explain, row)
         self._explaining.now.set()  # an earlier request
         self._explaining = run_in_background(self, work, self._show_explanation)
 

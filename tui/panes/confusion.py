@@ -55,7 +55,7 @@ class ConfusionPane(SwitchingPane):
         table = self.query_one(Grid).table
         if table and self.state and self.state.result:
             cell = self._selection().describe(self.state.result, self.state.deployment)
-            other_rule = "by the threshold" if self.state.deployment.target_fpr is None else "own"
+            other_rule = "by the threshold" if self.state.deployment.rule is None else "own"
             other_view = "counts" if self.switched else "shares"
             self.set_view(
                 "hint", Prose("", [f"{cell}. Enter: see them.", f"{table.notes[0]} 0: {other_rule}. w: {other_view}."])

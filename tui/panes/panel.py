@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from baserate.engine.pipeline.job import Job
     from baserate.engine.results.comparison import Comparison
     from baserate.engine.results.result import Result
+    from baserate.engine.views.rows import GroupSelection, Selection
     from baserate.engine.workers.live_runs import Run
 
 
@@ -247,6 +248,11 @@ class ResultsPanel(Vertical):
         await self.show_tab(PANES.index(ClassesPane))
 
     def on_rows_requested(self, event: RowsRequested) -> None:
+        self.show_rows(event.selection, self.deployment)
+
+    def show_rows(self, selection: "Selection | GroupSelection", deployment: Deployment) -> None:
+        from baserate.engine.audit.driver import explain_row
+        from baserate.engine.views.rows import tested_row_list
         from baserate.tui.dialogs.rows import RowsScreen
 
         job = self.run.job if self.run else None
@@ -257,9 +263,10 @@ class ResultsPanel(Vertical):
         result = self.run.shown if self.run else None
         if not result:
             return
-        if len(event.selection.indices(result, self.deployment)):
-            screen = RowsScreen(result, self.deployment, dataset, event.selection, self._executor, self.job(result))
-            self.app.push_screen(screen)
+        rows, refit = tested_row_list(result, deployment, dataset, selection), self.job(result)
+        if len(rows.rows):
+            explain = (lambda row, stop: explain_row(refit, result, row, self._executor, stop)) if refit else None
+            self.app.push_screen(RowsScreen(rows, explain))
         else:
             self.notify("There are no test rows to show here.")
 
@@ -286,23 +293,26 @@ class ResultsPanel(Vertical):
         target: float | None
         if direction:
             target = next_target(result, self.deployment, direction)
-        elif self.deployment.target_fpr is None:
+        elif self.deployment.rule is None:
             target = evaluate(result).leading_target
         else:
             target = None
-        self._set_deployment(replace(self.deployment, target_fpr=target))
+        self.set_deployment(self.deployment.with_rule(target_fpr=target))
 
     def move_base_rate(self, direction: int) -> None:
         current = self.deployment.base_rate
         further = [rate for rate in BASE_RATES[::direction] if (rate - current) * direction > 0]
         if further:
-            self._set_deployment(replace(self.deployment, base_rate=further[0]))
+            self.set_deployment(replace(self.deployment, base_rate=further[0]))
         else:
             self.notify(f"This is the {'highest' if direction > 0 else 'lowest'} base rate.")
 
-    def _set_deployment(self, deployment: Deployment) -> None:
-        if self.run:  # keep this run selected, since the ranking may change
-            self._selected = self.run
+    def keep_selection(self) -> None:
+        """Keep the run under the cursor selected, even if the ranking changes."""
+        self._selected = self.run or self._selected
+
+    def set_deployment(self, deployment: Deployment) -> None:
+        self.keep_selection()
         self.deployment = deployment
         self.draw_leaderboard()
         self.draw_pane()

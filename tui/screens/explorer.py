@@ -212,7 +212,7 @@ class Explorer(ResultsScreen):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         is_score_file = self.opened and not self.opened.dataset.kind.has_features
-        if is_score_file and action in ("pick", "set_up", "toggle_field", "tune", "parameters", "compare"):
+        if is_score_file and action in ("pick", "set_up", "toggle_field", "tune", "parameters", "compare", "predict"):
             return False
         return super().check_action(action, parameters)
 
@@ -298,6 +298,19 @@ class Explorer(ResultsScreen):
         choices = replace(choices, repeats=choices.repeats if choices.repeats > 1 else USUAL_REPEATS)
         screen = ComparisonScreen(choices, self.opened.planned, self.results.deployment, self.session, self._executor)
         self.app.push_screen(screen)
+
+    def action_predict(self) -> None:
+        from baserate.tui.screens.prediction import PredictionScreen
+
+        job = self.results.run.job if self.results.run else None
+        if not job:
+            self.notify("There is no run yet.")
+            return
+
+        def predict(name: str) -> None:
+            self.app.push_screen(PredictionScreen(job, name, self.results.deployment, self._executor))
+
+        PickFile(f"A table or capture for {job.experiment.model} to score").ask(self.app, predict)
 
     def action_cancel(self) -> None:
         cancelled_runs = self.session.cancel()

@@ -58,6 +58,20 @@ class ResultsScreen(Screen[None]):
         self.toggle_class("zoomed")
         self.results.focus_pane()
 
+    def action_alerts(self) -> None:
+        from baserate.tui.screens.alerts import AlertsScreen
+
+        panel = self.results
+        result = panel.run.shown if panel.run else None
+        if not result:
+            self.notify("There is no result yet.")
+        elif result.done.traffic is None:
+            self.notify("Alerts need a benign class and rows with times. This result has none.")
+        else:
+            panel.keep_selection()
+            change = getattr(self, "change_experiment", None)
+            self.app.push_screen(AlertsScreen(result, panel.deployment, panel.set_deployment, panel.show_rows, change))
+
     def action_sort(self) -> None:
         table = self.results.leaderboard.table
         if not table:

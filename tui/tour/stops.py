@@ -38,7 +38,7 @@ class ScreenState:
 
     @property
     def evaluation(self) -> Evaluation:
-        return evaluate(self.results[0], self.deployment.target_fpr)
+        return evaluate(self.results[0], self.deployment.rule)
 
     @property
     def name(self) -> str:

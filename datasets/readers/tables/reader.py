@@ -56,14 +56,14 @@ def build_dataset(raw_tables: Iterable[RawTable], source: Source, label_files: S
     """Build a Dataset from raw tables: clean and concatenate them, encode the label, and assign each column a role."""
     files = list(map(lambda raw: clean_table(raw, source), raw_tables))  # noqa: C417 - frees each raw table early
     report("Inferring the columns' roles")
-    if label_files and not source.attacks:
+    if label_files and not (source.attacks or source.ignores_labels):
         files = external_labels.label_from_files(files, list(label_files), source)
-    if not (source.label or source.attacks):
+    if not (source.label or source.attacks or source.ignores_labels):
         files = external_labels.label_from_names(files, needs_benign_name=source.may_lack_labels)
     is_unlabelled = source.may_lack_labels and all(
         not file.label_origin and external_labels.is_unlabelled(file, source.label) for file in files
     )
-    has_own_labels = not (source.attacks or is_unlabelled)
+    has_own_labels = not (source.attacks or is_unlabelled or source.ignores_labels)
     if has_own_labels:
         files, decisions = _labelled_files(files, source)
     else:

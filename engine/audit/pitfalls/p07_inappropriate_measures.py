@@ -26,7 +26,7 @@ Metrics = dict[str, float | None]
 
 def measures(result: Result, deployment: Deployment) -> Finding:
     """Compare accuracy, ROC-AUC and micro F1 with stricter metrics."""
-    metrics = evaluate(result, deployment.target_fpr).metrics
+    metrics = evaluate(result, deployment.rule).metrics
     if metrics["balanced_accuracy"] is None:
         raise NotApplicable("The test rows have only one class.")
     misleading = [pair for pair in _PAIRS if _is_misleading(metrics, *pair)]
@@ -76,7 +76,7 @@ def _pairs_table(metrics: Metrics, misleading: list[tuple[str, str]]) -> Table:
 
 def hidden(result: Result, deployment: Deployment) -> Finding:
     """Find attack classes whose recall is far below the pooled recall."""
-    classes = evaluate(result, deployment.target_fpr).classes
+    classes = evaluate(result, deployment.rule).classes
     if result.done.has_benign:
         classes = classes[1:]
     classes = sorted((figures for figures in classes if figures.support), key=lambda figures: figures.recall or 0)

@@ -19,7 +19,7 @@ _BASE_RATES = (0.1, 1e-2, 1e-3, 1e-4, 1e-5)
 
 def _require_counts(result: Result, deployment: Deployment) -> Counts:
     """Return the test counts. Raise NotApplicable if they give no precision."""
-    evaluation = evaluate(result, deployment.target_fpr)
+    evaluation = evaluate(result, deployment.rule)
     if not evaluation.test.curve.has_both_classes:
         raise NotApplicable(f"{str(evaluation.why_undefined()).capitalize()}.")
     if evaluation.counts.tp + evaluation.counts.fp == 0:
@@ -38,7 +38,7 @@ def precision(result: Result, deployment: Deployment) -> Finding:
         "test_prevalence": prevalence,
         "by_base_rate": [{"base_rate": each.base_rate} | rates_to_json(counts, each) for each in scenarios],
     }
-    rule = formatting.rule(evaluate(result, deployment.target_fpr))
+    rule = formatting.rule(evaluate(result, deployment.rule))
     notes = [
         f"A day has {deployment.flows_per_day:,} {result.origin.noun}.",
         f"By {rule}. For other thresholds, see the operating points.",
