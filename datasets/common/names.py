@@ -1,6 +1,7 @@
 """Matching names of columns and classes, ignoring case, spaces and punctuation."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 from baserate.datasets.errors import unknown_name_error
@@ -26,3 +27,22 @@ def match_name(kind: str, wanted: str, names: Iterable[str]) -> str:
     if len(loose) == 1:
         return loose[0]
     raise unknown_name_error(kind, wanted, names)
+
+
+def distinct_names(header: list[str]) -> list[str]:
+    """Return unique, trimmed column names. Duplicates are numbered and blanks are named as pandas does.
+
+    polars treats `*` and `^x$` as patterns, so such a name gets a trailing space.
+    """
+    seen: Counter[str] = Counter()
+    names = []
+    for position, cell in enumerate(header):
+        name = base = " ".join(cell.split()) or f"Unnamed: {position}"
+        while seen[name]:
+            name = f"{base}.{seen[base]}"
+            if seen[name]:
+                seen[base] += 1
+        seen[name] += 1
+        is_pattern = name == "*" or (name.startswith("^") and name.endswith("$"))
+        names.append(f"{name} " if is_pattern else name)
+    return names

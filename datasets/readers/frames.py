@@ -7,8 +7,8 @@ import polars as pl
 import xxhash
 
 from baserate.datasets.common import limits
+from baserate.datasets.common.names import distinct_names
 from baserate.datasets.errors import InputError
-from baserate.datasets.readers.tables.raw_table import distinct_names
 
 
 def frame_library(data: object) -> str | None:
@@ -17,6 +17,14 @@ def frame_library(data: object) -> str | None:
         return "polars"
     pandas = sys.modules.get("pandas")
     return "pandas" if pandas and isinstance(data, pandas.DataFrame) else None
+
+
+def column_types(frame: Any) -> tuple[tuple[str, str], ...]:
+    """Return each column's name and type as the frame's own library spells them. What is no frame has none."""
+    if not frame_library(frame):
+        return ()
+    types = frame.collect_schema() if frame_library(frame) == "polars" else frame.dtypes
+    return tuple((str(name), str(dtype)) for name, dtype in types.items())
 
 
 def as_polars(frame: Any) -> pl.DataFrame:

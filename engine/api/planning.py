@@ -9,7 +9,7 @@ from typing import Any
 from baserate.datasets.common.options import Settings, checked, fields_from, options_of
 from baserate.datasets.errors import InputError
 from baserate.datasets.load import Loader
-from baserate.datasets.readers.frames import frame_library
+from baserate.datasets.readers.frames import column_types, frame_library
 from baserate.datasets.source import Source
 from baserate.engine.core.choices import DATA
 from baserate.engine.core.external_model import ExternalModel
@@ -47,7 +47,7 @@ class Arguments:
 
     def __init__(self, data: Any, options: Mapping[str, Any], *, allows_several: bool) -> None:
         self.loader = Loader()
-        self._frame_library: str | None = None
+        self._frame: Any = None  # the first that is given
         self._reader = RequestReader(self._source, self._model, allows_several=allows_several)
         given = {name: value for name, value in options.items() if name not in _EXECUTOR_OPTIONS}
         self._grid = given.pop("tune") if isinstance(given.get("tune"), Mapping) else None
@@ -94,7 +94,9 @@ class Arguments:
         return entry
 
     def _source(self, data: Any) -> Source:
-        self._frame_library = self._frame_library or frame_library(data.name if isinstance(data, Source) else data)
+        given = data.name if isinstance(data, Source) else data
+        if self._frame is None and frame_library(given):
+            self._frame = given
         return self.loader.source_of(data)
 
     def _model(self, model: Any) -> tuple[str, ExternalModel | None]:
@@ -103,7 +105,9 @@ class Arguments:
         from baserate.engine.pipeline.external.inspection import inspect_object
 
         name, external = inspect_object(model)
-        return name, replace(external, frame_library=self._frame_library)
+        return name, replace(
+            external, frame_library=frame_library(self._frame), frame_columns=column_types(self._frame)
+        )
 
 
 def _as_mapping(model: Any) -> Mapping[str, Any]:

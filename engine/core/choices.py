@@ -7,8 +7,10 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import product
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from baserate.datasets.common.names import distinct_names
 from baserate.datasets.common.options import fields_from, option
 from baserate.datasets.common.params import IntParam, TextParam
 from baserate.datasets.common.several import Several
@@ -67,6 +69,11 @@ class Choices:
         """Every input, so that no output replaces one."""
         varied = [source for name in (DATA, "test_on") if name in self.varied for source in self.varied[name].values]
         return [*self.base.sources, *filter(None, varied), *(source for tool in self.scores for source in tool)]
+
+    @property
+    def score_names(self) -> list[str]:
+        """A distinct name for each other tool, from its first file."""
+        return distinct_names([Path(tool[0].name).stem for tool in self.scores])
 
     @property
     def size(self) -> int:

@@ -12,6 +12,8 @@ class ExternalModel:
     encodes_text: bool = False  # it gets categories as text, not one-hot encoded
     is_object: bool = False  # it was passed in Python, so its name cannot rebuild it
     frame_library: str | None = None  # "pandas" or "polars", if the data was a frame
+    # The names and types of that frame's columns. Like `pickled`, they are only for a worker.
+    frame_columns: tuple[tuple[str, str], ...] = field(default=(), compare=False, repr=False)
     libraries: tuple[tuple[str, str], ...] = ()  # names and versions
     pickled: bytes | None = field(default=None, compare=False, repr=False)  # the object, for a worker; never stored
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 import polars as pl
 
+from baserate.datasets.common.names import distinct_names
 from baserate.datasets.dataset import gaps_in
-from baserate.datasets.readers.tables.raw_table import distinct_names
 from baserate.engine.core.parallel import blocks, in_parallel
 from baserate.engine.features.scalers import FIT_SCALER
 

@@ -168,7 +168,7 @@ def _keep_training_share(
     for members in indices_by_key(labels[all_training]):
         rows = rng.permutation(all_training[members])
         rows = rows[assignment.parts[rows] == Part.TRAIN]
-        assignment.parts[rows[math.ceil(share * len(members) - 1e-9) :]] = Part.SPARE
+        assignment.parts[rows[math.ceil(share * len(rows) - 1e-9) :]] = Part.SPARE
     kept = np.count_nonzero(assignment.parts == Part.TRAIN)
     assignment.notes.append(f"Sampled: trained on {kept:,} of {len(all_training):,} rows, in their class proportions.")
 

@@ -61,7 +61,8 @@ def _seconds_by_row(times: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 def traffic_of(split_data: SplitData) -> tuple[np.ndarray | None, Traffic | None]:
     """Return each row's pair of hosts and the split's Traffic, or None twice if the test rows have no alerts."""
-    datasets = split_data.datasets[: 2 if split_data.experiment.test_on else 1]
+    is_tested_on_other = (split_data.parts[len(split_data.datasets[0]) :] == Part.TEST).any()
+    datasets = split_data.datasets[: 2 if is_tested_on_other else 1]  # without the rows that `predict` adds
     if not datasets[-1].has_alerts:
         return None, None
     own, tested = observed(datasets[0]), observed(datasets[-1])

@@ -77,6 +77,8 @@ class _FileReader:
         with at(self._place("tables")):
             if not (tables and isinstance(tables, dict)):
                 raise InputError("Write each table as [tables.NAME].")
+        if "tex_label" in shared and len(tables) > 1:
+            raise InputError(f"{self._place('tex_label')}: a label belongs to one table. Move it there.")
         requests: list[TableRequest] = []
         for name, table in tables.items():
             with at(self._place("tables", name)):
@@ -156,6 +158,8 @@ def _with_parsed_params(entry: Any) -> Any:
     def parsed(value: Any) -> Any:
         if isinstance(value, list):
             return [parsed(each) for each in value]
+        if isinstance(value, dict):  # TOML's keys are text, also in class_weight = {0 = 1, 1 = 5}
+            return {int(key) if key.isdecimal() else key: each for key, each in value.items()}
         return parse_value(value) if isinstance(value, str) else value
 
     if not isinstance(entry, dict):
@@ -188,8 +192,8 @@ def experiment_file_text(choices: Choices, deployment: Deployment, folder: Path,
     for model in choices.models:
         params = {name: _written_param(value) for name, value in choices.params.get(model, {}).items()}
         models[model] = {"model": model, "params": params} if params else model
-    for tool in choices.scores:
-        models[Path(tool[0].name).stem] = {
+    for name, tool in zip(choices.score_names, choices.scores, strict=True):
+        models[f"{name} scores" if name in models else name] = {
             "scores": [_written(replace(each, score=each.score or None), folder) for each in tool]
         }
     header = "# `baserate reproduce THIS_FILE --out DIR` writes its tables and figures.\n"

@@ -28,6 +28,7 @@ from baserate.engine.results.comparison import Comparison
 from baserate.engine.results.result import Result
 from baserate.engine.views import curves
 from baserate.engine.views.comparison import comparison_table, legend_labels, renamable
+from baserate.engine.views.formatting import run_name
 from baserate.engine.views.methods import methods
 from baserate.engine.views.style import Style
 from baserate.engine.views.sweeps import sweep_views
@@ -80,6 +81,11 @@ def write_paper(
     path: Path, tables: Sequence[PlannedTable], results: Mapping[str, Result], folder: Path, *, force: bool
 ) -> dict[str, Comparison]:
     """Write every file, and return the comparisons by table. The files hold no time, timing or absolute path."""
+    failed = next((result for result in results.values() if result.status == "failed"), None)
+    if failed and (folder / MANIFEST).is_file() and not force:
+        raise InputError(
+            f"{run_name(failed)} failed, so {folder} is left as it was; --force writes it anyway. {failed.reason}"
+        )
     comparisons = {table.request.name: table.comparison(results) for table in tables}
     has_own_code = any(run.first.model.is_external for table in tables for run in table.runs)
     command = shlex.join(
@@ -152,7 +158,7 @@ def _latex_figure(stem: str, plot: Plot) -> str:
     return "\n".join(
         [
             rf"\begin{{figure}}\centering\includegraphics[width=\columnwidth]{{{stem}}}",
-            rf"\caption{{{latex_text(f'{plot.heading}.{bands}')}}}",
+            rf"\caption{{{latex_text(' '.join([f'{plot.heading}.{bands}', *plot.notes]))}}}",
             rf"\label{{{latex_label(f'fig:{stem}')}}}\end{{figure}}",
         ]
     )

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from baserate.datasets.common.names import key
+from baserate.datasets.common.names import distinct_names, key
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.readers.labels import LABEL_KEYS
 from baserate.datasets.readers.tables.endpoints import endpoint_columns
-from baserate.datasets.readers.tables.raw_table import distinct_names
 from baserate.engine.metrics.operating import rates_to_json
 from baserate.engine.reports.summary import finite, run_header
 from baserate.engine.results.prediction import USUAL_SHARE_FAR, Prediction

@@ -10,7 +10,7 @@ from baserate.datasets.common.options import Option, fields_from, options_of, re
 from baserate.datasets.common.params import ChoiceParam
 from baserate.datasets.common.several import DEFAULT, Several, map_values, one_or_several, several_from
 from baserate.datasets.errors import InputError
-from baserate.datasets.source import Source
+from baserate.datasets.source import Source, as_source
 from baserate.engine.core.choices import DATA, Choices, first_values
 from baserate.engine.core.deployment import Deployment
 from baserate.engine.core.experiment import SCALERS, Experiment
@@ -111,6 +111,8 @@ class RequestReader:
             files = given["scores"] if isinstance(given["scores"], list | tuple) else [given["scores"]]
             with at(place("scores")):
                 sources = tuple(replace(each, score=each.score or "") for each in map(self.source_of, files))
+                reading = {key: options.pop(key) for key in ("score", "lower_is_attack") if key in options}
+                sources = tuple(as_source(replace(each, **reading)) for each in sources)
                 if not sources:
                     raise InputError("scores has no value.")
             return Entry(name, scores=sources, options=options)

@@ -6,8 +6,8 @@ import re
 
 import polars as pl
 
+from baserate.datasets.common.names import distinct_names
 from baserate.datasets.readers.labels import FORMULA_PREFIX
-from baserate.datasets.readers.tables.raw_table import distinct_names
 from baserate.engine.views.formatting import DASH
 from baserate.engine.views.values import Cell, Column, Table, strip_controls
 

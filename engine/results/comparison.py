@@ -17,6 +17,7 @@ from baserate.engine.results.repeats import RepeatedRun
 from baserate.engine.results.result import Result
 
 MIN_BENIGN_FOR_BOUNDED_AUC = 1_000  # with fewer, it rests on under ten rows and can tell few models apart
+_ALIKE_ROWS = 0.98  # runs that share this much of their test rows can be read side by side
 
 Verdict = Literal["best", "within noise", "worse", "better"]
 
@@ -109,8 +110,16 @@ class Comparison:
 
     def _ranked(self, group: list[RepeatedRun]) -> list[RepeatedRun]:
         if self.is_ranked_on_validation(group):
-            return sorted(group, key=lambda run: self._validation_key(run) or (), reverse=True)
-        return sorted(group, key=lambda run: self._signed_mean(run.values(self.metric)), reverse=True)
+            ranked = sorted(group, key=lambda run: self._validation_key(run) or (), reverse=True)
+        else:
+            ranked = sorted(group, key=lambda run: self._signed_mean(run.values(self.metric)), reverse=True)
+        return sorted(ranked, key=lambda run: len(run.results) == 1)  # nothing can be tested against a single fit
+
+    @cached_property
+    def groups_on_unlike_rows(self) -> list[list[RepeatedRun]]:
+        """The groups whose runs set different repeats aside, as when a dropped column made rows equal."""
+        sizes = ([len(run.first.done.test) for run in group] for group in self.groups)
+        return [group for group, each in zip(self.groups, sizes, strict=True) if min(each) < _ALIKE_ROWS * max(each)]
 
     def _validation_key(self, run: RepeatedRun) -> tuple[float, ...] | None:
         """Return what ranks a run, averaged over its repeats, or None without validation rows. Ties go to ROC-AUC."""

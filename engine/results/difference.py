@@ -1,5 +1,6 @@
 """The difference between two runs on the test rows that they share, and whether it exceeds noise."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,14 +9,18 @@ import numpy as np
 from scipy.special import stdtr
 
 from baserate.datasets.errors import InputError
+from baserate.engine.core.experiment import FIXED_SPLITS
 from baserate.engine.core.parts import Part
 from baserate.engine.metrics.intervals import Interval
+from baserate.engine.metrics.rows import BENIGN
+from baserate.engine.metrics.table import COMPARED_METRICS
 from baserate.engine.results.evaluation import evaluate
 from baserate.engine.results.jackknife import Jackknife, blocks_of
 from baserate.engine.results.repeats import RepeatedRun, Variance, changes_by_block, one_row_variance
 from baserate.engine.results.result import Result
 
 COMPARED = ("f1", "mcc", "recall", "precision", "balanced_accuracy")
+_COMPARED_IF_BINARY = ("roc_auc", "bounded_auc")
 SIGNIFICANCE = 0.05
 
 
@@ -70,7 +75,8 @@ class Pair:
         return [(each.predicted == each.truth(each.test))[positions] for each, positions in pairs]
 
     def differences(self) -> list[Difference]:
-        return holm_corrected([self.difference(key) for key in COMPARED])
+        keys = COMPARED + (_COMPARED_IF_BINARY if all(run.first.is_binary for run in self._runs) else ())
+        return holm_corrected([self.difference(key) for key in keys])
 
     def difference(self, key: str) -> Difference:
         """Compare one metric by a paired t-test, whose variance includes the luck of the test rows and of training."""
@@ -86,6 +92,7 @@ class Pair:
             gaps, {way: np.nan_to_num(changes[0][way]) - np.nan_to_num(changes[1][way]) for way in changes[0]}
         )
         total = variance.test + variance.training + one_row_variance(self._runs[0].evaluations[0], key)
+        total += sum(_threshold_variance(run, key) for run in self._runs)
         gap, margin = float(gaps.mean()), variance.margin(total)
         p_value = 2 * float(stdtr(variance.degrees_of_freedom, -abs(gap) / total**0.5))
         return Difference(key, means[0], means[1], (gap - margin, gap + margin), p_value)
@@ -116,6 +123,31 @@ class Pair:
                     {way: Jackknife(evaluations[side], rows[side], each, base_rate) for way, each in blocks.items()}
                 )
         return by_run
+
+
+def _threshold_variance(run: RepeatedRun, key: str) -> float:
+    """Return the variance that a metric owes to the validation rows, if all repeats set their threshold on the same.
+
+    Of the benign ones, k are flagged. Other rows would have put the threshold about √k of them higher or lower.
+    """
+    if COMPARED_METRICS[key].from_curve or run.first.experiment.split not in FIXED_SPLITS:
+        return 0.0
+    variances = []
+    for evaluation in run.evaluations:
+        rows, threshold = evaluation.predictions.calibration, evaluation.threshold_in_use
+        benign = np.sort(rows.scores[rows.labels == 0])[::-1]
+        if threshold is None or len(benign) < 2:
+            continue
+        flagged = int(np.count_nonzero(benign >= threshold))
+        spread = ((flagged + 1) * rows.design_effect(BENIGN, rows.scores >= threshold)) ** 0.5
+        ranks = np.clip([math.floor(flagged - spread), math.ceil(flagged + spread)], 0, len(benign) - 1)
+        one_block = np.zeros(len(evaluation.test), np.int64)
+        strict, loose = (
+            Jackknife(moved, moved.test, one_block, run.deployment.base_rate).values(key)[0]
+            for moved in (replace(evaluation, moved_threshold=np.nextafter(each, np.inf)) for each in benign[ranks])
+        )
+        variances.append(np.nan_to_num((loose - strict) / max(ranks[1] - ranks[0], 1) * spread) ** 2)
+    return float(np.mean(variances)) if variances else 0.0
 
 
 def are_comparable(first: Result, second: Result) -> bool:

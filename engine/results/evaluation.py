@@ -82,6 +82,7 @@ class Evaluation:
     is_sound: bool
     target_fpr: float | None
     budget: AlertBudget | None = None
+    moved_threshold: float | None = None  # replaces the rule's own, to see how much that matters
     # Caches. All evaluations of one result share them, so that moving the threshold is quick.
     _thresholds: dict[float, Threshold] = field(default_factory=dict)
     _points: dict[float, OperatingPoint] = field(default_factory=dict)
@@ -103,6 +104,8 @@ class Evaluation:
     @property
     def threshold_in_use(self) -> float | None:
         """The threshold of a target FPR or a budget. None if none meets it, or under the model's own decision."""
+        if self.moved_threshold is not None:
+            return self.moved_threshold
         if self.budget is None:
             return None if self.target_fpr is None else self.threshold(self.target_fpr).value
         if self.budget not in self._budget_thresholds:

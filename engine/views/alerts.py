@@ -20,6 +20,7 @@ from baserate.engine.views.values import Axis, Cell, Column, Passage, Plot, Pros
 MAX_LISTED = 1_000  # alerts or episodes in an exported table
 _LANE_TITLE_WIDTH = 17
 _MAX_STEPS = 150
+_GAPS_FOR_A_RATE = 2  # in less time few alerts can end, so their number says little about a day
 _HEIGHTS = "▁▂▃▄▅▆▇█"
 _SCATTERING_SPLITS = ("grouped", "random", "leave-out")
 
@@ -55,12 +56,13 @@ class AlertViews:
         flagged = pluralize(len(alerts.groups.rows), f"flagged {self.noun.removesuffix('s')}")
         observed = f" in {duration(timeline.seconds)} of traffic" if timeline.seconds else ""
         sentence = f"By {self.rule}: {pluralize(len(alerts), 'alert')} from {flagged}{observed}"
+        has_rate = timeline.seconds >= _GAPS_FOR_A_RATE * alerts.gap
         if alerts.false is None:
-            daily = timeline.per_day(len(alerts))
+            daily = has_rate and timeline.per_day(len(alerts))
             return f"{sentence}, or {amount(daily)} a day." if daily else f"{sentence}."
         if not len(alerts):
             return f"{sentence}."
-        daily_false = f", or {amount(alerts.false_per_day)} a day" if alerts.false_per_day else ""
+        daily_false = f", or {amount(alerts.false_per_day)} a day" if has_rate and alerts.false_per_day else ""
         sentence += f". {alerts.false:,} false{daily_false}."
         if alerts.precision is None:
             return sentence

@@ -1,24 +1,26 @@
 """The table of a comparison, as a paper would print it: means with intervals, the best in bold, and a verdict."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import mean
 
 from baserate.datasets.common.options import options_of, values_of
 from baserate.datasets.errors import join_names
-from baserate.engine.core.choices import DATA
 from baserate.engine.core.experiment import ANY_SCALER, Experiment
 from baserate.engine.metrics.table import AUC_BOUND, COMPARED_METRICS, PRECISION_AT_BASE_RATE
+from baserate.engine.models.registry import model_of
 from baserate.engine.results.comparison import Comparison
 from baserate.engine.results.difference import SIGNIFICANCE
 from baserate.engine.results.repeats import Estimate, RepeatedRun
 from baserate.engine.views import formatting
 from baserate.engine.views.style import Style
 from baserate.engine.views.values import Cell, Column, Table
-from baserate.engine.views.varied import Varied, model_name, run_labels, varied_options
+from baserate.engine.views.varied import Varied, model_name, run_labels, training_names, varied_options
 
 VERDICT = "vs best"
 SAME_TRAFFIC = "† The two datasets are releases or samples of the same traffic, so this is no test on new traffic."
+UNLIKE_ROWS = "With fewer columns more test rows repeat a training row and are left out, so these runs' rows differ."
 _SHOWN_IN_SET_UP = ("hold_out", "keep", "drop", "rows", "train_share", "imbalance", "calibrate", "select")
 
 
@@ -71,6 +73,10 @@ def comparison_table(comparison: Comparison, style: Style | None = None) -> Tabl
             by_column.append((column, metric_cells(comparison, key)))
         else:
             by_column.append((Column(style.shown(key), left=key == "id"), [_extra_cell(run, key) for run in runs]))
+    if comparison.groups_on_unlike_rows:
+        by_column.append((Column("test rows", optional=1), list(map(_test_rows_cell, runs))))
+        title = f"Δ {metric_title(comparison, comparison.metric, style)}"
+        by_column.append((Column(title), [_gap_cell(comparison, run) for run in runs]))
     verdicts = [_verdict_cell(comparison, run) for run in runs]
     if any(cell.text for cell in verdicts):
         by_column.append((Column(style.shown(VERDICT), left=True), verdicts))
@@ -115,7 +121,7 @@ def metric_cells(comparison: Comparison, key: str) -> list[Cell]:
     choose = max if COMPARED_METRICS[key].higher_is_better else min
     for group in comparison.groups:
         scored = [run for run in group if estimates[run]]
-        if len(scored) > 1:
+        if len(scored) > 1 and group not in comparison.groups_on_unlike_rows:
             best = cells[choose(scored, key=lambda run: cells[run].value or 0.0)].short_text
             cells |= {
                 run: replace(cells[run], is_best=True, tone="strong") for run in scored if cells[run].short_text == best
@@ -142,6 +148,17 @@ def _extra_cell(run: RepeatedRun, key: str) -> Cell:
     return Cell(formatting.seconds(seconds), seconds) if run.first.features else Cell(formatting.DASH)
 
 
+def _test_rows_cell(run: RepeatedRun) -> Cell:
+    return (
+        Cell("") if run.unfinished else formatting.count_cell(round(mean(len(each.test) for each in run.evaluations)))
+    )
+
+
+def _gap_cell(comparison: Comparison, run: RepeatedRun) -> Cell:
+    standing = comparison.standings.get(run)
+    return formatting.difference_cell(standing.difference.gap) if standing and standing.difference else Cell("")
+
+
 def _verdict_cell(comparison: Comparison, run: RepeatedRun) -> Cell:
     if run.unfinished:
         return Cell(run.unfinished.status, tone="warn")
@@ -154,8 +171,10 @@ def _verdict_cell(comparison: Comparison, run: RepeatedRun) -> Cell:
 def describe_data(comparison: Comparison) -> str:
     """Return a title that names the data, unless that varies."""
     results = [result for result in comparison.results if result.features] or comparison.results
-    trained = {dict(result.experiment.value_names).get(DATA, result.origin.name) for result in results}
+    trained = set(training_names([result.experiment for result in results]))
     tested = {result.test_origin and result.test_origin.name for result in results}
+    if any(each.name == "test_on" for each in varied_in(comparison)):
+        tested = set()
     title = f"Results on {trained.pop()}" if len(trained) == 1 else "Results"
     return f"{title}, tested on {tested.pop()}" if len(tested) == 1 and None not in tested else title
 
@@ -166,7 +185,7 @@ def _notes(comparison: Comparison, keys: Sequence[str], style: Style) -> Iterato
     yield describe_intervals(comparison)
     metrics = [COMPARED_METRICS[key] for key in keys if key in COMPARED_METRICS]
     if any(not metric.from_curve for metric in metrics):
-        yield from describe_rules(comparison)
+        yield from describe_rules(comparison, style)
     if "bounded_auc" in (*keys, comparison.metric if comparison.repeats > 1 else ""):
         yield f"{metric_title(comparison, 'bounded_auc', style)} is the mean recall up to FPR {AUC_BOUND}."
     if PRECISION_AT_BASE_RATE in metrics:
@@ -207,6 +226,15 @@ def describe_shared_options(comparison: Comparison, style: Style) -> Iterator[st
     if facts:
         sentence = "; ".join(facts)
         yield f"{sentence[0].upper()}{sentence[1:]}."
+    detectors = [
+        each for each in experiments if model_of(each).is_detector and (each.imbalance or each.calibrate != "none")
+    ]
+    if names := dict.fromkeys(style.shown(model_name(each)) for each in detectors):
+        yield f"Trained on benign rows only, and so neither balanced nor calibrated: {join_names(names)}."
+    if names := dict.fromkeys(
+        style.shown(model_name(each.experiment)) for each in comparison.results if each.experiment.scores
+    ):
+        yield f"Scored elsewhere, on the same test rows but with their own columns and training: {join_names(names)}."
 
 
 def describe_intervals(comparison: Comparison) -> str:
@@ -217,12 +245,17 @@ def describe_intervals(comparison: Comparison) -> str:
     return f"Means of {repeats} repeats; ± is the longer side of a 95% interval for test rows, training rows and seed."
 
 
-def describe_rules(comparison: Comparison) -> Iterator[str]:
+def describe_rules(comparison: Comparison, style: Style) -> Iterator[str]:
     if len({run.deployment.rule for run in comparison.runs}) > 1:
         return  # the table has a column for it
-    evaluations = [each for run in comparison.finished for each in run.evaluations if each.predictions.has_benign]
-    if rules := dict.fromkeys(map(formatting.rule, evaluations)):
-        yield f"Rows are flagged by {', or '.join(rules)}."
+    names_by_rule: dict[str, dict[str, None]] = defaultdict(dict)
+    for run in comparison.finished:
+        for evaluation in (each for each in run.evaluations if each.predictions.has_benign):
+            names_by_rule[formatting.rule(evaluation)][style.shown(model_name(run.first.experiment))] = None
+    if names_by_rule:
+        usual, *others = sorted(names_by_rule, key=lambda rule: -len(names_by_rule[rule]))
+        exceptions = "".join(f"; for {join_names(names_by_rule[rule])}, by {rule}" for rule in others)
+        yield f"Rows are flagged by {usual}{exceptions}."
 
 
 def _verdict_notes(comparison: Comparison, style: Style) -> Iterator[str]:
@@ -231,11 +264,15 @@ def _verdict_notes(comparison: Comparison, style: Style) -> Iterator[str]:
         yield "Only runs on the same data and test rows are compared."
     if not groups:
         return
-    yield "Bold marks the best mean." if comparison.repeats > 1 else "Bold marks the best figure."
+    if comparison.groups_on_unlike_rows:
+        yield f"{UNLIKE_ROWS} Δ is a run less the best, on the rows that they share."
+    if len(comparison.groups_on_unlike_rows) < len(groups):
+        yield "Bold marks the best mean." if comparison.repeats > 1 else "Bold marks the best figure."
     if comparison.repeats > 1:
         part = "validation" if all(map(comparison.is_ranked_on_validation, groups)) else "test"
         corrected = ", Holm-corrected" if max(map(len, groups)) > 2 else ""
+        best = "best of the repeated runs" if any(len(run.results) == 1 for run in comparison.runs) else "best"
         yield (
-            f"The best has the best {metric_title(comparison, comparison.metric, style)} on the {part} rows. "
+            f"The {best} has the best {metric_title(comparison, comparison.metric, style)} on the {part} rows. "
             f"The others are compared with it by a paired test at {SIGNIFICANCE:.0%}{corrected}."
         )

@@ -13,6 +13,7 @@ from baserate.engine.results.repeats import Estimate
 from baserate.engine.views import formatting
 from baserate.engine.views.comparison import (
     SAME_TRAFFIC,
+    UNLIKE_ROWS,
     describe_intervals,
     describe_rules,
     describe_shared_options,
@@ -23,7 +24,7 @@ from baserate.engine.views.comparison import (
 )
 from baserate.engine.views.style import Style
 from baserate.engine.views.values import Axis, Cell, Column, Plot, Series, Table, View
-from baserate.engine.views.varied import OWN_TEST_ROWS, Varied
+from baserate.engine.views.varied import OWN_TEST_ROWS, Varied, training_names
 from baserate.engine.views.zoom import zoomed
 
 _NOT_SWEPT = (DATA, "test_on", "model", "code", "repeat")
@@ -64,7 +65,9 @@ def sweep_plot(comparison: Comparison, style: Style) -> Plot | None:
     title = metric_title(comparison, key, style)
     y_axis = formatting.fraction_axis(title, can_zoom=True)
     marks = formatting.marks_of(comparison.results)
-    return zoomed(Plot(f"Effect of {x_axis.label} on {title}", x_axis, y_axis, series, name="sweep", marks=marks))
+    notes = [UNLIKE_ROWS] if comparison.groups_on_unlike_rows else []
+    title = f"Effect of {x_axis.label} on {title}"
+    return zoomed(Plot(title, x_axis, y_axis, series, notes=notes, name="sweep", marks=marks))
 
 
 def _x_axis(swept: Varied, style: Style) -> tuple[Axis, dict[str, float]]:
@@ -88,7 +91,7 @@ def matrix_table(comparison: Comparison, style: Style) -> Table | None:
     if "test_on" not in varied:
         return None
     key = style.first_metric or comparison.rank_by or "f1"
-    trained = [dict(each.experiment.value_names).get(DATA, each.origin.name) for each in comparison.results]
+    trained = training_names([each.experiment for each in comparison.results])
     tested = [
         own if cell.text == OWN_TEST_ROWS else cell.text
         for own, cell in zip(trained, varied["test_on"].cells, strict=True)
@@ -119,7 +122,11 @@ def matrix_table(comparison: Comparison, style: Style) -> Table | None:
 
 
 def _matrix_notes(comparison: Comparison, style: Style, trained: Sequence[str], tested: Sequence[str]) -> list[str]:
-    notes = [*describe_shared_options(comparison, style), describe_intervals(comparison), *describe_rules(comparison)]
+    notes = [
+        *describe_shared_options(comparison, style),
+        describe_intervals(comparison),
+        *describe_rules(comparison, style),
+    ]
     if any(result.test_origin is None for result in comparison.results):
         notes.append("On its own data a model is scored on the test part, and on other data on every row.")
     same, overlaps = {}, {}

@@ -1,10 +1,14 @@
 """What differs between runs, so that a table has a column for it and a legend names it."""
 
+import os
+import sys
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+from baserate.datasets.catalogue.entries import lookup
 from baserate.datasets.common.options import Option, options_of, values_of
 from baserate.datasets.common.params import format_value
 from baserate.datasets.errors import join_names
@@ -20,6 +24,7 @@ OWN_TEST_ROWS = "own test rows"
 # Models fill these in differently, so they count as varied only between runs of one model.
 _SET_BY_MODEL = ("scaler", "split", "group", "features", "window", "train_packets", "tune", "code", "repeat")
 _OPTIONS = (*options_of(Source), *options_of(Experiment), *options_of(Deployment))
+_LISTED_NAMES = 3
 _READING = {option.name for option in options_of(Source)}
 
 
@@ -43,10 +48,13 @@ def model_name(experiment: Experiment) -> str:
 def varied_options(experiments: Sequence[Experiment], deployments: Sequence[Deployment] | None = None) -> list[Varied]:
     """Return what differs between the runs, apart from their names."""
     deployments = deployments or [Deployment()] * len(experiments)
-    settings = [_settings(*pair) for pair in zip(experiments, deployments, strict=True)]
+    names, pairs = _source_names(experiments), list(zip(experiments, deployments, strict=True))
+    settings = [_settings(*pair, names, _LISTED_NAMES) for pair in pairs]
+    in_full = [_settings(*pair, names, sys.maxsize) for pair in pairs]
     varied = []
     for name in dict.fromkeys(name for each in settings for name in each):
-        cells = [each.get(name, Cell("")) for each in settings]
+        # A long list is cut short, unless two would then read alike.
+        cells = max(([each.get(name, Cell("")) for each in form] for form in (settings, in_full)), key=_distinct_texts)
         texts: dict[object, set[str]] = defaultdict(set)
         for experiment, cell in zip(experiments, cells, strict=True):
             if cell.text:
@@ -54,6 +62,29 @@ def varied_options(experiments: Sequence[Experiment], deployments: Sequence[Depl
         if any(len(each) > 1 for each in texts.values()):
             varied.append(Varied(name, _title(name), cells))
     return varied
+
+
+def _distinct_texts(cells: Sequence[Cell]) -> int:
+    return len({cell.text for cell in cells})
+
+
+def training_names(experiments: Sequence[Experiment]) -> list[str]:
+    """Return what each run's training data is called in a table."""
+    names = _source_names(experiments)
+    return [dict(each.value_names).get(DATA, names[each.data]) for each in experiments]
+
+
+def _source_names(experiments: Sequence[Experiment]) -> dict[Source, str]:
+    """Name each dataset. Files of the same name get as much of their folders as tells them apart."""
+    paths_by_name: dict[str, dict[Source, Path]] = defaultdict(dict)
+    for source in dict.fromkeys(source for each in experiments for source in (each.data, each.test_on) if source):
+        paths_by_name[data_name(source)][source] = Path(source.name).expanduser().resolve()
+    names: dict[Source, str] = {}
+    for name, paths in paths_by_name.items():
+        is_ambiguous = len(set(paths.values())) > 1 and not any(lookup(source.name) for source in paths)
+        shared = os.path.commonpath(list(paths.values()))
+        names |= {source: str(path.relative_to(shared)) if is_ambiguous else name for source, path in paths.items()}
+    return names
 
 
 def _scope(name: str, experiment: Experiment) -> object:
@@ -66,20 +97,24 @@ def _scope(name: str, experiment: Experiment) -> object:
 
 
 def _title(name: str) -> str:
+    if name == "model":  # the first column, which holds the user's names, is called that
+        return "estimator"
     return name.removeprefix("param ") if name.startswith("param ") else name.replace("_", " ")
 
 
-def _settings(experiment: Experiment, deployment: Deployment) -> dict[str, Cell]:
+def _settings(
+    experiment: Experiment, deployment: Deployment, names: Mapping[Source, str], listed: int
+) -> dict[str, Cell]:
     """Return every setting of a run as a cell. An empty cell means that the setting does not apply."""
     values = values_of(experiment.data) | values_of(experiment) | values_of(deployment)
     if experiment.model == OTHER_TOOL:
-        return {option.name: _cell(option, values[option.name]) for option in options_of(Deployment)}
+        return {option.name: _cell(option, values[option.name], listed) for option in options_of(Deployment)}
     cells = {
-        DATA: Cell(data_name(experiment.data)),
+        DATA: Cell(names[experiment.data]),
         "model": Cell(experiment.model),
         "scaler": Cell("" if experiment.scaler == ANY_SCALER else experiment.scaler),
-        **{option.name: _cell(option, values[option.name]) for option in _OPTIONS if option.name != "name"},
-        "test_on": Cell(data_name(experiment.test_on) if experiment.test_on else OWN_TEST_ROWS),
+        **{option.name: _cell(option, values[option.name], listed) for option in _OPTIONS if option.name != "name"},
+        "test_on": Cell(names[experiment.test_on] if experiment.test_on else OWN_TEST_ROWS),
         "repeat": Cell(str(experiment.repeat + 1)),
         "code": Cell(experiment.external.fingerprint[:6] if experiment.external else ""),
     }
@@ -92,7 +127,7 @@ def _settings(experiment: Experiment, deployment: Deployment) -> dict[str, Cell]
     return cells | {name: Cell(text) for name, text in experiment.value_names}
 
 
-def _cell(option: Option, value: Any) -> Cell:
+def _cell(option: Option, value: Any, listed: int) -> Cell:
     if isinstance(value, bool):
         return Cell("yes" if value else "no")
     if isinstance(value, float):
@@ -100,7 +135,7 @@ def _cell(option: Option, value: Any) -> Cell:
     if value is None or value == ():
         unset = "none" if option.param.is_list else "all" if option.default_text == "all" else "default"
         return Cell(unset)
-    return Cell(join_names(option.param.texts(value), 3), _number(value))
+    return Cell(join_names(option.param.texts(value), listed), _number(value))
 
 
 def _number(value: Any) -> float | None:

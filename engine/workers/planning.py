@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from baserate.datasets.common import limits
 from baserate.datasets.common.options import values_of
@@ -78,8 +77,8 @@ class Planner:
                 job = plan(experiment, dataset, test_dataset)
                 repeats = range(choices.repeats if dataset.kind.has_features else 1)
                 runs.append(PlannedRun(tuple(map(job.repeated, repeats)), variant_deployment, experiment.scaler))
-            for files in choices.scores:
-                jobs = self._score_jobs(variant, files[: choices.repeats], dataset, test_dataset)
+            for name, files in zip(choices.score_names, choices.scores, strict=True):
+                jobs = self._score_jobs(variant, name, files[: choices.repeats], dataset, test_dataset)
                 runs.append(PlannedRun(jobs, variant_deployment, ANY_SCALER))
         return runs
 
@@ -106,11 +105,11 @@ class Planner:
         return self._external.get(name)
 
     def _score_jobs(
-        self, variant: Experiment, files: Sequence[Source], dataset: Dataset, test_dataset: Dataset | None
+        self, variant: Experiment, name: str, files: Sequence[Source], dataset: Dataset, test_dataset: Dataset | None
     ) -> tuple[Job, ...]:
         if variant.task != "binary" or not (dataset.benign and dataset.kind.has_features):
             raise InputError("Scores from elsewhere join only a binary task on data with features and a benign class.")
-        name = variant.name or (OTHER_TOOL if is_frame(files[0]) else Path(files[0].name).stem)
+        name = variant.name or (OTHER_TOOL if is_frame(files[0]) else name)
         # Nothing is fitted, so only the options that decide the rows apply.
         fitless = replace(
             variant, model=OTHER_TOOL, name=name, tune=False, imbalance=None, calibrate="none", model_seed=None

@@ -8,10 +8,10 @@ from itertools import chain
 
 import polars as pl
 
+from baserate.datasets.common.names import distinct_names
 from baserate.datasets.errors import InputError
 from baserate.datasets.readers.detection import as_utf8
 from baserate.datasets.readers.packets.common import CHUNK_BYTES, LAST_SECOND, SCHEMA, TruncatedCapture
-from baserate.datasets.readers.tables.raw_table import distinct_names
 
 _TIME, _LENGTH = "frame.time_epoch", "frame.len"
 _MACS = ("eth.src", "eth.dst")

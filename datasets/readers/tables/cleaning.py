@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 import polars as pl
 import polars.selectors as cs
 
-from baserate.datasets.common.names import key, match_name
+from baserate.datasets.common.names import distinct_names, key, match_name
 from baserate.datasets.errors import InputError
 from baserate.datasets.readers.labels import LABEL_KEYS, as_text, label_candidates
 from baserate.datasets.readers.tables.layouts import Layout, recognise
 from baserate.datasets.readers.tables.numbers import downcast, parse_numbers
-from baserate.datasets.readers.tables.raw_table import RawTable, distinct_names
+from baserate.datasets.readers.tables.raw_table import RawTable
 from baserate.datasets.readers.tables.roles import is_named_as_identifier, is_saved_index
 from baserate.datasets.source import Source
 

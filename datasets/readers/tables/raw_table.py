@@ -1,7 +1,6 @@
 """The raw table: one file's cells as they were read, before types, labels and roles are inferred."""
 
 import math
-from collections import Counter
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -20,22 +19,3 @@ class RawTable:
     omits_empty_columns: bool = False  # if so, another file of the same dataset may have more columns
     absent_value: float = math.nan  # the value of an omitted column
     decisions: dict[str, str] = field(default_factory=dict)
-
-
-def distinct_names(header: list[str]) -> list[str]:
-    """Return unique, trimmed column names. Duplicates are numbered and blanks are named as pandas does.
-
-    polars treats `*` and `^x$` as patterns, so such a name gets a trailing space.
-    """
-    seen: Counter[str] = Counter()
-    names = []
-    for position, cell in enumerate(header):
-        name = base = " ".join(cell.split()) or f"Unnamed: {position}"
-        while seen[name]:
-            name = f"{base}.{seen[base]}"
-            if seen[name]:
-                seen[base] += 1
-        seen[name] += 1
-        is_pattern = name == "*" or (name.startswith("^") and name.endswith("$"))
-        names.append(f"{name} " if is_pattern else name)
-    return names

@@ -1,5 +1,8 @@
 """Wrappers that give an external estimator named columns, and read its output in our conventions."""
 
+import re
+from collections.abc import Mapping
+from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any, Self
 
@@ -11,9 +14,10 @@ from sklearn.base import OutlierMixin, clone
 from sklearn.utils.metaestimators import available_if
 
 from baserate.datasets.errors import InputError, join_names
+from baserate.engine.core.external_model import ExternalModel
 from baserate.engine.core.failures import type_and_message
 from baserate.engine.features.encoding import FeatureEncoder, named_columns
-from baserate.engine.pipeline.external.traits import last_step, weight_argument
+from baserate.engine.pipeline.external.traits import chosen_positions, last_step, weight_argument
 
 _TRIAL_ROWS = 50
 _FLAGGED_TRAINING_ROWS = 0.01  # the fraction, for a detector with no decision of its own
@@ -22,10 +26,13 @@ _FLAGGED_TRAINING_ROWS = 0.01  # the fraction, for a detector with no decision o
 class ExternalEstimator:
     """Base class. Subclasses implement `_fit`, which also tries the fitted estimator on a few rows."""
 
-    def __init__(self, estimator: Any, frame_library: str | None) -> None:
+    def __init__(self, estimator: Any, external: ExternalModel) -> None:
         self.estimator = estimator
         self.notes_: list[str] = []
-        self._frame_library: str | None = frame_library or ("pandas" if find_spec("pandas") else "polars")
+        self._types: dict[str, str] = {}
+        # One that picks its own columns may pick them by their type or position in the user's frame.
+        self._users_columns = dict(external.frame_columns) if external.encodes_text else {}
+        self._frame_library: str | None = external.frame_library or ("pandas" if find_spec("pandas") else "polars")
 
     @property
     def takes_weights(self) -> bool:
@@ -38,6 +45,8 @@ class ExternalEstimator:
     def fit(self, X: Any, y: np.ndarray, encoder: FeatureEncoder, sample_weight: np.ndarray | None = None) -> Self:
         """Fit on a frame with named columns, or on a plain array if the estimator cannot use a frame."""
         self._encoder = encoder
+        if not issparse(X):
+            self._learn_columns(named_columns(encoder, X) if self._users_columns else {})
         weights = {} if sample_weight is None else {str(weight_argument(self.estimator)): sample_weight}
         unfitted = clone(self.estimator, safe=False)
         try:
@@ -61,6 +70,23 @@ class ExternalEstimator:
             self.notes_.append(f"It got a plain array, since a frame gave {type(with_frame).__name__}.")
         return self
 
+    def _learn_columns(self, columns: Mapping[str, np.ndarray]) -> None:
+        """Refuse positions that now mean other columns, and note the types that the columns can be given back."""
+        ours, theirs = list(columns), list(self._users_columns)
+        for positions in chosen_positions(self.estimator) if columns else ():
+            with suppress(IndexError):
+                if np.array_equal(np.array(ours)[positions], np.array(theirs)[positions]):
+                    continue
+            raise InputError(
+                "A ColumnTransformer picks columns by position, but the label and the identifiers are removed, so "
+                f"positions shift. Pick them by name, from: {join_names(ours, 8)}."
+            )
+        self._types = {
+            name: dtype
+            for name, values in columns.items()
+            if (dtype := self._users_columns.get(name)) and not _loses_values(values, dtype)
+        }
+
     def _fit(self, X: Any, y: np.ndarray, weights: dict[str, np.ndarray]) -> None:
         raise NotImplementedError
 
@@ -70,11 +96,23 @@ class ExternalEstimator:
         if self._frame_library == "pandas":
             import pandas as pd
 
-            return pd.DataFrame(named_columns(self._encoder, X))
+            frame = pd.DataFrame(columns := named_columns(self._encoder, X))
+            kept = {name: each for name, each in self._types.items() if not _loses_values(columns[name], each)}
+            return frame.astype(kept) if kept else frame
         if self._frame_library == "polars":
-            columns = named_columns(self._encoder, X).items()
-            return pl.DataFrame({name: each.tolist() if each.dtype == object else each for name, each in columns})
+            pairs = named_columns(self._encoder, X).items()
+            return pl.DataFrame({name: each.tolist() if each.dtype == object else each for name, each in pairs})
         return X
+
+
+def _loses_values(values: np.ndarray, dtype: str) -> bool:
+    """Whether numbers that were scaled or imputed no longer fit the whole-number type that they had."""
+    if values.dtype == object or dtype == "category":
+        return False
+    if not re.fullmatch(r"bool|boolean|u?int\d+", dtype.lower()):
+        return True
+    with np.errstate(invalid="ignore"):
+        return not np.array_equal(values, values.astype(dtype.lower().removesuffix("ean")))
 
 
 def _wraps(method: str) -> Any:

@@ -5,7 +5,7 @@ import pickle
 from collections.abc import Mapping
 from typing import Any
 
-from sklearn.base import clone
+from sklearn.base import ClassifierMixin, ClusterMixin, clone
 
 from baserate.datasets.common.params import Value
 from baserate.datasets.errors import InputError
@@ -13,7 +13,7 @@ from baserate.engine.core.experiment import Experiment
 from baserate.engine.core.external_model import ExternalModel
 from baserate.engine.pipeline.external.adapters import ExternalClassifier, ExternalDetector, ExternalEstimator
 from baserate.engine.pipeline.external.importing import import_estimator, noting_imports
-from baserate.engine.pipeline.external.traits import all_params, is_detector
+from baserate.engine.pipeline.external.traits import all_params, is_detector, last_step
 
 
 def build_external(experiment: Experiment, params: Mapping[str, Value]) -> ExternalEstimator:
@@ -21,10 +21,10 @@ def build_external(experiment: Experiment, params: Mapping[str, Value]) -> Exter
     estimator = make_estimator(experiment.model, external, params)
     _set_seeds(estimator, experiment, params)
     if not external.is_detector:
-        return ExternalClassifier(estimator, external.frame_library)
+        return ExternalClassifier(estimator, external)
     # Without this, a LocalOutlierFactor can score only its own training rows.
     novelty = {name: True for name in all_params(estimator) if name.rpartition("__")[2] == "novelty"}
-    return ExternalDetector(estimator.set_params(**novelty) if novelty else estimator, external.frame_library)
+    return ExternalDetector(estimator.set_params(**novelty) if novelty else estimator, external)
 
 
 def make_estimator(name: str, external: ExternalModel, params: Mapping[str, Value]) -> Any:
@@ -44,8 +44,12 @@ def make_estimator(name: str, external: ExternalModel, params: Mapping[str, Valu
             estimator.set_params(**_with_tuples(rest, all_params(estimator)))
     except (ImportError, AttributeError, TypeError, ValueError) as error:
         raise InputError(f"Cannot make {name}: {error}") from error
-    if not (hasattr(estimator, "fit") and (hasattr(estimator, "predict") or is_detector(estimator))):
+    # Some, such as a StackingClassifier, have no `predict` until they are fitted.
+    can_predict = hasattr(estimator, "predict") or isinstance(last_step(estimator)[1], ClassifierMixin)
+    if not (hasattr(estimator, "fit") and (can_predict or is_detector(estimator))):
         raise InputError(f"{name} is not a classifier or an outlier detector: it lacks fit or predict.")
+    if isinstance(last_step(estimator)[1], ClusterMixin) and not is_detector(estimator):
+        raise InputError(f"{name} is not a classifier or an outlier detector: it finds clusters, not classes.")
     return estimator
 
 

@@ -28,6 +28,7 @@ from baserate.engine.pipeline.external.building import make_estimator
 from baserate.engine.pipeline.external.importing import is_users_file
 from baserate.engine.pipeline.external.traits import encodes_text, is_detector, last_step
 
+_CHANGES_BY_INITIALISING = 3  # PyTorch counts the changes to a tensor, and each step of training is one
 _NOT_CODE = ("__dict__", "__weakref__", "__slotnames__", "_abc_impl", "__firstlineno__")  # among a class's members
 
 
@@ -49,8 +50,16 @@ def inspect_object(estimator: Any) -> tuple[str, ExternalModel]:
         unfitted = clone(estimator, safe=False)
         pickled, hasher = cloudpickle.dumps(unfitted), _Hasher()
         hasher.dump(unfitted)
+        original = _Hasher()
+        if hasher.weights:  # a network that the copy still holds
+            original.dump(estimator)
     except (pickle.PicklingError, TypeError, AttributeError, RuntimeError) as error:
         raise InputError(f"Cannot copy the {final.__name__}: {type_and_message(error)}") from error
+    if any(each.grad is not None or each._version > _CHANGES_BY_INITIALISING for each in original.weights):
+        raise InputError(
+            f"This {final.__name__} holds a network that has been trained, perhaps on test rows, and a copy keeps "
+            "its weights. Pass a new one, or build the network inside fit."
+        )
     external = replace(_describe(unfitted, hasher.modules, hasher.digest()), is_object=True, pickled=pickled)
     make_estimator(name, external, {})  # raises InputError for what is no classifier or detector
     return name, external
@@ -73,9 +82,12 @@ class _Hasher(cloudpickle.Pickler):
     def __init__(self) -> None:
         self._bytes = io.BytesIO()
         self.modules: set[str] = set()
+        self.weights: list[Any] = []  # PyTorch's trainable parameters
         super().__init__(self._bytes)
 
     def reducer_override(self, value: Any) -> Any:
+        if (torch := sys.modules.get("torch")) and isinstance(value, torch.nn.Parameter) and value.requires_grad:
+            self.weights.append(value)
         if inspect.isclass(value) or inspect.isfunction(value):
             self.modules.add(str(value.__module__))
         if inspect.isclass(value) and (value.__module__ == "__main__" or "<locals>" in value.__qualname__):

@@ -3,6 +3,7 @@
 import inspect
 from typing import Any
 
+import numpy as np
 from sklearn.base import ClassifierMixin, OutlierMixin
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
@@ -38,6 +39,20 @@ def encodes_text(estimator: Any) -> bool:
     """Whether a step of it picks columns by name or encodes categories."""
     transformers = (step for step in all_params(estimator).values() if hasattr(step, "fit_transform"))
     return any(isinstance(step, ColumnTransformer) or type(step).__name__.endswith("Encoder") for step in transformers)
+
+
+def chosen_positions(estimator: Any) -> list[Any]:
+    """Return the lists and slices of positions by which the estimator's first step picks columns."""
+    while isinstance(estimator, Pipeline) or isinstance(getattr(estimator, "estimator", None), Pipeline):
+        estimator = estimator.steps[0][1] if isinstance(estimator, Pipeline) else estimator.estimator
+    choices = (columns for _, _, columns in estimator.transformers) if isinstance(estimator, ColumnTransformer) else ()
+    return [each for each in choices if _are_positions(each)]
+
+
+def _are_positions(columns: Any) -> bool:
+    if isinstance(columns, slice):
+        return isinstance(columns.start, int) or isinstance(columns.stop, int)
+    return not callable(columns) and np.asarray(columns).dtype.kind in "iub"
 
 
 def weight_argument(estimator: Any) -> str | None:

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from baserate.datasets.common import limits
+from baserate.datasets.common.names import distinct_names
 from baserate.datasets.errors import AmbiguousInputError, InputError
 from baserate.datasets.load import load
 from baserate.datasets.readers import files
 from baserate.datasets.readers.tables.formats.delimited import read_delimited
 from baserate.datasets.readers.tables.numbers import downcast, parse_numbers
-from baserate.datasets.readers.tables.raw_table import distinct_names
 from baserate.datasets.readers.tables.times import parse_times
 from baserate.datasets.source import NO_BENIGN, Source
 from helpers import contents, saved, table

@@ -5,8 +5,9 @@ import pandas as pd
 import polars as pl
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.compose import ColumnTransformer
-from sklearn.ensemble import IsolationForest, RandomForestClassifier
+from sklearn.cluster import KMeans
+from sklearn.compose import ColumnTransformer, make_column_selector, make_column_transformer
+from sklearn.ensemble import IsolationForest, RandomForestClassifier, StackingClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.mixture import GaussianMixture
@@ -230,3 +231,48 @@ def test_what_is_no_classifier_is_refused():
         with pytest.raises(api.InputError, match=r"estimator object|not a classifier"):
             api.run(FRAME, model)
     assert "not classes" in api.run(FRAME, LinearRegression()).reason
+
+
+def test_columns_keep_their_types_for_a_selector():
+    frame = PANDAS.assign(proto=PANDAS["proto"].astype("category"), is_large=PANDAS["size"] > PANDAS["size"].median())
+    encode = [(OneHotEncoder(), make_column_selector(dtype_include=each)) for each in ("category", "bool")]
+    by_type = make_pipeline(make_column_transformer(*encode), LogisticRegression())
+    by_name = make_pipeline(make_column_transformer((OneHotEncoder(), ["proto", "is_large"])), LogisticRegression())
+    assert api.run(frame, by_type).done.test.scores == pytest.approx(api.run(frame, by_name).done.test.scores)
+
+
+def test_positions_that_have_shifted_are_refused():
+    pipeline = make_pipeline(make_column_transformer(("passthrough", [0])), LogisticRegression())
+    assert api.run(PANDAS[["size", "proto", "label"]], pipeline).status == "done"
+    shifted = PANDAS[["size", "proto", "label"]].copy()
+    shifted.insert(0, "timestamp", pd.date_range("2024-01-01", periods=len(shifted), freq="s"))
+    assert "by position" in api.run(shifted, pipeline).reason
+
+
+def test_a_stack_is_a_classifier_and_a_clustering_is_not():
+    assert api.run(FRAME, StackingClassifier([("linear", LogisticRegression())], cv=2)).status == "done"
+    with pytest.raises(api.InputError, match="clusters"):
+        api.run(FRAME, KMeans(2))
+
+
+def test_a_network_that_was_trained_already_is_refused():
+    torch = pytest.importorskip("torch")
+
+    class Wrapper:
+        def __init__(self):
+            self.net = torch.nn.Linear(1, 1)
+
+        def fit(self, X, y):
+            optimiser = torch.optim.SGD(self.net.parameters(), 0.1)
+            for _ in range(5):
+                self.net(torch.ones(1)).sum().backward()
+                optimiser.step()
+                optimiser.zero_grad()
+            return self
+
+        def predict(self, X):
+            return np.zeros(len(X), int)
+
+    assert api.run(FRAME, Wrapper()).status == "done"
+    with pytest.raises(api.InputError, match="has been trained"):
+        api.run(FRAME, Wrapper().fit(None, None))

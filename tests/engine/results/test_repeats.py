@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from sklearn import metrics as oracle
 
+from baserate.engine.core.deployment import Deployment
 from baserate.engine.core.parts import Part
 from baserate.engine.results.comparison import Comparison
 from baserate.engine.results.difference import Difference, Pair, holm_corrected
 from baserate.engine.results.jackknife import BLOCKS, blocks_of
+from baserate.engine.results.repeats import RepeatedRun
 from cases import fitted, repeated
 from twins import SHAPES, equal_columns, only_set
 
@@ -120,3 +122,20 @@ def test_equally_good_models_rarely_differ_and_intervals_cover(shape):
     )
     assert np.mean(differs) <= 0.1
     assert min(coverage) >= 0.9
+
+
+@pytest.mark.slow
+def test_the_luck_of_a_shared_threshold_is_counted():
+    differs = []
+    for runs in simulate("independent in time", [only_set(index) | {"model": "binlr"} for index in range(2)], 2_000):
+        runs = [RepeatedRun(run.results, Deployment(target_fpr=0.05)) for run in runs]
+        differs.append(any(each.differs_from_best for each in Comparison(runs, "recall").standings.values()))
+    print(f"\nrecall at a target FPR: differ in {np.mean(differs):.0%}")
+    assert np.mean(differs) <= 0.1
+
+
+def test_every_repeat_of_a_learning_curve_grows_with_the_share():
+    frame = equal_columns(np.random.default_rng(0), 1_500, "independent in time")
+    runs = repeated(frame, [{"train_share": share} for share in (0.8, 0.9, 1)], 2, model="binlr")
+    sizes = [run.results[1].done.trained_by_class.sum() for run in runs]
+    assert sizes == pytest.approx(np.array([0.8, 0.9, 1]) * sizes[-1], abs=2)

@@ -5,9 +5,10 @@ import re
 import polars as pl
 
 from baserate.datasets.common import limits
+from baserate.datasets.common.names import distinct_names
 from baserate.datasets.errors import InputError
 from baserate.datasets.readers.files import InputFile
-from baserate.datasets.readers.tables.raw_table import RawTable, distinct_names
+from baserate.datasets.readers.tables.raw_table import RawTable
 from baserate.datasets.source import Source
 
 _START = re.compile(rb"(?:\s*+%.*+)*+\s*+(?:@relation\s|\Z)", re.IGNORECASE)

@@ -5,10 +5,11 @@ import io
 import polars as pl
 
 from baserate.datasets.common import limits
+from baserate.datasets.common.names import distinct_names
 from baserate.datasets.errors import InputError
 from baserate.datasets.readers import detection
 from baserate.datasets.readers.files import InputFile
-from baserate.datasets.readers.tables.raw_table import RawTable, distinct_names
+from baserate.datasets.readers.tables.raw_table import RawTable
 from baserate.datasets.source import Source
 
 

@@ -13,14 +13,14 @@ from itertools import islice
 import polars as pl
 
 from baserate.datasets.common import limits
-from baserate.datasets.common.names import key
+from baserate.datasets.common.names import distinct_names, key
 from baserate.datasets.errors import InputError
 from baserate.datasets.readers.detection import as_utf8, is_text
 from baserate.datasets.readers.files import InputFile
 from baserate.datasets.readers.labels import LABEL_KEYS
 from baserate.datasets.readers.tables.layouts import implied_header
 from baserate.datasets.readers.tables.numbers import downcast
-from baserate.datasets.readers.tables.raw_table import RawTable, distinct_names
+from baserate.datasets.readers.tables.raw_table import RawTable
 
 SEPARATORS = ",;\t|"
 _HEAD_BYTES = 1 << 19

@@ -12,13 +12,14 @@ import numpy as np
 import polars as pl
 
 from baserate.datasets.common import limits
+from baserate.datasets.common.names import distinct_names
 from baserate.datasets.dataset import PARTS
 from baserate.datasets.errors import InputError, join_names
 from baserate.datasets.readers import detection
 from baserate.datasets.readers.files import InputFile
 from baserate.datasets.readers.labels import label_candidates
 from baserate.datasets.readers.tables.formats.delimited import read_delimited
-from baserate.datasets.readers.tables.raw_table import RawTable, distinct_names
+from baserate.datasets.readers.tables.raw_table import RawTable
 from baserate.datasets.source import Source
 
 _READ_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError)
