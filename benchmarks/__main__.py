@@ -28,6 +28,7 @@ SUITES = (
     "audit",
     "packets",
     "flows",
+    "alerts",
     "gadgets",
     "authorship",
     "remover",

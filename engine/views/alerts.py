@@ -82,7 +82,7 @@ class AlertViews:
             measured = pluralize(int(np.count_nonzero(~np.isnan(alerts.delays))), "episode")
             yield f"The median delay to the first alert is {duration(alerts.median_delay)}, in {measured} seen whole."
         elif self.hides_delay:
-            yield f"Delay cannot be measured: the {self.split} split trains on each attack's start. Use split forward."
+            yield f"Delay cannot be measured: the {self.split} split trains on each attack's start. Try split forward."
         elif alerts.episodes_caught:
             yield "Delay cannot be measured: the episodes that are caught begin before the test rows."
 
@@ -174,7 +174,7 @@ class AlertViews:
         columns += [Column("rows"), Column("top score", optional=3)]
         columns += [Column("attack", left=True)] if alerts.has_labels else []
         whose = "one source and destination" if alerts.traffic.has_addresses else "all hosts"
-        meaning = f"An alert is the flagged rows of {whose}, ended by a gap of over {alerts.gap:g} s."
+        meaning = f"An alert: the flagged rows of {whose}, until a {alerts.gap:g} s gap."
         notes = [meaning, *_listed_note(start, len(listed), len(alerts))]
         return Table(f"Alerts: {self.subject}", columns, rows, listed, notes, name="alerts", marks=self.marks)
 
@@ -198,7 +198,7 @@ class AlertViews:
             )
         columns = [Column("attack", left=True), Column("start", left=True), Column("lasts", optional=1)]
         columns += [Column("rows"), Column("flagged", optional=2), Column("outcome", left=True), Column("delay")]
-        meaning = f"An episode is the rows of one attack, ended by a gap of over {alerts.gap:g} s."
+        meaning = f"An episode: the rows of one attack, until a {alerts.gap:g} s gap."
         notes = [meaning, *_listed_note(start, len(listed), len(episodes))]
         return Table(f"Episodes: {self.subject}", columns, rows, listed, notes, name="episodes", marks=self.marks)
 

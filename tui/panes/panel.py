@@ -176,6 +176,8 @@ class ResultsPanel(Vertical):
         if result.features:
             label = "repeats left out" if len(result.done.repeats) else "seen in training"
             caption += f" · {formatting.percent(evaluate(result).seen_fraction)} {label}"
+        if result.done.traffic and isinstance(self.pane, LowFprPane):
+            caption += " · A: alerts"
         return plain(caption)
 
     def _overlaid_results(self) -> "list[Result]":

@@ -33,7 +33,7 @@ RESULT_KEYS = (
     ),
     key("j", "step_run(1)", "", "next run, from any tab; k: previous", "j k"),
     key("k", "step_run(-1)", "", "previous run", ""),
-    key("A", "alerts", "alerts", "alerts and episodes, as an analyst would get them"),
+    key("A", "alerts", "", "alerts and episodes, as an analyst would get them"),
     key("b", "sort", "", "sort the leaderboard by a column"),
     key("w", "switch_view", "", "second view: metrics, row shares, scores, or only the checks"),
     key("space", "pin", "", "pin this run to the curves"),
