@@ -1,19 +1,26 @@
 """`baserate audit DATA`"""
 
 import sys
-from typing import Any
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from baserate.cli import options as shared
 from baserate.cli.settings import choices_from, deployment_from, executor_config_from, plan_runs, start_executor
-from baserate.datasets.errors import InputError
+from baserate.datasets.common.options import fields_from
+from baserate.datasets.errors import InputError, join_names
+from baserate.engine.audit.selection import AuditSettings
+from baserate.engine.core.deployment import Deployment
+
+if TYPE_CHECKING:
+    from baserate.engine.audit.audit import Audit
 
 
 @click.command()
 @click.argument("data", nargs=-1, required=True)
-@click.option("--fast", is_flag=True, help="Skip the ladder and the checks that refit the model.")
-@click.option("--fail-on-findings", is_flag=True, help="Exit with status 1 if anything is found.")
+@shared.click_options(AuditSettings)
 @click.option("--all-evidence", is_flag=True, help="Print the evidence of every check, not only of the findings.")
 @click.option("--explain", type=int, metavar="ROW", help="Explain this row's prediction instead of auditing.")
 @shared.experiment_options
@@ -22,7 +29,7 @@ from baserate.datasets.errors import InputError
 @shared.export_options(default=None)
 @shared.json_option
 def audit(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
-    """Measure how much each of ten pitfalls inflates one result.
+    """Say whether one result is inflated, by how much, and what to do about it.
 
     It takes the options of `run`, for one model and one scaler. DATA may be a file of another tool's scores.
     """
@@ -30,12 +37,17 @@ def audit(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
     deployment = deployment_from(options)
     if choices.size > choices.repeats or choices.scores:
         raise InputError("An audit covers one result: name one model and one scaler.")
+    settings = AuditSettings(**fields_from(AuditSettings, options))
+    settings.validate()
+    if options["explain"] is not None and replace(settings, fast=False) != AuditSettings():
+        raise InputError("--explain does not audit, so it has no findings to fail on, ignore or apply.")
     executor = start_executor(executor_config_from(options))
 
-    from baserate.cli.output import export_results, output_width, print_json, print_views
+    from baserate.cli.output import export_results, output_width, print_json, print_message, print_views
     from baserate.cli.waiting import show_progress_events, wait_for_audit, wait_for_fits
     from baserate.engine.audit.audit import all_check_codes
-    from baserate.engine.audit.driver import explain_row
+    from baserate.engine.audit.driver import apply_finding, explain_row
+    from baserate.engine.audit.remedies import before_and_after_table
     from baserate.engine.audit.views import audit_views
     from baserate.engine.reports.audit_summary import audit_summary
     from baserate.engine.reports.export import check_target, export
@@ -57,14 +69,44 @@ def audit(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
         if options["out"]:
             export([table], options["out"], options["view"])
         return
-    codes = all_check_codes(options["fast"])
-    report = wait_for_audit(job, result, codes, executor)
-    if as_json:
-        print_json(audit_summary(report, deployment))
-    else:
-        print_views(audit_views(report, deployment, in_full=options["all_evidence"], width=output_width()))
-    export_results(Comparison.of([result], deployment), options, audits=[report])
+    codes = all_check_codes(settings.fast)
+    report = wait_for_audit(job, result, codes, executor, _announcer(deployment, settings))
+    report = replace(report, ignored=settings.ignored_names)
     is_incomplete = bool(report.missing(codes, include_stale=False))
-    has_findings = any(finding.status == "found" for finding in report.findings(deployment))
-    if is_incomplete or (has_findings and options["fail_on_findings"]):
+    applied, comparison = None, []
+    if settings.applied_code and not is_incomplete:
+        found = report.finding(settings.applied_code, deployment)
+        (applied,) = show_progress_events(apply_finding(job, found, executor))
+        comparison = [before_and_after_table(found, result, applied, deployment)]
+    if as_json:
+        print_json(audit_summary(report, deployment, settings, applied))
+    else:
+        views = audit_views(report, deployment, in_full=options["all_evidence"], width=output_width())
+        if sys.stdout.isatty():  # the verdict is repeated, since it scrolls out of view
+            views.append(views[0])
+        print_views([*views, *comparison])
+    export_results(Comparison.of([result], deployment), options, audits=[report])
+    failing = settings.failing(report.findings(deployment))
+    if failing:
+        print_message(f"The audit fails on {join_names(failing)}.")
+    if is_incomplete or failing:
         sys.exit(1)
+
+
+def _announcer(deployment: Deployment, settings: AuditSettings) -> "Callable[[Audit], None]":
+    """Return a function that prints each finding once, as it comes in, if stderr is a terminal."""
+    from baserate.cli.output import print_message, show_progress
+    from baserate.engine.audit.views import announce
+
+    announced: set[str] = set()
+
+    def announce_new(audit: "Audit") -> None:
+        if not sys.stderr.isatty():
+            return
+        for found in replace(audit, ignored=settings.ignored_names).findings(deployment):
+            if found.counts and found.code not in announced:
+                announced.add(found.code)
+                show_progress("")
+                print_message(announce(found))
+
+    return announce_new

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from baserate.engine.audit.checks import CHECKS, LADDER, TEST_REUSE, codes_with_speed
+from baserate.engine.audit.checks import CHECKS, KINDS, LADDER, TEST_REUSE, codes_with_speed
 from baserate.engine.audit.findings import Finding, NotApplicable, Step
 from baserate.engine.core.deployment import Deployment
 from baserate.engine.core.imports import import_object
@@ -24,6 +24,8 @@ class Audit:
     measured: Mapping[str, Finding] = field(default_factory=dict)  # by code; instant checks are computed on demand
     ladder: Ladder = Ladder()
     version: str = ""  # of the code that measured it
+    ignored: Collection[str] = ()  # codes, pitfalls and kinds that the user leaves out of the verdict; never stored
+    has_kinds: bool = True  # False for a stored audit from before findings had kinds and effects
 
     @property
     def has_results(self) -> bool:
@@ -53,20 +55,27 @@ class Audit:
         return replace(self, measured=measured, ladder=self.ladder if LADDER in wanted else Ladder())
 
     def findings(self, deployment: Deployment) -> list[Finding]:
-        """Return a finding for every check, in the order of CHECKS. Only the first check to find a cause reports it."""
-        findings = []
+        """Return a finding for every check, in the order of CHECKS. Each cause is reported once, at its gravest."""
+        findings = {code: self._own_finding(code, deployment) for code in CHECKS}
+        with_cause = [found for found in findings.values() if found.status == "found" and found.cause]
         first_code_by_cause: dict[str, str] = {}
-        for code, check in CHECKS.items():
-            found = self._run_instant_check(code, deployment) if check.speed == "instant" else self.measured.get(code)
-            if found is None:
-                found = Finding("skipped", f"Not run. {check.question}", code=code, is_pending=True)
-            if found.status == "found" and found.cause:
-                first_code = first_code_by_cause.setdefault(found.cause, code)
-                if first_code != code:
-                    summary = f"Same cause as {first_code}, and counted there. {found.summary}"
-                    found = replace(found, status="not-applicable", summary=summary)
-            findings.append(found)
-        return findings
+        for found in sorted(with_cause, key=lambda found: KINDS.index(found.kind)):
+            first_code = first_code_by_cause.setdefault(found.cause, found.code)
+            if first_code != found.code:
+                summary = f"Same cause as {first_code}, and counted there. {found.summary}"
+                findings[found.code] = replace(
+                    found, status="not-applicable", summary=summary, counted_under=first_code
+                )
+        return [replace(found, is_ignored=found.is_named_in(self.ignored)) for found in findings.values()]
+
+    def finding(self, code: str, deployment: Deployment) -> Finding:
+        return next(found for found in self.findings(deployment) if found.code == code)
+
+    def _own_finding(self, code: str, deployment: Deployment) -> Finding:
+        if CHECKS[code].speed == "instant":
+            return self._run_instant_check(code, deployment)
+        pending = Finding("skipped", f"Not run. {CHECKS[code].question}", code=code, is_pending=True)
+        return self.measured.get(code, pending)
 
     def _run_instant_check(self, code: str, deployment: Deployment) -> Finding:
         try:

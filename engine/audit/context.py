@@ -1,9 +1,11 @@
-"""What the checks share: the audited run, a sample of its rows, and ways to refit its model."""
+"""What the checks share: the audited run, samples of its rows, and refits of its model, each made once."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from threading import Lock
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -11,24 +13,34 @@ import polars as pl
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.readers.tables.roles import is_named_as_label
 from baserate.engine.audit.findings import NotApplicable
+from baserate.engine.audit.sampling import (
+    REPEAT_PARTS,
+    with_mean_weight_one,
+    with_sampled_scoring,
+    with_sampled_training,
+)
 from baserate.engine.core.grouping import unique_first_seen
 from baserate.engine.core.parts import Part
 from baserate.engine.core.split_data import SplitData
-from baserate.engine.core.stratify import sample_rows
 from baserate.engine.features.encoding import FeatureEncoder
 from baserate.engine.features.registry import FeatureSet, experiment_features
-from baserate.engine.pipeline.execute import fit_and_score, with_curve
+from baserate.engine.pipeline.execute import fit_and_score, training_set, with_curve
 from baserate.engine.pipeline.fitting import FittedModel, TrainingSet, targets
 from baserate.engine.pipeline.job import Job, plan
 from baserate.engine.pipeline.prepare import prepare_split
+from baserate.engine.pipeline.suitability import check_features, check_parts
 from baserate.engine.results.evaluation import Evaluation, evaluate
 from baserate.engine.results.result import PartScores, Result
+from baserate.engine.storage import results as store
 from baserate.engine.storage.result_format import ResultEntry
 
-MAX_TRAINING_ROWS = 20_000  # for a refit
+WHOLE_UP_TO = 40_000  # training rows; a larger run is refitted on a sample
+SAMPLE_ROWS = 20_000
+# Checks that refit many times use a sixth of the training rows, so that a refit costs much less than the run did.
+_SMALL_SAMPLE_DIVISOR, _MIN_SMALL_SAMPLE_ROWS = 6, 4_000
 _MIN_MINORITY_ROWS = 20  # distinct test rows outside the largest class, to compare two fits
-_REPEAT_PARTS = (Part.REPEAT, Part.VALIDATION_REPEAT)
-_MAX_SCORED_ROWS = {Part.VALIDATION: 8_000, Part.TEST: 20_000}
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,30 +53,14 @@ class Refit:
         return evaluate(self.result)
 
 
-def with_training_rows(split_data: SplitData, rows: np.ndarray, weights: np.ndarray | None = None) -> SplitData:
-    """Return a copy that trains only on `rows`. They keep their weights unless `weights` is given."""
-    parts = np.where(split_data.parts == Part.TRAIN, Part.SPARE, split_data.parts).astype(np.int8)
-    parts[rows] = Part.TRAIN
-    if weights is None:
-        weights = split_data.weights[np.searchsorted(split_data.rows(Part.TRAIN), rows)]
-    return replace(split_data, parts=parts, weights=weights)
-
-
-def with_labels(split_data: SplitData, rows: np.ndarray, labels: np.ndarray | int) -> SplitData:
-    """Return a copy in which `rows` have these labels."""
-    changed = split_data.labels.copy()
-    changed[rows] = labels
-    return replace(split_data, labels=changed)
-
-
-def sample_of(rows: np.ndarray, max_rows: int, rng: np.random.Generator) -> np.ndarray:
-    """Return `rows`, or a sorted random sample of them if there are more than `max_rows`."""
-    return rows if len(rows) <= max_rows else np.sort(rng.choice(rows, max_rows, replace=False))
-
-
 def subset_scores(part: PartScores, mask: np.ndarray, has_benign: bool = True) -> PartScores:
     """Return the scores and predictions of the selected rows, with their curve recomputed."""
     return with_curve(part.take(mask), has_benign)
+
+
+def on_test_subset(evaluation: Evaluation, mask: np.ndarray) -> Evaluation:
+    """Return the evaluation of the selected test rows alone."""
+    return evaluation.with_test_rows(subset_scores(evaluation.test, mask, evaluation.predictions.has_benign))
 
 
 def _require_times(dataset: Dataset) -> np.ndarray:
@@ -75,7 +71,10 @@ def _require_times(dataset: Dataset) -> np.ndarray:
 
 
 class AuditContext:
-    """What a fast or slow check is given. A property raises NotApplicable if the run lacks what it returns."""
+    """What a fast or slow check is given. A property raises NotApplicable if the run lacks what it returns.
+
+    Checks run on several threads at once, so they must not change what they get from here.
+    """
 
     def __init__(self, job: Job, result: Result) -> None:
         self.result, self.evaluation = result, evaluate(result)
@@ -83,6 +82,17 @@ class AuditContext:
         self.experiment = replace(job.experiment, params=tuple(result.params.items()), tune=False)
         self.job = replace(job, experiment=self.experiment)
         self.stored_runs: Sequence[ResultEntry] = ()  # on the same test rows, this one included
+        self._shared: dict[Hashable, Any] = {}
+        self._locks: dict[Hashable, Lock] = defaultdict(Lock)
+        self._training_lock = Lock()
+
+    def shared(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """Compute a value once for all checks. A check that asks while it is being computed waits for it."""
+        with self._locks[key]:
+            if key not in self._shared:
+                self._shared[key] = compute()
+        value: Value = self._shared[key]
+        return value
 
     def rng(self, salt: int = 0) -> np.random.Generator:
         """Return a new generator, so that no check depends on which checks ran before it."""
@@ -97,9 +107,9 @@ class AuditContext:
     def features(self) -> FeatureSet:
         return experiment_features(self.split_data.experiment)
 
-    @cached_property
+    @property
     def split_data(self) -> SplitData:
-        return prepare_split(replace(self.job, dataset=self.dataset))
+        return self.shared("split", lambda: prepare_split(replace(self.job, dataset=self.dataset)))
 
     @property
     def dataset_times(self) -> np.ndarray:
@@ -162,40 +172,41 @@ class AuditContext:
         if self.job.model.is_detector:
             raise NotApplicable("An anomaly detector trains on benign rows only.")
 
-    def draw_sample(self, salt: int, max_rows: int = MAX_TRAINING_ROWS, without_label: int | None = None) -> SplitData:
-        """Return a sample of `split_data` that is small enough to refit on.
+    def _sample_of(self, split_data: SplitData) -> SplitData:
+        if len(split_data.weights) > WHOLE_UP_TO:
+            split_data = with_sampled_training(split_data, SAMPLE_ROWS, self.rng())
+        return with_sampled_scoring(split_data, self.rng)
 
-        Training rows are sampled by class, with weights that restore each class's size. Validation and test rows are
-        sampled uniformly, and do not depend on `salt`.
-        """
-        rows = self.split_data.rows(Part.TRAIN)
-        if without_label is not None:
-            rows = rows[self.split_data.labels[rows] != without_label]
-        sample = with_training_rows(self.split_data, rows)
-        if len(rows) > max_rows:
-            picked, weights = sample_rows(sample.labels[rows], max_rows, self.rng(salt))
-            sample = with_training_rows(sample, rows[picked], weights * sample.weights[picked])
-        sample.parts[np.isin(sample.parts, _REPEAT_PARTS)] = Part.UNUSED  # no refit needs their scores
-        for part, limit in _MAX_SCORED_ROWS.items():
-            scored = sample.rows(part)
-            sample.parts[scored] = Part.UNUSED
-            sample.parts[sample_of(scored, limit, self.rng(part))] = part
-        return sample
-
-    @cached_property
+    @property
     def sample(self) -> SplitData:
-        """The sample that most slow checks refit on."""
-        return self.draw_sample(0)
+        """The rows that effects are measured on: all of them, unless the run is large."""
+        return self.shared("sample", lambda: self._sample_of(self.split_data))
 
     @cached_property
     def is_sampled(self) -> bool:
         """Whether `sample` leaves out any training, validation or test row."""
         is_left_out = self.sample.parts != self.split_data.parts
-        return bool((is_left_out & ~np.isin(self.split_data.parts, _REPEAT_PARTS)).any())
+        return bool((is_left_out & ~np.isin(self.split_data.parts, REPEAT_PARTS)).any())
 
-    @cached_property
+    @property
+    def small_sample(self) -> SplitData:
+        """The rows for checks that refit many times. It has the same validation and test rows as `sample`."""
+
+        def draw() -> SplitData:
+            rows = max(len(self.split_data.weights) // _SMALL_SAMPLE_DIVISOR, _MIN_SMALL_SAMPLE_ROWS)
+            if rows >= len(self.sample.weights):
+                return self.sample
+            return with_mean_weight_one(with_sampled_training(self.sample, rows, self.rng()))
+
+        return self.shared("small sample", draw)
+
+    @property
+    def is_small_sampled(self) -> bool:
+        return self.is_sampled or self.small_sample is not self.sample
+
+    @property
     def encoder(self) -> FeatureEncoder:
-        return self.training_set(self.sample).encoder
+        return self.shared("encoder", lambda: self.training_set(self.sample).encoder)
 
     def training_set(self, split_data: SplitData) -> TrainingSet:
         rows = split_data.rows(Part.TRAIN)
@@ -208,17 +219,58 @@ class AuditContext:
 
     def refit(self, split_data: SplitData, job: Job | None = None, training: TrainingSet | None = None) -> Refit:
         """Fit and score the audited model, or that of `job`, on `split_data`."""
-        return Refit(*fit_and_score(job or self.job, split_data, training))
+        job = job or self.job
+        if training is None:
+            check_features(job)
+            check_parts(job, split_data)
+            with self._training_lock:  # the pipeline's cache of training sets is for one thread
+                training = training_set(job, split_data)
+        return Refit(*fit_and_score(job, split_data, training))
 
-    @cached_property
+    def fit_only(self, split_data: SplitData, seed: int = 0) -> FittedModel:
+        """Fit the audited model and return it. A refit always scores its test rows, so only one is left in."""
+        parts = np.where(split_data.parts == Part.TRAIN, Part.TRAIN, Part.UNUSED).astype(np.int8)
+        parts[split_data.rows(Part.TEST)[0]] = Part.TEST
+        job = replace(self.job, experiment=replace(self.experiment, model_seed=self.experiment.fit_seed + seed))
+        return self.refit(replace(split_data, parts=parts), job).model
+
+    @property
     def reference(self) -> Refit:
-        """The audited model refitted on `sample`. Other refits are compared with this, never with the full run."""
-        return self.refit(self.sample)
+        """The audited model refitted on `sample`."""
+        return self.shared("reference", lambda: self.refit(self.sample))
 
-    @cached_property
+    @property
+    def baseline(self) -> Evaluation:
+        """What a refit on `sample` is compared with. That is the run itself, unless rows are left out."""
+        return self.reference.evaluation if self.is_sampled else self.evaluation
+
+    @property
+    def small_baseline(self) -> Refit:
+        """What a refit on `small_sample` is compared with."""
+        if self.small_sample is self.sample:
+            return self.reference
+        return self.shared("small baseline", lambda: self.refit(self.small_sample))
+
+    @property
     def full_refit(self) -> Refit:
         """The audited model refitted on all its training rows."""
-        return self.refit(self.split_data) if self.is_sampled else self.reference
+        return self.shared("full refit", lambda: self.refit(self.split_data)) if self.is_sampled else self.reference
+
+    def run(self, job: Job) -> Evaluation:
+        """Run a variant of the audited job on all its rows.
+
+        A stored result is reused. A new one is not stored, so that the history lists only the user's own runs.
+        """
+        if job.experiment == self.experiment:
+            return self.evaluation
+        return evaluate(
+            self.shared(job.id, lambda: store.load_cached(job) or self.refit(prepare_split(job), job).result)
+        )
+
+    def run_like_baseline(self, **changes: Any) -> Evaluation:
+        """Run the audited job with these fields of its Experiment changed, on a sample if `baseline` is on one."""
+        job = self.job_with(**changes)
+        return self.refit(self._sample_of(prepare_split(job)), job).evaluation if self.is_sampled else self.run(job)
 
 
 _contexts: dict[tuple[str, str], AuditContext] = {}

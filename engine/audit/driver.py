@@ -3,15 +3,19 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from baserate.datasets.errors import InputError
 from baserate.engine.audit import storage
 from baserate.engine.audit.audit import Audit
 from baserate.engine.audit.checks import TEST_REUSE
+from baserate.engine.audit.findings import Finding
+from baserate.engine.audit.remedies import applied_job
 from baserate.engine.core.versions import audit_version
 from baserate.engine.pipeline.job import Job
 from baserate.engine.results.result import Result
 from baserate.engine.storage import results as store
 from baserate.engine.views.values import Table
 from baserate.engine.workers.executor import Executor
+from baserate.engine.workers.fits import run_fits
 from baserate.engine.workers.protocol import Priority, Progress, StopRequest, Task
 
 
@@ -43,6 +47,14 @@ def run_audit(
             audit = audit.updated(event)
             storage.save(audit)
             yield audit
+
+
+def apply_finding(job: Job, found: Finding, executor: Executor) -> Iterator[Result | Progress]:
+    """Yield progress, and then the stored result of the job with the finding's option. Raise InputError if it fails."""
+    for _, event in run_fits([applied_job(job, found)], executor):
+        if isinstance(event, Result) and event.predictions is None:
+            raise InputError(f"With the option of {found.code}, the run is {event.status}: {event.reason}")
+        yield event
 
 
 def explain_row(

@@ -1,22 +1,23 @@
-"""The ladder: start from the paper's protocol, and remove one unrealistic advantage at each step."""
+"""The ladder: start from the paper's protocol, and remove one unrealistic advantage at each step.
+
+Every step has the same target FPR, so that a change in recall is due to the step alone.
+"""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
-
-import numpy as np
 
 from baserate.datasets.errors import join_names
 from baserate.engine.audit.context import AuditContext, subset_scores
-from baserate.engine.audit.findings import NotApplicable, Step
+from baserate.engine.audit.findings import ENTITIES, FUTURE, IDENTIFIERS, REPEATS, NotApplicable, Step
+from baserate.engine.audit.methods.effects import Outcomes
+from baserate.engine.audit.tables import untrained_classes
+from baserate.engine.audit.what_ifs import with_split, without_columns
 from baserate.engine.core.experiment import NO_GROUP
 from baserate.engine.core.failures import TooLarge, Unsuitable
-from baserate.engine.metrics.operating import Counts
 from baserate.engine.pipeline.default_split import default_split
-from baserate.engine.pipeline.execute import fit_and_score
-from baserate.engine.pipeline.validation import resolved_group
-from baserate.engine.results.result import PartScores, Predictions
-from baserate.engine.storage import results as store
+from baserate.engine.pipeline.validation import chosen_columns, resolved_group
+from baserate.engine.results.evaluation import Evaluation
 
 _SPLIT_NOTES = {
     "time": "Split by time within each attack.",
@@ -27,121 +28,140 @@ _SPLIT_NOTES = {
 }
 
 
-def run_ladder(context: AuditContext) -> Iterator[Step]:
+@dataclass(frozen=True)
+class MeasuredStep:
+    """A step, with what it takes to judge whether the audited run owes its score to the advantage that it removes."""
+
+    step: Step
+    outcomes: Outcomes | None = None  # by the model's own decision; None if the step changes no fit and no test row
+    is_skipped_by_run: bool = False  # the audited run still has this advantage
+    cause: str = ""  # as in a Finding
+    what_if: dict[str, Any] = field(default_factory=dict)  # the changes that remove the advantage from the run
+
+
+def run_ladder(context: AuditContext) -> Iterator[MeasuredStep]:
     """Yield each step as it is measured. A step keeps the changes of those before it."""
     dataset, experiment = context.dataset, context.experiment
     if not (dataset.benign and dataset.attack_rows):
         raise NotApplicable("The ladder needs benign rows and attacks in one dataset.")
     identifiers = []
     if "columns" in (experiment.features or ""):
-        identifiers = [name for name in dataset.columns("identifier") if name not in experiment.drop]
+        kept = set(chosen_columns(replace(experiment, protocol="paper", keep=(), group=None), dataset))
+        identifiers = [name for name in dataset.columns("identifier") if name in kept]
     drop = (*experiment.drop, *identifiers)
+    split, group = _sound_split(context)
+    # This step comes fifth, but is run first: its validation rows decide which target all steps can resolve.
+    validated = _run(context, protocol="sound", split=split, group=group)
+    target = validated.leading_target
 
-    test = _run(context, protocol="paper", split="random").test
-    counts = _counts_at_best_f1(test, test)
-    yield Step("the paper's protocol", counts)
+    run = _run(context, protocol="paper", split="random")
+    step = _step("the paper's protocol", run, target)
+    yield MeasuredStep(step, Outcomes.of(run))
 
     if identifiers:
-        test = _run(context, protocol="paper", split="random", drop=drop).test
-        yield Step("no identifiers", _counts_at_best_f1(test, test), note=f"Without {join_names(identifiers)}.")
+        run = _run(context, protocol="paper", split="random", drop=drop)
+        step = _step("no identifiers", run, target, f"Without {join_names(identifiers)}.")
+        given = sorted(context.split_data.identifiers)
+        yield MeasuredStep(step, Outcomes.of(run), bool(given), IDENTIFIERS, without_columns(context, given))
     else:
-        yield Step("no identifiers", counts, applies=False, note="The model was given none.")
+        yield MeasuredStep(_not_applied("no identifiers", step, "The model was given none."))
 
-    seen = int(test.seen.sum())
-    counts = _counts_at_best_f1(test, test, unseen_only=True)
-    note = f"{seen:,} of {len(test):,} test rows were seen in training."
-    yield Step("unseen rows only", counts, applies=seen > 0, note=note)
+    seen = int(run.test.seen.sum())
+    note = f"{seen:,} of {len(run.test):,} test rows were seen in training."
+    step = replace(_step("unseen rows only", _unseen_only(run), target, note), applies=seen > 0)
+    yield MeasuredStep(step, Outcomes.of(run).unseen, bool(context.evaluation.test.seen.any()), REPEATS)
 
-    split = default_split(dataset, replace(experiment, protocol="sound"), context.job.model)
+    if split == "random":
+        yield MeasuredStep(_not_applied("in time order", step, "The rows have no times."))
+    else:
+        yield _split_step(context, split, group, drop, target)
+
+    step = _step("validated threshold", _unseen_only(validated), target, "Some training rows are held out to set it.")
+    yield MeasuredStep(step, Outcomes.of(validated).unseen)
+    step = replace(step, name="a real base rate", note="Only the reported precision changes.", at_base_rate=True)
+    yield MeasuredStep(step)
+    yield _forward_step(context, step, group, target)
+
+
+def _sound_split(context: AuditContext) -> tuple[str, str | None]:
+    """Return the split and the group column for the steps from "in time order" to "a real base rate"."""
+    experiment = replace(context.experiment, protocol="sound")
+    split = default_split(context.dataset, experiment, context.job.model)
     if split == "forward":
         split = "time"  # the forward split is the last step
-    group = resolved_group(replace(experiment, protocol="sound", split=split), dataset)
-    has_group = group not in (None, NO_GROUP)
-    if split == "grouped" and not has_group:
-        split = "random"  # it would only group duplicates, which the step before has removed
-        yield Step("in time order", counts, applies=False, note="The rows have no times.")
-    else:
-        test = _run(context, protocol="paper", split=split, group=group, drop=drop).test
-        note = _SPLIT_NOTES[split]
-        if has_group:
-            note += f" No {group} is in both training and test."
-        name = "in time order" if dataset.time_column and split != "given" else f"the {split} split"
-        yield Step(name, _counts_at_best_f1(test, test, unseen_only=True), note=note)
-
-    predictions = _run(context, protocol="sound", split=split, group=group)
-    counts = _counts_at_best_f1(predictions.calibration, predictions.test, unseen_only=True)
-    note = "Some training rows are held out to set it." + _fallback_note(predictions.calibration)
-    yield Step("validated threshold", counts, note=note)
-    yield Step("a real base rate", counts, note="Only the reported precision changes.", at_base_rate=True)
-    yield _forward_step(context, counts, group)
+    group = resolved_group(replace(experiment, split=split), context.dataset)
+    if split == "grouped" and group in (None, NO_GROUP):
+        split = "random"  # it would only group duplicates, which an earlier step has removed
+    return split, group
 
 
-def _forward_step(context: AuditContext, previous_counts: Counts | None, group: str | None) -> Step:
+def _split_step(
+    context: AuditContext, split: str, group: str | None, drop: tuple[str, ...], target: float
+) -> MeasuredStep:
+    run = _run(context, protocol="paper", split=split, group=group, drop=drop)
+    note, what_if = _SPLIT_NOTES[split], {"split": split}
+    if group not in (None, NO_GROUP):
+        note += f" No {group} is in both training and test."
+        what_if["group"] = str(group)
+    is_in_time = bool(context.dataset.time_column) and split != "given"
+    step = _step("in time order" if is_in_time else f"the {split} split", _unseen_only(run), target, note)
+    is_skipped = context.experiment.split in ("random", "grouped") and not (
+        split == "grouped" and context.experiment.group_column
+    )
+    cause = FUTURE if is_in_time else ENTITIES
+    return MeasuredStep(step, Outcomes.of(run).unseen, is_skipped, cause, what_if)
+
+
+def _forward_step(context: AuditContext, previous: Step, group: str | None, target: float) -> MeasuredStep:
     name = "forward in time"
     if not context.dataset.time_column:
-        return Step(name, previous_counts, applies=False, note="The rows have no times.", at_base_rate=True)
+        return MeasuredStep(_not_applied(name, previous, "The rows have no times."))
     try:
-        predictions = _run(context, protocol="sound", split="forward", group=group)
+        run = _run(context, protocol="sound", split="forward", group=group)
     except TooLarge:
         raise  # a memory shortage may be temporary, so leave the ladder incomplete
     except Unsuitable as reason:
-        return Step(name, None, applies=False, note=str(reason), at_base_rate=True)
-    unseen = [
-        predictions.classes[label]
-        for label in np.unique(predictions.test.labels)
-        if not predictions.trained_by_class[label]
-    ]
+        return MeasuredStep(replace(_not_applied(name, previous, str(reason)), counts=None))
+    unseen = untrained_classes(run)
     note = f"Unseen in training: {join_names(unseen)}." if unseen else "Every class was seen in training."
-    # In deployment there are no labelled rows of a future attack, so such rows must not set the threshold.
-    calibration = predictions.calibration
-    if not context.job.model.is_detector:
-        calibration = subset_scores(calibration, predictions.trained_by_class[calibration.labels] > 0)
-    counts = _counts_at_best_f1(calibration, predictions.test, unseen_only=True)
-    return Step(name, counts, note=note + _fallback_note(calibration), at_base_rate=True)
+    step = replace(_step(name, _unseen_only(run), target, note), at_base_rate=True)
+    # A detector's own split is in time order too.
+    is_skipped = context.experiment.split not in ("forward", "prefix")
+    return MeasuredStep(step, Outcomes.of(run).unseen, is_skipped, FUTURE, with_split(context, "forward"))
 
 
-def _fallback_note(calibration: PartScores) -> str:
-    """Return a sentence to append if these rows cannot set a threshold, or else an empty string."""
-    is_attack = calibration.labels[~calibration.seen] > 0
-    if is_attack.any() and not is_attack.all():
-        return ""
-    return " The validation rows lack a known attack or a benign row, so the model's own decision is used."
-
-
-def _run(context: AuditContext, split: str, group: str | None = None, **changes: Any) -> Predictions:
-    """Return the predictions of a binary variant of the audited run.
-
-    A stored result is reused. A new one is not stored, so that the history lists only the user's own runs.
-    """
+def _run(context: AuditContext, split: str, group: str | None = None, **changes: Any) -> Evaluation:
+    """Run a binary variant of the audited job."""
     fold = context.experiment.fold if split == "leave-out" else 0
-    job = context.job_with(
-        task="binary", keep=(), hold_out=(), test_on=None, split=split, fold=fold, group=group, **changes
+    return context.run(
+        context.job_with(
+            task="binary", keep=(), hold_out=(), test_on=None, split=split, fold=fold, group=group, **changes
+        )
     )
-    if job.experiment == context.experiment:
-        return context.result.done
-    result = store.load_cached(job)
-    if result is None:
-        _, result = fit_and_score(job)
-    return result.done
 
 
-def _counts_at_best_f1(calibration: PartScores, test: PartScores, *, unseen_only: bool = False) -> Counts | None:
-    """Return the test counts at the threshold with the best F1 on the calibration rows.
+def _unseen_only(run: Evaluation) -> Evaluation:
+    """Return the run without the validation and test rows that repeat a training row."""
+    validation, test = run.predictions.validation, run.test
+    if not (validation.seen.any() or test.seen.any()):
+        return run
+    validation, test = subset_scores(validation, ~validation.seen), subset_scores(test, ~test.seen)
+    return Evaluation(replace(run.predictions, validation=validation, test=test), run.binary, run.is_sound, None)
 
-    If those rows cannot set a threshold, use the model's own decision.
-    """
-    if unseen_only:
-        calibration, test = subset_scores(calibration, ~calibration.seen), subset_scores(test, ~test.seen)
+
+def _not_applied(name: str, previous: Step, note: str) -> Step:
+    return replace(previous, name=name, applies=False, note=note)
+
+
+def _step(name: str, run: Evaluation, target: float, note: str = "") -> Step:
+    """Return the step with the test counts at the run's threshold for the target, as `baserate run` would set it."""
+    test, calibration = run.test, run.predictions.calibration
     if not len(test):
-        return None
-    curve = calibration.curve
-    if not curve.has_both_classes or len(curve.thresholds) < 2:
-        return test.counts(test.predicted > 0)
-    f1 = 2 * curve.tp / (curve.tp + curve.fp + curve.attacks)
-    # Skip the last threshold. It flags every row, which also has a high F1 when most rows are attacks.
-    best = int(f1[:-1].argmax())
-    # Go halfway to the next lower score, so that a new attack may score a little below the weakest known one.
-    lowest_flagged, next_lower = curve.thresholds[best : best + 2]
-    midpoint = lowest_flagged / 2 + next_lower / 2
-    threshold = midpoint if midpoint > next_lower else lowest_flagged
-    return test.counts(test.scores >= threshold)
+        return Step(name, None, note=note, target_fpr=target)
+    counts = run.point(target).counts
+    if counts is None and calibration.curve.benign:
+        counts = test.counts(test.scores >= calibration.curve.thresholds[0])
+        note += " No threshold keeps the target, so the strictest one is used."
+    elif counts is None:
+        note += " There are no benign rows to set a threshold on."
+    return Step(name, counts, note=note.strip(), target_fpr=target)

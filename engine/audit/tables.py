@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
+from baserate.engine.audit.findings import Effect
 from baserate.engine.results.evaluation import Evaluation
 from baserate.engine.views import formatting
 from baserate.engine.views.values import Cell, Column, Table
@@ -26,6 +29,24 @@ def describe_mcc_change(before: Evaluation, after: Evaluation) -> str:
     if _has_one_class(after):
         return "only one class is left, so MCC is undefined"
     return f"MCC changes by {mcc_change(before, after):+z.3f}"
+
+
+def describe_effect(effect: Effect) -> str:
+    """Return a clause such as "MCC falls from 0.950 to 0.600"."""
+    before, after = formatting.fraction(effect.before, 3), formatting.fraction(effect.after, 3)
+    if before == after:
+        return f"MCC stays at {before}"
+    if effect.size < 0:
+        return f"MCC rises from {before} to {after}"
+    return f"MCC falls from {before} to {after}" + ("" if effect.is_significant else ", which may be luck")
+
+
+def untrained_classes(run: Evaluation) -> list[str]:
+    """Return the classes that the run tests on but was not trained on."""
+    predictions = run.predictions
+    return [
+        predictions.classes[label] for label in np.unique(run.test.labels) if not predictions.trained_by_class[label]
+    ]
 
 
 def _has_one_class(evaluation: Evaluation) -> bool:

@@ -1,7 +1,7 @@
 """A full-screen view of one audit finding or one row."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -16,30 +16,24 @@ from baserate.tui.widgets.views import ViewList
 
 
 class EvidenceScreen(ModalScreen[bool]):
-    """Shows a list of views. It is dismissed with True if the user asks to run the finding's what-if."""
+    """Shows a list of views. It is dismissed with True if the user asks to apply the finding's option."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape,q", "leave", "back", key_display="esc"),
-        Binding("enter", "run_what_if", "run the what-if"),
+        Binding("f,enter", "run_what_if", "apply and compare", key_display="f"),
         Binding("e", "export", "export"),
         Binding("v", "copy", "copy"),
     ]
 
-    def __init__(
-        self, views: Sequence[View], what_if: Mapping[str, Any] | None = None, context: ExportContext | None = None
-    ) -> None:
+    def __init__(self, views: Sequence[View], what_if: str = "", context: ExportContext | None = None) -> None:
+        """`what_if` describes the option that can be applied, if there is one."""
         super().__init__(classes="full-screen")
-        self._views, self._what_if, self._export_context = views, what_if or {}, context
+        self._views, self._what_if, self._export_context = views, what_if, context
 
     def compose(self) -> ComposeResult:
         yield ViewList()
-        changes = (
-            f"{name.replace('_', ' ')} {', '.join(value) if isinstance(value, list) else value}"
-            for name, value in self._what_if.items()
-            if value
-        )
         if self._what_if:
-            yield Static(plain(f"What if: {'; '.join(changes)}"), classes="bar")
+            yield Static(plain(f"What if: {self._what_if}"), classes="bar")
         yield Footer(compact=True, show_command_palette=False)
 
     async def on_mount(self) -> None:

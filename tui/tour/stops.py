@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from baserate.datasets.catalogue.entries import CATALOGUE
 from baserate.datasets.catalogue.locate import DataDirectory
 from baserate.datasets.source import Source
+from baserate.engine.audit.checks import INFLATION
 from baserate.engine.core.choices import Choices
 from baserate.engine.core.deployment import Deployment
 from baserate.engine.core.experiment import PAPER_SCALERS, Experiment
@@ -127,18 +128,19 @@ def _ladder(state: ScreenState) -> str | None:
         return None
     if not (steps and state.audit.ladder.is_complete):
         return "Each step removes one advantage and refits the model…"
-    first, last = (
-        formatting.precision_cell(counts, state.deployment.base_rate).text for counts in (steps[0], steps[-1])
-    )
+    first, last = steps[0], steps[-1]
     return (
-        f"At {formatting.one_in(state.deployment.base_rate)}, precision goes from {first} under the paper's "
-        f"protocol to {last} at the last step, which tests on {formatting.pluralize(steps[-1].attacks, 'attack')}."
+        f"With one target FPR, recall goes from {fraction(first.recall, 3)} under the paper's protocol to "
+        f"{fraction(last.recall, 3)} at the last step, which tests on {formatting.pluralize(last.attacks, 'attack')}."
     )
 
 
 def _findings(state: ScreenState) -> str | None:
-    found = [each.code for each in state.audit.findings(state.deployment) if each.status == "found"]
-    text = f"The audit has {len(found)} findings so far. ↓ and Enter show each one's evidence; u runs the slow checks."
+    kinds = [each.kind for each in state.audit.findings(state.deployment) if each.counts]
+    text = (
+        f"The audit has {formatting.pluralize(len(kinds), 'finding')} so far, {kinds.count(INFLATION)} of inflation. "
+        "↓ and Enter show the evidence; u runs the slow checks."
+    )
     return text if state.tab is AuditPane and state.is_switched else None
 
 

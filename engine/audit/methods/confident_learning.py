@@ -1,12 +1,14 @@
 """Confident learning (Northcutt, Jiang and Chuang, 2021): finding training labels that are likely wrong."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.sparse import issparse
 from scipy.special import softmax
 
-from baserate.engine.audit.context import with_labels, with_training_rows
+from baserate.engine.audit.sampling import with_labels, with_training_rows
 from baserate.engine.core.failures import Unsuitable
-from baserate.engine.core.grouping import unique_first_seen
+from baserate.engine.core.grouping import indices_by_key, unique_first_seen
 from baserate.engine.core.parts import Part
 from baserate.engine.core.split_data import SplitData
 from baserate.engine.core.stratify import assign_groups
@@ -16,10 +18,40 @@ from baserate.engine.pipeline.fitting import encoder_for, targets
 
 FOLDS = 4
 _MAX_BOOSTED_CLASSES = 20  # boosting grows one tree per class, so more classes get a linear model
+_SUREST_FRACTION = 0.3  # of the rows that are predicted to be in a class
+
+
+@dataclass(frozen=True)
+class OutOfFold:
+    """For each training row, its label and the class probabilities from a model that was not trained on it."""
+
+    rows: np.ndarray
+    y: np.ndarray
+    proba: np.ndarray
+
+    @property
+    def suspect_rows(self) -> np.ndarray:
+        return self.rows[_is_confidently_mislabelled(self.proba, self.y)]
+
+    @property
+    def disagrees(self) -> np.ndarray:
+        return np.asarray(self.proba.argmax(axis=1) != self.y)
+
+    @property
+    def is_surest(self) -> np.ndarray:
+        """A mask of the rows that are most surely in their predicted class, taken from each class in proportion."""
+        certainty, is_surest = self.proba.max(axis=1), np.zeros(len(self.y), bool)
+        for members in indices_by_key(self.proba.argmax(axis=1)):
+            is_surest[members] = certainty[members] >= np.quantile(certainty[members], 1 - _SUREST_FRACTION)
+        return is_surest
 
 
 def find_suspect_rows(split_data: SplitData, task: str, rng: np.random.Generator) -> np.ndarray:
     """Return the training rows that out-of-fold models confidently put in another class."""
+    return predict_out_of_fold(split_data, task, rng).suspect_rows
+
+
+def predict_out_of_fold(split_data: SplitData, task: str, rng: np.random.Generator) -> OutOfFold:
     rows = split_data.rows(Part.TRAIN)
     classes, y = np.unique(targets(split_data.labels[rows], task), return_inverse=True)
     first, distinct_index = unique_first_seen(split_data.duplicate_ids[rows])
@@ -38,7 +70,7 @@ def find_suspect_rows(split_data: SplitData, task: str, rng: np.random.Generator
         model = LogisticRegression(tol=1e-3) if is_linear else LightGBM(50, num_leaves=15)
         scores = model.fit(X[pair_rows], pair_labels, counts).class_scores(X[distinct_index[held_out]])
         proba[np.ix_(held_out, model.classes_)] = softmax(scores, axis=1) if is_linear else scores
-    return rows[_is_confidently_mislabelled(proba, y)]
+    return OutOfFold(rows, y, proba)
 
 
 def _is_confidently_mislabelled(proba: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -9,7 +9,8 @@ import polars as pl
 from scipy.sparse import csr_array, issparse
 
 from baserate.datasets.errors import InputError
-from baserate.engine.audit.context import AuditContext, Refit, context_for, sample_of
+from baserate.engine.audit.context import AuditContext, Refit, context_for
+from baserate.engine.audit.sampling import sample_of
 from baserate.engine.audit.tables import MAX_LISTED
 from baserate.engine.core.parts import Part
 from baserate.engine.core.split_data import SplitData

@@ -1,5 +1,7 @@
 """P1: the data does not represent the real problem."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -7,11 +9,14 @@ from baserate.datasets.common.names import key, keys
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import join_names
 from baserate.datasets.readers.tables.roles import source_address_column
+from baserate.engine.audit.checks import INFLATION, TOO_LITTLE_DATA
 from baserate.engine.audit.context import AuditContext
-from baserate.engine.audit.findings import Finding, NotApplicable, finding
-from baserate.engine.audit.methods.timeline import timeline_plot
-from baserate.engine.audit.methods.univariate import UnivariateScorer, label_scorer
-from baserate.engine.audit.tables import MAX_LISTED, ranking_table, sorted_by_value
+from baserate.engine.audit.findings import Effect, Finding, NotApplicable, at_least, finding, under
+from baserate.engine.audit.methods.confounding import effect_of_strata
+from baserate.engine.audit.methods.effects import Outcomes
+from baserate.engine.audit.methods.timeline import assign_periods, timeline_plot
+from baserate.engine.audit.methods.univariate import MARGIN, UnivariateScorer, label_scorer
+from baserate.engine.audit.tables import MAX_LISTED, describe_effect, ranking_table, sorted_by_value
 from baserate.engine.core.grouping import unique_first_seen
 from baserate.engine.core.parts import MIN_DISTINCT_TEST_ROWS, Part
 from baserate.engine.results.evaluation import ClassMetrics
@@ -20,6 +25,8 @@ from baserate.engine.views.values import Cell, Column, Table
 
 # The univariate scores at which a check reports a finding.
 TIME_THRESHOLD, SOURCE_THRESHOLD, SHIFT_THRESHOLD = 0.9, 0.8, 0.65
+_MEASURED_FROM = 0.6  # the univariate score from which the effect of time or of a source is measured
+_ROWS_PER_PERIOD, _MAX_PERIODS = 40, 256
 # A source with only one class is reported if it has this fraction of the rows, and if chance would have given it this
 # many rows of the other class.
 _MIN_SOURCE_FRACTION, _MIN_EXPECTED_ROWS = 0.05, 20
@@ -31,15 +38,39 @@ def _describe_score(subject: str, score: float, threshold: float) -> str:
     if score >= threshold:
         return f"{subject} alone predicts the label, with a balanced accuracy of {formatting.fraction(score, 3)}."
     shown = min(score, threshold - 0.001)  # so that it is not rounded up to the threshold
-    return f"{subject} alone reaches a balanced accuracy of {shown:.3f}, under the threshold of {threshold}."
+    return f"{subject} alone reaches a balanced accuracy of {shown:.3f}, against a threshold of {threshold}."
 
 
 def time(context: AuditContext) -> Finding:
     """Measure how well a row's time alone predicts its label."""
     times, scorer = context.dataset_times, label_scorer(context)
     score = scorer.score(pl.Series(times[scorer.rows]))
-    summary = _describe_score("Time", score, TIME_THRESHOLD)
-    return finding(score >= TIME_THRESHOLD, summary, {"balanced_accuracy": score}, timeline_plot(context), cause="time")
+    status, summary = at_least(score, TIME_THRESHOLD, MARGIN), _describe_score("Time", score, TIME_THRESHOLD)
+    found = finding(status, summary, {"balanced_accuracy": score}, timeline_plot(context), cause="time")
+    test_times, effect = context.evaluation.test.times, None
+    if score >= _MEASURED_FROM and test_times is not None:
+        periods = int(np.clip(len(test_times) // _ROWS_PER_PERIOD, 2, _MAX_PERIODS))
+        effect = _effect_within(context, assign_periods(test_times, periods))
+    return _with_effect(found, effect, "period")
+
+
+def _effect_within(context: AuditContext, strata: np.ndarray) -> Effect | None:
+    return effect_of_strata(Outcomes.of(context.evaluation), strata) if context.dataset.benign else None
+
+
+def _with_effect(found: Finding, effect: Effect | None, stratum: str) -> Finding:
+    """Judge a biased sample: it is inflation if the model is shown to gain from it, and otherwise cannot be told."""
+    summary = found.summary
+    if effect:
+        summary += f" Comparing rows of the same {stratum}, {describe_effect(effect)}."
+    elif found.status == "found":
+        summary += f" Too few test rows share a {stratum} with another class to show what the model gains by it."
+    judged = effect.judged() if effect else "clear"
+    if judged == "found":
+        return replace(found, status="found", summary=summary, effect=effect, own_kind=INFLATION)
+    if found.status == "clear":
+        return replace(found, status=judged, summary=summary, effect=effect)
+    return replace(found, summary=summary, effect=effect, own_kind=TOO_LITTLE_DATA)
 
 
 def source(context: AuditContext) -> Finding:
@@ -60,15 +91,23 @@ def source(context: AuditContext) -> Finding:
         return Finding("not-applicable", summary, evidence, views)
 
     column = max(sources, key=lambda column: scores[column.name])
-    is_found = scores[column.name] >= SOURCE_THRESHOLD
-    summary = _describe_score(f"The {column.name}", scores[column.name], SOURCE_THRESHOLD)
-    if not is_found:
-        single_class = _find_single_class_source(context, sources)
-        if single_class:
-            column, summary = single_class
-            is_found = True
-    cause = "time" if is_found and _time_predicts(context, column, scorer.rows) else f"column {column.name}"
-    return finding(is_found, summary, evidence, *views, cause=cause)
+    score = scores[column.name]
+    status, summary = (
+        at_least(score, SOURCE_THRESHOLD, MARGIN),
+        _describe_score(f"The {column.name}", score, SOURCE_THRESHOLD),
+    )
+    single_class = None if status == "found" else _find_single_class_source(context, sources)
+    if single_class:
+        status = "found"
+        column, summary = single_class
+    effect, cause = None, f"column {column.name}"
+    if status == "found" or score >= _MEASURED_FROM:
+        if not context.job.test_dataset:
+            test_sources = column.gather(context.split_data.rows(Part.TEST))
+            effect = _effect_within(context, test_sources.rank("dense").to_numpy().astype(np.int64))
+        if _time_predicts(context, column, scorer.rows):
+            cause = "time"
+    return _with_effect(finding(status, summary, evidence, *views, cause=cause), effect, column.name)
 
 
 def _source_columns(dataset: Dataset) -> list[pl.Series]:
@@ -140,8 +179,8 @@ def shift(context: AuditContext) -> Finding:
     if not scores:
         raise NotApplicable(f"No class has {_MIN_SHIFT_ROWS} distinct rows in both training and test.")
     name, best = next(iter(scores.items()))
-    is_found = best >= SHIFT_THRESHOLD
-    if is_found:
+    status = at_least(best, SHIFT_THRESHOLD, MARGIN)
+    if status != "clear":
         summary = f"Test rows differ from training rows: {name} separates them with {best:.2f}; chance is 0.50."
     else:
         summary = f"No column separates test rows from training rows. The best reaches {best:.2f}; chance is 0.50."
@@ -152,7 +191,7 @@ def shift(context: AuditContext) -> Finding:
         scores,
         name="telling-test-rows-from-training-rows",
     )
-    return finding(is_found, summary, {"balanced_accuracy": scores}, table)
+    return finding(status, summary, {"balanced_accuracy": scores}, table)
 
 
 def _shift_scores(context: AuditContext) -> dict[str, float]:
@@ -195,9 +234,12 @@ def small(context: AuditContext) -> Finding:
     elif len(classes) < 2:
         summary = f"All rows are {classes[0].name}, so no other class is tested."
     else:
-        summary = f"Every class has at least {MIN_DISTINCT_TEST_ROWS} distinct test rows."
+        summary = (
+            f"The smallest class has {classes[0].distinct:,} distinct test rows; {MIN_DISTINCT_TEST_ROWS} are needed."
+        )
     evidence = {"distinct_test_rows": {figures.name: figures.distinct for figures in classes}}
-    return finding(too_small or len(classes) < 2, summary, evidence, _smallest_classes_table(classes, too_small))
+    status = "found" if len(classes) < 2 else under(classes[0].distinct, MIN_DISTINCT_TEST_ROWS)
+    return finding(status, summary, evidence, _smallest_classes_table(classes, too_small))
 
 
 def _smallest_classes_table(classes: list[ClassMetrics], too_small: list[str]) -> Table:

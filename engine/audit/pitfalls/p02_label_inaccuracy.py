@@ -1,11 +1,19 @@
 """P2: labels that are wrong, or whose distribution drifts."""
 
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 
 from baserate.engine.audit.context import AuditContext
-from baserate.engine.audit.findings import Finding, NotApplicable, finding
-from baserate.engine.audit.methods.confident_learning import FOLDS, find_suspect_rows, flip_labels, without_rows
+from baserate.engine.audit.findings import Finding, Judgement, NotApplicable, at_least, finding, under
+from baserate.engine.audit.methods.confident_learning import (
+    FOLDS,
+    OutOfFold,
+    flip_labels,
+    predict_out_of_fold,
+    without_rows,
+)
 from baserate.engine.audit.methods.timeline import assign_periods, format_times
 from baserate.engine.audit.tables import MAX_LISTED, comparison_table, describe_mcc_change, mcc_change, metrics_by_run
 from baserate.engine.core.parts import Part
@@ -18,8 +26,11 @@ from baserate.engine.views.values import Cell, Column, Table
 
 # The thresholds for a finding.
 MIN_ACCURACY_CEILING = 0.999  # the best balanced accuracy that conflicting labels allow
-SUSPECT_FRACTION_THRESHOLD = 0.02  # of the training rows
+WRONG_LABEL_THRESHOLD = 0.02  # of the training rows that an out-of-fold model is surest about
 DRIFT_THRESHOLD = 0.2  # the gap in class proportion between two periods' confidence intervals
+# Wrong labels are nearly as common among the surest rows as among all. The errors of overlapping classes are not.
+_MIN_SUREST_TO_ALL = 0.55
+_MAX_DISAGREEMENT = 0.3  # above this, no row is sure enough to tell wrong labels from overlap
 
 FLIPPED_FRACTIONS = (0.05, 0.2)
 _PERIODS = 8
@@ -46,7 +57,9 @@ def conflicts(context: AuditContext) -> Finding:
         "ceiling": {"accuracy": accuracy, "balanced_accuracy": balanced_accuracy},
     }
     table = _conflicts_table(conflicting, split_data.classes, accuracy, balanced_accuracy)
-    return finding(balanced_accuracy < MIN_ACCURACY_CEILING, summary, evidence, table)
+    return finding(
+        under(balanced_accuracy, MIN_ACCURACY_CEILING, margin=(1 - MIN_ACCURACY_CEILING) / 10), summary, evidence, table
+    )
 
 
 def _accuracy_ceilings(conflicting: pl.DataFrame, y: np.ndarray) -> tuple[float, float]:
@@ -88,32 +101,85 @@ def _conflicts_table(
     return Table(title, columns, rows, notes=[note], name="equal-rows-with-different-labels")
 
 
+class _Disagreement(NamedTuple):
+    """The fractions of training labels that an out-of-fold model contradicts."""
+
+    of_all: float
+    of_surest: float
+    of_surest_at_least: float  # the low end of its 95% interval
+    of_median_class: float  # over the surest rows of each predicted class, the median, rounded towards the worse
+
+
 def noise(context: AuditContext) -> Finding:
-    """Find training labels that are probably wrong, and measure the effect of refitting without those rows."""
+    """Estimate how many training labels are wrong, and measure the effect of refitting without the suspects."""
     context.require_supervised_model()
-    sample = context.sample
-    suspect_rows = find_suspect_rows(sample, context.experiment.task, context.rng())
-    is_suspect = np.isin(sample.rows(Part.TRAIN), suspect_rows)
-    fraction = float(sample.weights[is_suspect].sum() / sample.weights.sum())
-    reference = context.reference.evaluation
-    runs = {"as labelled": reference}
-    if len(suspect_rows):
-        refitted = context.refit(without_rows(sample, suspect_rows)).evaluation
-        runs["training rows cleansed"] = refitted
+    sample = context.small_sample
+    out_of_fold = predict_out_of_fold(sample, context.experiment.task, context.rng())
+    disagreement = _disagreement(out_of_fold, sample.weights)
+    status = _judge_noise(disagreement)
+    suspect_rows = out_of_fold.suspect_rows if status != "clear" else out_of_fold.rows[:0]
+    runs = {"as labelled": context.small_baseline.evaluation}
+    if status != "clear":
+        runs["training rows cleansed"] = context.refit(without_rows(sample, suspect_rows)).evaluation
         summary = (
-            f"{formatting.percent(fraction)} of training labels look wrong, or lie where classes overlap; "
-            f"without those rows {describe_mcc_change(reference, refitted)}."
+            f"About {formatting.percent(disagreement.of_surest)} of training labels look wrong, even far from where "
+            f"the classes meet; without the suspect rows {describe_mcc_change(*runs.values())}."
         )
+    elif disagreement.of_all >= WRONG_LABEL_THRESHOLD:
+        summary = "No sign of wrong labels: the model's errors are like those of classes that overlap."
     else:
-        summary = "No training label looks wrong."
+        summary = f"Few labels if any are wrong: a model contradicts {formatting.percent(disagreement.of_all)} of them."
     evidence = {
-        "share": fraction,
+        "share": 0.0 if status == "clear" else disagreement.of_surest,
+        "contradicted": {"all": disagreement.of_all, "surest": disagreement.of_surest},
         "suspects": len(suspect_rows),
         "rows": suspect_rows[:1_000].tolist(),
         "scores": metrics_by_run(runs),
     }
-    views = _suspects_table(sample, suspect_rows), comparison_table("Cleansing", runs, name="cleansing")
-    return finding(fraction >= SUSPECT_FRACTION_THRESHOLD, summary, evidence, *views, sampled=context.is_sampled)
+    views = (
+        _disagreement_table(disagreement),
+        _suspects_table(sample, suspect_rows),
+        comparison_table("Cleansing", runs, name="cleansing"),
+    )
+    return finding(status, summary, evidence, *views, sampled=context.is_small_sampled)
+
+
+def _disagreement(out_of_fold: OutOfFold, weights: np.ndarray) -> _Disagreement:
+    disagrees, is_surest = out_of_fold.disagrees, out_of_fold.is_surest
+    of_surest = float(np.average(disagrees[is_surest], weights=weights[is_surest]))
+    count = int(is_surest.sum())
+    predicted = out_of_fold.proba.argmax(axis=1)
+    # A class that is never predicted has no sure rows at all.
+    by_class = [
+        disagrees[is_surest & (predicted == label)].mean() if (predicted == label).any() else 1.0
+        for label in range(out_of_fold.proba.shape[1])
+    ]
+    return _Disagreement(
+        of_all=float(np.average(disagrees, weights=weights)),
+        of_surest=of_surest,
+        of_surest_at_least=clopper_pearson(round(of_surest * count), count)[0],
+        of_median_class=float(np.quantile(by_class, 0.5, method="higher")),
+    )
+
+
+def _judge_noise(disagreement: _Disagreement) -> Judgement:
+    is_like_overlap = (
+        disagreement.of_surest < _MIN_SUREST_TO_ALL * disagreement.of_all
+        or max(disagreement.of_all, disagreement.of_median_class) > _MAX_DISAGREEMENT
+    )
+    if is_like_overlap or disagreement.of_surest_at_least < WRONG_LABEL_THRESHOLD / 2:
+        return "clear"
+    return at_least(disagreement.of_surest, WRONG_LABEL_THRESHOLD)
+
+
+def _disagreement_table(disagreement: _Disagreement) -> Table:
+    rows = [
+        [Cell("all training rows"), formatting.percent_cell(disagreement.of_all)],
+        [Cell("those it is surest about"), formatting.percent_cell(disagreement.of_surest)],
+    ]
+    note = "Where classes only overlap, errors thin out among the surest rows. Wrong labels do not."
+    columns = [Column("", left=True), Column("contradicted")]
+    return Table("Labels that a model contradicts", columns, rows, notes=[note], name="contradicted-labels")
 
 
 def _suspects_table(sample: SplitData, suspect_rows: np.ndarray) -> Table:
@@ -143,15 +209,15 @@ def injection(context: AuditContext) -> Finding:
     """What-if: measure the cost of label noise, by refitting with some training labels flipped."""
     context.require_enough_test_rows()
     context.require_supervised_model()
-    runs = {"as labelled": context.reference.evaluation}
+    runs = {"as labelled": context.small_baseline.evaluation}
     for fraction in FLIPPED_FRACTIONS:
-        noisy, _ = flip_labels(context.sample, fraction, context.experiment.task, context.rng())
+        noisy, _ = flip_labels(context.small_sample, fraction, context.experiment.task, context.rng())
         runs[f"{fraction:.0%} of training labels flipped"] = context.refit(noisy).evaluation
     reference, *_, noisiest = runs.values()
     change = mcc_change(reference, noisiest)
     summary = f"If {FLIPPED_FRACTIONS[-1]:.0%} of the training labels were wrong, MCC would change by {change:+z.3f}."
     table = comparison_table("Injected noise", runs, name="injected-noise")
-    return finding(False, summary, {"scores": metrics_by_run(runs)}, table, sampled=context.is_sampled)
+    return finding("clear", summary, {"scores": metrics_by_run(runs)}, table, sampled=context.is_small_sampled)
 
 
 def drift(context: AuditContext) -> Finding:
@@ -179,13 +245,13 @@ def drift(context: AuditContext) -> Finding:
     ]
     lows, highs = zip(*map(clopper_pearson, counts[:, label], totals, design_effects), strict=True)
 
-    is_found = max(lows) - min(highs) >= DRIFT_THRESHOLD
+    status = at_least(max(lows) - min(highs), DRIFT_THRESHOLD)
     summary = (
         f"Over time, the proportion of {name} ranges from {formatting.percent(min(fractions))} to "
         f"{formatting.percent(max(fractions))}."
     )
     table = _drift_table(name, np.array([times[period].min() for period in periods]), totals.tolist(), fractions)
-    return finding(is_found, summary, {"class": name, "shares": fractions}, table, cause="time")
+    return finding(status, summary, {"class": name, "shares": fractions}, table, cause="time")
 
 
 def _drift_table(class_name: str, starts: np.ndarray, totals: list[int], fractions: list[float]) -> Table:

@@ -1,12 +1,16 @@
 """P5: choices that were made by looking at the test rows."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
+from baserate.engine.audit.checks import INFLATION, TOO_LITTLE_DATA, WEAKNESS, Kind
 from baserate.engine.audit.context import AuditContext, subset_scores
-from baserate.engine.audit.findings import Finding, NotApplicable, finding
+from baserate.engine.audit.findings import Effect, Finding, Judgement, NotApplicable, at_least, finding
+from baserate.engine.audit.remedies import use_options
 from baserate.engine.audit.tables import mcc
+from baserate.engine.core.experiment import Experiment
 from baserate.engine.core.parts import Part
 from baserate.engine.metrics.operating import Counts, OperatingPoint
 from baserate.engine.models.grids import GRIDS, Axes
@@ -15,6 +19,7 @@ from baserate.engine.views import formatting
 from baserate.engine.views.values import Cell, Column, Table, view_name
 
 MAX_RUNS = 20  # on the same test rows; more are a finding
+MIN_SEEDS = 5  # runs that differ only in the model's seed, for the best of them to count as picked
 _SETTINGS_TRIED = 4  # including the run's own
 
 
@@ -33,7 +38,10 @@ def threshold(context: AuditContext) -> Finding:
     if not set_on_validation:
         raise NotApplicable(f"No threshold reaches FPR {formatting.rate(target)} on the rows that would set it.")
 
-    is_found = not has_validation or (point.threshold.resolvable and point.misses_target)
+    is_missed = point.threshold.resolvable and point.misses_target
+    kind: Kind = WEAKNESS
+    if not has_validation:
+        kind = INFLATION if is_missed else TOO_LITTLE_DATA
     summary = _describe_threshold(point, set_on_validation, target, has_validation)
     evidence = {
         "target_fpr": target,
@@ -43,7 +51,9 @@ def threshold(context: AuditContext) -> Finding:
     }
     table = _threshold_table(target, set_on_test, set_on_validation)
     what_if = {"protocol": "sound"} if context.experiment.protocol == "paper" else {}
-    return finding(is_found, summary, evidence, table, what_if=what_if)
+    remedy = use_options("Set thresholds on validation rows", what_if, context.experiment)
+    status: Judgement = "found" if is_missed or not has_validation else "clear"
+    return finding(status, summary, evidence, table, what_if=what_if, own_kind=kind, own_remedy=remedy)
 
 
 def _recall_and_fpr(counts: Counts | None) -> dict[str, float | None] | None:
@@ -96,7 +106,7 @@ def parameters(context: AuditContext) -> Finding:
         f"Picking the best of {len(scores)} settings on the test rows, not on validation, would add {gain:.3f} to MCC."
     )
     table = _settings_table(scores, best)
-    return finding(False, summary, {"gain": gain, "mcc": scores}, table, sampled=context.is_sampled)
+    return finding("clear", summary, {"gain": gain, "mcc": scores}, table, sampled=context.is_small_sampled)
 
 
 def _try_settings(context: AuditContext) -> dict[str, Evaluation]:
@@ -106,11 +116,11 @@ def _try_settings(context: AuditContext) -> dict[str, Evaluation]:
     else:
         axes = GRIDS[context.experiment.model](context.encoder.width)
     grid = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
-    runs = {"as run": context.reference.evaluation}
+    runs = {"as run": context.small_baseline.evaluation}
     for index in context.rng().permutation(len(grid))[: _SETTINGS_TRIED - 1]:
         params = dict(context.experiment.params) | grid[index]
         setting = ", ".join(f"{name}={value}" for name, value in grid[index].items())
-        runs[setting] = context.refit(context.sample, context.job_with(params=tuple(params.items()))).evaluation
+        runs[setting] = context.refit(context.small_sample, context.job_with(params=tuple(params.items()))).evaluation
     return runs
 
 
@@ -143,8 +153,15 @@ def reuse(context: AuditContext) -> Finding:
         "median": float(np.median(scores)),
         "this run": context.evaluation.metrics["mcc"],
     }
-    is_found = count > MAX_RUNS
-    if is_found:
+    status, effect = at_least(count, MAX_RUNS + 1), _gain_from_picking_the_seed(context)
+    is_picked = effect is not None and effect.judged() == "found"
+    if effect and is_picked:
+        status = "found"
+        summary = (
+            "This is the best of several runs that differ only in the model's seed: MCC "
+            f"{formatting.fraction(effect.before, 3)}, against their median of {formatting.fraction(effect.after, 3)}."
+        )
+    elif status == "found":
         summary = f"{count:,} stored runs share these test rows, so the best score is partly luck."
     elif count > 1:
         summary = f"{count:,} stored runs share these test rows."
@@ -157,4 +174,26 @@ def reuse(context: AuditContext) -> Finding:
         notes=["Runs that were deleted, or made elsewhere, are not counted."],
         name="runs-on-these-test-rows",
     )
-    return finding(is_found, summary, {"runs": count, "mcc": mccs}, table)
+    return finding(
+        status,
+        summary,
+        {"runs": count, "mcc": mccs},
+        table,
+        effect=effect,
+        own_kind=INFLATION if is_picked else TOO_LITTLE_DATA,
+        own_remedy="Report the median over the seeds, not the best." if is_picked else "",
+    )
+
+
+def _gain_from_picking_the_seed(context: AuditContext) -> Effect | None:
+    """If the run is the best of several that differ only in the model's seed, return its lead over their median."""
+    own = context.result.experiment
+
+    def is_twin(other: Experiment) -> bool:
+        return replace(other, data=own.data, test_on=own.test_on, model_seed=own.model_seed) == own
+
+    scores = [run.metrics["mcc"] or 0.0 for run in context.stored_runs if is_twin(run.result.experiment)]
+    if len(scores) < MIN_SEEDS or mcc(context.evaluation) < max(scores):
+        return None
+    # The lead is luck by its nature, so it needs no test.
+    return Effect(max(scores), float(np.median(scores)), is_significant=True)

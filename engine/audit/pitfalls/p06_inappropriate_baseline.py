@@ -5,14 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from baserate.engine.audit.context import AuditContext, Refit, with_training_rows
-from baserate.engine.audit.findings import Finding, NotApplicable, finding
+from baserate.engine.audit.checks import TOO_LITTLE_DATA
+from baserate.engine.audit.context import AuditContext, Refit
+from baserate.engine.audit.findings import Finding, NotApplicable, at_least, finding, under
+from baserate.engine.audit.methods.effects import Outcomes, effect_between
+from baserate.engine.audit.sampling import with_training_rows
 from baserate.engine.audit.tables import mcc
+from baserate.engine.core.deployment import Deployment
 from baserate.engine.core.parts import Part
 from baserate.engine.pipeline.fitting import targets
+from baserate.engine.results.evaluation import evaluate
+from baserate.engine.results.result import Result
 from baserate.engine.views import formatting
 from baserate.engine.views.values import Cell, Column, Table
 
+MIN_MCC = 0.1  # a detector under this is little better than chance
+_UNKNOWN_FROM = 0.3  # an interval from under 0 to above this says nothing about the detector
 BASELINE_MARGIN = 0.01  # a baseline that is at most this far behind does as well
 SEARCH_MARGIN = 0.02  # the search must be this far ahead to do better
 _SEARCH_PARAMS = {"candidates": 4, "seconds": 20.0}
@@ -20,6 +28,26 @@ _MAX_DENSE_TERMS = 200  # for a baseline that cannot take a sparse matrix
 # Each baseline's display name, simplest first. A model is judged only against those that are simpler than itself.
 _BASELINES = {"majority": "majority", "stump": "one-feature rule", "boxplot": "boxplot", "binlr": "linear model"}
 _AS_SIMPLE_AS = {"linsvc": "binlr", "ncentroid": "binlr"}
+
+
+def chance(result: Result, deployment: Deployment) -> Finding:
+    """Compare the MCC and its interval with 0, which is what guessing gives."""
+    evaluation = evaluate(result, deployment.target_fpr)
+    if evaluation.metrics["balanced_accuracy"] is None:
+        raise NotApplicable("The test rows have only one class.")
+    value, interval, auc = evaluation.metrics["mcc"], evaluation.intervals["mcc"], evaluation.metrics["roc_auc"]
+    evidence = {"mcc": value, "mcc_interval": interval and list(interval), "roc_auc": auc}
+    ranking = "" if auc is None else f" Its ROC-AUC is {formatting.fraction(auc, 3)}; chance is 0.5."
+    if value is None or interval is None:
+        return finding("found", f"By {formatting.rule(evaluation)}, every row gets the same class.{ranking}", evidence)
+    summary = f"MCC is {formatting.fraction(value, 3)} ({formatting.format_interval(interval)}); chance is 0."
+    if interval[0] > 0:
+        status = under(value, MIN_MCC)
+        return finding(status, summary if status == "clear" else summary + ranking, evidence)
+    if interval[1] > _UNKNOWN_FROM:
+        remedy = "Test on more independent rows."
+        return finding("found", summary + ranking, evidence, own_kind=TOO_LITTLE_DATA, own_remedy=remedy)
+    return finding("found", summary + ranking, evidence)
 
 
 def baselines(context: AuditContext) -> Finding:
@@ -33,8 +61,8 @@ def baselines(context: AuditContext) -> Finding:
     if not scores:
         raise NotApplicable(f"{model} is itself the simplest baseline.")
 
-    own_score = _score(context, context.reference)
-    as_good = [name for name, score in scores.items() if score >= own_score - BASELINE_MARGIN]
+    own_score = _score(context, context.small_baseline)
+    as_good = [name for name, score in scores.items() if score - own_score >= -BASELINE_MARGIN]
     best = as_good[0] if as_good else max(scores, key=lambda name: scores[name])
     metric = "ROC-AUC" if is_detector else "MCC"
     comparison = f"{metric} {formatting.fraction(scores[best], 3)} against {formatting.fraction(own_score, 3)}"
@@ -42,10 +70,11 @@ def baselines(context: AuditContext) -> Finding:
         summary = f"The {_BASELINES[best]} does as well: {comparison}."
     else:
         summary = f"The best baseline, the {_BASELINES[best]}, does worse: {comparison}."
-    shown = {_BASELINES[name]: run for name, run in runs.items()} | {f"{model} (this run)": context.reference}
+    shown = {_BASELINES[name]: run for name, run in runs.items()} | {f"{model} (this run)": context.small_baseline}
     metrics = _metrics_by_model(shown)
     table = _models_table("Baselines", metrics, name="baselines")
-    return finding(as_good, summary, {"models": metrics}, table, sampled=context.is_sampled)
+    status = at_least(scores[best] - own_score, -BASELINE_MARGIN, margin=BASELINE_MARGIN / 2)
+    return finding(status, summary, {"models": metrics}, table, sampled=context.is_small_sampled)
 
 
 def search(context: AuditContext) -> Finding:
@@ -55,17 +84,18 @@ def search(context: AuditContext) -> Finding:
     if context.experiment.model == "auto":
         raise NotApplicable("The model is itself the automatic search.")
     searched = _fit_other_model(context, "auto", **_SEARCH_PARAMS)
-    own_mcc, search_mcc = mcc(context.reference.evaluation), mcc(searched.evaluation)
-    is_found = search_mcc >= own_mcc + SEARCH_MARGIN
-    verdict = "better" if is_found else "little or no better"
+    own_mcc, search_mcc = mcc(context.small_baseline.evaluation), mcc(searched.evaluation)
+    lead = effect_between(Outcomes.of(searched.evaluation), Outcomes.of(context.small_baseline.evaluation))
+    status = lead.judged(SEARCH_MARGIN)
+    verdict = "better" if status == "found" else "little or no better"
     summary = (
         f"An automatic search does {verdict}: MCC "
         f"{formatting.fraction(search_mcc, 3)} against {formatting.fraction(own_mcc, 3)}."
     )
-    runs = {"automatic search": searched, f"{context.experiment.model} (this run)": context.reference}
+    runs = {"automatic search": searched, f"{context.experiment.model} (this run)": context.small_baseline}
     metrics = _metrics_by_model(runs)
     table = _models_table("Automatic search", metrics, *searched.model.estimator.notes_, name="automatic-search")
-    return finding(is_found, summary, {"models": metrics}, table, sampled=context.is_sampled)
+    return finding(status, summary, {"models": metrics}, table, sampled=context.is_small_sampled)
 
 
 def _complexity(model: str) -> int:
@@ -86,7 +116,7 @@ def _fit_other_model(context: AuditContext, model: str, **params: Any) -> Refit:
     if job.is_sparse and not job.model.accepts_sparse:
         job = context.job_with(model=model, params=(), features=job.experiment.features, select=_MAX_DENSE_TERMS)
 
-    sample = context.sample
+    sample = context.small_sample
     if job.model.is_detector:
         rows = sample.rows(Part.TRAIN)
         sample = with_training_rows(sample, rows[sample.labels[rows] == 0])

@@ -1,7 +1,7 @@
 """P7: metrics that make a detector look better than it is."""
 
 from baserate.datasets.errors import join_names
-from baserate.engine.audit.findings import Finding, NotApplicable, finding
+from baserate.engine.audit.findings import Finding, Judgement, NotApplicable, at_least, finding, under, worst
 from baserate.engine.audit.tables import MAX_LISTED
 from baserate.engine.core.deployment import Deployment
 from baserate.engine.metrics.intervals import Interval
@@ -29,9 +29,12 @@ def measures(result: Result, deployment: Deployment) -> Finding:
     metrics = evaluate(result, deployment.rule).metrics
     if metrics["balanced_accuracy"] is None:
         raise NotApplicable("The test rows have only one class.")
-    misleading = [pair for pair in _PAIRS if _is_misleading(metrics, *pair)]
+    judged = {pair: _judge_pair(metrics, *pair) for pair in _PAIRS}
+    status = worst(*judged.values())
+    misleading = [pair for pair in _PAIRS if judged[pair] == status != "clear"]
     is_reversed = looks_reversed(result)
     if is_reversed:
+        status = "found"
         summary = f"The scores look reversed: {_describe(metrics, 'roc_auc')}; chance is 0.5."
     elif misleading:
         usual, strict = misleading[0]
@@ -41,18 +44,18 @@ def measures(result: Result, deployment: Deployment) -> Finding:
     # A gap between micro and macro F1 alone has the same cause as P7.hidden.
     cause = "hidden classes" if misleading == [_F1_PAIR] else ""
     evidence = {name: metrics[name] for pair in _PAIRS for name in pair}
-    return finding(misleading or is_reversed, summary, evidence, _pairs_table(metrics, misleading), cause=cause)
+    return finding(status, summary, evidence, _pairs_table(metrics, misleading), cause=cause)
 
 
-def _is_misleading(metrics: Metrics, usual: str, strict: str) -> bool:
+def _judge_pair(metrics: Metrics, usual: str, strict: str) -> Judgement:
     usual_value, strict_value = metrics[usual], metrics[strict] or 0.0
     if usual_value is None:
-        return False
+        return "clear"
     if strict == "bounded_auc":
-        return usual_value >= GOOD_AUC and strict_value < POOR_BOUNDED_AUC
+        return under(strict_value, POOR_BOUNDED_AUC) if usual_value >= GOOD_AUC else "clear"
     if usual in ("accuracy", "roc_auc"):
         usual_value = 2 * usual_value - 1  # chance is 0.5, so rescale it to 0 as for the stricter metrics
-    return usual_value - strict_value >= METRIC_GAP_THRESHOLD
+    return at_least(usual_value - strict_value, METRIC_GAP_THRESHOLD)
 
 
 def _describe(metrics: Metrics, name: str) -> str:
@@ -85,7 +88,8 @@ def hidden(result: Result, deployment: Deployment) -> Finding:
     micro = sum(figures.correct for figures in classes) / sum(figures.support for figures in classes)
     macro = sum(figures.recall or 0 for figures in classes) / len(classes)
 
-    weak = [figures for figures in classes if _recall_interval(figures)[1] < micro - RECALL_GAP_THRESHOLD]
+    judged = [at_least(micro - _recall_interval(figures)[1], RECALL_GAP_THRESHOLD) for figures in classes]
+    weak = [figures for figures, status in zip(classes, judged, strict=True) if status == "found"]
     pooled = f"The pooled recall of {formatting.fraction(micro, 3)}"
     if weak:
         summary = f"{pooled} hides {_list_recalls(weak)}."
@@ -96,7 +100,9 @@ def hidden(result: Result, deployment: Deployment) -> Finding:
         "macro_recall": macro,
         "hidden": {figures.name: figures.recall for figures in weak},
     }
-    return finding(weak, summary, evidence, _weakest_table(classes, weak, micro, macro), cause="hidden classes")
+    return finding(
+        worst(*judged), summary, evidence, _weakest_table(classes, weak, micro, macro), cause="hidden classes"
+    )
 
 
 def _recall_interval(figures: ClassMetrics) -> Interval:

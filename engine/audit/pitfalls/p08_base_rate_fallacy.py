@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from baserate.engine.audit.findings import Finding, NotApplicable, finding
+from baserate.engine.audit.findings import Finding, NotApplicable, finding, under
 from baserate.engine.core.deployment import Deployment
 from baserate.engine.metrics.operating import Counts, rates_to_json
 from baserate.engine.metrics.thresholds import benign_rows_needed
@@ -59,7 +59,7 @@ def precision(result: Result, deployment: Deployment) -> Finding:
         f"{claim}, against {formatting.percent(counts.precision)} on the test rows: "
         f"{daily_false_cell(counts, deployment).text} false alarms a day."
     )
-    return finding(deployed_precision < MIN_PRECISION, summary, evidence, table)
+    return finding(under(deployed_precision, MIN_PRECISION), summary, evidence, table)
 
 
 def _precision_table(
@@ -96,17 +96,17 @@ def resolution(result: Result, deployment: Deployment) -> Finding:
     }
     rows_needed = {target: benign_rows_needed(fpr, counts.benign_effect) for target, fpr in fprs.items()}
 
-    is_found = counts.benign < rows_needed[TARGET_PRECISION]
+    status = under(counts.benign, rows_needed[TARGET_PRECISION])
     summary = (
         f"{TARGET_PRECISION:.0%} precision at {formatting.one_in(base_rate)} needs an FPR of "
         f"{formatting.rate(fprs[TARGET_PRECISION])}, "
-        f"which {counts.benign:,} benign test rows {'cannot' if is_found else 'can'} resolve."
+        f"which {counts.benign:,} benign test rows {'cannot' if status == 'found' else 'can'} resolve."
     )
     evidence = {
         "benign_test_rows": counts.benign,
         "needs": [{"precision": target, "fpr": fprs[target], "benign_rows": rows_needed[target]} for target in fprs],
     }
-    return finding(is_found, summary, evidence, _resolution_table(base_rate, fprs, rows_needed, counts.benign))
+    return finding(status, summary, evidence, _resolution_table(base_rate, fprs, rows_needed, counts.benign))
 
 
 def _resolution_table(

@@ -2,11 +2,14 @@
 
 import numpy as np
 
-from baserate.engine.audit.context import AuditContext, sample_of, with_labels
-from baserate.engine.audit.findings import Finding, NotApplicable, finding
+from baserate.engine.audit.context import AuditContext
+from baserate.engine.audit.findings import Finding, NotApplicable, at_least, finding
 from baserate.engine.audit.methods.attackers import EvasionResult, add_tokens, pad_and_delay
-from baserate.engine.audit.tables import comparison_table, metrics_by_run
+from baserate.engine.audit.methods.effects import MIN_Z, recall_at
+from baserate.engine.audit.sampling import sample_of, with_labels
+from baserate.engine.audit.tables import metrics_by_run
 from baserate.engine.core.parts import Part
+from baserate.engine.results.evaluation import Evaluation
 from baserate.engine.views import formatting
 from baserate.engine.views.values import Axis, Cell, Column, Plot, Series, Table
 
@@ -15,6 +18,7 @@ EVASION_THRESHOLD, POISONING_THRESHOLD = 0.2, 0.05
 
 POISONED_FRACTIONS = (0.1, 0.3)
 _MAX_ATTACK_ROWS = 500
+_MIN_FALSE_ALARMS = 20  # at the FPR where poisoning is judged
 
 
 def evasion(context: AuditContext) -> Finding:
@@ -38,7 +42,7 @@ def evasion(context: AuditContext) -> Finding:
         "random": result.random,
     }
     return finding(
-        before - after >= EVASION_THRESHOLD,
+        at_least(before - after, EVASION_THRESHOLD),
         _describe_evasion(result),
         evidence,
         _evasion_table(result),
@@ -77,25 +81,51 @@ def _evasion_plot(result: EvasionResult) -> Plot:
 
 
 def poisoning(context: AuditContext) -> Finding:
-    """Measure the recall lost when some training attacks are labelled benign."""
+    """Measure the recall lost at a fixed FPR when some training attacks are labelled benign.
+
+    Poisoning also shrinks all scores, which costs recall under a fixed cut but nothing once the threshold is set anew.
+    """
     context.require_enough_test_rows()
     context.require_supervised_model()
     context.require_both_classes()
-    sample = context.sample
-    if not context.reference.evaluation.counts.tp:
+    sample, clean = context.small_sample, context.small_baseline.evaluation
+    if not clean.counts.tp:
         raise NotApplicable("The model catches no attack even without poisoning.")
     attack_rows = context.rng().permutation(np.flatnonzero((sample.parts == Part.TRAIN) & (sample.labels > 0)))
-    runs = {"as labelled": context.reference.evaluation}
+    runs = {"as labelled": clean}
     for fraction in POISONED_FRACTIONS:
         poisoned = with_labels(sample, attack_rows[: int(fraction * len(attack_rows))], 0)
         runs[f"{fraction:.0%} of attacks called benign"] = context.refit(poisoned).evaluation
 
-    before, after, *_ = (run.counts.recall or 0.0 for run in runs.values())  # judged on the smallest fraction
+    # At a very low FPR, recall hangs on a few benign rows and differs between any two fits.
+    fpr = min(max(clean.counts.fpr or 0.0, _MIN_FALSE_ALARMS / clean.counts.benign), 0.5)
+    recalls = {name: recall_at(run.test.curve, fpr) for name, run in runs.items()}
+    before, after, *_ = recalls.values()  # judged on the smallest fraction
+    status = at_least(before - after, POISONING_THRESHOLD)
+    attacks = clean.counts.attacks / clean.counts.attack_effect
+    if status == "found" and before - after < MIN_Z * np.sqrt((before * (1 - before) + after * (1 - after)) / attacks):
+        status = "borderline"  # it may be luck
     summary = (
-        f"With {POISONED_FRACTIONS[0]:.0%} of training attacks labelled benign, recall goes from "
-        f"{formatting.fraction(before, 3)} to {formatting.fraction(after, 3)}."
+        f"With {POISONED_FRACTIONS[0]:.0%} of training attacks labelled benign, recall at an FPR of "
+        f"{formatting.rate(fpr)} goes from {formatting.fraction(before, 3)} to {formatting.fraction(after, 3)}."
     )
-    note = "The attacker gets a random fraction of its training rows labelled benign, and changes no feature."
-    table = comparison_table("Poisoned labels", runs, note, name="poisoned-labels")
-    evidence = {"scores": metrics_by_run(runs)}
-    return finding(before - after >= POISONING_THRESHOLD, summary, evidence, table, sampled=context.is_sampled)
+    evidence = {"fpr": fpr, "recall_at_fpr": recalls, "scores": metrics_by_run(runs)}
+    return finding(status, summary, evidence, _poisoning_table(runs, recalls, fpr), sampled=context.is_small_sampled)
+
+
+def _poisoning_table(runs: dict[str, Evaluation], recalls: dict[str, float], fpr: float) -> Table:
+    rows = [
+        [
+            Cell(name),
+            formatting.fraction_cell(recalls[name], "strong"),
+            formatting.fraction_cell(run.counts.recall),
+            formatting.rate_cell(run.counts.fpr),
+        ]
+        for name, run in runs.items()
+    ]
+    columns = [Column("", left=True), *map(Column, (f"recall at {formatting.rate(fpr)}", "recall", "FPR"))]
+    notes = [
+        "The attacker gets a random fraction of its training rows labelled benign, and changes no feature.",
+        "The last two columns are by the model's own decision.",
+    ]
+    return Table("Poisoned labels", columns, rows, notes=notes, name="poisoned-labels")

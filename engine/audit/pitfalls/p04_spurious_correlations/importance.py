@@ -1,17 +1,16 @@
-"""P4: shortcuts that correlate with the label but are unrelated to the attack."""
+"""What the model relies on: permutation importance, weights, and a refit without the top features."""
 
-from collections.abc import Collection
 from itertools import islice
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from baserate.datasets.errors import join_names
-from baserate.engine.audit.context import AuditContext, Refit, sample_of
-from baserate.engine.audit.findings import Finding, NotApplicable, finding
+from baserate.engine.audit.context import AuditContext, Refit
+from baserate.engine.audit.findings import IDENTIFIERS, Finding, at_least, finding
+from baserate.engine.audit.methods.ablation import refit_without
 from baserate.engine.audit.methods.shapley import explanation_table
-from baserate.engine.audit.methods.univariate import label_scorer
+from baserate.engine.audit.sampling import sample_of
 from baserate.engine.audit.tables import (
     MAX_LISTED,
     comparison_table,
@@ -20,102 +19,28 @@ from baserate.engine.audit.tables import (
     ranking_table,
     sorted_by_value,
 )
+from baserate.engine.audit.what_ifs import without_columns
 from baserate.engine.core.grouping import indices_by_key
 from baserate.engine.core.parts import Part
-from baserate.engine.features.encoding import FeatureEncoder, TableEncoder
+from baserate.engine.features.encoding import TableEncoder
 from baserate.engine.features.vocabulary import most_informative
 from baserate.engine.metrics.confusion import ClassCounts, confusion_matrix
 from baserate.engine.pipeline.fitting import targets
 from baserate.engine.results.evaluation import Evaluation
-from baserate.engine.views.formatting import fraction
 from baserate.engine.views.values import View
 
 # The thresholds for a finding.
-IDENTIFIER_THRESHOLD, FEATURE_THRESHOLD = 0.9, 0.95  # univariate scores
 IDENTIFIER_IMPORTANCE_THRESHOLD = 0.01  # balanced accuracy lost by shuffling an identifier
 MCC_LOSS_THRESHOLD = 0.2  # MCC lost by refitting without the most important features
-PERFECT_AUC = 0.9999  # for a file of scores
 
-_MIN_ROWS_PER_CLASS = 50  # with fewer, a perfect ROC-AUC may be luck
 _SHUFFLED_ROWS = 2_000
 _MAX_SHUFFLED_TERMS = 120
-
-
-def column(context: AuditContext) -> Finding:
-    """Find columns that predict the label on their own, whether or not the model uses them."""
-    if not context.job.dataset.kind.has_features:
-        return _check_for_perfect_scores(context)
-    dataset, scorer = context.dataset, label_scorer(context)
-    columns = {each.name: each for each in (*scorer.model_columns(context), *context.scalar_columns[scorer.rows])}
-    scores = scorer.scores(columns.values())
-    identifiers, model_table = dataset.columns("identifier"), context.split_data.table
-
-    judged = [name for name in scores if name != dataset.time_column]  # P1.time reports on time
-    strong = [name for name in judged if name in identifiers and scores[name] >= IDENTIFIER_THRESHOLD]
-    strong += [name for name in judged if name not in identifiers and scores[name] >= FEATURE_THRESHOLD]
-    if strong:
-        # A name that is not one of the dataset's columns is a derived feature, which the model does use.
-        used = [name for name in strong if name in model_table or name not in dataset.roles]
-        listed = join_names((f"{name} {scores[name]:.3f}" for name in strong), 4)
-        summary = f"One column alone predicts the label: {listed}; the model is given {len(used) or 'none'} of these."
-        # P1.source reports on the source column, so name another as the cause if there is one.
-        others = [name for name in strong if name != dataset.source_column]
-        cause = f"column {(others or strong)[0]}"
-    else:
-        summary = (
-            f"No column alone predicts the label: the best, {judged[0]}, reaches a balanced "
-            f"accuracy of {scores[judged[0]]:.3f}."
-        )
-        cause = ""
-    return finding(
-        strong,
-        summary,
-        {"balanced_accuracy": dict(islice(scores.items(), 100)), "strong": strong},
-        *_score_tables(scores, identifiers),
-        cause=cause,
-        what_if=_what_if_dropped(context, strong) if len(strong) < model_table.width else {},
-        sampled=len(scorer.rows) < len(dataset),
-    )
-
-
-def _what_if_dropped(context: AuditContext, names: list[str]) -> dict[str, Any]:
-    """Return the changes to the experiment that drop those of `names` that are the model's columns."""
-    dropped = [name for name in names if name in context.split_data.table]
-    return {"drop": [*context.experiment.drop, *dropped], "keep": []} if dropped else {}
-
-
-def _score_tables(scores: dict[str, float], identifiers: Collection[str]) -> list[View]:
-    of_all, of_identifiers = {}, {}
-    for name, score in scores.items():
-        if name in identifiers:
-            of_all[f"{name} (identifier)"] = of_identifiers[f"{name} (identifier)"] = score
-        else:
-            of_all[name] = score
-    headings = "column", "balanced accuracy"
-    note = "Each column is scored on held-out rows."
-    views: list[View] = [ranking_table("Each column alone", *headings, of_all, note, name="each-column-alone")]
-    if of_identifiers:
-        views.append(ranking_table("Each identifier alone", *headings, of_identifiers, name="each-identifier-alone"))
-    return views
-
-
-def _check_for_perfect_scores(context: AuditContext) -> Finding:
-    """Judge a file of scores. It has no features to test, but a shortcut among them makes the scores too good."""
-    context.require_both_classes()
-    curve = context.evaluation.test.curve
-    if (curve.roc_auc or 0) < PERFECT_AUC or min(curve.attacks, curve.benign) < _MIN_ROWS_PER_CLASS:
-        raise NotApplicable("A file of scores does not show which columns the model had.")
-    summary = (
-        f"The scores separate the classes almost perfectly (ROC-AUC {fraction(curve.roc_auc)}), "
-        "which usually means a leak."
-    )
-    return finding(True, summary, {"roc_auc": curve.roc_auc})
 
 
 def reliance(context: AuditContext) -> Finding:
     """Rank the features by permutation importance, and measure the loss from refitting without the top ones."""
     context.require_enough_test_rows()
-    reference = context.reference.evaluation
+    reference = context.small_baseline.evaluation
     spans = _columns_by_feature(context.reference)
     importance = _permutation_importance(context, context.reference, spans)
     important_identifiers = [
@@ -133,41 +58,26 @@ def reliance(context: AuditContext) -> Finding:
     elif len(top) == len(spans):
         summary = f"The model has no features other than {join_names(top, 3)}."
     else:
-        refitted = _refit_without(context, np.concatenate([spans[name] for name in top]))
+        refitted = refit_without(context, context.small_sample, top)
         runs[f"without the top {len(top)}"] = refitted
-        change, what_if = mcc_change(reference, refitted), _what_if_dropped(context, top)
+        change, what_if = mcc_change(reference, refitted), without_columns(context, top)
         summary = (
             f"The model relies most on {join_names(top, 3)}; refitted without these, MCC changes by {change:+z.3f}."
         )
     # With very few features, any model loses much without its best one.
-    is_found = important_identifiers or (-change >= MCC_LOSS_THRESHOLD and len(spans) >= 4)
+    status = at_least(-change, MCC_LOSS_THRESHOLD) if len(spans) >= 4 else "clear"
+    cause = f"column {top[0]}" if top else ""
+    if important_identifiers:
+        status, cause = "found", IDENTIFIERS
     return finding(
-        is_found,
+        status,
         summary,
         {"importance": dict(islice(importance.items(), 30)), "suspects": top, "scores": metrics_by_run(runs)},
         *_reliance_views(context, importance, top, runs),
-        cause=f"column {top[0]}" if top else "",
+        cause=cause,
         what_if=what_if,
-        sampled=context.is_sampled,
+        sampled=context.is_small_sampled,
     )
-
-
-class _MaskedEncoder:
-    """Wraps an encoder, and sets some of its columns to zero."""
-
-    def __init__(self, encoder: FeatureEncoder, masked: np.ndarray) -> None:
-        self.width, self.name, self._encoder = encoder.width, encoder.name, encoder
-        self._is_kept = ~np.isin(np.arange(encoder.width), masked)
-
-    def matrix(self, rows: np.ndarray) -> Any:
-        matrix = self._encoder.matrix(rows) * self._is_kept
-        return matrix.tocsr() if issparse(matrix) else matrix
-
-
-def _refit_without(context: AuditContext, columns: np.ndarray) -> Evaluation:
-    training = context.training_set(context.sample)
-    training.encoder = _MaskedEncoder(training.encoder, columns)
-    return context.refit(context.sample, training=training).evaluation
 
 
 def _columns_by_feature(refit: Refit) -> dict[str, np.ndarray]:

@@ -1,130 +1,29 @@
-"""P9: an evaluation that ignores new attacks, change over time and running costs."""
+"""How the score changes from one day to another, and as time passes."""
 
 from collections.abc import Callable, Collection
-from dataclasses import replace
-from statistics import fmean
-from time import perf_counter
-from typing import Any
 
 import numpy as np
 
-from baserate.datasets.errors import join_names
-from baserate.engine.audit.context import MAX_TRAINING_ROWS, AuditContext, sample_of, with_training_rows
-from baserate.engine.audit.findings import Finding, NotApplicable, finding
+from baserate.engine.audit.context import AuditContext
+from baserate.engine.audit.findings import Finding, NotApplicable, at_least, finding
 from baserate.engine.audit.methods.timeline import assign_periods
+from baserate.engine.audit.sampling import with_training_rows
 from baserate.engine.core.experiment import SPLITS_IN_TIME
 from baserate.engine.core.grouping import indices_by_key
 from baserate.engine.core.parts import Part
-from baserate.engine.core.split_data import SplitData
 from baserate.engine.metrics.intervals import Interval, clopper_pearson
 from baserate.engine.metrics.operating import Counts
-from baserate.engine.pipeline.fitting import FittedModel
 from baserate.engine.pipeline.time_splits import time_segments
 from baserate.engine.views import formatting
 from baserate.engine.views.values import Cell, Column, Table, view_name
 
 # The thresholds for a finding.
-MIN_UNSEEN_RECALL = 0.5  # on an attack that is left out of training
 DAY_GAP_THRESHOLD = 0.2  # recall lost on other days
 DECAY_THRESHOLD = 0.05  # recall lost or FPR gained, between the first and last periods' confidence intervals
-MIN_ROWS_PER_SECOND, MAX_MODEL_BYTES = 1_000, 10**9
 
-SEEDS = 3
-_MAX_ATTACKS, _MAX_DAYS, _PERIODS = 16, 8, 5
-_MAX_SCORED_ROWS = 2_000
+_MAX_DAYS, _PERIODS = 8, 5
 
 DayMatrix = dict[int, dict[int, Counts]]  # by training day, then by test day
-
-
-def _fit_only(context: AuditContext, split_data: SplitData, seed: int = 0) -> FittedModel:
-    """Fit the audited model and return it. A refit always scores its test rows, so only one is left in."""
-    parts = np.where(split_data.parts == Part.TRAIN, Part.TRAIN, Part.UNUSED).astype(np.int8)
-    parts[split_data.rows(Part.TEST)[0]] = Part.TEST
-    job = replace(context.job, experiment=replace(context.experiment, model_seed=context.experiment.fit_seed + seed))
-    return context.refit(replace(split_data, parts=parts), job).model
-
-
-def unseen(context: AuditContext) -> Finding:
-    """Measure the recall on each attack class when it is left out of training."""
-    context.require_supervised_model()
-    context.require_both_classes()
-    classes, trained = context.split_data.classes, context.result.done.trained_by_class
-    recalls = _unseen_recalls(context)
-    if not recalls:
-        raise NotApplicable("Leaving one attack class out needs at least two in training.")
-    means = {label: fmean(by_seed) for label, by_seed in recalls.items()}
-    worst_first = sorted(means, key=lambda label: means[label])
-    missed = [label for label in worst_first if means[label] < MIN_UNSEEN_RECALL]
-    worst = worst_first[0]
-    listed = join_names((f"{classes[label]} {formatting.percent(means[label])}" for label in missed or [worst]), 4)
-    if missed:
-        summary = f"When left out of training, {len(missed)} of {len(means)} attacks are mostly missed: {listed}."
-    else:
-        summary = f"Each attack is mostly caught even when left out of training; the lowest recall is {listed}."
-    return finding(
-        missed,
-        summary,
-        {"recall": {classes[label]: {"mean": means[label], "seeds": recalls[label]} for label in worst_first}},
-        _unseen_table(context, {label: recalls[label] for label in worst_first}, missed),
-        cause="unseen attacks",
-        what_if={"hold_out": [classes[worst]]} if trained[worst] else {},
-        sampled=True,
-    )
-
-
-def _run_recalls(context: AuditContext) -> dict[int, float]:
-    """Return the fraction of each attack class's test rows that the audited run flags."""
-    by_class = context.evaluation.by_class
-    tested, flagged = by_class.sum(axis=1), by_class[:, 1:].sum(axis=1)
-    return {label: float(flagged[label] / tested[label]) for label in range(1, len(tested)) if tested[label]}
-
-
-def _unseen_recalls(context: AuditContext) -> dict[int, list[float]]:
-    """Return each attack class's recall, by seed, from models that were not trained on it."""
-    trained = context.result.done.trained_by_class
-    # An attack that the audited run was not trained on needs no refit.
-    recalls = {label: [recall] for label, recall in _run_recalls(context).items() if not trained[label]}
-    attacks = [label for label in np.argsort(-trained, kind="stable").tolist() if label and trained[label]]
-    if len(attacks) < 2:
-        return recalls
-    for label in attacks[:_MAX_ATTACKS]:
-        other_rows = int(trained.sum() - trained[label])
-        max_rows = min(MAX_TRAINING_ROWS // 2, max(len(attacks) + 1, other_rows * 4 // 5))
-        recalls[label] = _recalls_when_left_out(context, label, max_rows)
-    return recalls
-
-
-def _recalls_when_left_out(context: AuditContext, label: int, max_rows: int) -> list[float]:
-    """Return the recall on one class, by seed, after training without it.
-
-    Each seed draws its own training sample. Otherwise a time split and a deterministic model would give no variation.
-    """
-    split_data = context.split_data
-    rows = sample_of(np.flatnonzero(split_data.labels == label), _MAX_SCORED_ROWS, context.rng())
-    recalls = []
-    for seed in range(SEEDS):
-        model = _fit_only(context, context.draw_sample(seed, max_rows, without_label=label), seed)
-        recalls.append(float((model.predict_rows(rows, split_data.duplicate_ids).predicted > 0).mean()))
-    return recalls
-
-
-def _unseen_table(context: AuditContext, recalls: dict[int, list[float]], missed: list[int]) -> Table:
-    trained, run_recalls = context.result.done.trained_by_class, _run_recalls(context)
-    rows = [
-        [
-            Cell(context.split_data.classes[label]),
-            formatting.fraction_cell(run_recalls.get(label) if trained[label] else None),
-            formatting.with_warning(formatting.fraction_cell(fmean(by_seed), "strong"), label in missed),
-            Cell(formatting.format_interval((min(by_seed), max(by_seed))) if trained[label] else "this run"),
-        ]
-        for label, by_seed in recalls.items()
-    ]
-    columns = [Column("attack", left=True), *map(Column, ("when seen", "when left out", f"over {SEEDS} seeds"))]
-    notes = ["Each seed draws a different sample of training rows."]
-    if np.count_nonzero(trained[1:]) > _MAX_ATTACKS:
-        notes.append(f"Only the {_MAX_ATTACKS} largest attacks are tested.")
-    title = "Recall on attacks left out of training"
-    return Table(title, columns, rows, notes=notes, name="recall-on-attacks-left-out-of-training")
 
 
 def days(context: AuditContext) -> Finding:
@@ -142,7 +41,7 @@ def days(context: AuditContext) -> Finding:
         raise NotApplicable("Recall is too low on the training day to show a drop on other days.")
 
     is_significant = _pooled_recall_interval(same_day)[0] > _pooled_recall_interval(other_days)[1]
-    is_found = same_recall - other_recall >= DAY_GAP_THRESHOLD and is_significant
+    status = at_least(same_recall - other_recall, DAY_GAP_THRESHOLD) if is_significant else "clear"
     attacks_differ = _days_have_different_attacks(context.sample.labels, day_of_row, names)
     summary = f"Recall is {same_recall:.2f} on the training {unit} and {other_recall:.2f} on the others"
     if attacks_differ:
@@ -155,12 +54,12 @@ def days(context: AuditContext) -> Finding:
         },
     }
     return finding(
-        is_found,
+        status,
         f"{summary}.",
         evidence,
         *_day_tables(matrix, names, unit),
         cause="unseen attacks" if attacks_differ else "",
-        sampled=context.is_sampled,
+        sampled=context.is_small_sampled,
     )
 
 
@@ -191,7 +90,7 @@ def _assign_days(context: AuditContext) -> tuple[np.ndarray, dict[int, str], str
 
 def _counts_across_days(context: AuditContext, day_of_row: np.ndarray, days: Collection[int]) -> DayMatrix:
     """Train on each day and test on every day. Skip a training day that lacks a class that the model needs."""
-    sample = context.sample
+    sample = context.small_sample
     classes_needed = 1 if context.job.model.is_detector else 2
     training_rows, test_rows = sample.rows(Part.TRAIN), sample.rows(Part.TEST)
     is_attack = sample.labels[test_rows] > 0
@@ -201,7 +100,7 @@ def _counts_across_days(context: AuditContext, day_of_row: np.ndarray, days: Col
         rows = training_rows[day_of_row[training_rows] == day]
         if len(np.unique(sample.labels[rows] > 0)) != classes_needed:
             continue
-        model = _fit_only(context, with_training_rows(sample, rows))
+        model = context.fit_only(with_training_rows(sample, rows))
         flagged = model.predict_rows(test_rows, sample.duplicate_ids).predicted > 0
         matrix[day] = {other: Counts.of(flagged[mask], is_attack[mask]) for other, mask in masks.items()}
     return matrix
@@ -260,7 +159,7 @@ def decay(context: AuditContext) -> Finding:
         f"{formatting.rate(last.fpr)}."
     )
     evidence = {"recall": [counts.recall for counts in by_period], "fpr": [counts.fpr for counts in by_period]}
-    return finding(max(recall_loss, fpr_gain) >= DECAY_THRESHOLD, summary, evidence, _decay_table(by_period))
+    return finding(at_least(max(recall_loss, fpr_gain), DECAY_THRESHOLD), summary, evidence, _decay_table(by_period))
 
 
 def _counts_by_period(context: AuditContext, times: np.ndarray) -> list[Counts]:
@@ -296,37 +195,3 @@ def _decay_table(by_period: list[Counts]) -> Table:
     columns = [Column("stretch", left=True), *map(Column, ("recall", "95%", "FPR", "rows"))]
     note = "Each class's test rows are divided into stretches of time separately."
     return Table("Decay", columns, rows, notes=[note], name="decay")
-
-
-def cost(context: AuditContext) -> Finding:
-    """Measure the model's throughput, latency and size."""
-    model, rows = context.reference.model, context.sample.rows(Part.TEST)[:_MAX_SCORED_ROWS]
-    matrix = model.training.encoder.matrix(rows)
-    rows_per_second = len(rows) / _seconds_to_score(model, matrix)
-    latency = min(_seconds_to_score(model, matrix[:1]) for _ in range(3))
-    size = model.size
-
-    is_found = rows_per_second < MIN_ROWS_PER_SECOND or (size or 0) > MAX_MODEL_BYTES
-    rounded = float(f"{rows_per_second:.2g}")
-    summary = f"The model scores {rounded:,.0f} rows a second here"
-    if size:
-        summary += f", and its size is {formatting.size_cell(size).text}"
-    evidence = {"rows_a_second": rows_per_second, "seconds_for_one_row": latency, "bytes": size}
-    table = _cost_table(rows_per_second, latency, size)
-    return finding(is_found, f"{summary}.", evidence, table, sampled=context.is_sampled)
-
-
-def _seconds_to_score(model: FittedModel, matrix: Any) -> float:
-    started = perf_counter()
-    model.predict_scores(matrix)
-    return perf_counter() - started
-
-
-def _cost_table(rows_per_second: float, latency: float, size: int | None) -> Table:
-    rows = [
-        [Cell("rows a second, in a batch"), formatting.count_cell(round(rows_per_second))],
-        [Cell("milliseconds for one row"), Cell(f"{latency * 1e3:.2g}", latency * 1e3)],
-        [Cell("size"), formatting.size_cell(size)],
-    ]
-    note = "Measured on this machine, without feature extraction."
-    return Table("Cost", [Column("", left=True), Column("value")], rows, notes=[note], name="cost")
