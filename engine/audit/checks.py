@@ -76,7 +76,7 @@ _CHECKS = (
         TOO_LITTLE_DATA,
         question="Do the test rows differ from the training rows?",
         title="Test rows differ from training rows",
-        remedy="Say that they differ, and test on rows of both sorts.",
+        remedy="Say how the test rows differ, and test on rows like the training rows too.",
     ),
     Check(
         "P1.small",
@@ -133,7 +133,7 @@ _CHECKS = (
         INFLATION,
         question="Are test rows near-duplicates of training rows?",
         title="Test rows nearly repeat training rows",
-        remedy="Augment only after splitting, or name each row's original with --group.",
+        remedy="Report the score without them; and if rows are augmented or oversampled, do that after the split.",
     ),
     Check(
         "P3.entities",

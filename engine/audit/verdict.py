@@ -9,14 +9,13 @@ from baserate.engine.audit.audit import Audit
 from baserate.engine.audit.checks import CHANCE, CHECKS, INFLATION, TOO_LITTLE_DATA, WEAKNESS
 from baserate.engine.audit.findings import Finding
 from baserate.engine.core.deployment import Deployment
-from baserate.engine.core.parts import MIN_DISTINCT_TEST_ROWS
 from baserate.engine.models.registry import OTHER_TOOL
 from baserate.engine.results.evaluation import evaluate
 from baserate.engine.views import formatting
 
-VerdictStatus = Literal["inflated", "no-inflation-found", "cannot-tell", "incomplete"]
+VerdictStatus = Literal["inflated", "no-inflation-found", "no-skill", "cannot-tell", "incomplete"]
 # Of the weaknesses, these say most about whether the detector is of any use.
-_GRAVEST_FIRST = (CHANCE, "P7.hidden", "P9.decay", "P5.threshold", "P8.precision")
+_GRAVEST_FIRST = ("P7.hidden", "P9.decay", "P5.threshold", "P8.precision")
 
 
 @dataclass(frozen=True)
@@ -58,35 +57,42 @@ def verdict_of(audit: Audit, findings: Sequence[Finding], deployment: Deployment
         ]
         return Verdict("incomplete", sentences, mcc)
 
-    doubts = [
-        found for found in counted if found.kind == TOO_LITTLE_DATA and (_can_inflate(found) or found.code == CHANCE)
-    ]
-    weaknesses = sorted((found for found in counted if found.kind == WEAKNESS), key=_gravity)
-    interval = evaluation.intervals["mcc"]
+    return _not_inflated(audit, headline, counted, _caveats(findings))
+
+
+def _not_inflated(audit: Audit, headline: str, counted: list[Finding], caveats: str) -> Verdict:
+    evaluation = evaluate(audit.result)
+    mcc, interval = evaluation.metrics["mcc"], evaluation.intervals["mcc"]
     if mcc is not None and interval:
         headline += f", 95% interval {formatting.format_interval(interval)}"
+    weaknesses = sorted((found for found in counted if found.kind == WEAKNESS), key=_gravity)
+    doubts = [found for found in counted if found.kind == TOO_LITTLE_DATA and _can_inflate(found)]
+    chance = next((found for found in counted if found.code == CHANCE), None)
+    if chance and chance.kind == WEAKNESS:
+        sentence = f"The detector is little or no better than chance ({CHANCE}): the headline is {headline}."
+        return Verdict("no-skill", [sentence, _first_step(chance)], mcc, first=chance)
+
     status: VerdictStatus = "cannot-tell"
     if evaluation.metrics["balanced_accuracy"] is None:
-        sentences = ["The headline cannot be judged: the test rows have only one class."]
-    elif evaluation.test.has_too_few_rows:
-        sentences = [f"The headline ({headline}) rests on under {MIN_DISTINCT_TEST_ROWS} distinct test rows."]
+        sentence = "The headline cannot be judged: the test rows have only one class."
+    elif chance or evaluation.test.has_too_few_rows:
+        sentence = f"The headline ({headline}) rests on too few test rows to trust."
+        doubts = [chance] if chance else []
     elif audit.result.experiment.model == OTHER_TOOL:
-        sentences = [f"The headline ({headline}) cannot be checked for leaks, since a file of scores has no features."]
+        sentence = f"The headline ({headline}) cannot be checked for leaks, since a file of scores has no features."
     elif doubts:
-        sentences = [
-            f"No inflation of the headline ({headline}) is shown, but the test cannot rule it out: {_named(doubts[0])}."
-        ]
+        sentence = f"The headline ({headline}) may be inflated, and this test cannot tell: {_named(doubts[0])}."
     else:
-        status, sentences = (
-            "no-inflation-found",
-            [f"The headline ({headline}) holds for rows like these: no inflation is found{_caveats(findings)}."],
-        )
-    if weaknesses:
-        sentences.append(f"The main weakness: {_named(weaknesses[0])}.")
-    has_no_skill = bool(weaknesses) and weaknesses[0].code == CHANCE
-    first = next(iter([*weaknesses, *counted] if has_no_skill else [*doubts, *weaknesses, *counted]), None)
-    sentences.append(_first_step(first) if first else "Nothing needs fixing.")
-    return Verdict(status, sentences, mcc, first=first)
+        status = "no-inflation-found"
+        sentence = f"The headline ({headline}) holds for rows like these: no inflation is found{caveats}."
+    sentences = [sentence, *(f"The main weakness: {_named(found)}." for found in weaknesses[:1])]
+    first = next(iter([*doubts, *weaknesses, *counted]), None)
+    return Verdict(
+        status,
+        [*sentences, _first_step(first) if first else "No check that has run asks for a change."],
+        mcc,
+        first=first,
+    )
 
 
 def _inflated(headline: str, mcc: float | None, inflation: list[Finding]) -> Verdict:

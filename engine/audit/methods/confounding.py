@@ -6,13 +6,16 @@ from baserate.engine.audit.findings import Effect
 from baserate.engine.audit.methods.effects import Outcomes, effect_between
 
 
-def effect_of_strata(outcomes: Outcomes, strata: np.ndarray) -> Effect | None:
+def effect_of_strata(outcomes: Outcomes, strata: np.ndarray, min_mixed_strata: int) -> Effect | None:
     """Return the fall in MCC when attacks are compared only with benign rows of their own stratum, such as a sensor.
 
     A model that recognises the stratum gains nothing there. Return None if too few strata hold both.
     """
-    within = outcomes.weighted(overlap_weights(outcomes.rows.labels, strata))
-    return effect_between(outcomes, within) if within.is_measurable else None
+    weights = overlap_weights(outcomes.rows.labels, strata)
+    within = outcomes.weighted(weights)
+    if len(np.unique(strata[weights > 0])) < min_mixed_strata or not within.is_measurable:
+        return None
+    return effect_between(outcomes, within)
 
 
 def overlap_weights(labels: np.ndarray, strata: np.ndarray) -> np.ndarray:

@@ -22,6 +22,7 @@ from baserate.engine.pipeline.fitting import encoder_for
 NEAR = 0.05  # a row is a near-duplicate if chance would put fewer training rows than this so close
 MIN_CLASS_ROWS = 40  # distinct training rows
 _MAX_RATIO = 0.5  # of d to R; in many dimensions a row is unusually close long before it is a copy
+_MAX_DISTANCE = 0.35  # in standard deviations a column; rows of one kind of attack are alike, but not this alike
 _LANDMARKS, _LANDMARK_RANK = 2_000, 64  # R is the distance to the 64th nearest of 2,000 random training rows
 _BLOCK_CELLS = 1 << 22
 
@@ -91,7 +92,7 @@ def _radii(queries: Any, points: Any, rng: np.random.Generator) -> tuple[np.ndar
     inverse_dimension = np.median(np.log2(outer / inner))
     within_outer = 2 * half_rank * count / landmarks.shape[0]
     near, close = (outer * min((each / within_outer) ** inverse_dimension, _MAX_RATIO) for each in (NEAR, 1))
-    return near, close
+    return near.clip(max=_MAX_DISTANCE), close
 
 
 def _search(queries: Any, points: Any, radius: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:

@@ -27,6 +27,7 @@ from baserate.engine.views.values import Cell, Column, Table
 TIME_THRESHOLD, SOURCE_THRESHOLD, SHIFT_THRESHOLD = 0.9, 0.8, 0.65
 _MEASURED_FROM = 0.6  # the univariate score from which the effect of time or of a source is measured
 _ROWS_PER_PERIOD, _MAX_PERIODS = 40, 256
+_MIN_MIXED_PERIODS = 4  # fewer may only be those in which an attack starts or ends
 # A source with only one class is reported if it has this fraction of the rows, and if chance would have given it this
 # many rows of the other class.
 _MIN_SOURCE_FRACTION, _MIN_EXPECTED_ROWS = 0.05, 20
@@ -50,12 +51,14 @@ def time(context: AuditContext) -> Finding:
     test_times, effect = context.evaluation.test.times, None
     if score >= _MEASURED_FROM and test_times is not None:
         periods = int(np.clip(len(test_times) // _ROWS_PER_PERIOD, 2, _MAX_PERIODS))
-        effect = _effect_within(context, assign_periods(test_times, periods))
+        effect = _effect_within(context, assign_periods(test_times, periods), _MIN_MIXED_PERIODS)
     return _with_effect(found, effect, "period")
 
 
-def _effect_within(context: AuditContext, strata: np.ndarray) -> Effect | None:
-    return effect_of_strata(Outcomes.of(context.evaluation), strata) if context.dataset.benign else None
+def _effect_within(context: AuditContext, strata: np.ndarray, min_mixed_strata: int = 1) -> Effect | None:
+    return (
+        effect_of_strata(Outcomes.of(context.evaluation), strata, min_mixed_strata) if context.dataset.benign else None
+    )
 
 
 def _with_effect(found: Finding, effect: Effect | None, stratum: str) -> Finding:

@@ -7,7 +7,7 @@ import numpy as np
 
 from baserate.engine.audit.checks import TOO_LITTLE_DATA
 from baserate.engine.audit.context import AuditContext, Refit
-from baserate.engine.audit.findings import Finding, NotApplicable, at_least, finding, under
+from baserate.engine.audit.findings import Finding, Judgement, NotApplicable, at_least, finding, under
 from baserate.engine.audit.methods.effects import Outcomes, effect_between
 from baserate.engine.audit.sampling import with_training_rows
 from baserate.engine.audit.tables import mcc
@@ -21,6 +21,7 @@ from baserate.engine.views.values import Cell, Column, Table
 
 MIN_MCC = 0.1  # a detector under this is little better than chance
 _UNKNOWN_FROM = 0.3  # an interval from under 0 to above this says nothing about the detector
+_USEFUL_AUC = 0.7  # from here, the threshold is at fault and not the scores
 BASELINE_MARGIN = 0.01  # a baseline that is at most this far behind does as well
 SEARCH_MARGIN = 0.02  # the search must be this far ahead to do better
 _SEARCH_PARAMS = {"candidates": 4, "seconds": 20.0}
@@ -37,17 +38,21 @@ def chance(result: Result, deployment: Deployment) -> Finding:
         raise NotApplicable("The test rows have only one class.")
     value, interval, auc = evaluation.metrics["mcc"], evaluation.intervals["mcc"], evaluation.metrics["roc_auc"]
     evidence = {"mcc": value, "mcc_interval": interval and list(interval), "roc_auc": auc}
-    ranking = "" if auc is None else f" Its ROC-AUC is {formatting.fraction(auc, 3)}; chance is 0.5."
+    status: Judgement = "found"
     if value is None or interval is None:
-        return finding("found", f"By {formatting.rule(evaluation)}, every row gets the same class.{ranking}", evidence)
-    summary = f"MCC is {formatting.fraction(value, 3)} ({formatting.format_interval(interval)}); chance is 0."
-    if interval[0] > 0:
-        status = under(value, MIN_MCC)
-        return finding(status, summary if status == "clear" else summary + ranking, evidence)
-    if interval[1] > _UNKNOWN_FROM:
-        remedy = "Test on more independent rows."
-        return finding("found", summary + ranking, evidence, own_kind=TOO_LITTLE_DATA, own_remedy=remedy)
-    return finding("found", summary + ranking, evidence)
+        summary = f"By {formatting.rule(evaluation)}, every row gets the same class."
+    else:
+        summary = f"MCC is {formatting.fraction(value, 3)} ({formatting.format_interval(interval)}); chance is 0."
+        if interval[0] > 0:
+            status = under(value, MIN_MCC)
+    if status != "clear" and auc is not None:
+        summary += f" ROC-AUC is {formatting.fraction(auc, 3)}, where chance is 0.5."
+    found = finding(status, summary, evidence)
+    if value is not None and interval and interval[0] <= 0 and interval[1] > _UNKNOWN_FROM:
+        return replace(found, own_kind=TOO_LITTLE_DATA, own_remedy="Test on more independent rows.")
+    if (auc or 0) >= _USEFUL_AUC:
+        return replace(found, own_remedy="Move the threshold with --target-fpr, since the scores do rank the rows.")
+    return found
 
 
 def baselines(context: AuditContext) -> Finding:

@@ -39,7 +39,8 @@ from baserate.engine.views.values import Cell, Column, Table, view_name
 SHARED_THRESHOLD = FUTURE_THRESHOLD = 0.05
 # Keeping entities apart can cost training rows. So where they say little about the label, only a large fall counts.
 _MIN_ENTITY_SCORE, _LARGE_EFFECT = 0.55, 0.1
-_MIN_UNNAMED_ENTITIES = 100  # a text feature with fewer values is taken for a category, such as a service
+# A text feature with fewer values, or with a more common one, is a category such as a protocol.
+_MIN_UNNAMED_ENTITIES, _MAX_ENTITY_FRACTION = 100, 0.05
 
 
 def entities(context: AuditContext) -> Finding:
@@ -69,9 +70,10 @@ def _entity_column(context: AuditContext) -> str:
     named = context.experiment.group_column or entity_column(dataset)
     if named:
         return named
-    if dataset.kind.is_table:
-        for column in dataset.table[dataset.columns("feature")]:
-            if column.dtype == pl.String and column.n_unique() >= _MIN_UNNAMED_ENTITIES:
+    for column in dataset.table[dataset.columns("feature")]:
+        if dataset.kind.is_table and column.dtype == pl.String:
+            sizes = column.unique_counts().to_numpy()
+            if len(sizes) >= _MIN_UNNAMED_ENTITIES and sizes.max() <= _MAX_ENTITY_FRACTION * len(column):
                 return column.name
     raise NotApplicable("No column names enough users or hosts. If one does, name it with --group.")
 

@@ -20,7 +20,7 @@ from baserate.engine.audit.tables import (
     ranking_table,
 )
 from baserate.engine.audit.what_ifs import without_columns
-from baserate.engine.views.formatting import fraction
+from baserate.engine.views import formatting
 from baserate.engine.views.values import View
 
 IDENTIFIER_THRESHOLD, FEATURE_THRESHOLD = 0.9, 0.95  # univariate scores
@@ -62,14 +62,13 @@ def _listed(names: list[str], scores: dict[str, float]) -> str:
 
 def _judge_suspects(context: AuditContext, suspects: list[str], scores: dict[str, float]) -> Finding:
     """Measure what the model gains from these columns, which it is given."""
-    are_identifiers = set(suspects) <= context.split_data.identifiers
-    what_if = without_columns(context, suspects)
-    if are_identifiers:
-        summary, action = "The model is given identifiers, which alone score", "Leave the identifiers out"
+    what_if, pronoun = without_columns(context, suspects), "it" if len(suspects) == 1 else "them"
+    if set(suspects) <= context.split_data.identifiers:
+        given, action = formatting.pluralize(len(suspects), "identifier"), "Leave identifiers out"
     else:
-        summary = "The model is given a column that alone predicts the label:"
-        action = "Unless it is a real sign of attack, leave it out"
-    summary += f" {_listed(suspects, scores)}"
+        given = formatting.pluralize(len(suspects), "suspect column")
+        action = "Leave the suspect out, unless it is a real sign of attack"
+    summary = f"The model is given {given}; the balanced accuracy of each alone is {_listed(suspects, scores)}"
     found = Finding(
         "found",
         f"{summary}. There are too few test rows to measure the effect.",
@@ -77,7 +76,7 @@ def _judge_suspects(context: AuditContext, suspects: list[str], scores: dict[str
         cause=IDENTIFIERS if suspects[0] in context.split_data.identifiers else f"column {suspects[0]}",
         what_if=what_if,
         own_kind=TOO_LITTLE_DATA,
-        own_remedy=use_options(action, what_if, context.experiment) or f"{action} of the data.",
+        own_remedy=use_options(action, what_if, context.experiment) or f"{action}.",
     )
     before = Outcomes.of(context.baseline)
     if not before.is_measurable:
@@ -87,7 +86,7 @@ def _judge_suspects(context: AuditContext, suspects: list[str], scores: dict[str
     return replace(
         found,
         status=effect.judged(),
-        summary=f"{summary}. Without {'it' if len(suspects) == 1 else 'them'}, {describe_effect(effect)}.",
+        summary=f"{summary}. Without {pronoun}, {describe_effect(effect)}.",
         evidence=found.evidence | {"scores": metrics_by_run(runs)},
         views=[comparison_table("Without the suspect columns", runs, name="without-the-suspect-columns")],
         effect=effect,
@@ -152,7 +151,7 @@ def _check_for_perfect_scores(context: AuditContext) -> Finding:
     if (curve.roc_auc or 0) < PERFECT_AUC or min(curve.attacks, curve.benign) < _MIN_ROWS_PER_CLASS:
         raise NotApplicable("A file of scores does not show which columns the model had.")
     summary = (
-        f"The scores separate the classes almost perfectly (ROC-AUC {fraction(curve.roc_auc)}), "
+        f"The scores separate the classes almost perfectly (ROC-AUC {formatting.fraction(curve.roc_auc)}), "
         "which usually means a leak."
     )
     return finding("found", summary, {"roc_auc": curve.roc_auc})

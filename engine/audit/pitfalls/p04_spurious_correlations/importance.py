@@ -102,17 +102,28 @@ def _permutation_importance(context: AuditContext, refit: Refit, spans: dict[str
     matrix, y = refit.model.training.encoder.matrix(rows), targets(labels[rows], task)
     shuffled = matrix[rng.permutation(len(rows))]
 
-    def balanced_accuracy(shuffled_columns: np.ndarray) -> float:
-        is_shuffled = np.isin(np.arange(matrix.shape[1]), shuffled_columns)
-        if issparse(matrix):
-            mixed = (matrix * ~is_shuffled + shuffled * is_shuffled).tocsr()
-        else:
-            mixed = np.where(is_shuffled, shuffled, matrix)
-        confusion = confusion_matrix(y, refit.model.predict_scores(mixed).predicted, len(refit.evaluation.names))
+    unshuffled = refit.model.predict_scores(matrix).predicted
+
+    def balanced_accuracy(predicted: np.ndarray) -> float:
+        confusion = confusion_matrix(y, predicted, len(refit.evaluation.names))
         return float(np.nanmean(ClassCounts.of_matrix(confusion).recall))
 
-    unshuffled = balanced_accuracy(np.arange(0))
-    return sorted_by_value({name: unshuffled - balanced_accuracy(columns) for name, columns in spans.items()})
+    def predict_shuffled(columns: np.ndarray) -> np.ndarray:
+        """Predict again only the rows that the shuffle changes, which for a flag or a term are few."""
+        changed = np.flatnonzero((matrix[:, columns] != shuffled[:, columns]).sum(axis=1))
+        predicted = unshuffled.copy()
+        if len(changed):
+            if issparse(matrix):
+                is_shuffled = np.isin(np.arange(matrix.shape[1]), columns)
+                mixed = (matrix[changed] * ~is_shuffled + shuffled[changed] * is_shuffled).tocsr()
+            else:
+                mixed = matrix[changed]
+                mixed[:, columns] = shuffled[np.ix_(changed, columns)]
+            predicted[changed] = refit.model.predict_scores(mixed).predicted
+        return predicted
+
+    before = balanced_accuracy(unshuffled)
+    return sorted_by_value({name: before - balanced_accuracy(predict_shuffled(each)) for name, each in spans.items()})
 
 
 def _reliance_views(

@@ -56,13 +56,13 @@ def rare(context: AuditContext) -> Finding:
     label = max(recalls, key=lambda label: (recalls[label].is_significant, recalls[label].size))
     recall = recalls[label]
     summary = (
-        f"{join_names(suspects[label])} alone picks out {classes[label]}; without it, that class's recall goes from "
+        f"{classes[label]} can be told from {join_names(suspects[label])} alone. Without that, its recall goes from "
         f"{formatting.fraction(recall.before, 2)} to {formatting.fraction(recall.after, 2)}."
     )
     evidence["recall"] = {
         classes[label]: {"as run": each.before, "without": each.after} for label, each in recalls.items()
     }
-    what_if, action = without_columns(context, names), "Unless it is a real sign of that attack, leave it out"
+    what_if, action = without_columns(context, names), "Leave the suspect out, unless it is a real sign of that attack"
     return finding(
         recall.judged(RECALL_LOSS_THRESHOLD),
         summary,

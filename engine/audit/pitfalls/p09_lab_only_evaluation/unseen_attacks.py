@@ -15,9 +15,8 @@ from baserate.engine.views.values import Cell, Column, Table
 MIN_UNSEEN_RECALL = 0.5  # on an attack that is left out of training; less is a finding
 
 SEEDS = 3
-_UNDECIDED = (0.2, 0.8)  # a first recall in this range is measured again with the other seeds
+_UNDECIDED = (0.3, 0.7)  # a first recall in this range is measured again with the other seeds
 _MAX_ATTACKS = 16
-_TINY_FRACTION = 0.005  # of the training attacks; smaller classes hardly change the fit, so they are left out together
 _MAX_TRAINING_ROWS, _MAX_SCORED_ROWS = 10_000, 2_000
 
 
@@ -64,36 +63,28 @@ def _unseen_recalls(context: AuditContext) -> dict[int, list[float]]:
     attacks = [label for label in np.argsort(-trained, kind="stable").tolist() if label and trained[label]]
     if len(attacks) < 2:
         return recalls
-    attacks = attacks[:_MAX_ATTACKS]
-    tiny = [label for label in attacks if trained[label] < _TINY_FRACTION * trained[1:].sum()]
-    for labels in [*([label] for label in attacks if label not in tiny), *([tiny] if tiny else [])]:
-        recalls |= _recalls_when_left_out(context, labels)
-    return recalls
+    return recalls | {label: _recalls_when_left_out(context, label) for label in attacks[:_MAX_ATTACKS]}
 
 
-def _recalls_when_left_out(context: AuditContext, labels: list[int]) -> dict[int, list[float]]:
-    """Return the recall on each of these classes, by seed, after training without them.
+def _recalls_when_left_out(context: AuditContext, label: int) -> list[float]:
+    """Return the recall on one class, by seed, after training without it.
 
     Each seed draws its own training sample. Otherwise a time split and a deterministic model would give no variation.
     """
     split_data = context.split_data
     training = split_data.rows(Part.TRAIN)
-    others = with_training_rows(split_data, training[~np.isin(split_data.labels[training], labels)])
-    max_rows = min(_MAX_TRAINING_ROWS, len(context.small_sample.weights), len(others.weights)) * 4 // 5
+    others = with_training_rows(split_data, training[split_data.labels[training] != label])
+    max_rows = min(_MAX_TRAINING_ROWS, len(context.small_sample.weights) * 4 // 5, len(others.weights) * 4 // 5)
     max_rows = max(max_rows, len(others.classes_in(Part.TRAIN)))
-    scored = {
-        label: sample_of(np.flatnonzero(split_data.labels == label), _MAX_SCORED_ROWS, context.rng())
-        for label in labels
-    }
-    recalls: dict[int, list[float]] = {label: [] for label in labels}
+    rows = sample_of(np.flatnonzero(split_data.labels == label), _MAX_SCORED_ROWS, context.rng())
+    recalls = []
     for seed in range(SEEDS):
         sample = with_sampled_training(others, max_rows, context.rng(seed))
-        model = context.fit_only(
-            sample if context.small_sample is context.sample else with_mean_weight_one(sample), seed
-        )
-        for label, rows in scored.items():
-            recalls[label].append(float((model.predict_rows(rows, split_data.duplicate_ids).predicted > 0).mean()))
-        if not any(_UNDECIDED[0] < by_seed[0] < _UNDECIDED[1] for by_seed in recalls.values()):
+        if context.small_sample is not context.sample:
+            sample = with_mean_weight_one(sample)
+        predicted = context.fit_only(sample, seed).predict_rows(rows, split_data.duplicate_ids).predicted
+        recalls.append(float((predicted > 0).mean()))
+        if not _UNDECIDED[0] < recalls[0] < _UNDECIDED[1]:
             break
     return recalls
 
