@@ -4,6 +4,7 @@ import json
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from queue import SimpleQueue
 
@@ -17,6 +18,8 @@ from baserate.engine.core.failures import TooLarge, Unsuitable, log_and_describe
 from baserate.engine.core.imports import import_object
 from baserate.engine.core.kernels import blas_threads
 from baserate.engine.core.parallel import parallel_config, report, stage, threads
+from baserate.engine.features.registry import FEATURES
+from baserate.engine.models.registry import MODELS
 from baserate.engine.pipeline.job import Job
 from baserate.engine.results.result import Result
 from baserate.engine.storage.result_format import ResultEntry
@@ -67,6 +70,7 @@ def _batches(job: Job, wanted: list[str]) -> list[list[str]]:
 
 def _side_by_side(codes: list[str], context: AuditContext, finished: int, total: int) -> Iterator[Finding | Ladder]:
     """Run checks on threads, and yield their events as they come. `finished` and `total` are for the progress."""
+    _import_ahead(codes, context.job)
     workers = min(threads(), len(codes), _MAX_SIDE_BY_SIDE)
     threads_each = threads() // workers
     events: SimpleQueue[Finding | Ladder | str] = SimpleQueue()  # a code says that its check has ended
@@ -91,6 +95,16 @@ def _side_by_side(codes: list[str], context: AuditContext, finished: int, total:
                 yield event
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _import_ahead(codes: list[str], job: Job) -> None:
+    """Import what the checks will use. Two threads that import a package at once may see it half loaded."""
+    names = [CHECKS[code].function for code in codes if code != LADDER]
+    names += [model.estimator for model in MODELS.values() if "torch" not in model.libraries]
+    names += [FEATURES[name].encoder for name in (job.experiment.features, "rate") if name]
+    for name in names:
+        with suppress(ImportError):  # the check that needs it will say so
+            import_object(name)
 
 
 def _events(code: str, context: AuditContext) -> Iterator[Finding | Ladder]:

@@ -15,6 +15,8 @@ from baserate.engine.workers.executor import InProcess
 from helpers import job, saved
 
 SIGNALS = [f"x{number}" for number in range(10)]
+# The reasons that two checks give for a table with few hosts and large classes.
+NO_USERS_OR_RARE_CLASS = {"P3.entities": "No column names enough", "P4.rare": "No attack has under"}
 
 
 def clean(seed, rows=2_400, attacks=0.4, strength=1.3, days=1):
@@ -59,7 +61,9 @@ def assert_all_ran_except(checks, not_applicable):
     `not_applicable` maps the code of each exception to a part of the reason that it must give.
     """
     others = {each["code"]: each for each in checks if each["outcome"] not in ("found", "clear")}
-    assert {code: each["outcome"] for code, each in others.items()} == dict.fromkeys(not_applicable, "not-applicable")
+    wrong = {code: each["summary"] for code, each in others.items() if code not in not_applicable}
+    assert not wrong, wrong
+    assert [code for code in not_applicable if others.get(code, {}).get("outcome") != "not-applicable"] == [], others
     for code, reason in not_applicable.items():
         assert reason in others[code]["summary"], code
     assert [each["code"] for each in checks if each["code"] not in others and not each["evidence"]] == []

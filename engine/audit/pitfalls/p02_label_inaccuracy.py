@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from scipy.special import expit, logit
 
 from baserate.engine.audit.context import AuditContext
 from baserate.engine.audit.findings import Finding, Judgement, NotApplicable, at_least, finding, under
@@ -28,9 +29,10 @@ from baserate.engine.views.values import Cell, Column, Table
 MIN_ACCURACY_CEILING = 0.999  # the best balanced accuracy that conflicting labels allow
 WRONG_LABEL_THRESHOLD = 0.02  # of the training rows that an out-of-fold model is surest about
 DRIFT_THRESHOLD = 0.2  # the gap in class proportion between two periods' confidence intervals
-# Wrong labels are nearly as common among the surest rows as among all. The errors of overlapping classes are not.
-_MIN_SUREST_TO_ALL = 0.55
-_MAX_DISAGREEMENT = 0.3  # above this, no row is sure enough to tell wrong labels from overlap
+# Where simulated classes only overlap, the odds of an error among the surest rows stay under the odds among all rows
+# to this power. Wrong labels are as common among the surest rows as anywhere.
+_OVERLAP_POWER = 1.8
+_MAX_DISAGREEMENT = 0.25  # among a class's surest rows; above it, no row is sure enough to judge its label
 
 FLIPPED_FRACTIONS = (0.05, 0.2)
 _PERIODS = 8
@@ -126,7 +128,7 @@ def noise(context: AuditContext) -> Finding:
             f"the classes meet; without the suspect rows {describe_mcc_change(*runs.values())}."
         )
     elif disagreement.of_all >= WRONG_LABEL_THRESHOLD:
-        summary = "No sign of wrong labels: the model's errors are like those of classes that overlap."
+        summary = "No sign of wrong labels: overlapping classes would explain the labels that a model contradicts."
     else:
         summary = f"Few labels if any are wrong: a model contradicts {formatting.percent(disagreement.of_all)} of them."
     evidence = {
@@ -163,11 +165,10 @@ def _disagreement(out_of_fold: OutOfFold, weights: np.ndarray) -> _Disagreement:
 
 
 def _judge_noise(disagreement: _Disagreement) -> Judgement:
-    is_like_overlap = (
-        disagreement.of_surest < _MIN_SUREST_TO_ALL * disagreement.of_all
-        or max(disagreement.of_all, disagreement.of_median_class) > _MAX_DISAGREEMENT
-    )
-    if is_like_overlap or disagreement.of_surest_at_least < WRONG_LABEL_THRESHOLD / 2:
+    if disagreement.of_median_class > _MAX_DISAGREEMENT:
+        return "clear"
+    from_overlap = expit(_OVERLAP_POWER * logit(disagreement.of_all))
+    if disagreement.of_surest_at_least <= max(from_overlap, WRONG_LABEL_THRESHOLD / 2):
         return "clear"
     return at_least(disagreement.of_surest, WRONG_LABEL_THRESHOLD)
 

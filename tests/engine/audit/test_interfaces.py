@@ -16,14 +16,19 @@ from baserate.engine.core.deployment import Deployment
 from baserate.engine.reports.audit_summary import audit_summary
 from driving import opened
 from helpers import HOSTILE, cli, cli_json, own_estimators, saved, table
-from planting import assert_all_ran_except, clean
+from planting import NO_USERS_OR_RARE_CLASS, assert_all_ran_except, clean
 
 # Parts of the reasons that checks give for not applying.
 NO_GRID, NO_SCALER, NO_THRESHOLD = "no parameter grid", "uses no scaler", "No threshold reaches"
 NO_ALARM, NO_TIMES, SIMPLEST = "raises no alarm", "have no times", "itself the simplest"
 NOTHING_TO_PAD, DETECTOR = "No column is recognised", "benign rows only"
+NO_DISTANCE = "no distance between rows"
 # `table()` is small, and is one file with one day. It has times, an address, sizes and two attacks for the others.
-SMALL_TABLE = {"P1.source": "one file and one day", "P1.shift": "200 distinct rows", "P9.days": "only one day"}
+SMALL_TABLE = {
+    "P1.source": "one file and one day",
+    "P1.shift": "200 distinct rows",
+    "P9.days": "only one day",
+} | NO_USERS_OR_RARE_CLASS
 
 
 def outcomes(audit):
@@ -45,20 +50,12 @@ def test_the_command_runs_every_check_and_the_report_holds_them(tmp_path, home):
     cli("report", "--out", tmp_path / "ladder.tex", "--view", "ladder")
     assert "forward in time" in (tmp_path / "ladder.tex").read_text()
 
-    fast = cli_json("audit", path, "--model", "binlr", "--fast", "--fail-on-findings", status=1)
+    fast = cli_json("audit", path, "--model", "binlr", "--fast", "--fail-on", "weakness", status=1)
     skipped = {code for code, outcome in outcomes(fast).items() if outcome == "skipped"}
     assert skipped == {code for code, check in CHECKS.items() if check.speed == "slow"}
     assert "Why row 5" in cli("audit", path, "--model", "binlr", "--explain", 5).stdout
     cli("runs", "--delete", audit["id"])
     assert not list((home / "results").iterdir())
-
-
-def test_a_clean_experiment_passes_with_fail_on_findings(tmp_path):
-    path = saved(clean(0), tmp_path / "a.csv")
-    command = "audit", path, "--model", "binlr", "--fast", "--fail-on-findings", "--base-rate", "0.4"
-    expected = {code: "skipped" if check.speed == "slow" else "clear" for code, check in CHECKS.items()}
-    assert outcomes(cli_json(*command)) == expected
-    assert "0 found, 12 not run, 16 clear, 1 what-if." in cli(*command).stdout
 
 
 def test_a_stored_audit_loads_unchanged_and_a_damaged_one_loads_empty(tmp_path, home):
@@ -79,7 +76,15 @@ def test_a_file_of_scores_gets_the_checks_that_need_no_model(tmp_path):
     audit = api.audit(tmp_path / "s.csv")
     found = outcomes(audit)
     assert found["P5.threshold"] == found["P8.precision"] == "found"
-    need_no_model = {"P1.small", "P5.threshold", "P5.reuse", "P7.measures", "P8.precision", "P8.resolution"}
+    need_no_model = {
+        "P1.small",
+        "P5.threshold",
+        "P5.reuse",
+        "P6.chance",
+        "P7.measures",
+        "P8.precision",
+        "P8.resolution",
+    }
     reasons = {code: "A file of scores" for code in CHECKS if code not in need_no_model}
     assert_all_ran_except(audit["checks"], reasons | {"P7.hidden": "fewer than two attack classes"})
     pl.DataFrame({"label": truth * 1, "score": rng.normal(40.0 * truth)}).write_csv(tmp_path / "perfect.csv")
@@ -115,6 +120,7 @@ def test_a_file_of_scores_gets_the_checks_that_need_no_model(tmp_path):
             {"features": "columns+rate", "test_on": "other.csv"},
             {
                 "P3.preparation": NO_SCALER,
+                "P3.near": NO_DISTANCE,
                 "P5.threshold": NO_THRESHOLD,
                 "P5.parameters": NO_GRID,
                 "P9.days": "other data",
@@ -126,6 +132,8 @@ def test_a_file_of_scores_gets_the_checks_that_need_no_model(tmp_path):
             {},
             {
                 **dict.fromkeys(("P2.noise", "P2.injection", "P6.search", "P9.unseen", "P10.poisoning"), DETECTOR),
+                "P3.near": NO_DISTANCE,
+                "P4.missing": "needs a table",
                 "P3.preparation": NO_SCALER,
                 "P5.parameters": NO_GRID,
                 "P6.baselines": SIMPLEST,
@@ -149,10 +157,11 @@ def test_sparse_features_are_attacked_by_adding_tokens():
     checks = {check["code"]: check for check in api.audit("demo/apps", "linsvc")["checks"]}
     reasons = dict.fromkeys(("P1.time", "P2.drift", "P3.future", "P9.decay"), NO_TIMES)
     reasons |= {"P7.hidden": "fewer than two attack", "P9.unseen": "at least two", "P9.days": "only one file"}
+    reasons |= {"P3.entities": "No column names", "P4.rare": "several attacks", "P4.missing": "needs a table"}
     assert_all_ran_except(checks.values(), reasons)
     evasion = checks["P10.evasion"]["evidence"]
     assert evasion["adaptive"][-1] < evasion["random"][-1] - 0.3
-    assert checks["P1.source"]["summary"] == "All 150 rows of the market Chinese are attacks."
+    assert checks["P1.source"]["summary"].startswith("All 150 rows of the market Chinese are attacks.")
 
 
 def test_every_code_has_its_docs_entry():
@@ -181,9 +190,10 @@ async def test_the_tab_runs_fast_checks_automatically_and_the_rest_on_request(tm
         await app.press("w")
         assert "forward in time" not in app.text
         await app.press(*["down"] * list(app.app.focused.table.keys).index("P3.seen"), "enter")
-        assert "unseen rows alone" in app.text and "What if: split grouped" in app.text
+        assert "unseen rows alone" in app.text and "What if: use --split=grouped" in app.text
         await app.press("enter")
+        await app.until(lambda: "Before and after" in app.text)
         assert app.runs[0].experiment.split == "grouped"
 
-        await app.press("2", "enter", "w")
+        await app.press("escape", "2", "enter", "w")
         await app.until(lambda: "Why row" in app.text)

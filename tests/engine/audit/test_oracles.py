@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from sklearn.metrics import balanced_accuracy_score, matthews_corrcoef, precision_recall_curve
+from sklearn.metrics import balanced_accuracy_score, matthews_corrcoef, roc_curve
 from sklearn.model_selection import cross_val_predict
 from sklearn.tree import DecisionTreeClassifier
 
@@ -15,6 +15,7 @@ from baserate.engine.audit.methods.shapley import shapley_values
 from baserate.engine.core.parts import Part
 from baserate.engine.pipeline.execute import execute
 from baserate.engine.pipeline.prepare import prepare_split
+from baserate.engine.results.evaluation import evaluate
 from helpers import job, saved
 from planting import SIGNALS, audited, clean
 
@@ -43,15 +44,19 @@ def test_a_tree_that_never_saw_patator_misses_it(data):
 
 def test_the_ladder_on_the_corrected_week(data):
     week = data / "cicids2017-improved"
-    steps = audited(week, ["ladder"], "lightgbm")[0].ladder.steps
+    audit, found = audited(week, ["ladder", "P3.future", "P9.ladder"], "lightgbm")
+    steps = audit.ladder.steps
     first, *_, real, forward = steps
-    assert min(step.counts.f1 for step in steps[:-1]) > 0.99
-    assert first.counts.fpr < real.counts.fpr == pytest.approx(0.006, abs=0.003)
-    assert forward.counts.f1 < 0.1
-    assert "DDoS" in forward.note
+    assert {step.target_fpr for step in steps} == {0.01}
+    assert min(step.counts.recall for step in steps[:-1]) > 0.99
+    assert max(step.counts.fpr for step in steps) <= 0.01
+    assert 0.3 < forward.counts.recall < 0.6 and "DDoS" in forward.note
+    assert real.counts == evaluate(audit.result).point(0.01).counts
+    assert (found["P3.future"].status, found["P3.future"].kind) == ("found", "inflation")
+    assert found["P9.ladder"].counted_under == "P3.future"
     test = api.run(week, protocol="paper").done.test
-    precision, recall, _ = precision_recall_curve(test.labels > 0, test.scores)
-    assert first.counts.f1 == pytest.approx(np.max(2 * precision * recall / (precision + recall)))
+    fpr, recall, _ = roc_curve(test.labels > 0, test.scores, drop_intermediate=False)
+    assert (first.counts.fpr, first.counts.recall) == pytest.approx((fpr[fpr <= 0.01][-1], recall[fpr <= 0.01][-1]))
     unseen = int((~api.run(week).done.test.seen).sum())
     assert real.counts.attacks + real.counts.benign == unseen  # this step keeps the earlier one's removal of seen rows
 

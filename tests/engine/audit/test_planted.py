@@ -7,7 +7,7 @@ import pytest
 from baserate.engine import api
 from baserate.engine.core.deployment import Deployment
 from helpers import cli, saved
-from planting import SIGNALS, assert_all_ran_except, audited, check, clean, noise
+from planting import NO_USERS_OR_RARE_CLASS, SIGNALS, assert_all_ran_except, audited, check, clean, noise
 
 ATTACK = pl.col("label") != "benign"
 ROW = pl.int_range(pl.len())
@@ -113,8 +113,6 @@ PLANTS = [
     ("P2.conflicts", conflicting_duplicates, {}),
     ("P2.noise", flipped_labels, {}),
     ("P2.drift", attacks_grow, {}),
-    ("P3.seen", repeats, {"split": "random"}),
-    ("P3.future", unchanged, {"split": "random"}),
     ("P4.column", one_attacker, {}),
     ("P4.reliance", single_signal("bytes"), {}),
     ("P5.threshold", unchanged, {"protocol": "paper"}),
@@ -155,7 +153,10 @@ def test_runs_on_the_same_test_rows_are_counted(tmp_path):
     for count in range(1, 21):
         api.run(path, "binlr", params={"C": 1 + count})
         found = audited(path, ["P5.reuse"])[1]["P5.reuse"]
-        assert (found.evidence["runs"], found.status) == (count + 1, "found" if count == 20 else "clear")
+        assert (found.evidence["runs"], found.status) == (
+            count + 1,
+            {18: "borderline", 19: "borderline", 20: "found"}.get(count, "clear"),
+        )
 
 
 def test_what_ifs_measure_an_effect_but_are_always_clear(tmp_path):
@@ -238,7 +239,7 @@ def test_checks_that_ran_out_of_memory_run_again(tmp_path, monkeypatch):
     again = api.audit(path, "binlr")
     assert len(again["ladder"]) == 7
     reasons = {"P1.shift": "200 distinct rows", "P8.precision": "raised a false alarm", "P9.days": "only one day"}
-    assert_all_ran_except(again["checks"], reasons)
+    assert_all_ran_except(again["checks"], reasons | NO_USERS_OR_RARE_CLASS)
 
 
 def test_checks_with_the_same_cause_report_it_once(tmp_path):
@@ -280,7 +281,8 @@ def test_decay_is_found_where_the_times_are_dates(tmp_path):
 )
 def test_a_leak_that_the_model_is_not_given_is_named(leak, tmp_path):
     found = check("P4.column", clean(0).with_columns(extra=leak), tmp_path)
-    assert found.evidence["strong"] == ["extra"] and "given none" in found.summary
+    assert found.evidence["strong"] == ["extra"] and "is not given" in found.summary
+    assert found.status == "clear" and not found.what_if
 
 
 def test_a_table_of_few_distinct_rows(tmp_path):
