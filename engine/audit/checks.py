@@ -148,7 +148,7 @@ _CHECKS = (
         "fast",
         INFLATION,
         question="Did the model learn from the future?",
-        title="Training rows are later than test rows",
+        title="Training rows come after test rows",
         remedy="Test on rows that are later than all training rows.",
     ),
     Check(
@@ -231,7 +231,7 @@ _CHECKS = (
         "instant",
         WEAKNESS,
         question="Is it better than chance?",
-        title="The detector is little or no better than chance",
+        title="It does little or no better than chance",
         remedy="Try other features or another model.",
     ),
     Check(

@@ -69,8 +69,8 @@ def _not_inflated(audit: Audit, headline: str, counted: list[Finding], caveats: 
     doubts = [found for found in counted if found.kind == TOO_LITTLE_DATA and _can_inflate(found)]
     chance = next((found for found in counted if found.code == CHANCE), None)
     if chance and chance.kind == WEAKNESS:
-        sentence = f"The detector is little or no better than chance ({CHANCE}): the headline is {headline}."
-        return Verdict("no-skill", [sentence, _first_step(chance)], mcc, first=chance)
+        sentence = f"The detector's decisions are little or no better than chance ({CHANCE})."
+        return Verdict("no-skill", [sentence, chance.summary, _first_step(chance)], mcc, first=chance)
 
     status: VerdictStatus = "cannot-tell"
     if evaluation.metrics["balanced_accuracy"] is None:

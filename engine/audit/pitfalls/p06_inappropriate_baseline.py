@@ -40,13 +40,13 @@ def chance(result: Result, deployment: Deployment) -> Finding:
     evidence = {"mcc": value, "mcc_interval": interval and list(interval), "roc_auc": auc}
     status: Judgement = "found"
     if value is None or interval is None:
-        summary = f"By {formatting.rule(evaluation)}, every row gets the same class."
+        summary = "every row gets the same class"
     else:
-        summary = f"MCC is {formatting.fraction(value, 3)} ({formatting.format_interval(interval)}); chance is 0."
+        summary = f"MCC is {formatting.fraction(value, 3)} (95% interval {formatting.format_interval(interval)})"
         if interval[0] > 0:
             status = under(value, MIN_MCC)
-    if status != "clear" and auc is not None:
-        summary += f" ROC-AUC is {formatting.fraction(auc, 3)}, where chance is 0.5."
+    ranking = "" if auc is None else f"; ROC-AUC is {formatting.fraction(auc, 3)}"
+    summary = f"By {formatting.rule(evaluation)}, {summary}{ranking}."
     found = finding(status, summary, evidence)
     if value is not None and interval and interval[0] <= 0 and interval[1] > _UNKNOWN_FROM:
         return replace(found, own_kind=TOO_LITTLE_DATA, own_remedy="Test on more independent rows.")
