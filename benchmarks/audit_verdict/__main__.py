@@ -35,7 +35,6 @@ _CONTROL_SEEDS = 3
 class Settings:
     populations: tuple[Population, ...]
     seed: int
-    is_fast: bool
     is_verbose: bool
 
 
@@ -75,14 +74,14 @@ def _mcc(path: Path, options: dict[str, Any]) -> float:
     return api.summary(api.run(path, **options))["metrics"]["mcc"] or 0.0
 
 
-def _audit(setup: Setup, model: str, settings: Settings) -> dict[str, Any]:
+def _audit(setup: Setup, model: str, *, fast: bool) -> dict[str, Any]:
     with empty_home() as home:
         path, options = _saved(setup, home / "data.parquet"), {"model": model, "jobs": 1} | setup.options
         if setup.seeds_tried:
             options["model_seed"] = max(
                 range(setup.seeds_tried), key=lambda seed: _mcc(path, options | {"model_seed": seed})
             )
-        return api.audit(path, fast=settings.is_fast, **options)
+        return api.audit(path, fast=fast, **options)
 
 
 def _control_mcc(setup: Setup, model: str, *, vary: str) -> float:
@@ -97,7 +96,7 @@ def _sound_audits(settings: Settings) -> Iterator[dict[str, Any]]:
         rng, shape = np.random.default_rng([settings.seed, index]), dict(zip(_SOUND_GRID, values, strict=True))
         population = settings.populations[rng.integers(len(settings.populations))]
         model = _SOUND_MODELS[rng.integers(len(_SOUND_MODELS))]
-        audit = _audit(sound(population, rng, **shape), model, settings)
+        audit = _audit(sound(population, rng, **shape), model, fast=False)
         if settings.is_verbose and audit["verdict"]["status"] != "no-inflation-found":
             print(population.__name__, model, shape, audit["verdict"]["text"])
         yield audit
@@ -108,7 +107,7 @@ def _planted_cases(plant: Plant, settings: Settings) -> Iterator[PlantedCase]:
         rng = np.random.default_rng([settings.seed, PLANTS.index(plant), index])
         flawed, control = plant.make(Draw(population, rng), strength)
         model = _PLANTED_MODELS[index % len(_PLANTED_MODELS)]
-        audit = _audit(flawed, model, settings)
+        audit = _audit(flawed, model, fast=True)  # the slow checks name no cause of their own
         truth = _control_mcc(control, model, vary="model_seed" if flawed.seeds_tried else "seed")
         case = PlantedCase(plant, (audit["verdict"]["mcc"] or 0.0) - truth, audit)
         if settings.is_verbose and case.raised >= MIN_RAISE and not case.is_named_first:
@@ -133,8 +132,7 @@ def _report_sound(settings: Settings) -> None:
     heading("Sound experiments (simulated)", ["", "experiments"])
     line("No inflation", _fraction(sum(not _inflation(audit) for audit in audits), len(audits), has_target=True))
     line("Of those, cannot tell", sum(audit["verdict"]["status"] == "cannot-tell" for audit in audits))
-    if not settings.is_fast:
-        line("Wrong labels found, though none is", sum("P2.noise" in audit["findings"] for audit in audits))
+    line("Wrong labels found, though none is", sum("P2.noise" in audit["findings"] for audit in audits))
 
 
 def _report_planted(settings: Settings) -> None:
@@ -164,11 +162,10 @@ def _report_planted(settings: Settings) -> None:
 
 @click.command(help=__doc__)
 @click.option("--development", is_flag=True, help="Use the cases that thresholds are set on, not the held-out ones.")
-@click.option("--fast", is_flag=True, help="Audit with --fast.")
 @click.option("--verbose", is_flag=True, help="Print each case that goes wrong.")
-def main(development: bool, fast: bool, verbose: bool) -> None:
+def main(development: bool, verbose: bool) -> None:
     populations, seed = (DEVELOPMENT, 1) if development else (HELD_OUT, 2)
-    settings = Settings(populations, seed, fast, verbose)
+    settings = Settings(populations, seed, verbose)
     _report_sound(settings)
     _report_planted(settings)
     print(f"{time.process_time():.0f} CPU seconds")

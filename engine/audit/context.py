@@ -24,6 +24,7 @@ from baserate.engine.core.parts import Part
 from baserate.engine.core.split_data import SplitData
 from baserate.engine.features.encoding import FeatureEncoder
 from baserate.engine.features.registry import FeatureSet, experiment_features
+from baserate.engine.models.registry import OTHER_TOOL
 from baserate.engine.pipeline.execute import fit_and_score, training_set, with_curve
 from baserate.engine.pipeline.fitting import FittedModel, TrainingSet, targets
 from baserate.engine.pipeline.job import Job, plan
@@ -140,7 +141,7 @@ class AuditContext:
         return self.dataset.table[[*names, *leaks]]
 
     def require_features(self) -> None:
-        if not self.job.dataset.kind.has_features:
+        if self.experiment.model == OTHER_TOOL:
             raise NotApplicable("A file of scores holds neither the features nor the model.")
 
     def require_both_classes(self) -> None:

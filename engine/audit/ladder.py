@@ -44,17 +44,14 @@ def run_ladder(context: AuditContext) -> Iterator[MeasuredStep]:
     dataset, experiment = context.dataset, context.experiment
     if not (dataset.benign and dataset.attack_rows):
         raise NotApplicable("The ladder needs benign rows and attacks in one dataset.")
-    identifiers = []
-    if "columns" in (experiment.features or ""):
-        kept = set(chosen_columns(replace(experiment, protocol="paper", keep=(), group=None), dataset))
-        identifiers = [name for name in dataset.columns("identifier") if name in kept]
-    drop = (*experiment.drop, *identifiers)
+    identifiers, unusable = _identifiers(context)
+    drop = (*experiment.drop, *unusable, *identifiers)
     split, group = _sound_split(context)
     # This step comes fifth, but is run first: its validation rows decide which target all steps can resolve.
     validated = _run(context, protocol="sound", split=split, group=group)
     target = validated.leading_target
 
-    run = _run(context, protocol="paper", split="random")
+    run = _run(context, protocol="paper", split="random", drop=(*experiment.drop, *unusable))
     step = _step("the paper's protocol", run, target)
     yield MeasuredStep(step, Outcomes.of(run))
 
@@ -81,6 +78,18 @@ def run_ladder(context: AuditContext) -> Iterator[MeasuredStep]:
     step = replace(step, name="a real base rate", note="Only the reported precision changes.", at_base_rate=True)
     yield MeasuredStep(step)
     yield _forward_step(context, step, group, target)
+
+
+def _identifiers(context: AuditContext) -> tuple[list[str], list[str]]:
+    """Return the identifiers that the first step gives the model, and those that it cannot give."""
+    experiment, dataset = context.experiment, context.dataset
+    if "columns" not in (experiment.features or ""):
+        return [], []
+    kept = chosen_columns(replace(experiment, protocol="paper", keep=(), group=None), dataset)
+    names = [name for name in dataset.columns("identifier") if name in kept]
+    # A Pipeline that encodes text by itself has no encoder for a column that its author did not plan for.
+    unusable = [name for name in names if context.split_data.keeps_text and name not in context.split_data.table]
+    return [name for name in names if name not in unusable], unusable
 
 
 def _sound_split(context: AuditContext) -> tuple[str, str | None]:

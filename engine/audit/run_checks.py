@@ -102,6 +102,7 @@ def _import_ahead(codes: list[str], job: Job) -> None:
     names = [CHECKS[code].function for code in codes if code != LADDER]
     names += [model.estimator for model in MODELS.values() if "torch" not in model.libraries]
     names += [FEATURES[name].encoder for name in (job.experiment.features, "rate") if name]
+    names += ["sklearn.svm:SVC", *(["imblearn.over_sampling:SMOTE"] if job.experiment.imbalance else [])]
     for name in names:
         with suppress(ImportError):  # the check that needs it will say so
             import_object(name)

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
+from baserate.datasets.errors import InputError
 from baserate.engine.audit.context import AuditContext
 from baserate.engine.audit.methods.effects import Outcomes
 from baserate.engine.audit.remedies import as_fields
@@ -28,11 +29,11 @@ def with_split(context: AuditContext, split: str) -> dict[str, Any]:
 
 
 def measure_variant(context: AuditContext, changes: dict[str, Any]) -> Evaluation | None:
-    """Run the audited job with these changes. Return None if they leave too few rows to fit or to score."""
+    """Run the job with these changes. Return None if it then cannot be fitted, or has too few rows to score."""
     try:
         variant = context.run_like_baseline(**as_fields(changes))
     except TooLarge:
         raise  # a memory shortage may be temporary, so the check must run again
-    except Unsuitable:
+    except (Unsuitable, InputError):
         return None
     return variant if Outcomes.of(variant).unseen.is_measurable else None

@@ -28,7 +28,12 @@ class _MaskedEncoder:
 def refit_without(context: AuditContext, sample: SplitData, names: Collection[str]) -> Evaluation:
     """Refit on `sample` without these features, which may be columns of its table or derived ones such as terms."""
     if all(name in sample.table for name in names):
-        return context.refit(replace(sample, table=sample.table.drop(names))).evaluation
+        if context.job.model.is_external:  # a Pipeline may ask for the columns by name, so they are made constant
+            first_row = np.zeros(len(sample.table), np.int64)
+            table = sample.table.with_columns(sample.table[name].gather(first_row) for name in names)
+        else:
+            table = sample.table[[name for name in sample.table.columns if name not in names]]
+        return context.refit(replace(sample, table=table)).evaluation
     training, names = context.training_set(sample), set(names)
     encoder = training.encoder
     masked = [index for index in range(encoder.width) if encoder.name(index) in names]

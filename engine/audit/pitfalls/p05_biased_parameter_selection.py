@@ -190,7 +190,7 @@ def _gain_from_picking_the_seed(context: AuditContext) -> Effect | None:
     own = context.result.experiment
 
     def is_twin(other: Experiment) -> bool:
-        return replace(other, data=own.data, test_on=own.test_on, model_seed=own.model_seed) == own
+        return replace(other, data=own.data, test_on=own.test_on, name=own.name, model_seed=own.model_seed) == own
 
     scores = [run.metrics["mcc"] or 0.0 for run in context.stored_runs if is_twin(run.result.experiment)]
     if len(scores) < MIN_SEEDS or mcc(context.evaluation) < max(scores):

@@ -126,7 +126,7 @@ def _fit_other_model(context: AuditContext, model: str, **params: Any) -> Refit:
         rows = sample.rows(Part.TRAIN)
         sample = with_training_rows(sample, rows[sample.labels[rows] == 0])
     experiment = replace(sample.experiment, features=job.experiment.features, select=job.experiment.select)
-    sample = replace(sample, experiment=experiment)
+    sample = replace(sample, experiment=experiment, keeps_text=False)
     refit = context.refit(sample, job)
     if model == "stump" and refit.evaluation.metrics["mcc"] is None:
         # Both leaves predict the largest class, so fit it again with balanced class weights.

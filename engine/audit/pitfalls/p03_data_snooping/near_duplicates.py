@@ -31,9 +31,11 @@ def near(context: AuditContext) -> Finding:
     if context.job.model.needs_its_features or context.features.is_temporal:
         raise NotApplicable("The features are sequences or counts over time, which have no distance between rows.")
     indices, outcomes = _sample_of_new_rows(context)
-    sample = context.sample
+    sample = replace(context.sample, keeps_text=False)
     if len(sample.identifiers) < sample.table.width:  # a flow's ID would make every row look far from the others
-        sample = replace(sample, table=sample.table.drop(sample.identifiers))
+        sample = replace(
+            sample, table=sample.table[[name for name in sample.table.columns if name not in sample.identifiers]]
+        )
     neighbours = find_neighbours(sample, sample.rows(Part.TEST)[indices], context.rng())
     if np.isnan(neighbours.distance).all():
         raise NotApplicable(f"No class with new test rows has {MIN_CLASS_ROWS} distinct training rows.")

@@ -20,6 +20,7 @@ from baserate.engine.audit.tables import (
     ranking_table,
 )
 from baserate.engine.audit.what_ifs import without_columns
+from baserate.engine.models.registry import OTHER_TOOL
 from baserate.engine.views import formatting
 from baserate.engine.views.values import View
 
@@ -30,7 +31,7 @@ _MIN_ROWS_PER_CLASS = 50  # with fewer, a perfect ROC-AUC may be luck
 
 def column(context: AuditContext) -> Finding:
     """Score every column alone, and measure what the model gains from identifiers and giveaway features."""
-    if not context.job.dataset.kind.has_features:
+    if context.experiment.model == OTHER_TOOL:
         return _check_for_perfect_scores(context)
     dataset, scorer = context.dataset, label_scorer(context)
     model_columns = {each.name: each for each in scorer.model_columns(context)}
