@@ -97,7 +97,7 @@ def _sound_audits(settings: Settings) -> Iterator[dict[str, Any]]:
         population = settings.populations[rng.integers(len(settings.populations))]
         model = _SOUND_MODELS[rng.integers(len(_SOUND_MODELS))]
         audit = _audit(sound(population, rng, **shape), model, fast=False)
-        if settings.is_verbose and audit["verdict"]["status"] != "no-inflation-found":
+        if settings.is_verbose and _inflation(audit):
             print(population.__name__, model, shape, audit["verdict"]["text"])
         yield audit
 

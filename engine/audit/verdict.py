@@ -87,12 +87,8 @@ def _not_inflated(audit: Audit, headline: str, counted: list[Finding], caveats: 
         sentence = f"The headline ({headline}) holds for rows like these: no inflation is found{caveats}."
     sentences = [sentence, *(f"The main weakness: {_named(found)}." for found in weaknesses[:1])]
     first = next(iter([*doubts, *weaknesses, *counted]), None)
-    return Verdict(
-        status,
-        [*sentences, _first_step(first) if first else "No check that has run asks for a change."],
-        mcc,
-        first=first,
-    )
+    sentences.append(_first_step(first) if first else "No check that has run asks for a change.")
+    return Verdict(status, sentences, mcc, first=first)
 
 
 def _inflated(headline: str, mcc: float | None, inflation: list[Finding]) -> Verdict:

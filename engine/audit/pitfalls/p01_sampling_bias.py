@@ -56,9 +56,9 @@ def time(context: AuditContext) -> Finding:
 
 
 def _effect_within(context: AuditContext, strata: np.ndarray, min_mixed_strata: int = 1) -> Effect | None:
-    return (
-        effect_of_strata(Outcomes.of(context.evaluation), strata, min_mixed_strata) if context.dataset.benign else None
-    )
+    if not context.dataset.benign:
+        return None
+    return effect_of_strata(Outcomes.of(context.evaluation), strata, min_mixed_strata)
 
 
 def _with_effect(found: Finding, effect: Effect | None, stratum: str) -> Finding:
@@ -95,10 +95,8 @@ def source(context: AuditContext) -> Finding:
 
     column = max(sources, key=lambda column: scores[column.name])
     score = scores[column.name]
-    status, summary = (
-        at_least(score, SOURCE_THRESHOLD, MARGIN),
-        _describe_score(f"The {column.name}", score, SOURCE_THRESHOLD),
-    )
+    status = at_least(score, SOURCE_THRESHOLD, MARGIN)
+    summary = _describe_score(f"The {column.name}", score, SOURCE_THRESHOLD)
     single_class = None if status == "found" else _find_single_class_source(context, sources)
     if single_class:
         status = "found"

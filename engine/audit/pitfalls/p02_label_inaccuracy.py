@@ -104,12 +104,13 @@ def _conflicts_table(
 
 
 class _Disagreement(NamedTuple):
-    """The fractions of training labels that an out-of-fold model contradicts."""
+    """The fractions of training labels that an out-of-fold model contradicts, in the sample that it was fitted on."""
 
     of_all: float
     of_surest: float
     of_surest_at_least: float  # the low end of its 95% interval
     of_median_class: float  # over the surest rows of each predicted class, the median, rounded towards the worse
+    estimate: float  # `of_surest`, with the sample weighted back to the classes' sizes
 
 
 def noise(context: AuditContext) -> Finding:
@@ -124,7 +125,7 @@ def noise(context: AuditContext) -> Finding:
     if status != "clear":
         runs["training rows cleansed"] = context.refit(without_rows(sample, suspect_rows)).evaluation
         summary = (
-            f"About {formatting.percent(disagreement.of_surest)} of training labels look wrong, even far from where "
+            f"About {formatting.percent(disagreement.estimate)} of training labels look wrong, even far from where "
             f"the classes meet; without the suspect rows {describe_mcc_change(*runs.values())}."
         )
     elif disagreement.of_all >= WRONG_LABEL_THRESHOLD:
@@ -132,7 +133,7 @@ def noise(context: AuditContext) -> Finding:
     else:
         summary = f"Few labels if any are wrong: a model contradicts {formatting.percent(disagreement.of_all)} of them."
     evidence = {
-        "share": 0.0 if status == "clear" else disagreement.of_surest,
+        "share": 0.0 if status == "clear" else disagreement.estimate,
         "contradicted": {"all": disagreement.of_all, "surest": disagreement.of_surest},
         "suspects": len(suspect_rows),
         "rows": suspect_rows[:1_000].tolist(),
@@ -148,7 +149,7 @@ def noise(context: AuditContext) -> Finding:
 
 def _disagreement(out_of_fold: OutOfFold, weights: np.ndarray) -> _Disagreement:
     disagrees, is_surest = out_of_fold.disagrees, out_of_fold.is_surest
-    of_surest = float(np.average(disagrees[is_surest], weights=weights[is_surest]))
+    of_surest = float(disagrees[is_surest].mean())
     count = int(is_surest.sum())
     predicted = out_of_fold.proba.argmax(axis=1)
     # A class that is never predicted has no sure rows at all.
@@ -157,10 +158,11 @@ def _disagreement(out_of_fold: OutOfFold, weights: np.ndarray) -> _Disagreement:
         for label in range(out_of_fold.proba.shape[1])
     ]
     return _Disagreement(
-        of_all=float(np.average(disagrees, weights=weights)),
+        of_all=float(disagrees.mean()),
         of_surest=of_surest,
         of_surest_at_least=clopper_pearson(round(of_surest * count), count)[0],
         of_median_class=float(np.quantile(by_class, 0.5, method="higher")),
+        estimate=float(np.average(disagrees[is_surest], weights=weights[is_surest])),
     )
 
 
@@ -170,7 +172,7 @@ def _judge_noise(disagreement: _Disagreement) -> Judgement:
     from_overlap = expit(_OVERLAP_POWER * logit(disagreement.of_all))
     if disagreement.of_surest_at_least <= max(from_overlap, WRONG_LABEL_THRESHOLD / 2):
         return "clear"
-    return at_least(disagreement.of_surest, WRONG_LABEL_THRESHOLD)
+    return at_least(disagreement.estimate, WRONG_LABEL_THRESHOLD)
 
 
 def _disagreement_table(disagreement: _Disagreement) -> Table:

@@ -5,20 +5,10 @@ from typing import Any
 
 from baserate.engine.audit.checks import TOO_LITTLE_DATA
 from baserate.engine.audit.context import AuditContext, on_test_subset
-from baserate.engine.audit.findings import (
-    REPEATS,
-    Finding,
-    at_least,
-    finding,
-)
+from baserate.engine.audit.findings import REPEATS, Finding, at_least, finding
 from baserate.engine.audit.methods.effects import Outcomes, effect_between
 from baserate.engine.audit.remedies import use_options
-from baserate.engine.audit.tables import (
-    comparison_table,
-    describe_effect,
-    describe_mcc_change,
-    metrics_by_run,
-)
+from baserate.engine.audit.tables import comparison_table, describe_effect, describe_mcc_change, metrics_by_run
 from baserate.engine.audit.what_ifs import measure_variant
 from baserate.engine.core.experiment import SPLITS_IN_TIME
 from baserate.engine.core.parts import Part, group_has_part
@@ -55,10 +45,8 @@ def seen(context: AuditContext) -> Finding:
         effect = effect_between(outcomes, outcomes.unseen)
         summary += f"; without them {describe_effect(effect)}."
     elif what_if and (variant := measure_variant(context, what_if)):
-        effect, is_sampled = (
-            effect_between(Outcomes.of(context.baseline), Outcomes.of(variant).unseen),
-            context.is_sampled,
-        )
+        effect = effect_between(Outcomes.of(context.baseline), Outcomes.of(variant).unseen)
+        is_sampled = context.is_sampled
         runs["refitted with none seen"] = variant
         summary += f"; refitted with none seen, {describe_effect(effect)}."
     else:

@@ -9,24 +9,11 @@ import polars as pl
 from baserate.datasets.errors import join_names
 from baserate.engine.audit.checks import TOO_LITTLE_DATA
 from baserate.engine.audit.context import AuditContext
-from baserate.engine.audit.findings import (
-    ENTITIES,
-    FUTURE,
-    MIN_EFFECT,
-    Finding,
-    NotApplicable,
-    at_least,
-    finding,
-)
+from baserate.engine.audit.findings import ENTITIES, FUTURE, MIN_EFFECT, Finding, NotApplicable, at_least, finding
 from baserate.engine.audit.methods.effects import Outcomes, effect_between, recall_at
 from baserate.engine.audit.methods.univariate import label_scorer
 from baserate.engine.audit.remedies import use_options
-from baserate.engine.audit.tables import (
-    comparison_table,
-    describe_effect,
-    metrics_by_run,
-    untrained_classes,
-)
+from baserate.engine.audit.tables import comparison_table, describe_effect, metrics_by_run, untrained_classes
 from baserate.engine.audit.what_ifs import measure_variant, with_split
 from baserate.engine.core.grouping import indices_by_key
 from baserate.engine.core.parts import Part, group_has_part
@@ -56,9 +43,12 @@ def entities(context: AuditContext) -> Finding:
         return finding("clear", f"{summary}." if shared else f"No {name} is in both training and test.", evidence)
     scorer = label_scorer(context)
     evidence["balanced_accuracy"] = scorer.score(pl.Series(ids[scorer.rows]).cast(pl.String))
-    minimum = MIN_EFFECT if evidence["balanced_accuracy"] >= _MIN_ENTITY_SCORE else _LARGE_EFFECT
+    predicts_label = evidence["balanced_accuracy"] >= _MIN_ENTITY_SCORE
     what_if = {"group": name}
     variant = measure_variant(context, what_if)
+    if not (variant or predicts_label):
+        return finding("clear", f"{summary}, but it says little about the label.", evidence)
+    minimum = MIN_EFFECT if predicts_label else _LARGE_EFFECT
     found = _stricter_split(context, variant, summary, f"with each {name} on one side", evidence, minimum)
     remedy = use_options("Keep each on one side", what_if, context.experiment) if variant else ""
     return replace(found, cause=ENTITIES, what_if=what_if if variant else {}, own_remedy=remedy)

@@ -13,12 +13,7 @@ from baserate.engine.audit.methods.ablation import refit_without
 from baserate.engine.audit.methods.effects import Outcomes, effect_between
 from baserate.engine.audit.methods.univariate import MARGIN, label_scorer, standing_out
 from baserate.engine.audit.remedies import use_options
-from baserate.engine.audit.tables import (
-    comparison_table,
-    describe_effect,
-    metrics_by_run,
-    ranking_table,
-)
+from baserate.engine.audit.tables import comparison_table, describe_effect, metrics_by_run, ranking_table
 from baserate.engine.audit.what_ifs import without_columns
 from baserate.engine.models.registry import OTHER_TOOL
 from baserate.engine.views import formatting
@@ -155,4 +150,4 @@ def _check_for_perfect_scores(context: AuditContext) -> Finding:
         f"The scores separate the classes almost perfectly (ROC-AUC {formatting.fraction(curve.roc_auc)}), "
         "which usually means a leak."
     )
-    return finding("found", summary, {"roc_auc": curve.roc_auc})
+    return finding("found", summary, {"roc_auc": curve.roc_auc}, own_kind=TOO_LITTLE_DATA)

@@ -10,12 +10,7 @@ from baserate.engine.audit.findings import Finding, NotApplicable, finding
 from baserate.engine.audit.methods.effects import Outcomes, effect_between
 from baserate.engine.audit.methods.missing_values import is_missing, pattern_score, with_gaps_filled
 from baserate.engine.audit.methods.univariate import label_scorer
-from baserate.engine.audit.tables import (
-    MAX_LISTED,
-    comparison_table,
-    describe_effect,
-    metrics_by_run,
-)
+from baserate.engine.audit.tables import MAX_LISTED, comparison_table, describe_effect, metrics_by_run
 from baserate.engine.views import formatting
 from baserate.engine.views.values import Cell, Column, Table
 

@@ -12,10 +12,7 @@ from baserate.engine.audit.methods.ablation import refit_without
 from baserate.engine.audit.methods.effects import MIN_Z, Outcomes, effect_between
 from baserate.engine.audit.methods.univariate import MARGIN, UnivariateScorer, standing_out
 from baserate.engine.audit.remedies import use_options
-from baserate.engine.audit.tables import (
-    MAX_LISTED,
-    sorted_by_value,
-)
+from baserate.engine.audit.tables import MAX_LISTED, sorted_by_value
 from baserate.engine.audit.what_ifs import without_columns
 from baserate.engine.core.grouping import unique_first_seen
 from baserate.engine.views import formatting
