@@ -4,6 +4,8 @@ from pathlib import Path
 
 from benchmarks.measuring import Inputs, apart, command, empty_home, heading, line, timed
 
+SAMPLE_SECONDS = 6  # the target for the whole audit of the corrected week's sample
+
 
 def _measure(path: Path) -> tuple[float, float, float, float]:
     from baserate.engine import api
@@ -32,7 +34,8 @@ def run(inputs: Inputs) -> None:
             f"{whole_run:.1f}",
             f"{fast:.1f}",
             fast_fits,
-            f"{everything:.0f}",
+            f"{everything:.1f}"
+            + (f" MISSED ({SAMPLE_SECONDS})" if not has_target and everything > SAMPLE_SECONDS else ""),
             all_fits,
             f"{command('audit', path)[0]:.0f}",
         )
