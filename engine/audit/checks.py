@@ -40,6 +40,7 @@ class Check:
     title: str  # of its finding
     remedy: str  # a finding may have a more exact one
     is_what_if: bool = False  # it measures a mistake that the run does not make, so it is never "found"
+    own_module: str = ""  # if its function is not in its pitfall's module
 
     @property
     def pitfall(self) -> str:
@@ -48,8 +49,9 @@ class Check:
     @property
     def function(self) -> str:
         """The check's function, as "package.module:name"."""
-        module = PITFALLS[self.pitfall].replace(" ", "_").replace("-", "_")
-        return f"baserate.engine.audit.pitfalls.p{self.pitfall[1:]:0>2}_{module}:{self.code.partition('.')[2]}"
+        words = PITFALLS[self.pitfall].replace(" ", "_").replace("-", "_")
+        module = self.own_module or f"p{self.pitfall[1:]:0>2}_{words}"
+        return f"baserate.engine.audit.pitfalls.{module}:{self.code.partition('.')[2]}"
 
 
 # The order matters: if two checks find the same cause and kind, the earlier one reports it.
@@ -233,6 +235,7 @@ _CHECKS = (
         question="Is it better than chance?",
         title="It does little or no better than chance",
         remedy="Try other features or another model.",
+        own_module="p06_chance",
     ),
     Check(
         "P6.baselines",

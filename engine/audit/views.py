@@ -26,6 +26,7 @@ _STATUS_CELLS = {
     "what-if": Cell("what-if"),
     "not-applicable": Cell("n/a", tone="dim"),
 }
+_WIDTH_FOR_PITFALLS = 110
 _EFFECT_NOTE = "'MCC' is how the headline changes without that cause."
 
 
@@ -91,8 +92,11 @@ def _pitfall_cells(ordered: Sequence[Finding]) -> list[Cell]:
     ]
 
 
-def overview_table(audit: Audit, findings: Sequence[Finding]) -> Table:
-    """Return one short row for each of these checks, in which a finding goes by its title."""
+def overview_table(audit: Audit, findings: Sequence[Finding], width: int = 0) -> Table:
+    """Return one short row for each of these checks, in which a finding goes by its title.
+
+    If `width` has room for the pitfalls' names beside the titles, long summaries are cut rather than those names.
+    """
     ordered = in_order(audit, findings)
     rows = [
         [
@@ -105,7 +109,7 @@ def overview_table(audit: Audit, findings: Sequence[Finding]) -> Table:
         for pitfall, found in zip(_pitfall_cells(ordered), ordered, strict=True)
     ]
     columns = [
-        Column("pitfall", left=True, optional=1),
+        Column("pitfall", left=True, optional=0 if width >= _WIDTH_FOR_PITFALLS else 1),
         Column("check", left=True),
         Column("kind", left=True),
         Column("MCC"),

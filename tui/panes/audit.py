@@ -61,7 +61,7 @@ class AuditPane(SwitchingPane):
         ladder = ladder_table(audit, state.deployment, self.size.width) if audit.ladder.steps else None
         self.set_view("ladder", ladder)
         self.set_view("ladder-note", ladder and Prose("", [ladder.notes[0], ""]))
-        table = _with_ladder_row(overview_table(audit, self._findings), audit)
+        table = _with_ladder_row(overview_table(audit, self._findings, self.size.width), audit)
         self.query_one(Grid).show(table, cursor_on=self._selected_code or table.keys[0])
         self._describe_selected_check()
         self._compare_if_applied(state)

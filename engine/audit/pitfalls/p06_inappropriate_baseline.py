@@ -5,23 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from baserate.engine.audit.checks import TOO_LITTLE_DATA
 from baserate.engine.audit.context import AuditContext, Refit
-from baserate.engine.audit.findings import Finding, Judgement, NotApplicable, at_least, finding, under
+from baserate.engine.audit.findings import Finding, NotApplicable, at_least, finding
 from baserate.engine.audit.methods.effects import Outcomes, effect_between
 from baserate.engine.audit.sampling import with_training_rows
 from baserate.engine.audit.tables import mcc
-from baserate.engine.core.deployment import Deployment
 from baserate.engine.core.parts import Part
 from baserate.engine.pipeline.fitting import targets
-from baserate.engine.results.evaluation import evaluate
-from baserate.engine.results.result import Result
 from baserate.engine.views import formatting
 from baserate.engine.views.values import Cell, Column, Table
 
-MIN_MCC = 0.1  # a detector under this is little better than chance
-_UNKNOWN_FROM = 0.3  # an interval from under 0 to above this says nothing about the detector
-_USEFUL_AUC = 0.7  # from here, the threshold is at fault and not the scores
 BASELINE_MARGIN = 0.01  # a baseline that is at most this far behind does as well
 SEARCH_MARGIN = 0.02  # the search must be this far ahead to do better
 _SEARCH_PARAMS = {"candidates": 4, "seconds": 20.0}
@@ -29,30 +22,6 @@ _MAX_DENSE_TERMS = 200  # for a baseline that cannot take a sparse matrix
 # Each baseline's display name, simplest first. A model is judged only against those that are simpler than itself.
 _BASELINES = {"majority": "majority", "stump": "one-feature rule", "boxplot": "boxplot", "binlr": "linear model"}
 _AS_SIMPLE_AS = {"linsvc": "binlr", "ncentroid": "binlr"}
-
-
-def chance(result: Result, deployment: Deployment) -> Finding:
-    """Compare the MCC and its interval with 0, which is what guessing gives."""
-    evaluation = evaluate(result, deployment.target_fpr)
-    if evaluation.metrics["balanced_accuracy"] is None:
-        raise NotApplicable("The test rows have only one class.")
-    value, interval, auc = evaluation.metrics["mcc"], evaluation.intervals["mcc"], evaluation.metrics["roc_auc"]
-    evidence = {"mcc": value, "mcc_interval": interval and list(interval), "roc_auc": auc}
-    status: Judgement = "found"
-    if value is None or interval is None:
-        summary = "every row gets the same class"
-    else:
-        summary = f"MCC is {formatting.fraction(value, 3)} (95% interval {formatting.format_interval(interval)})"
-        if interval[0] > 0:
-            status = under(value, MIN_MCC)
-    ranking = "" if auc is None else f"; ROC-AUC is {formatting.fraction(auc, 3)}"
-    summary = f"By {formatting.rule(evaluation)}, {summary}{ranking}."
-    found = finding(status, summary, evidence)
-    if value is not None and interval and interval[0] <= 0 and interval[1] > _UNKNOWN_FROM:
-        return replace(found, own_kind=TOO_LITTLE_DATA, own_remedy="Test on more independent rows.")
-    if (auc or 0) >= _USEFUL_AUC:
-        return replace(found, own_remedy="Move the threshold with --target-fpr, since the scores do rank the rows.")
-    return found
 
 
 def baselines(context: AuditContext) -> Finding:

@@ -1,6 +1,8 @@
 """The verdict, the order of findings, failing and ignoring, and applying a remedy, through each interface."""
 
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -166,3 +168,15 @@ def test_checks_that_run_side_by_side_give_the_same_audit(leaky, home):
         return audit["ladder"], [check["outcome"] if check["code"] in is_timed else check for check in audit["checks"]]
 
     assert checks(1) == checks(2)
+
+
+def test_the_instant_checks_load_no_learning_library_into_the_app():
+    program = """
+import sys
+from baserate.engine.audit import checks, driver, remedies, views
+from baserate.engine.core.imports import import_object
+for code in checks.codes_with_speed("instant"):
+    import_object(checks.CHECKS[code].function)
+print(sorted({"sklearn", "numba", "lightgbm"} & set(sys.modules)))
+"""
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout == "[]\n"
