@@ -31,7 +31,8 @@ if TYPE_CHECKING:
 def audit(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Say whether one result is inflated, by how much, and what to do about it.
 
-    It takes the options of `run`, for one model and one scaler. DATA may be a file of another tool's scores.
+    It takes the options of `run`, for one model and one scaler. With --repeats, the first is audited. DATA may
+    be a file of another tool's scores.
     """
     choices = choices_from(data, options)
     deployment = deployment_from(options)
@@ -50,16 +51,19 @@ def audit(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
     from baserate.engine.audit.remedies import before_and_after_table
     from baserate.engine.audit.views import audit_views
     from baserate.engine.reports.audit_summary import audit_summary
+    from baserate.engine.reports.comparison_summary import repeats_summary
     from baserate.engine.reports.export import check_target, export
     from baserate.engine.results.comparison import Comparison
+    from baserate.engine.views.comparison import comparison_table
     from baserate.engine.views.serialize import view_to_json
 
     if options["out"]:
         check_target(options["out"], options["force"], choices.base.sources)
-    job = plan_runs(choices, deployment, executor)[0].first
-    result = wait_for_fits([job], executor)[job.id]
-    if result.predictions is None:
-        raise click.ClickException(f"There is no result to audit. The run is {result.status}: {result.reason}")
+    planned = plan_runs(choices, deployment, executor)[0]
+    repeated = planned.finished(wait_for_fits(planned.jobs, executor))
+    if failed := repeated.unfinished:
+        raise click.ClickException(f"There is no result to audit. The run is {failed.status}: {failed.reason}")
+    job, result = planned.first, repeated.first
     if options["explain"] is not None:
         (table,) = show_progress_events(explain_row(job, result, options["explain"], executor))
         if as_json:
@@ -73,18 +77,21 @@ def audit(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
     report = wait_for_audit(job, result, codes, executor, _announcer(deployment, settings))
     report = replace(report, ignored=settings.ignored_names)
     is_incomplete = bool(report.missing(codes, include_stale=False))
-    applied, comparison = None, []
+    applied, tables = None, []
+    if len(repeated.results) > 1:
+        tables.append(comparison_table(Comparison([repeated])))
     if settings.applied_code and not is_incomplete:
         found = report.finding(settings.applied_code, deployment)
         (applied,) = show_progress_events(apply_finding(job, found, executor))
-        comparison = [before_and_after_table(found, result, applied, deployment)]
+        tables.append(before_and_after_table(found, result, applied, deployment))
     if as_json:
-        print_json(audit_summary(report, deployment, settings, applied))
+        repeats = repeats_summary(Comparison([repeated]), repeated)
+        print_json(audit_summary(report, deployment, settings, applied) | {"repeated": repeats})
     else:
         views = audit_views(report, deployment, in_full=options["all_evidence"], width=output_width())
         if sys.stdout.isatty():  # the verdict is repeated, since it scrolls out of view
             views.append(views[0])
-        print_views([*views, *comparison])
+        print_views([*views, *tables])
     export_results(Comparison.of([result], deployment), options, audits=[report])
     failing = settings.failing(report.findings(deployment))
     if failing:

@@ -113,15 +113,11 @@ def ladder_table(audit: Audit, deployment: Deployment, width: int | None = None)
     return Table(title, columns, rows, notes=notes, name="ladder", marks=audit.result.marks)
 
 
-def _level_line(name: str, steps: Sequence[Step], height: Callable[[Counts], float | None]) -> Series:
-    """Return a line that is level across each step."""
-    x, y = [], []
-    for number, step in enumerate(steps, 1):
-        level = height(step.counts) if step.counts else None
-        if level is not None:
-            x += [number - 0.5, number + 0.5]
-            y += [level, level]
-    return Series(name, x, y)
+def _line(name: str, steps: Sequence[Step], height: Callable[[Counts], float | None]) -> Series:
+    """Return a line with one point for each step that has this figure."""
+    heights = {number: height(step.counts) for number, step in enumerate(steps, 1) if step.counts}
+    points = {number: level for number, level in heights.items() if level is not None}
+    return Series(name, list(points), list(points.values()))
 
 
 def _log_fpr(counts: Counts) -> float | None:
@@ -141,8 +137,8 @@ def waterfall_plots(audit: Audit, deployment: Deployment, *, is_for_screen: bool
         ticks = {number: str(number) for number in ticks}
     x_axis = Axis("step of the ladder", (0.5, len(steps) + 0.5), ticks)
     fractions = [
-        _level_line("recall", steps, lambda counts: counts.recall),
-        _level_line(
+        _line("recall", steps, lambda counts: counts.recall),
+        _line(
             f"precision at {formatting.odds(deployment.base_rate)}",
             steps,
             lambda counts: counts.precision_at(deployment.base_rate),
@@ -152,7 +148,7 @@ def waterfall_plots(audit: Audit, deployment: Deployment, *, is_for_screen: bool
     plots = [
         Plot(title, x_axis, formatting.fraction_axis(""), lines, notes=notes, name="waterfall", marks=result.marks)
     ]
-    fpr = _level_line("FPR", steps, _log_fpr)
+    fpr = _line("FPR", steps, _log_fpr)
     if fpr.x:
         y_axis = formatting.decade_axis("FPR", math.floor(min(fpr.y)), max(fpr.y))
         if any(step.counts and not step.counts.fp for step in steps):

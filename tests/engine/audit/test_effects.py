@@ -18,7 +18,9 @@ from helpers import job, saved
 
 def outcomes(truth, predicted, groups=None):
     groups = np.arange(len(truth)) if groups is None else groups
-    rows = ScoredRows(truth, predicted * 1.0, predicted, predicted, groups, np.zeros(len(truth), bool), None, None)
+    rows = ScoredRows(
+        truth, predicted * 1.0, predicted, predicted, groups, np.zeros(len(truth), bool), None, None, None
+    )
     return Outcomes(rows, truth, predicted, np.ones(len(truth)))
 
 

@@ -62,7 +62,7 @@ def test_a_stored_audit_loads_unchanged_and_a_damaged_one_loads_empty(tmp_path, 
     path = saved(table(), tmp_path / "a.csv")
     first = api.audit(path, "ncentroid", fast=True)
     result = api.run(path, "ncentroid")
-    assert audit_summary(storage.load_audit(result), Deployment()) == first
+    assert audit_summary(storage.load_audit(result), Deployment()) | {"repeated": None} == first
     views = audit_views(storage.load_audit(result), Deployment(), in_full=True)
     assert {"rows-over-time", "each-column-alone"} <= {view.name for view in views}  # these come from the stored file
     next((home / "results").glob("*.json")).write_text('{"format": 1, "of"')
@@ -180,7 +180,8 @@ async def test_the_tab_runs_fast_checks_automatically_and_the_rest_on_request(tm
         await app.press("6")
         await app.until(lambda: not auditor.is_busy)
         assert "forward in time" in app.text and "not run" in app.text
-        await app.press("u", "x")
+        app.explorer.results.pane.run_checks()
+        app.explorer.action_cancel()  # in the same tick, since this audit may finish between two key presses
         await app.until(lambda: not auditor.is_busy)
         assert "not run" in app.text
         await app.press("u")

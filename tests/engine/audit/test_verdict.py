@@ -8,6 +8,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from baserate.datasets.errors import InputError
 from baserate.engine import api
@@ -19,7 +23,7 @@ from baserate.engine.storage import results as store
 from baserate.engine.workers.executor import InProcess
 from driving import opened
 from helpers import cli, cli_json, saved
-from planting import audited, clean, noise
+from planting import SIGNALS, audited, clean, noise
 
 ATTACK = pl.col("label") != "benign"
 FAST = "--model", "binlr", "--fast"
@@ -133,6 +137,12 @@ def test_a_name_that_could_have_no_effect_is_refused_before_the_data_is_read(opt
         api.audit("no-such-file.csv", **options)
 
 
+def test_the_command_audits_the_first_of_several_repeats_and_shows_them_all(sound):
+    audit = cli_json("audit", sound, *FAST, "--repeats", 3)
+    assert audit["repeated"]["count"] == 3 and audit["repeated"]["values"]["mcc"][0] == audit["verdict"]["mcc"]
+    assert "3 repeats" in cli("audit", sound, *FAST, "--repeats", 3).stdout
+
+
 def test_explaining_a_row_cannot_fail_on_findings(sound):
     assert "--explain does not audit" in cli("audit", sound, "--explain", 1, "--fail-on-findings", status=2).stderr
 
@@ -154,10 +164,17 @@ def test_the_exported_waterfall_names_its_steps_and_gives_the_fpr_a_log_axis(sou
     _, waterfall, fpr = ladder_views(audit, Deployment())
     steps = audit.ladder.steps
     assert list(waterfall.x.ticks.values()) == list(fpr.x.ticks.values()) == [step.name for step in steps]
-    assert waterfall.series[0].y[::2] == [step.counts.recall for step in steps]
+    assert waterfall.series[0].y == [step.counts.recall for step in steps]
     assert not any("FPR" in line.name for line in waterfall.series)
-    assert 10 ** np.array(fpr.series[0].y[::2]) == pytest.approx([step.counts.expected_fpr for step in steps])
+    assert 10 ** np.array(fpr.series[0].y) == pytest.approx([step.counts.expected_fpr for step in steps])
     assert all(float(label) == pytest.approx(10.0**position) for position, label in fpr.y.ticks.items())
+
+
+def test_a_pipeline_that_names_its_columns_is_refitted_without_the_leak(leaky, sound):
+    columns = make_column_transformer((OneHotEncoder(), ["sensor"]), (StandardScaler(), [*SIGNALS, "risk"]))
+    audit = api.audit(leaky, make_pipeline(columns, LogisticRegression()), fast=True)
+    truth = api.summary(api.run(sound, "binlr"))["metrics"]["mcc"]
+    assert audit["verdict"]["mcc_without_inflation"] == pytest.approx(truth, abs=0.05)
 
 
 def test_checks_that_run_side_by_side_give_the_same_audit(leaky, home):
