@@ -1,7 +1,7 @@
 """Waits for fits and audits on the command line, and shows their progress."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from baserate.cli.output import print_message, show_progress
@@ -48,12 +48,16 @@ def exit_if_unfinished(results: Iterable[Result]) -> None:
         sys.exit(1)
 
 
-def wait_for_audit(job: Job, result: Result, codes: Sequence[str], executor: Executor) -> Audit:
+def wait_for_audit(
+    job: Job, result: Result, codes: Sequence[str], executor: Executor, on_update: Callable[[Audit], None] | None = None
+) -> Audit:
     """Run these checks and return an audit of only them. After Ctrl+C or a failure, it has those that finished."""
     audit = Audit(result)
     try:
         for latest in show_progress_events(run_audit(job, storage.load_audit(result), codes, executor)):
             audit = latest
+            if on_update:
+                on_update(audit.only(codes))
     except KeyboardInterrupt:
         pass
     except WorkerFailed as error:

@@ -12,7 +12,7 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
-from baserate.datasets.common.options import fields_from, refuse_unknown, values_of
+from baserate.datasets.common.options import checked, fields_from, refuse_unknown, values_of
 from baserate.datasets.common.params import FlagParam, IntParam, Value
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import InputError
@@ -23,6 +23,7 @@ from baserate.engine.api.options import (
     DeploymentOptions,
     ExecutorOptions,
     ExperimentOptions,
+    Names,
     PredictOptions,
     ReadingOptions,
     RunOptions,
@@ -34,7 +35,8 @@ from baserate.engine.api.prediction import Prediction
 from baserate.engine.api.results import Comparison, Result
 from baserate.engine.audit import storage
 from baserate.engine.audit.audit import Audit, all_check_codes
-from baserate.engine.audit.driver import run_audit
+from baserate.engine.audit.driver import apply_finding, run_audit
+from baserate.engine.audit.selection import AuditSettings
 from baserate.engine.core.deployment import Deployment
 from baserate.engine.core.parts import Part
 from baserate.engine.reports import paper
@@ -53,7 +55,7 @@ from baserate.engine.workers.config import ExecutorConfig
 from baserate.engine.workers.executor import InProcess
 from baserate.engine.workers.planning import Planner, comparison_of
 from baserate.engine.workers.predicting import new_source, read_new, score_new
-from baserate.engine.workers.protocol import WorkerFailed
+from baserate.engine.workers.protocol import Progress, WorkerFailed
 
 __all__ = [
     "Comparison",
@@ -188,15 +190,22 @@ def audit(
     scaler: str | None = None,
     *,
     fast: bool = False,
+    fail_on_findings: bool = False,
+    fail_on: Names = (),
+    ignore: Names = (),
+    apply: str | None = None,
     params: Mapping[str, Value] | None = None,
     **options: Unpack[RunOptions],
 ) -> dict[str, Any]:
     """Audit the experiment that `run` would run, and return what `baserate audit --json` prints.
 
-    `fast` skips the ladder and the checks that fit again. With `repeats`, the first is audited.
+    `fast`, `ignore` and `apply` are as in the command. `fail_on_findings` and `fail_on` fill the list under "failing".
+    With `repeats`, the first is audited.
     """
     refuse_unknown(options, RunOptions.__annotations__)
-    wanted = all_check_codes(FlagParam(False).check("fast", fast))
+    settings = checked(AuditSettings(fast, fail_on_findings, fail_on, ignore, apply))  # type: ignore[arg-type]
+    settings.validate()
+    wanted = all_check_codes(settings.fast)
     arguments = Arguments(data, options, allows_several=False)
     with executor_for(options) as executor:
         planned = arguments.plan_one(model, scaler, params, executor)
@@ -205,8 +214,12 @@ def audit(
             raise InputError(f"There is no result to audit. The run is {failed.status}: {failed.reason}")
         events = run_audit(planned.first, storage.load_audit(repeated.first), wanted, executor)
         *_, finished = (event for event in events if isinstance(event, Audit))
+        finished, applied = replace(finished.only(wanted), ignored=settings.ignored_names), None
+        if settings.applied_code:
+            runs = apply_finding(planned.first, finished.finding(settings.applied_code, planned.deployment), executor)
+            (applied,) = (event for event in runs if not isinstance(event, Progress))
     repeats = repeats_summary(comparison.Comparison([repeated]), repeated)
-    return audit_summary(finished.only(wanted), planned.deployment) | {"repeated": repeats}
+    return audit_summary(finished, planned.deployment, settings, applied) | {"repeated": repeats}
 
 
 @lists_options

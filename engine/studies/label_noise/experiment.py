@@ -19,7 +19,7 @@ from baserate.engine.studies.label_noise import paper
 _cache = StudyCache(
     "baserate.engine.studies.label_noise",
     "baserate.engine.audit.methods.confident_learning",
-    "baserate.engine.audit.context",
+    "baserate.engine.audit.sampling",
 )
 
 
