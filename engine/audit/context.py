@@ -26,10 +26,11 @@ from baserate.engine.features.encoding import FeatureEncoder
 from baserate.engine.features.registry import FeatureSet, experiment_features
 from baserate.engine.models.registry import OTHER_TOOL
 from baserate.engine.pipeline.execute import fit_and_score, training_set, with_curve
-from baserate.engine.pipeline.fitting import FittedModel, TrainingSet, targets
+from baserate.engine.pipeline.fitting import FittedModel
 from baserate.engine.pipeline.job import Job, plan
 from baserate.engine.pipeline.prepare import prepare_split
 from baserate.engine.pipeline.suitability import check_features, check_parts
+from baserate.engine.pipeline.training_set import TrainingSet, targets
 from baserate.engine.results.evaluation import Evaluation, evaluate
 from baserate.engine.results.result import PartScores, Result
 from baserate.engine.storage import results as store

@@ -85,7 +85,7 @@ def ladder_table(audit: Audit, deployment: Deployment, width: int | None = None)
     else:
         heading = f"ladder, FPR {formatting.rate(target)}"
         rule = f"Every step's threshold aims at an FPR of {formatting.rate(target)}, the lowest that the data resolves"
-        rule += "." if deployment.target_fpr in (None, target) else "; it does not follow your target."
+        rule += "." if deployment.rule in (None, target) else "; it does not follow your target."
     columns = [
         Column(heading, left=True),
         Column("recall"),

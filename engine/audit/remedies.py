@@ -64,7 +64,7 @@ def is_applied(found: Finding, before: Experiment, after: Experiment) -> bool:
 
 
 def before_and_after_table(found: Finding, before: Result, after: Result, deployment: Deployment) -> Table:
-    first, second = (evaluate(result, deployment.target_fpr) for result in (before, after))
+    first, second = (evaluate(result, deployment.rule) for result in (before, after))
     rows = []
     for metric in COMPARED_METRICS:
         old, new = first.metrics[metric], second.metrics[metric]

@@ -39,7 +39,7 @@ def verdict_of(audit: Audit, findings: Sequence[Finding], deployment: Deployment
         sentence = "This audit was stored by a version that did not measure inflation."
         return Verdict("incomplete", [sentence, "Run it again for a verdict."], mcc)
     headline = "MCC undefined" if mcc is None else f"MCC {formatting.fraction(mcc, 3)}"
-    if deployment.target_fpr is not None:
+    if deployment.rule is not None:
         headline += f" by {formatting.rule(evaluation)}"
     counted = sorted((found for found in findings if found.counts), key=lambda found: found.rank)
     inflation = [found for found in counted if found.kind == INFLATION]

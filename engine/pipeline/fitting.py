@@ -19,7 +19,7 @@ from baserate.engine.models.trees.estimators import TreeModel
 from baserate.engine.pipeline.external.building import build_external
 from baserate.engine.pipeline.imbalance import balanced
 from baserate.engine.pipeline.job import Job
-from baserate.engine.pipeline.training_set import TrainingSet, encoder_for, targets  # noqa: F401
+from baserate.engine.pipeline.training_set import TrainingSet
 from baserate.engine.results.result import ScoreKind
 
 _BLOCK_ROWS = 1 << 16

@@ -155,7 +155,7 @@ def _base_rate(state: ScreenState) -> str | None:
 
 
 def _threshold(state: ScreenState) -> str | None:
-    if state.deployment.target_fpr is None:
+    if state.deployment.rule is None:
         return None
     before, now = evaluate(state.results[0]).counts, state.evaluation.counts
     if before == now:

@@ -8,8 +8,10 @@ import polars as pl
 from scipy.sparse import csr_array, issparse
 
 from baserate.datasets.errors import join_names
+from baserate.datasets.flows.formulas import Columns
+from baserate.datasets.flows.versions import numeric_columns
 from baserate.engine.audit.context import AuditContext
-from baserate.engine.audit.methods.padding import Columns, is_cicflowmeter, numeric_columns, padded_and_delayed
+from baserate.engine.audit.methods.padding import is_cicflowmeter, padded_and_delayed
 from baserate.engine.features.encoding import TableEncoder
 from baserate.engine.pipeline.fitting import FittedModel
 from baserate.engine.views.formatting import pluralize

@@ -14,7 +14,7 @@ from baserate.engine.core.split_data import SplitData
 from baserate.engine.core.stratify import assign_groups
 from baserate.engine.models.linear.estimators import LogisticRegression
 from baserate.engine.models.trees.lightgbm_model import LightGBM
-from baserate.engine.pipeline.fitting import encoder_for, targets
+from baserate.engine.pipeline.training_set import encoder_for, targets
 
 FOLDS = 4
 _MAX_BOOSTED_CLASSES = 20  # boosting grows one tree per class, so more classes get a linear model

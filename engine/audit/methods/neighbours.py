@@ -17,7 +17,7 @@ from baserate.engine.core.grouping import unique_first_seen
 from baserate.engine.core.parallel import blocks
 from baserate.engine.core.parts import Part
 from baserate.engine.core.split_data import SplitData
-from baserate.engine.pipeline.fitting import encoder_for
+from baserate.engine.pipeline.training_set import encoder_for
 
 NEAR = 0.05  # a row is a near-duplicate if chance would put fewer training rows than this so close
 MIN_CLASS_ROWS = 40  # distinct training rows

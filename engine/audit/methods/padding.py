@@ -6,9 +6,6 @@ import numpy as np
 
 from baserate.datasets.flows import alterations
 from baserate.datasets.flows.formulas import Columns
-from baserate.datasets.flows.versions import numeric_columns
-
-__all__ = ["Columns", "is_cicflowmeter", "numeric_columns", "padded_and_delayed"]
 
 # In tables other than CICFlowMeter's, columns are recognised by their names.
 _NOT_PADDED = re.compile(r"^(d(?!ur|el)|resp|bwd|recv|received|in_)|win")  # the reply direction, or a TCP window

@@ -21,7 +21,7 @@ from baserate.engine.core.parts import Part
 from baserate.engine.core.split_data import SplitData
 from baserate.engine.metrics.clusters import ClusteredRows
 from baserate.engine.metrics.intervals import clopper_pearson
-from baserate.engine.pipeline.fitting import targets
+from baserate.engine.pipeline.training_set import targets
 from baserate.engine.views import formatting
 from baserate.engine.views.values import Cell, Column, Table
 

@@ -16,7 +16,7 @@ _USEFUL_AUC = 0.7  # from here, the threshold is at fault and not the scores
 
 def chance(result: Result, deployment: Deployment) -> Finding:
     """Compare the MCC and its interval with 0, which is what guessing gives."""
-    evaluation = evaluate(result, deployment.target_fpr)
+    evaluation = evaluate(result, deployment.rule)
     if evaluation.metrics["balanced_accuracy"] is None:
         raise NotApplicable("The test rows have only one class.")
     value, interval, auc = evaluation.metrics["mcc"], evaluation.intervals["mcc"], evaluation.metrics["roc_auc"]

@@ -11,7 +11,7 @@ from baserate.engine.audit.methods.effects import Outcomes, effect_between
 from baserate.engine.audit.sampling import with_training_rows
 from baserate.engine.audit.tables import mcc
 from baserate.engine.core.parts import Part
-from baserate.engine.pipeline.fitting import targets
+from baserate.engine.pipeline.training_set import targets
 from baserate.engine.views import formatting
 from baserate.engine.views.values import Cell, Column, Table
 

@@ -1,5 +1,7 @@
 """Repeats, their intervals, and the test against the best. `pytest -m slow -n0 -s` prints the simulated rates."""
 
+import os
+
 import numpy as np
 import pytest
 from sklearn import metrics as oracle
@@ -13,7 +15,7 @@ from baserate.engine.results.repeats import RepeatedRun
 from cases import fitted, repeated
 from twins import SHAPES, equal_columns, only_set
 
-RUNS = 60
+RUNS = int(os.environ.get("BASERATE_TEST_RUNS", "60"))
 
 
 def test_under_a_split_in_time_repeats_vary_the_training_rows_and_keep_the_test_rows():

@@ -18,8 +18,8 @@ from baserate.datasets.simulator.market import simulate_market
 from baserate.datasets.source import Source
 from baserate.engine import api
 from baserate.engine.core.parts import Part
-from baserate.engine.pipeline.fitting import encoder_for
 from baserate.engine.pipeline.prepare import prepare_split
+from baserate.engine.pipeline.training_set import encoder_for
 from helpers import cli, cli_json, job, study_pages
 
 HEADER = "sha256,pkg_name,vt_detection,markets"

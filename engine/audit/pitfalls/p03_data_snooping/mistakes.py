@@ -11,7 +11,7 @@ from baserate.engine.audit.methods.univariate import UnivariateScorer
 from baserate.engine.audit.tables import comparison_table, mcc_change, metrics_by_run
 from baserate.engine.core.parts import Part
 from baserate.engine.features.scalers import signed_log
-from baserate.engine.pipeline.fitting import encoder_for, targets
+from baserate.engine.pipeline.training_set import encoder_for, targets
 from baserate.engine.results.evaluation import Evaluation
 
 OUTLIER_FRACTION = 0.05

@@ -25,7 +25,7 @@ from baserate.engine.core.parts import Part
 from baserate.engine.features.encoding import TableEncoder
 from baserate.engine.features.vocabulary import most_informative
 from baserate.engine.metrics.confusion import ClassCounts, confusion_matrix
-from baserate.engine.pipeline.fitting import targets
+from baserate.engine.pipeline.training_set import targets
 from baserate.engine.results.evaluation import Evaluation
 from baserate.engine.views.values import View
 
