@@ -9,11 +9,8 @@ from baserate.engine.core.failures import TooLarge, Unsuitable
 from baserate.engine.core.parts import Part
 from baserate.engine.core.split_data import SplitData
 from baserate.engine.models.registry import MODELS
-from baserate.engine.pipeline.fitting import (
-    TrainingSet,
-    targets,
-)
 from baserate.engine.pipeline.job import Job
+from baserate.engine.pipeline.training_set import TrainingSet, targets
 
 _USABLE_MEMORY = 0.6  # the fraction of the free memory that a suggested row budget takes
 

@@ -13,15 +13,9 @@ from baserate.engine.metrics.confusion import ClassCounts, confusion_matrix
 from baserate.engine.metrics.sweep import sweep
 from baserate.engine.models.base import ProbabilisticClassifier
 from baserate.engine.models.grids import GRIDS
-from baserate.engine.pipeline.fitting import (
-    FittedModel,
-    ModelOutput,
-    build,
-    fit,
-    read_class_scores,
-    targets,
-)
+from baserate.engine.pipeline.fitting import FittedModel, ModelOutput, build, fit, read_class_scores
 from baserate.engine.pipeline.job import Job
+from baserate.engine.pipeline.training_set import targets
 from baserate.engine.pipeline.tuning.folds import Fold, fold_scored_rows, fold_training_set, usable_folds
 from baserate.engine.pipeline.tuning.param_paths import PARAM_PATHS
 from baserate.engine.results.tuning import VOTING_METRICS, Tuning
