@@ -31,7 +31,6 @@ from baserate.engine.pipeline.external.scores import (
 from baserate.engine.pipeline.fitting import (
     FittedModel,
     ModelOutput,
-    TrainingSet,
     build,
     fit,
     learns_in_blocks,
@@ -41,6 +40,7 @@ from baserate.engine.pipeline.observed import traffic_of
 from baserate.engine.pipeline.prepare import prepare_split
 from baserate.engine.pipeline.same_traffic import is_same_traffic
 from baserate.engine.pipeline.suitability import check_features, check_memory, check_parts
+from baserate.engine.pipeline.training_set import TrainingSet
 from baserate.engine.pipeline.tuning.search import tune
 from baserate.engine.results.result import PartScores, Predictions, Result, Status
 

@@ -87,7 +87,7 @@ def test_the_html_report_is_self_contained_and_its_commands_repeat_the_runs(host
     cli("report")
     page = BeautifulSoup((tmp_path / "report.html").read_text(), "html.parser")
     assert not page.select("script, link, img, iframe, [src], [href]")
-    assert {cell.text for cell in page.select("td")} >= SHOWN and len(page.select("svg")) == 5
+    assert {cell.text for cell in page.select("td")} >= SHOWN and len(page.select("svg")) == 6
     assert hostile[0].origin.fingerprint in page.text and "sklearn 1." in page.text and "Arp et al." in page.text
     commands = [code.text for code in page.select("code") if "--out" not in code.text]
     repeated = [cli_json(*shlex.split(command)[1:])[0]["id"] for command in commands]
