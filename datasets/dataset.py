@@ -82,8 +82,9 @@ class Dataset:
 
     @property
     def has_alerts(self) -> bool:
-        """Whether flagged rows can be grouped into alerts, which takes a benign class and times."""
-        return bool(self.benign and self.time_column and self.table[self.time_column].count())
+        """Whether the rows are traffic with times and a benign class, and so can be grouped into alerts."""
+        has_times = self.time_column and not self.kind.document_columns and self.table[self.time_column].count()
+        return bool(self.benign and has_times)
 
     @property
     def file_of_row(self) -> np.ndarray:

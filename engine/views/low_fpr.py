@@ -82,21 +82,21 @@ def operating_table(result: Result, deployment: Deployment) -> Table:
         Column("target", left=True),
         Column("threshold", optional=4),
         Column("FPR"),
-        Column("false alarms", optional=1),
+        Column("false alarms" if result.has_test_labels else "flagged", optional=1),
         Column("FPR 95%", optional=3),
         Column("recall"),
         Column("recall 95%", optional=6),
         Column("test prec.", optional=7),
         Column("prec."),
         Column("prec. 95%", optional=5),
-        Column("false/day", optional=2),
+        Column("false/day" if result.has_test_labels else "flagged/day", optional=2),
         Column("note", left=True, optional=8),
     ]
     part = "validation" if len(result.done.validation) else "test"
     notes = [
         f"▸ In use. 'own' is {result.done.own_rule}; targets are set on {part} rows. ! Above its target.",
         f"* Too few benign rows to resolve. prec.: at {formatting.one_in(deployment.base_rate)}. "
-        "~ No false alarm was seen.",
+        + ("~ No false alarm was seen." if result.has_test_labels else "~ None was flagged."),
     ]
     return Table(
         formatting.titled("Operating points", result),

@@ -250,9 +250,10 @@ class ResultsPanel(Vertical):
         await self.show_tab(PANES.index(ClassesPane))
 
     def on_rows_requested(self, event: RowsRequested) -> None:
-        self.show_rows(event.selection, self.deployment)
+        if self.run and self.run.shown:
+            self.show_rows(self.run.shown, event.selection, self.deployment)
 
-    def show_rows(self, selection: "Selection | GroupSelection", deployment: Deployment) -> None:
+    def show_rows(self, result: "Result", selection: "Selection | GroupSelection", deployment: Deployment) -> None:
         from baserate.engine.audit.driver import explain_row
         from baserate.engine.views.rows import tested_row_list
         from baserate.tui.dialogs.rows import RowsScreen
@@ -261,9 +262,6 @@ class ResultsPanel(Vertical):
         dataset = (job.test_dataset or job.dataset) if job else (self._test_dataset or self._dataset)
         if not dataset:
             self.notify("The rows cannot be shown: the data has moved or changed since this run.")
-            return
-        result = self.run.shown if self.run else None
-        if not result:
             return
         rows, refit = tested_row_list(result, deployment, dataset, selection), self.job(result)
         if len(rows.rows):

@@ -1,5 +1,6 @@
 """The base class of screens that show results, with the keys that only change how they are displayed."""
 
+from functools import partial
 from typing import ClassVar
 
 from textual.binding import BindingType
@@ -69,8 +70,8 @@ class ResultsScreen(Screen[None]):
             self.notify("Alerts need a benign class and rows with times. This result has none.")
         else:
             panel.keep_selection()
-            change = getattr(self, "change_experiment", None)
-            self.app.push_screen(AlertsScreen(result, panel.deployment, panel.set_deployment, panel.show_rows, change))
+            show_rows, change = partial(panel.show_rows, result), getattr(self, "change_experiment", None)
+            self.app.push_screen(AlertsScreen(result, panel.deployment, panel.set_deployment, show_rows, change))
 
     def action_sort(self) -> None:
         table = self.results.leaderboard.table
