@@ -1,6 +1,6 @@
 """baserate against its peers, in one run. See docs/benchmarks.md.
 
-uv run --group benchmark python -m benchmarks --samples DIR [--tenth DIR] [--week DIR] [SUITE...]
+uv run --group benchmark --with nfstream python -m benchmarks --samples DIR [--tenth DIR] [--week DIR] [SUITE...]
 """
 
 import os
