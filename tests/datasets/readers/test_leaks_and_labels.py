@@ -91,7 +91,7 @@ def test_several_classes_are_benign_by_pattern_or_by_repeating_the_option(tmp_pa
 
 
 def test_an_option_that_takes_one_value_is_refused_twice():
-    assert "--seed" in cli("run", "demo/wednesday", "--seed", 1, "--seed", 2, status=2).stderr
+    assert "--repeats" in cli("run", "demo/wednesday", "--repeats", 1, "--repeats", 2, status=2).stderr
 
 
 def test_labels_that_sort_the_attacks_in_two_ways(read):
