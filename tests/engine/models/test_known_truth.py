@@ -58,9 +58,9 @@ def test_itself(data):
     day = Source("cicids2017-improved/wednesday", str(data))
     first, second = (run(day, "rforest", model_seed=seed, params={"n_estimators": 20}) for seed in (1, 2))
     assert not np.array_equal(first.done.test.scores, second.done.test.scores)
-    assert not any(line["exceeds_noise"] for line in cli_json("runs", "--compare", first.id, second.id))
-    text = cli("runs", "--compare", first.id, second.id).stdout
+    text = cli("runs", "--compare", first.id, second.id, "--repeats", 1).stdout
     assert "cannot say which model is better" in text and "noise" not in text
+    assert not any(line["exceeds_noise"] for line in cli_json("runs", "--compare", first.id, second.id))
 
 
 def test_the_models_seed_leaves_the_split_alone(tmp_path):
