@@ -75,7 +75,7 @@ def comparison_table(comparison: Comparison, style: Style | None = None) -> Tabl
             by_column.append((Column(style.shown(key), left=key == "id"), [_extra_cell(run, key) for run in runs]))
     if comparison.groups_on_unlike_rows:
         by_column.append((Column("test rows", optional=1), list(map(_test_rows_cell, runs))))
-        title = f"Δ {metric_title(comparison, comparison.metric, style)}"
+        title = f"gap in {metric_title(comparison, comparison.metric, style)}"
         by_column.append((Column(title), [_gap_cell(comparison, run) for run in runs]))
     verdicts = [_verdict_cell(comparison, run) for run in runs]
     if any(cell.text for cell in verdicts):
@@ -265,7 +265,7 @@ def _verdict_notes(comparison: Comparison, style: Style) -> Iterator[str]:
     if not groups:
         return
     if comparison.groups_on_unlike_rows:
-        yield f"{UNLIKE_ROWS} Δ is a run less the best, on the rows that they share."
+        yield f"{UNLIKE_ROWS} The gap is a run less the best, on the rows that they share."
     if len(comparison.groups_on_unlike_rows) < len(groups):
         yield "Bold marks the best mean." if comparison.repeats > 1 else "Bold marks the best figure."
     if comparison.repeats > 1:

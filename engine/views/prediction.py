@@ -23,7 +23,7 @@ def subject(prediction: Prediction) -> str:
 def alert_views(prediction: Prediction) -> AlertViews | None:
     if prediction.alerts is None:
         return None
-    rule = formatting.rule(prediction.evaluation)
+    rule = "that rule"  # the summary before them names it
     return AlertViews(prediction.alerts, subject(prediction), rule, prediction.new.origin.noun, prediction.marks)
 
 
@@ -60,7 +60,7 @@ def _describe_shift(prediction: Prediction) -> Iterator[str]:
         return
     sampled = " (sampled)" if shift.is_sampled else ""
     usual = "benign held-out rows" if prediction.evaluation.predictions.has_benign else "held-out rows"
-    sentence = f"{percent(shift.share_far)} of them lie far from every training row{sampled}, "
+    sentence = f"{percent(shift.share_far)} of the new rows lie far from every training row{sampled}, "
     sentence += f"against {USUAL_SHARE_FAR:.0%} of {usual}."
     is_far = shift.share_far >= _FAR_ENOUGH_TO_WARN
     yield f"{sentence} The validated error rates may not hold here." if is_far else sentence

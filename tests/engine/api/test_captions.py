@@ -16,7 +16,7 @@ def test_an_ablation_that_changes_the_test_rows_compares_on_the_shared_ones():
     X, is_attack = rng.normal(size=(3_040, 3))[source], (rng.random(3_040) < 0.4)[source]
     frame = frame_of(X, is_attack, np.arange(3_000), noise=rng.normal(size=3_000))
     text = repr(api.compare(frame, "dtree", drop=[[], ["noise"]], repeats=2))
-    assert all(words in text for words in ("test rows", "Δ ROC-AUC", "rows that they share"))
+    assert all(words in text for words in ("test rows", "gap in ROC-AUC", "rows that they share"))
     assert "Bold" not in text
 
 
