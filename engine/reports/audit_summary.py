@@ -71,7 +71,7 @@ def _check_summary(found: Finding) -> dict[str, Any]:
 
 def _applied_summary(settings: AuditSettings, before: Result, after: Result, deployment: Deployment) -> dict[str, Any]:
     def metrics(result: Result) -> dict[str, float | None]:
-        values = evaluate(result, deployment.target_fpr).metrics
+        values = evaluate(result, deployment.rule).metrics
         return {name: values[name] for name in COMPARED_METRICS}
 
     return {"code": settings.applied_code, "id": after.id, "before": metrics(before), "after": metrics(after)}

@@ -12,6 +12,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from traffic import network
 
 from baserate.datasets.errors import InputError
 from baserate.engine import api
@@ -104,6 +105,14 @@ def test_applying_a_remedy_shows_before_and_after(leaky, sound):
     text = cli("audit", leaky, *FAST, "--apply", "P4.column").stdout
     assert f"{after:.4f}" in text.partition("Before and after")[2]
     assert "no option to apply" in cli("audit", sound, *FAST, "--apply", "P4.column", status=2).stderr
+
+
+def test_before_and_after_follow_a_budget_of_alerts():
+    frame, options = network(3_000), {"split": "random", "alerts_per_day": 50}
+    before = api.audit(frame, "binlr", fast=True, apply="P3.future", **options)["applied"]["before"]
+    result = api.run(frame, "binlr", **options)
+    assert before["recall"] == api.summary(result)["metrics"]["recall"]
+    assert before["recall"] != api.summary(result, alerts_per_day=None)["metrics"]["recall"]
 
 
 async def test_one_key_applies_the_first_remedy_in_the_app(leaky, sound):
