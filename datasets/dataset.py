@@ -81,6 +81,12 @@ class Dataset:
         return self.table[self.time_column].to_numpy() if self.time_column else None
 
     @property
+    def times_or_nat(self) -> np.ndarray:
+        """Like `times`, but all NaT for data without a time column."""
+        times = self.times
+        return np.full(len(self), np.datetime64("NaT", "us")) if times is None else times
+
+    @property
     def has_alerts(self) -> bool:
         """Whether the rows are traffic with times and a benign class, and so can be grouped into alerts."""
         has_times = self.time_column and not self.kind.document_columns and self.table[self.time_column].count()

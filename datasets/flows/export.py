@@ -18,7 +18,7 @@ from baserate.datasets.flows.meter import LABEL, Meter
 from baserate.datasets.load import capture_files
 from baserate.datasets.readers.files import unreadable_error
 from baserate.datasets.readers.formats import CAPTURE_OPTIONS
-from baserate.datasets.readers.labels import FORMULA_PREFIX
+from baserate.datasets.readers.labels import escape_formulas
 from baserate.datasets.readers.schedule.labelling import Labeller
 from baserate.datasets.source import Source
 
@@ -91,7 +91,7 @@ def _write_csv(tables: Iterable[pl.DataFrame], file: BinaryIO) -> None:
     """Write each table in another thread, while the meter makes the next."""
 
     def write(table: pl.DataFrame, is_first: bool) -> None:
-        escaped = pl.col(LABEL).str.replace(f"^({FORMULA_PREFIX})", "'${1}")
+        escaped = escape_formulas(table[LABEL])
         table.with_columns(escaped, pl.col("Timestamp").cast(pl.String)).write_csv(file, include_header=is_first)
 
     writing: Future[None] | None = None

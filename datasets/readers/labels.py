@@ -211,3 +211,8 @@ def _benign_classes(classes: list[str], patterns: list[str], default: str | None
         return [default]  # the file holds only attacks
     choices = [*classes, *filter(None, [default]), NO_BENIGN]
     raise AmbiguousInputError(f"Which class is benign: {join_names(classes)}?", "benign", choices)
+
+
+def escape_formulas(texts: pl.Series) -> pl.Series:
+    """Put an apostrophe before text that a spreadsheet would run."""
+    return texts.str.replace(f"^({FORMULA_PREFIX})", "'${1}")

@@ -14,7 +14,7 @@ from baserate.datasets.source import Source
 from baserate.engine.core.choices import DATA
 from baserate.engine.core.external_model import ExternalModel
 from baserate.engine.models.registry import MODELS
-from baserate.engine.reports.requests import Entry, RequestReader, at, choices_for, named_model
+from baserate.engine.reports.requests import Entry, RequestReader, at, check_param_names, choices_for, named_model
 from baserate.engine.results.result import Result
 from baserate.engine.workers.config import ExecutorConfig
 from baserate.engine.workers.executor import Executor, InProcess
@@ -55,8 +55,8 @@ class Arguments:
 
     def plan_one(self, model: Any, scaler: str | None, params: Any, executor: Executor) -> PlannedRun:
         """Plan a single run. A list among its parameters is one value."""
-        if not isinstance(params, Mapping | None) or not all(isinstance(name, str) for name in params or ()):
-            raise InputError(f"params must be a dict of names and values, such as {{'C': 0.1}}, not {params!r}.")
+        if params is not None:
+            check_param_names(params)
         model = self._default_model() if model is None else model
         entry = self._entry(None, {"model": model})
         choices, deployment = choices_for(entry, self._shared)

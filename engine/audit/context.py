@@ -40,7 +40,7 @@ WHOLE_UP_TO = 40_000  # training rows; a larger run is refitted on a sample
 SAMPLE_ROWS = 20_000
 # Checks that refit many times use a sixth of the training rows, so that a refit costs much less than the run did.
 _SMALL_SAMPLE_DIVISOR, _MIN_SMALL_SAMPLE_ROWS = 6, 4_000
-_MIN_MINORITY_ROWS = 20  # distinct test rows outside the largest class, to compare two fits
+MIN_MINORITY_ROWS = 20  # distinct test rows outside the largest class, to compare two fits
 
 Value = TypeVar("Value")
 
@@ -160,9 +160,9 @@ class AuditContext:
             first_of_group, _ = unique_first_seen(self.split_data.groups[test_rows])
             test_rows = test_rows[first_of_group]
         labels = targets(self.split_data.labels[test_rows], "binary" if self.split_data.has_benign else "multiclass")
-        if len(labels) - np.bincount(labels, minlength=2).max() < _MIN_MINORITY_ROWS:
+        if len(labels) - np.bincount(labels, minlength=2).max() < MIN_MINORITY_ROWS:
             raise NotApplicable(
-                f"Under {_MIN_MINORITY_ROWS} distinct test rows lie outside the largest class: too few to compare fits."
+                f"Under {MIN_MINORITY_ROWS} distinct test rows lie outside the largest class: too few to compare fits."
             )
 
     def require_rows_that_can_repeat(self) -> None:

@@ -241,3 +241,7 @@ class Experiment:
             value_names=tuple(stored.get("value_names", {}).items()),
             **fields_from_json(cls, stored | {"test_on": test_on}),
         )
+
+
+def model_name(experiment: Experiment) -> str:
+    return experiment.name or experiment.model

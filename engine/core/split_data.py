@@ -51,11 +51,7 @@ class SplitData:
     def times(self) -> np.ndarray | None:
         if not any(dataset.time_column for dataset in self.datasets):
             return None
-        pieces = [
-            np.full(len(dataset), np.datetime64("NaT", "us")) if dataset.times is None else dataset.times
-            for dataset in self.datasets
-        ]
-        return np.concatenate(pieces)
+        return np.concatenate([dataset.times_or_nat for dataset in self.datasets])
 
     def split_as(self, parts: np.ndarray) -> Self:
         """Return the same rows with other parts, and no weights."""

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from baserate.engine.core.deployment import AlertBudget
-from baserate.engine.metrics.thresholds import threshold_between
+from baserate.engine.metrics.thresholds import threshold_above
 
 SECONDS_A_DAY = 86_400
 _MICROS = 1_000_000
@@ -159,10 +159,8 @@ class Timeline:
         over = np.flatnonzero(counts[:useful] > self.allowed_alerts(budget))
         unflagged = float(levels[over[0] if len(over) else useful])
         higher = self.scores[self.scores > unflagged]
-        if len(higher):
-            return threshold_between(unflagged, float(higher.min()))
-        has_tied_attack = (self.scores[self.labels > 0] == unflagged).any()
-        return None if has_tied_attack or unflagged == math.inf else math.nextafter(unflagged, math.inf)
+        has_tied_attack = bool((self.scores[self.labels > 0] == unflagged).any())
+        return threshold_above(unflagged, float(higher.min()) if len(higher) else None, has_tied_attack=has_tied_attack)
 
 
 def _lowest_before(values: np.ndarray, window_starts: np.ndarray, empty: int) -> np.ndarray:

@@ -59,14 +59,15 @@ def _above_next_benign(curve: Curve, allowed: int) -> float | None:
     if not curve.benign:
         return None
     point = int(np.searchsorted(curve.fp, allowed, side="right"))
-    unflagged = float(curve.thresholds[point])
-    if point == 0:
+    next_higher = float(curve.thresholds[point - 1]) if point else None
+    return threshold_above(float(curve.thresholds[point]), next_higher, has_tied_attack=bool(curve.tp[0]))
+
+
+def threshold_above(unflagged: float, flagged: float | None, *, has_tied_attack: bool) -> float | None:
+    """Return a threshold between a score and the next higher one, `flagged`, which is None above the top score."""
+    if flagged is None:
         # If attacks tie with benign rows at the top score, as in a full tree, no threshold separates them.
-        return None if curve.tp[0] or unflagged == math.inf else math.nextafter(unflagged, math.inf)
-    return threshold_between(unflagged, float(curve.thresholds[point - 1]))
-
-
-def threshold_between(unflagged: float, flagged: float) -> float:
+        return None if has_tied_attack or unflagged == math.inf else math.nextafter(unflagged, math.inf)
     middle = unflagged / 2 + flagged / 2
     return middle if unflagged < middle else flagged
 

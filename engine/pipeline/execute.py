@@ -118,7 +118,8 @@ def _fit_and_score(
         with stopwatch.lap("predict"):
             output = _predict_parts(fitted, split_data)
 
-    notes = [*split_data.notes, *fitted.notes, *getattr(estimator, "notes_", ()), *_notes(job, split_data)]
+    is_same = bool(job.test_dataset and is_same_traffic(job.dataset, job.test_dataset))
+    notes = [*split_data.notes, *fitted.notes, *getattr(estimator, "notes_", ()), *_notes(job, split_data, is_same)]
     notes += getattr(training.encoder, "notes", ())
     notes += dict.fromkeys(f"The model warned: {str(warning.message).splitlines()[0]}" for warning in warned)
     return fitted, replace(
@@ -130,7 +131,7 @@ def _fit_and_score(
         seconds=stopwatch.laps,
         notes=tuple(notes),
         approximate=bool(getattr(estimator, "approximate_", False)),
-        is_same_traffic=_is_same_traffic(job),
+        is_same_traffic=is_same,
     )
 
 
@@ -211,11 +212,7 @@ def with_curve(rows: ScoredRows, has_benign: bool = True) -> PartScores:
     return PartScores(**rows.arrays, curve=sweep(rows.scores, is_attack))
 
 
-def _is_same_traffic(job: Job) -> bool:
-    return bool(job.test_dataset and is_same_traffic(job.dataset, job.test_dataset))
-
-
-def _notes(job: Job, split_data: SplitData) -> list[str]:
+def _notes(job: Job, split_data: SplitData, tests_same_traffic: bool) -> list[str]:
     """Return what a reader of the result should know about its rows and values."""
     decisions, features = job.dataset.decisions, experiment_features(job.experiment)
     notes = [f"{name.capitalize()}: {decisions[name]}." for name in ("unlabelled", "converted") if name in decisions]
@@ -230,6 +227,6 @@ def _notes(job: Job, split_data: SplitData) -> list[str]:
         notes.append("No scaler is applied: a document's terms are already weighted, and most are 0.")
     if job.model.is_detector and (job.experiment.imbalance or job.experiment.calibrate != "none"):
         notes.append("A detector trains on benign rows only, so it is neither balanced nor calibrated.")
-    if _is_same_traffic(job):
+    if tests_same_traffic:
         notes.append("Both datasets are releases or samples of the same CICIDS2017 traffic, so the test is not new.")
     return notes

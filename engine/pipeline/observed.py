@@ -29,8 +29,7 @@ _by_dataset: "WeakKeyDictionary[Dataset, Observed]" = WeakKeyDictionary()
 
 def observed(dataset: Dataset) -> Observed:
     if dataset not in _by_dataset:
-        times = dataset.times if dataset.time_column else np.full(len(dataset), np.datetime64("NaT", "us"))
-        assert times is not None
+        times = dataset.times_or_nat
         attacks = np.flatnonzero(~np.isnat(times) & (dataset.labels > 0))
         order = attacks[np.lexsort((times[attacks], dataset.labels[attacks]))]
         _by_dataset[dataset] = Observed(*_hosts_and_pairs(dataset), _seconds_by_row(times, dataset.labels), order)
@@ -76,7 +75,7 @@ def traffic_of(split_data: SplitData) -> tuple[np.ndarray | None, Traffic | None
         validation_seconds=float(own.seconds[is_validation].sum(dtype=np.float64)),
         test_seconds=float(tested.seconds[is_test].sum(dtype=np.float64)),
         other_labels=split_data.labels[test_offset + others],
-        other_micros=datasets[-1].times[others].view(np.int64),  # type: ignore[index]
+        other_micros=datasets[-1].times_or_nat[others].view(np.int64),
     )
     return np.concatenate([observed(each).pairs for each in datasets]), traffic
 
@@ -84,7 +83,7 @@ def traffic_of(split_data: SplitData) -> tuple[np.ndarray | None, Traffic | None
 def _attacks_before_test_rows(dataset: Dataset, in_order: np.ndarray, is_test: np.ndarray) -> np.ndarray:
     """Return the attack rows outside the test that come just before a test row, or share its time."""
     is_other = ~is_test[in_order]
-    times = dataset.times[in_order]  # type: ignore[index]
+    times = dataset.times_or_nat[in_order]
     is_wanted = np.zeros(len(in_order), bool)
     is_wanted[:-1] = ~is_other[1:]
     is_wanted[1:] |= ~is_other[:-1] & (times[1:] == times[:-1])

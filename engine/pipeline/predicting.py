@@ -37,11 +37,10 @@ def score_new_rows(job: Job, new: Dataset) -> Iterator[NewScores]:
     timeline = traffic = None
     unlabelled = replace(new, labels=split_data.labels[count:], benign=job.dataset.benign)
     if unlabelled.has_alerts:
-        assert new.times is not None
         seen = observed(unlabelled)
         seconds = float(seen.seconds.sum(dtype=np.float64))
         timeline = Timeline(
-            np.array(new.times), np.array(seen.pairs), split_data.labels[count:], output.scores, seconds
+            np.array(new.times_or_nat), np.array(seen.pairs), split_data.labels[count:], output.scores, seconds
         )
         traffic = Traffic(seen.hosts, 0.0, seconds)
     predictions = replace(result.done, parts=own.parts, labels=result.done.labels[:count])

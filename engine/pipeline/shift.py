@@ -7,10 +7,11 @@ from scipy.sparse import issparse
 from sklearn.metrics import pairwise_distances_argmin_min
 from sklearn.preprocessing import normalize
 
-from baserate.engine.core.parts import Part
+from baserate.engine.core.parts import SCORED_PARTS, Part
 from baserate.engine.core.split_data import SplitData
 from baserate.engine.features.encoding import named_columns
 from baserate.engine.features.registry import experiment_features
+from baserate.engine.features.scalers import signed_log
 from baserate.engine.pipeline.training_set import encoder_for
 from baserate.engine.results.prediction import USUAL_SHARE_FAR, ColumnShift, Shift
 
@@ -27,10 +28,9 @@ def measure_shift(split_data: SplitData, new_rows: np.ndarray) -> Shift | None:
     """
     rng, is_usual = np.random.default_rng(0), (split_data.labels == 0) | (not split_data.has_benign)
     is_own = np.arange(len(is_usual)) < len(split_data.datasets[0])
-    held_out = (Part.VALIDATION, Part.VALIDATION_REPEAT, Part.TEST, Part.REPEAT)
     full = (
         split_data.rows(Part.TRAIN),
-        np.flatnonzero(np.isin(split_data.parts, held_out) & is_usual & is_own),
+        np.flatnonzero(np.isin(split_data.parts, SCORED_PARTS) & is_usual & is_own),
         new_rows,
     )
     if len(full[1]) < _MIN_HELD_OUT_ROWS or split_data.experiment.features == "sequence":
@@ -61,7 +61,7 @@ def measure_shift(split_data: SplitData, new_rows: np.ndarray) -> Shift | None:
 
 def _standardised(*matrices: Any) -> list[np.ndarray]:
     """Log-scale, since counts and rates span many decades, and give each column of the first matrix a spread of 1."""
-    logs = [np.sign(each) * np.log1p(np.abs(each)) for each in matrices]
+    logs = [signed_log(each) for each in matrices]
     mean, spread = logs[0].mean(axis=0), logs[0].std(axis=0)
     return [(each - mean) / np.where(spread > 1e-9, spread, 1) for each in logs]
 

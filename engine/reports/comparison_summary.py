@@ -4,12 +4,12 @@ from typing import Any
 
 import polars as pl
 
+from baserate.engine.core.experiment import model_name
 from baserate.engine.metrics.table import COMPARED_METRICS
 from baserate.engine.reports.summary import result_summary
 from baserate.engine.results.comparison import Comparison
 from baserate.engine.results.repeats import RepeatedRun
 from baserate.engine.views.comparison import varied_in
-from baserate.engine.views.varied import model_name
 
 _STANDING_TYPES = {"is_best": pl.Boolean, "differs_from_best": pl.Boolean, "verdict": pl.String, "p_value": pl.Float64}
 
@@ -53,7 +53,7 @@ def _standing(comparison: Comparison, run: RepeatedRun) -> dict[str, Any]:
     }
 
 
-def comparison_frame(comparison: Comparison, keys: list[str] | None = None) -> pl.DataFrame:
+def comparison_frame(comparison: Comparison) -> pl.DataFrame:
     """Return a row for each run: its name, what varies, its standing, and each metric with its interval."""
     runs = comparison.runs
     columns = [pl.Series("name", [model_name(run.first.experiment) for run in runs], pl.String)]
@@ -65,7 +65,7 @@ def comparison_frame(comparison: Comparison, keys: list[str] | None = None) -> p
         taken.add(name)
     standings = [_standing(comparison, run) for run in runs]
     columns += [pl.Series(name, [each[name] for each in standings], dtype) for name, dtype in _STANDING_TYPES.items()]
-    for key in keys or COMPARED_METRICS:
+    for key in COMPARED_METRICS:
         estimates = [run.estimate(key) for run in runs]
         columns.append(pl.Series(key, [each and each.mean for each in estimates], pl.Float64))
         for index, end in enumerate(("low", "high")):

@@ -17,6 +17,7 @@ from baserate.datasets.common.params import NamesParam, PathParam, TextParam, pa
 from baserate.datasets.common.several import DEFAULT, Several
 from baserate.datasets.errors import InputError, unknown_name_error
 from baserate.datasets.readers.detection import as_utf8
+from baserate.datasets.readers.files import unreadable_error
 from baserate.datasets.source import Source, as_source
 from baserate.engine.core.choices import DATA, Choices
 from baserate.engine.core.deployment import Deployment
@@ -49,7 +50,7 @@ def read_experiment_file(path: Path, *, allow_import: bool) -> list[TableRequest
         limits.check_limit(MAX_BYTES, path.stat().st_size, f"bytes in {path.name}")
         content = tomllib.loads(as_utf8(path.read_bytes()).decode())
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+        raise unreadable_error(error, str(path)) from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path.name} is not valid TOML: {error}") from error
     return _FileReader(path, allow_import).tables(content)

@@ -13,7 +13,7 @@ from baserate.datasets.common.names import match_name
 from baserate.datasets.common.paths import cache_folder, results_folder, write_atomically
 from baserate.datasets.errors import InputError
 from baserate.datasets.load import is_input
-from baserate.datasets.readers.labels import FORMULA_PREFIX
+from baserate.datasets.readers.labels import escape_formulas
 from baserate.datasets.source import Source
 from baserate.engine.audit.audit import Audit
 from baserate.engine.core.choices import Choices
@@ -152,11 +152,7 @@ def write_rows(rows: pl.DataFrame, path: Path) -> None:
     if path.suffix.lower() == ".parquet":
         rows.write_parquet(content := io.BytesIO())
     else:
-        safe = rows.rename(dict(zip(rows.columns, _without_formulas(pl.Series(rows.columns)), strict=True)))
-        safe = safe.with_columns(_without_formulas(column) for column in safe if column.dtype == pl.String)
+        safe = rows.rename(dict(zip(rows.columns, escape_formulas(pl.Series(rows.columns)), strict=True)))
+        safe = safe.with_columns(escape_formulas(column) for column in safe if column.dtype == pl.String)
         safe.write_csv(content := io.BytesIO())
     write(path, content.getvalue())
-
-
-def _without_formulas(texts: pl.Series) -> pl.Series:
-    return texts.str.replace(f"^({FORMULA_PREFIX})", "'${1}")

@@ -128,11 +128,15 @@ class RequestReader:
         return Entry(name, model, external, params, options=options)
 
 
-def _params(model: str, given: Any, *, is_grid: bool) -> dict[str, Any]:
-    """A list is several values. A tuple is one value, except in a grid."""
+def check_param_names(given: Any, *, is_grid: bool = False) -> None:
     if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
         key, example = ("tune", "[0.1, 1]") if is_grid else ("params", "0.1")
         raise InputError(f"{key} must be a dict of names and values, such as {{'C': {example}}}, not {given!r}.")
+
+
+def _params(model: str, given: Any, *, is_grid: bool) -> dict[str, Any]:
+    """A list is several values. A tuple is one value, except in a grid."""
+    check_param_names(given, is_grid=is_grid)
     params: dict[str, Any] = {}
     for name, value in given.items():
         check = partial(lambda name, each: checked_params(model, {name: each})[name], name)

@@ -10,6 +10,7 @@ import polars as pl
 
 from baserate.datasets.common.options import values_of
 from baserate.engine.core.deployment import Deployment, Rule
+from baserate.engine.core.experiment import model_name
 from baserate.engine.core.parts import Part
 from baserate.engine.metrics.decisions import Decisions
 from baserate.engine.metrics.operating import OperatingPoint, rates_to_json
@@ -37,7 +38,7 @@ def run_header(result: Result, marks: list[str]) -> dict[str, Any]:
     experiment = result.experiment
     return {
         "id": result.id,
-        "name": experiment.name or experiment.model,
+        "name": model_name(experiment),
         "dataset": result.origin.name,
         "test_on": result.test_origin and result.test_origin.name,
         "model": experiment.model,

@@ -12,7 +12,7 @@ from baserate.datasets.errors import InputError
 from baserate.engine.core.deployment import Deployment
 from baserate.engine.metrics.table import COMPARED_METRICS
 from baserate.engine.results.difference import Difference, Pair, are_comparable, holm_corrected
-from baserate.engine.results.jackknife import Jackknife
+from baserate.engine.results.jackknife import metric_on
 from baserate.engine.results.repeats import RepeatedRun
 from baserate.engine.results.result import Result
 
@@ -106,11 +106,11 @@ class Comparison:
         return standings
 
     def is_ranked_on_validation(self, group: Sequence[RepeatedRun]) -> bool:
-        return all(self._validation_key(run) is not None for run in group)
+        return all(each.ranking_score is not None for run in group for each in run.evaluations)
 
     def _ranked(self, group: list[RepeatedRun]) -> list[RepeatedRun]:
         if self.is_ranked_on_validation(group):
-            ranked = sorted(group, key=lambda run: self._validation_key(run) or (), reverse=True)
+            ranked = sorted(group, key=self._validation_key, reverse=True)
         else:
             ranked = sorted(group, key=lambda run: self._signed_mean(run.values(self.metric)), reverse=True)
         return sorted(ranked, key=lambda run: len(run.results) == 1)  # nothing can be tested against a single fit
@@ -121,16 +121,13 @@ class Comparison:
         sizes = ([len(run.first.done.test) for run in group] for group in self.groups)
         return [group for group, each in zip(self.groups, sizes, strict=True) if min(each) < _ALIKE_ROWS * max(each)]
 
-    def _validation_key(self, run: RepeatedRun) -> tuple[float, ...] | None:
-        """Return what ranks a run, averaged over its repeats, or None without validation rows. Ties go to ROC-AUC."""
-        if any(each.ranking_score is None for each in run.evaluations):
-            return None
-        values = []
+    def _validation_key(self, run: RepeatedRun) -> tuple[float, float]:
+        """Return what ranks a run on its validation rows, averaged over its repeats. Ties go to ROC-AUC."""
+        values: list[float | None] = []
         for each in run.evaluations:
             rows = each.predictions.validation
             if self.rank_by or self.metric not in each.validation_metrics:
-                whole = Jackknife(each, rows, np.zeros(len(rows), np.int64), run.deployment.base_rate)
-                values.append(whole.values(self.metric)[0])
+                values.append(metric_on(each, rows, self.metric, run.deployment.base_rate))
             else:
                 values.append(each.validation_metrics[self.metric])
         return self._signed_mean(values), float(np.mean([each.ranking_key[1] for each in run.evaluations]))

@@ -15,7 +15,7 @@ from baserate.engine.metrics.intervals import Interval
 from baserate.engine.metrics.rows import BENIGN
 from baserate.engine.metrics.table import COMPARED_METRICS
 from baserate.engine.results.evaluation import evaluate
-from baserate.engine.results.jackknife import Jackknife, blocks_of
+from baserate.engine.results.jackknife import Jackknife, blocks_of, metric_on
 from baserate.engine.results.repeats import RepeatedRun, Variance, changes_by_block, one_row_variance
 from baserate.engine.results.result import Result
 
@@ -141,9 +141,8 @@ def _threshold_variance(run: RepeatedRun, key: str) -> float:
         flagged = int(np.count_nonzero(benign >= threshold))
         spread = ((flagged + 1) * rows.design_effect(BENIGN, rows.scores >= threshold)) ** 0.5
         ranks = np.clip([math.floor(flagged - spread), math.ceil(flagged + spread)], 0, len(benign) - 1)
-        one_block = np.zeros(len(evaluation.test), np.int64)
         strict, loose = (
-            Jackknife(moved, moved.test, one_block, run.deployment.base_rate).values(key)[0]
+            metric_on(moved, moved.test, key, run.deployment.base_rate)
             for moved in (replace(evaluation, moved_threshold=np.nextafter(each, np.inf)) for each in benign[ranks])
         )
         variances.append(np.nan_to_num((loose - strict) / max(ranks[1] - ranks[0], 1) * spread) ** 2)

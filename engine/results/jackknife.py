@@ -110,3 +110,8 @@ class Jackknife:
         for ordered in filter(len, (benign, attacks)):
             edges.append(ordered[np.geomspace(1, len(ordered), _LEVELS).astype(np.int64) - 1])
         return np.unique(np.concatenate(edges))
+
+
+def metric_on(evaluation: Evaluation, rows: ScoredRows, key: str, base_rate: float) -> float:
+    """Return a metric on these rows under the evaluation's rule, or NaN if it is undefined."""
+    return Jackknife(evaluation, rows, np.zeros(len(rows), np.int64), base_rate).values(key)[0]

@@ -9,6 +9,7 @@ import numpy as np
 
 from baserate.datasets.errors import join_names
 from baserate.engine.core.deployment import BUDGET_STEPS, Deployment
+from baserate.engine.core.experiment import FIXED_SPLITS, SPLITS
 from baserate.engine.metrics.alerts import Groups
 from baserate.engine.results.alerts import Alerts, alerts_of
 from baserate.engine.results.evaluation import evaluate
@@ -21,8 +22,7 @@ MAX_LISTED = 1_000  # alerts or episodes in an exported table
 _LANE_TITLE_WIDTH = 17
 _MAX_STEPS = 150
 _GAPS_FOR_A_RATE = 2  # in less time few alerts can end, so their number says little about a day
-_HEIGHTS = "▁▂▃▄▅▆▇█"
-_SCATTERING_SPLITS = ("grouped", "random", "leave-out")
+_SCATTERING_SPLITS = tuple(name for name in SPLITS if name not in FIXED_SPLITS)
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ class AlertViews:
             heights = np.full(steps, -1)
             fractions = (timeline.scores[rows].clip(low, high) - low) / ((high - low) or 1)
             np.maximum.at(heights, step_of_row[rows], (fractions * 7 + 0.5).astype(np.int64))
-            return Cell("".join(_HEIGHTS[height] if height >= 0 else " " for height in heights))
+            return Cell("".join(formatting.SPARKS[height + 1] for height in heights))
 
         def span_lane(groups: Groups, is_shown: np.ndarray, is_bad: bool = False) -> Cell:
             opened = np.bincount(step_of_row[groups.first_rows[is_shown]], minlength=steps + 1)

@@ -7,7 +7,7 @@ from statistics import mean
 
 from baserate.datasets.common.options import options_of, values_of
 from baserate.datasets.errors import join_names
-from baserate.engine.core.experiment import ANY_SCALER, Experiment
+from baserate.engine.core.experiment import ANY_SCALER, Experiment, model_name
 from baserate.engine.metrics.table import AUC_BOUND, COMPARED_METRICS, PRECISION_AT_BASE_RATE
 from baserate.engine.models.registry import model_of
 from baserate.engine.results.comparison import Comparison
@@ -16,7 +16,7 @@ from baserate.engine.results.repeats import Estimate, RepeatedRun
 from baserate.engine.views import formatting
 from baserate.engine.views.style import Style
 from baserate.engine.views.values import Cell, Column, Table
-from baserate.engine.views.varied import Varied, model_name, run_labels, training_names, varied_options
+from baserate.engine.views.varied import Varied, run_labels, training_names, varied_options
 
 VERDICT = "vs best"
 SAME_TRAFFIC = "† The two datasets are releases or samples of the same traffic, so this is no test on new traffic."

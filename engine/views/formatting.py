@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from baserate.engine.results.evaluation import Evaluation
 
 DASH = "–"
-_SPARKS = " ▁▂▃▄▅▆▇█"
+SPARKS = " ▁▂▃▄▅▆▇█"
 
 
 def fraction(value: float | None, digits: int = 4) -> str:
@@ -177,7 +177,7 @@ def rule(evaluation: "Evaluation") -> str:
 def sparkline(counts: np.ndarray) -> str:
     """Draw counts on a logarithmic scale, so that a single row is visible beside a million."""
     heights = np.log1p(counts) / max(np.log1p(counts.max()), 1e-9)
-    return "".join(_SPARKS[level] for level in np.ceil(heights * 8 - 1e-9).astype(int))
+    return "".join(SPARKS[level] for level in np.ceil(heights * 8 - 1e-9).astype(int))
 
 
 def bar(fraction: float, width: int = 10) -> str:

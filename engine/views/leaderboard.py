@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from baserate.engine.core.deployment import Deployment
+from baserate.engine.core.experiment import model_name
 from baserate.engine.metrics.operating import Counts
 from baserate.engine.metrics.table import AUC_BOUND, METRICS
 from baserate.engine.results.evaluation import Evaluation, evaluate
 from baserate.engine.views import formatting
 from baserate.engine.views.values import Cell, Column, Table
-from baserate.engine.views.varied import Varied, model_name, varied_options
+from baserate.engine.views.varied import Varied, varied_options
 from baserate.engine.views.warnings import FEW_ROWS
 from baserate.engine.workers.live_runs import Run
 

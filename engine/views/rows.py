@@ -104,7 +104,7 @@ def tested_row_list(
     evaluation, predictions = evaluate(result, deployment.rule), result.done
     indices = selection.indices(result, deployment)
     rows = np.concatenate([predictions.rows(Part.TEST), predictions.rows(Part.REPEAT)])[indices] - result.test_offset
-    scored = (evaluation.all_rows or evaluation.headline).rows.take(indices)
+    scored = predictions.test.joined(predictions.repeats).take(indices)
     verdicts = {
         "class": _names(predictions.classes if result.has_test_labels else [formatting.DASH], scored.labels),
         "called": _names(evaluation.names, evaluation.decisions(scored).predicted),

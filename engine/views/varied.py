@@ -1,7 +1,6 @@
 """What differs between runs, so that a table has a column for it and a legend names it."""
 
 import os
-import sys
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from baserate.datasets.load import data_name
 from baserate.datasets.source import Source
 from baserate.engine.core.choices import DATA
 from baserate.engine.core.deployment import Deployment
-from baserate.engine.core.experiment import ANY_SCALER, Experiment
+from baserate.engine.core.experiment import ANY_SCALER, Experiment, model_name
 from baserate.engine.models.registry import MODELS, OTHER_TOOL, chosen_params
 from baserate.engine.views.values import Cell
 
@@ -41,31 +40,28 @@ class Varied:
         return all(cell.value is not None for cell in self.cells if cell.text)
 
 
-def model_name(experiment: Experiment) -> str:
-    return experiment.name or experiment.model
-
-
 def varied_options(experiments: Sequence[Experiment], deployments: Sequence[Deployment] | None = None) -> list[Varied]:
     """Return what differs between the runs, apart from their names."""
     deployments = deployments or [Deployment()] * len(experiments)
-    names, pairs = _source_names(experiments), list(zip(experiments, deployments, strict=True))
-    settings = [_settings(*pair, names, _LISTED_NAMES) for pair in pairs]
-    in_full = [_settings(*pair, names, sys.maxsize) for pair in pairs]
+    names = _source_names(experiments)
+    settings = [_settings(*pair, names) for pair in zip(experiments, deployments, strict=True)]
     varied = []
     for name in dict.fromkeys(name for each in settings for name in each):
-        # A long list is cut short, unless two would then read alike.
-        cells = max(([each.get(name, Cell("")) for each in form] for form in (settings, in_full)), key=_distinct_texts)
+        cells = [each.get(name, Cell("")) for each in settings]
         texts: dict[object, set[str]] = defaultdict(set)
         for experiment, cell in zip(experiments, cells, strict=True):
             if cell.text:
                 texts[_scope(name, experiment)].add(cell.text)
         if any(len(each) > 1 for each in texts.values()):
-            varied.append(Varied(name, _title(name), cells))
+            varied.append(Varied(name, _title(name), _shortened(cells)))
     return varied
 
 
-def _distinct_texts(cells: Sequence[Cell]) -> int:
-    return len({cell.text for cell in cells})
+def _shortened(cells: Sequence[Cell]) -> list[Cell]:
+    """Cut long lists short, unless two would then read alike."""
+    full, short = [cell.text for cell in cells], [cell.short_text or cell.text for cell in cells]
+    texts = short if len(set(short)) == len(set(full)) else full
+    return [Cell(text, cell.value) for text, cell in zip(texts, cells, strict=True)]
 
 
 def training_names(experiments: Sequence[Experiment]) -> list[str]:
@@ -102,18 +98,16 @@ def _title(name: str) -> str:
     return name.removeprefix("param ") if name.startswith("param ") else name.replace("_", " ")
 
 
-def _settings(
-    experiment: Experiment, deployment: Deployment, names: Mapping[Source, str], listed: int
-) -> dict[str, Cell]:
+def _settings(experiment: Experiment, deployment: Deployment, names: Mapping[Source, str]) -> dict[str, Cell]:
     """Return every setting of a run as a cell. An empty cell means that the setting does not apply."""
     values = values_of(experiment.data) | values_of(experiment) | values_of(deployment)
     if experiment.model == OTHER_TOOL:
-        return {option.name: _cell(option, values[option.name], listed) for option in options_of(Deployment)}
+        return {option.name: _cell(option, values[option.name]) for option in options_of(Deployment)}
     cells = {
         DATA: Cell(names[experiment.data]),
         "model": Cell(experiment.model),
         "scaler": Cell("" if experiment.scaler == ANY_SCALER else experiment.scaler),
-        **{option.name: _cell(option, values[option.name], listed) for option in _OPTIONS if option.name != "name"},
+        **{option.name: _cell(option, values[option.name]) for option in _OPTIONS if option.name != "name"},
         "test_on": Cell(names[experiment.test_on] if experiment.test_on else OWN_TEST_ROWS),
         "repeat": Cell(str(experiment.repeat + 1)),
         "code": Cell(experiment.external.fingerprint[:6] if experiment.external else ""),
@@ -127,7 +121,7 @@ def _settings(
     return cells | {name: Cell(text) for name, text in experiment.value_names}
 
 
-def _cell(option: Option, value: Any, listed: int) -> Cell:
+def _cell(option: Option, value: Any) -> Cell:
     if isinstance(value, bool):
         return Cell("yes" if value else "no")
     if isinstance(value, float):
@@ -135,7 +129,8 @@ def _cell(option: Option, value: Any, listed: int) -> Cell:
     if value is None or value == ():
         unset = "none" if option.param.is_list else "all" if option.default_text == "all" else "default"
         return Cell(unset)
-    return Cell(join_names(option.param.texts(value), listed), _number(value))
+    texts = option.param.texts(value)
+    return Cell(join_names(texts, len(texts)), _number(value), short_text=join_names(texts, _LISTED_NAMES))
 
 
 def _number(value: Any) -> float | None:

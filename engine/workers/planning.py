@@ -12,7 +12,7 @@ from baserate.datasets.load import Loader, is_frame, load_pair
 from baserate.datasets.source import Source
 from baserate.engine.core.choices import DATA, Choices
 from baserate.engine.core.deployment import NO_BUDGET, Deployment
-from baserate.engine.core.experiment import ANY_SCALER, Experiment
+from baserate.engine.core.experiment import ANY_SCALER, Experiment, model_name
 from baserate.engine.core.external_model import ExternalModel
 from baserate.engine.metrics.table import COMPARED_METRICS
 from baserate.engine.models.registry import OTHER_TOOL, find_model
@@ -130,7 +130,7 @@ def distinct(runs: Sequence[PlannedRun]) -> list[PlannedRun]:
     """Return the rows of a table, by model. Runs that differ only in a scaler that their model ignores are one."""
     by_model: dict[str, dict[object, PlannedRun]] = defaultdict(dict)
     for run in runs:
-        by_model[run.first.experiment.name or run.first.experiment.model][run.identity] = run
+        by_model[model_name(run.first.experiment)][run.identity] = run
     return [run for rows in by_model.values() for run in rows.values()]
 
 

@@ -17,7 +17,7 @@ from baserate.engine.views.values import Plot, Prose, Table, View
 from baserate.tui.dialogs.export import open_copy_dialog, open_export_dialog
 from baserate.tui.dialogs.help import HelpDialog
 from baserate.tui.render import plain
-from baserate.tui.screens.keys import BACK, key
+from baserate.tui.screens.keys import BACK, COPY_KEY, HELP_KEY, key
 from baserate.tui.widgets.views import Grid, ViewWidget
 
 
@@ -31,8 +31,8 @@ class AlertListScreen(Screen[None]):
         key("n", "turn_page(1)", "", "next page of the table; p: previous", "n p"),
         key("p", "turn_page(-1)", "", "previous page", ""),
         key("e", "export", "export", "export a table or a plot"),
-        key("v", "copy", "", "copy a table, or the command that repeats this"),
-        key("question_mark", "help", "help", "this help", "?"),
+        COPY_KEY,
+        HELP_KEY,
         BACK,
     ]
     AUTO_FOCUS = "Grid"

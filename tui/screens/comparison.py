@@ -30,7 +30,7 @@ from baserate.tui.dialogs.export import open_copy_dialog, open_export_dialog
 from baserate.tui.dialogs.help import HelpDialog
 from baserate.tui.dialogs.questions import Pick
 from baserate.tui.render import plain
-from baserate.tui.screens.keys import BACK, key
+from baserate.tui.screens.keys import BACK, COPY_KEY, HELP_KEY, key
 from baserate.tui.session import Session
 from baserate.tui.widgets.views import ViewList
 
@@ -57,8 +57,8 @@ class ComparisonScreen(Screen[None]):
         key("b", "rank_by", "metric", "choose the metric that ranks and tests the runs"),
         key("w", "next_view", "", "scroll to the next table or plot"),
         key("e", "export", "export", "export a table, a plot, a report or an experiment file"),
-        key("v", "copy", "", "copy a table, or the command that repeats this"),
-        key("question_mark", "help", "help", "this help", "?"),
+        COPY_KEY,
+        HELP_KEY,
         BACK,
     ]
 

@@ -18,6 +18,8 @@ def key(keys: str, action: str, footer: str, help_text: str, shown_as: str | Non
 
 
 BACK = key("escape,q", "app.back", "back", "back", "esc")
+COPY_KEY = key("v", "copy", "", "copy a table, or the command that repeats this")
+HELP_KEY = key("question_mark", "help", "help", "this help", "?")
 RESULT_KEYS = (
     key("left", "arrow(-1)", "threshold", "a stricter threshold; →: a looser one", "←→"),
     key("right", "arrow(1)", "", "", ""),
@@ -41,7 +43,7 @@ RESULT_KEYS = (
     key("e", "export", "export", "export a table, a plot or a report"),
     key("v", "copy", "", "copy a table, or the command that repeats this run"),
     key("colon", "app.command_palette", "", "find any action by its name", ":"),
-    key("question_mark", "help", "help", "this help", "?"),
+    HELP_KEY,
 )
 EXPLORER_KEYS = (
     key("d", "pick_data", "data", "choose a dataset"),

@@ -23,7 +23,7 @@ from baserate.tui.dialogs.export import open_copy_dialog, open_export_dialog
 from baserate.tui.dialogs.forms import OptionForm
 from baserate.tui.dialogs.help import HelpDialog
 from baserate.tui.render import plain
-from baserate.tui.screens.keys import BACK, key
+from baserate.tui.screens.keys import BACK, COPY_KEY, HELP_KEY, key
 from baserate.tui.widgets.views import Redrawn, ViewList
 
 _SELECTED_STYLE = "bold reverse"
@@ -48,8 +48,8 @@ class StudyScreen(Screen[None]):
         key("x", "cancel", "", "stop the work; what has finished is kept"),
         key("r", "run", "", "run what is missing"),
         key("e", "export", "export", "export a table, a plot or a report"),
-        key("v", "copy", "", "copy a table, or the command that repeats this"),
-        key("question_mark", "help", "help", "this help", "?"),
+        COPY_KEY,
+        HELP_KEY,
         BACK,
     ]
 

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from baserate.engine.audit.context import MIN_MINORITY_ROWS
 from baserate.engine.audit.findings import Effect
 from baserate.engine.audit.methods.timeline import assign_periods
 from baserate.engine.metrics.clusters import TIME_BLOCKS
@@ -12,7 +13,6 @@ from baserate.engine.metrics.curve import Curve
 from baserate.engine.metrics.rows import ScoredRows
 from baserate.engine.results.evaluation import Evaluation
 
-MIN_MINORITY_ROWS = 20  # distinct test rows outside the largest class, for an MCC worth comparing
 MIN_Z = 2.0  # standard errors
 
 
