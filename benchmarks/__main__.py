@@ -34,6 +34,7 @@ SUITES = (
     "remover",
     "templates",
     "apps",
+    "ageing",
 )
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path, resolve_path=True)
 

@@ -21,7 +21,7 @@ def run(inputs: Inputs) -> None:
                 samples.append([child.memory_info().rss for child in psutil.Process().children(recursive=True)] or [0])
 
     threading.Thread(target=watch, daemon=True).start()
-    seconds, study = command("study", "dhooge", inputs.week, "--protocol", "paper")
+    seconds, study = command("study", "dhooge", inputs.week, "--protocol", "paper", "--solver", "newton")
     finished.set()
     cells = sum(figure["seeds"] for figure in study["figures"] if figure["name"].endswith(".f1"))
     heading(

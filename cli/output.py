@@ -11,7 +11,7 @@ from rich.console import Console
 from baserate.cli.settings import style_from
 from baserate.engine.core.choices import Choices
 from baserate.engine.views.values import Passage, Plot, Table, View, strip_controls
-from baserate.tui import render
+from baserate.tui import plots, render
 from baserate.tui.theme import TO_ASCII, wants_ascii
 
 if TYPE_CHECKING:
@@ -53,12 +53,15 @@ def print_views(views: Iterable[View]) -> None:
 
 
 def _print_views(console: Console, views: Iterable[View]) -> None:
+    terminal = plots.Terminal(has_colour=console.is_terminal and not wants_ascii())
     for index, view in enumerate(views):
-        console.print(render.plain(("\n" if index else "") + view.heading, "bold"))
+        if view.heading:
+            console.print(render.plain(("\n" if index else "") + view.heading, "bold"))
         if isinstance(view, Table) and view.rows:
             console.print(render.table_text(view, console.width), soft_wrap=True)
         elif isinstance(view, Plot) and view.series:
-            console.print(render.plot_text(view, min(console.width, 100), 15 + math.ceil(len(view.series) / 2)))
+            height = 15 + math.ceil(len(view.series) / 2)
+            console.print(plots.plot_text(view, min(console.width, 100), height, terminal))
         elif isinstance(view, Passage):
             console.print(render.passage_text(view))
         if view.notes:

@@ -13,7 +13,7 @@ class Kind:
     is_stream: bool = False  # its rows are in order of arrival, and a row's features depend on those before it
     rows_can_repeat: bool = True  # equal rows are copies, which must not be both trained and tested on
     is_recorded_by_day: bool = True  # its times say when it was captured, so each day is a source of rows
-    document_columns: tuple[str, ...] = ()  # long texts, which features are extracted from
+    document_columns: tuple[str, ...] = ()  # long texts or lists of names, which features are extracted from
 
 
 FLOWS = Kind("flows", "flows", is_table=True)

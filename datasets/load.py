@@ -29,6 +29,7 @@ from baserate.datasets.readers.tables.reader import build_dataset
 from baserate.datasets.source import Source, as_source
 
 FRAME_PREFIX = "DataFrame:"  # with its hash, this is the name of a Source that was a DataFrame
+_SIMULATED_APPS = ("demo/apps", "demo/app-years")
 # Stored results find their data by its fingerprint. So it always holds these keys, as it did in format 1,
 # and holds any other option only where that is set.
 _FINGERPRINT_KEYS = (
@@ -198,16 +199,19 @@ def _simulated(source: Source) -> Dataset:
     names = [name.casefold() for name in (source.name, *source.more)]
     if not all(map(_is_simulated, names)):
         raise InputError("Simulated and real data do not make one dataset. To test on one of them, use --test-on.")
-    if "demo/apps" in names:
+    if any(name in _SIMULATED_APPS for name in names):
         source.refuse_all_but((), "simulated")
     source.refuse_all_but(TABLE_OPTIONS, "simulated")
 
     def simulate() -> Dataset:
+        from baserate.datasets.simulator.app_years import simulate_app_years
         from baserate.datasets.simulator.market import simulate_market
         from baserate.datasets.simulator.week import simulate_files
 
         if names == ["demo/apps"]:
             return simulate_market()
+        if names == ["demo/app-years"]:
+            return simulate_app_years()
         raw_tables = (raw_table for name in names for raw_table in simulate_files(name.removeprefix("demo/")))
         return replace(build_dataset(raw_tables, source), provenance="simulated")
 

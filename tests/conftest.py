@@ -14,6 +14,7 @@ from baserate.datasets.catalogue.cicids2017 import DAYS
 from baserate.datasets.catalogue.entries import CICIDS2017, Download
 from baserate.datasets.load import load
 from baserate.datasets.simulator.week import simulate_day
+from baserate.datasets.source import Source
 
 # The same look, whatever terminal the tests are run from.
 os.environ["COLORTERM"] = "truecolor"
@@ -69,6 +70,11 @@ def data():
 @pytest.fixture
 def pooled(data):
     return load(data / "cicids2017-pooled.csv")
+
+
+@pytest.fixture
+def apigraph(data):
+    return load(Source("apigraph", str(data / "android")))
 
 
 class Mirror(BaseHTTPRequestHandler):

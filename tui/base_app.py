@@ -53,6 +53,7 @@ class BaseApp(App[None]):
         self.executor = executor
         self._ascii_filter = _AsciiFilter(enabled=theme.ascii)
         super().__init__(ansi_color=has_few_colours())
+        self.set_class(theme.ascii, "ascii", update=False)
         self.ansi_theme_light = _LIGHT_TERMINAL_THEME
         self.animation_level = "none"  # every frame costs bytes over SSH
         self._last_message, self._last_message_time = "", 0.0

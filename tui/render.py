@@ -1,24 +1,14 @@
 """Renders views as Rich text, for both the app and the commands. Markup and control codes in data have no effect."""
 
-import math
 import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain, cycle
-from typing import Any, NamedTuple
 
 from rich.cells import cell_len
 from rich.text import Text
 
-from baserate.engine.views.values import Axis, Cell, Passage, Plot, Series, Table, strip_controls
+from baserate.engine.views.values import Cell, Passage, Table, strip_controls
 from baserate.tui.theme import has_few_colours
-
-
-class _SeriesStyle(NamedTuple):
-    marker: str  # plotext's name for it
-    legend_sample: str
-    colour: str  # plotext's name for it
-
 
 _MAX_CELL_WIDTH = 80
 _TONES = {"": "", "dim": "dim", "strong": "bold", "warn": "yellow"}
@@ -27,20 +17,9 @@ _SHADES: dict[str, tuple[str, ...]] = {
     "normal": ("#ffffff on #1d3550", "#ffffff on #1f4e79", "#ffffff on #1f66a8", "#ffffff on #1976d2"),
     "warn": ("#ffffff on #54341a", "#ffffff on #854614", "#ffffff on #b3540c", "#ffffff on #d84315"),
 }
-_COLOURS = ("cyan", "orange", "magenta", "green")
-_RICH_COLOUR_NAMES = {"orange": "yellow"}  # where they differ from plotext's
 if has_few_colours():  # only these colours are readable on both black and white
     _TONES["warn"] = "bold red"
     _SHADES = {"normal": ("", "", *["bright_white on blue"] * 2), "warn": ("bold red", *["bright_white on red"] * 3)}
-    _COLOURS = ("default", "red", "magenta", "green")
-# Each series has its own marker, so that it can be told apart without colour.
-_SERIES_STYLES = (
-    _SeriesStyle("braille", "⠒⠒", _COLOURS[0]),
-    _SeriesStyle("•", "••", _COLOURS[1]),
-    _SeriesStyle("+", "++", _COLOURS[2]),
-    _SeriesStyle("x", "xx", _COLOURS[3]),
-)
-MAX_SERIES = len(_SERIES_STYLES)  # that stay easy to tell apart; any more get a letter each
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -132,63 +111,3 @@ def table_text(table: Table, width: int) -> Text:
 
 def notes_text(notes: Sequence[str], style: str = "") -> Text:
     return Text("\n").join(plain(note, style) for note in notes)
-
-
-def plot_text(plot: Plot, width: int, height: int) -> Text:
-    if not plot.series:
-        return notes_text(plot.notes, "dim")
-    legend = _legend(plot, width)
-    if width < 20 or height - len(legend) < 5:
-        return plain("Too small for the plot. Press z for more room.", "dim")
-    import plotext
-
-    plotext.terminal.limit(False, False)
-    figure = plotext.figure.clear()
-    figure.theme("colorless")
-    figure.plot_size(width, height - len(legend))
-    figure.axes(False, side=1)
-    _set_axis(figure.ruler("x"), plot.x, max_ticks=width // 7)
-    _set_axis(figure.ruler("y"), plot.y, max_ticks=(height - len(legend) - 1) // 2)
-    if plot.cursor is not None:
-        figure.draw(figure.signal([plot.cursor] * 2, list(plot.y.limits), marker="┊").lines())
-    # In reverse, so that the first series ends up on top.
-    for series, style in reversed(_styled(plot)):
-        marker = plotext.marker(style.marker, style.colour)
-        figure.draw(figure.signal(list(series.x), list(series.y), marker=marker).lines(series.is_joined))
-    canvas = Text.from_ansi(str(figure.build()).rstrip("\n"))
-    return Text("\n", no_wrap=True, overflow="crop").join([*legend, canvas])
-
-
-def _styled(plot: Plot) -> list[tuple[Series, _SeriesStyle]]:
-    letters = (
-        _SeriesStyle(mark, mark * 2, colour) for mark, colour in zip(cycle("abcdefghijkmnopqrstuvwyz"), cycle(_COLOURS))
-    )
-    # One braille dot is too faint for a point without a line.
-    usual = _SERIES_STYLES if all(series.is_joined for series in plot.series) else _SERIES_STYLES[1:]
-    return list(zip(plot.series, chain(usual, letters), strict=False))
-
-
-def _set_axis(ruler: Any, axis: Axis, max_ticks: int) -> None:
-    """Set an axis's limits and ticks. Ticks are thinned evenly from the last one, which is always kept."""
-    ticks = list(axis.ticks.items())
-    step = max(1, math.ceil((len(ticks) - 1) / max(max_ticks - 1, 1)))
-    ticks = ticks[::-step]
-    ruler.lim(*axis.limits)
-    ruler.ticks([position for position, _ in ticks], [label for _, label in ticks])
-
-
-def _legend(plot: Plot, width: int) -> list[Text]:
-    """Return the axis labels and the series names, wrapped into lines."""
-    items = [plain(f"{plot.y.label} by {plot.x.label}", "bold")] if plot.y.label else []
-    for series, style in _styled(plot):
-        colour = _RICH_COLOUR_NAMES.get(style.colour, style.colour)
-        items.append(Text.assemble((style.legend_sample, colour), " ", one_line(series.name)))
-    if not plot.y.label:
-        items.append(plain(f"by {plot.x.label}", "dim"))
-    lines = [items[0]]
-    for item in items[1:]:
-        if lines[-1].cell_len + 2 + item.cell_len <= width:
-            lines[-1] = Text("  ").join([lines[-1], item])
-        else:
-            lines.append(item)
-    return lines

@@ -26,7 +26,13 @@ from baserate.engine.workers.planning import Planner, all_jobs
 from baserate.tui.tour.stops import STOPS
 
 # The studies that cache their work, and the dataset that each needs.
-_STUDIES = {"mirai": "mirai", "label-noise": "drebin215", "vuldeepecker": "vuldeepecker", "authorship": "gcj2017"}
+_STUDIES = {
+    "mirai": "mirai",
+    "label-noise": "drebin215",
+    "vuldeepecker": "vuldeepecker",
+    "authorship": "gcj2017",
+    "ageing": "apigraph",
+}
 _DATA = (*dict.fromkeys(f"cicids2017/{stop.day}" for stop in STOPS), *_STUDIES.values())
 
 
@@ -40,7 +46,7 @@ def prepare_folder(folder: Path, data_dir: str | None, config: ExecutorConfig, *
             available = _collect_datasets(source_dir, fetch)
             _run_tour(executor)
             for name, data in _STUDIES.items():
-                if data in available:
+                if data in available or name == "ageing":  # the tour shows that on simulated apps too
                     _run_study(name, executor)
     except OSError as error:
         raise InputError(f"Cannot fill {folder}: {error.strerror}.") from error

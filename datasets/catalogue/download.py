@@ -5,7 +5,9 @@ import os
 import re
 import zipfile
 from collections.abc import Callable
+from functools import partial
 from io import BufferedReader
+from itertools import accumulate
 from pathlib import Path
 from typing import BinaryIO, cast
 from urllib.parse import urlsplit
@@ -45,7 +47,16 @@ def download_notice(release: Release) -> str:
 
 def fetch(release: Release, progress: Progress) -> list[Path]:
     """Download the release's files, skipping those that are already here and intact, and return their paths."""
-    return [_fetch_one(download, address(download), progress) for download in release.downloads]
+    sizes = [download.size or 0 for download in release.downloads]
+    total = sum(sizes) if all(sizes) else None
+
+    def report_all(earlier: int, received: int, _: int | None) -> None:
+        progress(earlier + received, total)
+
+    return [
+        _fetch_one(download, address(download), partial(report_all, earlier))
+        for download, earlier in zip(release.downloads, accumulate(sizes, initial=0), strict=False)
+    ]
 
 
 class _WrongContent(Exception):

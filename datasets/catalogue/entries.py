@@ -1,6 +1,8 @@
 """The datasets that can be opened by name, and where their files come from."""
 
+import csv
 from dataclasses import dataclass
+from pathlib import Path
 
 from baserate.datasets.catalogue.cicids2017 import DAYS
 
@@ -56,6 +58,7 @@ class CatalogueEntry:
 _CIC_CITATION = "Sharafaldin, Lashkari and Ghorbani, ICISSP 2018"
 _CIC_MIRROR = "https://huggingface.co/datasets/bencorn/CICIDS2017/resolve/811c007f08d693a8a8b4226c197c138391806ce6"
 _NSL_MIRROR = "https://raw.githubusercontent.com/jmnwong/NSL-KDD-Dataset/9d544d0eb9b87d7e2f43ff65733bdb644631d12f"
+_APIGRAPH_MIRROR = "https://raw.githubusercontent.com/kim-min-sang/CKLD/1764c7c0b7500e5cfbd5e06df8c3e03b3394c35b"
 
 DEMO = Release("Demo (simulated)", "Simulated by baserate; the days follow CICIDS2017", simulated=True)
 CICIDS2017 = Release(
@@ -149,6 +152,17 @@ DREBIN215 = Release(
     "https://doi.org/10.6084/m9.figshare.5854653",
     (Download("https://ndownloader.figshare.com/articles/5854653/versions/1", None, saved_as="drebin215.zip"),),
 )
+# One file for all of 2012, one for each later month, and the features' names.
+_APIGRAPH_FILES = list(csv.DictReader(Path(__file__).with_name("apigraph.csv").read_text().splitlines()))
+APIGRAPH = Release(
+    "APIGraph's Android apps, 2012 to 2018",
+    "Zhang et al., CCS 2020; features by Chen, Ding and Wagner, USENIX Security 2023",
+    "https://github.com/wagner-group/active-learning",
+    tuple(
+        Download(f"{_APIGRAPH_MIRROR}/data/gen_apigraph_drebin/{each['file']}", int(each["bytes"]), each["sha256"])
+        for each in _APIGRAPH_FILES
+    ),
+)
 _DREBIN_FILES = ("drebin-215-dataset-5560malware-9476-benign.csv", "drebin215dataset5560malware9476benign.csv")
 _IMPROVED_ROWS = {
     "monday": 371_624,
@@ -196,7 +210,10 @@ _ENTRIES = [
         "gcj2017", GCJ2017, (tuple(PublishedFile(f"gcj2017.{suffix}", 1_632) for suffix in ("tar.xz", "zip")),)
     ),
     CatalogueEntry("drebin215", DREBIN215, (tuple(PublishedFile(file, 15_036) for file in _DREBIN_FILES),)),
-    *(CatalogueEntry(f"demo/{day}", DEMO) for day in [*DAYS, "all", "apps"]),
+    CatalogueEntry(
+        "apigraph", APIGRAPH, tuple((PublishedFile(each["file"], int(each["rows"])),) for each in _APIGRAPH_FILES)
+    ),
+    *(CatalogueEntry(f"demo/{day}", DEMO) for day in [*DAYS, "all", "apps", "app-years"]),
 ]
 CATALOGUE = {entry.name: entry for entry in _ENTRIES}
 

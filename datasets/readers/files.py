@@ -49,6 +49,7 @@ _CHUNK_BYTES = 12 << 20
 _UNSAMPLED_LINES = 20  # the first lines are always read, so that sampling keeps the header
 _DECOMPRESSION_ERRORS = (zipfile.BadZipFile, gzip.BadGzipFile, EOFError, zlib.error, RuntimeError)
 LABEL_FILE_NAME = re.compile(r"(?i)(^|[\W_])labels?\.\w+$")
+FEATURE_NAMES_SUFFIX = "_training_features.json"  # beside APIGraph's .npz files
 _KITSUNE_FEATURES = re.compile(r"(?i)_dataset\.csv$")
 
 
@@ -243,6 +244,8 @@ def _data_files(files: list[InputFile], source: Source) -> list[InputFile]:
     if source.attacks:  # the schedule may lie beside the data
         schedule = Path(source.attacks).expanduser().resolve()
         files = [file for file in files if file.inner or file.path.resolve() != schedule]
+    if ending_in((FEATURE_NAMES_SUFFIX,)) and ending_in(("_selected.npz",)):
+        return ending_in(("_selected.npz", FEATURE_NAMES_SUFFIX))
     tables, captures = ending_in(TABLE_SUFFIXES), ending_in(CAPTURE_SUFFIXES)
     labels = [table for table in tables if "label" in table.name.lower()]
     # tcpdump -C numbers its files: x.pcap, x.pcap1 and so on.

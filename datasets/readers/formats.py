@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.flows.reader import read_flows
 from baserate.datasets.readers.android.apps import is_apps, read_apps
+from baserate.datasets.readers.android.monthly import is_monthly_apps, read_monthly_apps
 from baserate.datasets.readers.code.gadgets import is_gadgets, read_gadgets
 from baserate.datasets.readers.code.programs import is_programs, read_programs
 from baserate.datasets.readers.files import InputFile
@@ -47,6 +48,7 @@ FILE_FORMATS: tuple[Format[list[InputFile]], ...] = (
         read_gadgets,
         ("more", "read_every", "benign"),
     ),
+    Format("a set of apps", lambda files, source: is_monthly_apps(files), read_monthly_apps, ("more",)),
     Format(
         "a table",
         lambda files, source: True,

@@ -12,7 +12,8 @@ from baserate.engine.features.vocabulary import Vocabulary
 
 
 def _lines(texts: pl.Series) -> pl.Series:
-    return texts.str.extract_all(r"[^\n]+")
+    """Split text into lines. A document that is a list already, as APIGraph's are, stays that."""
+    return texts.str.extract_all(r"[^\n]+") if texts.dtype == pl.String else texts.cast(pl.List(pl.String))
 
 
 def _opcodes(texts: pl.Series) -> pl.Series:

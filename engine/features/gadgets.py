@@ -1,12 +1,13 @@
 """Features of code gadgets: token n-grams, or the sequence of 50 tokens that VulDeePecker's network reads."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import polars as pl
 
 from baserate.datasets.dataset import Dataset
+from baserate.datasets.readers.code.tokens import as_written
 from baserate.engine.core.duplicates import table_row_ids
 from baserate.engine.core.grouping import unique_first_seen
 from baserate.engine.core.split_data import SplitData
@@ -27,12 +28,23 @@ def _column(datasets: tuple[Dataset, ...], name: str) -> pl.Series:
 
 
 @lru_cache(maxsize=2)
-def _terms(datasets: tuple[Dataset, ...]) -> Terms:
-    return count_terms(_column(datasets, "tokens"), tokenise, (1, 2, 3))
+def token_texts(datasets: tuple[Dataset, ...], is_raw: bool) -> pl.Series:
+    """Return each gadget's tokens, joined by spaces. If `is_raw`, names and numbers are as written."""
+    if not is_raw:
+        return _column(datasets, "tokens")
+    code = _column(datasets, "code")
+    first, inverse = unique_first_seen(table_row_ids(code.to_frame()))
+    return pl.Series(as_written(code.gather(first))).gather(inverse)
 
 
-def ngrams(split_data: SplitData, training: np.ndarray, scaler: str) -> Vocabulary:
-    return Vocabulary(_terms(split_data.datasets), training, split_data.labels, best=split_data.experiment.select)
+@lru_cache(maxsize=2)
+def _terms(datasets: tuple[Dataset, ...], is_raw: bool) -> Terms:
+    return count_terms(token_texts(datasets, is_raw), tokenise, (1, 2, 3))
+
+
+def ngrams(split_data: SplitData, training: np.ndarray, scaler: str, *, is_raw: bool = False) -> Vocabulary:
+    terms = _terms(split_data.datasets, is_raw)
+    return Vocabulary(terms, training, split_data.labels, best=split_data.experiment.select)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,12 +57,12 @@ class Windows:
 
 
 @lru_cache(maxsize=2)
-def token_windows(datasets: tuple[Dataset, ...]) -> Windows:
+def token_windows(datasets: tuple[Dataset, ...], *, is_raw: bool) -> Windows:
     """Truncate or pad each gadget to LENGTH tokens. A forward slice keeps its start, and a backward slice its end.
 
     Gadgets with the same tokens all use the direction of the first of them.
     """
-    texts = _column(datasets, "tokens")
+    texts = token_texts(datasets, is_raw)
     first, inverse = unique_first_seen(table_row_ids(texts.to_frame()))
     lists = tokenise(texts.gather(first))
     tokens, lengths = lists.explode(), lists.list.len().to_numpy().astype(np.int64)
@@ -82,5 +94,8 @@ class Sequences:
         return self._ids[self._codes[rows]]
 
 
-def sequence(split_data: SplitData, training: np.ndarray, scaler: str) -> Sequences:
-    return Sequences(token_windows(split_data.datasets), training)
+def sequence(split_data: SplitData, training: np.ndarray, scaler: str, *, is_raw: bool = False) -> Sequences:
+    return Sequences(token_windows(split_data.datasets, is_raw=is_raw), training)
+
+
+raw_ngrams, raw_sequence = partial(ngrams, is_raw=True), partial(sequence, is_raw=True)

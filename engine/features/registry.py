@@ -17,6 +17,7 @@ class FeatureSet:
     kinds: tuple[Kind, ...]  # the kinds of dataset that it suits
     column: str | None = None  # the column of documents, if the features come from one
     is_sparse: bool = False
+    is_sequence: bool = False  # token numbers in order, which only a network reads
     reads_table: bool = False  # it includes the table's own columns
     is_temporal: bool = False  # a row's values depend on the rows before it in time
     libraries: tuple[str, ...] = ()  # beyond those that every fit uses; their versions are part of a result's id
@@ -48,7 +49,15 @@ FEATURES = {
     "byte-rate": _in_window("bytes in a sliding window", "byte_rate"),
     "binned-rate": _in_window("rows in a fixed bin", "binned_rate", *_TABLES),
     "ngrams": FeatureSet("which 1- to 3-grams of tokens occur", f"{_HERE}.gadgets:ngrams", (GADGETS,), "tokens", True),
-    "sequence": FeatureSet("50 tokens in order, for blstm", f"{_HERE}.gadgets:sequence", (GADGETS,), "tokens"),
+    "raw-ngrams": FeatureSet(
+        "the same, with names and numbers", f"{_HERE}.gadgets:raw_ngrams", (GADGETS,), "code", True
+    ),
+    "sequence": FeatureSet(
+        "50 tokens in order, for blstm", f"{_HERE}.gadgets:sequence", (GADGETS,), "tokens", is_sequence=True
+    ),
+    "raw-sequence": FeatureSet(
+        "the same, with names and numbers", f"{_HERE}.gadgets:raw_sequence", (GADGETS,), "code", is_sequence=True
+    ),
     "abuhamad": FeatureSet("tf-idf of the best 800 word n-grams", f"{_HERE}.programs:abuhamad", (PROGRAMS,), "code"),
     "caliskan": FeatureSet(
         "layout, words and the syntax tree",

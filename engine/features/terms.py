@@ -15,6 +15,7 @@ from baserate.engine.core.parallel import in_parallel
 
 Tokeniser = Callable[[pl.Series], pl.Series]  # maps texts to lists of tokens; no n-gram spans a null token
 _BLOCK_BYTES = 4 << 20
+_BYTES_PER_TOKEN = 16  # of a document that is a list
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,10 +60,15 @@ class Terms:
 
 def count_terms(documents: pl.Series, tokenise: Tokeniser, lengths: Sequence[int] = (1,)) -> Terms:
     first, inverse = unique_first_seen(table_row_ids(documents.to_frame()))
-    ends = np.cumsum(documents.str.len_bytes().fill_null(0).to_numpy()[first], dtype=np.int64)
+    if documents.dtype == pl.String:
+        documents = documents.fill_null("")
+        sizes = documents.str.len_bytes().to_numpy()
+    else:
+        sizes = documents.list.len().to_numpy() * _BYTES_PER_TOKEN
+    ends = np.cumsum(sizes[first], dtype=np.int64)
 
     def count(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        lists = tokenise(documents.gather(rows).fill_null(""))
+        lists = tokenise(documents.gather(rows))
         tokens = lists.filter(lists.list.len() > 0).explode()
         token_ends = np.cumsum(lists.list.len().to_numpy(), dtype=np.int64)
         return _count_ngrams(_hash_tokens(tokens), token_ends, np.array(lengths))

@@ -59,7 +59,9 @@ class Vocabulary:
         return self.terms.name(int(self.term_of_column[column]))
 
     def matrix(self, rows: np.ndarray) -> csr_array | np.ndarray:
-        counts = self.terms.of(rows)[:, self._known]
+        counts = self.terms.of(rows)
+        if len(self._known) < counts.shape[1]:
+            counts = counts[:, self._known]
         values = np.ones(counts.nnz)
         if self._weighting == "tf-idf":
             row = np.repeat(np.arange(len(rows)), np.diff(counts.indptr))

@@ -27,7 +27,7 @@ class Model:
     merges_duplicates: bool = True  # it treats a weight as that many copies, so equal rows can be given once
     is_detector: bool = False  # it learns from benign rows alone
     features: str | None = None  # its default feature set, if the data has that
-    needs_its_features: bool = False  # it takes no other
+    reads_sequence: bool = False  # of tokens, and no other features
     libraries: tuple[str, ...] = ()  # beyond those that every fit uses; their versions are part of a result's id
 
 
@@ -35,6 +35,18 @@ _HERE = "baserate.engine.models"
 _DEPTH = IntParam(None, (None,))
 _BALANCED = ChoiceParam("balanced", (None,), choices=("balanced",))
 _LINEAR = {"C": FloatParam(1.0), "class_weight": _BALANCED, "max_iter": IntParam(1000), "tol": FloatParam(1e-5)}
+OWN_SOLVER = "newton"
+# scikit-learn's default solver for each linear model, and the limits that it has there.
+SCIKIT_LEARN_SOLVERS = {"binlr": "lbfgs", "linsvc": "liblinear"}
+_SOLVER_DEFAULTS: dict[str, dict[str, Value]] = {
+    "lbfgs": {"max_iter": 100, "tol": 1e-4},
+    "liblinear": {"max_iter": 1000, "tol": 1e-4},
+}
+
+
+def _linear_params(model: str) -> dict[str, Param]:
+    return {**_LINEAR, "solver": ChoiceParam(OWN_SOLVER, choices=(OWN_SOLVER, SCIKIT_LEARN_SOLVERS[model]))}
+
 
 MODELS = {
     "dtree": Model(
@@ -83,7 +95,9 @@ MODELS = {
         extra_bytes_per_row=800,
     ),
     "ncentroid": Model("nearest centroid", f"{_HERE}.neighbours:NearestCentroid", cost=1),
-    "linsvc": Model("linear SVM", f"{_HERE}.linear.estimators:LinearSVM", _LINEAR, cost=3, accepts_sparse=True),
+    "linsvc": Model(
+        "linear SVM", f"{_HERE}.linear.estimators:LinearSVM", _linear_params("linsvc"), cost=3, accepts_sparse=True
+    ),
     "rbfsvc": Model(
         "RBF SVM",
         f"{_HERE}.linear.kernel_svm:KernelSVM",
@@ -99,7 +113,11 @@ MODELS = {
         under_paper={"gamma": "auto"},
     ),
     "binlr": Model(
-        "logistic regression", f"{_HERE}.linear.estimators:LogisticRegression", _LINEAR, cost=3, accepts_sparse=True
+        "logistic regression",
+        f"{_HERE}.linear.estimators:LogisticRegression",
+        _linear_params("binlr"),
+        cost=3,
+        accepts_sparse=True,
     ),
     "lightgbm": Model(
         "LightGBM",
@@ -167,7 +185,7 @@ MODELS = {
         cost=10,
         libraries=("torch",),
         features="sequence",
-        needs_its_features=True,
+        reads_sequence=True,
     ),
 }
 ALL_MODELS = tuple(MODELS)[: list(MODELS).index("majority")]  # baselines and special models follow them
@@ -187,7 +205,15 @@ def find_model(name: str) -> Model:
 
 def model_of(experiment: Experiment) -> Model:
     model = find_model(experiment.model)
+    if _solver_of(experiment) != OWN_SOLVER:  # where these solvers stop depends on the number of rows
+        return replace(model, merges_duplicates=False, cost=8, extra_bytes_per_row=1_400)
     return replace(model, is_detector=True) if experiment.external and experiment.external.is_detector else model
+
+
+def _solver_of(experiment: Experiment) -> str:
+    if experiment.model not in SCIKIT_LEARN_SOLVERS:
+        return OWN_SOLVER
+    return str(dict(experiment.params).get("solver", OWN_SOLVER))
 
 
 def checked_params(name: str, chosen: Mapping[str, Value]) -> dict[str, Value]:
@@ -209,6 +235,7 @@ def default_params(experiment: Experiment) -> dict[str, Value]:
     defaults = {param: spec.default for param, spec in model.params.items()}
     if experiment.protocol == "paper":
         defaults |= model.under_paper
+    defaults |= _SOLVER_DEFAULTS.get(_solver_of(experiment), {})
     if experiment.imbalance and "class_weight" in defaults:  # the option takes the place of the model's own weights
         defaults["class_weight"] = None
     tuned = list(dict(experiment.grid)) or tuned_params(experiment.model)

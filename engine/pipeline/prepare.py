@@ -37,7 +37,8 @@ class _Rows:
     notes: tuple[str, ...] = ()
 
     @property
-    def identifiers(self) -> list[str]:
+    def other_columns(self) -> list[str]:
+        """What the model gets beyond the default features, such as identifiers."""
         return [name for name in self.model_columns if name not in self.feature_columns]
 
 
@@ -101,7 +102,7 @@ def _split_rows(
     assignment = assign_parts(experiment, dataset, ids, test_dataset, benign_only=benign_only)
     return SplitData(
         table=rows.table[rows.model_columns],
-        identifiers=frozenset(rows.identifiers),
+        identifiers=frozenset(rows.other_columns) - set(dataset.kind.document_columns),
         classes=rows.classes,
         has_benign=bool(dataset.benign),
         labels=rows.labels,
@@ -155,9 +156,9 @@ def _exact_duplicates(experiment: Experiment, rows: _Rows) -> np.ndarray:
     """Return ids that two rows share only if the model gets exactly the same input for both."""
     if experiment_features(experiment).is_temporal:  # equal rows at different times get different counts
         return np.arange(len(rows.labels), dtype=np.int32)
-    if not rows.identifiers:
+    if not rows.other_columns:
         return rows.duplicates.exact
-    return table_row_ids(rows.table[rows.identifiers].with_columns(pl.Series("\0group", rows.duplicates.exact)))
+    return table_row_ids(rows.table[rows.other_columns].with_columns(pl.Series("\0group", rows.duplicates.exact)))
 
 
 def _model_duplicates(experiment: Experiment, dataset: Dataset, rows: _Rows, exact: np.ndarray) -> np.ndarray:

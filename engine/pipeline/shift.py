@@ -33,7 +33,7 @@ def measure_shift(split_data: SplitData, new_rows: np.ndarray) -> Shift | None:
         np.flatnonzero(np.isin(split_data.parts, SCORED_PARTS) & is_usual & is_own),
         new_rows,
     )
-    if len(full[1]) < _MIN_HELD_OUT_ROWS or split_data.experiment.features == "sequence":
+    if len(full[1]) < _MIN_HELD_OUT_ROWS or experiment_features(split_data.experiment).is_sequence:
         return None
     samples = [
         np.sort(rng.permutation(rows)[:size])
@@ -51,7 +51,7 @@ def measure_shift(split_data: SplitData, new_rows: np.ndarray) -> Shift | None:
     columns: list[ColumnShift] = []
     if is_table and not issparse(matrix) and is_usual[samples[0]].any():
         before, after = (named_columns(encoder, each) for each in (training[is_usual[samples[0]]], new))
-        columns = [_column_shift(name, before[name], after[name]) for name in before]
+        columns = [column_shift(name, before[name], after[name]) for name in before]
     return Shift(
         share_far=float(np.mean(new_distances > limit)),
         columns=tuple(sorted(columns, key=lambda each: -each.distance)[:_COLUMNS_SHOWN]),
@@ -66,7 +66,7 @@ def _standardised(*matrices: Any) -> list[np.ndarray]:
     return [(each - mean) / np.where(spread > 1e-9, spread, 1) for each in logs]
 
 
-def _column_shift(name: str, training: np.ndarray, new: np.ndarray) -> ColumnShift:
+def column_shift(name: str, training: np.ndarray, new: np.ndarray) -> ColumnShift:
     values = np.concatenate([training, new])
     below = [np.searchsorted(np.sort(each), values, side="right") / len(each) for each in (training, new)]
     return ColumnShift(

@@ -8,6 +8,7 @@ from baserate.engine.core.experiment import MAX_SELECTED
 from baserate.engine.core.failures import TooLarge, Unsuitable
 from baserate.engine.core.parts import Part
 from baserate.engine.core.split_data import SplitData
+from baserate.engine.features.registry import experiment_features
 from baserate.engine.models.registry import MODELS
 from baserate.engine.pipeline.job import Job
 from baserate.engine.pipeline.training_set import TrainingSet, targets
@@ -17,7 +18,7 @@ _USABLE_MEMORY = 0.6  # the fraction of the free memory that a suggested row bud
 
 def check_features(job: Job) -> None:
     experiment, model = job.experiment, job.model
-    if model.needs_its_features != (experiment.features == MODELS["blstm"].features):
+    if model.reads_sequence != experiment_features(experiment).is_sequence:
         raise Unsuitable("Only blstm reads a sequence of tokens, and it reads nothing else.")
     if job.is_sparse and not model.accepts_sparse:
         suitable = join_names(name for name, other in MODELS.items() if other.accepts_sparse)
@@ -25,7 +26,7 @@ def check_features(job: Job) -> None:
             f"{experiment.model} needs a dense matrix, and these features are sparse. "
             f"Use {suitable}; or keep the best terms, up to {MAX_SELECTED:,}, with --select."
         )
-    if experiment.imbalance == "smote" and model.needs_its_features:
+    if experiment.imbalance == "smote" and model.reads_sequence:
         raise Unsuitable("SMOTE interpolates between rows, which means nothing for a sequence of tokens.")
     if model.is_detector and (experiment.task != "binary" or not job.dataset.benign):
         raise Unsuitable("A detector only separates benign rows from the rest. Use the binary task.")

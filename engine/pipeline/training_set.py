@@ -22,10 +22,21 @@ def encoder_for(split_data: SplitData, training: np.ndarray, scaler: str) -> Fea
 
 
 class TrainingSet:
-    """Training rows with their encoder and matrix. With `collapse`, duplicates become one weighted row."""
+    """Training rows with their encoder and matrix. With `collapse`, duplicates become one weighted row.
 
-    def __init__(self, split_data: SplitData, rows: np.ndarray, weights: np.ndarray, scaler: str, collapse: bool):
-        self.encoder = encoder_for(split_data, rows, scaler)
+    The encoder is fitted on the rows, unless one is given.
+    """
+
+    def __init__(
+        self,
+        split_data: SplitData,
+        rows: np.ndarray,
+        weights: np.ndarray,
+        scaler: str,
+        collapse: bool,
+        encoder: FeatureEncoder | None = None,
+    ):
+        self.encoder = encoder or encoder_for(split_data, rows, scaler)
         self.unmerged_rows, self.unmerged_weights, self.unmerged_labels = rows, weights, split_data.labels[rows]
         self.rows, self.weights = split_data.collapsed(rows, weights) if collapse else (rows, weights)
         self.labels = split_data.labels[self.rows]

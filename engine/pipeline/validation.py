@@ -46,7 +46,8 @@ def _features(experiment: Experiment, dataset: Dataset, model: Model) -> str:
     suitable = suitable_features(dataset)
     if experiment.features is not None and experiment.features not in suitable:
         raise unknown_name_error(f"feature set for {dataset.name} called", experiment.features, suitable)
-    if model.features in suitable and (model.needs_its_features or experiment.features is None):
+    is_usable = experiment.features and (FEATURES[experiment.features].is_sequence or not model.reads_sequence)
+    if model.features in suitable and not is_usable:
         return model.features
     return experiment.features or suitable[0]
 

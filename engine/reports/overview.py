@@ -24,7 +24,7 @@ from baserate.engine.views.scaling import scaling_grid, scaling_plot
 from baserate.engine.views.style import Style
 from baserate.engine.views.sweeps import sweep_views
 from baserate.engine.views.tuning import grid_table, vote_table
-from baserate.engine.views.values import Cell, Column, View
+from baserate.engine.views.values import Cell, Column, Table, View
 from baserate.engine.views.varied import run_labels, varied_options
 from baserate.engine.workers.live_runs import Run
 
@@ -92,7 +92,15 @@ def printed_views(comparison: Comparison, style: Style | None = None) -> list[Vi
     views += sweep_views(comparison, style)
     if any(result.experiment.calibrate != "none" for result in comparison.results):
         views.append(curves.reliability_plot(comparison, style))
-    return views + _best_run_views(comparison, None, plots=False, width=80)
+    return views + list(map(_first_rows, _best_run_views(comparison, None, plots=False, width=80)))
+
+
+def _first_rows(view: View) -> View:
+    """Cut a table that would scroll the rest off the screen, as one of 484 families does."""
+    if not isinstance(view, Table) or len(view.rows) <= 2 * classes.MANY_CLASSES:
+        return view
+    note = f"The first {classes.MANY_CLASSES} of {len(view.rows):,} rows. For all: --out FILE.csv --view {view.name}"
+    return replace(view, rows=view.rows[: classes.MANY_CLASSES], notes=[*view.notes, note])
 
 
 def _best_run_views(comparison: Comparison, lead: Result | None, *, plots: bool, width: int) -> list[View]:

@@ -1,5 +1,6 @@
 """Running any study through an executor, and collecting what it yields. Light to import."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -61,19 +62,25 @@ class StudyState:
                 self.report = event
 
     @property
+    def figures(self) -> list[ReportedValue]:
+        return [figure for page in self.pages.values() for figure in page.figures]
+
+    @property
     def printed_views(self) -> Sequence[View]:
-        return self.report.printed if self.report else [view for page in self.pages.values() for view in page.views]
+        views = [view for page in self.pages.values() if page.is_printed for view in page.views]
+        return [self.study.outcome_view, *(self.report.printed if self.report else views)]
 
     @property
     def exported_views(self) -> Sequence[View]:
-        return self.report.exported if self.report else self.printed_views
+        return self.report.exported if self.report else [view for page in self.pages.values() for view in page.views]
 
     def summary(self) -> dict[str, Any]:
         return {
             "study": self.study.name,
             "citation": self.study.citation,
-            "settings": dict(self.settings.options),
-            "figures": [_figure_to_json(figure) for page in self.pages.values() for figure in page.figures],
+            "outcome": self.study.outcome,
+            "settings": json.loads(json.dumps(dict(self.settings.options))),  # tuples become lists
+            "figures": list(map(_figure_to_json, self.figures)),
             **(self.report.summary if self.report else {}),
         }
 

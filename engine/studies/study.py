@@ -11,13 +11,13 @@ from baserate.datasets.kinds import Kind
 from baserate.datasets.source import Source
 from baserate.engine.core.imports import import_object
 from baserate.engine.views.citations import ARP
-from baserate.engine.views.values import View
+from baserate.engine.views.values import Prose, View
 
 if TYPE_CHECKING:
     from baserate.datasets.dataset import Dataset
 
 # Each has a folder beside this module.
-STUDIES = ("dhooge", "mirai", "vuldeepecker", "authorship", "android", "label-noise")
+STUDIES = ("dhooge", "mirai", "vuldeepecker", "authorship", "android", "label-noise", "ageing")
 
 
 @dataclass(frozen=True)
@@ -25,14 +25,24 @@ class Study:
     name: str
     title: str
     help: str  # the command's help; it says what PATH may be
+    outcome: str  # one line on what reproduces and what does not, which its page in the docs opens with too
     options: tuple[Option, ...]  # each is also a live control on the screen
     # Reads the data, in the caller's process: a worker on a cluster may not see the user's files.
     load_data: Callable[[Source], Any] = lambda source: None
     kinds: tuple[Kind, ...] = ()  # of dataset that it can take from the explorer
+    needs_times: bool = False
     citation: str = ARP
     # Most studies run in one worker, as `pages(settings, data)`. A grid of independent fits is spread over all
     # workers by `pages(settings, executor, stop, stored_only)`, and its screen waits for a key before it starts.
     is_grid: bool = False
+
+    def takes(self, dataset: "Dataset") -> bool:
+        """Whether it can run on the explorer's data."""
+        return dataset.kind in self.kinds and bool(dataset.time_column or not self.needs_times)
+
+    @property
+    def outcome_view(self) -> Prose:
+        return Prose("", [self.outcome])
 
     @property
     def package(self) -> str:
@@ -67,6 +77,7 @@ class Page:
     title: str
     views: Sequence[View]
     figures: Sequence[ReportedValue] = ()
+    is_printed: bool = True  # a long list is only on the screen and in exports
 
 
 @dataclass(frozen=True)

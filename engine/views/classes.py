@@ -1,8 +1,10 @@
 """Tables of per-class and overall metrics, and a run's notes."""
 
+import math
 from collections.abc import Mapping
 
 from baserate.engine.core.deployment import Deployment
+from baserate.engine.features.registry import FEATURES
 from baserate.engine.metrics.intervals import Interval
 from baserate.engine.metrics.table import METRICS
 from baserate.engine.results.evaluation import ClassMetrics, evaluate
@@ -24,7 +26,8 @@ def class_table(result: Result, deployment: Deployment) -> Table:
     ]
     is_long = len(listed) > MANY_CLASSES
     if is_long:
-        listed.sort(key=lambda pair: (pair[1].recall is None, pair[1].recall))
+        # By the interval's upper end, or a class with one test row and one miss would come first.
+        listed.sort(key=lambda pair: pair[1].recall_interval[1] if pair[1].recall_interval else math.inf)
     columns = {
         "class": Column("class", left=True),
         "train": Column("train", optional=5),
@@ -50,7 +53,7 @@ def class_table(result: Result, deployment: Deployment) -> Table:
         hidden.add("novel")
     names = [name for name in columns if name not in hidden]
     rows = [_class_cells(metrics, bool(result.features)) for _, metrics in listed]
-    order = ", weakest first" if is_long else ""
+    order = ", weakest first (by the upper end of the interval)" if is_long else ""
     return Table(
         formatting.titled("Classes", result),
         [columns[name] for name in names],
@@ -145,6 +148,8 @@ def run_notes(result: Result) -> Prose:
     facts = f"{rows}."
     if result.features:
         columns = formatting.pluralize(len(result.features), "column")
+        if (features := FEATURES.get(result.experiment.features or "")) and features.column:
+            columns = f"the features {result.experiment.features}"
         facts = f"Split {formatting.describe_split(result.experiment)}: {rows}; {columns}."
     return Prose(
         formatting.titled("Notes", result),

@@ -25,6 +25,8 @@ def confusion_table(result: Result, deployment: Deployment, *, as_percent: bool 
     matrix_rows: list[tuple[tuple[int, ...], str, np.ndarray]]  # true labels, name, counts by predicted class
     if result.is_binary:
         matrix_rows = [((int(label),), classes[label], matrix[label]) for label in np.flatnonzero(present)]
+        if len(matrix_rows) > MANY_CLASSES:
+            matrix_rows.sort(key=lambda row: (row[0] != (0,), -row[2][0]))  # benign, then the most missed
         if present[1:].sum() > 1:  # the binary 2x2 matrix first, then a row for each attack class
             matrix_rows = [(labels, ("  " if labels[0] else "") + name, counts) for labels, name, counts in matrix_rows]
             matrix_rows.insert(int(present[0]), (tuple(range(1, len(classes))), "all attacks", evaluation.matrix[1]))

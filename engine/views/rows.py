@@ -132,7 +132,7 @@ def row_details(table: Table, index: int, dataset: Dataset) -> list[View]:
     documents = [name for name in dataset.kind.document_columns if name in dataset.table]
     cells = zip(table.columns, table.rows[index], strict=True)
     fields = [[Cell(column.title), cell] for column, cell in cells if column.title not in documents]
-    texts = {name: dataset.table[name][row] for name in documents}
+    texts = {name: _text(dataset.table[name].gather([row]).to_list()[0], "\n") for name in documents}
     return [
         Table(table.title, [Column("column", left=True), Column("value")], fields, name=table.name, marks=table.marks),
         *(
@@ -154,4 +154,12 @@ def _verdict_cell(value: float | str) -> Cell:
 def _cell(value: object) -> Cell:
     if isinstance(value, int):
         return Cell(str(value), value)
-    return Cell(formatting.number(value), value) if isinstance(value, float) else Cell(str(value or formatting.DASH))
+    return (
+        Cell(formatting.number(value), value)
+        if isinstance(value, float)
+        else Cell(_text(value or formatting.DASH, " "))
+    )
+
+
+def _text(value: object, separator: str) -> str:
+    return separator.join(value) if isinstance(value, list) else str(value)

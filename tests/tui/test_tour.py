@@ -6,7 +6,7 @@ from baserate.engine import api
 from baserate.engine.results.evaluation import evaluate
 from baserate.engine.views.formatting import fraction
 from baserate.tui.tour.app import Tour
-from baserate.tui.tour.stops import MIRAI_KEY, MIRAI_QUESTION, STOPS
+from baserate.tui.tour.stops import STOPS, STUDY_STOPS
 from driving import Driver
 from helpers import cli, cli_json
 
@@ -31,7 +31,7 @@ async def test_a_class_takes_the_tour_from_a_prepared_folder(home, tmp_path, mon
     answers = []
     async with Tour(None).run_test(size=(80, 24)) as pilot:
         tour = Driver(pilot)
-        for question, key in [*((stop.question, stop.key) for stop in STOPS), (MIRAI_QUESTION, MIRAI_KEY)]:
+        for question, key in [(stop.question, stop.key) for stop in (*STOPS, *STUDY_STOPS)]:
             await tour.settle()
             await tour.until(lambda question=question: question in tour.words)
             assert f"Press {key}" in tour.words

@@ -22,7 +22,8 @@ from baserate.tui.panes.data import DataPane
 from baserate.tui.panes.low_fpr import LowFprPane
 from baserate.tui.panes.scaling import ScalingPane
 from baserate.tui.panes.tuning import TuningPane
-from baserate.tui.render import MAX_SERIES, plain
+from baserate.tui.plots import MAX_SERIES
+from baserate.tui.render import plain
 from baserate.tui.widgets.views import Grid, Redrawn
 
 PANES = (LowFprPane, ClassesPane, ConfusionPane, CurvesPane, ScalingPane, AuditPane, DataPane, TuningPane)

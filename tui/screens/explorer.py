@@ -356,6 +356,6 @@ class Explorer(ResultsScreen):
 
         self.session.cancel()  # a study uses every core
         study, source = find_study(name), self.choices.base.data
-        if not (self.opened and self.opened.dataset.kind in study.kinds):
+        if not (self.opened and study.takes(self.opened.dataset)):
             source = Source("", source.data_dir)  # the study's default data
         self.app.push_screen(StudyScreen(study, StudySettings(source, study.defaults), self._executor))

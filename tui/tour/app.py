@@ -20,13 +20,11 @@ from baserate.tui.panes.panel import PANES
 from baserate.tui.render import plain
 from baserate.tui.screens.study import StudyScreen
 from baserate.tui.theme import Theme
-from baserate.tui.tour.stops import MIRAI_KEY, MIRAI_QUESTION, STOPS, ScreenState, mirai_answer
+from baserate.tui.tour.stops import STOPS, STUDY_STOPS, ScreenState
 from baserate.tui.widgets.views import Redrawn
 
 _TOUR_CHECKS = [*all_check_codes(fast_only=True), LADDER]
-# The stops in STOPS are followed by the Mirai study and a closing message.
-_MIRAI_INDEX = len(STOPS)
-_END_INDEX = len(STOPS) + 1
+_END_INDEX = len(STOPS) + len(STUDY_STOPS)  # of the closing message
 
 
 class Tour(Baserate):
@@ -40,7 +38,7 @@ class Tour(Baserate):
         self._data_dir = data_dir
         self.stop_index, self.answer = 0, ""
         self._audit_requested = False
-        self._mirai_screen: StudyScreen | None = None
+        self._study_screen: StudyScreen | None = None
 
     def on_mount(self) -> None:
         self.call_after_refresh(self.on_redrawn)
@@ -57,12 +55,12 @@ class Tour(Baserate):
         self._audit_requested = False
         while len(self.screen_stack) > 1:
             await self.pop_screen()
-        if self.stop_index == _MIRAI_INDEX:
-            study = find_study("mirai")
-            self._mirai_screen = StudyScreen(
+        if len(STOPS) <= self.stop_index < _END_INDEX:
+            study = find_study(STUDY_STOPS[self.stop_index - len(STOPS)].study)
+            self._study_screen = StudyScreen(
                 study, StudySettings(Source("", self._data_dir), study.defaults), self.executor
             )
-            await self.push_screen(self._mirai_screen)
+            await self.push_screen(self._study_screen)
         elif self.stop_index < len(STOPS):
             stop = STOPS[self.stop_index]
             await self.explorer.results.reset_view(Deployment(), PANES.index(stop.tab))
@@ -78,12 +76,13 @@ class Tour(Baserate):
         if self.stop_index < len(STOPS):
             stop = STOPS[self.stop_index]
             question, key, answer = stop.question, stop.key, self._answer()
-        elif self._mirai_screen and self._mirai_screen in self.screen_stack:
-            screen, question, key = self._mirai_screen, MIRAI_QUESTION, MIRAI_KEY
-            has_left_first_page = self._mirai_screen.page_index > 0
-            answer = mirai_answer(self._mirai_screen.state.pages) if has_left_first_page else None
+        elif self.stop_index < _END_INDEX and self._study_screen and self._study_screen in self.screen_stack:
+            study_stop = STUDY_STOPS[self.stop_index - len(STOPS)]
+            screen, question, key = self._study_screen, study_stop.question, study_stop.key
+            figures = {each.name: each for each in self._study_screen.state.figures}
+            answer = study_stop.answer(figures) if self._study_screen.page_index > 0 else None
         self.answer = answer or ""
-        count = len(STOPS) + 1
+        count = _END_INDEX
         text = Text.assemble(
             plain(f"{min(self.stop_index + 1, count)}/{count} {question}", "bold"), ("  n: next  N: back\n", "dim")
         )

@@ -13,9 +13,10 @@ from baserate.engine.core.deployment import Deployment
 from baserate.engine.core.experiment import PAPER_SCALERS, Experiment
 from baserate.engine.results.evaluation import Evaluation, evaluate
 from baserate.engine.results.result import Result
-from baserate.engine.studies.study import Page
+from baserate.engine.studies.study import ReportedValue
 from baserate.engine.views import formatting
 from baserate.engine.views.formatting import fraction, percent
+from baserate.engine.views.values import with_marks
 from baserate.tui.panes.audit import AuditPane
 from baserate.tui.panes.base import Pane
 from baserate.tui.panes.classes import ClassesPane
@@ -63,6 +64,16 @@ class Stop:
         """Return the stop's runs, on the real CICIDS2017 day if it is available and otherwise on the simulated one."""
         family = "cicids2017" if DataDirectory(data_dir).has(CATALOGUE[f"cicids2017/{self.day}"]) else "demo"
         return Choices(Experiment(Source(f"{family}/{self.day}", data_dir)), self.models, self.scalers)
+
+
+@dataclass(frozen=True)
+class StudyStop:
+    """A step that opens a study, whose second page answers the question."""
+
+    question: str
+    study: str
+    answer: Callable[[Mapping[str, ReportedValue]], str | None]  # from the figures so far, by name
+    key: str = "2"
 
 
 def _accuracy(state: ScreenState) -> str | None:
@@ -166,8 +177,7 @@ def _threshold(state: ScreenState) -> str | None:
     )
 
 
-def mirai_answer(pages: Mapping[str, Page]) -> str | None:
-    figures = {figure.name: figure for page in pages.values() for figure in page.figures}
+def _mirai(figures: Mapping[str, ReportedValue]) -> str | None:
     if not {"boxplot.auc", "kitsune.auc"} <= set(figures):
         return None
     boxplot, kitsune = figures["boxplot.auc"], figures["kitsune.auc"]
@@ -178,6 +188,17 @@ def mirai_answer(pages: Mapping[str, Page]) -> str | None:
         f"Counting packets has an AUC of {fraction(boxplot.ours, 3)}. The AUC of Kitsune's autoencoders "
         f"{kitsune_auc}. On page 1, ←→ move the window."
     )
+
+
+def _ageing(figures: Mapping[str, ReportedValue]) -> str | None:
+    if "uncertain.aut" not in figures:
+        return "Retraining month by month…" if "never.aut" in figures else None
+    split, never, retrained = (figures[name] for name in ("random_split.f1", "never.aut", "uncertain.aut"))
+    answer = (
+        f"F1 is {fraction(split.ours, 2)} on a random split and {fraction(never.ours, 2)} over time. Labelling the "
+        f"apps nearest the boundary gives {fraction(retrained.ours, 2)}. ←→ change how many."
+    )
+    return with_marks(answer, [] if never.data == "real" else [never.data])
 
 
 _WEB_ATTACK_DAY = "thursday-web"
@@ -204,4 +225,7 @@ STOPS = (
     Stop("What if attacks are ten times rarer?", "[", _base_rate),
     Stop("What does a stricter threshold gain and lose?", "←", _threshold),
 )
-MIRAI_QUESTION, MIRAI_KEY = "Does it take deep learning to detect the Mirai botnet?", "2"
+STUDY_STOPS = (
+    StudyStop("Does a detector stay this good as time passes?", "ageing", _ageing),
+    StudyStop("Does it take deep learning to detect the Mirai botnet?", "mirai", _mirai),
+)

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 from typing import Any, ClassVar
 
+from rich.color_triplet import ColorTriplet
 from rich.text import Text
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
@@ -12,7 +13,7 @@ from textual.widget import Widget
 from textual.widgets import DataTable
 
 from baserate.engine.views.values import Cell, Passage, Plot, Prose, Table, View
-from baserate.tui import render
+from baserate.tui import plots, render
 
 
 class Redrawn(Message):
@@ -42,10 +43,15 @@ class ViewWidget(Widget):
             return 0
         return len(self._text(width).wrap(self.app.console, max(width, 1)))
 
+    @property
+    def _terminal(self) -> plots.Terminal:
+        background = ColorTriplet(*self.background_colors[1].rgb)
+        return plots.Terminal(not self.app.has_class("ascii"), background)
+
     def _text(self, width: int) -> Text:
         match self.view:
             case Plot():
-                return render.plot_text(self.view, width, self.size.height)
+                return plots.plot_text(self.view, width, self.size.height, self._terminal)
             case Table():
                 lines = render.table_text(self.view, width).split()
                 for line in lines:  # Textual would wrap a row that is too long
@@ -143,13 +149,15 @@ class ViewList(VerticalScroll):
         self.views = views
         parts: list[tuple[View, str]] = []  # each widget's view and CSS class
         for view in views:
-            parts.append((Passage("", [Cell(view.heading, tone="strong")]), "heading" if parts else ""))
+            if view.heading:
+                is_first = not any(css_class != "hint" for _, css_class in parts)
+                parts.append((Passage("", [Cell(view.heading, tone="strong")]), "" if is_first else "heading"))
             is_empty_plot = isinstance(view, Plot) and not view.series
             has_body = not (isinstance(view, Prose) or is_empty_plot)
             if has_body:
                 parts.append((view, "figure" if isinstance(view, Plot) else ""))
             if view.notes:
-                parts.append((Prose("", view.notes), "hint" if has_body else ""))
+                parts.append((Prose("", view.notes), "hint" if has_body or not view.heading else ""))
         await self.mount_all([ViewWidget() for _ in parts[len(self.children) :]])
         for index, widget in enumerate(self.query(ViewWidget)):
             widget.display = index < len(parts)

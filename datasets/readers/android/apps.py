@@ -74,6 +74,7 @@ def apps_dataset(table: pl.DataFrame, name: str, decisions: dict[str, str], prov
         benign=labels.benign,
         files=(File(name, len(kept)),),
         kind=APPS,
+        time_column="month" if "month" in kept else None,
         source_column="market" if "market" in kept else None,
         skipped={"empty": 0, "header": 0, "unlabelled": len(table) - len(kept)},
         decisions={"layout": "Android apps", "benign": labels.benign or "no class", **decisions},

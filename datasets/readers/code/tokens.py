@@ -7,7 +7,7 @@ String and character literals are kept, with ␣ for each whitespace character.
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 _KEYWORDS = """
     alignas alignof asm auto bool break case catch char class const const_cast constexpr continue decltype default
@@ -81,16 +81,23 @@ def lexemes(line: str) -> list[Lexeme]:
 
 def symbolised(gadgets: Iterable[str]) -> list[str]:
     """Return each gadget's tokens, joined by spaces. Symbols are numbered from 0 in each gadget: VAR0, FUN0, INT0."""
+    return [" ".join(map(_symbols(found).__getitem__, found)) for found in _lexemes_of(gadgets)]
+
+
+def as_written(gadgets: Iterable[str]) -> list[str]:
+    """Like `symbolised`, with every name and number kept."""
+    return [" ".join(text for _, text in found) for found in _lexemes_of(gadgets)]
+
+
+def _lexemes_of(gadgets: Iterable[str]) -> Iterator[list[Lexeme]]:
     lines: dict[str, list[Lexeme]] = {}  # a cache, since most lines recur in many gadgets
-    joined = []
     for gadget in gadgets:
         found: list[Lexeme] = []
         for line in gadget.split("\n"):
             if line not in lines:
                 lines[line] = lexemes(line)
             found += lines[line]
-        joined.append(" ".join(map(_symbols(found).__getitem__, found)))
-    return joined
+        yield found
 
 
 def _symbols(found: list[Lexeme]) -> dict[Lexeme, str]:

@@ -80,7 +80,7 @@ def _complexity(model: str) -> int:
 
 def _fit_other_model(context: AuditContext, model: str, **params: Any) -> Refit:
     """Fit `model` on the audit's sample, with the audited run's features where it can take them."""
-    if context.job.model.needs_its_features:
+    if context.job.model.reads_sequence:
         features = None
     elif model == "boxplot" and context.dataset.kind.is_stream:
         features = "rate"

@@ -37,17 +37,23 @@ class Solution:
     converged: bool
 
 
-def solve(X: Any, signs: np.ndarray, costs: np.ndarray, loss: Loss, max_iter: int, tol: float) -> Solution:
+def solve(
+    X: Any, signs: np.ndarray, costs: np.ndarray, loss: Loss, max_iter: int, tol: float, start: Solution | None = None
+) -> Solution:
     """Minimise `|w|^2 / 2 + sum(costs * loss(signs * (X w + b)))` to a relative tolerance of `tol`.
 
-    `signs` holds the labels as -1 and +1.
+    `signs` holds the labels as -1 and +1. `start` is the solution of a similar problem, from which fewer steps are
+    needed.
     """
     n_rows, n_columns = X.shape
     is_wide = issparse(X) or (n_columns > _MANY_COLUMNS and n_rows < 10 * n_columns)
     solver = ConjugateGradientSolver(X) if is_wide else _CholeskySolver(X)
     coef, margins = np.zeros(n_columns + 1), np.zeros(n_rows)  # the last coefficient is the intercept
+    if start:
+        coef = np.r_[start.coef, start.intercept + solver.centre @ start.coef]
+        margins = signs * solver.margins(coef)
     losses, slope, curvature = loss(margins)
-    objective, converged, iteration = costs @ losses, False, 0
+    objective, converged, iteration = coef[:-1] @ coef[:-1] / 2 + costs @ losses, False, 0
     while iteration < max_iter and not converged:
         iteration += 1
         active = np.abs(slope) > 1e-12

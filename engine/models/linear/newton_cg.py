@@ -9,6 +9,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from baserate.datasets.common.kernels import kernel
 
 _CG_TOLERANCE = 0.1  # loose, because an exact step is wasted while the set of active rows still changes
+_PRECONDITIONING = 0.01  # the weight of the Hessian's diagonal beside the identity
 
 
 class ConjugateGradientSolver:
@@ -40,7 +41,12 @@ class ConjugateGradientSolver:
             return _binary_hessian_product(rows.indptr, indices, curvatures, vector, mean @ vector)
 
         hessian = LinearOperator((len(mean),) * 2, hessian_product, dtype=float)
-        step = cg(hessian, mean * gradient[-1] - gradient[:-1], rtol=_CG_TOLERANCE, maxiter=500)[0]
+        scaling = None
+        # For flags the diagonal is known for free. With more columns than rows, using it slows CG down.
+        if self._is_binary and self._X.shape[0] > self._X.shape[1]:
+            inverse = 1 / (1 + _PRECONDITIONING * total * mean * (1 - mean))
+            scaling = LinearOperator(hessian.shape, lambda vector: inverse * vector, dtype=float)
+        step = cg(hessian, mean * gradient[-1] - gradient[:-1], rtol=_CG_TOLERANCE, maxiter=500, M=scaling)[0]
         return gradient, np.r_[step, -gradient[-1] / total - mean @ step]
 
 

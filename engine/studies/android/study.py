@@ -21,6 +21,7 @@ STUDY = Study(
     PATHs, in any order, are AndroZoo's list and folders or archives of Drebin features and of opcodes.
     Without the list, Figure 4 is the published one. Without apps, a simulated marketplace is used.
     """,
+    outcome="The mechanism reproduces on simulated apps; the paper's figures are untested, as its apps are not public.",
     kinds=(APPS,),
     load_data=_load_data,
     options=(

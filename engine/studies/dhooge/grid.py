@@ -1,5 +1,6 @@
 """The study's grid: a cell for each protocol, day, model and scaler, and the fits that have finished."""
 
+import math
 import time
 from collections import defaultdict
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple, Self
 from baserate.datasets.catalogue.cicids2017 import INFINITE_RATES
 from baserate.datasets.catalogue.entries import CATALOGUE
 from baserate.datasets.catalogue.locate import DataDirectory
-from baserate.datasets.common.params import split_names
+from baserate.datasets.common.params import Value, split_names
 from baserate.datasets.dataset import Dataset, Provenance, gaps_in
 from baserate.datasets.errors import unknown_name_error
 from baserate.datasets.load import load
@@ -21,6 +22,7 @@ from baserate.engine.results.result import Result
 from baserate.engine.storage import results as store
 from baserate.engine.storage.result_format import ResultEntry
 from baserate.engine.studies.dhooge import paper
+from baserate.engine.studies.dhooge.solvers import solver_params
 from baserate.engine.studies.dhooge.study import STUDY_DAYS
 from baserate.engine.studies.study import ReportedValue, StudySettings
 
@@ -33,6 +35,7 @@ class GridConfig:
     models: tuple[str, ...]
     scalers: tuple[str, ...]
     protocols: tuple[str, ...]
+    solver: str
     seeds: int
     tune: bool
     rows: int | None
@@ -49,6 +52,7 @@ class GridConfig:
             models=split_names(options["model"], paper.MODELS) or paper.MODELS,
             scalers=split_names(options["scaler"], PAPER_SCALERS) or PAPER_SCALERS,
             protocols=("paper", "sound") if options["protocol"] == "both" else (options["protocol"],),
+            solver=options["solver"],
             seeds=options["seeds"],
             tune=options["tune"],
             rows=options["rows"],
@@ -90,6 +94,9 @@ class Grid:
         self.cells: dict[CellKey, list[Job]] = {}
         for key in map(CellKey._make, product(config.protocols, days, config.models, config.scalers)):
             choices: dict[str, Any] = {"protocol": key.protocol, "tune": config.tune, "rows": config.rows}
+            if key.protocol == "paper":
+                rows = min(len(self.datasets[key.day]), config.rows or math.inf)
+                choices["params"] = solver_params(config.solver, key.model, key.scaler, key.day, rows, tune=config.tune)
             experiments = (
                 Experiment(sources[key.day], key.model, key.scaler, seed=seed, **choices)
                 for seed in range(config.seeds)
@@ -130,6 +137,11 @@ class Grid:
         runs = (self.finished.get(job.id) for job in self.cells.get(key, ()))
         return [entry for entry in runs if entry and entry.result.status == "done"]
 
+    def solver(self, key: CellKey) -> Value:
+        """Return the solver of a linear model's cell, and None for any other."""
+        is_linear = key in self.cells and key.model in paper.SOLVERS
+        return dict(self.cells[key][0].experiment.params)["solver"] if is_linear else None
+
     def failures(self) -> dict[CellKey, str]:
         runs = ((key, self.finished.get(job.id)) for key, jobs in self.cells.items() for job in jobs)
         return {key: entry.result.reason for key, entry in runs if entry and entry.result.status != "done"}
@@ -168,6 +180,7 @@ class Grid:
                 else None,
                 "deviation": ours.deviation if ours else None,
                 "seeds": ours.seeds if ours else 0,
+                "solver": self.solver(key),
                 "approximate": any("approximate" in entry.marks for entry in self.done(key)),
             }
             name = ".".join([*key, metric])

@@ -8,6 +8,8 @@ import csv
 from functools import cache
 from pathlib import Path
 
+from baserate.datasets.common.params import Value
+
 MODELS = ("dtree", "rforest", "bag", "ada", "knn", "ncentroid", "linsvc", "rbfsvc", "binlr")
 METRICS = ("accuracy", "balanced_accuracy", "f1", "precision", "recall")
 # Table 4: the most frequent best values in 21 grid searches.
@@ -22,13 +24,19 @@ WINNERS = {
     ("binlr", "max_iter"): "1000 (13/21)",
     ("binlr", "tol"): "10e-3 (21/21)",
 }
+# Its solvers, with those frequent values.
+SOLVERS: dict[str, dict[str, Value]] = {
+    "linsvc": {"solver": "liblinear", "max_iter": 1000, "tol": 1e-5},
+    "binlr": {"solver": "lbfgs", "max_iter": 1000, "tol": 1e-3},
+}
 DEPARTURES = (
     "Trees split on at most 256 bins a column, and are fitted once, unscaled. The paper's trees differ by scaler "
     "(Tuesday dtree: F1 0.999 unscaled, 0.889 min-max); that is not reproduced, as scaling affects only rounding.",
     "rforest and bag draw each row a Poisson number of times. The paper does not give the number of trees or "
     "AdaBoost's base tree; we take 100, 10, and 50 trees of depth 3.",
-    "linsvc and binlr use Newton's method with an unpenalised intercept, not liblinear. They converge on unscaled "
-    "data too, and tol is the relative gap to the optimum (1e-5 unless tuned).",
+    "Under the paper's protocol, binlr uses its L-BFGS and linsvc its liblinear, which stop early on unscaled data. "
+    "Under the sound protocol, and in cells marked ‡, they use Newton's method, which converges. By default that is "
+    "when tuning, and for linsvc on the merged week and on large unscaled days; --solver paper leaves no such cell.",
     "rbfsvc is approximated above 3,000 distinct rows. With gamma = 1/features on unscaled data the exact kernel "
     "only memorises, which the approximation cannot do.",
     "knn is exact; ties in distance may be broken differently.",

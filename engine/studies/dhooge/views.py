@@ -8,7 +8,7 @@ from itertools import product
 
 from baserate.engine.core.deployment import Deployment
 from baserate.engine.models.grids import tuned_params
-from baserate.engine.models.registry import find_model
+from baserate.engine.models.registry import OWN_SOLVER, find_model
 from baserate.engine.studies.dhooge import paper
 from baserate.engine.studies.dhooge.grid import CellKey, Grid, SeedSummary
 from baserate.engine.studies.study import Page, StudyReport, StudyStatus, mean_of_known
@@ -145,9 +145,10 @@ def published_table(grid: Grid) -> Table:
         has_scaler_gap = (
             find_model(model).ignores_scale and published_f1 and unscaled and abs(published_f1 - unscaled) > _SCALER_GAP
         )
+        has_our_solver = grid.solver(CellKey("paper", day, model, scaler)) == OWN_SOLVER
         rows.append(
             [
-                *map(Cell, (_short_day(day), names[model], scaler)),
+                *map(Cell, (_short_day(day), names[model] + ("‡" if has_our_solver else ""), scaler)),
                 *(_mean_cell(grid.figure(key, "f1"), key in failed) for key in keys),
                 Cell(
                     formatting.fraction(published_f1) + ("†" if has_scaler_gap else ""),
@@ -164,7 +165,7 @@ def published_table(grid: Grid) -> Table:
     columns += [Column("published"), Column("difference" if grid.comparable else "")]
     spread = f"mean ± standard deviation over {config.seeds} seeds" if config.seeds > 1 else "one seed"
     notes = [
-        f"F1, {spread}. † The paper's tree varies by scaler: not reproduced. {_APPROXIMATE}",
+        f"F1, {spread}. † The paper's tree varies by scaler: not reproduced. ‡ Not the paper's solver. {_APPROXIMATE}",
         comparability_note(grid),
     ]
     return Table("Published", columns, rows, notes=notes, name="published", marks=grid.marks)

@@ -28,6 +28,7 @@ class Run:
     scores: dict[str, dict[str, float | None]]  # by the keys of paper.F1
     cleansing: dict[str, float | None]  # by the keys of paper.CLEANSING
     marks: list[str]
+    split: str
 
 
 def run_once(dataset: Dataset, model: str, fraction: float, seed: int) -> Run:
@@ -46,4 +47,6 @@ def _fit(dataset: Dataset, model: str, fraction: float, seed: int) -> Run:
     other_rows = np.setdiff1d(clean.rows(Part.TRAIN), flipped_rows)
     flagged = [float(np.isin(rows, suspect_rows).mean()) if len(rows) else None for rows in (flipped_rows, other_rows)]
     scores = {name: evaluate(result).metrics for name, result in results.items()}
-    return Run(scores, dict(zip(paper.CLEANSING, flagged, strict=True)), results["clean"].marks)
+    return Run(
+        scores, dict(zip(paper.CLEANSING, flagged, strict=True)), results["clean"].marks, job.experiment.split_name
+    )

@@ -21,6 +21,7 @@ STUDY = Study(
 
     PATH is any dataset; without one, drebin215. Test labels are never touched.
     """,
+    outcome="Finding most flipped labels reproduces; winning back most of the lost F1 does not.",
     kinds=tuple(kind for kind in KINDS.values() if kind.has_features and not kind.is_stream),
     load_data=_load_data,
     options=(

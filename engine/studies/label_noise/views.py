@@ -39,8 +39,8 @@ def scores_page(dataset: Dataset, settings: StudySettings, runs: list[Run]) -> P
             for name, metrics in scores.items()
         ],
         notes=[
-            f"Mean of {len(runs)} runs. The paper flips 9.7% on the whole Drebin data, and its F1 does not follow "
-            "from its own precision and recall: compare the direction, not the size."
+            f"Mean of {len(runs)} runs, split {runs[0].split}. The paper flips 9.7% on the whole Drebin data, and "
+            "its F1 does not follow from its own precision and recall: compare the direction, not the size."
         ],
         name="scores",
         marks=marks,

@@ -36,6 +36,7 @@ STUDY = Study(
     PATH is a capture (pcap, pcapng or tshark's TSV), several in a row, or flows with times. Label a capture with
     --labels or --attack-from. With no PATH it takes the capture that `baserate fetch mirai` gets, or else the
     paper's counts of it.""",
+    outcome="The boxplot's fences and scores reproduce; Kitsune's on the whole capture were never measured.",
     kinds=(PACKETS,),
     load_data=_load_data,
     options=(

@@ -42,7 +42,7 @@ def stages(dataset: Dataset) -> dict[str, Stage]:
     groups = {
         "raw": table_row_ids(dataset.table[["code"]]),
         "symbolised": table_row_ids(dataset.table[["tokens"]]),
-        "cut": matrix_row_ids(token_windows((dataset,)).codes),
+        "cut": matrix_row_ids(token_windows((dataset,), is_raw=False).codes),
     }
     return {name: _stage(each, dataset.labels) for name, each in groups.items()}
 

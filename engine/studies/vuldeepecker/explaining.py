@@ -46,7 +46,7 @@ def svm_explanation(svm: FittedModel, row: int) -> Explanation:
 
 def network_explanation(dataset: Dataset, row: int, relevance: np.ndarray) -> Explanation:
     """Explain the network's score for one gadget, given its row of `Blstm.relevance`."""
-    windows = token_windows((dataset,))
+    windows = token_windows((dataset,), is_raw=False)
     is_token = windows.codes[row] > 0
     tokens = windows.words[windows.codes[row][is_token]].tolist()
     return Explanation(max(int(windows.starts[row]), 0), tokens, relevance[:-1][is_token], float(relevance[-1]))

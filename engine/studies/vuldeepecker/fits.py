@@ -8,9 +8,12 @@ import numpy as np
 
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import InputError
+from baserate.engine.core.duplicates import matrix_row_ids, table_row_ids
 from baserate.engine.core.experiment import Experiment
 from baserate.engine.core.failures import Unsuitable
 from baserate.engine.core.parts import Part
+from baserate.engine.features.gadgets import token_texts, token_windows
+from baserate.engine.features.registry import experiment_features
 from baserate.engine.metrics.curve import Curve
 from baserate.engine.metrics.sweep import sweep
 from baserate.engine.pipeline.execute import fit_and_score
@@ -19,7 +22,6 @@ from baserate.engine.pipeline.job import Job, plan
 from baserate.engine.results.result import Result
 from baserate.engine.storage import results as store
 from baserate.engine.storage.study_cache import StudyCache
-from baserate.engine.studies.vuldeepecker.artefacts import stages
 from baserate.engine.studies.vuldeepecker.explaining import network_explanation, svm_explanation, top_tokens
 
 SVM_SAMPLE = 1_000  # training gadgets whose tokens are ranked
@@ -65,7 +67,7 @@ def _fit(job: Job, explained: bool) -> dict[str, Any]:
     if is_network:
         store.save(result)  # so that `baserate run` need not train it again
     training, rows = result.done.rows(Part.TRAIN), result.done.rows(Part.TEST)
-    inputs = stages(dataset)["cut" if is_network else "symbolised"].groups
+    inputs = _input_ids(job)
     record = {
         "parameters": int(fitted.estimator.n_parameters_),
         "notes": getattr(fitted.estimator, "notes_", []),
@@ -85,6 +87,15 @@ def _fit(job: Job, explained: bool) -> dict[str, Any]:
         sample = np.random.default_rng(job.experiment.seed).permutation(training)[:SVM_SAMPLE].tolist()
         record["top_tokens"] = top_tokens((svm_explanation(fitted, row) for row in sample), np.ones(len(sample)))
     return record
+
+
+def _input_ids(job: Job) -> np.ndarray:
+    """Return ids that are equal for the gadgets that look the same to the job's model."""
+    features = experiment_features(job.experiment)
+    is_raw = features.column == "code"
+    if features.is_sequence:
+        return matrix_row_ids(token_windows((job.dataset,), is_raw=is_raw).codes)
+    return table_row_ids(token_texts((job.dataset,), is_raw).to_frame())
 
 
 def _run_from_record(dataset: Dataset, record: dict[str, Any]) -> Run:

@@ -38,7 +38,7 @@ def pages(settings: StudySettings, data: Dataset) -> Iterator[Page]:
     for fit, job in jobs.items():
         if cached := load_run(job, fit in _EXPLAINED):
             runs[fit] = cached
-        elif fit.model == "blstm" and not trains_network:
+        elif job.model.reads_sequence and not trains_network:
             runs[fit] = _UNTRAINED
         else:
             runs[fit] = _WAITING
@@ -54,6 +54,7 @@ def pages(settings: StudySettings, data: Dataset) -> Iterator[Page]:
     yield from model_pages()
     yield data_views.buffers_page(data)
     yield data_views.labels_page(data, options["fpr"])
+    pending.sort(key=lambda fit: (jobs[fit].model.reads_sequence, fit.repeat))  # so that every row fills early
     for done, fit in enumerate(pending):
         with _progress_prefix(f"{fit.model}, fit {done + 1} of {len(pending)}"):
             runs[fit] = fitted_run(jobs[fit], fit in _EXPLAINED)
@@ -67,18 +68,22 @@ def _progress_prefix(name: str) -> AbstractContextManager[None]:
 
 
 def _jobs(settings: StudySettings, dataset: Dataset) -> dict[Fit, Job]:
-    """Plan every fit, quickest first."""
+    """Plan every fit."""
     options = settings.options
     base = Experiment(replace(settings.source, name=settings.source.name or "vuldeepecker"), test_share=TEST_SHARE)
+    svm = replace(base, model="linsvc", params=(("C", options["svm_c"]),))
+    network = replace(base, model="blstm", params=TINY if options["network"] == "tiny" else ())
     models = {
-        "svm": replace(base, model="linsvc", params=(("C", options["svm_c"]),)),
+        "svm": svm,
+        "svm_raw": replace(svm, features="raw-ngrams"),
         "auto": replace(base, model="auto", params=(("candidates", options["candidates"]),)),
-        "blstm": replace(base, model="blstm", params=TINY if options["network"] == "tiny" else ()),
+        "blstm": network,
+        "blstm_raw": replace(network, features="raw-sequence"),
     }
     return {
         Fit(model, split, repeat): plan(replace(experiment, split=split, seed=options["seed"] + repeat), dataset)
         for model, experiment in models.items()
-        for repeat in range(SVM_REPEATS if model == "svm" else 1)
+        for repeat in range(SVM_REPEATS if experiment.model == "linsvc" else 1)
         for split in SPLITS
     }
 

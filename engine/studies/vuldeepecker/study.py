@@ -21,6 +21,7 @@ STUDY = Study(
     PATH is a file of code gadgets, such as cwe119_cgd.txt. Without one, the study reads the dataset
     `vuldeepecker`. The network needs the `deep` extra, and is trained only if --network is tiny or full.
     """,
+    outcome="The SVM beats the network, as published; the paper's TPRs are not reached.",
     kinds=(GADGETS,),
     load_data=_load_data,
     options=(
@@ -37,7 +38,7 @@ STUDY = Study(
             "stored: no training; tiny: takes seconds; full: the paper's, takes minutes.",
             steps=("stored", "tiny", "full"),
         ),
-        Option("svm_c", FloatParam(0.1), "The SVM's C. The paper has 1.", steps=(0.001, 0.01, 0.1, 1, 10)),
+        Option("svm_c", FloatParam(1.0), "The SVM's C; the paper's is 1.", steps=(0.001, 0.01, 0.1, 1.0, 10)),
         Option(
             "candidates", MODELS["auto"].params["candidates"], "Models that the search may try.", steps=(1, 4, 10, 25)
         ),

@@ -112,7 +112,7 @@ def test_a_file_of_scores_gets_the_checks_that_need_no_model(tmp_path):
         (
             "dtree",
             {"protocol": "paper", "rows": 100},
-            {"P5.threshold": NO_THRESHOLD, "P5.parameters": "no validation rows", "P9.decay": "ignores time"},
+            {"P5.threshold": NO_THRESHOLD, "P5.parameters": "no validation rows"},
         ),
         ("linsvc", {"hold_out": "scan", "keep": "src_ip", "split": "forward"}, {}),
         (

@@ -269,6 +269,14 @@ def test_repeats_that_are_left_out_of_the_score_are_not_a_finding(tmp_path):
     assert found.status == "clear" and found.evidence["seen_share"] > 0.2 and "left out" in found.summary
 
 
+@pytest.mark.parametrize("split", ["random", "time", "forward"])
+def test_decay_is_found_where_every_test_period_is_equally_bad(split, tmp_path):
+    frame = clean(0, days=60)
+    faded = frame.with_columns(pl.col(SIGNALS) - 1.3 * (ATTACK & (0.55 * len(frame) < ROW)))
+    assert check("P9.decay", faded, tmp_path, split=split).status == "found"
+    assert check("P9.decay", frame, tmp_path, split=split).status == "clear"
+
+
 def test_decay_is_found_where_the_times_are_dates(tmp_path):
     frame = attacks_fade(clean(0, days=60), 0).with_columns(pl.col("timestamp").dt.truncate("1d"))
     assert check("P9.decay", frame, tmp_path).status == "found"

@@ -1,4 +1,5 @@
 import csv
+import re
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -13,7 +14,7 @@ from baserate.datasets.errors import InputError
 from baserate.engine import api
 from baserate.engine.api import Source, run, summary
 from baserate.engine.studies.dhooge import paper
-from baserate.engine.studies.dhooge.grid import Grid, GridConfig
+from baserate.engine.studies.dhooge.grid import CellKey, Grid, GridConfig
 from baserate.engine.studies.dhooge.views import published_table
 from baserate.engine.studies.study import STUDIES, find_study
 from baserate.engine.workers.protocol import WorkerFailed
@@ -50,11 +51,39 @@ def test_partial_files_are_not_compared_and_seeds_give_a_spread(data):
     printed = cli_json(*arguments)
     figure = next(each for each in printed["figures"] if each["name"] == "paper.thursday-infiltration.binlr.minmax.f1")
     source = Source("cicids2017/thursday-infiltration", str(data))
-    f1 = [summary(run(source, "binlr", "minmax", protocol="paper", seed=seed))["metrics"]["f1"] for seed in range(3)]
+    options = {"protocol": "paper", "params": {"solver": "lbfgs", "max_iter": 1000, "tol": 1e-3}}
+    f1 = [summary(run(source, "binlr", "minmax", seed=seed, **options))["metrics"]["f1"] for seed in range(3)]
     assert (figure["ours"], figure["deviation"]) == pytest.approx((np.mean(f1), np.std(f1, ddof=1)))
     assert (figure["data"], figure["difference"], printed["comparable"]) == ("partial", None, False)
     text = cli(*arguments).stdout
     assert "NOT comparable" in text and "±" in text and "not reproduced" in text and "difference" not in text
+
+
+def test_the_papers_solver_gains_from_scaling_and_ours_does_not(data):
+    def gain(solver):
+        found = api.study("dhooge", data, day="wednesday", model="binlr", protocol="paper", solver=solver)["figures"]
+        f1 = {each["name"].split(".")[3]: each["ours"] for each in found if each["name"].endswith(".f1")}
+        return f1["standard"] - f1["none"]
+
+    assert gain("auto") > 0.05 and abs(gain("newton")) < 0.01
+
+
+@pytest.mark.parametrize(
+    ("options", "unscaled", "scaled"),
+    [
+        ({}, "newton", "liblinear"),
+        ({"rows": 1_000}, "liblinear", "liblinear"),
+        ({"solver": "paper"}, "liblinear", "liblinear"),
+        ({"solver": "newton"}, "newton", "newton"),
+        ({"tune": True}, "newton", "newton"),
+    ],
+)
+def test_cells_without_the_papers_solver_are_marked(options, unscaled, scaled):
+    grid = Grid(GridConfig.of(study_settings("dhooge", day=("tuesday",), model=("linsvc",), **options)))
+    solvers = [grid.solver(CellKey("paper", "tuesday", "linsvc", scaler)) for scaler in ("none", "minmax", "standard")]
+    assert solvers == [unscaled, scaled, scaled]
+    assert ["‡" in row[1].text for row in published_table(grid).rows] == [each == "newton" for each in solvers]
+    assert grid.solver(CellKey("sound", "tuesday", "linsvc", "minmax")) == "newton"
 
 
 def test_a_complete_file_is_compared(data, tmp_path, monkeypatch):
@@ -133,6 +162,9 @@ def test_python_gives_what_the_command_prints_and_checks_its_options(tmp_path):
 def test_every_study_has_the_same_modules_and_common_flags(name):
     package = find_study(name).package
     assert all(find_spec(f"{package}.{module}") for module in ("study", "paper", "run", "views"))
+    pages = (Path(__file__).parents[3] / "docs/studies").glob("*.md")
+    opening = re.compile(rf"^#+ .*\n\n\*\*{re.escape(find_study(name).outcome)}\*\*$", re.MULTILINE)
+    assert any(opening.search(page.read_text()) for page in pages)
     text = cli("study", name, "--help").stdout
     assert all(flag in text for flag in ("--jobs", "--scheduler", "--time-limit", "--app", "--json", "--out"))
 

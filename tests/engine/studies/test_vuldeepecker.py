@@ -6,10 +6,12 @@ import pytest
 from sklearn.metrics import roc_auc_score, roc_curve
 
 from baserate.datasets.load import load
+from baserate.datasets.readers.code.tokens import as_written
 from baserate.datasets.source import Source
 from baserate.engine.pipeline.execute import execute
 from baserate.engine.studies.vuldeepecker import run as study_run
 from baserate.engine.studies.vuldeepecker.views.data import buffers_page
+from baserate.engine.studies.vuldeepecker.views.models import Fit
 from baserate.engine.views.values import Passage
 from gadget_files import gadget_file, record
 from helpers import cli, cli_json, saved, study_pages, study_settings, table
@@ -41,12 +43,12 @@ def test_the_command_trains_no_network_unasked(gadgets):
 def test_a_tiny_network_is_trained_explained_and_not_reported_as_the_papers(gadgets, monkeypatch):
     pytest.importorskip("torch")
     monkeypatch.setattr(study_run, "TINY", SMALL_STEPS)
-    assert "--network full" in study(gadgets)["Models"].views[0].notes[1]
+    assert any("--network full" in note for note in study(gadgets)["Models"].views[0].notes)
     pages = study(gadgets, network="tiny")
     found = figures(pages)
     assert found["tiny.auc"] > 0.9
     assert found["tiny.parameters"] == 2 * 4 * 32 * (32 + 32 + 2) + 2 * 64 + 2
-    assert "blstm.auc" not in found
+    assert found["tiny_raw.auc"] > 0.9 and not {"blstm.auc", "blstm_raw.auc"} & set(found)
     by_svm, by_network, _ = (view for view in pages["Gadget"].views if isinstance(view, Passage))
     for shaded in by_svm, by_network:
         assert "".join(piece.text for piece in shaded.pieces).startswith("char")
@@ -98,13 +100,25 @@ def test_the_published_file(data):
         if not figure.name.startswith("buffer.3."):  # which does not reproduce
             assert figure.ours == pytest.approx(figure.published, abs=9)
     jobs = study_run._jobs(study_settings("vuldeepecker", Source(str(path))), load(path))
-    measured = []
-    for test in (execute(job).done.test for fit, job in jobs.items() if fit[:2] == ("svm", "random")):
-        assert len(test) == pytest.approx(3_975, abs=2)
-        fpr, tpr, _ = roc_curve(test.labels, test.scores, drop_intermediate=False)
-        measured.append((roc_auc_score(test.labels, test.scores), tpr[fpr <= 0.029].max()))
-        assert (test.curve.roc_auc, test.curve.recall_within(0.029)) == pytest.approx(measured[-1])
-    assert (np.mean(measured, axis=0) >= (0.975, 0.88)).all()
+    # What scikit-learn's LinearSVC(C=1) reaches on these features, over three splits of its own.
+    for model, expected in {"svm": (0.979, 0.881), "svm_raw": (0.991, 0.946)}.items():
+        measured = []
+        for repeat in range(3):
+            test = execute(jobs[Fit(model, "random", repeat)]).done.test
+            assert len(test) == pytest.approx(3_975, abs=2)
+            fpr, tpr, _ = roc_curve(test.labels, test.scores, drop_intermediate=False)
+            measured.append((roc_auc_score(test.labels, test.scores), tpr[fpr <= 0.029].max()))
+            assert (test.curve.roc_auc, test.curve.recall_within(0.029)) == pytest.approx(measured[-1])
+        assert (abs(np.mean(measured, axis=0) - expected) < (0.006, 0.015)).all()
+
+
+def test_raw_features_tell_apart_gadgets_that_differ_only_in_a_number(tmp_path):
+    path = tmp_path / "sizes.txt"
+    codes = [(f"char name{index}[{10 if index % 2 else 100}]; // {index % 2}", index % 2) for index in range(200)]
+    path.write_text("".join(record(index, code, label) for index, (code, label) in enumerate(codes, 1)))
+    found = figures(study(path))
+    assert (found["svm.auc"], found["svm.seen"], found["svm_raw.auc"], found["svm_raw.seen"]) == (0.5, 1, 1, 0)
+    assert as_written(["char a[10]; // 1"]) == ["char a [ 10 ] ;"]
 
 
 def test_inspect_says_how_gadgets_were_read(gadgets):

@@ -18,6 +18,7 @@ from baserate.datasets.errors import InputError, join_names
 from baserate.datasets.readers import detection
 from baserate.datasets.readers.files import InputFile
 from baserate.datasets.readers.labels import label_candidates
+from baserate.datasets.readers.npz import load_arrays
 from baserate.datasets.readers.tables.formats.delimited import read_delimited
 from baserate.datasets.readers.tables.raw_table import RawTable
 from baserate.datasets.source import Source
@@ -93,13 +94,7 @@ def _read_workbook(name: str, data: bytes, source: Source) -> list[RawTable]:
 
 def _read_npz(name: str, data: bytes, source: Source) -> RawTable:
     """Read each array as one or more columns. X_train and X_test become the parts of one table."""
-    try:
-        with np.load(io.BytesIO(data), allow_pickle=False) as file:
-            arrays = dict(file)
-    except (ValueError, MemoryError) as error:
-        raise InputError(
-            f"{name} is damaged, or holds Python objects, which could run code. Save plain arrays."
-        ) from error
+    arrays = load_arrays(name, data)
     if {"indptr", "indices"} <= set(arrays):
         raise InputError(f"{name} is a SciPy sparse matrix, without labels. Save both in the svmlight format.")
     by_part: dict[str, dict[str, np.ndarray]] = {}

@@ -28,7 +28,7 @@ _MIN_FAR_FRACTION = 0.25  # of each side, to be scored alone
 def near(context: AuditContext) -> Finding:
     """Score the test rows by their distance to the nearest training row, and measure the score without the nearest."""
     context.require_rows_that_can_repeat()
-    if context.job.model.needs_its_features or context.features.is_temporal:
+    if context.job.model.reads_sequence or context.features.is_temporal:
         raise NotApplicable("The features are sequences or counts over time, which have no distance between rows.")
     indices, outcomes = _sample_of_new_rows(context)
     sample = replace(context.sample, keeps_text=False)

@@ -12,6 +12,7 @@ from baserate.engine.views.formatting import fraction, number, percent, percent_
 from baserate.engine.views.values import Cell, Column, Table, Tone, view_name
 
 SPLITS = {"random": "random", "grouped": "one side"}
+RAW = "_raw"  # ends the name of a model that reads the code as written
 
 
 class Fit(NamedTuple):
@@ -42,24 +43,29 @@ class Scores:
 
     def title(self, model: str) -> str:
         network = "tiny network" if self.is_tiny else "VulDeePecker"
-        return {"svm": "SVM", "auto": "auto ensemble", "blstm": network}[model]
+        title = {"svm": "SVM", "auto": "auto ensemble", "blstm": network}[model.removesuffix(RAW)]
+        return f"{title}, raw" if model.endswith(RAW) else title
 
     def name(self, model: str) -> str:
         """Return the model's name in figure names, where a tiny network must not be mistaken for the paper's."""
-        return "tiny" if model == "blstm" and self.is_tiny else model
+        return model.replace("blstm", "tiny") if self.is_tiny else model
 
     def rows_for(self, split: str) -> list[ModelRow]:
         def finished(*fits: Fit) -> list[Run]:
             runs = (self.runs[fit] for fit in fits)
             return [run for run in runs if isinstance(run, Run)]
 
-        svms = finished(*(fit for fit in self.runs if fit.model == "svm" and fit.split == split))
+        def mean_row(model: str) -> ModelRow:
+            runs = finished(*(fit for fit in self.runs if fit.model == model and fit.split == split))
+            return ModelRow(model, f"{self.title(model)}, mean of {len(runs)}", model, runs)
+
         return [
-            ModelRow("svm", f"SVM, mean of {len(svms)}", "svm", svms),
+            mean_row("svm"),
+            mean_row("svm_raw"),
             ModelRow("svm_once", self.title("svm"), "svm", finished(Fit("svm", split))),
             *(
                 ModelRow(self.name(each), self.title(each), each, finished(Fit(each, split)))
-                for each in ("auto", "blstm")
+                for each in ("auto", "blstm", "blstm_raw")
             ),
         ]
 
@@ -69,9 +75,13 @@ class Scores:
 
     def notes(self, split: str) -> list[str]:
         """Return each model's notes, or the reason why its row is empty."""
-        runs = {self.title(model): self.runs[Fit(model, split)] for model in paper.MODELS}
-        texts = {title: " ".join(run.notes) if isinstance(run, Run) else run for title, run in runs.items()}
-        return [f"{title}: {text}" for title, text in texts.items() if text]
+        runs = {fit.model: run for fit, run in self.runs.items() if fit.split == split and not fit.repeat}
+        texts = {model: " ".join(run.notes) if isinstance(run, Run) else run for model, run in runs.items()}
+        return [
+            f"{self.title(model)}: {text}"
+            for model, text in texts.items()
+            if text and not (model.endswith(RAW) and text == texts[model.removesuffix(RAW)])
+        ]
 
 
 def _cell(value: float | None, tone: Tone = "") -> Cell:
@@ -80,6 +90,7 @@ def _cell(value: float | None, tone: Tone = "") -> Cell:
 
 def _published(scores: Scores, model: str) -> tuple[float | None, float | None, float | None]:
     """Return the paper's parameter count, AUC and TPR, with None for any that is not comparable with ours."""
+    model = model.removesuffix(RAW)
     if model == "blstm" and scores.is_tiny:
         return None, None, None
     parameters, auc, tpr = paper.MODELS[model]
@@ -99,8 +110,9 @@ def models_page(scores: Scores) -> Page:
     columns = [Column(title) for measure in ("parameters", "AUC", "TPR") for title in (measure, "paper")]
     notes = [
         *scores.notes("random"),
-        f"The SVM is linear, on 1- to 3-grams, with C = {scores.svm_c:g}. Its first row is a mean over splits; the "
-        "other rows use the first split. The auto ensemble stands in for AutoSklearn.",
+        f"The SVM is linear, on 1- to 3-grams, with C = {scores.svm_c:g}. A mean is over splits; the other rows "
+        "use the first split. The auto ensemble stands in for AutoSklearn.",
+        "Raw: on the code as written. The others see VAR0, FUN0 and INT0 in place of names and numbers.",
         "As in the paper, TPR is read off the test rows' own curve.",
     ]
     title = f"Table 4: random 80/10/10 split, TPR at {percent(scores.fpr)} FPR"
@@ -145,7 +157,7 @@ def duplicates_page(scores: Scores) -> Page:
     if len(tprs) > 1:
         spread = f" Such splits vary: the SVM's TPR ranges from {min(tprs):.2f} to {max(tprs):.2f}."
     notes = [
-        f"One side: gadgets with identical tokens are all in training or all in test (P3).{spread}",
+        f"One side: gadgets that are identical once symbolised are all in training or all in test (P3).{spread}",
         "Seen: test gadgets whose input the model was trained on. The network reads only 50 tokens, so gadgets that "
         "differ can still be the same to it.",
         *scores.notes("grouped"),

@@ -1,4 +1,4 @@
-"""How the score changes from one day to another, and as time passes."""
+"""How the score changes from one day to another."""
 
 from collections.abc import Callable, Collection
 
@@ -6,20 +6,14 @@ import numpy as np
 
 from baserate.engine.audit.context import AuditContext
 from baserate.engine.audit.findings import Finding, NotApplicable, at_least, finding
-from baserate.engine.audit.methods.timeline import assign_periods
 from baserate.engine.audit.sampling import with_training_rows
-from baserate.engine.core.experiment import SPLITS_IN_TIME
-from baserate.engine.core.grouping import indices_by_key
 from baserate.engine.core.parts import Part
 from baserate.engine.metrics.intervals import Interval, clopper_pearson
 from baserate.engine.metrics.operating import Counts
-from baserate.engine.pipeline.time_splits import time_segments
 from baserate.engine.views import formatting
 from baserate.engine.views.values import Cell, Column, Table, view_name
 
-# The thresholds for a finding.
-DAY_GAP_THRESHOLD = 0.2  # recall lost on other days
-DECAY_THRESHOLD = 0.05  # recall lost or FPR gained, between the first and last periods' confidence intervals
+DAY_GAP_THRESHOLD = 0.2  # recall lost on other days, for a finding
 
 _MAX_DAYS, _PERIODS = 8, 5
 
@@ -138,60 +132,3 @@ def _day_tables(matrix: DayMatrix, names: dict[int, str], unit: str) -> list[Tab
         return formatting.rate_cell(counts.fpr)
 
     return [table("recall", "Recall", recall_cell), table("fpr", "FPR", fpr_cell)]
-
-
-def decay(context: AuditContext) -> Finding:
-    """Compare recall and FPR on the earliest test rows with those on the latest."""
-    times = context.all_times
-    context.require_both_classes()
-    if context.experiment.split not in SPLITS_IN_TIME and not context.job.test_dataset:
-        raise NotApplicable(f"The {context.experiment.split} split ignores time, so it cannot show decay.")
-    by_period = _counts_by_period(context, times)
-    if len(by_period) < 2:
-        raise NotApplicable("The test rows have too few distinct times.")
-
-    first, last = by_period[0], by_period[-1]
-    recall_loss = first.recall_interval[0] - last.recall_interval[1]
-    fpr_gain = last.fpr_interval[0] - first.fpr_interval[1]
-    summary = (
-        f"From the earliest test rows to the latest, recall goes from {formatting.fraction(first.recall, 3)} to "
-        f"{formatting.fraction(last.recall, 3)} and FPR from {formatting.rate(first.fpr)} to "
-        f"{formatting.rate(last.fpr)}."
-    )
-    evidence = {"recall": [counts.recall for counts in by_period], "fpr": [counts.fpr for counts in by_period]}
-    return finding(at_least(max(recall_loss, fpr_gain), DECAY_THRESHOLD), summary, evidence, _decay_table(by_period))
-
-
-def _counts_by_period(context: AuditContext, times: np.ndarray) -> list[Counts]:
-    """Return the test counts in each period of time that has both benign rows and attacks."""
-    split_data = context.split_data
-    # Each class is divided into periods separately, so that a change in the mix of attacks is not mistaken for decay.
-    keys = split_data.labels.astype(np.int64)
-    if context.experiment.split == "time":  # divide each segment instead, since each has its own training rows
-        has_time = ~np.isnat(times)
-        keys[has_time] = time_segments(times[has_time], keys[has_time], split_data.has_benign)
-    is_test = split_data.parts == Part.TEST
-    keys, times = keys[is_test], times[is_test]
-    timed = np.flatnonzero(~np.isnat(times))
-    period_of_row = np.full(len(times), -1)
-    for members in indices_by_key(keys[timed]):
-        period_of_row[timed[members]] = assign_periods(times[timed[members]], _PERIODS)
-    periods = [context.evaluation.test.take(period_of_row == period) for period in range(_PERIODS)]
-    by_period = [rows.counts(rows.predicted > 0) for rows in periods]
-    return [counts for counts in by_period if counts.attacks and counts.benign]
-
-
-def _decay_table(by_period: list[Counts]) -> Table:
-    rows = [
-        [
-            Cell(f"{number} of {len(by_period)}"),
-            formatting.fraction_cell(counts.recall),
-            Cell(formatting.format_interval(counts.recall_interval)),
-            formatting.rate_cell(counts.fpr),
-            formatting.count_cell(counts.attacks + counts.benign),
-        ]
-        for number, counts in enumerate(by_period, 1)
-    ]
-    columns = [Column("stretch", left=True), *map(Column, ("recall", "95%", "FPR", "rows"))]
-    note = "Each class's test rows are divided into stretches of time separately."
-    return Table("Decay", columns, rows, notes=[note], name="decay")

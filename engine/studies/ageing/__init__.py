@@ -1,0 +1,1 @@
+"""How a detector decays as time passes, and what it takes to keep it working."""

@@ -1,0 +1,1 @@
+"""The ageing study's pages."""
