@@ -29,6 +29,7 @@ SUITES = (
     "packets",
     "flows",
     "alerts",
+    "errors",
     "gadgets",
     "authorship",
     "remover",

@@ -38,8 +38,8 @@ def run(inputs: Inputs) -> None:
         options = ("--model", "ncentroid", "--scaler", "standard")
         subprocess.run([BASERATE, "run", day, *options], check=True, capture_output=True)
         with terminal(BASERATE, day, *options) as app:
-            app.expect_exact("A: alerts")
-            time.sleep(2)
+            app.expect_exact("true alarms")
+            time.sleep(20)  # for the audit behind the answer
             times = {
                 "the alerts opened": [response_time(app, "A", "false alerts")],
                 "a first budget": [response_time(app, LEFT, "a day:")],

@@ -66,19 +66,19 @@ def run(inputs: Inputs) -> None:
             start_seconds = timed(lambda: app.expect_exact("(preview"))[0]
             line("a full day: start to the first preview", f"{start_seconds * 1e3:.0f}", "")
             time.sleep(15)
-            response_time(app, "j", "/standard")
+            response_time(app, "j", "(j k)")
             response_time(app, "t", "preview,")
             time.sleep(1)
             reload_seconds = response_time(app, "t", "binary") + timed(lambda: app.expect_exact("true alarms"))[0]
             time.sleep(5)
-            response_time(app, "m", "nearest neighbours")
-            response_time(app, "\x1b[B" * 4 + " ", "[x] knn")
+            response_time(app, "m", "Nearest neighbours")
+            response_time(app, "\x1b[B" * 4 + " ", "[x] Nearest n")
             preview_seconds = response_time(app, "\r", "preview,")
             line("a new model's preview", f"{preview_seconds * 1e3:.0f}", "about 1000")
             response_time(app, "0", "FPR")
             moves = {  # k-NN keeps every core busy meanwhile
                 "a moved threshold": [("\x1b[C", "FPR 2e-4"), ("\x1b[D", "FPR 1e-4")] * 4,
-                "a moved base rate": [("[", "1 in 10,000 an"), ("]", "1 in 1,000 an")] * 4,
+                "a moved base rate": [("[", "1 in 10,000"), ("]", "1 in 1,000")] * 4,
             }
             times = {name: [response_time(app, *move) for move in steps] for name, steps in moves.items()}
         for name, seconds in {**times, "stored results recalled": [reload_seconds]}.items():

@@ -1,5 +1,6 @@
 """Measures the bytes that the app sends in a typical session, and its output and CPU time while idle."""
 
+import re
 import zlib
 
 import pexpect
@@ -8,13 +9,13 @@ import psutil
 from benchmarks.app import BASERATE, terminal
 from benchmarks.measuring import Inputs, compile_kernels, empty_home, heading, line
 
-# Each step's keys, and the text that appears when it is done.
+# Each step's keys, and a pattern that appears when it is done.
 STEPS = {
-    "start, and five fits": ("", "true alarms"),
+    "start, five fits and the answer": ("", "beats|cannot tell"),
     "base rate and threshold, three steps": ("[←←", ""),
     "classes, confusion, its rows and back": ("23\r\x1b", ""),
     "curves and scaling": ("45", ""),
-    "the fast audit and the ladder": ("6", "forward in time"),
+    "the fast audit and the ladder": ("6w", "forward in time"),
 }
 _IDLE_SECONDS = 10
 
@@ -22,7 +23,7 @@ _IDLE_SECONDS = 10
 def _read_until_quiet(app: pexpect.spawn, seconds: float, text: str = "") -> bytes:
     """Return the app's output, once it contains `text` and nothing more has come for `seconds`."""
     received = b""
-    while app.expect([pexpect.TIMEOUT, b"(?s).+"], timeout=seconds) or text.encode() not in received:
+    while app.expect([pexpect.TIMEOUT, b"(?s).+"], timeout=seconds) or not re.search(text.encode(), received):
         received += app.after if isinstance(app.after, bytes) else b""
     return received
 
@@ -35,7 +36,7 @@ def _measure_session(size: tuple[int, int]) -> dict[str, str]:
             for key in keys:
                 app.send(key.replace("←", "\x1b[D"))
                 received += _read_until_quiet(app, 0.5)
-            received += _read_until_quiet(app, 2, "" if text.encode() in received else text)
+            received += _read_until_quiet(app, 2, "" if re.search(text.encode(), received) else text)
             compressed = compressor.compress(received) + compressor.flush(zlib.Z_SYNC_FLUSH)
             sent[name] = f"{len(received) / 1e3:.0f} kB ({len(compressed) / 1e3:.1f})"
             total += len(received)

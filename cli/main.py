@@ -1,9 +1,13 @@
 """The `baserate` command. A subcommand's module is imported only when it is used."""
 
+import errno
 import os
+import re
 import sys
 from collections import Counter
+from difflib import get_close_matches
 from importlib import import_module
+from typing import Any
 
 import click
 
@@ -27,6 +31,7 @@ COMMANDS = (
     "datasets",
     "fetch",
     "runs",
+    "errors",
     "report",
     "cache",
     "doctor",
@@ -49,6 +54,18 @@ def _refuse_repeated_options(command: click.Command, parent: click.Context, args
             _refuse_repeated_options(subcommand, ctx, rest[1:])
 
 
+def _refuse_mistyped_command(word: str) -> None:
+    """Raise a usage error for a bare word that is no command, dataset or path."""
+    from baserate.datasets.catalogue.entries import CATALOGUE
+
+    families = {name.partition("/")[0] for name in CATALOGUE}
+    if not re.fullmatch(r"\w[\w-]*", word) or word.casefold() in families or os.path.lexists(word):
+        return
+    close = get_close_matches(word.casefold(), [*COMMANDS, "help", *families], n=1)
+    guess = f" Did you mean {'--help' if close == ['help'] else close[0]}?" if close else ""
+    raise click.UsageError(f"{word!r} is not a command, a dataset or a file.{guess}")
+
+
 def _show_load_progress(line: str) -> None:
     from baserate.cli.output import show_progress
 
@@ -66,9 +83,23 @@ class _LazyGroup(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if not args or args[0] not in (*COMMANDS, "-h", "--help", "--version"):
+            if args:
+                _refuse_mistyped_command(args[0])
             args = ["app", *args]  # the default command
         _refuse_repeated_options(self, ctx, args)
         return super().parse_args(ctx, args)
+
+    def main(self, *args: Any, **options: Any) -> Any:
+        try:
+            try:
+                return super().main(*args, **options)
+            finally:
+                sys.stdout.flush()  # here, since a failure at exit could not be reported
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EPIPE):
+                raise
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # drops what is left in the buffer
+            sys.exit(1 if error.errno == errno.EPIPE else f"Error: Cannot write the output: {error.strerror}.")
 
     def invoke(self, ctx: click.Context) -> None:
         try:

@@ -61,7 +61,7 @@ def _print_views(console: Console, views: Iterable[View]) -> None:
             console.print(render.table_text(view, console.width), soft_wrap=True)
         elif isinstance(view, Plot) and view.series:
             height = 15 + math.ceil(len(view.series) / 2)
-            console.print(plots.plot_text(view, min(console.width, 100), height, terminal))
+            console.print(plots.draw_plot(view, min(console.width, 100), height, terminal)[0])
         elif isinstance(view, Passage):
             console.print(render.passage_text(view))
         if view.notes:

@@ -19,6 +19,8 @@ async def screenshot() -> str:
         while app.explorer.is_opening or not all(run.result for run in app.explorer.session.runs):
             await pilot.pause(0.2)
         await pilot.pause(0.5)
+        while app.explorer.results.is_busy:  # the repeats and the audit behind the answer
+            await pilot.pause(0.5)
         return app.export_screenshot()
 
 

@@ -56,6 +56,8 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.delenv("BASERATE_DATA", raising=False)
     # A port on which nothing listens, so that no test can start a real download.
     monkeypatch.setenv("BASERATE_MIRROR", "http://127.0.0.1:1")
+    # The app's automatic repeats would start a worker in most of its tests.
+    monkeypatch.setattr("baserate.engine.workers.extra_fits.AUTOMATIC_SECONDS", 0)
     return folder
 
 

@@ -17,12 +17,16 @@ if TYPE_CHECKING:
     from baserate.engine.results.result import Result
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Request:
     job: "Job"
     result: "Result"
     codes: Sequence[str]
-    is_automatic: bool  # not requested by the user; while it waits, a newer automatic request replaces it
+    is_automatic: bool  # not requested by the user; while it waits, one for another result replaces it
+
+    @property
+    def identity(self) -> object:
+        return _key(self.result), self.codes
 
 
 def _key(result: "Result") -> tuple[str, str]:
@@ -35,7 +39,7 @@ class Auditor:
     def __init__(self, owner: MessagePump, executor: Executor, on_change: Callable[[], object]) -> None:
         self._owner, self._executor, self._on_change = owner, executor, on_change
         self._audits: dict[tuple[str, str], Audit] = {}
-        self._started_automatically: set[tuple[str, str]] = set()
+        self._started_automatically: set[object] = set()
         self._waiting: list[_Request] = []
         self._stop: StopRequest | None = None  # None unless a request is running
         self.status = ""  # the current stage, or the last error
@@ -54,12 +58,14 @@ class Auditor:
 
     def run_automatically(self, job: "Job", result: "Result", codes: Sequence[str]) -> None:
         """Queue these checks at most once per result, so that a redraw does not restart a cancelled audit."""
-        if _key(result) in self._started_automatically:
+        request = _Request(job, result, tuple(codes), is_automatic=True)
+        if request.identity in self._started_automatically:
             return
-        self._started_automatically -= {_key(old.result) for old in self._waiting if old.is_automatic}
-        self._waiting = [old for old in self._waiting if not old.is_automatic]
-        self._started_automatically.add(_key(result))
-        self._queue(_Request(job, result, codes, is_automatic=True))
+        outdated = [old for old in self._waiting if old.is_automatic and _key(old.result) != _key(result)]
+        self._started_automatically -= {old.identity for old in outdated}
+        self._waiting = [old for old in self._waiting if old not in outdated]
+        self._started_automatically.add(request.identity)
+        self._queue(request)
 
     def run(self, job: "Job", result: "Result", codes: Sequence[str]) -> None:
         self._queue(_Request(job, result, codes, is_automatic=False))

@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Callable, Iterable
-from typing import TypeVar
+from functools import partial
+from typing import Generic, TypeVar
 
 from textual.message_pump import MessagePump
 
@@ -47,3 +48,53 @@ def run_in_background(
 def describe_error(error: Exception) -> str:
     """Return the message for the user. An unexpected error is prefixed with its type."""
     return str(error) if isinstance(error, InputError | WorkerFailed) else type_and_message(error)
+
+
+class LatestWork(Generic[Item]):
+    """Background work of which only the latest request matters. Use it on the UI thread only."""
+
+    def __init__(self, owner: MessagePump, on_change: Callable[[], object]) -> None:
+        self._owner, self._on_change = owner, on_change
+        self._key: object = None
+        self._request: object = None  # tells the events of the current work from those of earlier work
+        self._stop: StopRequest | None = None  # None unless it is running
+        self._item: Item | None = None
+        self.problem = ""
+
+    @property
+    def is_busy(self) -> bool:
+        return self._stop is not None
+
+    def get(self, key: object, work: Callable[[StopRequest], Iterable[Item]]) -> Item | None:
+        """Return the last item that the work for this key has yielded. A new key stops the old work and starts this."""
+        if key != self._key:
+            self.cancel()
+            self._key, self._item, self.problem = key, None, ""
+            request = self._request = object()
+            self._stop = run_in_background(
+                self._owner, work, partial(self._on_item, request), partial(self._on_end, request)
+            )
+        return self._item
+
+    def cancel(self) -> bool:
+        """Stop the work, and return whether it was running. It stays stopped until `reset` or a new key."""
+        was_busy = self.is_busy
+        if self._stop:
+            self._stop.now.set()
+            self.problem = "Cancelled. Press r to start again."
+        self._stop = self._request = None
+        return was_busy
+
+    def reset(self) -> None:
+        self.cancel()
+        self._key = None
+
+    def _on_item(self, request: object, item: Item) -> None:
+        if request is self._request:
+            self._item = item
+            self._on_change()
+
+    def _on_end(self, request: object, problem: str) -> None:
+        if request is self._request:
+            self._stop, self.problem = None, problem
+            self._on_change()

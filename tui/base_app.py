@@ -11,6 +11,7 @@ from rich.terminal_theme import TerminalTheme
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.color import Color
+from textual.events import Event, Key, Paste
 from textual.filter import LineFilter
 from textual.screen import Screen
 from textual.widgets import Input, Static
@@ -18,6 +19,7 @@ from textual.widgets import Input, Static
 from baserate.engine.views.values import strip_controls
 from baserate.engine.workers.executor import Executor
 from baserate.tui.theme import TO_ASCII, Theme, has_few_colours
+from baserate.tui.type_ahead import KeyQueue
 
 MIN_SIZE = (60, 18)
 # Black, red, green, yellow, blue, magenta, cyan and white. The standard yellow is unreadable on a light background.
@@ -58,8 +60,15 @@ class BaseApp(App[None]):
         self.animation_level = "none"  # every frame costs bytes over SSH
         self._last_message, self._last_message_time = "", 0.0
         self._first_screen = first_screen
+        self.keys = KeyQueue(self, super().on_event)
         self._theme_family = "ansi" if has_few_colours() else "textual"
         self.theme = f"{self._theme_family}-{theme.name}"
+
+    async def on_event(self, event: Event) -> None:
+        if isinstance(event, Key | Paste) and not event.is_forwarded:
+            await self.keys.add(event)
+        else:
+            await super().on_event(event)
 
     def get_default_screen(self) -> Screen[None]:
         return self._first_screen

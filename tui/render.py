@@ -1,16 +1,18 @@
 """Renders views as Rich text, for both the app and the commands. Markup and control codes in data have no effect."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from rich.cells import cell_len
 from rich.text import Text
 
-from baserate.engine.views.values import Cell, Passage, Table, strip_controls
+from baserate.engine.views.values import Cell, Column, Passage, Table, strip_controls
 from baserate.tui.theme import has_few_colours
 
 _MAX_CELL_WIDTH = 80
+_MIN_WRAPPED_WIDTH, _MAX_WRAPPED_LENGTH = 28, 2_000
+_NARROWEST_WRAPPED_WIDTH = 16  # a wrapping column shrinks to this before any cell is shortened
 _TONES = {"": "", "dim": "dim", "strong": "bold", "warn": "yellow"}
 # Heat-map shades, weakest first. Each sets text and background, so it is readable on a light or a dark terminal.
 _SHADES: dict[str, tuple[str, ...]] = {
@@ -52,60 +54,81 @@ def cell_text(cell: Cell, width: int, left: bool) -> Text:
     return text
 
 
-def fit_columns(table: Table, width: int) -> dict[int, int]:
-    """Return the width of each column to show, by column index.
+def wrapped_cell(cell: Cell, width: int) -> list[Text]:
+    lines = textwrap.wrap(cell.text[:_MAX_WRAPPED_LENGTH], width, break_on_hyphens=False) or [""]
+    return [one_line(line, _style(cell), width) for line in lines]
 
-    Empty columns are dropped, and then optional ones until the table fits. A wrapping last column takes the rest.
+
+def tile_text(cell: Cell, width: int, height: int, left: bool) -> Text:
+    """Return a cell that fills a block. A tall one leaves its last line blank, to set it off from the next."""
+    filled = height - 1 if height > 2 else height
+    lines = [Text(" " * width, _style(cell) if cell.shade else "") for _ in range(filled)]
+    middle = lines[(filled - 1) // 2] = one_line(cell.text, _style(cell), width)
+    middle.align("left" if left else "center", width)
+    return Text("\n", no_wrap=True, end="").join(lines)
+
+
+def fit_table(table: Table, width: int, *, has_long_texts: bool = False) -> tuple[Table, dict[int, int]]:
+    """Return the table with the texts that fit, and the width of each column to show, by its index.
+
+    Empty columns go first. Then titles get short, optional columns go, and cells get shorter. A wrapping last column
+    takes the rest.
     """
     gap = 2 if table.padded else 0
-    widths: dict[int, int] = {}
-    for index, column in enumerate(table.columns):
-        widest = max([cell_len(column.title), *(cell_len(row[index].text) for row in table.rows)])
+
+    def spare(widths: dict[int, int]) -> int:
+        return width - sum(widths.values()) - gap * len(widths)
+
+    forms = [lambda cell: cell.text, lambda cell: cell.short_text or cell.text]
+    for text_of in [lambda cell: cell.long_text or cell.text, *forms] if has_long_texts else forms:
+        columns, widths = table.columns, _widths(table, table.columns, text_of)
+        if spare(widths) < 0:
+            columns = [replace(column, title=column.short_title or column.title) for column in columns]
+            widths = _widths(table, columns, text_of)
+        for index in sorted(widths, key=lambda index: -table.columns[index].optional):
+            if columns[index].optional and spare(widths) < 0:
+                del widths[index]
+        can_shrink = text_of is forms[0] and columns and columns[-1].wraps
+        if spare(widths) >= (min(_NARROWEST_WRAPPED_WIDTH - widths.get(len(columns) - 1, 0), 0) if can_shrink else 0):
+            break
+    if columns and columns[-1].wraps and len(columns) - 1 in widths:
+        widths[len(columns) - 1] = max(10, widths[len(columns) - 1] + spare(widths))
+    rows = [
+        [cell if text_of(cell) is cell.text else replace(cell, text=text_of(cell)) for cell in row]
+        for row in table.rows
+    ]
+    return replace(table, columns=columns, rows=rows), widths
+
+
+def _widths(table: Table, columns: Sequence[Column], text_of: Callable[[Cell], str]) -> dict[int, int]:
+    """Return the width of each column that is not empty. One that wraps needs only so much."""
+    widths = {}
+    for index, column in enumerate(columns):
+        widest = max([cell_len(column.title), *(cell_len(text_of(row[index])) for row in table.rows)])
         if widest:
-            widths[index] = min(widest, _MAX_CELL_WIDTH)
-
-    def total_width() -> int:
-        return sum(widths.values()) + gap * len(widths)
-
-    for index in sorted(widths, key=lambda index: -table.columns[index].optional):
-        if table.columns[index].optional and total_width() > width:
-            del widths[index]
-    if table.columns and table.columns[-1].wraps:
-        last = len(table.columns) - 1
-        widths[last] = max(10, widths[last] + width - total_width())
+            limit = _MIN_WRAPPED_WIDTH if column.wraps else _MAX_CELL_WIDTH
+            widths[index] = widest if column.is_drawing else min(widest, limit)
     return widths
 
 
-def table_text(table: Table, width: int) -> Text:
-    """Render a table. If it is too wide, cells use their short forms, and then the columns move closer."""
-    widths = fit_columns(table, width + 2)  # the last column needs no gap after it
-
-    def is_too_wide() -> bool:
-        return sum(widths.values()) + 2 * (len(widths) - 1) > width
-
-    if is_too_wide():
-        rows = [
-            [replace(cell, text=cell.short_text) if cell.short_text else cell for cell in row] for row in table.rows
-        ]
-        table = replace(table, rows=rows)
-        widths = fit_columns(table, width + 2)
-    gap = "  " if table.padded else ""
-    if gap and is_too_wide() and not table.columns[-1].wraps:
+def table_text(table: Table, width: int, *, has_long_texts: bool = False) -> Text:
+    """Render a table. If even its shortest form is too wide, the columns move closer."""
+    table, widths = fit_table(table, width + 2, has_long_texts=has_long_texts)  # the last column needs no gap after it
+    gap, wraps = "  " if table.padded else "", table.columns[-1].wraps and len(table.columns) - 1 in widths
+    if gap and sum(widths.values()) + 2 * (len(widths) - 1) > width and not wraps:
         gap = " "
     heading = [Cell(column.title, tone="dim") for column in table.columns]
     lines = []
-    for row in (heading, *table.rows):
-        cells = (cell_text(row[index], size, table.columns[index].left) for index, size in widths.items())
-        lines.append(Text(gap).join(cells))
-        lines[-1].rstrip()
-        if table.columns[-1].wraps:
+    for row in (heading, *table.rows) if any(cell.text for cell in heading) else table.rows:
+        cells = [cell_text(row[index], size, table.columns[index].left) for index, size in widths.items()]
+        more: list[Text] = []
+        if wraps:
             *other_widths, last_width = widths.values()
-            indent = sum(other_widths) + 2 * len(other_widths)
-            first, *rest = textwrap.wrap(row[-1].text, last_width) or [""]
-            lines[-1:] = [
-                lines[-1][:indent] + plain(first, _style(row[-1])),
-                *(plain(" " * indent + more) for more in rest),
-            ]
+            cells[-1], *more = wrapped_cell(row[-1], last_width)
+            more = [Text(" " * (sum(other_widths) + len(gap) * len(other_widths))) + line for line in more]
+        lines += [Text(gap).join(cells), *more]
+    for line in lines:
+        line.rstrip()
     return Text("\n", no_wrap=True, overflow="ellipsis").join(lines)
 
 

@@ -52,5 +52,5 @@ def score(file: str, as_json: bool, **options: Any) -> None:
         print_json(run_summaries(comparison))
     else:
         *views, notes = result_views(result, deployment, plots=True)
-        print_views([*views, *curve_views(comparison, Style(), with_bands=False), notes])
+        print_views([*views, *curve_views(comparison, Style()), notes])
     export_results(comparison, options)

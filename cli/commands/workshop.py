@@ -15,6 +15,7 @@ from baserate.datasets.errors import InputError
 from baserate.datasets.load import load
 from baserate.datasets.source import Source
 from baserate.engine.audit.audit import all_check_codes
+from baserate.engine.core.choices import USUAL_REPEATS
 from baserate.engine.core.deployment import Deployment
 from baserate.engine.core.experiment import PROTOCOLS
 from baserate.engine.pipeline.job import Job
@@ -96,19 +97,22 @@ def _run_study(name: str, executor: Executor) -> None:
 def _run_tour(executor: Executor) -> None:
     print_message("Running the tour.")
     jobs: list[Job] = []
-    audited: dict[str, Job] = {}
+    checks: dict[str, tuple[Job, set[str]]] = {}
     planner = Planner(executor)
     for stop in STOPS:
         choices = stop.choices(None)
         for protocol in PROTOCOLS:
-            jobs += all_jobs(planner.plan(choices.with_values({"protocol": protocol}), Deployment()))
-        if stop.is_audited:
-            audited |= {job.id: job for job in all_jobs(planner.plan(choices, Deployment()))}
+            runs = planner.plan(choices.with_values({"protocol": protocol, "repeats": USUAL_REPEATS}), Deployment())
+            # The app repeats runs by itself to compare them, and gives every run the fast checks.
+            jobs += all_jobs(runs) if len(runs) > 1 else [runs[0].first]
+            for run in runs:
+                is_full = stop.is_audited and protocol == choices.base.protocol
+                checks.setdefault(run.first.id, (run.first, set()))[1].update(all_check_codes(fast_only=not is_full))
     results = wait_for_fits(jobs, executor)
     for result in results.values():
         if result.predictions is None or result.storage_problem:
             raise InputError(f"The folder is not complete. {result.reason or result.storage_problem}")
-    for job in audited.values():
-        audit = wait_for_audit(job, results[job.id], all_check_codes(), executor)
-        if audit.missing(all_check_codes(), include_stale=False):
+    for job, codes in checks.values():
+        wanted = [code for code in all_check_codes() if code in codes]
+        if wait_for_audit(job, results[job.id], wanted, executor).missing(wanted, include_stale=False):
             raise InputError("The folder is not complete: the audit did not finish.")

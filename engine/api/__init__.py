@@ -39,7 +39,7 @@ from baserate.engine.audit.driver import apply_finding, run_audit
 from baserate.engine.audit.selection import AuditSettings
 from baserate.engine.core.deployment import Deployment
 from baserate.engine.core.parts import Part
-from baserate.engine.reports import paper
+from baserate.engine.reports import error_analysis, paper
 from baserate.engine.reports.audit_summary import audit_summary
 from baserate.engine.reports.comparison_summary import repeats_summary, run_summaries
 from baserate.engine.reports.experiment_file import read_experiment_file
@@ -66,6 +66,7 @@ __all__ = [
     "WorkerFailed",
     "audit",
     "compare",
+    "error_rows",
     "flows",
     "load",
     "predict",
@@ -280,6 +281,20 @@ def predictions(result: Result, target_fpr: float | None = None, **options: Any)
     if result.predictions is None:
         raise InputError(f"There are no predictions. The run is {result.status}: {result.reason}")
     return predictions_table(result, run.deployment.rule)
+
+
+def error_rows(result: Result, against: Result | None = None, **options: Unpack[DeploymentOptions]) -> pl.DataFrame:
+    """Return the test rows, worst first, with `class`, `called`, `wrong` and `score` before the data's own columns.
+
+    With `against`, return only the rows on which the two runs decide differently. For where errors gather, see
+    `result.table("slices")`.
+    """
+    refuse_unknown(options, DeploymentOptions.__annotations__)
+    run, other = _run_of(result, options), against and _run_of(against, {}).first
+    for each in (result, against):
+        if each and each.predictions is None:
+            raise InputError(f"There are no rows. The run is {each.status}: {each.reason}")
+    return error_analysis.error_rows(run.first, other, run.deployment).frame()
 
 
 def _run_of(result: object, options: Mapping[str, Any]) -> RepeatedRun:

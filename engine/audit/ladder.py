@@ -64,7 +64,7 @@ def run_ladder(context: AuditContext) -> Iterator[MeasuredStep]:
         yield MeasuredStep(_not_applied("no identifiers", step, "The model was given none."))
 
     seen = int(run.test.seen.sum())
-    note = f"{seen:,} of {len(run.test):,} test rows were seen in training."
+    note = f"{seen:,} of {len(run.test):,} test rows duplicate a training row."
     step = replace(_step("unseen rows only", _unseen_only(run), target, note), applies=seen > 0)
     yield MeasuredStep(step, Outcomes.of(run).unseen, bool(context.evaluation.test.seen.any()), REPEATS)
 
@@ -132,7 +132,7 @@ def _forward_step(context: AuditContext, previous: Step, group: str | None, targ
     except Unsuitable as reason:
         return MeasuredStep(replace(_not_applied(name, previous, str(reason)), counts=None))
     unseen = untrained_classes(run)
-    note = f"Unseen in training: {join_names(unseen)}." if unseen else "Every class was seen in training."
+    note = f"Not in training: {join_names(unseen)}." if unseen else "Every class is in training."
     step = replace(_step(name, _unseen_only(run), target, note), at_base_rate=True)
     # A detector's own split is in time order too.
     is_skipped = context.experiment.split not in ("forward", "prefix")

@@ -97,13 +97,17 @@ def _inflated(headline: str, mcc: float | None, inflation: list[Finding]) -> Ver
     if first.effect and mcc is not None:
         # The effect may be measured on a sample or on the new rows alone, so it is taken off the headline.
         without = max(mcc - first.effect.size, min(first.effect.after, 0.0))
-        second = f"Without that, MCC is about {without:z.{3 if without > 0.95 else 2}f}"
+        second = f"Without that, MCC is {about(without)}"
     else:
         second = "Its effect on MCC could not be measured"
     if others:
         second += f"; {join_names(others, 3)} may lower it further"
     sentences = [f"The headline ({headline}) is inflated: {_named(first)}.", f"{second}.", _first_step(first)]
     return Verdict("inflated", sentences, mcc, without, first)
+
+
+def about(mcc: float) -> str:
+    return f"about {mcc:z.{3 if mcc > 0.95 else 2}f}"
 
 
 def _can_inflate(found: Finding) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from baserate.engine.audit.audit import Audit
 from baserate.engine.audit.checks import CHECKS, INFLATION, PITFALLS
 from baserate.engine.audit.findings import Finding
-from baserate.engine.audit.ladder_views import ladder_views
+from baserate.engine.audit.ladder_views import ladder_views, waterfall_table
 from baserate.engine.audit.verdict import verdict_of
 from baserate.engine.core.deployment import Deployment
 from baserate.engine.views import formatting
@@ -95,7 +95,7 @@ def _pitfall_cells(ordered: Sequence[Finding]) -> list[Cell]:
 def overview_table(audit: Audit, findings: Sequence[Finding], width: int = 0) -> Table:
     """Return one short row for each of these checks, in which a finding goes by its title.
 
-    If `width` has room for the pitfalls' names beside the titles, long summaries are cut rather than those names.
+    If `width` has room for the pitfalls' names beside the titles, long summaries wrap rather than displace those names.
     """
     ordered = in_order(audit, findings)
     rows = [
@@ -174,11 +174,14 @@ def audit_views(audit: Audit, deployment: Deployment, *, in_full: bool, width: i
     """
     findings = in_order(audit, audit.findings(deployment))
     shown = [found for found in findings if found.counts or (in_full and found.views)]
-    ladder = ladder_views(audit, deployment, width)
+    ladder = ladder_views(audit, deployment)
+    if not in_full:
+        waterfall = [waterfall_table(audit, deployment, min(width, 100))] if width and audit.ladder.steps else []
+        ladder = [*waterfall, ladder[0]]
     return [
         verdict_prose(audit, findings, deployment),
         findings_view(audit, findings),
-        *(ladder if in_full else ladder[:1]),
+        *ladder,
         checks_table(audit, findings),
         *(view for found in shown for view in finding_views(audit, found)),
     ]

@@ -15,9 +15,10 @@ OTHER_TOOL = "scores"  # the "model" of a file of scores
 
 @dataclass(frozen=True)
 class Model:
-    title: str
+    title: str  # what a person calls it
     estimator: str  # package.module:Class
     params: Mapping[str, Param] = field(default_factory=dict)
+    about: str = ""  # if its title does not say enough
     ignores_scale: bool = False
     cost: int = 5  # rough rank of running time, to order a queue
     extra_bytes_per_row: int = 200  # beyond the matrix itself, to estimate memory
@@ -50,14 +51,14 @@ def _linear_params(model: str) -> dict[str, Param]:
 
 MODELS = {
     "dtree": Model(
-        "decision tree",
+        "Decision tree",
         f"{_HERE}.trees.estimators:DecisionTree",
         {"max_depth": _DEPTH, "max_features": CountOrFractionParam(None, (None, "sqrt"))},
         ignores_scale=True,
         cost=2,
     ),
     "rforest": Model(
-        "random forest",
+        "Random forest",
         f"{_HERE}.trees.estimators:RandomForest",
         {
             "n_estimators": IntParam(100, maximum=10_000),
@@ -68,7 +69,7 @@ MODELS = {
         cost=7,
     ),
     "bag": Model(
-        "bagged trees",
+        "Bagged trees",
         f"{_HERE}.trees.estimators:Bagging",
         {
             "n_estimators": IntParam(10, maximum=10_000),
@@ -85,7 +86,7 @@ MODELS = {
         cost=6,
     ),
     "knn": Model(
-        "nearest neighbours",
+        "Nearest neighbours",
         f"{_HERE}.neighbours:NearestNeighbours",
         {
             "n_neighbors": IntParam(1, maximum=1_000),
@@ -94,9 +95,9 @@ MODELS = {
         cost=9,
         extra_bytes_per_row=800,
     ),
-    "ncentroid": Model("nearest centroid", f"{_HERE}.neighbours:NearestCentroid", cost=1),
+    "ncentroid": Model("Nearest centroid", f"{_HERE}.neighbours:NearestCentroid", cost=1),
     "linsvc": Model(
-        "linear SVM", f"{_HERE}.linear.estimators:LinearSVM", _linear_params("linsvc"), cost=3, accepts_sparse=True
+        "Linear SVM", f"{_HERE}.linear.estimators:LinearSVM", _linear_params("linsvc"), cost=3, accepts_sparse=True
     ),
     "rbfsvc": Model(
         "RBF SVM",
@@ -113,7 +114,7 @@ MODELS = {
         under_paper={"gamma": "auto"},
     ),
     "binlr": Model(
-        "logistic regression",
+        "Logistic regression",
         f"{_HERE}.linear.estimators:LogisticRegression",
         _linear_params("binlr"),
         cost=3,
@@ -135,45 +136,56 @@ MODELS = {
         accepts_sparse=True,
     ),
     "majority": Model(
-        "always the commonest class", "sklearn.dummy:DummyClassifier", ignores_scale=True, cost=0, accepts_sparse=True
+        "Majority class",
+        "sklearn.dummy:DummyClassifier",
+        about="always predicts the commonest class",
+        ignores_scale=True,
+        cost=0,
+        accepts_sparse=True,
     ),
-    "stump": Model("one rule on one column", f"{_HERE}.trees.estimators:Stump", ignores_scale=True, cost=1),
+    "stump": Model(
+        "One rule", f"{_HERE}.trees.estimators:Stump", about="one threshold on one column", ignores_scale=True, cost=1
+    ),
     "auto": Model(
-        "a budgeted search, blended",
+        "Auto ensemble",
         f"{_HERE}.auto_ensemble:AutoEnsemble",
         {"candidates": IntParam(10, maximum=1_000), "seconds": FloatParam(60.0)},
+        about="a budgeted search, blended",
         ignores_scale=True,
         cost=9,
         accepts_sparse=True,
         libraries=("lightgbm",),
     ),
     "boxplot": Model(
-        "detector: Tukey's fences",
+        "Boxplot",
         f"{_HERE}.detectors.baselines:Boxplot",
         {"factor": FloatParam(1.5, allows_zero=True)},
+        about="a detector: Tukey's fences",
         ignores_scale=True,
         cost=1,
         is_detector=True,
         features="rate",
     ),
     "iforest": Model(
-        "detector: isolation forest",
+        "Isolation forest",
         f"{_HERE}.detectors.baselines:IsolationForest",
         {"n_estimators": IntParam(100, maximum=10_000)},
+        about="a detector",
         ignores_scale=True,
         merges_duplicates=False,
         is_detector=True,
     ),
     "kitsune": Model(
-        "detector: autoencoder ensemble",
+        "Kitsune",
         f"{_HERE}.detectors.kitsune:Kitsune",
         {"mapping_rows": IntParam(5_000, minimum=2), "largest_cluster": IntParam(10), "learning_rate": FloatParam(0.1)},
+        about="a detector: an ensemble of autoencoders",
         ignores_scale=True,
         merges_duplicates=False,
         is_detector=True,
     ),
     "blstm": Model(
-        "VulDeePecker's network",
+        "VulDeePecker",
         f"{_HERE}.network.blstm:Blstm",
         {
             "units": IntParam(300, maximum=2_000),
@@ -181,6 +193,7 @@ MODELS = {
             "epochs": IntParam(10, maximum=1_000),
             "batch": IntParam(64),
         },
+        about="a recurrent network for code",
         ignores_scale=True,
         cost=10,
         libraries=("torch",),
@@ -197,20 +210,25 @@ def find_model(name: str) -> Model:
     if name in MODELS:
         return MODELS[name]
     if name == OTHER_TOOL:
-        return Model("another tool's scores", "", ignores_scale=True, cost=0)
+        return Model("Another tool's scores", "", ignores_scale=True, cost=0)
     if re.fullmatch(r"\w+(\.\w+)*:\w+", name):
         return Model(name, name, is_external=True, merges_duplicates=False, accepts_sparse=True)
     raise unknown_name_error("model", name, MODELS)
 
 
+def model_title(experiment: Experiment) -> str:
+    """Return the run's name, or else a built-in model's title. A stored run may name an unknown model."""
+    return experiment.name or (MODELS[experiment.model].title if experiment.model in MODELS else experiment.model)
+
+
 def model_of(experiment: Experiment) -> Model:
     model = find_model(experiment.model)
-    if _solver_of(experiment) != OWN_SOLVER:  # where these solvers stop depends on the number of rows
+    if solver_of(experiment) != OWN_SOLVER:  # where these solvers stop depends on the number of rows
         return replace(model, merges_duplicates=False, cost=8, extra_bytes_per_row=1_400)
     return replace(model, is_detector=True) if experiment.external and experiment.external.is_detector else model
 
 
-def _solver_of(experiment: Experiment) -> str:
+def solver_of(experiment: Experiment) -> str:
     if experiment.model not in SCIKIT_LEARN_SOLVERS:
         return OWN_SOLVER
     return str(dict(experiment.params).get("solver", OWN_SOLVER))
@@ -235,7 +253,7 @@ def default_params(experiment: Experiment) -> dict[str, Value]:
     defaults = {param: spec.default for param, spec in model.params.items()}
     if experiment.protocol == "paper":
         defaults |= model.under_paper
-    defaults |= _SOLVER_DEFAULTS.get(_solver_of(experiment), {})
+    defaults |= _SOLVER_DEFAULTS.get(solver_of(experiment), {})
     if experiment.imbalance and "class_weight" in defaults:  # the option takes the place of the model's own weights
         defaults["class_weight"] = None
     tuned = list(dict(experiment.grid)) or tuned_params(experiment.model)

@@ -222,7 +222,7 @@ def _notes(job: Job, split_data: SplitData, tests_same_traffic: bool) -> list[st
             notes.append(f"{imputed:,} missing or infinite values were imputed from the training rows.")
     unseen = np.setdiff1d(split_data.classes_in(Part.TEST), split_data.classes_in(Part.TRAIN))
     if len(unseen):
-        notes.append(f"Unseen in training: {join_names(split_data.classes[label] for label in unseen)}.")
+        notes.append(f"Not in training: {join_names(split_data.classes[label] for label in unseen)}.")
     if not features.is_scalable and not job.model.ignores_scale:
         notes.append("No scaler is applied: a document's terms are already weighted, and most are 0.")
     if job.model.is_detector and (job.experiment.imbalance or job.experiment.calibrate != "none"):

@@ -124,6 +124,8 @@ def _with_params(experiment: Experiment) -> Experiment:
         param: tuple(checked_params(name, {param: value})[param] for value in values)
         for param, values in (experiment.grid if experiment.tune else ())
     }
+    if "solver" in grid and not find_model(name).is_external:
+        raise InputError(f"{name}.solver cannot be tuned. Give one solver, or leave out --tune to compare them.")
     for param, values in grid.items():
         if param in chosen or not values:
             raise InputError(f"To tune {name}.{param}, give it a list of values and do not also set it.")

@@ -1,8 +1,9 @@
 """Views as one self-contained HTML page, with no scripts or external resources."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
 
+from baserate.engine.reports.answer import EVIDENCE
 from baserate.engine.reports.plots import as_image
 from baserate.engine.reports.tables import exported_content, plain_text
 from baserate.engine.views.values import Cell, Passage, Plot, Prose, Table, View, strip_controls
@@ -23,6 +24,9 @@ p { margin: .3rem 0; overflow-wrap: anywhere }
 table ~ p, .dim { color: #59636e }
 figure { display: inline-block; vertical-align: top; max-width: 32rem; margin: 1.5rem 1rem 0 0 }
 svg { width: 32rem; max-width: 100%; height: auto }
+dl { display: grid; grid-template-columns: max-content 1fr; gap: .6rem 1.5rem; font-size: 17px }
+dt { font-weight: 600 } dd { margin: 0 } dd a { font-size: 13px } a { color: #0b62b8 }
+nav ol { columns: 20rem; font-size: 14px; margin: 0 }
 code, pre { font-size: 13px; white-space: pre-wrap }
 .wraps { white-space: normal } .left { text-align: left } .strong { font-weight: 600 } .warn { color: #9a3d00 }
 </style>
@@ -30,8 +34,30 @@ code, pre { font-size: 13px; white-space: pre-wrap }
 
 
 def as_html(title: str, views: Sequence[View]) -> str:
+    """Return a page that opens with the answer, if the views have one, and then a table of contents."""
     heading = escape(plain_text(title))
-    return f"{_HEAD}<title>{heading}</title>\n<h1>{heading}</h1>\n" + "\n".join(map(_section, views)) + "\n</html>\n"
+    anchors = {view.name: f"view-{index}" for index, view in reversed(list(enumerate(views)))}
+    opening = [_answer(view, anchors) for view in views if isinstance(view, Table) and view.name == "answer"]
+    rest = {f"view-{index}": view for index, view in enumerate(views) if view.name != "answer"}
+    links = "".join(
+        f'<li><a href="#{anchor}">{escape(plain_text(view.title))}</a></li>' for anchor, view in rest.items()
+    )
+    contents = [f"<nav><h2>Contents</h2><ol>{links}</ol></nav>"] if len(rest) > 2 else []
+    body = "\n".join([*opening, *contents, *(_section(view, anchor) for anchor, view in rest.items())])
+    return f"{_HEAD}<title>{heading}</title>\n<h1>{heading}</h1>\n{body}\n</html>\n"
+
+
+def _answer(table: Table, anchors: Mapping[str, str]) -> str:
+    """Each line links to the first of its views of evidence that the page has."""
+    lines = []
+    for key, (question, answer) in zip(table.keys, table.rows, strict=True):
+        anchor = next((anchors[name] for name in EVIDENCE[key] if name in anchors), None)
+        link = f' <a href="#{anchor}">Evidence</a>' if anchor else ""
+        lines.append(
+            f'<dt>{escape(question.text)}</dt><dd class="{answer.tone}">{escape(plain_text(answer.text))}{link}</dd>'
+        )
+    notes = "".join(f'<p class="dim">{escape(strip_controls(note))}</p>' for note in table.notes)
+    return f"<section><h2>{escape(table.heading)}</h2><dl>{''.join(lines)}</dl>{notes}</section>"
 
 
 def as_notebook_html(views: Sequence[View]) -> str:
@@ -39,11 +65,12 @@ def as_notebook_html(views: Sequence[View]) -> str:
     return "\n".join(map(_section, views)).replace("<h2>", "<p><b>").replace("</h2>", "</b></p>")
 
 
-def _section(view: View) -> str:
+def _section(view: View, anchor: str = "") -> str:
+    identity = f' id="{anchor}"' if anchor else ""
     if isinstance(view, Plot):
         svg = as_image(view).decode()
         caption = escape(plain_text(" ".join([f"{view.heading}.", *view.notes])))
-        return f"<figure>{svg[svg.index('<svg') :]}<figcaption>{caption}</figcaption></figure>"
+        return f"<figure{identity}>{svg[svg.index('<svg') :]}<figcaption>{caption}</figcaption></figure>"
     body = ""
     if isinstance(view, Table):
         body = _table(view)
@@ -51,7 +78,7 @@ def _section(view: View) -> str:
         body = _passage(view)
     paragraph = "<p><code>{}</code></p>" if isinstance(view, Prose) and view.is_code else "<p>{}</p>"
     notes = "".join(paragraph.format(escape(strip_controls(note))) for note in view.notes)
-    return f"<section><h2>{escape(plain_text(view.heading))}</h2>{body}{notes}</section>"
+    return f"<section{identity}><h2>{escape(plain_text(view.heading))}</h2>{body}{notes}</section>"
 
 
 def _shade_style(cell: Cell) -> str:
@@ -75,7 +102,8 @@ def _table(table: Table) -> str:
         elements = []
         for cell, column in zip(cells, columns, strict=True):
             classes = f"{cell.tone} {'left' if column.left else ''}{' wraps' if column.wraps else ''}"
-            text = f"<b>{escape(plain_text(cell.text))}</b>" if cell.is_best else escape(plain_text(cell.text))
+            text = escape(plain_text(cell.long_text or cell.text))
+            text = f"<b>{text}</b>" if cell.is_best else text
             elements.append(f'<{tag} class="{classes}"{_shade_style(cell)}>{text}</{tag}>')
         return f"<tr>{''.join(elements)}</tr>\n"
 

@@ -126,7 +126,7 @@ def _views_of(request: TableRequest, comparison: Comparison) -> dict[str, View]:
     style = request.style
     table = captioned_table(request, comparison)
     if request.views is None:
-        others = sweep_views(comparison, style) or [curves.roc_plot(comparison, style, with_bands=True)]
+        others = sweep_views(comparison, style) or [curves.roc_plot(comparison, style, bands=len(comparison.runs))]
         if any(result.experiment.calibrate != "none" for result in comparison.results):
             others.append(curves.reliability_plot(comparison, style))
         others = [view for view in others if not isinstance(view, Plot) or view.series]

@@ -32,6 +32,7 @@ _DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
 _MARKERS = "os^DvPX*<>hp"
 _COLOURS = ("#000000", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b07800", "#3d9bd1")  # after Okabe and Ito
 _MARKERS_A_LINE = 7
+_HATCHES, _BAR_WIDTH = ("", "/////"), 0.36
 _MAX_BANDS = 8  # more would hide the lines
 
 
@@ -85,6 +86,8 @@ def _draw(plot: Plot, axes: "Axes") -> list[Any]:
     lines = [_draw_series(axes, series, index, has_bands) for index, series in enumerate(plot.series)]
     if plot.cursor is not None:
         axes.axvline(plot.cursor, color="grey", linewidth=0.6)
+    if plot.shaded:
+        axes.axvspan(plot.shaded.low, plot.shaded.high, color="grey", alpha=0.15, linewidth=0)
     if plot.has_diagonal:
         axes.axline((0, 0), slope=1, color="grey", linewidth=0.6)
     for matplotlib_axis, set_limits, axis in ((axes.xaxis, axes.set_xlim, plot.x), (axes.yaxis, axes.set_ylim, plot.y)):
@@ -110,12 +113,17 @@ def _has_long_ticks(axis: Axis) -> bool:
 
 def _draw_series(axes: "Axes", series: Series, index: int, has_band: bool) -> Any:
     colour, step = _COLOURS[index % len(_COLOURS)], math.ceil(len(series.x) / _MARKERS_A_LINE)
+    if series.band and series.style == "bars":
+        starts, ends = series.band
+        heights = [end - start for start, end in zip(starts, ends, strict=True)]
+        look = {"facecolor": (colour, 0.25), "edgecolor": colour, "hatch": _HATCHES[index % len(_HATCHES)]}
+        return axes.bar(series.x, heights, _BAR_WIDTH, starts, linewidth=0.7, **look)  # type: ignore[arg-type]
     (line,) = axes.plot(
         series.x,
         series.y,
         color=colour,
         linewidth=1,
-        linestyle=_DASHES[index % len(_DASHES)] if series.is_joined else "none",
+        linestyle=_DASHES[index % len(_DASHES)] if series.style == "line" else "none",
         marker=_MARKERS[index % len(_MARKERS)],
         markersize=3.5,
         markerfacecolor="white",
@@ -123,7 +131,7 @@ def _draw_series(axes: "Axes", series: Series, index: int, has_band: bool) -> An
         # Staggered on a dense curve, so that the markers of curves that coincide do not hide each other.
         markevery=(3 * index % step, step) if step > 2 else 1,
     )
-    if series.band and not series.is_joined:
+    if series.band and series.style == "points":
         axes.vlines(series.x, *series.band, color=colour, linewidth=0.8)
     elif series.band and has_band:
         axes.fill_between(series.x, *series.band, color=colour, alpha=0.1, linewidth=0)

@@ -29,6 +29,8 @@ _LATEX = {
     "≤": r"$\leq$",
     "±": r"$\pm$",
     "†": r"\dag{}",
+    "§": r"\S{}",
+    "»": r"$\gg$",
     "…": r"\ldots{}",
     "·": r"$\cdot$",
     "→": r"$\rightarrow$",
@@ -65,7 +67,7 @@ def as_csv(table: Table) -> str:
     def field(cell: Cell) -> object:
         if cell.value is not None and not cell.is_qualified:
             return cell.value
-        text = plain_text(cell.text)
+        text = plain_text(cell.csv_text or cell.text)
         return "" if text == DASH else escape_formula(text)
 
     columns, rows = _with_interval_columns(*exported_content(table))
@@ -86,7 +88,7 @@ def as_frame(table: Table) -> pl.DataFrame:
     series = []
     for index, name in enumerate(names):
         cells = [row[index] for row in rows]
-        texts = [None if cell.text in ("", DASH) else plain_text(cell.text) for cell in cells]
+        texts = [None if cell.text in ("", DASH) else plain_text(cell.csv_text or cell.text) for cell in cells]
         is_numeric = all(
             (cell.value is not None and not cell.is_qualified) or not text
             for cell, text in zip(cells, texts, strict=True)

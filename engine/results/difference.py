@@ -63,7 +63,7 @@ class Pair:
         self.repeats = min(len(first.results), len(second.results))
         self._shared = []  # for each repeat and each run, the positions of the shared rows among its test rows
         for one, other in zip(first.results, second.results, strict=False):
-            _check_comparable(one, other)
+            check_comparable(one, other)
             rows = _rows(one, Part.TEST), _rows(other, Part.TEST)
             self._shared.append(np.intersect1d(*rows, assume_unique=True, return_indices=True)[1:])
 
@@ -151,7 +151,7 @@ def _threshold_variance(run: RepeatedRun, key: str) -> float:
 
 def are_comparable(first: Result, second: Result) -> bool:
     try:
-        _check_comparable(first, second)
+        check_comparable(first, second)
     except InputError:
         return False
     return True
@@ -162,7 +162,7 @@ def _rows(result: Result, *parts: Part) -> np.ndarray:
     return np.flatnonzero(np.isin(result.done.parts[result.test_offset :], parts))
 
 
-def _check_comparable(first: Result, second: Result) -> None:
+def check_comparable(first: Result, second: Result) -> None:
     # A file of scores has no features to fingerprint, so only its row indices and labels are compared.
     sources = {(result.test_origin or result.origin).fingerprint for result in (first, second) if result.features}
     if len(sources) > 1 or not (_test_rows_are_in(first, second) and _test_rows_are_in(second, first)):

@@ -191,6 +191,13 @@ def on_same_test_rows(result: Result) -> list[ResultEntry]:
     ]
 
 
+def newest_id() -> str:
+    newest, _ = list_stored(slice(1))
+    if not newest:
+        raise InputError("Nothing is stored yet. Run something first.")
+    return newest[0].result.id
+
+
 def newest_comparison() -> list[str]:
     """Return the ids of the newest result for each model and scaler that shares the newest result's set-up.
 

@@ -68,7 +68,7 @@ class StudyState:
     @property
     def printed_views(self) -> Sequence[View]:
         views = [view for page in self.pages.values() if page.is_printed for view in page.views]
-        return [self.study.outcome_view, *(self.report.printed if self.report else views)]
+        return [*self.study.opening(self.settings.source), *(self.report.printed if self.report else views)]
 
     @property
     def exported_views(self) -> Sequence[View]:

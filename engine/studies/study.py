@@ -40,9 +40,9 @@ class Study:
         """Whether it can run on the explorer's data."""
         return dataset.kind in self.kinds and bool(dataset.time_column or not self.needs_times)
 
-    @property
-    def outcome_view(self) -> Prose:
-        return Prose("", [self.outcome])
+    def opening(self, source: Source) -> list[Prose]:
+        """Return the outcome as a view. On other data it would read as a finding about that."""
+        return [] if source.name and not self.is_grid else [Prose("", [self.outcome])]
 
     @property
     def package(self) -> str:

@@ -17,7 +17,7 @@ WEAK_RECALL = 0.9
 MANY_CLASSES = 30  # more than a screen holds, so the weakest come first
 
 
-def class_table(result: Result, deployment: Deployment) -> Table:
+def class_table(result: Result, deployment: Deployment, bar_width: int = 10) -> Table:
     evaluation = evaluate(result, deployment.rule)
     listed = [
         (label, metrics)
@@ -32,7 +32,7 @@ def class_table(result: Result, deployment: Deployment) -> Table:
         "class": Column("class", left=True),
         "train": Column("train", optional=5),
         "test": Column("test"),
-        "repeats": Column("repeats", optional=3),
+        "repeats": Column("left out", optional=3),
         "distinct": Column("distinct", optional=1),
         "wrong": Column("wrong", optional=2),
         "recall": Column("recall"),
@@ -52,7 +52,7 @@ def class_table(result: Result, deployment: Deployment) -> Table:
     if not evaluation.new_rows:
         hidden.add("novel")
     names = [name for name in columns if name not in hidden]
-    rows = [_class_cells(metrics, bool(result.features)) for _, metrics in listed]
+    rows = [_class_cells(metrics, bool(result.features), bar_width) for _, metrics in listed]
     order = ", weakest first (by the upper end of the interval)" if is_long else ""
     return Table(
         formatting.titled("Classes", result),
@@ -60,7 +60,7 @@ def class_table(result: Result, deployment: Deployment) -> Table:
         [[row[name] for name in names] for row in rows],
         keys=[label for label, _ in listed],
         notes=[
-            f"By {formatting.rule(evaluation)}{order}. ! marks recall under {WEAK_RECALL}.",
+            f"By {formatting.rule(evaluation)}{order}. {formatting.WEAK} marks recall under {WEAK_RECALL}.",
             *repeats(result, deployment),
         ],
         name="classes",
@@ -68,12 +68,12 @@ def class_table(result: Result, deployment: Deployment) -> Table:
     )
 
 
-def _class_cells(metrics: ClassMetrics, was_fitted: bool) -> dict[str, Cell]:
+def _class_cells(metrics: ClassMetrics, was_fitted: bool, bar_width: int) -> dict[str, Cell]:
     recall = metrics.recall
     is_weak = recall is not None and recall < WEAK_RECALL
     interval = metrics.recall_interval
     return {
-        "class": Cell(metrics.name + (" (unseen)" if was_fitted and not metrics.trained else "")),
+        "class": Cell(metrics.name + (" (not in training)" if was_fitted and not metrics.trained else "")),
         "train": count_cell(metrics.trained),
         "test": count_cell(metrics.support),
         "repeats": count_cell(metrics.repeats),
@@ -81,7 +81,7 @@ def _class_cells(metrics: ClassMetrics, was_fitted: bool) -> dict[str, Cell]:
         "wrong": count_cell(metrics.support - metrics.correct),
         "recall": formatting.with_warning(fraction_cell(recall, "strong"), is_weak),
         "interval": Cell(formatting.format_interval(interval) if interval else "no test row", tone="dim"),
-        "bar": Cell("" if recall is None else formatting.bar(recall), tone="warn" if is_weak else "dim"),
+        "bar": Cell("" if recall is None else formatting.bar(recall, bar_width), tone="warn" if is_weak else "dim"),
         "novel": fraction_cell(metrics.novel_recall),
         "precision": fraction_cell(metrics.precision),
         "f1": fraction_cell(metrics.f1),

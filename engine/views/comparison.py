@@ -9,7 +9,7 @@ from baserate.datasets.common.options import options_of, values_of
 from baserate.datasets.errors import join_names
 from baserate.engine.core.experiment import ANY_SCALER, Experiment, model_name
 from baserate.engine.metrics.table import AUC_BOUND, COMPARED_METRICS, PRECISION_AT_BASE_RATE
-from baserate.engine.models.registry import model_of
+from baserate.engine.models.registry import model_of, model_title
 from baserate.engine.results.comparison import Comparison
 from baserate.engine.results.difference import SIGNIFICANCE
 from baserate.engine.results.repeats import Estimate, RepeatedRun
@@ -53,7 +53,7 @@ def metric_title(comparison: Comparison, key: str, style: Style) -> str:
     metric, base_rates = COMPARED_METRICS[key], {run.deployment.base_rate for run in comparison.runs}
     title = metric.heading
     if metric is PRECISION_AT_BASE_RATE and len(base_rates) == 1:
-        title = f"prec@{formatting.odds(base_rates.pop())}"
+        title = formatting.real_alarms_column(base_rates.pop()).title
     elif metric.is_averaged:
         title = metric.title_for(all(result.is_binary for result in comparison.results))
     return style.shown(title, key, metric.heading)
@@ -63,13 +63,15 @@ def comparison_table(comparison: Comparison, style: Style | None = None) -> Tabl
     style = style or Style()
     runs, keys = comparison.runs, style.columns or _default_metrics(comparison)
     varied = [_renamed(each, style) for each in varied_in(comparison)]
-    names = [Cell(style.shown(model_name(run.first.experiment))) for run in runs]
+    names = [_name_cell(run.first.experiment, style) for run in runs]
     by_column = [(Column(style.shown("model"), left=True), names)]
     by_column += [(Column(each.title, left=not each.is_numeric), _marked(comparison, each)) for each in varied]
     for position, key in enumerate(keys):
         if key in COMPARED_METRICS:
             # A narrow screen keeps the metric that is tested, and then those on the left.
             column = Column(metric_title(comparison, key, style), optional=0 if key == comparison.metric else position)
+            if column.title == formatting.real_alarms_column(runs[0].deployment.base_rate).title:
+                column = formatting.real_alarms_column(runs[0].deployment.base_rate, column.optional)
             by_column.append((column, metric_cells(comparison, key)))
         else:
             by_column.append((Column(style.shown(key), left=key == "id"), [_extra_cell(run, key) for run in runs]))
@@ -88,6 +90,11 @@ def comparison_table(comparison: Comparison, style: Style | None = None) -> Tabl
         name="comparison",
         marks=formatting.marks_of(comparison.results),
     )
+
+
+def _name_cell(experiment: Experiment, style: Style) -> Cell:
+    name = model_name(experiment)
+    return Cell(name, long_text=model_title(experiment)) if style.shown(name) == name else Cell(style.shown(name))
 
 
 def _default_metrics(comparison: Comparison) -> list[str]:
@@ -190,7 +197,7 @@ def _notes(comparison: Comparison, keys: Sequence[str], style: Style) -> Iterato
         yield f"{metric_title(comparison, 'bounded_auc', style)} is the mean recall up to FPR {AUC_BOUND}."
     if PRECISION_AT_BASE_RATE in metrics:
         title = metric_title(comparison, PRECISION_AT_BASE_RATE.key, style)
-        yield f"{title} is the share of alarms that are real at that base rate."
+        yield f"'{title}' is the precision at that base rate."
     yield from _verdict_notes(comparison, style)
     if any(result.is_same_traffic for result in comparison.results):
         has_marks = any(each.name == "test_on" for each in varied_in(comparison))

@@ -1,5 +1,7 @@
 """The confusion matrix, laid out to fit the available width."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from baserate.engine.core.deployment import Deployment
@@ -12,6 +14,8 @@ from baserate.engine.views.values import Cell, Column, Table
 
 _MAX_NAME_WIDTH = 26
 _MAX_ERROR_ROWS = 500
+_FEW_CLASSES = 6  # their cells have room for both a count and a percentage
+_OUTCOMES = {"benign": ("passed", "flagged"), "attack": ("missed", "caught")}  # by true class, then by predicted
 
 
 def confusion_table(result: Result, deployment: Deployment, *, as_percent: bool = False, width: int = 200) -> Table:
@@ -50,6 +54,12 @@ def confusion_table(result: Result, deployment: Deployment, *, as_percent: bool 
         cells = [
             _cell(int(counts[label]), int(counts.sum()), label in correct, as_percent, compact) for label in predicted
         ]
+        if len(predicted) <= _FEW_CLASSES and not as_percent:
+            words = _OUTCOMES["benign" if labels == (0,) else "attack"] if result.is_binary else [""] * len(predicted)
+            cells = [
+                _spelled_out(cell, int(counts[label]), int(counts.sum()), word)
+                for cell, label, word in zip(cells, predicted, words, strict=True)
+            ]
         rows.append([Cell(heading), *cells])
     headings = [
         names[label] if has_full_names or result.is_binary else str(number) for number, label in enumerate(predicted, 1)
@@ -71,9 +81,10 @@ def _error_list(result: Result, evaluation: Evaluation, as_percent: bool) -> Tab
     """List the off-diagonal cells, largest first. This replaces a matrix that is too wide, and so mostly empty."""
     matrix = evaluation.by_class
     totals, names = matrix.sum(axis=1), [formatting.shortened(name, _MAX_NAME_WIDTH) for name in evaluation.names]
-    cells = [(true, predicted) for true, predicted in np.argwhere(matrix).tolist() if true != predicted]
-    cells.sort(key=lambda cell: -matrix[cell] / (totals[cell[0]] if as_percent else 1))
-    shown = cells[:_MAX_ERROR_ROWS] or [(label, label) for label in np.flatnonzero(totals).tolist()]
+    cells = np.argwhere((matrix > 0) & (np.eye(len(matrix)) == 0))
+    sizes = matrix[tuple(cells.T)] / (totals[cells[:, 0]] if as_percent else 1)
+    shown = cells[np.argsort(-sizes, kind="stable")[:_MAX_ERROR_ROWS]].tolist()
+    shown = shown or [(label, label) for label in np.flatnonzero(totals).tolist()]
     rows = [
         [
             Cell(names[true]),
@@ -91,7 +102,7 @@ def _error_list(result: Result, evaluation: Evaluation, as_percent: bool) -> Tab
         for true, predicted in shown
     ]
     shown_count = f"{len(shown):,} of " if len(cells) > _MAX_ERROR_ROWS else ""
-    summary = f"{shown_count}{len(cells):,} confused pairs" if cells else "No errors"
+    summary = f"{shown_count}{len(cells):,} confused pairs" if len(cells) else "No errors"
     return Table(
         formatting.titled("Confusion", result),
         [Column("true", left=True), Column("called", left=True), Column("so called"), Column("right"), Column("of")],
@@ -101,6 +112,11 @@ def _error_list(result: Result, evaluation: Evaluation, as_percent: bool) -> Tab
         name="confusion",
         marks=result.marks,
     )
+
+
+def _spelled_out(cell: Cell, count: int, total: int, word: str) -> Cell:
+    text = f"{count:,} {word}".strip()
+    return replace(cell, long_text=f"{text} ({formatting.percent(count / total)})") if count else cell
 
 
 def _cell(count: int, total: int, is_correct: bool, as_percent: bool, compact: bool) -> Cell:

@@ -13,11 +13,10 @@ from baserate.engine.results.repeats import RepeatedRun
 from baserate.engine.results.result import Result
 from baserate.engine.views import formatting
 from baserate.engine.views.comparison import legend_labels
-from baserate.engine.views.low_fpr import recall_within
+from baserate.engine.views.fpr_plots import POINTS, recall_within
 from baserate.engine.views.style import Style
 from baserate.engine.views.values import Axis, Plot, Series, empty_plot
 
-_POINTS = 120
 _BINS = 40
 _Line = tuple[np.ndarray, np.ndarray, np.ndarray]  # a curve, and the low and the high end of its band
 
@@ -28,13 +27,13 @@ def _without_curve(title: str, name: str, results: Sequence[Result]) -> Plot:
     return empty_plot(title, why, name=name, marks=formatting.marks_of(results))
 
 
-def roc_plot(comparison: Comparison, style: Style | None = None, *, with_bands: bool = False) -> Plot:
-    """Plot recall by FPR, averaged over the repeats. The legend has each ROC-AUC."""
+def roc_plot(comparison: Comparison, style: Style | None = None, *, bands: int = 0) -> Plot:
+    """Plot recall by FPR, averaged over the repeats. The legend has each ROC-AUC. The first `bands` runs get a band."""
 
-    def recall_with_band(evaluation: Evaluation, fpr: np.ndarray) -> _Line:
+    def recall_with_band(evaluation: Evaluation, fpr: np.ndarray, has_band: bool) -> _Line:
         curve = evaluation.test.curve
         recall = recall_within(curve, fpr)
-        if not with_bands:
+        if not has_band:
             return recall, recall, recall
         counts = evaluation.counts
         low, high = clopper_pearson_ends(recall * curve.attacks, curve.attacks, counts.attack_effect)
@@ -43,27 +42,28 @@ def roc_plot(comparison: Comparison, style: Style | None = None, *, with_bands: 
         below = np.hypot(recall - low, recall - recall_within(curve, fewer))
         return recall, recall - below, recall + np.hypot(high - recall, recall_within(curve, more) - recall)
 
-    series = []
+    series: list[Series] = []
     for run, label in _with_curves(comparison, style):
-        fpr = np.geomspace(1 / min(each.test.curve.benign for each in run.evaluations), 1, _POINTS)
-        lines = [recall_with_band(each, fpr) for each in run.evaluations]
-        series.append(_mean_series(_with_area(label, run, "roc_auc"), np.log10(fpr), lines, with_bands))
+        fpr = np.geomspace(1 / min(each.test.curve.benign for each in run.evaluations), 1, POINTS)
+        has_band = len(series) < bands
+        lines = [recall_with_band(each, fpr, has_band) for each in run.evaluations]
+        series.append(_mean_series(_with_area(label, run, "roc_auc"), np.log10(fpr), lines, has_band))
     if not series:
         return _without_curve("ROC", "roc", comparison.results)
     x = formatting.decade_axis("FPR", min(line.x[0] for line in series), 0)
-    y = formatting.fraction_axis("ROC: recall" if not with_bands else "recall", can_zoom=True)
+    y = formatting.fraction_axis("recall", can_zoom=True)
     return Plot("ROC", x, y, series, name="roc", marks=formatting.marks_of(comparison.results))
 
 
-def precision_recall_plot(comparison: Comparison, style: Style | None = None, *, with_bands: bool = False) -> Plot:
+def precision_recall_plot(comparison: Comparison, style: Style | None = None, *, bands: int = 0) -> Plot:
     title, view = "Precision-recall: at the test rows' share of attacks", "precision-recall"
-    recall = np.linspace(0, 1, _POINTS)
+    recall = np.linspace(0, 1, POINTS)
 
-    def precision_with_band(evaluation: Evaluation) -> _Line:
+    def precision_with_band(evaluation: Evaluation, has_band: bool) -> _Line:
         curve = evaluation.test.curve
         points = np.searchsorted(curve.tp, np.maximum(recall * curve.attacks, 1))
         precision = curve.precision(points)
-        if not with_bands:
+        if not has_band:
             return precision, precision, precision
         effect = max(evaluation.counts.attack_effect, evaluation.counts.benign_effect)
         return precision, *clopper_pearson_ends(curve.tp[points], curve.tp[points] + curve.fp[points], effect)
@@ -72,10 +72,10 @@ def precision_recall_plot(comparison: Comparison, style: Style | None = None, *,
         _mean_series(
             _with_area(label, run, "average_precision"),
             recall,
-            list(map(precision_with_band, run.evaluations)),
-            with_bands,
+            [precision_with_band(each, index < bands) for each in run.evaluations],
+            index < bands,
         )
-        for run, label in _with_curves(comparison, style)
+        for index, (run, label) in enumerate(_with_curves(comparison, style))
     ]
     if not series:
         return _without_curve(title, view, comparison.results)
@@ -100,7 +100,7 @@ def reliability_plot(comparison: Comparison, style: Style | None = None) -> Plot
     if not series:
         why = "No reliability plot: these scores are not probabilities. Calibrate them first."
         return empty_plot(title, why, name="reliability", marks=marks)
-    x_axis, y_axis = formatting.fraction_axis("predicted probability"), formatting.fraction_axis("share of attacks")
+    x_axis, y_axis = formatting.fraction_axis("probability"), formatting.fraction_axis("share of attacks")
     return Plot(title, x_axis, y_axis, series, name="reliability", marks=marks, has_diagonal=True)
 
 
@@ -130,8 +130,7 @@ def score_histogram(result: Result, deployment: Deployment) -> Plot:
     finite = test.scores[np.isfinite(test.scores)]
     if not result.done.has_benign or not len(finite):
         return _without_curve(title, "scores", [result])
-    # Probabilities get a linear axis. Margins get arcsinh, or their outliers would push all other scores into one bin.
-    is_proba = finite.min() >= 0 and finite.max() <= 1
+    is_proba = _are_probabilities(test.scores)
     transform, inverse = (np.positive, np.positive) if is_proba else (np.arcsinh, np.sinh)
     sample = finite[:: 1 + len(finite) // 20_000]
     ends = (0, 1) if is_proba else transform(np.quantile(sample, [0.001, 0.999]))
@@ -152,4 +151,18 @@ def score_histogram(result: Result, deployment: Deployment) -> Plot:
         cursor=None if threshold is None else float(np.clip(transform(threshold), low, high)),
         name="scores",
         marks=result.marks,
+        cursor_label="" if threshold is None else f"flagged from {threshold:.3g}",
     )
+
+
+def _are_probabilities(scores: np.ndarray) -> bool:
+    """Those get a linear axis. Margins get arcsinh, or their outliers would push all other scores into one bin."""
+    finite = scores[np.isfinite(scores)]
+    return bool(finite.min() >= 0 and finite.max() <= 1)
+
+
+def fpr_at_position(result: Result, position: float) -> float:
+    """Return the test FPR of a threshold at this position on the histogram's axis."""
+    test = result.done.test
+    threshold = position if _are_probabilities(test.scores) else float(np.sinh(position))
+    return test.curve.flagged_at(threshold)[1] / max(test.curve.benign, 1)

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from baserate.datasets.common.limits import format_size
-from baserate.engine.core.experiment import SPLITS, Experiment
+from baserate.engine.core.experiment import ANY_SCALER, SPLITS, Experiment
 from baserate.engine.metrics.table import METRICS
+from baserate.engine.models.registry import model_title
 from baserate.engine.results.result import Result
-from baserate.engine.views.values import FRACTION_TICKS, Axis, Cell, Tone
+from baserate.engine.views.values import FRACTION_TICKS, Axis, Cell, Column, Tone
 
 if TYPE_CHECKING:
     from baserate.engine.metrics.intervals import Interval
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from baserate.engine.results.evaluation import Evaluation
 
 DASH = "–"
+# Each mark has one meaning, wherever it shows.
+ABOVE_TARGET, WEAK = "!", "»"
 SPARKS = " ▁▂▃▄▅▆▇█"
 
 
@@ -95,10 +98,6 @@ def one_in(base_rate: float) -> str:
     return f"1 in {_reciprocal(base_rate)}"
 
 
-def odds(base_rate: float) -> str:
-    return f"1:{_reciprocal(base_rate)}"
-
-
 def round_outwards(interval: "Interval", digits: int = 3) -> "Interval":
     """Round the low end down and the high end up, so that the result contains the exact interval."""
     return math.floor(interval[0] * 10**digits) / 10**digits, math.ceil(interval[1] * 10**digits) / 10**digits
@@ -111,6 +110,12 @@ def format_interval(interval: "Interval | None", digits: int = 3) -> str:
 
 def rates_between(interval: "Interval") -> str:
     return "–".join(map(rate, interval))
+
+
+def percents_between(interval: "Interval | None") -> str:
+    if interval is None:
+        return DASH
+    return "–".join(map(percent, round_outwards(interval, 3 if interval[0] >= 1e-3 else 5)))
 
 
 def pluralize(count: int, noun: str) -> str:
@@ -126,9 +131,17 @@ def fraction_cell(value: float | None, tone: Tone = "") -> Cell:
     return Cell(fraction(value), value, "dim" if value is None else tone)
 
 
-def with_warning(cell: Cell, alert: bool) -> Cell:
-    """Add a "!" and the warning tone to a cell if `alert` is true and the cell has a value."""
-    return Cell(f"!{cell.text}", cell.value, "warn") if alert and cell.value is not None else cell
+def with_warning(cell: Cell, is_weak: bool) -> Cell:
+    """Mark a value that a reader should look at, such as a low recall."""
+    return _marked(cell, WEAK) if is_weak else cell
+
+
+def with_target_mark(cell: Cell, is_above_target: bool) -> Cell:
+    return _marked(cell, ABOVE_TARGET) if is_above_target else cell
+
+
+def _marked(cell: Cell, mark: str) -> Cell:
+    return cell if cell.value is None else Cell(f"{mark}{cell.text}", cell.value, "warn")
 
 
 def difference_cell(value: float | None) -> Cell:
@@ -156,7 +169,7 @@ def precision_cell(counts: "Counts | None", base_rate: float, tone: Tone = "") -
     precision = counts.precision_at(base_rate) if counts else None
     if counts is None or precision is None:
         return fraction_cell(None)
-    return Cell(("" if counts.fp else "~") + fraction(precision, 3), precision, tone)
+    return Cell(("" if counts.fp else "~") + percent(precision), precision, tone)
 
 
 def rule(evaluation: "Evaluation") -> str:
@@ -214,7 +227,19 @@ def describe_split(experiment: Experiment) -> str:
 
 def run_name(result: Result) -> str:
     experiment = result.experiment
-    return experiment.name or experiment.model + ("" if experiment.scaler == "any" else f"/{experiment.scaler}")
+    return experiment.name or experiment.model + ("" if experiment.scaler == ANY_SCALER else f"/{experiment.scaler}")
+
+
+def run_title(experiment: Experiment) -> str:
+    """Like `run_name`, in words: "Logistic regression, unscaled"."""
+    if experiment.name or experiment.scaler == ANY_SCALER:
+        return model_title(experiment)
+    return f"{model_title(experiment)}, {'unscaled' if experiment.scaler == 'none' else experiment.scaler}"
+
+
+def real_alarms_column(base_rate: float, optional: int = 0) -> Column:
+    """The column of the precision at the base rate."""
+    return Column(f"real alarms at {one_in(base_rate)}", optional=optional, short_title="real alarms")
 
 
 def marks_of(results: Iterable[Result]) -> list[str]:

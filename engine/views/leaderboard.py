@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from baserate.engine.core.deployment import Deployment
-from baserate.engine.core.experiment import model_name
+from baserate.engine.core.experiment import ANY_SCALER, model_name
 from baserate.engine.metrics.operating import Counts
 from baserate.engine.metrics.table import AUC_BOUND, METRICS
+from baserate.engine.models.registry import model_title
 from baserate.engine.results.evaluation import Evaluation, evaluate
 from baserate.engine.views import formatting
 from baserate.engine.views.values import Cell, Column, Table
@@ -14,11 +15,17 @@ from baserate.engine.views.varied import Varied, varied_options
 from baserate.engine.views.warnings import FEW_ROWS
 from baserate.engine.workers.live_runs import Run
 
-_SORTED_ASCENDING = ("model", "scaler", "cut", "time", *(key for key in METRICS if not METRICS[key].higher_is_better))
+_SORTED_ASCENDING = (
+    "model",
+    "scaler",
+    "threshold",
+    "time",
+    *(key for key in METRICS if not METRICS[key].higher_is_better),
+)
 # The metrics that get a column, each with its `Column.optional`: a narrow screen drops the highest first.
-_DECISION_METRICS = {"f1": 0, "mcc": 5, "recall": 3, "fpr": 0}
+_DECISION_METRICS = {"f1": 0, "mcc": 6, "recall": 3, "fpr": 0}
 _SCORE_METRICS = {"roc_auc": 7, "average_precision": 8}
-_NEED_A_BENIGN_CLASS = ("cut", "recall", "fpr", "precision")
+_NEED_A_BENIGN_CLASS = ("threshold", "recall", "fpr", "precision")
 
 
 def leaderboard(
@@ -35,11 +42,11 @@ def leaderboard(
     if sort_by is not None and sort_by < len(names) and names[sort_by] not in hidden:
         sort_column = names[sort_by]
     descending = (sort_column not in _SORTED_ASCENDING) != reverse
-    columns[sort_column] = replace(
-        columns[sort_column], title=columns[sort_column].title + ("▼" if descending else "▲"), optional=0
-    )
+    column, arrow = columns[sort_column], "▼" if descending else "▲"
+    short_title = column.short_title and column.short_title + arrow
+    columns[sort_column] = replace(column, title=column.title + arrow, short_title=short_title, optional=0)
     # A hidden column stays, empty, so that the others keep their positions.
-    columns |= {name: replace(columns[name], title="") for name in hidden}
+    columns |= {name: replace(columns[name], title="", short_title="") for name in hidden}
 
     def sort_key(entry: tuple[Run, dict[str, Cell]]) -> tuple[bool, object]:
         run, cell = entry[0], entry[1].get(sort_column, Cell(""))
@@ -86,13 +93,13 @@ def _columns(runs: Sequence[Run], deployment: Deployment, varied: Sequence[Varie
         "model": Column("model", left=True),
         "scaler": Column("scaler", left=True),
         **{f"varied {each.name}": Column(each.title, left=not each.is_numeric) for each in varied},
-        "rank": Column("val bAUC" if is_binary else "val F1", optional=2),
-        "cut": Column("cut", left=True),
+        "rank": Column("validation score", optional=2, short_title="score"),
+        "threshold": Column("threshold", left=True, optional=4 if deployment.rule is None else 0),
         **{key: Column(METRICS[key].heading, optional=optional) for key, optional in _DECISION_METRICS.items()},
-        "precision": Column(f"prec@{formatting.odds(deployment.base_rate)}", optional=1),
+        "precision": formatting.real_alarms_column(deployment.base_rate, optional=1),
         **{key: Column(METRICS[key].heading, optional=optional) for key, optional in _SCORE_METRICS.items()},
-        "seen": Column("seen", optional=6),
-        "time": Column("time", optional=4),
+        "seen": Column("duplicates", optional=6),
+        "time": Column("time", optional=5),
         "status": Column("", left=True),
     }
     columns["f1"] = Column(METRICS["f1"].title_for(is_binary))
@@ -104,8 +111,11 @@ def _columns(runs: Sequence[Run], deployment: Deployment, varied: Sequence[Varie
 
 
 def _row_cells(run: Run, deployment: Deployment) -> dict[str, Cell]:
-    """Return a run's cells by column. All that depend on a threshold use the rule named in the `cut` column."""
-    cells = {"model": Cell(model_name(run.experiment), tone="strong"), "scaler": Cell(run.experiment.scaler)}
+    """Return a run's cells by column. All that depend on a threshold use the rule in the `threshold` column."""
+    experiment = run.experiment
+    cells = {"model": Cell(model_name(experiment), tone="strong", long_text=model_title(experiment))}
+    is_scaled = experiment.scaler != ANY_SCALER
+    cells["scaler"] = Cell(experiment.scaler) if is_scaled else Cell("n/a", tone="dim", csv_text=ANY_SCALER)
     cells["status"], result = _status(run), run.shown
     if result is None:
         return cells
@@ -117,9 +127,9 @@ def _row_cells(run: Run, deployment: Deployment) -> dict[str, Cell]:
         cells["rank"] = formatting.fraction_cell(evaluate(result).ranking_score)
     if result.done.has_benign:
         counts = Counts.of_matrix(evaluation.matrix)
-        cells["cut"] = Cell(_rule_label(evaluation), tone="dim")
+        cells["threshold"] = Cell(_rule_label(evaluation), tone="dim")
         cells["recall"] = formatting.fraction_cell(counts.recall)
-        cells["fpr"] = formatting.with_warning(formatting.rate_cell(counts.fpr), _is_above_target(evaluation))
+        cells["fpr"] = formatting.with_target_mark(formatting.rate_cell(counts.fpr), _is_above_target(evaluation))
         cells["precision"] = formatting.precision_cell(counts, deployment.base_rate)
     seconds, was_fitted = result.model_seconds, bool(result.features)
     cells["seen"] = formatting.percent_cell(evaluation.seen_fraction) if was_fitted else Cell(formatting.DASH)
@@ -131,12 +141,11 @@ def _rule_label(evaluation: Evaluation) -> str:
     if evaluation.budget:
         return "none" if evaluation.threshold_in_use is None else f"{formatting.number(evaluation.budget.per_day)}/d"
     if evaluation.target_fpr is None:
-        return "own"
+        return "default"
     threshold = evaluation.threshold(evaluation.target_fpr)
     if threshold.value is None:
         return "none"
-    mark = "!" if _is_above_target(evaluation) else ""
-    return mark + formatting.rate(evaluation.target_fpr) + ("" if threshold.resolvable else "*")
+    return f"FPR {formatting.rate(evaluation.target_fpr)}" + ("" if threshold.resolvable else "*")
 
 
 def _is_above_target(evaluation: Evaluation) -> bool:
@@ -169,9 +178,14 @@ def _notes(runs: Sequence[Run], deployment: Deployment) -> list[str]:
     ]
     evaluations = [evaluate(run.shown, deployment.rule) for run in runs if run.shown]
     if any(each.binary and each.ranking_score is not None for each in evaluations):
-        notes.append(f"val bAUC: mean recall up to FPR {AUC_BOUND}, on validation rows. A small lead may be luck.")
+        notes.append(
+            f"The score is the mean recall up to FPR {AUC_BOUND}, on validation rows. A small lead may be luck."
+        )
+    elif any(each.ranking_score is not None for each in evaluations):
+        notes.append("The score is the macro F1 on validation rows. A small lead may be luck.")
     if rules := dict.fromkeys(formatting.rule(each) for each in evaluations if each.predictions.has_benign):
-        notes.append(f"cut: F1, MCC, recall, FPR and precision are by {'; or '.join(rules)}.")
+        notes.append(f"F1, MCC, recall, FPR and real alarms are by {'; or '.join(rules)}.")
+        notes.append(f"Real alarms: the precision if {formatting.one_in(deployment.base_rate)} is an attack.")
     if any(map(_is_above_target, evaluations)):
         notes.append(f"! On the test rows the FPR is above the target of {formatting.rate(deployment.target_fpr)}.")
     if any(each.target_fpr is not None and not each.threshold(each.target_fpr).resolvable for each in evaluations):

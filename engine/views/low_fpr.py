@@ -1,61 +1,16 @@
 """Views of a detector at low false-positive rates: its operating points and daily alarms."""
 
 import math
-
-import numpy as np
+from bisect import bisect_left
 
 from baserate.engine.core.deployment import TARGET_STEPS, Deployment
-from baserate.engine.metrics.curve import Curve
-from baserate.engine.metrics.intervals import clopper_pearson_ends
 from baserate.engine.metrics.operating import TARGETS, Counts, OperatingPoint
 from baserate.engine.results.evaluation import evaluate
 from baserate.engine.results.result import Origin, Result
 from baserate.engine.views import formatting
 from baserate.engine.views.formatting import amount, percent, rate
-from baserate.engine.views.values import Cell, Column, Plot, Prose, Series, Table, Tone, empty_plot
+from baserate.engine.views.values import Cell, Column, Prose, Table, Tone
 from baserate.engine.views.warnings import warnings
-
-_POINTS = 120
-
-
-def recall_by_fpr(curve: Curve) -> tuple[np.ndarray, np.ndarray]:
-    """Return log-spaced FPRs, from one false alarm up to 1, and the best recall within each."""
-    fpr = np.geomspace(1, curve.benign, _POINTS) / curve.benign
-    return fpr, recall_within(curve, fpr)
-
-
-def recall_within(curve: Curve, fpr: np.ndarray) -> np.ndarray:
-    last = np.searchsorted(curve.fp, fpr * curve.benign * (1 + 1e-9), side="right") - 1
-    return np.where(last >= 0, curve.tp[last], 0) / curve.attacks
-
-
-def low_fpr_plot(result: Result, deployment: Deployment) -> Plot:
-    evaluation, title = evaluate(result, deployment.rule), formatting.titled("Low FPR", result)
-    curve = result.done.test.curve
-    if not curve.has_both_classes:
-        return empty_plot(title, f"No curve: {evaluation.why_undefined()}.", name="low-fpr", marks=result.marks)
-    fpr, recall = recall_by_fpr(curve)
-
-    def precision(recall: np.ndarray, fpr: np.ndarray) -> list[float]:
-        true_alarms = deployment.base_rate * recall
-        return (true_alarms / (true_alarms + (1 - deployment.base_rate) * fpr)).tolist()
-
-    counts, x = evaluation.counts, np.log10(fpr).tolist()
-    recalls = clopper_pearson_ends(recall * curve.attacks, curve.attacks, counts.attack_effect)
-    fprs = clopper_pearson_ends(fpr * curve.benign, curve.benign, counts.benign_effect)
-    precisions = precision(recalls[0], fprs[1]), precision(recalls[1], fprs[0])
-    return Plot(
-        title,
-        formatting.decade_axis("test FPR", x[0], 0),
-        formatting.fraction_axis(""),
-        [
-            Series("recall", x, recall.tolist(), (recalls[0].tolist(), recalls[1].tolist())),
-            Series(f"prec@{formatting.odds(deployment.base_rate)}", x, precision(recall, fpr), precisions),
-        ],
-        cursor=math.log10(max(counts.fp, 1) / counts.benign),
-        name="low-fpr",
-        marks=result.marks,
-    )
 
 
 def operating_table(result: Result, deployment: Deployment) -> Table:
@@ -76,26 +31,26 @@ def operating_table(result: Result, deployment: Deployment) -> Table:
             [Cell(name, tone="strong"), _threshold_cell(evaluation.threshold_in_use, "strong"), *cells, Cell("")]
         )
     if rows:
-        name, tone = ("▸own", "strong") if evaluation.is_own_decision else (" own", "")
+        name, tone = ("▸default", "strong") if evaluation.is_own_decision else (" default", "")
         rows.append([Cell(name, tone=tone), *_cells(evaluate(result).counts, deployment, tone, None), Cell("")])
     columns = [
-        Column("target", left=True),
+        Column("target FPR", left=True),
         Column("threshold", optional=4),
         Column("FPR"),
         Column("false alarms" if result.has_test_labels else "flagged", optional=1),
         Column("FPR 95%", optional=3),
         Column("recall"),
         Column("recall 95%", optional=6),
-        Column("test prec.", optional=7),
-        Column("prec."),
-        Column("prec. 95%", optional=5),
+        Column("test precision", optional=7),
+        formatting.real_alarms_column(deployment.base_rate),
+        Column("its 95%", optional=5),
         Column("false/day" if result.has_test_labels else "flagged/day", optional=2),
         Column("note", left=True, optional=8),
     ]
     part = "validation" if len(result.done.validation) else "test"
     notes = [
-        f"▸ In use. 'own' is {result.done.own_rule}; targets are set on {part} rows. ! Above its target.",
-        f"* Too few benign rows to resolve. prec.: at {formatting.one_in(deployment.base_rate)}. "
+        f"▸ In use. 'default' is {result.done.own_rule}; targets are set on {part} rows. ! Above its target.",
+        f"* Too few benign rows to resolve. Real alarms: the precision at {formatting.one_in(deployment.base_rate)}. "
         + ("~ No false alarm was seen." if result.has_test_labels else "~ None was flagged."),
     ]
     return Table(
@@ -122,14 +77,14 @@ def _cells(counts: Counts | None, deployment: Deployment, tone: Tone, point: Ope
         return [Cell("none", tone="dim"), undefined, Cell(lowest, tone="dim"), *[undefined] * 7]
     return [
         _threshold_cell(threshold, tone),
-        formatting.with_warning(formatting.rate_cell(counts.fpr, tone), bool(point and point.is_above_target)),
+        formatting.with_target_mark(formatting.rate_cell(counts.fpr, tone), bool(point and point.is_above_target)),
         Cell(f"{counts.fp:,} in {counts.benign:,}", counts.fp, tone, is_qualified=True),
         Cell(formatting.rates_between(counts.fpr_interval), tone=tone),
         formatting.fraction_cell(counts.recall, tone),
         Cell(formatting.format_interval(counts.recall_interval if counts.attacks else None), tone=tone),
         formatting.fraction_cell(counts.precision, tone),
         formatting.precision_cell(counts, deployment.base_rate, tone),
-        Cell(formatting.format_interval(counts.precision_interval(deployment.base_rate)), tone=tone),
+        Cell(formatting.percents_between(counts.precision_interval(deployment.base_rate)), tone=tone),
         daily_false_cell(counts, deployment, tone),
     ]
 
@@ -181,8 +136,7 @@ def describe_daily_alarms(counts: Counts, deployment: Deployment, origin: Origin
     )
     if interval := counts.precision_interval(deployment.base_rate):
         precision = ("" if counts.fp else "~") + percent(counts.precision_at(deployment.base_rate))
-        low, high = formatting.round_outwards(interval, 3 if interval[0] >= 1e-3 else 5)
-        sentence += f" {precision} ({percent(low)}–{percent(high)}) of alarms are real."
+        sentence += f" {precision} ({formatting.percents_between(interval)}) of alarms are real."
     return sentence
 
 
@@ -201,3 +155,16 @@ def next_target(result: Result, deployment: Deployment, direction: int) -> float
         if (flagged - flagged_now) * direction > 0:
             return target
     return targets[-1] if targets else current or 0.0
+
+
+def target_for_test_fpr(result: Result, fpr: float) -> float:
+    """Return the target whose threshold gives about this FPR on the test rows. Targets are set on other rows."""
+    evaluation, curve = evaluate(result), result.done.test.curve
+
+    def log_test_fpr(target: float) -> float:
+        threshold = evaluation.threshold(target).value
+        return math.log(max(0 if threshold is None else curve.flagged_at(threshold)[1], 0.5) / curve.benign)
+
+    wanted = math.log(max(fpr, 1e-12))
+    above = bisect_left(TARGET_STEPS, wanted, key=log_test_fpr)
+    return min(TARGET_STEPS[max(above - 1, 0) : above + 1], key=lambda target: abs(log_test_fpr(target) - wanted))

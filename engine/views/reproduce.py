@@ -28,6 +28,10 @@ _MULTI_RUN_VIEWS = (
     "roc",
     "precision-recall",
     "reliability",
+    "answer",
+    "real-alarms",
+    "recall-by-fpr",
+    "disagreements",
 )
 _SINGLE_RUN_VIEWS = (
     "operating-points",
@@ -45,6 +49,8 @@ _SINGLE_RUN_VIEWS = (
     "episodes",
     "alert-budget",
     "notes",
+    "slices",
+    "distances",
 )
 
 

@@ -1,137 +1,156 @@
-"""The effect of scaling on each model's result, and on one feature's values."""
+"""The scaling what-if: one metric by model and scaler, with a winner only where the repeats show one."""
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-import numpy as np
-
-from baserate.datasets.dataset import Dataset
-from baserate.engine.core.experiment import ANY_SCALER, SCALERS
-from baserate.engine.core.parts import Part
-from baserate.engine.features.encoding import NumericEncoder
-from baserate.engine.features.registry import FEATURES
-from baserate.engine.results.evaluation import evaluate
-from baserate.engine.results.result import Result
+from baserate.engine.core.experiment import ANY_SCALER, SCALERS, Experiment, model_name
+from baserate.engine.metrics.table import COMPARED_METRICS
+from baserate.engine.models.registry import OWN_SOLVER, SCIKIT_LEARN_SOLVERS, model_title, solver_of
+from baserate.engine.results.comparison import Comparison
+from baserate.engine.results.repeats import RepeatedRun
 from baserate.engine.views import formatting
-from baserate.engine.views.values import Axis, Cell, Column, Plot, Series, Table, empty_plot, view_name
-from baserate.engine.workers.live_runs import Run
+from baserate.engine.views.comparison import describe_rules, estimate_cell
+from baserate.engine.views.style import Style
+from baserate.engine.views.values import Axis, Cell, Column, Plot, Series, Table, empty_plot
 
-_SAMPLE_ROWS = 20_000
+_VERDICTS = ("best", "worse", "better")
+SOLVER_NOTE = (
+    "Our solver converges on any scale. scikit-learn's default one stops early on unscaled columns, so its users gain "
+    "more from a scaler."
+)
 
 
-def scaling_grid(runs: Sequence[Run], scalers: Sequence[str], width: int = 200) -> Table:
-    """Build the table of test F1 by model and scaler. A row's key holds the id of the run behind each cell."""
-    by_choice = {(run.experiment.model, run.experiment.scaler): run for run in runs}
-    rows, keys, winners = [], [], []
-    for model in dict.fromkeys(run.experiment.model for run in runs):
-        model_runs = [by_choice.get((model, scaler)) or by_choice.get((model, ANY_SCALER)) for scaler in scalers]
-        results = [run.shown if run else None for run in model_runs]
-        winner = _winner(results)
-        cells = [
-            _cell(result, results[0], column, winner, 24 + 18 * len(scalers) <= width)
-            for column, result in enumerate(results)
+@dataclass(frozen=True, eq=False)
+class _Row:
+    """One model with one solver, under each scaler."""
+
+    runs: dict[str, RepeatedRun]  # by scaler
+    metric: str
+    names_solver: bool
+
+    @property
+    def experiment(self) -> Experiment:
+        return next(iter(self.runs.values())).first.experiment
+
+    def run(self, scaler: str) -> RepeatedRun | None:
+        return self.runs.get(scaler) or self.runs.get(ANY_SCALER)
+
+    @property
+    def name(self) -> Cell:
+        name, title, solver = model_name(self.experiment), model_title(self.experiment), solver_of(self.experiment)
+        if solver != OWN_SOLVER:
+            name, title = f"{name}, {solver}", f"{title}, scikit-learn's"
+        elif self.names_solver:
+            title += ", converged"
+        return Cell(name, tone="strong", long_text=title)
+
+    @cached_property
+    def verdict(self) -> tuple[str, str | None]:
+        """A clause on which scaler to use, and the winner if it beats every other by more than noise."""
+        if ANY_SCALER in self.runs:
+            return "ignores scale", None
+        if any(run.unfinished for run in self.runs.values()):
+            return "not all scalers finished", None
+        if len(self.runs) < 2:
+            return "one scaler", None
+        if any(len(run.results) == 1 for run in self.runs.values()):
+            return "not repeated", None
+        standings = Comparison(list(self.runs.values()), self.metric).standings
+        verdicts = {scaler: standings[run].verdict if run in standings else None for scaler, run in self.runs.items()}
+        best, worse, better = ([name for name in verdicts if verdicts[name] == each] for each in _VERDICTS)
+        if len(best) != 1 or None in verdicts.values():
+            return "cannot be tested", None
+        if len(worse) == len(verdicts) - 1:
+            return f"{_described(best)} is best", best[0]
+        if better:
+            return "validation and test rows disagree", None
+        if worse:
+            return f"no winner; {_described(worse)} {'is' if len(worse) == 1 else 'are'} worse", None
+        return "no difference beyond noise", None
+
+
+def _described(scalers: Sequence[str]) -> str:
+    return " and ".join("unscaled" if name == "none" else name for name in scalers)
+
+
+class ScalingWhatIf:
+    """Runs that differ only in model, solver and scaler."""
+
+    def __init__(self, runs: Sequence[RepeatedRun], metric: str | None = None) -> None:
+        self.runs, self.is_binary = runs, all(run.first.is_binary for run in runs)
+        self.metric = metric or "f1"
+        by_model: dict[str, dict[str, dict[str, RepeatedRun]]] = defaultdict(lambda: defaultdict(dict))
+        for run in runs:
+            experiment = run.first.experiment
+            by_model[model_name(experiment)][solver_of(experiment)][experiment.scaler] = run
+        rows = [_Row(each, self.metric, len(solvers) > 1) for solvers in by_model.values() for each in solvers.values()]
+        self.rows = sorted(rows, key=lambda row: ANY_SCALER in row.runs)
+        self.scalers = [name for name in SCALERS if any(name in row.runs for row in rows)]
+
+    @property
+    def metric_title(self) -> str:
+        return COMPARED_METRICS[self.metric].title_for(self.is_binary)
+
+    @property
+    def _marks(self) -> list[str]:
+        return formatting.marks_of(run.first for run in self.runs)
+
+    def table(self) -> Table:
+        """A row's key holds the id of the run behind each of its cells."""
+        scalers, rows, keys = self.scalers or [ANY_SCALER], [], []
+        for row in self.rows:
+            runs, (verdict, winner) = list(map(row.run, scalers)), row.verdict
+            cells = [self._cell(run, is_winner=scaler == winner) for run, scaler in zip(runs, scalers, strict=True)]
+            if ANY_SCALER in row.runs:
+                cells[1:] = [replace(cells[0], text="same", short_text="", tone="dim")] * (len(cells) - 1)
+            rows.append([row.name, *cells, Cell(verdict, tone="strong" if winner else "")])
+            keys.append(tuple(run and run.first.id for run in (runs[0], *runs, runs[0])))
+        columns = [Column("model", left=True), *map(Column, self.scalers or ["unscaled"])]
+        columns.append(Column("verdict", left=True, wraps=True))
+        return Table(
+            f"Scaling: test {self.metric_title}", columns, rows, keys, self._notes(), name="scaling", marks=self._marks
+        )
+
+    def _cell(self, run: RepeatedRun | None, *, is_winner: bool) -> Cell:
+        if run and run.unfinished:
+            return Cell(run.unfinished.status, tone="warn")
+        cell = estimate_cell(
+            run.estimate(self.metric) if run else None, None if COMPARED_METRICS[self.metric].is_small else 3
+        )
+        return replace(cell, tone="strong", is_best=True) if is_winner else cell
+
+    def _notes(self) -> list[str]:
+        repeats = max(len(run.results) for run in self.runs)
+        how = f"means of {repeats} repeats" if repeats > 1 else "one fit each, which cannot show a winner"
+        notes = [f"Test {self.metric_title}: {how}, ± a 95% interval."]
+        if not COMPARED_METRICS[self.metric].from_curve:
+            notes[0] = " ".join([notes[0], *describe_rules(Comparison(self.runs), Style())])
+        if any(row.names_solver for row in self.rows):
+            notes.append(SOLVER_NOTE)
+        return notes
+
+    @property
+    def lacks_solver(self) -> list[str]:
+        """The linear models that were fitted with our solver alone."""
+        experiments = (row.experiment for row in self.rows if not row.names_solver and ANY_SCALER not in row.runs)
+        return [
+            each.model for each in experiments if each.model in SCIKIT_LEARN_SOLVERS and solver_of(each) == OWN_SOLVER
         ]
-        marks = {mark for result in results if result for mark in result.marks} & {"preview", "approximate"}
-        rows.append([Cell(model, tone="strong"), *cells, Cell(", ".join(sorted(marks)), tone="warn")])
-        keys.append(tuple(run and run.id for run in (model_runs[0], *model_runs, model_runs[0])))
-        winners += [f"{model}/{winner.experiment.scaler}"] if winner else []
-    measure = "bounded AUC" if all(run.experiment.task == "binary" for run in runs) else "macro F1"
-    best = f"Highest validation {measure}: {', '.join(winners)}. " if winners else ""
-    notes = [f"{best}Test F1 by each model's own decision, and its change from {scalers[0]}."]
-    if unscaled := [run.experiment for run in runs if run.experiment.scaler == ANY_SCALER]:
-        is_text = unscaled[0].features and not FEATURES[unscaled[0].features].is_scalable
-        notes[0] += (
-            " Text features are not scaled." if is_text else " Trees and detectors ignore scale, so are fitted once."
-        )
-    columns = [Column("model", left=True), *map(Column, scalers), Column("", left=True)]
-    return Table(
-        "Scaling",
-        columns,
-        rows,
-        keys,
-        notes,
-        name="scaling",
-        marks=formatting.marks_of(run.shown for run in runs if run.shown),
-    )
 
-
-def _winner(results: Sequence[Result | None]) -> Result | None:
-    """Return the result with the best validation score, or None unless every scaler has a full, validated result."""
-    full = {
-        result.id: result
-        for result in results
-        if result and not result.experiment.preview and len(result.done.validation)
-    }
-    if len(full) < max(len(results), 2) or any(evaluate(result).ranking_score is None for result in full.values()):
-        return None
-    return max(full.values(), key=lambda result: evaluate(result).ranking_key)
-
-
-def _cell(result: Result | None, first: Result | None, column: int, winner: Result | None, has_room: bool) -> Cell:
-    if result is None:
-        return formatting.fraction_cell(None)
-    score, baseline = evaluate(result).metrics["f1"], evaluate(first).metrics["f1"] if first else None
-    if column and result.experiment.scaler == ANY_SCALER:
-        return Cell("same fit", score, "dim")
-    text = formatting.fraction(score)
-    if result.experiment.preview:  # a preview has different test rows, so it is never compared with a full result
-        return Cell(f"~{text}", score, "dim")
-    if column and score is not None and baseline is not None and first and not first.experiment.preview:
-        change = formatting.difference_cell(score - baseline).text
-        text = f"{text} ({change})" if has_room else change
-    return Cell(text, score, "strong" if result is winner else "")
-
-
-def scaling_plot(results: Sequence[Result], scalers: Sequence[str]) -> Plot:
-    """Plot test F1 by scaler, with a line for each model that is sensitive to scale."""
-    full = [result for result in results if result.predictions and not result.experiment.preview]
-    scores: dict[str, dict[int, float]] = defaultdict(dict)
-    for result in full:
-        if result.experiment.scaler in scalers and (f1 := evaluate(result).metrics["f1"]) is not None:
-            scores[result.experiment.model][scalers.index(result.experiment.scaler)] = f1
-    marks = formatting.marks_of(full)
-    if len(scalers) < 2 or not scores:
-        return empty_plot("Scaling", "", name="scaling", marks=marks)
-    series = [Series(model, sorted(line), [line[index] for index in sorted(line)]) for model, line in scores.items()]
-    floor = min(math.floor(50 * min(min(line.y) for line in series)), 49) / 50
-    ticks = {level: f"{level:.3f}" for level in np.linspace(floor, 1, 5).tolist()}
-    x = Axis("scaler", (-0.2, len(scalers) - 0.8), dict(enumerate(scalers)))
-    return Plot(
-        "Scaling",
-        x,
-        Axis("test F1", (floor, 1), ticks),
-        sorted(series, key=lambda line: line.name),
-        name="scaling",
-        marks=marks,
-    )
-
-
-def scalable_features(dataset: Dataset) -> list[str]:
-    return [name for name in dataset.columns("feature") if dataset.table[name].dtype.is_numeric()]
-
-
-def feature_table(result: Result, dataset: Dataset, feature: str) -> Table:
-    """Show the quartiles and histogram of one feature's training values under each scaler."""
-    training = result.done.rows(Part.TRAIN)
-    rows = training[:: 1 + len(training) // _SAMPLE_ROWS]
-    column, sample = dataset.table[feature].gather(rows), np.arange(len(rows))
-    table_rows = []
-    for scaler in SCALERS:
-        values = NumericEncoder(column, sample, scaler).encode(sample)
-        quartiles = np.quantile(values, [0, 0.25, 0.5, 0.75, 1]).tolist()
-        histogram = formatting.sparkline(np.histogram(values, 24)[0])
-        table_rows.append(
-            [Cell(scaler, tone="strong"), *(Cell(f"{value:.3g}", value) for value in quartiles), Cell(histogram)]
-        )
-    columns = [Column("scaler", left=True), Column("min"), Column("25%", optional=1), Column("median")]
-    columns += [Column("75%", optional=1), Column("max"), Column("min to max, log counts", left=True, is_drawing=True)]
-    sampled = f"a sample of {len(rows):,} " if len(rows) < len(training) else ""
-    return Table(
-        feature,
-        columns,
-        table_rows,
-        notes=[f"{feature}, in {sampled}training rows."],
-        name=view_name(feature),
-        marks=result.marks,
-    )
+    def plot(self, *, is_readable: bool = False) -> Plot:
+        """Plot a point with its interval for each model that depends on scale. Scalers are categories."""
+        scaled, series = [row for row in self.rows if ANY_SCALER not in row.runs], []
+        for number, row in enumerate(scaled):
+            offset = 0.5 * ((number + 0.5) / len(scaled) - 0.5)  # side by side, so that no point hides another
+            estimates = {self.scalers.index(name) + offset: run.estimate(self.metric) for name, run in row.runs.items()}
+            if known := {x: estimate for x, estimate in sorted(estimates.items()) if estimate}:
+                low, high = zip(*(estimate.interval for estimate in known.values()), strict=True)
+                name = row.name.long_text if is_readable else row.name.text
+                series.append(Series(name, list(known), [each.mean for each in known.values()], (low, high), "points"))
+        if len(self.scalers) < 2 or not series:
+            return empty_plot("Scaling", "", name="scaling", marks=self._marks)
+        x = Axis("scaler", (-0.5, len(self.scalers) - 0.5), dict(enumerate(self.scalers)))
+        y = formatting.fraction_axis(f"test {self.metric_title}", can_zoom=True)
+        return Plot("Scaling", x, y, series, name="scaling", marks=self._marks)

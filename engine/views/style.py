@@ -9,6 +9,7 @@ from baserate.datasets.common.options import option
 from baserate.datasets.common.params import NamesParam, TextParam
 from baserate.datasets.errors import InputError, unknown_name_error
 from baserate.engine.metrics.table import COMPARED_METRICS
+from baserate.engine.models.registry import MODELS
 
 EXTRA_COLUMNS = ("id", "time")
 
@@ -52,6 +53,11 @@ class Style:
     def shown(self, name: str, *other_names: str) -> str:
         """Return the new name of something that goes by any of these names, or else the first of them."""
         return next((self._names[each] for each in (name, *other_names) if each in self._names), name)
+
+    @classmethod
+    def readable(cls) -> "Style":
+        """Return the style that calls each built-in model by its title."""
+        return cls(rename=tuple(f"{name}={model.title}" for name, model in MODELS.items()))
 
     def check_names(self, known: Collection[str]) -> None:
         for name in self._names:

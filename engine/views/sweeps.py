@@ -61,7 +61,9 @@ def sweep_plot(comparison: Comparison, style: Style) -> Plot | None:
         estimates = [line[x] for x in sorted(line)]
         low, high = zip(*(each.interval for each in estimates), strict=True)
         x = [position + shift for position in sorted(line)]
-        series.append(Series(label, x, [each.mean for each in estimates], (low, high), swept.is_numeric))
+        series.append(
+            Series(label, x, [each.mean for each in estimates], (low, high), "line" if swept.is_numeric else "points")
+        )
     title = metric_title(comparison, key, style)
     y_axis = formatting.fraction_axis(title, can_zoom=True)
     marks = formatting.marks_of(comparison.results)

@@ -20,6 +20,8 @@ class Cell:
     short_text: str = ""  # replaces the text where the table is too wide for the screen
     interval: tuple[float, float] | None = None  # of the value; CSV gets its ends as two more columns
     is_best: bool = False  # of its column, so bold in an export
+    long_text: str = ""  # replaces the text in the app and in HTML where there is room, such as a model's full name
+    csv_text: str = ""  # replaces the text where a program reads it
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Column:
     optional: int = 0  # if the table is too wide, the columns with the highest numbers are dropped first; 0 never is
     is_drawing: bool = False  # a bar or a sparkline
     wraps: bool = False  # wraps to the width that the other columns leave; only for the last column
+    short_title: str = ""  # replaces the title where the table is too wide for the screen
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,17 @@ class Series:
     x: Sequence[float]
     y: Sequence[float]
     band: tuple[Sequence[float], Sequence[float]] | None = None  # the low and the high end at each x
-    is_joined: bool = True  # by a line; not if x is a category
+    # Categories get points, with the band as an error bar. A bar runs from one end of the band to the other.
+    style: Literal["line", "points", "bars"] = "line"
+
+
+@dataclass(frozen=True)
+class Shaded:
+    """A range of x that is greyed out, and why."""
+
+    low: float
+    high: float
+    label: str
 
 
 @dataclass(frozen=True)
@@ -93,10 +106,13 @@ class Plot(_Titled):
     cursor: float | None = None  # a vertical line
     notes: Sequence[str] = ()  # with no series, the reason why
     has_diagonal: bool = False  # a reference line where y equals x
+    cursor_label: str = ""
+    shaded: Shaded | None = None
 
 
 View = Table | Plot | Prose | Passage
 
+MAX_OVERLAID = 4  # runs in one plot that stay easy to tell apart
 FRACTION_TICKS = {0.0: "0", 0.25: ".25", 0.5: ".5", 0.75: ".75", 1.0: "1"}
 
 
@@ -110,7 +126,9 @@ def view_name(words: str) -> str:
 
 
 def with_marks(text: str, marks: Sequence[str]) -> str:
-    return f"{text} ({', '.join(marks)})" if marks else text
+    # "partial" alone reads as a result that is not finished.
+    words = [f"{mark} data" if mark.endswith("partial") else mark for mark in marks]
+    return f"{text} ({', '.join(words)})" if marks else text
 
 
 def strip_controls(text: str) -> str:

@@ -112,10 +112,10 @@ def _settings(experiment: Experiment, deployment: Deployment, names: Mapping[Sou
         "repeat": Cell(str(experiment.repeat + 1)),
         "code": Cell(experiment.external.fingerprint[:6] if experiment.external else ""),
     }
-    # --imbalance changes a default of the linear models, which is no choice of the user's.
+    # --imbalance and a solver change defaults of the linear models, which are no choices of the user's.
     model, chosen = MODELS.get(experiment.model), chosen_params(experiment)
     for name, value in experiment.params:
-        if name == "class_weight" and model and name not in chosen:
+        if name in ("class_weight", "max_iter", "tol") and model and name not in chosen:
             value = model.params[name].default
         cells[f"param {name}"] = Cell(format_value(value), _number(value))
     return cells | {name: Cell(text) for name, text in experiment.value_names}

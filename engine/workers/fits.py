@@ -11,9 +11,9 @@ from baserate.engine.workers.executor import Executor
 from baserate.engine.workers.protocol import Finished, Priority, Progress, StopRequest, Task
 
 
-def fit_task(job: Job) -> Task:
+def fit_task(job: Job, priority: Priority = Priority.NORMAL) -> Task:
     is_preview = job.experiment.preview
-    priority = Priority.PREVIEW if is_preview else Priority.NORMAL
+    priority = Priority.PREVIEW if is_preview else priority
     return Task(
         "baserate.engine.pipeline.execute:execute", {"job": job}, is_large=job.is_large or is_preview, priority=priority
     )
@@ -27,7 +27,12 @@ def save_result(job: Job, finished: Finished) -> Result:
 
 
 def run_fits(
-    jobs: Iterable[Job], executor: Executor, stop: StopRequest | None = None, *, trust_external: bool = False
+    jobs: Iterable[Job],
+    executor: Executor,
+    stop: StopRequest | None = None,
+    *,
+    trust_external: bool = False,
+    priority: Priority = Priority.NORMAL,
 ) -> Generator[tuple[Job, Progress | Result]]:
     """Yield progress, and each distinct job's result once: stored ones at once, the others as they finish."""
     missing = []
@@ -36,7 +41,7 @@ def run_fits(
             yield job, stored
         else:
             missing.append(job)
-    job_of = {fit_task(job): job for job in sorted(missing, key=_queue_order)}
+    job_of = {fit_task(job, priority): job for job in sorted(missing, key=_queue_order)}
     with closing(executor.events(list(job_of), stop)) as events:
         for task, event in events:
             if isinstance(event, Finished):

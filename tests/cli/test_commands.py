@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -33,7 +34,7 @@ def test_run_prints_every_combination_as_python_computes_it_and_stores_it():
     assert cli_json("runs", printed[-1]["id"], "--base-rate", 1e-4) == [printed[-1] | {"varied": {}}]
     assert summary(run(DAY, "binlr", seed=3), base_rate=1e-4)["metrics"] == printed[-1]["metrics"]
     text = cli(*arguments).stdout
-    assert "binary (simulated)" in text and "same fit" in text and "Heartbleed" in text
+    assert "binary (simulated)" in text and "ignores scale" in text and "Heartbleed" in text
 
 
 def test_predictions_go_through_score_unchanged_and_overwrite_nothing(tmp_path):
@@ -156,3 +157,15 @@ def test_another_tools_decisions_are_understood_or_refused(tmp_path, labels, pre
     else:
         with pytest.raises(InputError, match="not 0 and 1"):
             run(source)
+
+
+def test_a_mistyped_command_is_not_taken_for_a_file():
+    assert "Did you mean audit?" in cli("audti", "demo/wednesday", status=2).stderr
+
+
+@pytest.mark.parametrize("arguments", [["datasets"], ["datasets", "--json"], ["--help"]])
+def test_output_to_a_full_disk_gets_a_message(arguments):
+    with Path("/dev/full").open("w") as full:
+        command = [sys.executable, "-c", "from baserate.cli.main import main; main()", *arguments]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, check=False)
+    assert (done.returncode, done.stderr) == (1, "Error: Cannot write the output: No space left on device.\n")

@@ -45,7 +45,13 @@ class Driver:
     async def settle(self):
         """Wait until the data is open and every run has ended."""
         await self.pilot.pause()
+        await self.until(lambda: not self.app.keys.is_busy)
         await self.until(lambda: not self.explorer.is_opening and all(run.result for run in self.runs))
+
+    async def finish(self):
+        """Also wait for the work that a view starts by itself, such as the audit."""
+        await self.until(lambda: not self.explorer.results.is_busy)
+        await self.until(lambda: not self.explorer.results.is_busy)  # one piece of work may start another
 
     async def press(self, *keys):
         await self.pilot.press(*keys)

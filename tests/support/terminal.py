@@ -33,7 +33,7 @@ class Terminal:
 
     def wait_for(self, text):
         try:
-            wait_until(lambda: text in self.read())
+            wait_until(lambda: text in " ".join(self.read().split()))
         except AssertionError:
             raise AssertionError(f"{text!r} never appeared in\n{self.read()}") from None
 

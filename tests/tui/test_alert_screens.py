@@ -23,7 +23,7 @@ async def test_alerts_with_a_budget_their_rows_and_the_split_that_measures_delay
         expected = api.summary(api.run(path, "binlr", split="time", alerts_per_day=budget))["alerts"]
         assert f"{budget:,.0f} false alerts a day: {expected['count']} alerts" in app.words
         await app.press("w")
-        assert "episodes caught by false alerts a day" in app.words
+        assert "Episodes caught by false alerts a day" in app.words
         await app.press("f")
         await app.until(lambda: app.runs[0].experiment.split == "forward")
         await app.settle()

@@ -13,7 +13,7 @@ async def test_a_key_tunes_and_the_tab_shows_the_vote(tmp_path):
     tuned = run(path, "knn", tune=True)
     async with opened(path, ("knn",), size=(100, 40)) as app:
         await app.settle()
-        await app.press("8")
+        await app.press("7", "w")
         assert "Press g to tune" in app.text
         await app.press("g")
         assert f"n_neighbors={tuned.params['n_neighbors']} *" in app.text and "5 time-ordered folds" in app.words

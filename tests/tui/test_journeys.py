@@ -24,10 +24,13 @@ async def test_it_opens_on_results_and_choices_start_the_missing_runs(data):
         assert choices == [("dtree", "any"), ("ncentroid", "none"), ("ncentroid", "standard")]
         assert app.runs[2].result is first
         f1 = summary(run(data / "cicids2017-pooled.csv", "dtree"))["metrics"]["f1"]
-        assert app.text.splitlines()[2].split()[:2] == ["dtree", "any"] and f"{f1:.4f}" in app.text.splitlines()[2]
+        assert (
+            app.text.splitlines()[2].split()[:3] == ["Decision", "tree", "n/a"]
+            and f"{f1:.4f}" in app.text.splitlines()[2]
+        )
         await app.press("b", *"model", "enter", "b", *"model", "enter")
-        assert app.text.splitlines()[2].split()[0] == "ncentroid"
-        await app.press("p")
+        assert app.text.splitlines()[2].split()[0] == "Nearest"
+        await app.press("p", "4", "w")
         assert "PAPER" in app.text and "val bAUC" not in app.text and "set on the test rows" in app.words
 
 
@@ -37,12 +40,13 @@ async def test_threshold_and_base_rate_move_without_a_refit():
         result = app.runs[0].result
         await app.press("0", "right", "right", "right", "left_square_bracket")
         expected = summary(result, base_rate=1e-4, target_fpr=1e-2)["decision"]
-        assert "threshold for FPR 1e-2" in app.text and "1 in 10,000 an attack" in app.words
+        assert "threshold for FPR 1e-2" in app.words and "1 in 10,000 flows is an attack" in app.words
         assert f"{expected['false_alarms_per_day']:,.0f} false ones" in app.words
         await app.press("3")
-        assert f"BENIGN {10_370 - expected['counts']['false']:,} {expected['counts']['false']}" in app.words
+        false = expected["counts"]["false"]
+        assert f"BENIGN {10_370 - false:,} passed" in app.words and f" {false} flagged" in app.words
         await app.press("0")
-        assert "own decision" in app.text and app.runs[0].result is result
+        assert "own decision" in app.words and app.runs[0].result is result
 
 
 async def test_enter_on_a_cell_shows_exactly_its_flows():
@@ -88,7 +92,7 @@ async def test_monday_is_offered_as_a_false_alarm_test():
         await app.settle()
         assert "has no attacks" in app.words
         await app.press("enter")
-        assert "demo/tuesday → demo/monday" in app.text and "in 32,000" in app.words
+        assert "demo/tuesday → demo/monday" in app.text and "of 32,000 benign" in app.words
 
 
 @pytest.mark.parametrize(
@@ -135,7 +139,7 @@ async def test_a_file_of_scores_opens(tmp_path):
     predictions(run(DAY, "binlr")).write_csv(tmp_path / "scores.csv")
     async with opened(tmp_path / "scores.csv", stored=False) as app:
         await app.settle()
-        assert "in 10,370" in app.words
+        assert "of 10,370 benign" in app.words
         await app.press(*"23456p")
         assert "no model to set up" in app.notices
         await app.press("2")
@@ -162,9 +166,9 @@ async def test_the_data_picker_describes_each_dataset_and_opens_one():
         await app.settle()
         await app.press("d")
         await app.until(lambda: "Built in" in app.text)
-        await app.press(*["up"] * 9)
+        await app.press(*["up"] * 10)
         assert "To download, 7 MB. Tavallaee" in app.words
-        await app.press(*["down"] * 8, "enter")
+        await app.press(*["down"] * 9, "enter")
         assert "demo/tuesday" in app.text and "true alarms" in app.words
 
 

@@ -12,7 +12,8 @@ from helpers import HOSTILE, saved, table
 
 EXCLUDED_KEYS = ("q", "o", "d")  # quit, and the pickers that could open any file on the machine
 KEYS = [binding.key for binding in (*RESULT_KEYS, *EXPLORER_KEYS) if binding.key not in EXCLUDED_KEYS]
-KEYS += ["up", "down", "down", "enter", "enter", "enter", "tab", "pagedown", "f", "n", *["escape"] * 8]
+KEYS += ["up", "down", "down", "enter", "enter", "enter", "tab", "pagedown", "right", "backspace", *["escape"] * 8]
+KEYS += ["f", "n", "M", "l", "w", "w", "3", "slash"]  # of single views, and of a list of rows
 SIZES = [(80, 24), (80, 24), (200, 60), (61, 18), (120, 36), (30, 8), (2, 2)]
 SEEDS = range(int(os.environ.get("BASERATE_TEST_MONKEYS", "2")))
 

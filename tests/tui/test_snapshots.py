@@ -1,8 +1,9 @@
-"""Snapshots of every tab. To update: pytest tests/tui/test_snapshots.py -n0 --snapshot-update"""
+"""Snapshots of every view. To update: pytest tests/tui/test_snapshots.py -n0 --snapshot-update"""
 
 import pytest
 
 from baserate.engine.views import formatting
+from baserate.tui.panes.tabs import TABS
 from driving import opened
 
 
@@ -13,7 +14,8 @@ async def test_tabs(snapshot, monkeypatch, size):
     async with opened("demo/wednesday", ("ada", "ncentroid"), ("none", "standard", "log"), size) as app:
         await app.settle()
         await app.until(lambda: size[0] < 120 or "↓" in app.text)
-        for tab in "12345678":
-            await app.press(tab)
-            await app.until(lambda: not app.explorer.results.auditor.is_busy)
-            assert app.text == snapshot(name=tab)
+        for number, tab in enumerate(TABS, 1):
+            for index, pane in enumerate(tab.panes):
+                await app.press("w" if index else str(number))
+                await app.finish()
+                assert app.text == snapshot(name=pane.TITLE)

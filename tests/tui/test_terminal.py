@@ -74,9 +74,18 @@ def test_without_colour_the_cursor_still_shows():
 def test_ascii_on_sixteen_colours_and_a_window_that_is_too_small():
     with terminal("--model", "ncentroid", "--ascii", TERM="screen") as app:
         app.wait_for("true alarms")
-        for key, text in zip(
-            "234576", ("Heartbleed", "called", "ROC", "quantile", "Identifiers", "forward"), strict=True
-        ):
+        texts = (
+            "Heartbleed",
+            "called",
+            "have",
+            "recall",
+            "verdict",
+            "90% from",
+            "Identifiers",
+            "The headline",
+            "forward",
+        )
+        for key, text in zip("23w45w76w", texts, strict=True):
             app.press(key, text)
         app.press("?", "Keys and terms")
         app.resize(40, 10)

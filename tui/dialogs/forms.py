@@ -160,7 +160,7 @@ class ParametersForm(Form[dict[str, Any]]):
     HINT = "Empty: the default · 1,2: try both, or tune on them · Enter: run · Esc: back"
 
     def __init__(self, experiment: Experiment, chosen: Mapping[str, Any]) -> None:
-        super().__init__(f"Parameters of {experiment.model}, {find_model(experiment.model).title}")
+        super().__init__(f"Parameters of {find_model(experiment.model).title}")
         self._experiment, self._chosen = replace(experiment, tune=False), chosen
 
     def body(self) -> ComposeResult:

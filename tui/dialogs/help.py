@@ -18,17 +18,21 @@ GLOSSARY = {
         for key in ("fpr", "recall", "f1", "mcc", "roc_auc", "average_precision")
     },
     "base rate": "the share of attacks in the traffic that you expect",
-    "prec@1:N": "the share of alarms that are real, with 1 attack in N rows",
-    "val bAUC": "mean recall up to FPR 0.01 on validation rows; runs rank by it",
-    "cut": "the decision rule for that row: own, or a target FPR",
-    "own": "the model's own decision, not a threshold for a target FPR",
-    "▸": "the decision rule in use",
-    "seen": "test rows that repeat a training row; splits in time omit them",
+    "real alarms": "the share of alarms that are attacks, at the base rate",
+    "score": "mean recall up to FPR 0.01 on validation rows; runs rank by it",
+    "threshold": "what turns scores into alarms: the default, or a target FPR",
+    "default": "the model's own decision, such as a probability of 0.5",
+    "duplicates": "test rows that equal a training row; splits in time omit them",
+    "new rows": "test rows that equal no training row",
+    "partial data": "the files hold only part of the published dataset",
     "few rows": "fewer than 30 distinct test rows; see the Classes tab",
+    "n/a": "does not apply, such as a scaler to a tree",
+    "▸": "the threshold in use",
     "*": "too few independent benign rows to guarantee this target FPR",
-    "~": "there were no false alarms, so 0.5 is assumed",
-    "!": "the test FPR is above its target; in Classes, recall under 0.9",
-    "–": "undefined; the Classes tab says why",
+    "~": "approximate; where there is no false alarm, 0.5 is assumed",
+    "!": "the test FPR is above its target",
+    "»": "a weak value, such as a recall under 0.9",
+    "–": "undefined; the Metrics view says why",
 }
 
 
@@ -51,5 +55,5 @@ class HelpDialog(Dialog[None]):
             if self._introduction:
                 yield Static(Text(f"{self._introduction}\n"))
             for entries in (self._keys, GLOSSARY):
-                lines = [Text.assemble((f"{name:>9}  ", "bold"), meaning) for name, meaning in entries.items()]
+                lines = [Text.assemble((f"{name:>12}  ", "bold"), meaning) for name, meaning in entries.items()]
                 yield Static(Text("\n").join([*lines, Text()]))

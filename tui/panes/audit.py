@@ -1,15 +1,15 @@
 """The Audit tab: the verdict, the ladder, and the checks for the ten pitfalls."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
 
 from baserate.engine.audit.checks import CHECKS, LADDER, LADDER_FALL
-from baserate.engine.views.values import Cell, Prose, Table, View
-from baserate.tui.panes.base import PaneState, SwitchingPane, WhatIfRequested
+from baserate.engine.views.values import Prose, View
+from baserate.tui.panes.base import Pane, PaneState, WhatIfRequested
 from baserate.tui.widgets.views import Grid, ViewWidget
 
 if TYPE_CHECKING:
@@ -17,15 +17,71 @@ if TYPE_CHECKING:
     from baserate.engine.audit.findings import Finding
     from baserate.engine.results.result import Result
 
+_NEEDS_A_RUN = "An audit needs a finished run in the explorer."
 _QUICK_SECONDS = 2  # the ladder runs automatically if the model's run took less than this
 
 
-class AuditPane(SwitchingPane):
-    TITLE = "Audit"
-    SUMMARY = "the verdict, the ladder and the ten pitfalls"
+def _start_automatic_checks(state: PaneState, result: "Result") -> None:
+    from baserate.engine.audit.audit import all_check_codes
+
+    if state.job:
+        state.auditor.run_automatically(state.job, result, all_check_codes(fast_only=True))
+        if sum(result.seconds.values()) < _QUICK_SECONDS:
+            state.auditor.run_automatically(state.job, result, [LADDER, LADDER_FALL])
+
+
+class LadderPane(Pane):
+    TITLE = "Ladder"
+    SUMMARY = "what is left of the score as the lab's advantages go"
     HELP = (
-        "The ladder starts from the most optimistic protocol and removes one advantage at a time. Below it are the "
-        "checks. INFLATION means that the score overstates the detector; the number is how MCC changes without that "
+        "The ladder starts from the most optimistic protocol and removes one advantage at a time. Each bar starts "
+        "where the last one ended, so a long one is a step that costs much. All steps aim at the same FPR."
+    )
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "run_ladder", show=False)]
+
+    def compose(self) -> ComposeResult:
+        with VerticalScroll():
+            yield ViewWidget(classes="waterfall")
+            yield ViewWidget(classes="hint")
+            yield ViewWidget(classes="ladder")
+            yield ViewWidget(classes="ladder-notes")
+
+    def draw_result(self, state: PaneState, result: "Result") -> None:
+        from baserate.engine.audit.ladder_views import ladder_table, waterfall_table
+
+        _start_automatic_checks(state, result)
+        audit = state.auditor.audit(result)
+        status = ""
+        if not audit.ladder.is_complete:
+            status = f"{state.auditor.status}… x: cancel." if state.auditor.is_busy else "Enter: run the ladder."
+        has_steps = bool(audit.ladder.steps)
+        waterfall = waterfall_table(audit, state.deployment, self.size.width - 1) if has_steps else None
+        table = ladder_table(audit, state.deployment) if has_steps else None
+        self.set_view("waterfall", waterfall)
+        self.set_hint(waterfall.notes[0] if waterfall else audit.ladder.reason, status)
+        self.set_view("ladder", table)
+        self.set_view("ladder-notes", table and Prose("", table.notes[1:]))
+
+    def action_run_ladder(self) -> None:
+        state = self.state
+        if state and state.job and state.result:
+            state.auditor.run(state.job, state.result, [LADDER, LADDER_FALL])
+            self.redraw()
+        else:
+            self.notify(_NEEDS_A_RUN)
+
+    def views(self) -> list[View]:
+        from baserate.engine.audit.ladder_views import ladder_views
+
+        state = self.state
+        return ladder_views(state.auditor.audit(state.result), state.deployment) if state and state.result else []
+
+
+class AuditPane(Pane):
+    TITLE = "Findings"
+    SUMMARY = "the verdict, and the checks for ten pitfalls"
+    HELP = (
+        "INFLATION means that the score overstates the detector; the number is how MCC changes without that "
         "cause. A weakness is real, and too little data means that the test cannot tell. f applies a finding's option "
         "and shows before and after."
     )
@@ -37,57 +93,51 @@ class AuditPane(SwitchingPane):
 
     def compose(self) -> ComposeResult:
         yield ViewWidget(classes="verdict")
-        yield ViewWidget(classes="ladder")
-        yield ViewWidget(classes="hint tall-only ladder-note")
         yield Grid(cursor_type="row", show_header=False)
         yield ViewWidget(classes="check-detail")
         yield ViewWidget(classes="hint status")
 
     def draw_result(self, state: PaneState, result: "Result") -> None:
-        from baserate.engine.audit.audit import all_check_codes
-        from baserate.engine.audit.ladder_views import ladder_table
         from baserate.engine.audit.views import overview_table, verdict_prose
 
-        if state.job:
-            codes = all_check_codes(fast_only=True)
-            if sum(result.seconds.values()) < _QUICK_SECONDS:
-                codes = [*codes, LADDER, LADDER_FALL]
-            state.auditor.run_automatically(state.job, result, codes)
+        _start_automatic_checks(state, result)
         if self.audit and self.audit.result.id != result.id:
             self._selected_code = None  # checks are sorted with findings first, so each run has its own order
         audit = self.audit = state.auditor.audit(result)
         self._findings = audit.findings(state.deployment)
         self.set_view("verdict", verdict_prose(audit, self._findings, state.deployment))
-        ladder = ladder_table(audit, state.deployment, self.size.width) if audit.ladder.steps else None
-        self.set_view("ladder", ladder)
-        self.set_view("ladder-note", ladder and Prose("", [ladder.notes[0], ""]))
-        table = _with_ladder_row(overview_table(audit, self._findings, self.size.width), audit)
+        table = overview_table(audit, self._findings, self.size.width)
         self.query_one(Grid).show(table, cursor_on=self._selected_code or table.keys[0])
         self._describe_selected_check()
         self._compare_if_applied(state)
 
+    def move_cursor(self, key: Hashable) -> None:
+        self._selected_code = key
+        self.redraw()
+
     @property
     def _selected(self) -> "Finding | None":
-        """The finding under the cursor, or None on the ladder's row."""
         code = self.query_one(Grid).key
         return next((found for found in self._findings if found.code == code), None)
 
     @property
     def _to_apply(self) -> "Finding | None":
-        """The finding whose option `f` applies: the selected one or, on the ladder's row, the one to act on first."""
+        """The finding whose option `f` applies: the selected one, or the one to act on first until the cursor moves."""
         from baserate.engine.audit.verdict import verdict_of
 
         if not (self.audit and self.state and self.state.job):
             return None
-        found = self._selected or verdict_of(self.audit, self._findings, self.state.deployment).first
+        found = self._selected
+        if self._selected_code is None:
+            found = verdict_of(self.audit, self._findings, self.state.deployment).first
         return found if found and found.what_if else None
 
     def _describe_selected_check(self) -> None:
         from baserate.engine.audit.views import describe_finding
 
         found = self._selected
-        self.set_class(found is not None, "check-selected")
-        self.set_view("check-detail", Prose("", [describe_finding(found)]) if found else None)
+        # Any other check has its summary in the list.
+        self.set_view("check-detail", Prose("", [describe_finding(found)]) if found and found.counts else None)
         if self.audit and self.state:
             self.set_view("status", Prose("", [self._status(self.audit, self.state)]))
 
@@ -122,10 +172,9 @@ class AuditPane(SwitchingPane):
             state.auditor.run(state.job, state.result, codes or all_check_codes())
             self.redraw()
         else:
-            self.notify("An audit needs a finished run in the explorer.")
+            self.notify(_NEEDS_A_RUN)
 
     def on_data_table_row_selected(self, event: Grid.RowSelected) -> None:
-        from baserate.engine.audit.ladder_views import ladder_views
         from baserate.engine.audit.remedies import describe_changes
         from baserate.engine.audit.views import finding_views
         from baserate.engine.views.reproduce import RunsContext
@@ -136,13 +185,8 @@ class AuditPane(SwitchingPane):
         if not (self.audit and self.state):
             return
         context = RunsContext([self.audit.result], self.state.deployment, self.audit.result)
-        is_instant = code != LADDER and CHECKS[code].speed == "instant"
-        if not is_instant and self.audit.missing([code], include_stale=False):
-            self.run_checks([LADDER, LADDER_FALL] if code == LADDER else [code])
-        elif code == LADDER:
-            self.app.push_screen(
-                EvidenceScreen(ladder_views(self.audit, self.state.deployment, self.app.size.width), context=context)
-            )
+        if CHECKS[code].speed != "instant" and self.audit.missing([code], include_stale=False):
+            self.run_checks([LADDER, code] if code == LADDER_FALL else [code])
         else:
             found, result = self.audit.finding(code, self.state.deployment), self.audit.result
             what_if = describe_changes(found.what_if, result.experiment) if self.state.job else ""
@@ -180,27 +224,12 @@ class AuditPane(SwitchingPane):
                 return
 
     def views(self) -> list[View]:
-        from baserate.engine.audit.ladder_views import ladder_views
         from baserate.engine.audit.views import checks_table, findings_view, verdict_prose
 
         if not (self.audit and self.state):
             return []
         return [
-            *ladder_views(self.audit, self.state.deployment),
             findings_view(self.audit, self._findings),
             checks_table(self.audit, self._findings),
             verdict_prose(self.audit, self._findings, self.state.deployment),
         ]
-
-
-def _with_ladder_row(checks: Table, audit: "Audit") -> Table:
-    """Add a first row for the ladder, so that Enter can start it or open it."""
-    ladder = audit.ladder
-    if not ladder.is_complete:
-        status, text = "not run", ladder.reason or "Enter: remove the lab's advantages, one at a time."
-    elif ladder.steps:
-        status, text = "done", "Enter: its plots and notes."
-    else:
-        status, text = "n/a", ladder.reason
-    row = [Cell(""), Cell(LADDER, tone="dim"), Cell(status, tone="dim"), Cell(""), Cell(text)]
-    return replace(checks, rows=[row, *checks.rows], keys=[LADDER, *checks.keys])

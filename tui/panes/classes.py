@@ -4,19 +4,52 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
-from textual.containers import Horizontal, VerticalScroll
+from textual.containers import Container, VerticalScroll
 
-from baserate.engine.views.values import Prose
-from baserate.tui.panes.base import PaneState, RowsRequested, SwitchingPane
+from baserate.engine.core.deployment import Deployment
+from baserate.tui.panes.base import Pane, PaneState, RowsRequested
 from baserate.tui.widgets.views import Grid, ViewWidget
 
 if TYPE_CHECKING:
     from baserate.engine.results.result import Result
 
 
-class ClassesPane(SwitchingPane):
-    TITLE = "Classes"
-    SUMMARY = "recall by class, F1, MCC, notes"
+_ROWS_FOR_METRICS = 16  # beyond those of the classes
+
+
+class MetricsAndNotes(VerticalScroll, can_focus=False):
+    """The overall metrics, with the run's notes beside them or under them."""
+
+    def compose(self) -> ComposeResult:
+        with Container():
+            yield ViewWidget(classes="metrics")
+            yield ViewWidget(classes="about")
+
+    def show(self, result: "Result", deployment: Deployment) -> None:
+        from baserate.engine.views import classes
+
+        metrics, notes = classes.metric_table(result, deployment), classes.run_notes(result)
+        self.query_one(".metrics", ViewWidget).show(metrics)
+        self.query_one(".about", ViewWidget).show(replace(notes, notes=[*metrics.notes, *notes.notes]))
+
+
+class MetricsPane(Pane):
+    TITLE = "Metrics"
+    SUMMARY = "F1, MCC and the other metrics, and the run's notes"
+    HELP = "Each metric over all test rows, with its 95% interval, and what you should know about how the run was made."
+
+    def compose(self) -> ComposeResult:
+        metrics = MetricsAndNotes()
+        metrics.can_focus = True
+        yield metrics
+
+    def draw_result(self, state: PaneState, result: "Result") -> None:
+        self.query_one(MetricsAndNotes).show(result, state.deployment)
+
+
+class ClassesPane(Pane):
+    TITLE = "By class"
+    SUMMARY = "the recall of each class"
     HELP = (
         "Recall is the share of a class's test rows that the model gets right. The large classes dominate an "
         "average over all rows, so look for small classes with low recall. The 95% interval is wide where a class "
@@ -24,23 +57,20 @@ class ClassesPane(SwitchingPane):
     )
 
     def compose(self) -> ComposeResult:
-        with Horizontal():
-            yield Grid(cursor_type="row", classes="first")
-            with VerticalScroll(classes="second", can_focus=False):
-                yield ViewWidget(classes="metrics")
-                yield ViewWidget(classes="about")
+        yield Grid(cursor_type="row")
         yield ViewWidget(classes="hint")
+        yield MetricsAndNotes()
 
     def draw_result(self, state: PaneState, result: "Result") -> None:
         from baserate.engine.views import classes
 
-        table = classes.class_table(result, state.deployment)
+        table = classes.class_table(result, state.deployment, bar_width=min(max(self.size.width - 105, 10), 50))
         self.query_one(Grid).show(table)
-        self.set_view("hint", Prose("", [f"{table.notes[0]} Enter: rows. w: metrics.", *table.notes[1:]]))
-        if self.query_one(".second").display:
-            metrics, notes = classes.metric_table(result, state.deployment), classes.run_notes(result)
-            self.set_view("metrics", metrics)
-            self.set_view("about", replace(notes, notes=[*metrics.notes, *notes.notes]))
+        self.set_hint(f"{table.notes[0]} Enter: its rows.", *table.notes[1:])
+        has_room = self.size.height >= len(table.rows) + _ROWS_FOR_METRICS
+        self.set_class(has_room, "with-metrics")
+        if has_room:
+            self.query_one(MetricsAndNotes).show(result, state.deployment)
 
     def on_data_table_row_selected(self, event: Grid.RowSelected) -> None:
         from baserate.engine.views.rows import Selection

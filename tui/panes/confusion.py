@@ -1,11 +1,12 @@
-"""The Confusion tab: the confusion matrix, as counts or as shares of each row."""
+"""The confusion matrix, as counts or as shares of each row."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
 
-from baserate.engine.views.values import Prose, View
-from baserate.tui.panes.base import EXPORT_WIDTH, PaneState, RowsRequested, SwitchingPane
+from baserate.engine.views.values import View
+from baserate.tui.panes.base import EXPORT_WIDTH, Pane, PaneState, RowsRequested
 from baserate.tui.widgets.views import Grid, ViewWidget
 
 if TYPE_CHECKING:
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from baserate.engine.views.rows import Selection
 
 
-class ConfusionPane(SwitchingPane):
+class ConfusionPane(Pane):
     TITLE = "Confusion"
     SUMMARY = "misses and false alarms, and their rows"
     HELP = (
@@ -21,8 +22,17 @@ class ConfusionPane(SwitchingPane):
         "benign is a miss; a benign row predicted as an attack is a false alarm."
     )
 
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("percent_sign", "toggle_shares", show=False, key_display="%", tooltip="counts, or shares of each row")
+    ]
+    _shows_shares = False
+
+    def action_toggle_shares(self) -> None:
+        self._shows_shares = not self._shows_shares
+        self.redraw()
+
     def compose(self) -> ComposeResult:
-        yield Grid(cursor_type="cell", fixed_columns=1)
+        yield Grid(cursor_type="cell", fixed_columns=1, fills=True)
         yield ViewWidget(classes="hint")
 
     def draw_result(self, state: PaneState, result: "Result") -> None:
@@ -31,7 +41,7 @@ class ConfusionPane(SwitchingPane):
         width = (self.size.width or self.app.size.width) - 1
         grid = self.query_one(Grid)
         is_first_draw = grid.table is None
-        grid.show(confusion_table(result, state.deployment, as_percent=self.switched, width=width))
+        grid.show(confusion_table(result, state.deployment, as_percent=self._shows_shares, width=width))
         if is_first_draw and result.is_binary:
             grid.move_cursor(row=1, column=1)  # start on the missed attacks
         self._describe_cell()
@@ -42,7 +52,7 @@ class ConfusionPane(SwitchingPane):
         state = self.state
         if not (state and state.result):
             return []
-        return [confusion_table(state.result, state.deployment, as_percent=self.switched, width=EXPORT_WIDTH)]
+        return [confusion_table(state.result, state.deployment, as_percent=self._shows_shares, width=EXPORT_WIDTH)]
 
     def on_grid_moved(self, event: Grid.Moved) -> None:
         event.stop()
@@ -55,10 +65,10 @@ class ConfusionPane(SwitchingPane):
         table = self.query_one(Grid).table
         if table and self.state and self.state.result:
             cell = self._selection().describe(self.state.result, self.state.deployment)
-            other_rule = "by the threshold" if self.state.deployment.rule is None else "own"
-            other_view = "counts" if self.switched else "shares"
-            self.set_view(
-                "hint", Prose("", [f"{cell}. Enter: see them.", f"{table.notes[0]} 0: {other_rule}. w: {other_view}."])
+            other_view = "counts" if self._shows_shares else "shares"
+            self.set_hint(
+                f"{cell}. Enter: see them.",
+                f"{table.notes[0]} %: {other_view}. Comma and full stop move the threshold.",
             )
 
     def on_data_table_cell_selected(self, event: Grid.CellSelected) -> None:

@@ -1,4 +1,4 @@
-"""The Data tab: class balance, timeline, and notes on how the data was read."""
+"""A dataset's class balance, timeline, and notes on how the data was read."""
 
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll

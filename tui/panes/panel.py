@@ -1,40 +1,43 @@
 """The leaderboard and the tabs under it. They display runs and never change them."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
-from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 from textual.message import Message
-from textual.widgets import Static, Tab, Tabs
+from textual.widgets import Static
 
 from baserate.engine.core.deployment import BASE_RATES, Deployment
-from baserate.engine.views.values import View, with_marks
+from baserate.engine.models.registry import model_title, solver_of
+from baserate.engine.views.values import MAX_OVERLAID, View, with_marks
 from baserate.engine.workers.executor import Executor
 from baserate.tui.auditor import Auditor
-from baserate.tui.panes.audit import AuditPane
-from baserate.tui.panes.base import Pane, PaneState, RowsRequested, RunRequested
-from baserate.tui.panes.classes import ClassesPane
-from baserate.tui.panes.confusion import ConfusionPane
-from baserate.tui.panes.curves import CurvesPane
-from baserate.tui.panes.data import DataPane
-from baserate.tui.panes.low_fpr import LowFprPane
-from baserate.tui.panes.scaling import ScalingPane
-from baserate.tui.panes.tuning import TuningPane
-from baserate.tui.plots import MAX_SERIES
+from baserate.tui.panes.answer import AnswerPane
+from baserate.tui.panes.audit import AuditPane, LadderPane
+from baserate.tui.panes.base import (
+    NO_DATA,
+    FprRequested,
+    Pane,
+    PaneRequested,
+    PaneState,
+    RowListRequested,
+    RowsRequested,
+    RunRequested,
+)
+from baserate.tui.panes.tabs import PANES, TABS, tab_of
 from baserate.tui.render import plain
+from baserate.tui.widgets.tab_bar import TabBar
 from baserate.tui.widgets.views import Grid, Redrawn
-
-PANES = (LowFprPane, ClassesPane, ConfusionPane, CurvesPane, ScalingPane, AuditPane, DataPane, TuningPane)
-
 
 if TYPE_CHECKING:
     from baserate.datasets.dataset import Dataset
     from baserate.engine.pipeline.job import Job
     from baserate.engine.results.comparison import Comparison
     from baserate.engine.results.result import Result
-    from baserate.engine.views.rows import GroupSelection, Selection
+    from baserate.engine.views.rows import GroupSelection, RowList, Selection
+    from baserate.engine.workers.extra_fits import ExtraFits
     from baserate.engine.workers.live_runs import Run
 
 
@@ -54,8 +57,11 @@ class ResultsPanel(Vertical):
         self.deployment, self._executor = deployment, executor
         self.auditor = Auditor(self, executor, lambda: self.post_message(self._AuditChanged()))
         self.leaderboard = Grid(cursor_type="row", id="leaderboard")
-        self.pane: Pane = PANES[0]()
-        self._panes: dict[int, Pane] = {0: self.pane}  # the others are built when first shown, for a quick first frame
+        self.pane: Pane = AnswerPane()
+        # The others are built when first shown, for a quick first frame.
+        self._panes: dict[type[Pane], Pane] = {AnswerPane: self.pane}
+        self.rank_by: str | None = None
+        self._is_axis_switched = False
         self._runs: dict[str, Run] = {}
         self._dataset: Dataset | None = None
         self._test_dataset: Dataset | None = None
@@ -67,18 +73,38 @@ class ResultsPanel(Vertical):
 
     def compose(self) -> ComposeResult:
         yield self.leaderboard
-        tabs = Tabs(*(Tab(f"{index + 1} {pane.TITLE}", id=f"tab{index}") for index, pane in enumerate(PANES)))
-        tabs.can_focus = False
-        yield tabs
+        yield TabBar("bold reverse", id="tabs")
+        yield TabBar("bold underline", id="views")
         with Container(id="pane-area"):
             yield Static(id="notice")
             yield self.pane
 
     def on_unmount(self) -> None:
-        self.auditor.cancel()
+        self.cancel()
+
+    @cached_property
+    def extra_fits(self) -> "ExtraFits":
+        from baserate.engine.workers.extra_fits import ExtraFits
+
+        return ExtraFits(self._executor)
+
+    @property
+    def is_busy(self) -> bool:
+        return self.auditor.is_busy or any(pane.work.is_busy for pane in self._panes.values())
+
+    def cancel(self) -> bool:
+        """Stop the audit and the panes' own work. Return whether any was running."""
+        return any([self.auditor.cancel(), *(pane.work.cancel() for pane in self._panes.values())])
+
+    def restart_work(self, *, only_stopped: bool = False) -> bool:
+        """Forget the panes' work, so that each starts it again when it is next drawn. Return whether there was any."""
+        panes = [pane for pane in self._panes.values() if pane.work.problem or not only_stopped]
+        for pane in panes:
+            pane.work.reset()
+        return bool(panes)
 
     def on_results_panel__audit_changed(self) -> None:
-        if isinstance(self.pane, AuditPane):
+        if isinstance(self.pane, AnswerPane | AuditPane | LadderPane):
             self.draw_pane()
 
     def job(self, result: "Result | None") -> "Job | None":
@@ -104,6 +130,9 @@ class ResultsPanel(Vertical):
 
     def set_runs(self, runs: "list[Run]", *, finished: bool = True) -> None:
         """Replace the runs. `finished` is False if only their progress changed, so the pane may need no redraw."""
+        if self._runs and set(self._runs) != {run.id for run in runs}:
+            self.restart_work()
+            self.extra_fits.clear()
         self._runs = {run.id: run for run in runs}
         before = self.run
         self.draw_leaderboard()
@@ -136,57 +165,90 @@ class ResultsPanel(Vertical):
         result = run.shown if run else None
         if self.pane.NEEDS_RESULT and run and not result:
             status = f"{run.result.reason} Press r to try again." if run.result else f"{run.stage.capitalize()}…"
-            notice = notice or f"{run.experiment.model}: {status}"
+            notice = notice or f"{model_title(run.experiment)}: {status}"
         elif not self.pane.NEEDS_RESULT and self._dataset and not self._is_loading:
             notice = ""
         self.query_one("#notice", Static).update(plain(notice))
         self.query_one("#notice").display = bool(notice)
+        is_appearing = not (notice or self.pane.display)
         self.pane.display = not notice
-        self.query_one("#pane-area").border_title = self._caption(run)
-        if not notice and self.pane.is_mounted:
+        self._draw_tabs(run)
+        if not notice and self.pane.is_mounted and (self._runs or self._dataset):
             state = PaneState(
                 dataset=run.job.dataset if run and run.job else self._dataset,
+                tested=self._tested_dataset,
+                ranked=self._ranked_runs(),
                 runs=self._runs_like(run),
                 scalers=self._scalers,
                 deployment=self.deployment,
                 result=result,
                 overlaid=self._overlaid_results(),
                 auditor=self.auditor,
+                extra_fits=self.extra_fits,
+                rank_by=self.rank_by,
+                is_axis_switched=self._is_axis_switched,
                 job=self.job(result),
             )
             self.pane.show(state)
+            if is_appearing and self.screen.focused in (None, self.leaderboard):  # a hidden pane cannot take the focus
+                self.focus_pane()
         self.post_message(Redrawn(self))
 
     def _runs_like(self, selected: "Run | None") -> "list[Run]":
-        """Return one run for each model and scaler. In a sweep, it is the one with the selected run's options."""
-        chosen: dict[tuple[str, str], Run] = {}
+        """Return one run for each model, solver and scaler. In a sweep, it has the selected run's options."""
+        chosen: dict[tuple[str, ...], Run] = {}
         for run in self._runs.values():
-            choice = run.experiment.model, run.experiment.scaler
+            choice = run.experiment.model, solver_of(run.experiment), run.experiment.scaler
             if choice not in chosen or (selected and _likeness(run, selected) > _likeness(chosen[choice], selected)):
                 chosen[choice] = run
         return list(chosen.values())
 
-    def _caption(self, run: "Run | None") -> Text:
-        if not (run and run.shown):
-            return Text()
+    def _ranked_runs(self) -> "list[Run]":
+        """Return the runs best first, however the user has sorted the leaderboard."""
+        from baserate.engine.views.leaderboard import leaderboard
+
+        table = self.leaderboard.table
+        if self._order != (None, False):
+            table = leaderboard(list(self._runs.values()), self.deployment)
+        return [self._runs[str(key)] for key in table.keys] if table else []
+
+    @property
+    def _tested_dataset(self) -> "Dataset | None":
+        job = self.run.job if self.run else None
+        return (job.test_dataset or job.dataset) if job else (self._test_dataset or self._dataset)
+
+    def _draw_tabs(self, run: "Run | None") -> None:
+        active = tab_of(type(self.pane))
+        panes = TABS[active].panes
+        captions, rates = self._captions(run) if run and run.shown else ([], [])
+        self.query_one("#tabs", TabBar).show([f"{n} {tab.title}" for n, tab in enumerate(TABS, 1)], active, "", rates)
+        titles, hint = [pane.TITLE for pane in panes], "w: next" if len(panes) > 1 else ""
+        self.query_one("#views", TabBar).show(titles, panes.index(type(self.pane)), hint, captions)
+
+    def _captions(self, run: "Run") -> tuple[list[str], list[str]]:
+        """Return what to say about the selected run, most important first, and the base rate."""
         from baserate.engine.results.evaluation import evaluate
         from baserate.engine.views import formatting
 
         result = run.shown
-        caption = with_marks(formatting.run_name(result), result.marks)
-        if result.features:
-            label = "repeats left out" if len(result.done.repeats) else "seen in training"
-            caption += f" · {formatting.percent(evaluate(result).seen_fraction)} {label}"
-        if result.done.traffic and isinstance(self.pane, LowFprPane):
-            caption += " · A: alerts"
-        return plain(caption)
+        assert result
+        # The header has the data's own marks.
+        marks = [mark for mark in result.marks if mark not in ("partial", "simulated") or not run.job]
+        captions = [with_marks(formatting.run_title(result.experiment), marks)]
+        if len(self._runs) > 1:
+            captions.append(f"{self.leaderboard.cursor_row + 1} of {len(self._runs)} (j k)")
+        if result.features and (seen := evaluate(result).seen_fraction):
+            label = "duplicates left out" if len(result.done.repeats) else "duplicates of training rows"
+            captions.append(f"{formatting.percent(seen)} {label}")
+        rate = f"attacks: {formatting.one_in(self.deployment.base_rate)}"
+        return captions, [rate] if result.done.has_benign else []
 
     def _overlaid_results(self) -> "list[Result]":
         """Return the results to plot together: the selected run, then the pinned runs or else the top ones."""
         pinned = [run_id for run_id in self._pinned if run_id in self._runs]
         ranked = self.leaderboard.table.keys[:3] if self.leaderboard.table else ()
         runs = (self._runs.get(str(run_id)) for run_id in dict.fromkeys([self.leaderboard.key, *(pinned or ranked)]))
-        return [run.shown for run in runs if run and run.shown][: MAX_SERIES if pinned else 3]
+        return [run.shown for run in runs if run and run.shown][: MAX_OVERLAID if pinned else 3]
 
     def available_results(self) -> "list[Result]":
         """Return each run's result or preview, starting with the selected run."""
@@ -205,33 +267,65 @@ class ResultsPanel(Vertical):
         return views + self.pane.views() if self.pane.display else views
 
     async def show_tab(self, index: int) -> None:
-        self.query_one(Tabs).active = f"tab{index}"
-        if self._panes.get(index) is not self.pane:
+        """Show a tab's first view or, if that tab is showing, its next one."""
+        if tab_of(type(self.pane)) == index:
+            await self.next_view()
+        else:
+            await self.show_pane(TABS[index].panes[0])
+
+    async def next_view(self) -> None:
+        panes = TABS[tab_of(type(self.pane))].panes
+        await self.show_pane(panes[(panes.index(type(self.pane)) + 1) % len(panes)])
+
+    async def show_pane(self, kind: type[Pane]) -> None:
+        if type(self.pane) is kind:
+            return
+        if kind not in self._panes:
+            self._panes[kind] = kind()
+            self._panes[kind].display = False
+            await self.query_one("#pane-area").mount(self._panes[kind])
+        with self.app.batch_update():
             self.pane.display = False
-            if index not in self._panes:
-                self._panes[index] = PANES[index]()
-                await self.query_one("#pane-area").mount(self._panes[index])
-            self.pane = self._panes[index]
-            self.set_class(isinstance(self.pane, AuditPane), "auditing")
+            self.pane = self._panes[kind]
+            self.set_class(kind is not AnswerPane, "detail")
             self.draw_pane()
             self.focus_pane()
 
-    async def reset_view(self, deployment: Deployment, tab: int) -> None:
-        """Clear the selection, the sort order and any switched views, and show this tab."""
+    async def reset_view(self, deployment: Deployment, kind: type[Pane]) -> None:
+        """Clear the selection and the sort order, and show this view."""
         self.deployment, self._selected, self._order = deployment, None, (None, False)
-        for pane in self._panes.values():
-            if pane.switched:
-                pane.switch_view()
         self.draw_leaderboard()
-        await self.show_tab(tab)
+        await self.show_pane(kind)
+
+    def switch_axis(self) -> None:
+        self._is_axis_switched = not self._is_axis_switched
+        self.draw_pane()
 
     def focus_pane(self) -> None:
         focusable = [widget for widget in self.pane.query("*") if widget.can_focus and self.pane.display]
         self.screen.set_focus(focusable[0] if focusable else self.leaderboard)
 
-    async def on_tabs_tab_activated(self, event: Tabs.TabActivated) -> None:
-        if event.tab.id == event.tabs.active:
-            await self.show_tab(int(event.tabs.active.removeprefix("tab")))
+    async def on_tab_bar_clicked(self, event: TabBar.Clicked) -> None:
+        panes = (
+            TABS[event.index].panes[:1]
+            if event.bar.id == "tabs"
+            else TABS[tab_of(type(self.pane))].panes[event.index :]
+        )
+        await self.show_pane(panes[0])
+
+    async def on_pane_requested(self, event: PaneRequested) -> None:
+        await self.show_pane(PANES[event.title])
+        if event.cursor_on is not None:
+            self.pane.move_cursor(event.cursor_on)
+
+    def on_fpr_requested(self, event: FprRequested) -> None:
+        from baserate.engine.views.low_fpr import target_for_test_fpr
+
+        result = self.run.shown if self.run else None
+        if result and result.done.has_benign and result.done.test.curve.benign:
+            deployment = self.deployment.with_rule(target_fpr=target_for_test_fpr(result, event.fpr))
+            if deployment != self.deployment:
+                self.set_deployment(deployment)
 
     def step_run(self, step: int) -> None:
         self.leaderboard.move_cursor(row=max(0, self.leaderboard.cursor_row + step))
@@ -245,29 +339,37 @@ class ResultsPanel(Vertical):
         if run := self._runs.get(event.run_id):
             self._selected = run
             self.draw_leaderboard()
-            await self.show_tab(PANES.index(LowFprPane))
+            await self.show_pane(PANES["Low FPR"])
+        else:
+            self.notify("That fit is only in this table. To explore it, press a and set the solver.")
 
     async def on_data_table_row_selected(self) -> None:
-        await self.show_tab(PANES.index(ClassesPane))
+        await self.show_pane(PANES["By class"])
 
     def on_rows_requested(self, event: RowsRequested) -> None:
         if self.run and self.run.shown:
             self.show_rows(self.run.shown, event.selection, self.deployment)
 
+    def on_row_list_requested(self, event: RowListRequested) -> None:
+        if self.run and self.run.shown:
+            self._show_row_list(self.run.shown, event.rows)
+
     def show_rows(self, result: "Result", selection: "Selection | GroupSelection", deployment: Deployment) -> None:
-        from baserate.engine.audit.driver import explain_row
         from baserate.engine.views.rows import tested_row_list
+
+        if dataset := self._tested_dataset:
+            self._show_row_list(result, tested_row_list(result, deployment, dataset, selection))
+        else:
+            self.notify(NO_DATA)
+
+    def _show_row_list(self, result: "Result", rows: "RowList") -> None:
+        from baserate.engine.audit.driver import explain_row
         from baserate.tui.dialogs.rows import RowsScreen
 
-        job = self.run.job if self.run else None
-        dataset = (job.test_dataset or job.dataset) if job else (self._test_dataset or self._dataset)
-        if not dataset:
-            self.notify("The rows cannot be shown: the data has moved or changed since this run.")
-            return
-        rows, refit = tested_row_list(result, deployment, dataset, selection), self.job(result)
+        refit = self.job(result)
         if len(rows.rows):
             explain = (lambda row, stop: explain_row(refit, result, row, self._executor, stop)) if refit else None
-            self.app.push_screen(RowsScreen(rows, explain))
+            self.app.push_screen(RowsScreen(rows, result.experiment.sources, explain))
         else:
             self.notify("There are no test rows to show here.")
 
@@ -324,8 +426,8 @@ class ResultsPanel(Vertical):
             return
         if run.id in self._pinned:
             self._pinned.remove(run.id)
-            self.notify(f"{run.experiment.model} is unpinned from the curves.")
+            self.notify(f"{model_title(run.experiment)} is no longer pinned.")
         else:
             self._pinned.insert(0, run.id)
-            self.notify(f"{run.experiment.model} is pinned to the curves.")
+            self.notify(f"{model_title(run.experiment)} is pinned: curves and disagreements now show it.")
         self.draw_pane()

@@ -1,4 +1,4 @@
-"""The Tuning tab: the scores of the parameter grid, and the metrics' vote for the best setting."""
+"""The scores of the parameter grid, and the metrics' vote for the best setting."""
 
 from typing import TYPE_CHECKING
 

@@ -24,9 +24,6 @@ from baserate.tui import resuming
 from baserate.tui.dialogs.questions import Pick, PickData, PickFile, PickMany
 from baserate.tui.panes.audit import AuditPane
 from baserate.tui.panes.base import WhatIfRequested
-from baserate.tui.panes.classes import ClassesPane
-from baserate.tui.panes.low_fpr import LowFprPane
-from baserate.tui.panes.panel import PANES
 from baserate.tui.screens.keys import EXPLORER_KEYS
 from baserate.tui.screens.results import ResultsScreen
 from baserate.tui.session import Opened, OpenFailed, RunsChanged, Session, SessionEvent
@@ -89,6 +86,10 @@ class Explorer(ResultsScreen):
             self._saved_for_resume = current
             resuming.save(*current)
 
+    def on_screen_resume(self) -> None:
+        if self.opened:
+            self.results.draw_pane()  # another screen may have fitted the repeats that it lacks
+
     def on_unmount(self) -> None:
         self.session.close()
 
@@ -136,6 +137,7 @@ class Explorer(ResultsScreen):
         if not self.is_opening:
             self.choices = opened.choices
         self.results.set_data(opened.dataset, opened.test_dataset, opened.choices.scalers)
+        self.results.rank_by = opened.choices.rank_by
         self._show_choices()
         self.refresh_bindings()
         self._redraw(finished=True)
@@ -149,13 +151,11 @@ class Explorer(ResultsScreen):
     def _on_new_data(self, opened: Opened) -> None:
         from baserate.tui.dialogs.follow_ups import follow_up_for_labels
 
-        if not opened.dataset.benign and isinstance(self.results.pane, LowFprPane):  # without benign rows, no FPR
-            self.call_later(self.results.show_tab, PANES.index(ClassesPane))
         if follow_up := follow_up_for_labels(opened):
             follow_up.ask(self.app, self.choose)
 
     def extra_commands(self) -> Iterator[tuple[str, Callable[[], object]]]:
-        """Yield the command palette's entries that have no key."""
+        yield from super().extra_commands()
         yield from ((f"Open the dataset {name}", partial(self.open_data, name)) for name in CATALOGUE)
         yield from ((f"Run the study {name}", partial(self.open_study, name)) for name in STUDIES)
 
@@ -291,9 +291,10 @@ class Explorer(ResultsScreen):
     def action_compare(self) -> None:
         from baserate.tui.screens.comparison import ComparisonScreen
 
-        if not self.opened:
-            self.notify("There is no run yet.")
+        if not (self.opened and self.opened.dataset.kind.has_features):
+            self.notify("There is no run to repeat.")
             return
+        self.results.restart_work()  # or the same repeats would be fitted twice
         choices = self.opened.choices
         choices = replace(choices, repeats=choices.repeats if choices.repeats > 1 else USUAL_REPEATS)
         screen = ComparisonScreen(choices, self.opened.planned, self.results.deployment, self.session, self._executor)
@@ -314,23 +315,27 @@ class Explorer(ResultsScreen):
 
     def action_cancel(self) -> None:
         cancelled_runs = self.session.cancel()
-        cancelled_audit = self.results.auditor.cancel()
+        cancelled_other_work = self.results.cancel()
+        self.results.draw_pane()
         if cancelled_runs:
             noun = "run" if cancelled_runs == 1 else "runs"
             self.notify(f"Cancelled {cancelled_runs} {noun}. Press r to start again.")
-        elif cancelled_audit:
-            self.notify("Cancelled the audit. Press u to continue it.")
+        elif cancelled_other_work:
+            self.notify("Cancelled. Press r to start again, or u to continue an audit.")
         else:
             self.notify("Nothing is running.")
 
     def action_retry(self) -> None:
-        if self.opened and all(run.result is None or run.result.predictions for run in self.session.runs):
-            self.notify("No run has failed or been cancelled.")
-        else:
+        was_stopped = self.results.restart_work(only_stopped=True)
+        if not self.opened or any(run.result and not run.result.predictions for run in self.session.runs):
             self.choose(self.choices)
+        elif was_stopped:
+            self.results.draw_pane()
+        else:
+            self.notify("No run has failed or been cancelled.")
 
     async def action_audit(self) -> None:
-        await self.results.show_tab(PANES.index(AuditPane))
+        await self.results.show_pane(AuditPane)
         assert isinstance(self.results.pane, AuditPane)
         self.results.pane.run_checks()
 
@@ -355,6 +360,7 @@ class Explorer(ResultsScreen):
         from baserate.tui.screens.study import StudyScreen
 
         self.session.cancel()  # a study uses every core
+        self.results.cancel()
         study, source = find_study(name), self.choices.base.data
         if not (self.opened and study.takes(self.opened.dataset)):
             source = Source("", source.data_dir)  # the study's default data

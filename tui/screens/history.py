@@ -13,7 +13,7 @@ from textual.widgets import Footer, Static
 
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import InputError
-from baserate.datasets.load import load_pair
+from baserate.engine.analysis.rows import datasets_of
 from baserate.engine.core.deployment import Deployment
 from baserate.engine.core.experiment import ANY_SCALER
 from baserate.engine.results.result import Result
@@ -175,12 +175,8 @@ class StoredResultsScreen(ResultsScreen):
 
     def _load_data(self, stop: StopRequest) -> Iterator[tuple[Dataset, Dataset | None]]:
         """Yield the data and the test data behind the results, if they are still there and unchanged."""
-        result = self._stored[0]
         with suppress(InputError):
-            dataset, test_dataset = load_pair(result.experiment.data, result.experiment.test_on)
-            pairs = ((dataset, result.origin), (test_dataset, result.test_origin))
-            if all(data.fingerprint == origin.fingerprint for data, origin in pairs if data and origin):
-                yield dataset, test_dataset
+            yield datasets_of(self._stored[0])
 
     def _show_data(self, scalers: tuple[str, ...], datasets: tuple[Dataset, Dataset | None]) -> None:
         dataset, test_dataset = datasets

@@ -2,7 +2,7 @@
 
 from textual.binding import Binding
 
-from baserate.tui.panes.panel import PANES
+from baserate.tui.panes.tabs import TABS
 
 
 def key(keys: str, action: str, footer: str, help_text: str, shown_as: str | None = None) -> Binding:
@@ -25,20 +25,18 @@ RESULT_KEYS = (
     key("right", "arrow(1)", "", "", ""),
     key("comma", "threshold(-1)", "", "a stricter threshold; also works in a matrix", ", ."),
     key("full_stop", "threshold(1)", "", "a looser threshold", ""),
-    key("0", "threshold(0)", "", "switch between the model's own decision and the lowest target FPR"),
-    key("left_square_bracket", "base_rate(-1)", "rate", "base rate: make attacks rarer; ]: more common", "[]"),
+    key("0", "threshold(0)", "", "switch between the model's default and the lowest target FPR"),
+    key("left_square_bracket", "base_rate(-1)", "base rate", "base rate: make attacks rarer; ]: more common", "[]"),
     key("right_square_bracket", "base_rate(1)", "", "base rate: make attacks more common", ""),
-    key("1", "tab(0)", "", f"switch tab; 1 shows {PANES[0].SUMMARY}", f"1-{len(PANES)}"),
-    *(
-        key(str(index + 1), f"tab({index})", "", f"the {pane.TITLE} tab: {pane.SUMMARY}", "")
-        for index, pane in enumerate(PANES[1:], 1)
-    ),
+    key("1", "tab(0)", "", "switch tab; 1 is the summary", f"1-{len(TABS)}"),
+    *(key(str(index + 1), f"tab({index})", "", f"the {tab.title} tab", "") for index, tab in enumerate(TABS[1:], 1)),
+    key("w", "next_view", "", "the tab's next view; so does its number, pressed again"),
     key("j", "step_run(1)", "", "next run, from any tab; k: previous", "j k"),
     key("k", "step_run(-1)", "", "previous run", ""),
     key("A", "alerts", "", "alerts and episodes, as an analyst would get them"),
     key("b", "sort", "", "sort the leaderboard by a column"),
-    key("w", "switch_view", "", "second view: metrics, row shares, scores, or only the checks"),
-    key("space", "pin", "", "pin this run to the curves"),
+    key("space", "pin", "", "pin this run, to compare others with it"),
+    key("equals_sign", "switch_axis", "", "stretch the axis of recall near 1, or undo that", "="),
     key("z", "zoom", "", "zoom the tab to the whole window"),
     key("e", "export", "export", "export a table, a plot or a report"),
     key("v", "copy", "", "copy a table, or the command that repeats this run"),
@@ -59,7 +57,7 @@ EXPLORER_KEYS = (
     key("g", "tune", "", "tune parameters on a grid, or stop tuning"),
     key("R", "compare", "", "repeat every run, and test each against the best"),
     key("P", "predict", "", "predict: score a table or capture that has no labels"),
-    key("u", "audit", "audit", "audit this run in full: the ladder and the slow checks"),
+    key("u", "audit", "", "audit this run in full: the ladder and the slow checks"),
     key("x", "cancel", "", "cancel what is running"),
     key("r", "retry", "", "retry failed or cancelled runs"),
     key("h", "history", "", "history: reopen, compare and delete stored results"),

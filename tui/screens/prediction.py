@@ -101,7 +101,11 @@ class PredictionScreen(AlertListScreen):
         index = self.query_one(Grid).key
         if self.prediction and self.prediction.alerts and self._new and isinstance(index, int):
             rows = self.prediction.alerts.groups.rows_of(index)
-            self.app.push_screen(RowsScreen(new_row_list(self.prediction, self._new, rows)))
+            self.app.push_screen(
+                RowsScreen(
+                    new_row_list(self.prediction, self._new, rows), self._export_context(self.prediction).sources
+                )
+            )
 
     def _export_context(self, prediction: Prediction) -> CommandContext:
         words = shlex.split(repeat_command([prediction.new.result], Deployment(), "predict"))[1:]

@@ -1,5 +1,6 @@
 """The base class of screens that show results, with the keys that only change how they are displayed."""
 
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import ClassVar
 
@@ -11,8 +12,9 @@ from baserate.engine.core.deployment import Deployment
 from baserate.engine.views.values import View
 from baserate.engine.workers.executor import Executor
 from baserate.tui.dialogs.questions import Pick
-from baserate.tui.panes.audit import AuditPane
+from baserate.tui.panes.audit import AuditPane, LadderPane
 from baserate.tui.panes.panel import ResultsPanel
+from baserate.tui.panes.tabs import PANES
 from baserate.tui.screens.keys import RESULT_KEYS
 
 
@@ -49,8 +51,22 @@ class ResultsScreen(Screen[None]):
     def action_step_run(self, step: int) -> None:
         self.results.step_run(step)
 
-    def action_switch_view(self) -> None:
-        self.results.pane.switch_view()
+    async def action_next_view(self) -> None:
+        await self.results.next_view()
+
+    def action_switch_axis(self) -> None:
+        self.results.switch_axis()
+
+    def extra_commands(self) -> Iterator[tuple[str, Callable[[], object]]]:
+        """Yield the command palette's entries that have no key."""
+        for title, pane in PANES.items():
+            yield f"{title}: {pane.SUMMARY}", partial(self.results.show_pane, pane)
+
+    def on_comparison_requested(self) -> None:
+        self.action_compare()
+
+    def action_compare(self) -> None:
+        self.notify("To test two stored runs against each other, mark them in the history and press c.")
 
     def action_pin(self) -> None:
         self.results.toggle_pin()
@@ -97,7 +113,7 @@ class ResultsScreen(Screen[None]):
         def report() -> list[View]:
             return report_views(comparison, lead=results[0], audits=list(map(self.results.auditor.audit, results)))
 
-        audited = results[0] if isinstance(self.results.pane, AuditPane) else None
+        audited = results[0] if isinstance(self.results.pane, AuditPane | LadderPane) else None
         open_export_dialog(self.app, self.results.views(), report, RunsContext(results, deployment, audited, choices))
 
     def action_copy(self) -> None:
@@ -112,4 +128,9 @@ class ResultsScreen(Screen[None]):
         from baserate.tui.dialogs.help import HelpDialog
 
         pane = self.results.pane
-        self.app.push_screen(HelpDialog(dict.fromkeys([*self.BINDINGS, *RESULT_KEYS]), f"{pane.TITLE}: {pane.HELP}"))
+        self.app.push_screen(
+            HelpDialog(
+                dict.fromkeys([*vars(type(pane)).get("BINDINGS", ()), *self.BINDINGS, *RESULT_KEYS]),
+                f"{pane.TITLE}: {pane.HELP}",
+            )
+        )

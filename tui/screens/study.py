@@ -132,7 +132,7 @@ class StudyScreen(Screen[None]):
         self._draw_bars()
         views = self._views()
         if views and self.page_index == 0:
-            views = [self.study.outcome_view, *views]
+            views = [*self.study.opening(self.state.settings.source), *views]
         if views != self.query_one(ViewList).views:
             await self.query_one(ViewList).show(views)
         self.post_message(Redrawn(self))

@@ -16,7 +16,6 @@ from baserate.engine.views.formatting import marks_of
 from baserate.engine.views.values import with_marks
 from baserate.engine.workers.config import ExecutorConfig
 from baserate.tui.app import Baserate
-from baserate.tui.panes.panel import PANES
 from baserate.tui.render import plain
 from baserate.tui.screens.study import StudyScreen
 from baserate.tui.theme import Theme
@@ -63,7 +62,7 @@ class Tour(Baserate):
             await self.push_screen(self._study_screen)
         elif self.stop_index < len(STOPS):
             stop = STOPS[self.stop_index]
-            await self.explorer.results.reset_view(Deployment(), PANES.index(stop.tab))
+            await self.explorer.results.reset_view(Deployment(), stop.tab)
             self.explorer.set_class(stop.is_audited or len(stop.scalers) > 1, "zoomed")
             self.explorer.choose(stop.choices(self._data_dir))
         await self.on_redrawn()
@@ -109,7 +108,7 @@ class Tour(Baserate):
             results.available_results(),
             results.deployment,
             type(results.pane),
-            results.pane.switched,
+            results.pane.views(),
             results.auditor.audit(result),
         )
         answer = stop.answer(state)

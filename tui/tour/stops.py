@@ -1,6 +1,6 @@
 """The tour's stops. No number is hard-coded: each answer is computed from the runs on screen."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -16,12 +16,14 @@ from baserate.engine.results.result import Result
 from baserate.engine.studies.study import ReportedValue
 from baserate.engine.views import formatting
 from baserate.engine.views.formatting import fraction, percent
-from baserate.engine.views.values import with_marks
-from baserate.tui.panes.audit import AuditPane
+from baserate.engine.views.values import Table, View, with_marks
+from baserate.tui.panes.answer import AnswerPane
+from baserate.tui.panes.audit import AuditPane, LadderPane
 from baserate.tui.panes.base import Pane
 from baserate.tui.panes.classes import ClassesPane
 from baserate.tui.panes.confusion import ConfusionPane
-from baserate.tui.panes.low_fpr import LowFprPane
+from baserate.tui.panes.curves import LowFprPane
+from baserate.tui.panes.errors import SlicesPane
 from baserate.tui.panes.scaling import ScalingPane
 
 if TYPE_CHECKING:
@@ -35,7 +37,7 @@ class ScreenState:
     results: list[Result]  # the selected run comes first
     deployment: Deployment
     tab: type[Pane]
-    is_switched: bool
+    views: Sequence[View]  # those of the tab
     audit: "Audit"
 
     @property
@@ -44,7 +46,7 @@ class ScreenState:
 
     @property
     def name(self) -> str:
-        return formatting.run_name(self.results[0])
+        return formatting.run_title(self.results[0].experiment)
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Stop:
     day: str = "wednesday"
     models: tuple[str, ...] = ("lightgbm",)
     scalers: tuple[str, ...] = ("standard",)
-    tab: type[Pane] = LowFprPane  # the tab that is open at the start
+    tab: type[Pane] = AnswerPane  # the tab that is open at the start
     is_audited: bool = False
 
     def choices(self, data_dir: str | None) -> Choices:
@@ -114,8 +116,18 @@ def _mistakes(state: ScreenState) -> str | None:
     counts = state.evaluation.counts
     return (
         f"It misses {formatting.pluralize(counts.attacks - counts.tp, 'attack')} and flags "
-        f"{formatting.pluralize(counts.fp, 'benign flow')}. Enter on a cell lists them; w then explains one."
+        f"{formatting.pluralize(counts.fp, 'benign flow')}. Enter on a cell lists them, to filter and count."
     )
+
+
+def _slices(state: ScreenState) -> str | None:
+    if state.tab is not SlicesPane:
+        return None
+    table = next((view for view in state.views if isinstance(view, Table)), None)
+    if table is None:
+        return "Searching the columns…"
+    found = [row[-1].text for row, key in zip(table.rows, table.keys, strict=True) if getattr(key, "conditions", ())]
+    return f"{found[0]}. Enter shows those rows." if found else "Nothing: no slice of the rows stands out from chance."
 
 
 def _scaling(state: ScreenState) -> str | None:
@@ -135,7 +147,7 @@ def _scaling(state: ScreenState) -> str | None:
 
 def _ladder(state: ScreenState) -> str | None:
     steps = [step.counts for step in state.audit.ladder.steps if step.counts]
-    if state.tab is not AuditPane:
+    if state.tab is not LadderPane:
         return None
     if not (steps and state.audit.ladder.is_complete):
         return "Each step removes one advantage and refits the model…"
@@ -152,7 +164,7 @@ def _findings(state: ScreenState) -> str | None:
         f"The audit has {formatting.pluralize(len(kinds), 'finding')} so far, {kinds.count(INFLATION)} of inflation. "
         "↓ and Enter show the evidence; u runs the slow checks."
     )
-    return text if state.tab is AuditPane and state.is_switched else None
+    return text if state.tab is AuditPane else None
 
 
 def _base_rate(state: ScreenState) -> str | None:
@@ -213,6 +225,7 @@ STOPS = (
     ),
     Stop("What does the average hide?", "2", _weakest_class, _WEB_ATTACK_DAY),
     Stop("Which flows does it get wrong?", "3", _mistakes, _WEB_ATTACK_DAY),
+    Stop("What do those mistakes have in common?", "w", _slices, _WEB_ATTACK_DAY, tab=ConfusionPane),
     Stop(
         "Does it matter to an SVM how the features are scaled?",
         "5",
@@ -220,10 +233,10 @@ STOPS = (
         models=("rbfsvc", "dtree"),
         scalers=PAPER_SCALERS,
     ),
-    Stop("How much of the score comes from the lab's set-up?", "6", _ladder, is_audited=True),
-    Stop("What else is wrong with this experiment?", "w", _findings, tab=AuditPane, is_audited=True),
-    Stop("What if attacks are ten times rarer?", "[", _base_rate),
-    Stop("What does a stricter threshold gain and lose?", "←", _threshold),
+    Stop("What is wrong with this experiment?", "6", _findings, is_audited=True),
+    Stop("How much of the score comes from the lab's set-up?", "w", _ladder, tab=AuditPane, is_audited=True),
+    Stop("What if attacks are ten times rarer?", "[", _base_rate, tab=LowFprPane),
+    Stop("What does a stricter threshold gain and lose?", "←", _threshold, tab=LowFprPane),
 )
 STUDY_STOPS = (
     StudyStop("Does a detector stay this good as time passes?", "ageing", _ageing),

@@ -11,6 +11,8 @@ from baserate.engine.core.experiment import SPLITS, Experiment
 from baserate.tui.render import plain
 from baserate.tui.session import Opened
 
+_BADGES = {"partial": "PARTIAL DATA", "simulated": "SIMULATED"}
+
 
 class Header(Horizontal):
     DEFAULT_CLASSES = "bar"
@@ -19,7 +21,6 @@ class Header(Horizontal):
     def compose(self) -> ComposeResult:
         yield Static(Text("baserate", "bold"), id="headline")
         yield Static(id="set-up")
-        yield Static(id="split")
 
     def on_resize(self) -> None:
         if self._last_shown:
@@ -31,10 +32,8 @@ class Header(Horizontal):
         self._last_shown = opened, experiments
         dataset, test_dataset, base = opened.dataset, opened.test_dataset, opened.choices.base
         provenances = sorted({data.provenance for data in (dataset, test_dataset) if data} - {"real"})
-        badges = [Text.assemble((f" {provenance.upper()} ", "reverse"), " ") for provenance in provenances]
+        badges = [Text.assemble((f" {_BADGES[provenance]} ", "reverse"), " ") for provenance in provenances]
         name = plain(dataset.name + (f" → {test_dataset.name}" if test_dataset else ""), "bold")
-        facts = headline(dataset, brief=self.size.width < 98)
-        self.query_one("#headline", Static).update(Text.assemble(*badges, name, f" · {facts}"))
 
         split = "/".join(dict.fromkeys(each.split_name for each in experiments))
         is_what_if = base.hold_out or base.keep or base.drop or opened.choices.params
@@ -47,8 +46,16 @@ class Header(Horizontal):
         protocol = Text(" PAPER ", "reverse") if base.protocol == "paper" else Text(base.protocol)
         set_up = Text(" · ").join([protocol, *map(plain, words)])
         has_set_up = dataset.kind.has_features  # nothing is fitted on a file of scores
-        self.query_one("#set-up", Static).update(set_up if has_set_up else "")
-        self.query_one("#split", Static).update(_split_explanation(experiments) if has_set_up else "")
+        title, set_up = Text.assemble(*badges, name), set_up if has_set_up else Text()
+        # What does not fit whole is left out, the least important first.
+        room = self.size.width - title.cell_len - set_up.cell_len - 2
+        facts = (f" · {headline(dataset, brief=is_brief)}" for is_brief in (False, True))
+        size = next((text for text in facts if len(text) <= room), "")
+        title += plain(size)
+        explanation = _split_explanation(experiments) if has_set_up else ""
+        set_up += plain(explanation if len(explanation) <= room - len(size) else "")
+        self.query_one("#headline", Static).update(title)
+        self.query_one("#set-up", Static).update(set_up)
 
 
 def _split_explanation(experiments: Sequence[Experiment]) -> str:

@@ -18,7 +18,7 @@ from baserate.datasets.errors import InputError
 from baserate.engine.core.choices import Choices
 from baserate.engine.core.experiment import SCALERS
 from baserate.engine.models.registry import MODELS
-from baserate.tui.render import plain
+from baserate.tui.render import one_line, plain
 
 OPEN_A_FILE = ""  # used in place of a dataset name for the "Open a file…" entry
 _STATE_MARKS = {"fetch": " ↓", "by hand": " ?"}
@@ -117,12 +117,14 @@ class Checklist(OptionList):
     ) -> None:
         self.names = list(dict.fromkeys([*options, *ticked]))
         self.ticked = tuple(name for name in self.names if name in ticked)
-        self._descriptions = options if show_descriptions else {}
+        self._descriptions, self._shows_descriptions = options, show_descriptions
         super().__init__(*map(self._prompt, self.names), compact=True, **rest)
 
     def _prompt(self, name: str) -> Text:
         box, style = ("[x]", "bold") if name in self.ticked else ("[ ]", "")
-        return Text.assemble(plain(f"{box} {name:<10}", style), plain(self._descriptions.get(name, ""), "dim"))
+        if not self._shows_descriptions:
+            return one_line(f"{box} {MODELS[name].title if name in MODELS else name}", style)
+        return Text.assemble(plain(f"{box} {name:<9} ", style), plain(self._descriptions.get(name, ""), "dim"))
 
     def set_ticked(self, names: Collection[str]) -> None:
         before, self.ticked = self.ticked, tuple(name for name in self.names if name in names)
@@ -136,7 +138,10 @@ class Checklist(OptionList):
 
 
 # The items and their descriptions, keyed by the field of Choices that each checklist sets.
-CHECKLISTS = {"scalers": SCALERS, "models": {name: model.title for name, model in MODELS.items()}}
+CHECKLISTS = {
+    "scalers": SCALERS,
+    "models": {name: model.title + (f" ({model.about})" if model.about else "") for name, model in MODELS.items()},
+}
 
 
 class Sidebar(Vertical):

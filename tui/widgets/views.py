@@ -8,12 +8,15 @@ from rich.text import Text
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.coordinate import Coordinate
+from textual.events import MouseEvent
 from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import DataTable
 
-from baserate.engine.views.values import Cell, Passage, Plot, Prose, Table, View
+from baserate.engine.views.values import Cell, Column, Passage, Plot, Prose, Table, View
 from baserate.tui import plots, render
+
+_MAX_TILE = (60, 6)  # the width and height of a cell that grows
 
 
 class Redrawn(Message):
@@ -28,7 +31,29 @@ class Redrawn(Message):
 class ViewWidget(Widget):
     """Draws one view: a plot, text, or a table without a cursor."""
 
+    class Pointed(Message):
+        """Posted when the user clicks or drags on a plot that has a cursor."""
+
+        def __init__(self, plot: Plot, x: float) -> None:
+            super().__init__()
+            self.plot, self.x = plot, x
+
+        def can_replace(self, message: Message) -> bool:
+            return isinstance(message, type(self))  # of a quick drag, only the last position matters
+
     view: View | None = None
+    _canvas: plots.Canvas | None = None
+
+    @property
+    def allow_select(self) -> bool:
+        return not isinstance(self.view, Plot)  # there a drag moves the threshold
+
+    def on_mouse_down(self, event: MouseEvent) -> None:
+        offset = event.get_content_offset(self)
+        if event.button == 1 and offset and self._canvas and self._canvas.plot.cursor is not None:
+            self.post_message(self.Pointed(self._canvas.plot, self._canvas.x_at(max(offset.x, self._canvas.left))))
+
+    on_mouse_move = on_mouse_down
 
     def show(self, view: View | None) -> None:
         if view != self.view:
@@ -49,11 +74,13 @@ class ViewWidget(Widget):
         return plots.Terminal(not self.app.has_class("ascii"), background)
 
     def _text(self, width: int) -> Text:
+        self._canvas = None
         match self.view:
             case Plot():
-                return plots.plot_text(self.view, width, self.size.height, self._terminal)
+                text, self._canvas = plots.draw_plot(self.view, width, self.size.height, self._terminal)
+                return text
             case Table():
-                lines = render.table_text(self.view, width).split()
+                lines = render.table_text(self.view, width, has_long_texts=True).split()
                 for line in lines:  # Textual would wrap a row that is too long
                     line.truncate(width, overflow="ellipsis")
                 return Text("\n").join(lines)
@@ -76,7 +103,9 @@ class Grid(DataTable[Text]):
             super().__init__()
             self.grid = grid
 
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, *, fills: bool = False, spacing: int = 0, **options: Any) -> None:
+        """With `fills`, the cells grow to use the room. `spacing` is the blank lines under a row that wraps."""
+        self._fills, self.spacing = fills, spacing
         super().__init__(cursor_foreground_priority="css", cursor_background_priority="css", **options)
         self.table: Table | None = None
         self.column_indices: list[int] = []  # of the table's columns that fit on screen
@@ -115,14 +144,23 @@ class Grid(DataTable[Text]):
             self.post_message(self.Moved(self))
 
     def _draw(self) -> None:
-        table = self.table or Table("", [], [])
-        widths = render.fit_columns(table, (self.size.width or self.app.size.width) - 1)
+        width = (self.size.width or self.app.size.width) - 1
+        table, widths = render.fit_table(self.table or Table("", [], []), width, has_long_texts=True)
+        if self._fills and table.padded and len(widths) > 1:
+            spare = (width - sum(widths.values()) - 2 * len(widths)) // (len(widths) - 1)
+            widths |= {index: min(widths[index] + max(spare, 0), _MAX_TILE[0]) for index in list(widths)[1:]}
         columns = [(table.columns[index], width) for index, width in widths.items()]
         cells = [[row[index] for index in widths] for row in table.rows]
-        shape = (columns, len(cells), table.padded)
+        heights = self._heights(columns, cells)
+        shape = (columns, heights, table.padded)
 
         def text(row: int, index: int) -> Text:
-            return render.cell_text(cells[row][index], columns[index][1], columns[index][0].left)
+            (column, width), cell = columns[index], cells[row][index]
+            if column.wraps:
+                return Text("\n", no_wrap=True, end="").join(render.wrapped_cell(cell, width))
+            if self._fills and table.padded:
+                return render.tile_text(cell, width, heights[row], column.left)
+            return render.cell_text(cell, width, column.left)
 
         if shape == self._shape:
             for row, (old, new) in enumerate(zip(self._cells, cells, strict=True)):
@@ -134,10 +172,19 @@ class Grid(DataTable[Text]):
             self.clear(columns=True)
             self.cell_padding = int(table.padded)
             for column, width in columns:
-                self.add_column(render.cell_text(Cell(column.title), width, column.left), width=width)
-            self.add_rows([text(row, index) for index in range(len(columns))] for row in range(len(cells)))
+                heading = Cell(column.title)
+                label = render.tile_text(heading, width, 1, column.left) if self._fills and table.padded else None
+                self.add_column(label or render.cell_text(heading, width, column.left), width=width)
+            for row, height in enumerate(heights):
+                self.add_row(*(text(row, index) for index in range(len(columns))), height=height)
             self.move_cursor(row=cursor.row, column=cursor.column)
         self._shape, self._cells, self.column_indices = shape, cells, list(widths)
+
+    def _heights(self, columns: list[tuple[Column, int]], cells: list[list[Cell]]) -> list[int]:
+        if columns and columns[-1][0].wraps:
+            return [len(render.wrapped_cell(row[-1], columns[-1][1])) + self.spacing for row in cells]
+        height = (self.size.height - 1) // max(len(cells), 1) if self._fills else 1
+        return [min(height, _MAX_TILE[1]) if height > 2 else 1] * len(cells)
 
 
 class ViewList(VerticalScroll):

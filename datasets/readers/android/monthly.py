@@ -47,7 +47,7 @@ def read_monthly_apps(files: list[InputFile], source: Source) -> Dataset:
     decisions["features"] = f"{len(features.categories):,}, held as the list of those that each app has"
     published = {variants[0].file for variants in CATALOGUE["apigraph"].files}
     present = published & {file.name.lower() for file in files}
-    if present and present != published:
+    if present != published and any(name.endswith(FEATURE_NAMES_SUFFIX) for name in present):
         decisions["partial"] = f"{len(present)} of the {len(published)} published files were read"
     dataset = apps_dataset(pl.concat(tables), source.name, decisions, "partial" if "partial" in decisions else "real")
     return replace(
@@ -87,6 +87,8 @@ def _read_month(file: InputFile, features: pl.Enum) -> pl.DataFrame:
     rows, columns = np.divmod(np.flatnonzero(X != 0), width)
     if (X[rows, columns] != 1).any():
         raise InputError(f"X_train in {file.name} must hold only 0 and 1.")
+    if "benign" in np.char.lower(families.astype(str)):
+        raise InputError(f"A malicious app in {file.name} has the family 'benign'. Rename that family.")
     labels = np.full(len(y), "benign", object)
     labels[y != 0] = families.astype(str)
 

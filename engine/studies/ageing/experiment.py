@@ -142,24 +142,29 @@ def set_up(settings: StudySettings, dataset: Dataset) -> Ageing:
         raise InputError(f"{model} has no parameter C. Leave out --c, or choose an SVM or binlr.")
     if options["select"] and dataset.kind.is_table:
         raise InputError("Here --select is for apps and code. Leave a table's column out with --column COL=metadata.")
+    timeline = _timeline(dataset, options["period"], options["train"])
     experiment = Experiment(
         Source(dataset.name),
         model,
-        options["scaler"] or ("none" if _is_table_of_flags(dataset) else "standard"),
+        options["scaler"] or ("none" if _trains_on_flags(dataset, timeline) else "standard"),
         params=(("C", c or paper.C),) if takes_c else (),
         split="random",
         imbalance=options["imbalance"],
         select=options["select"],
         seed=options["seed"],
     )
-    return _ageing(experiment, dataset, options["period"], options["train"])
+    return _ageing(experiment, dataset, timeline)
+
+
+_timeline = lru_cache(maxsize=1)(make_timeline)
 
 
 @lru_cache(maxsize=1)
-def _is_table_of_flags(dataset: Dataset) -> bool:
-    return has_only_flags(dataset.table[dataset.columns("feature")])
+def _trains_on_flags(dataset: Dataset, timeline: Timeline) -> bool:
+    """Later rows must not decide the scaler."""
+    return dataset.kind.is_table and has_only_flags(dataset.table[dataset.columns("feature")][timeline.training_rows])
 
 
 @lru_cache(maxsize=1)
-def _ageing(experiment: Experiment, dataset: Dataset, unit: str | None, training_periods: int | None) -> Ageing:
-    return Ageing(plan(experiment, dataset), make_timeline(dataset, unit, training_periods))
+def _ageing(experiment: Experiment, dataset: Dataset, timeline: Timeline) -> Ageing:
+    return Ageing(plan(experiment, dataset), timeline)

@@ -30,7 +30,7 @@ _CALENDAR = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Timeline:
     unit: str
     training: list[Period]
@@ -62,7 +62,12 @@ def make_timeline(dataset: Dataset, unit: str | None, training_periods: int | No
     attacks = np.cumsum([np.count_nonzero(is_attack[period.rows]) for period in periods])
     rows = np.cumsum([len(period.rows) for period in periods])
     rarer_class = np.minimum(attacks, rows - attacks)  # for a training span that ends with each period
-    count = training_periods or _suitable_span(rows, rarer_class)
+    count = training_periods or min(_suitable_span(rows, rarer_class), max(len(periods) - 2, 1))
+    if len(periods) > 2 and not rarer_class[-3]:
+        raise InputError(
+            f"Both benign rows and attacks occur only from {periods[int(np.argmax(rarer_class > 0))].name} on, which "
+            "leaves under two periods to test on. Choose a shorter --period."
+        )
     if count > len(periods) - 2:
         raise InputError(
             f"{dataset.name} has rows in {formatting.pluralize(len(periods), unit)}. That is too few to train on "
@@ -90,7 +95,10 @@ def _suitable_unit(times: np.ndarray, is_attack: np.ndarray) -> str:
     counts = {unit: int(np.ptp(_period_numbers(ends, unit))) + 1 for unit in UNITS}
     rarer_class = int(np.bincount(is_attack, minlength=2).min())
     most = min(_MOST_PERIODS, rarer_class // _MIN_ROWS_OF_CLASS)
-    with_enough = [unit for unit in UNITS if counts[unit] >= _FEWEST_PERIODS] or [UNITS[0]]
+    sample = times[:: 1 + len(times) // 100_000]
+    with_rows = {unit: min(counts[unit], len(np.unique(_period_numbers(sample, unit)))) for unit in UNITS}
+    enough = min(_FEWEST_PERIODS, with_rows[UNITS[0]])
+    with_enough = [unit for unit in UNITS if with_rows[unit] >= enough]
     return next((unit for unit in with_enough if counts[unit] <= most), with_enough[-1])
 
 

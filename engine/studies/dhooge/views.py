@@ -111,7 +111,7 @@ def heat_map(grid: Grid, protocol: str, scaler: str) -> Table:
         is_weak = figure.mean < 0.9
         shade = 1 - figure.mean if is_weak else (nines / 4) ** 2
         return Cell(
-            ("!" if is_weak else "") + formatting.fraction(figure.mean, 3).removeprefix("0"),
+            (formatting.WEAK if is_weak else "") + formatting.fraction(figure.mean, 3).removeprefix("0"),
             figure.mean,
             "warn" if is_weak else "",
             shade,
@@ -127,7 +127,7 @@ def heat_map(grid: Grid, protocol: str, scaler: str) -> Table:
         f"Heat map {protocol} {scaler}",
         columns,
         rows,
-        notes=[f"F1; ! under 0.9. {_APPROXIMATE}"],
+        notes=[f"F1; {formatting.WEAK} under 0.9. {_APPROXIMATE}"],
         name=f"heat-map-{protocol}-{scaler}",
         marks=grid.marks,
     )
@@ -151,7 +151,7 @@ def published_table(grid: Grid) -> Table:
                 *map(Cell, (_short_day(day), names[model] + ("‡" if has_our_solver else ""), scaler)),
                 *(_mean_cell(grid.figure(key, "f1"), key in failed) for key in keys),
                 Cell(
-                    formatting.fraction(published_f1) + ("†" if has_scaler_gap else ""),
+                    formatting.fraction(published_f1) + ("§" if has_scaler_gap else ""),
                     published_f1,
                     is_qualified=bool(has_scaler_gap),
                 ),
@@ -165,7 +165,7 @@ def published_table(grid: Grid) -> Table:
     columns += [Column("published"), Column("difference" if grid.comparable else "")]
     spread = f"mean ± standard deviation over {config.seeds} seeds" if config.seeds > 1 else "one seed"
     notes = [
-        f"F1, {spread}. † The paper's tree varies by scaler: not reproduced. ‡ Not the paper's solver. {_APPROXIMATE}",
+        f"F1, {spread}. § The paper's tree varies by scaler: not reproduced. ‡ Not the paper's solver. {_APPROXIMATE}",
         comparability_note(grid),
     ]
     return Table("Published", columns, rows, notes=notes, name="published", marks=grid.marks)

@@ -11,6 +11,7 @@ from baserate.datasets.catalogue.entries import APIGRAPH
 from baserate.datasets.errors import InputError
 from baserate.datasets.load import load
 from baserate.datasets.source import Source
+from baserate.engine.analysis.rows import Rows
 from baserate.engine.features.apps import _terms
 from baserate.engine.views.rows import RowList, row_details
 
@@ -36,9 +37,10 @@ def test_apps_get_their_features_family_and_month_from_a_folder_or_a_zip(folder,
         assert dataset.table["features"].to_list() == 2 * [["camera", "sms"], [], ["gps"]]
         assert dataset.table["month"].to_list() == 3 * [datetime(2019, 12, 1)] + 3 * [datetime(2020, 1, 1)]
         assert (dataset.classes, dataset.labels.tolist()) == (("benign", "joker", "unknown"), [2, 0, 0, 1, 0, 0])
-    page = RowList("", "", "", [], dataset, np.arange(2), {}).page(0)
+    listed = RowList("", "", "", [], Rows(dataset, np.arange(2), {}))
+    page = listed.page(0)
     assert [row[-1].text for row in page.rows] == ["camera sms", "–"]
-    assert row_details(page, 0, dataset)[1].pieces[0].text == "camera\nsms"
+    assert row_details(listed, 0)[1].pieces[0].text == "camera\nsms"
 
 
 @pytest.mark.parametrize(

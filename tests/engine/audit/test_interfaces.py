@@ -179,7 +179,11 @@ async def test_the_tab_runs_fast_checks_automatically_and_the_rest_on_request(tm
         auditor = app.explorer.results.auditor
         await app.press("6")
         await app.until(lambda: not auditor.is_busy)
-        assert "forward in time" in app.text and "not run" in app.text
+        await app.press("w")
+        await app.finish()
+        assert "forward in time" in app.text
+        await app.press("w")
+        assert "not run" in app.text
         app.explorer.results.pane.run_checks()
         app.explorer.action_cancel()  # in the same tick, since this audit may finish between two key presses
         await app.until(lambda: not auditor.is_busy)
@@ -188,8 +192,6 @@ async def test_the_tab_runs_fast_checks_automatically_and_the_rest_on_request(tm
         await app.until(lambda: not auditor.is_busy)
         assert "not run" not in app.text
 
-        await app.press("w")
-        assert "forward in time" not in app.text
         await app.press(*["down"] * list(app.app.focused.table.keys).index("P3.seen"), "enter")
         assert "unseen rows alone" in app.text and "What if: use --split=grouped" in app.text
         await app.press("enter")

@@ -170,10 +170,15 @@ def test_an_audit_stored_without_kinds_gets_no_verdict(home, tmp_path):
 
 def test_the_exported_waterfall_names_its_steps_and_gives_the_fpr_a_log_axis(sound):
     audit = audited(sound, ["ladder"])[0]
-    _, waterfall, fpr = ladder_views(audit, Deployment())
+    *_, waterfall, fpr = ladder_views(audit, Deployment())
     steps = audit.ladder.steps
-    assert list(waterfall.x.ticks.values()) == list(fpr.x.ticks.values()) == [step.name for step in steps]
-    assert waterfall.series[0].y == [step.counts.recall for step in steps]
+    assert (
+        list(waterfall.x.ticks.values())
+        == list(fpr.x.ticks.values())
+        == [step.name.replace("unseen", "new") for step in steps]
+    )
+    starts, ends = waterfall.series[0].band
+    assert list(ends) == [step.counts.recall for step in steps] and starts == (0, *ends[:-1])
     assert not any("FPR" in line.name for line in waterfall.series)
     assert 10 ** np.array(fpr.series[0].y) == pytest.approx([step.counts.expected_fpr for step in steps])
     assert all(float(label) == pytest.approx(10.0**position) for position, label in fpr.y.ticks.items())

@@ -32,7 +32,7 @@ def test_the_slice_direction_decides_which_end_is_kept_and_training_rows_the_voc
 
 def test_contradictions_on_the_published_file_match_a_plain_count(data):
     dataset = load(data / "vuldeepecker/cwe119_cgd.txt")
-    inputs = {"symbolised": dataset.table["tokens"], "cut": map(bytes, token_windows((dataset,)).codes)}
+    inputs = {"symbolised": dataset.table["tokens"], "cut": map(bytes, token_windows((dataset,), is_raw=False).codes)}
     for name, keys in inputs.items():
         counts = {}
         for key, label in zip(keys, dataset.labels.tolist(), strict=True):

@@ -143,9 +143,9 @@ def test_a_merged_table_marks_a_row_that_misses_its_target(tmp_path):
     ids = [run(saved(frame, tmp_path / f"{at}.csv")).id for at, frame in enumerate((tool(12_000), shifted))]
     lines = cli("runs", *ids, "--target-fpr", "1e-3").stdout.splitlines()
     assert "1e-3" not in lines[1]
-    assert [" !1e-3 " in next(line for line in lines if line.startswith(each)) for each in ids] == [False, True]
+    assert [" !" in next(line for line in lines if line.startswith(each)) for each in ids] == [False, True]
     cli("report", *ids, "--target-fpr", "1e-3", "-o", tmp_path / "a.csv")
-    assert "!1e-3" in pl.read_csv(tmp_path / "a.csv")["cut"]
+    assert "FPR 1e-3" in pl.read_csv(tmp_path / "a.csv")["threshold"]
 
 
 @pytest.mark.parametrize("target", [[], ["--target-fpr", "1e-2"]])
@@ -157,7 +157,7 @@ def test_one_result_has_one_threshold_and_one_interval(data, target):
     assert figures["classes"]["BENIGN"]["recall_interval"][0] == pytest.approx(1 - decision["fpr_interval"][1])
     row = dict(zip(*(re.split(r"\s{2,}", line) for line in text.splitlines()[1:3]), strict=False))
     assert (row["F1"], row["recall"]) == (f"{figures['metrics']['f1']:.4f}", f"{decision['recall']:.4f}")
-    assert row["prec@1:1,000"].lstrip("~") == f"{decision['precision_at_base_rate']:.3f}"
+    assert row["real alarms"].lstrip("~") == f"{decision['precision_at_base_rate']:.1%}"
     for said in (text, checks["P8.precision"]["summary"]):
         assert decision["rule"] in said and f"{decision['precision_at_base_rate']:.1%}" in said
 

@@ -15,7 +15,7 @@ from baserate.engine.core.deployment import Deployment
 from baserate.engine.reports.overview import report_views
 from baserate.engine.results.comparison import Comparison
 from baserate.engine.results.difference import Pair
-from baserate.engine.views.scaling import scaling_plot
+from baserate.engine.views.scaling import ScalingWhatIf
 from baserate.engine.views.values import Plot, Table
 from helpers import HOSTILE, cli, cli_json, saved, table
 
@@ -75,7 +75,7 @@ def test_the_command_of_an_audits_table_names_the_audited_run(tmp_path):
 
 def test_the_scaling_plot_holds_the_runs_f1_and_exports_for_a_paper(tmp_path):
     results = [run(DAY, "ncentroid", scaler) for scaler in ("log", "none")]
-    (line,) = scaling_plot([*results, run(DAY, "stump")], ["none", "log"]).series
+    (line,) = ScalingWhatIf(Comparison.of([*results, run(DAY, "stump")], Deployment()).runs).plot().series
     assert list(line.y) == [summary(result)["metrics"]["f1"] for result in reversed(results)]
     for name, magic in (("a.pdf", b"%PDF"), ("a.png", b"\x89PNG")):
         cli("report", "-o", tmp_path / name, "--view", "scaling")
@@ -86,8 +86,8 @@ def test_the_scaling_plot_holds_the_runs_f1_and_exports_for_a_paper(tmp_path):
 def test_the_html_report_is_self_contained_and_its_commands_repeat_the_runs(hostile, tmp_path):
     cli("report")
     page = BeautifulSoup((tmp_path / "report.html").read_text(), "html.parser")
-    assert not page.select("script, link, img, iframe, [src], [href]")
-    assert {cell.text for cell in page.select("td")} >= SHOWN and len(page.select("svg")) == 6
+    assert not page.select("script, link, img, iframe, [src], [href]:not([href^='#'])")
+    assert {cell.text for cell in page.select("td")} >= SHOWN and len(page.select("svg")) == 8
     assert hostile[0].origin.fingerprint in page.text and "sklearn 1." in page.text and "Arp et al." in page.text
     commands = [code.text for code in page.select("code") if "--out" not in code.text]
     repeated = [cli_json(*shlex.split(command)[1:])[0]["id"] for command in commands]

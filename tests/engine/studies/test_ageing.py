@@ -180,7 +180,9 @@ def test_without_the_download_it_runs_on_simulated_apps_and_says_so(tmp_path):
     ).stdout
     assert "Ways to retrain: areas under time (simulated)" in text and "baserate fetch apigraph" in text
     assert len((tmp_path / "a.csv").read_text().splitlines()) > 40
-    assert "has no times" in cli("study", "ageing", saved(table(), tmp_path / "t.csv"), status=2).stderr
+    assert (
+        "has no times" in cli("study", "ageing", saved(table().drop("timestamp"), tmp_path / "t.csv"), status=2).stderr
+    )
 
 
 def test_the_real_apps_give_what_scikit_learn_gives(apigraph):
@@ -192,3 +194,15 @@ def test_the_real_apps_give_what_scikit_learn_gives(apigraph):
     assert figures["uncertain.aut"].ours == pytest.approx(0.891, abs=0.005)
     # These two depend on the rows that are drawn.
     assert [figures[name].ours for name in ("random.aut", "random_split.f1")] == pytest.approx([0.837, 0.913], abs=0.01)
+
+
+def test_only_periods_with_an_f1_count_as_above_the_floor():
+    frame = months().filter(~pl.col("timestamp").dt.month().is_in([3, 4]) | (pl.col("label") == "benign"))
+    figure = study(as_dataset(frame), retrain=("all",), train=1)[1]["never.periods_above_floor"]
+    assert (figure.ours, figure.details["first_below"]) == (3, "2021-07")  # February, May and June
+
+
+def test_later_rows_do_not_choose_the_scaler():
+    is_late = pl.col("timestamp").dt.month() > 10
+    frame = months().with_columns((pl.col("a", "b", "c") > 1).cast(float) * pl.when(is_late).then(5).otherwise(1))
+    assert set_up(study_settings("ageing"), as_dataset(frame)).job.experiment.scaler == "none"

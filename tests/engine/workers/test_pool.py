@@ -217,8 +217,8 @@ class Model(DummyClassifier):
 def test_a_warm_worker_runs_an_edited_model_as_it_is_now(mine):
     with closing(Pool(1)) as pool:
         for version in ("first", "the second"):
-            (mine / "edited.py").write_text(EDITED_MODEL.format(version))
-            *_, (_, result) = run_fits([job(DAY, "edited:Model")], pool)
+            (mine / "rewritten.py").write_text(EDITED_MODEL.format(version))
+            *_, (_, result) = run_fits([job(DAY, "rewritten:Model")], pool)
             assert result.reason == f"ValueError: {version}"
 
 

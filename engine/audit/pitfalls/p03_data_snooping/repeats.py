@@ -35,9 +35,9 @@ def seen(context: AuditContext) -> Finding:
         return finding("clear", "No test row was seen in training.", evidence, _seen_table(runs))
 
     if of_attacks >= MIN_SEEN_FRACTION > of_rows:
-        summary = f"{formatting.percent(of_attacks)} of the test attacks were seen in training"
+        summary = f"{formatting.percent(of_attacks)} of the test attacks duplicate a training row"
     else:
-        summary = f"{formatting.percent(of_rows)} of test rows were seen in training"
+        summary = f"{formatting.percent(of_rows)} of test rows duplicate a training row"
     if of_rows < 1:
         runs["unseen rows alone"] = on_test_subset(evaluation, ~test.seen)
     what_if, outcomes, effect, is_sampled = _changes_that_part_repeats(context), Outcomes.of(evaluation), None, False
@@ -95,4 +95,4 @@ def _repeats_already_excluded(evaluation: Evaluation) -> Finding:
 
 
 def _seen_table(runs: dict[str, Evaluation]) -> Table:
-    return comparison_table("Seen and unseen rows", runs, name="seen-and-unseen-rows")
+    return comparison_table("Duplicates and new rows", runs, name="seen-and-unseen-rows")

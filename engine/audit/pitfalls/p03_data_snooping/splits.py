@@ -127,7 +127,7 @@ def _describe_forward(context: AuditContext, forward: Evaluation, status: str) -
     before, after = (formatting.fraction(recall_at(run.test.curve, fpr), 2) for run in (context.baseline, forward))
     text = f" At an FPR of {formatting.rate(fpr)} on the test rows, recall goes from {before} to {after}."
     unseen = [] if context.job.model.is_detector else untrained_classes(forward)
-    return f"{text} Then unseen in training: {join_names(unseen, 3)}." if unseen else text
+    return f"{text} Then not in training: {join_names(unseen, 3)}." if unseen else text
 
 
 def _early_test_fractions(context: AuditContext) -> tuple[float, float]:

@@ -12,7 +12,7 @@ from baserate.engine.studies.ageing.experiment import Ageing, Run
 from baserate.engine.studies.ageing.paper import SIMULATED_DATASET, STRATEGIES
 from baserate.engine.studies.study import Page, ReportedValue
 from baserate.engine.views import formatting
-from baserate.engine.views.formatting import fraction, pluralize
+from baserate.engine.views.formatting import fraction, percent, pluralize
 from baserate.engine.views.over_time import periods_table, rate_plot
 from baserate.engine.views.values import Cell, Column, Plot, Prose, Table
 
@@ -33,11 +33,12 @@ class State:
     def figure(self, name: str, value: float | None, **details: Any) -> ReportedValue:
         return ReportedValue(name, value, None, self.ageing.job.dataset.provenance, details)
 
-    def periods_above_floor(self, run: Run) -> tuple[int, bool]:
-        """Return the calendar periods until F1 first falls under the floor, and whether it ever does."""
-        tested, index = self.ageing.timeline.tested, first_below(run.values("f1"), self.options["floor"])
-        end = tested[-1].number + 1 if index is None else tested[index].number
-        return end - tested[0].number, index is not None
+    def until_floor(self, run: Run) -> tuple[int | None, str | None]:
+        """Return how many periods have an F1 before the first one under the floor, and that period's name."""
+        values = run.values("f1")
+        index = first_below(values, self.options["floor"])
+        count = None if run.aut() is None else sum(value is not None for value in values[:index])
+        return count, None if index is None else run.periods[index].name
 
 
 def ageing_page(state: State) -> Page:
@@ -67,18 +68,18 @@ def _answer(state: State) -> list[str]:
     run, unit, floor = state.runs["never"], state.ageing.timeline.unit, state.options["floor"]
     if run.aut() is None:
         return [f"No {unit} after the training span has an attack, so only the FPR can be measured."]
-    count, falls = state.periods_above_floor(run)
-    if not falls:
-        stays = f"It stays above {floor:g} to the end."
-    elif count:
-        stays = f"It stays above {floor:g} for {pluralize(count, unit)}."
-    else:
-        stays = f"It is under {floor:g} from the first {unit}."
+    count, fall = state.until_floor(run)
+    stays = f"It never falls under {floor:g}."
+    if fall:
+        stays = f"It first falls under {floor:g} in {fall}, " + (
+            f"after {pluralize(count, unit)}." if count else "at once."
+        )
     scored = sum(value is not None for value in run.values("f1"))
     periods = pluralize(scored, unit) + (" with attacks" if scored < len(run.periods) else "")
     return [
         f"F1 is {fraction(state.random_split.f1, 3)} on a random split, and {fraction(run.aut(), 3)} over {periods} "
-        f"(the area under time; {fraction(run.new_rows_aut, 3)} on new rows). {stays}"
+        f"(the area under time; {fraction(run.new_rows_aut, 3)} on new rows). {stays} "
+        f"The FPR goes from {percent(state.random_split.fpr)} to {percent(run.aut('fpr'))}."
     ]
 
 
@@ -92,7 +93,7 @@ def _method(state: State) -> list[str]:
     elif state.options["scaler"]:
         settings.append("no scaler, since none applies")
     notes = [
-        f"{_capitalised(job.model.title)} ({', '.join(settings)}), by its own decision. Trained on the "
+        f"{job.model.title} ({', '.join(settings)}), by its own decision. Trained on the "
         f"{len(timeline.training_rows):,} {noun} up to and including {timeline.training[-1].name}, and tested by "
         f"{timeline.unit} from {timeline.tested[0].name} to {timeline.tested[-1].name}.",
         "Bands are 95% intervals. The area under time (AUT) is the trapezoid mean over the periods; one without "
@@ -109,14 +110,14 @@ def retraining_page(state: State, pending: Sequence[str]) -> Page:
     figures = []
     for name, run in state.runs.items():
         by_period = {rate: run.values(rate) for rate in RATES}
-        count, falls = state.periods_above_floor(run)
+        count, fall = state.until_floor(run)
         figures += [
             state.figure(f"{name}.aut", run.aut(), periods=[period.name for period in run.periods], **by_period),
             state.figure(f"{name}.new_rows.aut", run.new_rows_aut),
             state.figure(f"{name}.recall.aut", run.aut("recall")),
             state.figure(f"{name}.fpr.aut", run.aut("fpr")),
             state.figure(f"{name}.labels", run.labels),
-            state.figure(f"{name}.periods_above_floor", count, falls_below=falls, unit=state.ageing.timeline.unit),
+            state.figure(f"{name}.periods_above_floor", count, first_below=fall, unit=state.ageing.timeline.unit),
         ]
     plots = [_strategies_plot(state, rate) for rate in RATES if len(state.runs) > 1]
     return Page("Retraining", [_strategies_table(state, pending), *plots], figures)
@@ -125,7 +126,7 @@ def retraining_page(state: State, pending: Sequence[str]) -> Page:
 def _strategies_table(state: State, pending: Sequence[str]) -> Table:
     options, unit, rows = state.options, state.ageing.timeline.unit, []
     for name, run in state.runs.items():
-        count, falls = state.periods_above_floor(run)
+        count, fall = state.until_floor(run)
         rows.append(
             [
                 Cell(STRATEGIES[name], short_text=name),
@@ -133,13 +134,13 @@ def _strategies_table(state: State, pending: Sequence[str]) -> Table:
                 Cell(fraction(run.aut(), 3), run.aut(), "strong"),
                 *(Cell(fraction(value, 3), value) for value in (run.new_rows_aut, run.aut("recall"))),
                 formatting.percent_cell(run.aut("fpr")),
-                Cell(f"{count:,}" if falls else "all", count),
+                Cell(fall or (formatting.DASH if count is None else "never")),
             ]
         )
-    titles = ("labels", "F1", "new rows", "recall", "FPR", f"{unit}s ≥ {options['floor']:g}")
+    titles = ("labels", "F1", "new rows", "recall", "FPR", f"first under {options['floor']:g}")
     rows += [[Cell(STRATEGIES[name], tone="dim", short_text=name), *[Cell("…")] * len(titles)] for name in pending]
     arrival = f"{pluralize(options['delay'], unit)} late" if options["delay"] else "at its end"
-    notes = [f"{options['budget']:,} labels are bought each {unit}, and labels arrive {arrival}."]
+    notes = [f"{options['budget']:,} labels are bought each {unit}, and arrive {arrival}. The last go unused."]
     if {"random", "uncertain"} <= set(state.runs):
         pairs = list(zip(*(state.runs[name].values("f1") for name in ("uncertain", "random")), strict=True))
         gaps = [chosen - drawn for chosen, drawn in pairs if chosen is not None and drawn is not None]

@@ -150,7 +150,7 @@ def duplicates_page(scores: Scores) -> Page:
                 for key, value in values.items()
             ]
     columns = [Column("model", left=True), Column("split", left=True)]
-    columns += map(Column, ("AUC", "TPR", "seen", "unseen: AUC", "TPR"))
+    columns += map(Column, ("AUC", "TPR", "duplicates", "new: AUC", "TPR"))
     svm_tprs = (run.curve.recall_within(scores.fpr) for run in scores.rows_for("grouped")[0].runs)
     tprs = [tpr for tpr in svm_tprs if tpr is not None]
     spread = ""
@@ -158,8 +158,8 @@ def duplicates_page(scores: Scores) -> Page:
         spread = f" Such splits vary: the SVM's TPR ranges from {min(tprs):.2f} to {max(tprs):.2f}."
     notes = [
         f"One side: gadgets that are identical once symbolised are all in training or all in test (P3).{spread}",
-        "Seen: test gadgets whose input the model was trained on. The network reads only 50 tokens, so gadgets that "
-        "differ can still be the same to it.",
+        "Duplicates: test gadgets whose input the model was trained on. The network reads only 50 tokens, so gadgets "
+        "that differ can still be the same to it.",
         *scores.notes("grouped"),
     ]
     title = f"With duplicates kept on one side, TPR at {percent(scores.fpr)} FPR"
