@@ -5,10 +5,9 @@ from typing import Any
 import click
 
 from baserate.cli import options as shared
-from baserate.cli.settings import deployment_from, source_from, start_executor
+from baserate.cli.settings import deployment_from, source_from
 from baserate.datasets.errors import InputError
 from baserate.engine.core.experiment import Experiment
-from baserate.engine.workers.config import ExecutorConfig
 
 
 @click.command()
@@ -24,8 +23,6 @@ def score(file: str, as_json: bool, **options: Any) -> None:
 
     FILE has one score column, or one per class. Optional columns: `part` (train, validation or test) and `predicted`.
     """
-    executor = start_executor(ExecutorConfig(jobs=1))
-
     from baserate.cli.output import export_results, print_json, print_views
     from baserate.cli.waiting import wait_for_fits
     from baserate.datasets.load import load
@@ -35,6 +32,7 @@ def score(file: str, as_json: bool, **options: Any) -> None:
     from baserate.engine.reports.overview import curve_views, result_views
     from baserate.engine.results.comparison import Comparison
     from baserate.engine.views.style import Style
+    from baserate.engine.workers.executor import InProcess
     from baserate.engine.workers.planning import check_budget
 
     # An empty column name, unlike None, reads the file as scores and detects the column.
@@ -44,7 +42,7 @@ def score(file: str, as_json: bool, **options: Any) -> None:
         check_target(options["out"], options["force"], [source])
     job = plan(Experiment(source, group=options["group"], name=options["name"]), load(source))
     check_budget(deployment, job.dataset)
-    result = wait_for_fits([job], executor)[job.id]
+    result = wait_for_fits([job], InProcess(1))[job.id]  # nothing is fitted, so a worker would only add its start-up
     if result.predictions is None:
         raise InputError(result.reason)
     comparison = Comparison.of([result], deployment)

@@ -25,7 +25,7 @@ def test_inspect(tmp_path):
 
 def test_run_prints_every_combination_as_python_computes_it_and_stores_it():
     arguments = ("run", DAY, "--model", "dtree,binlr", "--scaler", "all", "--param", "dtree.max_depth=4", "--seed", 3)
-    printed = cli_json(*arguments, "--base-rate", "1:10,000")
+    printed = cli_json(*arguments, "--base-rate", "1:10,000", workers=True)
     assert [(line["model"], line["scaler"]) for line in printed] == [
         (model, scaler) for model in ("dtree", "binlr") for scaler in ("none", "minmax", "standard")
     ]

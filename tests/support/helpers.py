@@ -3,6 +3,7 @@
 import json
 import time
 from datetime import datetime, timedelta
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -16,6 +17,7 @@ from baserate.engine.core.experiment import Experiment
 from baserate.engine.pipeline.job import plan
 from baserate.engine.studies.runner import StudyRunner, StudyState
 from baserate.engine.studies.study import StudySettings, find_study
+from baserate.engine.workers.config import ExecutorConfig
 from baserate.engine.workers.executor import InProcess
 
 HOSTILE = [
@@ -60,17 +62,24 @@ def job(data, model="dtree", scaler="standard", test_on=None, **choices):
     return plan(Experiment(source, model, scaler, test_on=other, **choices), load(source), other and load(other))
 
 
-def cli(*arguments, status=0):
-    result = CliRunner().invoke(baserate, [str(argument) for argument in arguments], catch_exceptions=False)
+def cli(*arguments, status=0, workers=False):
+    """Run a command. A worker takes seconds to start, so fits run in this process unless they need one."""
+    usual = ExecutorConfig.executor
+
+    def executor(config):
+        return usual(config) if workers or config.time_limit or config.scheduler else InProcess(config.jobs)
+
+    with patch.object(ExecutorConfig, "executor", executor):
+        result = CliRunner().invoke(baserate, [str(argument) for argument in arguments], catch_exceptions=False)
     assert result.exit_code == status, result.output
     return result
 
 
-def cli_json(*arguments, status=0):
+def cli_json(*arguments, **options):
     def refuse(constant):
         raise AssertionError(f"{constant} is not strict JSON")
 
-    return json.loads(cli(*arguments, "--json", status=status).stdout, parse_constant=refuse)
+    return json.loads(cli(*arguments, "--json", **options).stdout, parse_constant=refuse)
 
 
 def wait_until(condition, seconds=75):

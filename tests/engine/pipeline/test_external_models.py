@@ -167,8 +167,8 @@ def test_nested_parameters_tuples_and_a_grid_from_the_command_line(tmp_path, mon
     write_model(tmp_path, 3)
     path = saved(FRAME, tmp_path / "a.csv")
     options = ["--model", "edited:make", "--param", "make.scale__feature_range=(-1, 1)", "--tune"]
-    assert "no grid" in cli("run", path, *options, status=2).stderr
-    (result,) = cli_json("run", path, *options, "--param", "make.clf.min_samples_leaf=300,5")
+    assert "no grid" in cli("run", path, *options, status=2, workers=True).stderr
+    (result,) = cli_json("run", path, *options, "--param", "make.clf.min_samples_leaf=300,5", workers=True)
     assert result["params"] == {"scale__feature_range": [-1, 1], "clf__min_samples_leaf": 5}
     assert (result["tuning"]["axes"], result["scaler"]) == ({"clf__min_samples_leaf": [300, 5]}, "none")
 

@@ -110,7 +110,7 @@ def test_a_death_is_reported_by_its_cause(mine):
         "ExitsAtOnce": "exited with status 4",
         "Crashes": "Segmentation fault",
     }
-    printed = cli_json("run", DAY, "--model", ",".join(f"mine:{name}" for name in expected), status=1)
+    printed = cli_json("run", DAY, "--model", ",".join(f"mine:{name}" for name in expected), status=1, workers=True)
     for run, cause in zip(printed, expected.values(), strict=True):
         assert cause in run["reason"] and ("memory" in run["reason"]) == ("memory" in cause)
     wait_until(lambda: all(map(is_gone, endless_pids(mine))), 20)
@@ -119,7 +119,9 @@ def test_a_death_is_reported_by_its_cause(mine):
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
 def test_a_log_on_a_full_disk_does_not_hide_the_cause(mine, monkeypatch):
     monkeypatch.setattr("baserate.engine.workers.process._open_log", partial(Path("/dev/full").open, "wb"))
-    broken, noisy, fine = cli_json("run", DAY, "--model", "mine:Broken,mine:Noisy,stump", "--jobs", 1, status=1)
+    broken, noisy, fine = cli_json(
+        "run", DAY, "--model", "mine:Broken,mine:Noisy,stump", "--jobs", 1, status=1, workers=True
+    )
     assert broken["reason"] == "ValueError: no luck" and fine["status"] == "done"
     assert "No space left" in noisy["reason"]
 
