@@ -6,8 +6,8 @@ from scipy.spatial import cKDTree
 
 from baserate.engine.core.duplicates import matrix_row_ids
 from baserate.engine.core.grouping import unique_first_seen
-from baserate.engine.core.parallel import blocks, in_parallel, threads
 from baserate.engine.models.base import MarginClassifier, ProbabilisticClassifier
+from baserate.engine.models.neighbour_search import search_for
 
 
 class NearestNeighbours(ProbabilisticClassifier):
@@ -27,21 +27,11 @@ class NearestNeighbours(ProbabilisticClassifier):
         y, weights = y[order], weights[order]
         self.weights_ = np.bincount(point, weights)
         self.proba_ = csr_array((weights / self.weights_[point], (point, y)))
-        self.tree_ = cKDTree(X[order[first]], leafsize=32, balanced_tree=False)
+        self.search_ = search_for(X[order[first]], 1 if self.metric == "manhattan" else 2)
 
     def find_neighbours(self, X: np.ndarray) -> np.ndarray:
         """Return the indices of each row's nearest distinct training points, nearest first."""
-        k = min(self.n_neighbors, len(self.weights_))
-        p = 1 if self.metric == "manhattan" else 2
-        # Sort the queries by an approximate neighbour, so that consecutive queries visit leaves already in the cache.
-        order = np.argsort(self.tree_.query(X, p=p, eps=1e9, workers=threads())[1])
-        nearest = np.empty((len(X), k), np.intp)
-
-        def query_block(block: slice) -> None:
-            nearest[order[block]] = self.tree_.query(X[order[block]], list(range(1, k + 1)), p=p)[1]
-
-        in_parallel(query_block, blocks(len(X), 512))
-        return nearest
+        return self.search_.nearest(X, min(self.n_neighbors, len(self.weights_)))
 
     def vote(self, neighbours: np.ndarray, k: int) -> np.ndarray:
         """Return class probabilities from the `k` nearest training rows. A point of weight n counts as n rows."""

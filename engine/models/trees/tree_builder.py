@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from baserate.datasets.common.kernels import kernel
 from baserate.engine.core.kernels import prefetch
@@ -21,7 +22,8 @@ class Tree:
     column: np.ndarray  # the feature that the node splits on
     threshold: np.ndarray  # larger values go to the right child
     child: np.ndarray  # the left child, or LEAF; the right child is child + 1
-    shares: np.ndarray  # nodes x classes: class probabilities, or in AdaBoost the tree's weighted vote
+    # Nodes x classes: class probabilities, or in AdaBoost the tree's weighted vote. Sparse if the classes are many.
+    shares: np.ndarray | csr_array
 
     @property
     def depth(self) -> int:
@@ -33,7 +35,11 @@ class Tree:
 
     def add_proba(self, X: np.ndarray, proba: np.ndarray, max_depth: int = 1 << 30) -> None:
         """Add the value of each row's leaf to `proba`. Nodes at `max_depth` count as leaves."""
-        _add_proba(X, self.column, self.threshold, self.child, self.shares, max_depth, proba)
+        nodes, shares = _find_nodes(X, self.column, self.threshold, self.child, max_depth), self.shares
+        if isinstance(shares, np.ndarray):
+            _add_rows(shares, nodes, proba)
+        else:
+            _add_sparse_rows(shares.indptr, shares.indices, shares.data, nodes, proba)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +79,9 @@ def build_tree(
         rng.integers(1 << 63, dtype=np.uint64),
         leaves,
     )
-    return Tree(bins.columns[column].astype(np.uint32), threshold, child, value), leaves
+    # Most nodes hold few of the classes, and a forest that kept all the zeros would take gigabytes.
+    shares = csr_array(value) if classes >= MANY_CLASSES else value.copy()
+    return Tree(bins.columns[column].astype(np.uint32), threshold, child, shares), leaves
 
 
 @kernel
@@ -193,10 +201,9 @@ def _build_tree(
         stack.append(small)
         stack.append(large)
         n_nodes += 2
-    value = totals[:n_nodes].copy()
     for node in range(n_nodes):
-        value[node] /= totals[node].sum()
-    return column[:n_nodes].copy(), threshold[:n_nodes].copy(), child[:n_nodes].copy(), value
+        totals[node] /= totals[node].sum()
+    return column[:n_nodes].copy(), threshold[:n_nodes].copy(), child[:n_nodes].copy(), totals[:n_nodes]
 
 
 @kernel
@@ -312,16 +319,10 @@ def _partition(codes: np.ndarray, column: int, last_left_bin: int, rows: np.ndar
 
 
 @kernel
-def _add_proba(
-    X: np.ndarray,
-    column: np.ndarray,
-    threshold: np.ndarray,
-    child: np.ndarray,
-    value: np.ndarray,
-    max_depth: int,
-    proba: np.ndarray,
-) -> None:
-    """Add to `proba` the value of the leaf that each row of `X` reaches. The other arrays are those of a `Tree`."""
+def _find_nodes(
+    X: np.ndarray, column: np.ndarray, threshold: np.ndarray, child: np.ndarray, max_depth: int
+) -> np.ndarray:
+    """Return the node that each row of `X` ends in. The other arrays are those of a `Tree`."""
     # Move all rows down one level at a time, so that their memory reads overlap. The inner loop is branch-free for
     # speed: it picks a child by adding 0 or 1, and keeps a row active by advancing `n_kept`.
     nodes = np.zeros(len(X), np.uint32)
@@ -337,6 +338,20 @@ def _add_proba(
             active[n_kept] = row
             n_kept += np.uint32(child[node] != LEAF)
         n_active, depth = np.int64(n_kept), depth + 1
-    for row in range(len(X)):
-        for label in range(value.shape[1]):
-            proba[row, label] += value[nodes[row], label]
+    return nodes
+
+
+@kernel
+def _add_rows(shares: np.ndarray, nodes: np.ndarray, proba: np.ndarray) -> None:
+    for row in range(len(nodes)):
+        for label in range(shares.shape[1]):
+            proba[row, label] += shares[nodes[row], label]
+
+
+@kernel
+def _add_sparse_rows(
+    starts: np.ndarray, labels: np.ndarray, shares: np.ndarray, nodes: np.ndarray, proba: np.ndarray
+) -> None:
+    for row, node in enumerate(nodes):
+        for entry in range(starts[node], starts[node + 1]):
+            proba[row, labels[entry]] += shares[entry]

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -14,6 +16,7 @@ from baserate.engine.core.parts import Part
 from baserate.engine.features.encoding import TableEncoder
 from baserate.engine.models.linear.estimators import LinearSVM, LogisticRegression
 from baserate.engine.models.linear.kernel_svm import KernelSVM
+from baserate.engine.models.neighbour_search import FullScan, TreeSearch
 from baserate.engine.models.neighbours import NearestCentroid, NearestNeighbours
 from baserate.engine.models.trees.binning import bin_columns
 from baserate.engine.models.trees.estimators import AdaBoost, Bagging, DecisionTree, RandomForest
@@ -155,3 +158,26 @@ def test_histogram_subtraction_builds_the_same_tree(classes):
     weights = np.random.default_rng(0).integers(1, 4, 8_000)
     fast, plain = (DecisionTree().fit(X[:8_000], y[:8_000], each) for each in (weights, weights / 2))
     assert np.array_equal(fast.predict_proba(X[8_000:]), plain.predict_proba(X[8_000:]))
+
+
+@pytest.mark.parametrize("metric", ["manhattan", "euclidean"])
+@pytest.mark.parametrize(("columns", "search"), [(3, TreeSearch), (21, FullScan)])
+def test_each_search_for_neighbours_is_exact_and_is_chosen_by_the_data(metric, columns, search):
+    rng = np.random.default_rng(columns)
+    X, y, queries = rng.normal(size=(1_301, columns)), rng.integers(3, size=1_301), rng.normal(size=(300, columns))
+    ours, theirs = NearestNeighbours(5, metric).fit(X, y), neighbors.KNeighborsClassifier(5, metric=metric).fit(X, y)
+    assert isinstance(ours.search_, search)
+    np.testing.assert_allclose(ours.predict_proba(queries), theirs.predict_proba(queries))
+    np.testing.assert_array_equal(ours.vote(ours.find_neighbours(X)[:, :1], 1).argmax(axis=1), y)
+
+
+def test_a_forest_of_many_classes_keeps_no_zeros_and_predicts_as_scikit_learns_does():
+    rng = np.random.default_rng(0)
+    y = rng.integers(300, size=6_000)
+    X = 4 * rng.normal(size=(300, 6))[y] + rng.normal(size=(6_000, 6))
+    ours, theirs = (
+        forest(20, random_state=0).fit(X[:4_000], y[:4_000])
+        for forest in (RandomForest, ensemble.RandomForestClassifier)
+    )
+    assert ours.score(X[4_000:], y[4_000:]) == pytest.approx(theirs.score(X[4_000:], y[4_000:]), abs=0.03)
+    assert len(pickle.dumps(ours)) < ours.n_parameters_ * 300 * 8 / 10

@@ -145,7 +145,7 @@ def test_chains_and_histograms_grow_the_same_tree(seed):
         for classes in (MANY_CLASSES - 1, MANY_CLASSES)
     )
     assert (few.column.tolist(), few.threshold.tolist()) == (many.column.tolist(), many.threshold.tolist())
-    np.testing.assert_array_equal(few.shares, many.shares[:, :-1])
+    np.testing.assert_array_equal(few.shares, many.shares.toarray()[:, :-1])
 
 
 def test_many_classes_list_the_weakest_first_and_the_confused_pairs(gcj):

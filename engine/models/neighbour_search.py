@@ -1,0 +1,114 @@
+"""Exact searches for the nearest points: a k-d tree, or every distance where a tree could skip few of them."""
+
+from typing import Literal
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from baserate.datasets.common.kernels import kernel
+from baserate.engine.core.parallel import blocks, in_parallel, threads
+
+Power = Literal[1, 2]  # 1 is the Manhattan distance, and 2 the Euclidean
+_BLOCK_POINTS = 128  # their columns stay in the processor's cache while a block of queries passes over them
+_COLUMNS_AT_ONCE = 4
+_PROBES, _PROBED_POINTS = 12, 20_000
+_MIN_POINTS_TO_SCAN = 1_000
+_MAX_TREE_RATIO = 0.25  # of the distance to the nearest point, to that to a typical one
+
+
+class TreeSearch:
+    def __init__(self, points: np.ndarray, power: Power) -> None:
+        self._tree, self._power = cKDTree(points, leafsize=32, balanced_tree=False), power
+
+    def nearest(self, X: np.ndarray, k: int) -> np.ndarray:
+        # Sort the queries by an approximate neighbour, so that consecutive queries visit leaves already in the cache.
+        order = np.argsort(self._tree.query(X, p=self._power, eps=1e9, workers=threads())[1])
+        nearest = np.empty((len(X), k), np.intp)
+
+        def query_block(block: slice) -> None:
+            nearest[order[block]] = self._tree.query(X[order[block]], list(range(1, k + 1)), p=self._power)[1]
+
+        in_parallel(query_block, blocks(len(X), 512))
+        return nearest
+
+
+class FullScan:
+    """Measures the distance to every point, with vector instructions. Of equally near points, the first wins."""
+
+    def __init__(self, points: np.ndarray, power: Power) -> None:
+        self._count, self._power = len(points), power
+        padded = np.pad(_with_padded_columns(points), ((0, -len(points) % _BLOCK_POINTS), (0, 0)))
+        self._blocks = np.ascontiguousarray(padded.reshape(-1, _BLOCK_POINTS, padded.shape[1]).swapaxes(1, 2))
+
+    def nearest(self, X: np.ndarray, k: int) -> np.ndarray:
+        nearest = np.zeros((len(X), k), np.intp)
+
+        def query_block(block: slice) -> None:
+            _scan(self._blocks, self._count, _with_padded_columns(X[block]), self._power == 2, nearest[block])
+
+        in_parallel(query_block, blocks(len(X), 256))
+        return nearest
+
+
+def search_for(points: np.ndarray, power: Power) -> TreeSearch | FullScan:
+    """Choose by the points alone, and not by timing, so that ties fall the same way in every run."""
+    is_scanned = len(points) >= _MIN_POINTS_TO_SCAN and _nearest_to_typical_ratio(points) > _MAX_TREE_RATIO
+    return (FullScan if is_scanned else TreeSearch)(points, power)
+
+
+def _nearest_to_typical_ratio(points: np.ndarray) -> float:
+    """A tree skips what is much farther than the nearest point. In many independent columns, little is."""
+    from scipy.spatial.distance import cdist
+
+    sample = points[:: 1 + len(points) // _PROBED_POINTS]
+    distances = cdist(sample[:: len(sample) // _PROBES], sample, "cityblock")
+    nearest, typical = np.partition(distances, (1, len(sample) // 2), axis=1)[:, (1, len(sample) // 2)].T
+    return float(np.median(nearest / typical))
+
+
+def _with_padded_columns(X: np.ndarray) -> np.ndarray:
+    return np.pad(np.ascontiguousarray(X), ((0, 0), (0, -X.shape[1] % _COLUMNS_AT_ONCE)))
+
+
+@kernel
+def _scan(point_blocks: np.ndarray, count: int, queries: np.ndarray, is_squared: bool, nearest: np.ndarray) -> None:
+    """Fill each row of `nearest`, nearest first."""
+    best, distances = np.full(nearest.shape, np.inf), np.empty(_BLOCK_POINTS)
+    for number in range(len(point_blocks)):
+        start, columns = number * _BLOCK_POINTS, point_blocks[number].ravel()
+        for row in range(len(queries)):
+            _measure(columns, queries[row], is_squared, distances)
+            limit, closer = best[row, -1], 0
+            for point in range(_BLOCK_POINTS):  # counting is vectorised, and most blocks hold no closer point
+                closer += distances[point] < limit
+            for point in range(min(_BLOCK_POINTS, count - start) if closer else 0):
+                _insert(best[row], nearest[row], distances[point], start + point)
+
+
+@kernel
+def _measure(columns: np.ndarray, query: np.ndarray, is_squared: bool, distances: np.ndarray) -> None:
+    """The indices are unsigned, because a check for negative ones would keep the loop from being vectorised."""
+    distances[:] = 0
+    size = np.uintp(_BLOCK_POINTS)
+    for first in range(0, len(query), _COLUMNS_AT_ONCE):
+        q0, q1, q2, q3 = query[first], query[first + 1], query[first + 2], query[first + 3]
+        start = np.uintp(first) * size
+        for point in range(size):
+            index = start + point
+            a, b = columns[index] - q0, columns[index + size] - q1
+            c, d = columns[index + size + size] - q2, columns[index + size + size + size] - q3
+            if is_squared:
+                distances[point] += (a * a + b * b) + (c * c + d * d)
+            else:
+                distances[point] += (abs(a) + abs(b)) + (abs(c) + abs(d))
+
+
+@kernel
+def _insert(distances: np.ndarray, points: np.ndarray, distance: float, point: int) -> None:
+    """Put a point into the sorted nearest ones, if it is closer than the last."""
+    place = len(distances) - 1
+    if distance < distances[place]:
+        while place and distance < distances[place - 1]:
+            distances[place], points[place] = distances[place - 1], points[place - 1]
+            place -= 1
+        distances[place], points[place] = distance, point
