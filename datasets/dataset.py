@@ -13,6 +13,8 @@ Role = Literal["feature", "identifier", "label", "metadata"]
 Provenance = Literal["real", "partial", "simulated"]
 PARTS = ("train", "validation", "test")
 ScheduleMatch = TypedDict("ScheduleMatch", {"line": int, "class": str, "rows": int})
+# From here on a number counts as infinite: squares would overflow, and np.nan_to_num writes infinity as 1.8e308.
+LARGEST_NUMBER = 1e100
 
 
 @dataclass(frozen=True)
@@ -113,8 +115,13 @@ class Dataset:
         return np.array(by_file, np.int8)[self.file_of_row]
 
 
+def is_ordinary(values: np.ndarray) -> np.ndarray:
+    """Mask the numbers that are neither missing nor infinite."""
+    return np.abs(values) < (LARGEST_NUMBER if values.dtype == np.float64 else np.inf)
+
+
 def gaps_in(column: pl.Series) -> int:
     """Count the values that are missing or infinite."""
     if not column.dtype.is_float():
         return column.null_count()
-    return len(column) - int(np.count_nonzero(np.isfinite(column.to_numpy())))
+    return len(column) - int(np.count_nonzero(is_ordinary(column.to_numpy())))

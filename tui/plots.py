@@ -144,7 +144,9 @@ def _cursor_label(canvas: Canvas) -> Text:
     """Return a line with a mark above the cursor, and its label on the side that has room."""
     column, label = canvas.column_of(canvas.plot.cursor or 0), canvas.plot.cursor_label
     if column + 2 + len(label) <= canvas.left + canvas.width or column <= len(label):
-        return Text(" " * column) + plain(f"▼ {label}", "bold")
+        line = Text(" " * column) + plain(f"▼ {label}", "bold")
+        line.truncate(canvas.left + canvas.width, overflow="ellipsis")
+        return line
     return Text(" " * (column - len(label) - 1)) + plain(f"{label} ▼", "bold")
 
 

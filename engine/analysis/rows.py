@@ -19,7 +19,7 @@ from baserate.engine.results.evaluation import evaluate
 from baserate.engine.results.result import Result
 
 ROW, CLASS, CALLED, WRONG = "row", "class", "called", "wrong"
-_MAX_SHOWN_COLUMNS = 100
+_MAX_SHOWN_COLUMNS, _MAX_LISTED_VALUES = 100, 20
 _MAX_EXACT_VALUES, _RANGES = 200, 10  # a number with more values is counted in ranges
 
 
@@ -84,7 +84,18 @@ class Rows:
         return self.take(np.flatnonzero(self.mask(conditions))) if conditions else self
 
     def condition(self, name: str, test: str) -> Condition:
-        return Condition.on_column(self.take(np.arange(0)).column(name), test)
+        """Read a test that the user typed. Text is spelt as in the column, whatever its letter case."""
+        condition = Condition.on_column(self.take(np.arange(0)).column(name), test)
+        if condition.operator not in ("=", "!=") or not isinstance(condition.value, str):
+            return condition
+        known = as_text(self.column(name)).drop_nulls().unique().sort()
+        spellings = known.filter(known.str.to_lowercase() == condition.value.lower())
+        if condition.value in spellings:
+            return condition
+        if len(spellings) != 1 and (len(spellings) or 0 < len(known) <= _MAX_LISTED_VALUES):
+            choices = ", ".join(spellings if len(spellings) else known)
+            raise InputError(f"None of these rows has {name} = {condition.value}. They have: {choices}.")
+        return replace(condition, value=spellings[0]) if len(spellings) else condition
 
     def equal_to(self, index: int, name: str) -> Condition:
         """Return the condition that a column has the value of this row."""

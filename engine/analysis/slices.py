@@ -23,6 +23,7 @@ from baserate.engine.results.result import Result
 
 SIGNIFICANCE = 0.01  # of one test; before any slice is found, each kind of error gets two
 MIN_RATIO = 2  # of the error rate in a slice to that outside it
+MIN_ERRORS = 10  # distinct ones, to search at all
 _MAX_SLICES = 4
 _MIN_SHARE = 0.05  # of the errors
 _SEARCHED_ERRORS, _SEARCHED_OTHERS = 1_000, 4_000
@@ -57,7 +58,7 @@ def error_kinds(result: Result, rule: Rule, dataset: Dataset) -> list[ErrorKind]
     test, labels = result.done.test, tuple(range(len(result.done.classes)))
     populations = {"errors": labels}
     if result.done.has_benign:
-        populations = {"misses" if result.is_binary else "wrong attacks": labels[1:]}
+        populations = {"misses" if result.is_binary else "misclassified attacks": labels[1:]}
         populations["false alarms" if result.has_test_labels else "flagged rows"] = (0,)
     evaluation = evaluate(result, rule)
     is_wrong, kinds = evaluation.predicted != evaluation.truth(test), []
@@ -78,7 +79,7 @@ def find_slices(rows: Rows, is_error: np.ndarray, groups: np.ndarray) -> list[Sl
     rng = np.random.default_rng(0)
     distinct = rng.permutation(unique_first_seen(groups)[0])
     errors, others = distinct[is_error[distinct]], distinct[~is_error[distinct]]
-    if len(errors) < 2 or len(others) < 2:
+    if min(len(errors), len(others)) < MIN_ERRORS:
         return []
     search = _Search(rows, errors[::2][:_SEARCHED_ERRORS], others[::2][:_SEARCHED_OTHERS])
     is_held_out = np.zeros(len(rows), bool)

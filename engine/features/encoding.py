@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from baserate.datasets.common.names import distinct_names
-from baserate.datasets.dataset import gaps_in
+from baserate.datasets.dataset import gaps_in, is_ordinary
 from baserate.engine.core.parallel import blocks, in_parallel
 from baserate.engine.features.scalers import FIT_SCALER
 
@@ -46,13 +46,16 @@ class NumericEncoder:
         if gaps_in(column):
             # An infinite rate means a very high rate, so impute the training maximum rather than the median.
             values = self._values.take(training)
-            finite = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
+            finite = values[is_ordinary(values)] if is_ordinary(values).any() else np.zeros(1)
             self._fill = {"nan": np.median(finite), "neginf": finite.min(), "posinf": finite.max()}
         self._scale = None if scaler == "none" else FIT_SCALER[scaler](self._impute(self._values.take(training)))
 
     def _impute(self, values: np.ndarray) -> np.ndarray:
         values = values.astype(np.float64, copy=False)
-        return np.nan_to_num(values, copy=False, **self._fill) if self._fill else values
+        if self._fill:
+            gaps = np.flatnonzero(~is_ordinary(values))
+            values[gaps] = np.nan_to_num(values[gaps] * np.inf, **self._fill)
+        return values
 
     def encode(self, rows: np.ndarray) -> np.ndarray:
         return self.encode_values(self._values.take(rows))

@@ -57,12 +57,13 @@ def answer_table(
     ranked: Sequence[Result], shown: Result, deployment: Deployment, noise: str, inflation: Inflation
 ) -> Table:
     """`ranked` has the best run first. The last three answers are about `shown`. A row's key is its Question."""
+    by_own = " That is by the model's own decision." if inflation.is_found and deployment.rule is not None else ""
     answers = {
         Question.BEST: Cell(_best(ranked, shown, deployment)),
         Question.NOISE: Cell(noise),
         Question.ALARMS: Cell(_real_alarms(shown, deployment)),
         Question.MISSED: Cell(_most_missed(shown, deployment)),
-        Question.INFLATION: Cell(inflation.text, tone="warn" if inflation.is_found else ""),
+        Question.INFLATION: Cell(inflation.text + by_own, tone="warn" if inflation.is_found else ""),
     }
     rows = [[Cell(question.value, tone="strong"), answer] for question, answer in answers.items()]
     columns = [Column("", left=True), Column("", left=True, wraps=True)]
@@ -134,7 +135,7 @@ def weakest_class(result: Result, deployment: Deployment) -> tuple[int, ClassMet
 
     def rank(each: ClassMetrics) -> tuple[float, float]:
         assert each.recall_interval
-        return round(each.recall_interval[1], 1), each.correct / each.support
+        return round(each.recall_interval[1], 1), each.correct - each.support
 
     missed = [(label, each) for label, each in classes if each.correct < each.support]
     return min(missed, key=lambda pair: rank(pair[1]), default=None)
@@ -146,13 +147,16 @@ def _most_missed(result: Result, deployment: Deployment) -> str:
     if not weakest:
         return f"Nothing: it gets all {tested:,} right." if tested else "Unknown: the test rows hold no attack."
     worst = weakest[1]
-    missed, name = worst.support - worst.correct, f"Class {worst.name}" if worst.name.isdigit() else worst.name
+    missed, name = (
+        worst.support - worst.correct,
+        f"Class {worst.name}" if worst.name.isdigit() or len(worst.name) < 3 else worst.name,
+    )
     verb = "missed" if result.is_binary else "wrong"
-    text = f"{name}: {missed:,} of {worst.support:,} are {verb} ({percent(missed / worst.support)})."
     if result.features and not worst.trained and result.done.trained_by_class[1:].any():
-        text += " It was not in training."
+        name += ", which is not in training"
+    text = f"{name}: {missed:,} of {worst.support:,} are {verb} ({percent(missed / worst.support)})."
     elsewhere = sum(each.support - each.correct for each in classes) - missed
-    return f"{text} Other classes have {elsewhere:,} more." if elsewhere else text
+    return f"{text} So are {elsewhere:,} of other classes." if elsewhere else text
 
 
 def rivals_of(ranked: Sequence[Result]) -> list[Result]:
@@ -169,7 +173,7 @@ def rivals_of(ranked: Sequence[Result]) -> list[Result]:
 def describe_noise(best: RepeatedRun, rivals: Sequence[RepeatedRun], rank_by: str | None, advice: str) -> str:
     """Say whether the best run beats each rival by more than noise. `advice` says how to get repeats."""
     if not rivals:
-        return "There is no other run on the same test rows to compare it with."
+        return "No other run is open on the same test rows to compare it with."
     if any(len(run.results) == 1 or run.unfinished for run in (best, *rivals)):
         return f"Not tested, since one fit of each cannot tell. {advice}"
     metric = Comparison([best, *rivals], rank_by).metric
@@ -211,6 +215,6 @@ def describe_inflation(audit: Audit | None, advice: str) -> Inflation:
         return Inflation("Nothing that the audit can find. The score holds for rows like these.")
     if verdict.status == "no-skill":
         return Inflation("Nothing: its decisions are little or no better than chance.", code)
-    if first and first.kind == TOO_LITTLE_DATA and audit.result.features:
+    if first and first.kind == TOO_LITTLE_DATA and audit.result.features and verdict.mcc is not None:
         return Inflation(f"These test rows cannot tell. {first.title}.", code)
     return Inflation(verdict.sentences[0], code)

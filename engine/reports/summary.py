@@ -29,7 +29,7 @@ _PART_NAMES = {
     Part.SPARE: "train",
     Part.UNUSED: "unused",
     Part.REPEAT: "repeat",
-    Part.VALIDATION_REPEAT: "repeat",
+    Part.VALIDATION_REPEAT: "validation_repeat",
 }
 
 

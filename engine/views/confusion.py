@@ -98,7 +98,7 @@ def _error_list(result: Result, evaluation: Evaluation, as_percent: bool) -> Tab
         for true, predicted in shown
     ]
     keys = [
-        tuple(Selection((true,), label) for label in (None, predicted, predicted, true, None))
+        tuple(Selection((true,), label) for label in (predicted, predicted, predicted, true, None))
         for true, predicted in shown
     ]
     shown_count = f"{len(shown):,} of " if len(cells) > _MAX_ERROR_ROWS else ""

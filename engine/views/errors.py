@@ -8,7 +8,8 @@ import numpy as np
 from baserate.datasets.dataset import Dataset
 from baserate.engine.analysis.conditions import Condition
 from baserate.engine.analysis.disagreement import Disagreement
-from baserate.engine.analysis.slices import MIN_RATIO, ErrorKind, Slice
+from baserate.engine.analysis.rows import WRONG
+from baserate.engine.analysis.slices import MIN_ERRORS, ErrorKind, Slice
 from baserate.engine.core.deployment import Deployment
 from baserate.engine.results.evaluation import evaluate
 from baserate.engine.results.result import Result
@@ -16,8 +17,6 @@ from baserate.engine.views import formatting
 from baserate.engine.views.formatting import count_cell, percent, percent_cell
 from baserate.engine.views.rows import RowList, Selection
 from baserate.engine.views.values import Cell, Column, Table
-
-_FEW_ERRORS = 10  # distinct ones
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,7 @@ class SliceKey:
 def slices_table(result: Result, deployment: Deployment, kinds: Sequence[ErrorKind]) -> Table:
     rows: list[list[Cell]] = []
     keys: list[Hashable] = []
+    only_errors = (Condition(WRONG, "=", "yes"),) if result.has_test_labels else ()
     for kind in kinds:
         everything = Slice((), kind.rows, kind.errors)
         for each in (everything, *kind.slices):
@@ -44,11 +44,11 @@ def slices_table(result: Result, deployment: Deployment, kinds: Sequence[ErrorKi
                     Cell(sentence, tone="" if each.conditions else "strong"),
                 ]
             )
-            keys.append(SliceKey(Selection(kind.labels), each.conditions))
+            keys.append(SliceKey(Selection(kind.labels), each.conditions or only_errors))
     columns = [Column("errors"), Column("of rows"), Column("rate"), Column("elsewhere", optional=1)]
     note = (
         f"By {formatting.rule(evaluate(result, deployment.rule))}. Slices are found on half of the distinct test rows. "
-        f"One is kept only if the other half confirms it, at {MIN_RATIO} times the error rate. They may overlap."
+        "One is kept only if the other half confirms it. They may overlap."
     )
     title = formatting.titled("Where errors gather", result)
     return Table(
@@ -66,7 +66,7 @@ def _overview(kind: ErrorKind, result: Result) -> str:
         return f"{text}."
     if kind.errors == kind.rows:
         return f"{text}. Every one of these {result.origin.noun} is wrong."
-    if kind.distinct_errors < _FEW_ERRORS:
+    if kind.distinct_errors < MIN_ERRORS:
         return f"{text}. Too few to find a pattern."
     return f"{text}. No slice stands out from chance."
 

@@ -16,7 +16,7 @@ from baserate.engine.views.formatting import percent, rate
 from baserate.engine.views.values import Axis, Plot, Series, Shaded, empty_plot
 
 POINTS = 120
-_PERCENT_TICKS = {0.0: "0%", 0.25: "25%", 0.5: "50%", 0.75: "75%", 1.0: "100%"}
+_AXIS_TOPS = (0.04, 0.2, 1.0)  # a weak detector would lie flat on an axis that goes to 100%
 _HIGHEST_USEFUL_FPR = 0.1
 
 
@@ -73,7 +73,9 @@ def overlaid_plots(results: Sequence[Result], labels: Sequence[str], deployment:
             precisions.append(replace(precision, name=label, band=precision.band if result is first else None))
     x = formatting.decade_axis("test FPR", min(series.x[0] for series in recalls), math.log10(highest))
     marks = formatting.marks_of(results)
-    real = Plot(titles[0], x, Axis("real alarms", (0, 1), _PERCENT_TICKS), precisions, name="real-alarms", marks=marks)
+    top = next(top for top in _AXIS_TOPS if all(max(series.y) <= top for series in precisions))
+    ticks = {top * quarter / 4: f"{top * quarter / 4:.0%}" for quarter in range(5)}
+    real = Plot(titles[0], x, Axis("real alarms", (0, top), ticks), precisions, name="real-alarms", marks=marks)
     y = formatting.fraction_axis("recall", can_zoom=True)
     caught = Plot(titles[1], x, y, recalls, name="recall-by-fpr", marks=marks)
     return with_threshold(real, first, deployment), with_threshold(caught, first, deployment, shows_recall=True)

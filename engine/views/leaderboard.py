@@ -93,7 +93,7 @@ def _columns(runs: Sequence[Run], deployment: Deployment, varied: Sequence[Varie
         "model": Column("model", left=True),
         "scaler": Column("scaler", left=True),
         **{f"varied {each.name}": Column(each.title, left=not each.is_numeric) for each in varied},
-        "rank": Column("validation score", optional=2, short_title="score"),
+        "rank": Column("validation score", optional=2, short_title="val score"),
         "threshold": Column("threshold", left=True, optional=4 if deployment.rule is None else 0),
         **{key: Column(METRICS[key].heading, optional=optional) for key, optional in _DECISION_METRICS.items()},
         "precision": formatting.real_alarms_column(deployment.base_rate, optional=1),
@@ -103,6 +103,9 @@ def _columns(runs: Sequence[Run], deployment: Deployment, varied: Sequence[Varie
         "status": Column("", left=True),
     }
     columns["f1"] = Column(METRICS["f1"].title_for(is_binary))
+    if deployment.rule is not None:  # these are what the user moves the threshold to see
+        columns |= {name: replace(columns[name], optional=0) for name in ("recall", "precision")}
+        columns["f1"] = replace(columns["f1"], optional=1)
     predictions = [run.shown.done for run in runs if run.shown]
     is_false_alarm_test = predictions and all(each.has_benign and not each.test.curve.attacks for each in predictions)
     if is_false_alarm_test:  # MCC is undefined there

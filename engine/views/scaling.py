@@ -104,7 +104,7 @@ class ScalingWhatIf:
             runs, (verdict, winner) = list(map(row.run, scalers)), row.verdict
             cells = [self._cell(run, is_winner=scaler == winner) for run, scaler in zip(runs, scalers, strict=True)]
             if ANY_SCALER in row.runs:
-                cells[1:] = [replace(cells[0], text="same", short_text="", tone="dim")] * (len(cells) - 1)
+                cells[1:] = [Cell("same", cells[0].value, "dim")] * (len(cells) - 1)
             rows.append([row.name, *cells, Cell(verdict, tone="strong" if winner else "")])
             keys.append(tuple(run and run.first.id for run in (runs[0], *runs, runs[0])))
         columns = [Column("model", left=True), *map(Column, self.scalers or ["unscaled"])]
@@ -124,6 +124,9 @@ class ScalingWhatIf:
     def _notes(self) -> list[str]:
         repeats = max(len(run.results) for run in self.runs)
         how = f"means of {repeats} repeats" if repeats > 1 else "one fit each, which cannot show a winner"
+        once = [row.name.text for row in self.rows if any(len(run.results) == 1 for run in row.runs.values())]
+        if once and repeats > 1:
+            how += f" (one fit for {'; '.join(once)})"
         notes = [f"Test {self.metric_title}: {how}, ± a 95% interval."]
         if not COMPARED_METRICS[self.metric].from_curve:
             notes[0] = " ".join([notes[0], *describe_rules(Comparison(self.runs), Style())])

@@ -66,7 +66,7 @@ def _repeat_warnings(evaluation: Evaluation, deployment: Deployment) -> list[str
         return []
     false_alarms, precision = counts.false_alarms_per_day(deployment), counts.precision_at(deployment.base_rate)
     real = "" if precision is None else f"; {percent(precision)} of alarms are real"
-    return [f"Counting repeats too: {amount(false_alarms)} false alarms a day{real}."]
+    return [f"Counting duplicates too: {amount(false_alarms)} false alarms a day{real}."]
 
 
 def _threshold_warnings(evaluation: Evaluation) -> list[str]:
@@ -86,6 +86,6 @@ def _threshold_warnings(evaluation: Evaluation) -> list[str]:
         missed = f"; the test FPR is {rate(point.counts.fpr)}" if point.is_above_target else ""
         messages.append(f"There are too few independent benign rows to guarantee FPR {target}{missed}.")
     elif point.misses_target:
-        cause = ": they differ from the validation rows" if evaluation.is_sound else ""
-        messages.append(f"On the test rows the FPR is {rate(point.counts.fpr)}, above the target of {target}{cause}.")
+        cause = ", since they differ from the validation rows" if evaluation.is_sound else ""
+        messages.append(f"The threshold for FPR {target} gives {rate(point.counts.fpr)} on the test rows{cause}.")
     return messages

@@ -79,7 +79,8 @@ class DisagreementsPane(Pane):
         grid = self.query_one(Grid)
         try:
             if len(state.overlaid) < 2:
-                raise InputError("There is no other run to compare with. Press m to add a model.")
+                advice = " Press m to add a model." if state.job else ""
+                raise InputError(f"There is no other run to compare with.{advice}")
             self._disagreement = Disagreement.between(result, state.overlaid[1], state.deployment.rule)
         except InputError as error:
             self._disagreement = None

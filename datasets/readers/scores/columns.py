@@ -17,7 +17,7 @@ from baserate.datasets.readers.tables.roles import is_named_as_identifier
 from baserate.datasets.readers.tables.split_column import is_named_as_part, read_parts
 from baserate.datasets.source import Source
 
-SCORED_PARTS = ("validation", "test", "repeat")
+SCORED_PARTS = ("validation", "test", "repeat", "validation_repeat")
 _LOGIT_KEYS = keys("decision function, logit, logits, log odds, margin")
 _SCORE_KEYS = (
     *keys("score, scores, y_score, anomaly score, attack score, decision"),
@@ -78,7 +78,7 @@ def _read_part_column(table: pl.DataFrame, part_column: str | None, ignored: lis
     name = part_column or next((name for name in table.columns if is_named_as_part(name) and name not in ignored), None)
     if name is None:
         return pl.repeat("test", len(table), eager=True).rename("part")
-    parts = read_parts(table[name], (*PARTS, "repeat", "unused"))
+    parts = read_parts(table[name], (*PARTS, "repeat", "validation_repeat", "unused"))
     if not (parts == "test").any():
         raise InputError("No row is in the test part.")
     return parts.rename("part")

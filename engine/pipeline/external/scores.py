@@ -15,7 +15,13 @@ from baserate.engine.results.evaluation import threshold_for
 from baserate.engine.results.result import Predictions
 
 _FALLBACK_FPR = 0.01
-_PARTS = {"train": Part.TRAIN, "validation": Part.VALIDATION, "test": Part.TEST, "repeat": Part.REPEAT}
+_PARTS = {
+    "train": Part.TRAIN,
+    "validation": Part.VALIDATION,
+    "test": Part.TEST,
+    "repeat": Part.REPEAT,
+    "validation_repeat": Part.VALIDATION_REPEAT,
+}
 _MANY_SCORES = 100  # with fewer distinct scores, as from a tree, a tie does not suggest duplicate rows
 _GRID_STEPS = 10  # a score this many smallest gaps from its neighbours is not merely rounded onto a grid
 

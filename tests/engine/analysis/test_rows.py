@@ -58,7 +58,7 @@ def test_rows_are_filtered_sorted_and_counted_as_by_hand(tmp_path):
     is_wrong = dict(zip(tested["row"], (tested["label"] != "benign") != (tested["predicted"] == 1), strict=True))
     kept = [row for row in is_wrong if frame["proto"][row] == "tcp" and frame["size"][row] > 500]
 
-    listed = error_rows(result, None, Deployment(), ["PROTO = tcp", "size > 500"], "-rate")
+    listed = error_rows(result, None, Deployment(), ["PROTO = TCP", "size > 500"], "-rate")
     assert sorted(listed.frame()["row"]) == kept
     assert listed.frame()["rate"].to_list() == pytest.approx(sorted(frame["rate"].gather(kept), reverse=True))
     hosts, wrong = (Counter(frame["src_ip"].gather(rows)) for rows in (kept, [row for row in kept if is_wrong[row]]))
@@ -83,6 +83,7 @@ def test_the_command_and_python_list_the_rows_on_which_two_runs_differ(tmp_path)
     written = pl.read_csv(tmp_path / "rows.csv")
     assert (written.columns, written["row"].to_list()) == (["row", "proto", "other called"], expected)
     assert "no column 'prot'" in cli("errors", "--count-by", "prot", status=2).stderr
+    assert "They have: no, yes." in cli("errors", "--where", "wrong = true", status=2).stderr
     cli("errors", "--rows", "--out", path, "--force", status=2)  # the data itself
     saved(table(800), path)
     assert "has changed" in cli("errors", status=2).stderr

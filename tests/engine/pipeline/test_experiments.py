@@ -176,10 +176,24 @@ def test_a_missed_target_is_flagged(data):
     figures = summary(result := run(Source("nsl-kdd", str(data)), "binlr"))
     point = figures["leading_point"]
     assert point["resolvable"] and point["misses_target"] and point["fpr"] > 2 * point["target_fpr"]
-    assert "above the target" in figures["warnings"][0] and figures["warnings"][0] in cli("runs", result.id).stdout
+    assert (
+        "on the test rows, since they differ" in figures["warnings"][0]
+        and figures["warnings"][0] in cli("runs", result.id).stdout
+    )
 
 
 def test_logistic_regression_with_categories_equals_scikit_learns(data):
     source, params = Source("unsw-nb15", str(data)), {"class_weight": "balanced", "solver": "newton-cholesky"}
     ours, theirs = run(source, "binlr"), run(source, "sklearn.linear_model:LogisticRegression", params=params)
     assert evaluate(ours).metrics["f1"] == pytest.approx(evaluate(theirs).metrics["f1"], abs=0.001)
+
+
+@pytest.mark.parametrize("scaler", ["none", "minmax", "standard", "robust", "log", "quantile"])
+def test_numbers_near_the_largest_float_count_as_infinite(scaler, tmp_path):
+    frame, signs = table(600), np.resize([1, -1], 20)
+    scores = []
+    for name, extreme in (("infinite", np.inf), ("largest", np.finfo(float).max), ("large", 1e200)):
+        rate = frame["rate"].clone().scatter(np.arange(0, 600, 30), signs * extreme)
+        result = run(saved(frame.with_columns(rate), tmp_path / f"{name}.csv"), "binlr", scaler)
+        scores.append(result.done.test.scores)
+    assert np.isfinite(scores).all() and np.array_equal(scores[0], scores[1]) and np.array_equal(scores[0], scores[2])

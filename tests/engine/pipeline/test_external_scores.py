@@ -157,7 +157,7 @@ def test_one_result_has_one_threshold_and_one_interval(data, target):
     assert figures["classes"]["BENIGN"]["recall_interval"][0] == pytest.approx(1 - decision["fpr_interval"][1])
     row = dict(zip(*(re.split(r"\s{2,}", line) for line in text.splitlines()[1:3]), strict=False))
     assert (row["F1"], row["recall"]) == (f"{figures['metrics']['f1']:.4f}", f"{decision['recall']:.4f}")
-    assert row["real alarms"].lstrip("~") == f"{decision['precision_at_base_rate']:.1%}"
+    assert row["real alarms at 1 in 1,000"].lstrip("~") == f"{decision['precision_at_base_rate']:.1%}"
     for said in (text, checks["P8.precision"]["summary"]):
         assert decision["rule"] in said and f"{decision['precision_at_base_rate']:.1%}" in said
 
@@ -188,3 +188,9 @@ def test_exported_predictions_keep_their_intervals_on_bursts(tmp_path):
     path = saved(gaussian(np.random.default_rng(0), 9_000, "bursts"), tmp_path / "a.csv")
     (ours,) = cli_json("run", path, "--model", "binlr", "--predictions", tmp_path / "p.csv")
     assert cli_json("score", tmp_path / "p.csv")[0]["intervals"] == ours["intervals"]
+
+
+def test_a_runs_predictions_keep_validation_duplicates_out_of_the_test_figures(tmp_path):
+    (first,) = cli_json("run", "demo/wednesday", "--model", "binlr", "--predictions", tmp_path / "p.csv")
+    assert "validation_repeat" in pl.read_csv(tmp_path / "p.csv")["part"]
+    assert cli_json("score", tmp_path / "p.csv")[0]["all_rows"]["metrics"]["fpr"] == first["all_rows"]["metrics"]["fpr"]
