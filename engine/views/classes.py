@@ -92,14 +92,14 @@ def repeats(result: Result, deployment: Deployment) -> list[str]:
     """Return a note on the test rows that repeat a training row, with the F1 if they were counted the other way."""
     evaluation = evaluate(result, deployment.rule)
     seen, f1 = formatting.percent(evaluation.seen_fraction), "F1" if result.is_binary else "macro F1"
+
+    def figure(how: str, value: float | None) -> str:
+        return "" if value is None else f"; {how} them, {f1} is {formatting.fraction(value)}"
+
     if secondary := evaluation.all_rows:
-        figure = formatting.fraction(secondary.metrics["f1"])
-        return [f"{seen} of test rows repeat a training row and are left out; with them, {f1} is {figure}."]
+        return [f"{seen} of test rows repeat a training row and are left out{figure('with', secondary.metrics['f1'])}."]
     if secondary := evaluation.new_rows:
-        return [
-            f"{seen} of test rows repeat a training row; without them, {f1} is "
-            f"{formatting.fraction(secondary.metrics['f1'])}."
-        ]
+        return [f"{seen} of test rows repeat a training row{figure('without', secondary.metrics['f1'])}."]
     if not result.features:
         return []
     return [f"{'Every' if evaluation.seen_fraction else 'No'} test row repeats a training row."]

@@ -10,7 +10,7 @@ import numpy as np
 from baserate.datasets.common.limits import format_size
 from baserate.engine.core.experiment import ANY_SCALER, SPLITS, Experiment
 from baserate.engine.metrics.table import METRICS
-from baserate.engine.models.registry import model_title
+from baserate.engine.models.registry import OWN_SOLVER, model_title, solver_of
 from baserate.engine.results.result import Result
 from baserate.engine.views.values import FRACTION_TICKS, Axis, Cell, Column, Tone
 
@@ -234,7 +234,13 @@ def run_title(experiment: Experiment) -> str:
     """Like `run_name`, in words: "Logistic regression, unscaled"."""
     if experiment.name or experiment.scaler == ANY_SCALER:
         return model_title(experiment)
-    return f"{model_title(experiment)}, {'unscaled' if experiment.scaler == 'none' else experiment.scaler}"
+    scaler = "unscaled" if experiment.scaler == "none" else experiment.scaler
+    return with_solver(f"{model_title(experiment)}, {scaler}", experiment)
+
+
+def with_solver(name: str, experiment: Experiment) -> str:
+    """Name any solver but ours. The app makes such runs by itself, and their scores can be far lower."""
+    return name if solver_of(experiment) == OWN_SOLVER else f"{name}, {solver_of(experiment)}"
 
 
 def real_alarms_column(base_rate: float, optional: int = 0) -> Column:

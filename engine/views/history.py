@@ -37,7 +37,10 @@ def history_table(stored: Sequence[ResultEntry], longest: int = 60) -> Table:
                 Cell(result.id),
                 Cell(f"{datetime.fromisoformat(result.finished).astimezone():%Y-%m-%d %H:%M}", tone="dim"),
                 Cell(formatting.shortened(result.origin.name + tested_on, longest)),
-                Cell(formatting.shortened(formatting.run_name(result), longest), tone="strong"),
+                Cell(
+                    formatting.shortened(formatting.with_solver(formatting.run_name(result), experiment), longest),
+                    tone="strong",
+                ),
                 Cell(formatting.shortened(", ".join(differences[index]), longest)),
                 Cell(f"{experiment.protocol}, {formatting.shortened(experiment.split_name, longest)}"),
                 Cell(f"{experiment.task}, seed {experiment.seed}{model_seed}"),

@@ -41,7 +41,7 @@ class _Row:
     def name(self) -> Cell:
         name, title, solver = model_name(self.experiment), model_title(self.experiment), solver_of(self.experiment)
         if solver != OWN_SOLVER:
-            name, title = f"{name}, {solver}", f"{title}, scikit-learn's"
+            name, title = formatting.with_solver(name, self.experiment), f"{title}, scikit-learn's"
         elif self.names_solver:
             title += ", converged"
         return Cell(name, tone="strong", long_text=title)

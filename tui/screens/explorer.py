@@ -251,6 +251,9 @@ class Explorer(ResultsScreen):
         follow_up_for_schedule(self.choices).ask(self.app, partial(self.choose, reread=True))
 
     def action_toggle_field(self, field: str, first: str, second: str) -> None:
+        if field == "task" and self.opened and not self.opened.dataset.benign:
+            self.notify("This data has no benign class, so its task is always multi-class.")
+            return
         current = getattr(self.choices.base, field)
         self.change_experiment(**{field: second if current == first else first})
 

@@ -9,7 +9,7 @@ from scipy.linalg import LinAlgError, cho_factor, cho_solve
 from scipy.sparse import issparse
 
 from baserate.engine.core.parallel import blocks, in_parallel
-from baserate.engine.models.linear.newton_cg import ConjugateGradientSolver
+from baserate.engine.models.linear.newton_cg import ConjugateGradientSolver, usual_values
 
 # Maps signed margins to each row's loss, first derivative (slope) and second derivative (curvature).
 Loss = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
@@ -46,7 +46,7 @@ def solve(
     needed.
     """
     n_rows, n_columns = X.shape
-    is_wide = issparse(X) or (n_columns > _MANY_COLUMNS and n_rows < 10 * n_columns)
+    is_wide = issparse(X) or (n_columns > _MANY_COLUMNS and (n_rows < 10 * n_columns or usual_values(X) is not None))
     solver = ConjugateGradientSolver(X) if is_wide else _CholeskySolver(X)
     coef, margins = np.zeros(n_columns + 1), np.zeros(n_rows)  # the last coefficient is the intercept
     if start:

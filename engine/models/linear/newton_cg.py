@@ -3,22 +3,43 @@
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import csr_array, issparse, vstack
 from scipy.sparse.linalg import LinearOperator, cg
 
 from baserate.datasets.common.kernels import kernel
+from baserate.engine.core.parallel import blocks, in_parallel
 
+_BLOCK_ROWS = 2_048
+_MAX_DENSITY = 0.25
 _CG_TOLERANCE = 0.1  # loose, because an exact step is wasted while the set of active rows still changes
 _PRECONDITIONING = 0.01  # the weight of the Hessian's diagonal beside the identity
+
+
+def usual_values(X: np.ndarray) -> np.ndarray | None:
+    """Return each column's usual value, or None unless most cells hold it. Scaled flags are sparse around theirs."""
+    sample = X[:: max(1, len(X) // 500)]
+    usual = np.sort(sample, axis=0)[len(sample) // 2]
+    return usual if np.mean(sample != usual) < _MAX_DENSITY else None
+
+
+def _sparse_differences(X: np.ndarray, usual: np.ndarray) -> csr_array:
+    cells = np.flatnonzero(usual != X)
+    columns, starts = cells % X.shape[1], np.searchsorted(cells, X.shape[1] * np.arange(len(X) + 1))
+    values = X.ravel()[cells] - usual[columns]
+    return csr_array((values, columns.astype(np.int32), starts.astype(np.int32)), X.shape)
 
 
 class ConjugateGradientSolver:
     """Computes approximate Newton steps from Hessian-vector products. Same interface as the Cholesky solver."""
 
     def __init__(self, X: Any) -> None:
-        self._X = csr_array(X) if issparse(X) or np.count_nonzero(X) < X.size / 4 else X
+        self._X, self.centre = X, np.zeros(X.shape[1])
+        if issparse(X):
+            self._X = csr_array(X)
+        elif (usual := usual_values(X)) is not None:
+            parts = in_parallel(lambda block: _sparse_differences(X[block], usual), blocks(len(X), _BLOCK_ROWS))
+            self._X, self.centre = vstack(parts, format="csr"), usual
         self._is_binary = issparse(self._X) and bool((self._X.data == 1).all())
-        self.centre = np.zeros(X.shape[1])
 
     def margins(self, step: np.ndarray) -> np.ndarray:
         return self._X @ step[:-1] + step[-1]

@@ -16,6 +16,7 @@ from baserate.engine.core.parts import Part
 from baserate.engine.features.encoding import TableEncoder
 from baserate.engine.models.linear.estimators import LinearSVM, LogisticRegression
 from baserate.engine.models.linear.kernel_svm import KernelSVM
+from baserate.engine.models.linear.newton_cg import ConjugateGradientSolver
 from baserate.engine.models.neighbour_search import FullScan, TreeSearch
 from baserate.engine.models.neighbours import NearestCentroid, NearestNeighbours
 from baserate.engine.models.trees.binning import bin_columns
@@ -181,3 +182,14 @@ def test_a_forest_of_many_classes_keeps_no_zeros_and_predicts_as_scikit_learns_d
     )
     assert ours.score(X[4_000:], y[4_000:]) == pytest.approx(theirs.score(X[4_000:], y[4_000:]), abs=0.03)
     assert len(pickle.dumps(ours)) < ours.n_parameters_ * 300 * 8 / 10
+
+
+def test_scaled_flags_are_fitted_as_a_sparse_matrix_to_the_same_optimum():
+    rng = np.random.default_rng(0)
+    flags = rng.random((4_200, 410)) < rng.choice([0.02, 0.97], 410)
+    y = flags @ rng.normal(size=410) + rng.normal(size=4_200)
+    X, y = (flags - flags.mean(axis=0)) / flags.std(axis=0), y > np.median(y)
+    assert ConjugateGradientSolver(X)._X.nnz < 0.03 * X.size
+    ours = LogisticRegression(C=0.1, tol=1e-10).fit(X, y)
+    theirs = linear_model.LogisticRegression(C=0.1, solver="newton-cholesky", tol=1e-10).fit(X, y)
+    np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-3)
