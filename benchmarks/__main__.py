@@ -16,7 +16,7 @@ from benchmarks.measuring import Inputs
 SUITES = (
     "comparison",
     "paper",
-    "alone",
+    "shapes",
     "end_to_end",
     "quality",
     "tuning",

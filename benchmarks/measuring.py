@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 Out = TypeVar("Out")
+WEDNESDAY = "Wednesday-workingHours.pcap_ISCX.csv"
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Inputs:
 
     @property
     def wednesday(self) -> Path | None:
-        return self.week and self.week / "Wednesday-workingHours.pcap_ISCX.csv"
+        return self.week and self.week / WEDNESDAY
 
 
 @contextmanager

@@ -55,3 +55,6 @@ PEERS: dict[str, dict[str, Callable[[], Any]]] = {
     },
     "lightgbm": {"LightGBM": _make("lightgbm.LGBMClassifier", reg_lambda=1, verbose=-1, n_jobs=CORES)},
 }
+TWO_CLASSES_ONLY = {(model, "LightGBM") for model in ("dtree", "rforest", "bag")}
+# How many times faster than its fastest peer each model should be.
+TARGETS = {model: 1 if model in ("binlr", "ncentroid", "lightgbm") else 2 for model in PEERS}
