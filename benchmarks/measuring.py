@@ -13,9 +13,8 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-Out = TypeVar("Out")
 WEDNESDAY = "Wednesday-workingHours.pcap_ISCX.csv"
 
 
@@ -45,12 +44,12 @@ def empty_home() -> Iterator[Path]:
             os.environ["BASERATE_HOME"] = before
 
 
-def apart(function: Callable[..., Out], *arguments: Any) -> Out:
+def apart[Out](function: Callable[..., Out], *arguments: Any) -> Out:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         return process.submit(_then_tidy, function, *arguments).result()
 
 
-def _then_tidy(function: Callable[..., Out], *arguments: Any) -> Out:
+def _then_tidy[Out](function: Callable[..., Out], *arguments: Any) -> Out:
     result = function(*arguments)
     for child in multiprocessing.active_children():  # joblib's idle workers would delay the exit by minutes
         child.terminate()
@@ -65,7 +64,7 @@ def peak_gb() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e9
 
 
-def timed(function: Callable[[], Out]) -> tuple[float, Out]:
+def timed[Out](function: Callable[[], Out]) -> tuple[float, Out]:
     started = time.perf_counter()
     result = function()
     return time.perf_counter() - started, result

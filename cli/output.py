@@ -69,7 +69,7 @@ def _print_views(console: Console, views: Iterable[View]) -> None:
 
 
 def export_results(
-    comparison: "Comparison", options: dict[str, Any], choices: Choices | None = None, audits: "Sequence[Audit]" = ()
+    comparison: Comparison, options: dict[str, Any], choices: Choices | None = None, audits: Sequence[Audit] = ()
 ) -> None:
     """Write the file that --out names, if it is given and any run has finished."""
     from baserate.engine.reports.export import export_comparison

@@ -80,7 +80,7 @@ def _score_files(text: str) -> tuple[Source, ...]:
     return tuple(Source(name, score="") for name in (names.values if isinstance(names, Several) else (names,)))
 
 
-def plan_runs(choices: Choices, deployment: Deployment, executor: Executor) -> "list[PlannedRun]":
+def plan_runs(choices: Choices, deployment: Deployment, executor: Executor) -> list[PlannedRun]:
     """Load the data and plan the runs. If no model is named, use the first default for this kind of data."""
     from baserate.cli.output import print_message
     from baserate.datasets.summary import reading_remarks

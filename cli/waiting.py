@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar
 
 from baserate.cli.output import print_message, show_progress
 from baserate.engine.audit import storage
@@ -14,8 +13,6 @@ from baserate.engine.results.result import Result
 from baserate.engine.workers.executor import Executor
 from baserate.engine.workers.fits import run_fits
 from baserate.engine.workers.protocol import CANCELLED, Progress, WorkerFailed
-
-Item = TypeVar("Item")
 
 
 def wait_for_fits(jobs: Sequence[Job], executor: Executor, *, trust_external: bool = False) -> dict[str, Result]:
@@ -65,7 +62,7 @@ def wait_for_audit(
     return audit.only(codes)
 
 
-def show_progress_events(events: Iterable[Item | Progress]) -> Iterator[Item]:
+def show_progress_events[Item](events: Iterable[Item | Progress]) -> Iterator[Item]:
     """Show the Progress events, and yield the others."""
     try:
         for event in events:

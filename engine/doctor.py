@@ -53,7 +53,7 @@ def examine(data_dir: str | None) -> list[Fact]:
             f"{usable_cores()} usable cores of {os.cpu_count()}, {format_size(free_memory())} of free memory",
         ),
         Fact("terminal", "ok", ", ".join([*terminal, f"encoding {sys.stdout.encoding}"])),
-        *map(_folder, folders, folders.values()),
+        *map(_folder, folders, folders.values(), strict=True),
         *(
             Fact("shared", "ok" if os.access(path, os.R_OK | os.X_OK) else "BROKEN", str(path))
             for path in paths.shared_folders("results")

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class _Request:
-    job: "Job"
-    result: "Result"
+    job: Job
+    result: Result
     codes: Sequence[str]
     is_automatic: bool  # not requested by the user; while it waits, one for another result replaces it
 
@@ -29,7 +29,7 @@ class _Request:
         return _key(self.result), self.codes
 
 
-def _key(result: "Result") -> tuple[str, str]:
+def _key(result: Result) -> tuple[str, str]:
     return result.id, result.finished
 
 
@@ -48,7 +48,7 @@ class Auditor:
     def is_busy(self) -> bool:
         return self._stop is not None
 
-    def audit(self, result: "Result") -> "Audit":
+    def audit(self, result: Result) -> Audit:
         """Return the result's audit so far. The first call loads it from storage."""
         from baserate.engine.audit.storage import load_audit
 
@@ -56,7 +56,7 @@ class Auditor:
             self._audits[_key(result)] = load_audit(result)
         return self._audits[_key(result)]
 
-    def run_automatically(self, job: "Job", result: "Result", codes: Sequence[str]) -> None:
+    def run_automatically(self, job: Job, result: Result, codes: Sequence[str]) -> None:
         """Queue these checks at most once per result, so that a redraw does not restart a cancelled audit."""
         request = _Request(job, result, tuple(codes), is_automatic=True)
         if request.identity in self._started_automatically:
@@ -67,7 +67,7 @@ class Auditor:
         self._started_automatically.add(request.identity)
         self._queue(request)
 
-    def run(self, job: "Job", result: "Result", codes: Sequence[str]) -> None:
+    def run(self, job: Job, result: Result, codes: Sequence[str]) -> None:
         self._queue(_Request(job, result, codes, is_automatic=False))
 
     def cancel(self) -> bool:
@@ -88,13 +88,13 @@ class Auditor:
         work = partial(self._run_checks, request, self.audit(request.result))
         self._stop = run_in_background(self._owner, work, self._on_event, self._on_end)
 
-    def _run_checks(self, request: _Request, audit: "Audit", stop: StopRequest) -> "Iterator[Audit | Progress]":
+    def _run_checks(self, request: _Request, audit: Audit, stop: StopRequest) -> Iterator[Audit | Progress]:
         from baserate.engine.audit.driver import run_audit
 
         priority = Priority.INTERACTIVE if request.is_automatic else Priority.BACKGROUND
         return run_audit(request.job, audit, request.codes, self._executor, priority, stop)
 
-    def _on_event(self, event: "Audit | Progress") -> None:
+    def _on_event(self, event: Audit | Progress) -> None:
         if isinstance(event, Progress):
             self.status = str(event)
         else:

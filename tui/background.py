@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Generic, TypeVar
 
 from textual.message_pump import MessagePump
 
@@ -11,10 +10,8 @@ from baserate.datasets.errors import InputError
 from baserate.engine.core.failures import type_and_message
 from baserate.engine.workers.protocol import StopRequest, WorkerFailed
 
-Item = TypeVar("Item")
 
-
-def run_in_background(
+def run_in_background[Item](
     owner: MessagePump,
     work: Callable[[StopRequest], Iterable[Item]],
     on_item: Callable[[Item], object],
@@ -50,7 +47,7 @@ def describe_error(error: Exception) -> str:
     return str(error) if isinstance(error, InputError | WorkerFailed) else type_and_message(error)
 
 
-class LatestWork(Generic[Item]):
+class LatestWork[Item]:
     """Background work of which only the latest request matters. Use it on the UI thread only."""
 
     def __init__(self, owner: MessagePump, on_change: Callable[[], object]) -> None:

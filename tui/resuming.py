@@ -88,5 +88,5 @@ def _read(path: Path) -> tuple[Choices, Deployment] | None:
         choices = Choices(base, models, tuple(stored["scalers"]), params).with_values(varied)
         deployment = checked(Deployment(**fields_from(Deployment, content["reading"])))
         return choices, deployment
-    except (ValueError, KeyError, TypeError, AttributeError, InputError):
+    except ValueError, KeyError, TypeError, AttributeError, InputError:
         return None

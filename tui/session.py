@@ -28,9 +28,9 @@ class Opened:
 
     requested: Choices
     choices: Choices  # `requested`, with the default models filled in
-    dataset: "Dataset"
-    test_dataset: "Dataset | None"
-    planned: "list[PlannedRun]"  # only the first repeat of each has started
+    dataset: Dataset
+    test_dataset: Dataset | None
+    planned: list[PlannedRun]  # only the first repeat of each has started
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,8 @@ class OpenFailed:
 
     choices: Choices
     error: Exception
-    source: "Source | None" = None  # set if this source could not be read
-    dataset: "Dataset | None" = None  # set if the data was read but the runs could not be planned
+    source: Source | None = None  # set if this source could not be read
+    dataset: Dataset | None = None  # set if the data was read but the runs could not be planned
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Session:
         self._loaded: dict[Source, Dataset] = {}
 
     @property
-    def runs(self) -> "list[Run]":
+    def runs(self) -> list[Run]:
         return self._runs.runs if self._runs else []
 
     def choose(self, choices: Choices, *, reread: bool = False) -> None:

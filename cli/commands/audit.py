@@ -100,14 +100,14 @@ def audit(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
         sys.exit(1)
 
 
-def _announcer(deployment: Deployment, settings: AuditSettings) -> "Callable[[Audit], None]":
+def _announcer(deployment: Deployment, settings: AuditSettings) -> Callable[[Audit], None]:
     """Return a function that prints each finding once, as it comes in, if stderr is a terminal."""
     from baserate.cli.output import print_message, show_progress
     from baserate.engine.audit.views import announce
 
     announced: set[str] = set()
 
-    def announce_new(audit: "Audit") -> None:
+    def announce_new(audit: Audit) -> None:
         if not sys.stderr.isatty():
             return
         for found in replace(audit, ignored=settings.ignored_names).findings(deployment):

@@ -64,7 +64,7 @@ def errors(
         export.write_rows(rows.frame(), out)
 
 
-def _print_table(table: "Table", as_json: bool) -> None:
+def _print_table(table: Table, as_json: bool) -> None:
     from baserate.cli.output import print_json, print_views
     from baserate.engine.reports.tables import as_frame
 
@@ -74,7 +74,7 @@ def _print_table(table: "Table", as_json: bool) -> None:
         print_views([table])
 
 
-def _print_rows(rows: "RowList", as_json: bool) -> None:
+def _print_rows(rows: RowList, as_json: bool) -> None:
     from dataclasses import replace
 
     from baserate.cli.output import print_views

@@ -82,7 +82,7 @@ def run(data: tuple[str, ...], predictions: Path | None, force: bool, as_json: b
     exit_if_unfinished(results.values())
 
 
-def _summaries(runs: "Sequence[PlannedRun]", comparison: "Comparison") -> list[dict[str, Any]]:
+def _summaries(runs: Sequence[PlannedRun], comparison: Comparison) -> list[dict[str, Any]]:
     """Return one entry per model and scaler, even where a model ignores scale and its entries share one run."""
     from baserate.engine.reports.comparison_summary import run_summaries
     from baserate.engine.workers.planning import distinct

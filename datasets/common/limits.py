@@ -56,7 +56,7 @@ def _cgroup_headroom(
     """Return the unused bytes under each memory limit of this process's cgroup and its ancestors."""
     try:
         group = Path(membership_file.read_text().splitlines()[-1].partition("::")[2].lstrip("/"))
-    except (OSError, IndexError):
+    except OSError, IndexError:
         return []
     headroom = []
     for folder in (group, *group.parents):
@@ -64,6 +64,6 @@ def _cgroup_headroom(
             usage = dict(line.split() for line in (root / folder / "memory.stat").read_text().splitlines())
             # The page cache counts towards the limit too, but the kernel evicts it first.
             headroom.append(int((root / folder / "memory.max").read_text()) - int(usage["anon"]))
-        except (OSError, ValueError, KeyError):
+        except OSError, ValueError, KeyError:
             continue  # no limit at this level
     return headroom

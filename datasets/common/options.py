@@ -6,12 +6,10 @@ An option is a dataclass field made with `option(...)`. Light to import.
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from baserate.datasets.common.params import ChoiceParam, FlagParam, IntParam, Param, Value
 from baserate.datasets.errors import unknown_name_error
-
-Settings = TypeVar("Settings")  # a dataclass with options among its fields
 
 
 @dataclass(frozen=True)
@@ -103,7 +101,7 @@ def _standard_values(settings: Any) -> dict[str, Any]:
     return {each.attribute: each.param.check(each.name, values[each.name]) for each in options_of(settings.__class__)}
 
 
-def checked(settings: Settings) -> Settings:
+def checked[Settings](settings: Settings) -> Settings:
     """Return a copy with every option in its standard form, or raise InputError."""
     return replace(settings, **_standard_values(settings))  # type: ignore[type-var]
 

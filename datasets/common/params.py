@@ -30,7 +30,7 @@ def parse_value(text: str) -> Value:
     if text.startswith(("(", "[", "{", "'", '"')):
         try:
             return ast.literal_eval(text[:_MAX_LITERAL_LENGTH])
-        except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+        except ValueError, TypeError, SyntaxError, MemoryError, RecursionError:
             return text
     for number_type in (int, float):
         try:
@@ -74,7 +74,7 @@ class Param:
             return value
         try:
             return self._convert(value)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             allowed = filter(None, [self.description, *(str(special).lower() for special in self.also)])
             raise InputError(f"{name} must be {' or '.join(allowed)}, not {value!r}.") from None
 
@@ -160,7 +160,7 @@ class RateParam(FloatParam):
         numerator, _, denominator = text.replace(" in ", ":").replace("/", ":").replace("%", ":100").partition(":")
         try:
             return float(numerator) / float(denominator.replace(",", "") or 1)
-        except (ValueError, ZeroDivisionError):
+        except ValueError, ZeroDivisionError:
             return text
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.flows.reader import read_flows
@@ -16,13 +15,12 @@ from baserate.datasets.readers.packets.capture import holds_capture, read_captur
 from baserate.datasets.readers.tables.reader import read_table
 from baserate.datasets.source import Source
 
-Input = TypeVar("Input")
 TABLE_OPTIONS = ("more", "label", "benign", "unlabelled", "columns", "score", "lower_is_attack", "attacks")
 CAPTURE_OPTIONS = ("more", "read_every", "label", "benign", "labels", "attack_from", "attacks")
 
 
 @dataclass(frozen=True)
-class Format(Generic[Input]):
+class Format[Input]:
     name: str
     recognises: Callable[[Input, Source], bool]
     reader: Callable[[Input, Source], Dataset]

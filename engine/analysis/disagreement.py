@@ -28,7 +28,7 @@ class Disagreement:
     predicted: tuple[np.ndarray, np.ndarray]
 
     @classmethod
-    def between(cls, first: Result, second: Result, rule: Rule) -> "Disagreement":
+    def between(cls, first: Result, second: Result, rule: Rule) -> Disagreement:
         check_comparable(first, second)
         if first.is_binary != second.is_binary:
             raise InputError("These runs predict different classes, so they cannot be paired. Use one task.")

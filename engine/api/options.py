@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, get_args
 
 import polars as pl
 
@@ -18,11 +18,9 @@ from baserate.engine.workers.config import ExecutorConfig
 if TYPE_CHECKING:
     import pandas as pd
 
-Data: TypeAlias = "Source | str | Path | pl.DataFrame | pl.LazyFrame | pd.DataFrame"
-Function = TypeVar("Function", bound=Callable[..., Any])
-T = TypeVar("T")
-Swept: TypeAlias = T | Sequence[T] | Mapping[str, T]  # `compare` takes a list, or a dict that names each value
-Names: TypeAlias = str | Sequence[str]
+type Data = Source | str | Path | pl.DataFrame | pl.LazyFrame | pd.DataFrame
+type Swept[T] = T | Sequence[T] | Mapping[str, T]  # `compare` takes a list, or a dict that names each value
+type Names = str | Sequence[str]
 
 ALL_OPTIONS = {
     each.name: each
@@ -72,7 +70,7 @@ class ExperimentOptions(ReadingOptions, total=False):
     protocol: Swept[Literal["sound", "paper"]]
     task: Swept[Literal["binary", "multiclass"]]
     hold_out: Swept[Names]
-    test_on: Swept["Data | None"]
+    test_on: Swept[Data | None]
     keep: Swept[Names]
     drop: Swept[Names]
     rows: Swept[int | None]
@@ -106,7 +104,7 @@ class StyleOptions(TypedDict, total=False):
     tex_label: str | None
 
 
-def lists_options(function: Function) -> Function:
+def lists_options[Function: Callable[..., Any]](function: Function) -> Function:
     """Spell out `**options: Unpack[...]` in the signature and the docstring, where `help` and notebooks look."""
     signature = inspect.signature(function)
     *named, rest = signature.parameters.values()

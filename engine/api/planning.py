@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import Any
 
-from baserate.datasets.common.options import Settings, checked, fields_from, options_of
+from baserate.datasets.common.options import checked, fields_from, options_of
 from baserate.datasets.errors import InputError
 from baserate.datasets.load import Loader
 from baserate.datasets.readers.frames import column_types, frame_library
@@ -24,7 +24,7 @@ from baserate.engine.workers.planning import PlannedRun, Planner, all_jobs
 _EXECUTOR_OPTIONS = tuple(each.name for each in options_of(ExecutorConfig))
 
 
-def settings_from(settings_class: type[Settings], options: Mapping[str, Any]) -> Settings:
+def settings_from[Settings](settings_class: type[Settings], options: Mapping[str, Any]) -> Settings:
     return checked(settings_class(**fields_from(settings_class, options)))
 
 

@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import polars as pl
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
 
 from baserate.datasets.common.names import match_name
 from baserate.datasets.common.options import options_of, refuse_unknown
@@ -24,10 +26,6 @@ from baserate.engine.views.comparison import comparison_table, legend_labels, re
 from baserate.engine.views.style import Style
 from baserate.engine.views.sweeps import sweep_views
 from baserate.engine.views.values import Plot, Table
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 
 class _Reportable:
@@ -49,7 +47,7 @@ class _Reportable:
         return as_frame(self._view(Table, str(view), Style()))
 
     @lists_options
-    def plot(self, view: str | None = None, ax: "Axes | None" = None, **options: Unpack[StyleOptions]) -> "Figure":
+    def plot(self, view: str | None = None, ax: Axes | None = None, **options: Unpack[StyleOptions]) -> Figure:
         """Draw a matplotlib figure, or draw on `ax`. By default it is the sweep if there is one, or else the ROC.
 
         `view` is "roc", "precision-recall", "reliability", "low-fpr", "scores", "scaling" or "sweep".
@@ -105,7 +103,7 @@ class Result(_Reportable, result.Result):
     _alone: comparison.Comparison | None = None
 
     @classmethod
-    def of(cls, run: RepeatedRun) -> "Result":
+    def of(cls, run: RepeatedRun) -> Result:
         first = run.unfinished or run.first
         return cls(
             **{each.name: getattr(first, each.name) for each in fields(first)}, _alone=comparison.Comparison([run])

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -41,8 +41,6 @@ SAMPLE_ROWS = 20_000
 # Checks that refit many times use a sixth of the training rows, so that a refit costs much less than the run did.
 _SMALL_SAMPLE_DIVISOR, _MIN_SMALL_SAMPLE_ROWS = 6, 4_000
 MIN_MINORITY_ROWS = 20  # distinct test rows outside the largest class, to compare two fits
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +86,7 @@ class AuditContext:
         self._locks: dict[Hashable, Lock] = defaultdict(Lock)
         self._training_lock = Lock()
 
-    def shared(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+    def shared[Value](self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """Compute a value once for all checks. A check that asks while it is being computed waits for it."""
         with self._locks[key]:
             if key not in self._shared:

@@ -59,7 +59,7 @@ class AuditSettings:
         if self.applied_code and self.fast and CHECKS[self.applied_code].speed == "slow":
             raise InputError(f"{self.applied_code} is slow, so a fast audit cannot apply it.")
 
-    def failing(self, findings: "Sequence[Finding]") -> list[str]:
+    def failing(self, findings: Sequence[Finding]) -> list[str]:
         """Return the codes of the findings that fail the audit.
 
         One that is counted under another check fails only if its own code or pitfall is named.

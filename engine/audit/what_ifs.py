@@ -34,6 +34,6 @@ def measure_variant(context: AuditContext, changes: dict[str, Any]) -> Evaluatio
         variant = context.run_like_baseline(**as_fields(changes))
     except TooLarge:
         raise  # a memory shortage may be temporary, so the check must run again
-    except (Unsuitable, InputError):
+    except Unsuitable, InputError:
         return None
     return variant if Outcomes.of(variant).unseen.is_measurable else None

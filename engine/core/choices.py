@@ -48,7 +48,7 @@ class Choices:
         default_text="an AUC, or macro F1",
     )
 
-    def with_default_models(self, dataset: "Dataset") -> Self:
+    def with_default_models(self, dataset: Dataset) -> Self:
         return replace(self, models=self.models or dataset.kind.default_models)
 
     def with_values(self, values: Mapping[str, Any]) -> Self:

@@ -7,12 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
 
 Progress = Callable[[str, float], None]  # takes a stage's name, and the fraction of it that is done
 COMPILING = "compiling (first run only)"  # the stage during which numba compiles
-Item = TypeVar("Item")
-Out = TypeVar("Out")
 
 _threads = ContextVar("threads", default=1)
 _progress: ContextVar[Progress] = ContextVar("progress", default=lambda stage, fraction: None)
@@ -59,7 +56,7 @@ def blocks(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
-def in_parallel(work: Callable[[Item], Out], items: Sequence[Item], stage: str | None = None) -> list[Out]:
+def in_parallel[Item, Out](work: Callable[[Item], Out], items: Sequence[Item], stage: str | None = None) -> list[Out]:
     """Map `work` over the items on the allowed threads, in order. Progress is reported if `stage` is given."""
     results = []
     pool = ThreadPoolExecutor(threads())

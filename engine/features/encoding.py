@@ -118,7 +118,7 @@ class TableEncoder:
             self._encodings = [fit(column) for column in table]
         ends = np.cumsum([encoding.width for encoding in self._encodings]).tolist()
         # For each table column, its slice of the matrix's columns.
-        self.spans = dict(zip(table.columns, map(slice, [0, *ends], ends), strict=True))
+        self.spans = dict(zip(table.columns, map(slice, [0, *ends[:-1]], ends, strict=True), strict=True))
         self.width: int = ends[-1]
 
     def name(self, column: int) -> str:
@@ -163,7 +163,7 @@ class TableEncoder:
         return matrix
 
 
-def columns(split_data: "SplitData", training: np.ndarray, scaler: str) -> TableEncoder:
+def columns(split_data: SplitData, training: np.ndarray, scaler: str) -> TableEncoder:
     return TableEncoder(split_data.table, training, scaler, split_data.identifiers, split_data.keeps_text)
 
 

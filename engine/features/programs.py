@@ -27,7 +27,7 @@ class _Programs:
     code: pl.Series = field(compare=False)
 
     @classmethod
-    def of(cls, split_data: SplitData) -> "_Programs":
+    def of(cls, split_data: SplitData) -> _Programs:
         code = split_data.table["code"]
         return cls(xxh3_128_digest(code.hash().to_numpy().tobytes()), code)
 

@@ -34,11 +34,11 @@ class ScoredRows:
     def arrays(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(ScoredRows)}
 
-    def take(self, rows: np.ndarray) -> "ScoredRows":
+    def take(self, rows: np.ndarray) -> ScoredRows:
         taken = {name: array[rows] for name, array in self.arrays.items() if array is not None}
         return ScoredRows(**self.arrays | taken)
 
-    def joined(self, other: "ScoredRows") -> "ScoredRows":
+    def joined(self, other: ScoredRows) -> ScoredRows:
         arrays = self.arrays
         for name, array in other.arrays.items():
             arrays[name] = None if array is None else np.concatenate([arrays[name], array])

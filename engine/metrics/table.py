@@ -22,7 +22,7 @@ class Metric:
     short_title: str = ""  # for a narrow column
     higher_is_better: bool = True
     is_small: bool = False  # shown as 1e-4 and not as 0.0001
-    from_curve: "Callable[[Curve], float | None] | None" = None
+    from_curve: Callable[[Curve], float | None] | None = None
     needs_probabilities: bool = False  # its curve's thresholds must be probabilities
     is_averaged: bool = False  # the attack class's in a binary task, and otherwise a macro average
     is_listed: bool = True  # shown in the Metrics view

@@ -269,7 +269,7 @@ def chosen_params(experiment: Experiment) -> dict[str, Value]:
 def _storable(name: str, value: Value) -> Value:
     try:
         json.dumps(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f"{name} must be a number, text, true, false, none, a tuple, a list or a dict, not {value!r}."
         ) from None

@@ -57,7 +57,7 @@ class FittedModel:
         """The size in bytes when pickled, or None if it cannot be."""
         try:
             return len(pickle.dumps(self.estimator.estimator if self.is_external else self.estimator))
-        except (pickle.PicklingError, TypeError, AttributeError):
+        except pickle.PicklingError, TypeError, AttributeError:
             return None
 
     def predict_scores(self, matrix: Any) -> ModelOutput:

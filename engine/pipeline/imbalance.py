@@ -63,7 +63,7 @@ def _smote(training: TrainingSet, y: np.ndarray, weights: np.ndarray, seed: int)
     wanted = {label: int(counts.max()) for label, count in enumerate(counts.tolist()) if 1 < count < counts.max()}
     if not wanted:
         return TrainingData(X, y, weights, True, "SMOTE found no class to add rows to.")
-    neighbours = int(min(_SMOTE_NEIGHBOURS, counts[list(wanted)].min() - 1))
+    neighbours = min(_SMOTE_NEIGHBOURS, int(counts[list(wanted)].min()) - 1)
     options = {"sampling_strategy": wanted, "k_neighbors": neighbours, "random_state": seed}
     text_columns = getattr(training.encoder, "text_columns", [])
     with limited_cores(threads()):

@@ -41,11 +41,11 @@ class Job:
     def is_large(self) -> bool:
         return len(self.dataset) >= LARGE_ROWS and not self.experiment.preview
 
-    def repeated(self, repeat: int) -> "Job":
+    def repeated(self, repeat: int) -> Job:
         """Return another repeat of this job."""
         return replace(self, id=repeat_id(self.id, repeat), experiment=replace(self.experiment, repeat=repeat))
 
-    def as_preview(self) -> "Job":
+    def as_preview(self) -> Job:
         rows = min(self.experiment.rows or PREVIEW_ROWS, PREVIEW_ROWS)
         return plan(replace(self.experiment, preview=True, rows=rows), self.dataset, self.test_dataset)
 

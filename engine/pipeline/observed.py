@@ -24,7 +24,7 @@ class Observed:
     attacks_in_order: np.ndarray  # the attack rows that have a time, by class and then time
 
 
-_by_dataset: "WeakKeyDictionary[Dataset, Observed]" = WeakKeyDictionary()
+_by_dataset: WeakKeyDictionary[Dataset, Observed] = WeakKeyDictionary()
 
 
 def observed(dataset: Dataset) -> Observed:

@@ -62,7 +62,7 @@ def as_image(plot: Plot, command: str = "", file_format: str = "svg") -> bytes:
     return out.getvalue()
 
 
-def as_figure(plot: Plot, axes: "Axes | None" = None) -> "Figure":
+def as_figure(plot: Plot, axes: Axes | None = None) -> Figure:
     """Draw on these axes, or else on a new figure with its legend below. Return the figure."""
     from matplotlib.figure import Figure
 
@@ -80,7 +80,7 @@ def as_figure(plot: Plot, axes: "Axes | None" = None) -> "Figure":
         return figure
 
 
-def _draw(plot: Plot, axes: "Axes") -> list[Any]:
+def _draw(plot: Plot, axes: Axes) -> list[Any]:
     """Draw everything but the legend, and return the series' lines."""
     has_bands = len(plot.series) <= _MAX_BANDS
     lines = [_draw_series(axes, series, index, has_bands) for index, series in enumerate(plot.series)]
@@ -111,7 +111,7 @@ def _has_long_ticks(axis: Axis) -> bool:
     return max(map(len, axis.ticks.values()), default=0) * len(axis.ticks) > _TICK_CHARACTERS
 
 
-def _draw_series(axes: "Axes", series: Series, index: int, has_band: bool) -> Any:
+def _draw_series(axes: Axes, series: Series, index: int, has_band: bool) -> Any:
     colour, step = _COLOURS[index % len(_COLOURS)], math.ceil(len(series.x) / _MARKERS_A_LINE)
     if series.band and series.style == "bars":
         starts, ends = series.band

@@ -51,7 +51,7 @@ class Comparison:
     rank_by: str | None = None  # a metric, to rank and to test by
 
     @classmethod
-    def of(cls, results: Sequence[Result], deployment: Deployment) -> "Comparison":
+    def of(cls, results: Sequence[Result], deployment: Deployment) -> Comparison:
         """Compare results that were not repeated."""
         return cls([RepeatedRun((result,), deployment) for result in results])
 

@@ -21,7 +21,7 @@ from baserate.engine.results.result import PartScores, Predictions, Result
 ATTACK = "attack"
 _LOOSE_TARGETS = (2e-2, 5e-2, 0.1)  # fallbacks for when the benign rows resolve none of TARGETS
 
-_default_evaluations: "WeakKeyDictionary[Result, Evaluation]" = WeakKeyDictionary()
+_default_evaluations: WeakKeyDictionary[Result, Evaluation] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class ClassMetrics:
         return self.novel_correct / self.novel if self.novel else None
 
 
-def evaluate(result: Result, rule: Rule = None) -> "Evaluation":
+def evaluate(result: Result, rule: Rule = None) -> Evaluation:
     """Evaluate a result by a decision rule. Where the rule cannot apply, the model's own decision does."""
     if result not in _default_evaluations:
         is_sound = result.experiment.protocol == "sound"
@@ -89,7 +89,7 @@ class Evaluation:
     _budget_thresholds: dict[AlertBudget, float | None] = field(default_factory=dict)
     _from_curve: dict[str, float | None] = field(default_factory=dict)  # by metric; no threshold changes these
 
-    def with_test_rows(self, test: PartScores) -> "Evaluation":
+    def with_test_rows(self, test: PartScores) -> Evaluation:
         """Return an evaluation of the same decision rule on other test rows."""
         budget_thresholds = {self.budget: self.threshold_in_use} if self.budget else {}
         caches: dict[str, Any] = {"_thresholds": {}, "_points": {}, "_from_curve": {}}

@@ -38,12 +38,12 @@ class Variance:
     repeats: int
 
     @classmethod
-    def of(cls, values: np.ndarray, changes: Mapping[str, np.ndarray]) -> "Variance":
+    def of(cls, values: np.ndarray, changes: Mapping[str, np.ndarray]) -> Variance:
         """`values` has one value a repeat. `changes` is what `changes_by_block` returns."""
         return max((cls._by_blocks(values, each) for each in changes.values()), key=lambda each: each.one_test)
 
     @classmethod
-    def _by_blocks(cls, values: np.ndarray, changes: np.ndarray) -> "Variance":
+    def _by_blocks(cls, values: np.ndarray, changes: np.ndarray) -> Variance:
         repeats, blocks = changes.shape
         changes = np.nan_to_num(changes)
         changes -= changes.mean(axis=1, keepdims=True)

@@ -84,7 +84,7 @@ class StudyState:
             **(self.report.summary if self.report else {}),
         }
 
-    def export_context(self) -> "CommandContext":
+    def export_context(self) -> CommandContext:
         """Return the command that repeats the study, and the data that an export must never replace."""
         from baserate.engine.views.reproduce import CommandContext, source_arguments
 

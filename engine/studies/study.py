@@ -36,7 +36,7 @@ class Study:
     # workers by `pages(settings, executor, stop, stored_only)`, and its screen waits for a key before it starts.
     is_grid: bool = False
 
-    def takes(self, dataset: "Dataset") -> bool:
+    def takes(self, dataset: Dataset) -> bool:
         """Whether it can run on the explorer's data."""
         return dataset.kind in self.kinds and bool(dataset.time_column or not self.needs_times)
 
@@ -108,7 +108,7 @@ def _package(name: str) -> str:
     return f"baserate.engine.studies.{name.replace('-', '_')}"
 
 
-def load_dataset(source: Source, default_name: str, kinds: Sequence[Kind] = (), wanted: str = "") -> "Dataset":
+def load_dataset(source: Source, default_name: str, kinds: Sequence[Kind] = (), wanted: str = "") -> Dataset:
     """Read the source, or the named dataset if no path was given. `wanted` describes the kinds, for an error."""
     from baserate.datasets.load import load
 

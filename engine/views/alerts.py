@@ -35,7 +35,7 @@ class AlertViews:
     split: str | None = None  # None if the rows are all of a dataset
 
     @classmethod
-    def of(cls, result: Result, deployment: Deployment) -> "AlertViews | None":
+    def of(cls, result: Result, deployment: Deployment) -> AlertViews | None:
         alerts = alerts_of(result, deployment)
         if alerts is None:
             return None

@@ -143,7 +143,7 @@ def score_histogram(result: Result, deployment: Deployment) -> Plot:
     return Plot(
         title,
         Axis("score", (low, high), {tick: f"{inverse(tick):.3g}" for tick in np.linspace(low, high, 9).tolist()}),
-        formatting.count_axis("rows", counts.max()),
+        formatting.count_axis("rows", int(counts.max())),
         [
             Series(name, steps, formatting.count_heights(np.repeat(class_counts, 2)))
             for name, class_counts in zip((result.done.classes[0], "attacks"), counts, strict=True)

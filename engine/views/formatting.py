@@ -98,21 +98,21 @@ def one_in(base_rate: float) -> str:
     return f"1 in {_reciprocal(base_rate)}"
 
 
-def round_outwards(interval: "Interval", digits: int = 3) -> "Interval":
+def round_outwards(interval: Interval, digits: int = 3) -> Interval:
     """Round the low end down and the high end up, so that the result contains the exact interval."""
     return math.floor(interval[0] * 10**digits) / 10**digits, math.ceil(interval[1] * 10**digits) / 10**digits
 
 
-def format_interval(interval: "Interval | None", digits: int = 3) -> str:
+def format_interval(interval: Interval | None, digits: int = 3) -> str:
     """Format an interval as low–high."""
     return DASH if interval is None else "–".join(f"{end:.{digits}f}" for end in round_outwards(interval, digits))
 
 
-def rates_between(interval: "Interval") -> str:
+def rates_between(interval: Interval) -> str:
     return "–".join(map(rate, interval))
 
 
-def percents_between(interval: "Interval | None") -> str:
+def percents_between(interval: Interval | None) -> str:
     if interval is None:
         return DASH
     return "–".join(map(percent, round_outwards(interval, 3 if interval[0] >= 1e-3 else 5)))
@@ -164,7 +164,7 @@ def count_cell(count: int, tone: Tone = "") -> Cell:
     return Cell(f"{count:,}", count, tone)
 
 
-def precision_cell(counts: "Counts | None", base_rate: float, tone: Tone = "") -> Cell:
+def precision_cell(counts: Counts | None, base_rate: float, tone: Tone = "") -> Cell:
     """Show the precision at the base rate. "~" marks an estimate from zero false alarms."""
     precision = counts.precision_at(base_rate) if counts else None
     if counts is None or precision is None:
@@ -172,7 +172,7 @@ def precision_cell(counts: "Counts | None", base_rate: float, tone: Tone = "") -
     return Cell(("" if counts.fp else "~") + percent(precision), precision, tone)
 
 
-def rule(evaluation: "Evaluation") -> str:
+def rule(evaluation: Evaluation) -> str:
     """Name the decision rule behind an evaluation's figures."""
     if evaluation.budget:
         budget = f"{number(evaluation.budget.per_day)} false alert{'' if evaluation.budget.per_day == 1 else 's'} a day"

@@ -93,7 +93,7 @@ class RowList:
     def columns(self) -> list[str]:
         return list(dict.fromkeys([ROW, *self.chosen_columns])) if self.chosen_columns else self.all_rows.usual_columns
 
-    def with_filtered_columns_first(self) -> "RowList":
+    def with_filtered_columns_first(self) -> RowList:
         first = [ROW, *self.all_rows.verdicts, *(condition.column for condition in self.conditions)]
         return replace(self, chosen_columns=tuple(dict.fromkeys([*first, *self.columns])))
 

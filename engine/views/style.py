@@ -55,7 +55,7 @@ class Style:
         return next((self._names[each] for each in (name, *other_names) if each in self._names), name)
 
     @classmethod
-    def readable(cls) -> "Style":
+    def readable(cls) -> Style:
         """Return the style that calls each built-in model by its title."""
         return cls(rename=tuple(f"{name}={model.title}" for name, model in MODELS.items()))
 

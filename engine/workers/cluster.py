@@ -168,7 +168,7 @@ def _run_on_dask_worker(
     pickled_task: bytes,
     is_generator: bool,
     time_limit: float | None,
-    *datasets: "Dataset",
+    *datasets: Dataset,
 ) -> Finished:
     from distributed import Queue, get_worker
     from distributed.worker import thread_state

@@ -42,7 +42,7 @@ class PlannedRun:
         """What makes it a row of its own in a table."""
         return self.first.id, self.first.experiment.name, self.first.experiment.value_names, self.deployment
 
-    def with_repeats(self, count: int, deployment: Deployment) -> "PlannedRun":
+    def with_repeats(self, count: int, deployment: Deployment) -> PlannedRun:
         """Return the run with this many repeats. Another tool's scores have only those that were given."""
         jobs = self.jobs[:count] if self.first.scores else tuple(map(self.first.repeated, range(count)))
         return replace(self, jobs=jobs, deployment=deployment)

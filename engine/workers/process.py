@@ -107,7 +107,7 @@ class WorkerProcess:
         return self._process.poll() is None
 
     def run(
-        self, message: "TaskMessage", on_event: Callable[[Progress | Output], None], time_limit: float | None
+        self, message: TaskMessage, on_event: Callable[[Progress | Output], None], time_limit: float | None
     ) -> Finished:
         """Send a task and wait for its end. If the worker dies or takes too long, it is reaped and the task fails."""
         assert self._process.stdout
@@ -128,7 +128,7 @@ class WorkerProcess:
                     return Finished("failed", f"The worker failed: {event}")
                 clock.start()  # at the first event, so that the worker's imports do not count
                 on_event(event)
-        except (EOFError, OSError, pickle.UnpicklingError):
+        except EOFError, OSError, pickle.UnpicklingError:
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(_SECONDS_TO_EXIT)  # killing it first would hide its own exit status
             status = self.reap()

@@ -18,7 +18,7 @@ def run_on_tmpfs(folder, options, script):
     mounted = f"mount -t tmpfs -o {options} none {shlex.quote(str(folder))}"
     try:
         subprocess.run([*mount, mounted], check=True, capture_output=True)
-    except (OSError, subprocess.CalledProcessError):
+    except OSError, subprocess.CalledProcessError:
         pytest.skip("unprivileged mounts are not allowed on this system")
     return subprocess.run([*mount, f"{mounted} && {script}"], capture_output=True, text=True)
 

@@ -28,7 +28,7 @@ class FollowUp:
     """A dialog, and the function that turns its answer into new choices or another question."""
 
     dialog: Dialog[Any]
-    apply: Callable[[Any], "Choices | FollowUp"]
+    apply: Callable[[Any], Choices | FollowUp]
 
     def ask(self, app: App[None], choose: Callable[[Choices], object]) -> None:
         def answered(answer: Any) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -31,13 +31,12 @@ from baserate.engine.models.registry import checked_params, default_params, find
 from baserate.engine.pipeline.validation import suitable_features
 from baserate.tui.dialogs.questions import Dialog
 
-Answer = TypeVar("Answer")
 _AUTOMATIC = "auto"
 _OFFERED_AS_A_SWEEP = ("imbalance", "calibrate", "protocol")
 _MORE = "another"
 
 
-class Form(Dialog[Answer]):
+class Form[Answer](Dialog[Answer]):
     """A dialog of labelled fields. Subclasses yield the fields from `body` and implement `parse`."""
 
     BINDINGS: ClassVar[list[BindingType]] = [

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
@@ -15,10 +15,8 @@ from baserate.tui.render import notes_text, one_line, plain
 from baserate.tui.widgets.pickers import Checklist, DataTree
 from baserate.tui.widgets.views import ViewWidget
 
-Answer = TypeVar("Answer")
 
-
-class Dialog(ModalScreen[Answer | None]):
+class Dialog[Answer](ModalScreen[Answer | None]):
     """A modal box with a question, a body, an error line and a key hint. It is dismissed with None if cancelled."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "leave", "back")]
@@ -59,7 +57,7 @@ class Dialog(ModalScreen[Answer | None]):
         self.answer(None)
 
 
-class Pick(Dialog[Answer]):
+class Pick[Answer](Dialog[Answer]):
     """Choose one option. `options` maps each label to its answer. A long list can be filtered by typing."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -176,7 +174,7 @@ class PickFile(Pick[str]):
             )
             paths = [path for path in paths if path.name.casefold().startswith(prefix.casefold())][: self._MAX_LISTED]
             self._matching = [path.name + ("/" if path.is_dir() else "") for path in paths if is_listed(path)]
-        except (OSError, RuntimeError, ValueError):
+        except OSError, RuntimeError, ValueError:
             self._matching = []
         if not prefix:
             self._matching = [self.THIS_FOLDER, "../", *self._matching]

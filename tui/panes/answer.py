@@ -31,14 +31,14 @@ class AnswerPane(Pane):
         "The best model is chosen on validation rows. It is then fitted five times beside the next best, to tell a "
         "lead from luck, and the audit's fast checks look for what inflates it. Enter on a line opens its evidence."
     )
-    _inflation: "tuple[Audit | None, str, Inflation] | None" = None  # kept, since the verdict is slow to make
+    _inflation: tuple[Audit | None, str, Inflation] | None = None  # kept, since the verdict is slow to make
 
     def compose(self) -> ComposeResult:
         yield Grid(cursor_type="row", show_header=False)
         yield ViewWidget(classes="hint")
         yield FprPlots()
 
-    def draw_result(self, state: PaneState, result: "Result") -> None:
+    def draw_result(self, state: PaneState, result: Result) -> None:
         from baserate.engine.reports.answer import answer_table
 
         ranked = [run.shown for run in state.ranked if run.shown]
@@ -64,7 +64,7 @@ class AnswerPane(Pane):
         key = [run.result for run in state.ranked], state.rank_by, deployment
         return self.work.get(key, partial(_test_the_lead, state, deployment)) or self.work.problem or "Testing…"
 
-    def _inflated_by(self, state: PaneState, result: "Result", is_waiting: bool) -> "Inflation":
+    def _inflated_by(self, state: PaneState, result: Result, is_waiting: bool) -> Inflation:
         from baserate.engine.audit.audit import all_check_codes
         from baserate.engine.reports.answer import describe_inflation
         from baserate.engine.workers.extra_fits import AUTOMATIC_SECONDS

@@ -21,7 +21,7 @@ _NEEDS_A_RUN = "An audit needs a finished run in the explorer."
 _QUICK_SECONDS = 2  # the ladder runs automatically if the model's run took less than this
 
 
-def _start_automatic_checks(state: PaneState, result: "Result") -> None:
+def _start_automatic_checks(state: PaneState, result: Result) -> None:
     from baserate.engine.audit.audit import all_check_codes
 
     if state.job:
@@ -46,7 +46,7 @@ class LadderPane(Pane):
             yield ViewWidget(classes="ladder")
             yield ViewWidget(classes="ladder-notes")
 
-    def draw_result(self, state: PaneState, result: "Result") -> None:
+    def draw_result(self, state: PaneState, result: Result) -> None:
         from baserate.engine.audit.ladder_views import ladder_table, waterfall_table
 
         _start_automatic_checks(state, result)
@@ -86,10 +86,10 @@ class AuditPane(Pane):
         "and shows before and after."
     )
     BINDINGS: ClassVar[list[BindingType]] = [Binding("f", "apply", "apply a finding's option", show=False)]
-    audit: "Audit | None" = None
+    audit: Audit | None = None
     _selected_code: object = None  # None keeps the cursor on the first row until the user moves it
-    _findings: "Sequence[Finding]" = ()
-    _applying: "tuple[Finding, Result] | None" = None  # a finding whose option is being run, and the run before it
+    _findings: Sequence[Finding] = ()
+    _applying: tuple[Finding, Result] | None = None  # a finding whose option is being run, and the run before it
 
     def compose(self) -> ComposeResult:
         yield ViewWidget(classes="verdict")
@@ -97,7 +97,7 @@ class AuditPane(Pane):
         yield ViewWidget(classes="check-detail")
         yield ViewWidget(classes="hint status")
 
-    def draw_result(self, state: PaneState, result: "Result") -> None:
+    def draw_result(self, state: PaneState, result: Result) -> None:
         from baserate.engine.audit.views import overview_table, verdict_prose
 
         _start_automatic_checks(state, result)
@@ -116,12 +116,12 @@ class AuditPane(Pane):
         self.redraw()
 
     @property
-    def _selected(self) -> "Finding | None":
+    def _selected(self) -> Finding | None:
         code = self.query_one(Grid).key
         return next((found for found in self._findings if found.code == code), None)
 
     @property
-    def _to_apply(self) -> "Finding | None":
+    def _to_apply(self) -> Finding | None:
         """The finding whose option `f` applies: the selected one, or the one to act on first until the cursor moves."""
         from baserate.engine.audit.verdict import verdict_of
 
@@ -141,7 +141,7 @@ class AuditPane(Pane):
         if self.audit and self.state:
             self.set_view("status", Prose("", [self._status(self.audit, self.state)]))
 
-    def _status(self, audit: "Audit", state: PaneState) -> str:
+    def _status(self, audit: Audit, state: PaneState) -> str:
         from baserate.engine.audit.audit import all_check_codes
         from baserate.engine.audit.views import count_by_status
 
@@ -202,7 +202,7 @@ class AuditPane(Pane):
         else:
             self.notify("Applying an option needs a finished run in the explorer.")
 
-    def _apply(self, found: "Finding", before: "Result") -> None:
+    def _apply(self, found: Finding, before: Result) -> None:
         self._applying = found, before
         self.post_message(WhatIfRequested(found.what_if))
 

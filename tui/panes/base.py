@@ -29,29 +29,29 @@ EXPORT_WIDTH = 10**6  # in characters; wide enough that an exported table is nev
 class PaneState:
     """Everything that a pane needs in order to draw."""
 
-    dataset: "Dataset | None"  # None if it is not loaded, or a stored result's data has moved or changed
-    tested: "Dataset | None"  # the dataset that the test rows come from
-    runs: "list[Run]"  # one for each model, solver and scaler
-    ranked: "list[Run]"  # all of them, best first
+    dataset: Dataset | None  # None if it is not loaded, or a stored result's data has moved or changed
+    tested: Dataset | None  # the dataset that the test rows come from
+    runs: list[Run]  # one for each model, solver and scaler
+    ranked: list[Run]  # all of them, best first
     scalers: tuple[str, ...]
     deployment: Deployment
-    result: "Result | None"  # the run selected on the leaderboard
-    overlaid: "list[Result]"  # the results whose curves are plotted together
+    result: Result | None  # the run selected on the leaderboard
+    overlaid: list[Result]  # the results whose curves are plotted together
     auditor: Auditor
-    extra_fits: "ExtraFits"
+    extra_fits: ExtraFits
     rank_by: str | None
     is_axis_switched: bool  # the user has asked for the other scale of recall
-    job: "Job | None"  # the job that refits `result`, or None if it must not be refitted
+    job: Job | None  # the job that refits `result`, or None if it must not be refitted
 
 
 class RowsRequested(Message):
-    def __init__(self, selection: "Selection") -> None:
+    def __init__(self, selection: Selection) -> None:
         super().__init__()
         self.selection = selection
 
 
 class RowListRequested(Message):
-    def __init__(self, rows: "RowList") -> None:
+    def __init__(self, rows: RowList) -> None:
         super().__init__()
         self.rows = rows
 
@@ -109,7 +109,7 @@ class Pane(Container):
         if state.result:
             self.draw_result(state, state.result)
 
-    def draw_result(self, state: PaneState, result: "Result") -> None:
+    def draw_result(self, state: PaneState, result: Result) -> None:
         raise NotImplementedError
 
     def redraw(self) -> None:

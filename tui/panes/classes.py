@@ -25,7 +25,7 @@ class MetricsAndNotes(VerticalScroll, can_focus=False):
             yield ViewWidget(classes="metrics")
             yield ViewWidget(classes="about")
 
-    def show(self, result: "Result", deployment: Deployment) -> None:
+    def show(self, result: Result, deployment: Deployment) -> None:
         from baserate.engine.views import classes
 
         metrics, notes = classes.metric_table(result, deployment), classes.run_notes(result)
@@ -43,7 +43,7 @@ class MetricsPane(Pane):
         metrics.can_focus = True
         yield metrics
 
-    def draw_result(self, state: PaneState, result: "Result") -> None:
+    def draw_result(self, state: PaneState, result: Result) -> None:
         self.query_one(MetricsAndNotes).show(result, state.deployment)
 
 
@@ -61,7 +61,7 @@ class ClassesPane(Pane):
         yield ViewWidget(classes="hint")
         yield MetricsAndNotes()
 
-    def draw_result(self, state: PaneState, result: "Result") -> None:
+    def draw_result(self, state: PaneState, result: Result) -> None:
         from baserate.engine.views import classes
 
         table = classes.class_table(result, state.deployment, bar_width=min(max(self.size.width - 105, 10), 50))

@@ -35,7 +35,7 @@ class ConfusionPane(Pane):
         yield Grid(cursor_type="cell", fixed_columns=1, fills=True)
         yield ViewWidget(classes="hint")
 
-    def draw_result(self, state: PaneState, result: "Result") -> None:
+    def draw_result(self, state: PaneState, result: Result) -> None:
         from baserate.engine.views.confusion import confusion_table
 
         width = (self.size.width or self.app.size.width) - 1
@@ -58,7 +58,7 @@ class ConfusionPane(Pane):
         event.stop()
         self._describe_cell()
 
-    def _selection(self) -> "Selection":
+    def _selection(self) -> Selection:
         return self.query_one(Grid).cell_key  # type: ignore[return-value]
 
     def _describe_cell(self) -> None:

@@ -32,7 +32,7 @@ class LowFprPane(Pane):
         yield ViewWidget(classes="points")
         yield ViewWidget(classes="alarms")
 
-    def draw_result(self, state: PaneState, result: "Result") -> None:
+    def draw_result(self, state: PaneState, result: Result) -> None:
         from baserate.engine.views import low_fpr
 
         self.query_one(FprPlots).show(state)
@@ -63,7 +63,7 @@ class ThresholdsPane(Pane):
             yield ViewWidget(classes="alarms")
         yield FprPlots(classes="tall-only")
 
-    def draw_result(self, state: PaneState, result: "Result") -> None:
+    def draw_result(self, state: PaneState, result: Result) -> None:
         from baserate.engine.views import low_fpr
 
         table = low_fpr.operating_table(result, state.deployment)
@@ -89,7 +89,7 @@ class RocPane(Pane):
             yield ViewWidget(classes="plot precision")
         yield ViewWidget(classes="hint")
 
-    def draw_result(self, state: PaneState, result: "Result") -> None:
+    def draw_result(self, state: PaneState, result: Result) -> None:
         from baserate.engine.results.comparison import Comparison
         from baserate.engine.views import curves
         from baserate.engine.views.fpr_plots import with_threshold
@@ -118,7 +118,7 @@ class ScoresPane(Pane):
             yield ViewWidget(classes="plot scores")
             yield ViewWidget(classes="plot reliability")
 
-    def draw_result(self, state: PaneState, result: "Result") -> None:
+    def draw_result(self, state: PaneState, result: Result) -> None:
         from baserate.engine.results.comparison import Comparison
         from baserate.engine.views import curves
         from baserate.engine.views.style import Style

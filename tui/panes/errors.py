@@ -30,7 +30,7 @@ class SlicesPane(Pane):
         yield Grid(cursor_type="row")
         yield ViewWidget(classes="hint")
 
-    def draw_result(self, state: PaneState, result: "Result") -> None:
+    def draw_result(self, state: PaneState, result: Result) -> None:
         from baserate.engine.analysis.slices import error_kinds
         from baserate.engine.views.errors import slices_table
 
@@ -66,13 +66,13 @@ class DisagreementsPane(Pane):
         "Two models with the same score may make different mistakes. This compares the selected run with the one that "
         "you pinned last, or else with the best of the others."
     )
-    _disagreement: "Disagreement | None" = None
+    _disagreement: Disagreement | None = None
 
     def compose(self) -> ComposeResult:
         yield Grid(cursor_type="cell", fixed_columns=1)
         yield ViewWidget(classes="hint")
 
-    def draw_result(self, state: PaneState, result: "Result") -> None:
+    def draw_result(self, state: PaneState, result: Result) -> None:
         from baserate.engine.analysis.disagreement import Disagreement
         from baserate.engine.views.errors import disagreement_table
 

@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     from baserate.engine.workers.live_runs import Run
 
 
-def _likeness(run: "Run", other: "Run") -> int:
+def _likeness(run: Run, other: Run) -> int:
     """Count the settings that two runs share."""
     first, second = run.experiment.to_json(), other.experiment.to_json()
     return sum(first[name] == second[name] for name in first)
@@ -83,7 +83,7 @@ class ResultsPanel(Vertical):
         self.cancel()
 
     @cached_property
-    def extra_fits(self) -> "ExtraFits":
+    def extra_fits(self) -> ExtraFits:
         from baserate.engine.workers.extra_fits import ExtraFits
 
         return ExtraFits(self._executor)
@@ -107,7 +107,7 @@ class ResultsPanel(Vertical):
         if isinstance(self.pane, AnswerPane | AuditPane | LadderPane):
             self.draw_pane()
 
-    def job(self, result: "Result | None") -> "Job | None":
+    def job(self, result: Result | None) -> Job | None:
         """Return the job that refits the result's model, or None for a preview or a result opened from the history.
 
         A result from the history is never refitted, because its model may name code to import.
@@ -116,11 +116,11 @@ class ResultsPanel(Vertical):
         return run.job if run and not run.experiment.scores else None
 
     @property
-    def run(self) -> "Run | None":
+    def run(self) -> Run | None:
         """The run under the leaderboard's cursor."""
         return self._runs.get(str(self.leaderboard.key))
 
-    def set_data(self, dataset: "Dataset | None", test_dataset: "Dataset | None", scalers: tuple[str, ...]) -> None:
+    def set_data(self, dataset: Dataset | None, test_dataset: Dataset | None, scalers: tuple[str, ...]) -> None:
         self._dataset, self._test_dataset, self._scalers = dataset, test_dataset, scalers
 
     def set_notice(self, notice: str, *, is_loading: bool = False) -> None:
@@ -128,7 +128,7 @@ class ResultsPanel(Vertical):
         self._notice, self._is_loading = notice, is_loading
         self.draw_pane()
 
-    def set_runs(self, runs: "list[Run]", *, finished: bool = True) -> None:
+    def set_runs(self, runs: list[Run], *, finished: bool = True) -> None:
         """Replace the runs. `finished` is False if only their progress changed, so the pane may need no redraw."""
         if self._runs and set(self._runs) != {run.id for run in runs}:
             self.restart_work()
@@ -194,7 +194,7 @@ class ResultsPanel(Vertical):
                 self.focus_pane()
         self.post_message(Redrawn(self))
 
-    def _runs_like(self, selected: "Run | None") -> "list[Run]":
+    def _runs_like(self, selected: Run | None) -> list[Run]:
         """Return one run for each model, solver and scaler. In a sweep, it has the selected run's options."""
         chosen: dict[tuple[str, ...], Run] = {}
         for run in self._runs.values():
@@ -203,7 +203,7 @@ class ResultsPanel(Vertical):
                 chosen[choice] = run
         return list(chosen.values())
 
-    def _ranked_runs(self) -> "list[Run]":
+    def _ranked_runs(self) -> list[Run]:
         """Return the runs best first, however the user has sorted the leaderboard."""
         from baserate.engine.views.leaderboard import leaderboard
 
@@ -213,11 +213,11 @@ class ResultsPanel(Vertical):
         return [self._runs[str(key)] for key in table.keys] if table else []
 
     @property
-    def _tested_dataset(self) -> "Dataset | None":
+    def _tested_dataset(self) -> Dataset | None:
         job = self.run.job if self.run else None
         return (job.test_dataset or job.dataset) if job else (self._test_dataset or self._dataset)
 
-    def _draw_tabs(self, run: "Run | None") -> None:
+    def _draw_tabs(self, run: Run | None) -> None:
         active = tab_of(type(self.pane))
         panes = TABS[active].panes
         captions, rates = self._captions(run) if run and run.shown else ([], [])
@@ -225,7 +225,7 @@ class ResultsPanel(Vertical):
         titles, hint = [pane.TITLE for pane in panes], "w: next" if len(panes) > 1 else ""
         self.query_one("#views", TabBar).show(titles, panes.index(type(self.pane)), hint, captions)
 
-    def _captions(self, run: "Run") -> tuple[list[str], list[str]]:
+    def _captions(self, run: Run) -> tuple[list[str], list[str]]:
         """Return what to say about the selected run, most important first, and the base rate."""
         from baserate.engine.results.evaluation import evaluate
         from baserate.engine.views import formatting
@@ -243,18 +243,18 @@ class ResultsPanel(Vertical):
         rate = f"attacks: {formatting.one_in(self.deployment.base_rate)}"
         return captions, [rate] if result.done.has_benign else []
 
-    def _overlaid_results(self) -> "list[Result]":
+    def _overlaid_results(self) -> list[Result]:
         """Return the results to plot together: the selected run, then the pinned runs or else the top ones."""
         pinned = [run_id for run_id in self._pinned if run_id in self._runs]
         ranked = self.leaderboard.table.keys[:3] if self.leaderboard.table else ()
         runs = (self._runs.get(str(run_id)) for run_id in dict.fromkeys([self.leaderboard.key, *(pinned or ranked)]))
         return [run.shown for run in runs if run and run.shown][: MAX_OVERLAID if pinned else 3]
 
-    def available_results(self) -> "list[Result]":
+    def available_results(self) -> list[Result]:
         """Return each run's result or preview, starting with the selected run."""
         return [run.shown for run in sorted(self._runs.values(), key=lambda run: run is not self.run) if run.shown]
 
-    def comparison(self) -> "Comparison":
+    def comparison(self) -> Comparison:
         """Return the runs that have a result or a preview, in the leaderboard's order."""
         from baserate.engine.results.comparison import Comparison
 
@@ -354,7 +354,7 @@ class ResultsPanel(Vertical):
         if self.run and self.run.shown:
             self._show_row_list(self.run.shown, event.rows)
 
-    def show_rows(self, result: "Result", selection: "Selection | GroupSelection", deployment: Deployment) -> None:
+    def show_rows(self, result: Result, selection: Selection | GroupSelection, deployment: Deployment) -> None:
         from baserate.engine.views.rows import tested_row_list
 
         if dataset := self._tested_dataset:
@@ -362,7 +362,7 @@ class ResultsPanel(Vertical):
         else:
             self.notify(NO_DATA)
 
-    def _show_row_list(self, result: "Result", rows: "RowList") -> None:
+    def _show_row_list(self, result: Result, rows: RowList) -> None:
         from baserate.engine.audit.driver import explain_row
         from baserate.tui.dialogs.rows import RowsScreen
 

@@ -124,7 +124,7 @@ def _automatic_seconds() -> float:
 
 
 def _what_if(
-    state: PaneState, runs: "list[Run]", metric: str | None, budget: float | None, stop: StopRequest
+    state: PaneState, runs: list[Run], metric: str | None, budget: float | None, stop: StopRequest
 ) -> Iterator[_Shown]:
     """Yield the table as it fills: the runs, then scikit-learn's solver, then repeats. Runs off the UI thread.
 
@@ -158,7 +158,7 @@ def _what_if(
     yield _shown(finished, metric, is_complete)
 
 
-def _shown(rows: "dict[tuple[str, str], list[RepeatedRun]]", metric: str | None, is_complete: bool) -> _Shown:
+def _shown(rows: dict[tuple[str, str], list[RepeatedRun]], metric: str | None, is_complete: bool) -> _Shown:
     from baserate.engine.views.scaling import ScalingWhatIf
 
     what_if = ScalingWhatIf([run for row in rows.values() for run in row], metric)
@@ -178,7 +178,7 @@ class DistancesPane(Pane):
             yield ViewWidget(classes="distances")
         yield ViewWidget(classes="hint")
 
-    def draw_result(self, state: PaneState, result: "Result") -> None:
+    def draw_result(self, state: PaneState, result: Result) -> None:
         from baserate.engine.views.scaled_columns import distances_table, has_distances
 
         dataset, table = state.dataset, None
@@ -205,7 +205,7 @@ class FeaturePane(Pane):
             yield ViewWidget(classes="feature")
             yield ViewWidget(classes="hint")
 
-    def draw_result(self, state: PaneState, result: "Result") -> None:
+    def draw_result(self, state: PaneState, result: Result) -> None:
         from baserate.engine.views.scaled_columns import feature_table
 
         features, table = self._features(), None

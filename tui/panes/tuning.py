@@ -27,7 +27,7 @@ class TuningPane(Pane):
             yield ViewWidget(classes="hint")
             yield ViewWidget(classes="heat-map")
 
-    def draw_result(self, state: PaneState, result: "Result") -> None:
+    def draw_result(self, state: PaneState, result: Result) -> None:
         from baserate.engine.models.grids import GRIDS
         from baserate.engine.views.tuning import grid_table, vote_table
 

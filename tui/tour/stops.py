@@ -38,7 +38,7 @@ class ScreenState:
     deployment: Deployment
     tab: type[Pane]
     views: Sequence[View]  # those of the tab
-    audit: "Audit"
+    audit: Audit
 
     @property
     def evaluation(self) -> Evaluation:

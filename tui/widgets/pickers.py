@@ -108,7 +108,7 @@ class Checklist(OptionList):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("space", "select", show=False)]
 
     class Changed(Message):
-        def __init__(self, checklist: "Checklist") -> None:
+        def __init__(self, checklist: Checklist) -> None:
             super().__init__()
             self.checklist = checklist
 

@@ -12,7 +12,7 @@ from baserate.tui.render import one_line
 
 class TabBar(Widget):
     class Clicked(Message):
-        def __init__(self, bar: "TabBar", index: int) -> None:
+        def __init__(self, bar: TabBar, index: int) -> None:
             super().__init__()
             self.bar, self.index = bar, index
 

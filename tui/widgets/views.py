@@ -99,7 +99,7 @@ class Grid(DataTable[Text]):
     class Moved(Message):
         """Posted when the user moves the cursor. A move caused by a redraw does not post it."""
 
-        def __init__(self, grid: "Grid") -> None:
+        def __init__(self, grid: Grid) -> None:
             super().__init__()
             self.grid = grid
 

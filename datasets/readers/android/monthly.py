@@ -68,7 +68,7 @@ def _feature_names(file: InputFile) -> tuple[str, ...]:
         columns = json.loads(file.text())
         if sorted(columns.values()) == list(range(len(columns))):
             return tuple(sorted(columns, key=columns.get))
-    except (ValueError, TypeError, AttributeError, RecursionError):
+    except ValueError, TypeError, AttributeError, RecursionError:
         pass
     raise InputError(f"{file.name} must map each feature's name to its column: 0, 1, 2 and so on.")
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta, timezone, tzinfo
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
 from zoneinfo import ZoneInfo, available_timezones
 
 import polars as pl
@@ -23,7 +22,6 @@ from baserate.datasets.readers.tables.raw_table import RawTable
 from baserate.datasets.readers.tables.times import CLOCK, InvalidTimeError, parse_times
 from baserate.datasets.source import Source
 
-Parsed = TypeVar("Parsed")
 MAX_LINES = 10_000
 _MAX_BYTES = 10**7
 _HEADINGS = {  # of each field, the most specific first
@@ -153,7 +151,7 @@ def _parse_times(name: str, rows: dict[int, dict[str, str]], date_order: str | N
 
 
 def _line(name: str, number: int, cells: dict[str, str], times: dict[str, datetime]) -> Line:
-    def parsed(field: str, parse: Callable[[str], Parsed]) -> Parsed:
+    def parsed[Parsed](field: str, parse: Callable[[str], Parsed]) -> Parsed:
         try:
             return parse(cells[field])
         except ValueError as error:

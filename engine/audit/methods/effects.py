@@ -30,14 +30,14 @@ class Outcomes:
         test = evaluation.test
         return cls(test, evaluation.truth(test), evaluation.predicted, np.ones(len(test)))
 
-    def take(self, rows: np.ndarray) -> "Outcomes":
+    def take(self, rows: np.ndarray) -> Outcomes:
         return Outcomes(self.rows.take(rows), self.truth[rows], self.predicted[rows], self.weights[rows])
 
-    def weighted(self, weights: np.ndarray) -> "Outcomes":
+    def weighted(self, weights: np.ndarray) -> Outcomes:
         return replace(self, weights=weights).take(weights > 0)
 
     @property
-    def unseen(self) -> "Outcomes":
+    def unseen(self) -> Outcomes:
         """The rows that repeat no training row."""
         return self.take(~self.rows.seen)
 

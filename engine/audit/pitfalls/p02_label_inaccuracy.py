@@ -246,7 +246,7 @@ def drift(context: AuditContext) -> Finding:
         )
         for period in periods
     ]
-    lows, highs = zip(*map(clopper_pearson, counts[:, label], totals, design_effects), strict=True)
+    lows, highs = zip(*map(clopper_pearson, counts[:, label], totals, design_effects, strict=True), strict=True)
 
     status = at_least(max(lows) - min(highs), DRIFT_THRESHOLD)
     summary = (

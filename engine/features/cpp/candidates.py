@@ -24,7 +24,7 @@ class Candidate:
     names: set[str]  # it is used if used code mentions any of these
     scope_end: int | None = None  # for a local name, where its block ends
     is_member: bool = False
-    parts: list["Candidate"] = field(default_factory=list)  # the variables of `int a, b;`
+    parts: list[Candidate] = field(default_factory=list)  # the variables of `int a, b;`
 
 
 class CandidateFinder:

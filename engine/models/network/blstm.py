@@ -122,7 +122,7 @@ class Blstm(ProbabilisticClassifier):
         offset = (self.head_.bias[-1] - self.head_.bias[0]).detach()
 
         def block_relevance(inputs: tuple[Tensor, Tensor]) -> Tensor:
-            forward, backward = map(direction_relevance, self.directions_, inputs, readouts)
+            forward, backward = map(direction_relevance, self.directions_, inputs, readouts, strict=True)
             tokens = forward.tokens + backward.tokens.flip(1)
             return torch.column_stack([tokens, forward.biases + backward.biases + offset])
 

@@ -51,7 +51,7 @@ class ExternalEstimator:
         unfitted = clone(self.estimator, safe=False)
         try:
             self._fit(X, y, weights)
-        except (InputError, MemoryError):
+        except InputError, MemoryError:
             raise
         except Exception as with_frame:
             if issparse(X):

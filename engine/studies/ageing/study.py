@@ -22,7 +22,7 @@ _MODELS = tuple(dict.fromkeys(["linsvc", *ALL_MODELS]))
 _SELECT = next(option for option in options_of(Experiment) if option.name == "select")
 
 
-def _load_data(source: Source) -> "Dataset":
+def _load_data(source: Source) -> Dataset:
     from baserate.datasets.catalogue.locate import DataDirectory
 
     is_downloaded = not source.name and DataDirectory(source.data_dir).has(CATALOGUE[paper.DATASET])

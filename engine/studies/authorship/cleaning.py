@@ -22,7 +22,7 @@ def removals(dataset: Dataset, remove: str) -> list[list[Span]]:
     )
     unused = [[Span(*span) for span in spans] for spans in stored]
     if remove == BARE:
-        return list(map(_with_comments_and_directives, programs, unused))
+        return list(map(_with_comments_and_directives, programs, unused, strict=True))
     return [[span for span in spans if span.kind in REMOVALS[remove]] for spans in unused]
 
 

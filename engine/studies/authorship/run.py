@@ -30,7 +30,7 @@ def pages(settings: StudySettings, data: Dataset) -> Iterator[Page]:
     yield Page("Similarity", [views.similarity_plot(data, author_similarities)])
 
     programs, spans = data.table["code"].to_list(), removals(data, remove)
-    cleaned = list(map(remove_spans, programs, spans))
+    cleaned = list(map(remove_spans, programs, spans, strict=True))
     yield Page("Removed", [views.removed_table(data, spans)])
     most_removed_first = np.argsort(
         [len(after) - len(before) for before, after in zip(programs, cleaned, strict=True)], kind="stable"
