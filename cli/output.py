@@ -4,7 +4,7 @@ import json
 import math
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.console import Console
 
@@ -13,10 +13,9 @@ from baserate.engine.core.choices import Choices
 from baserate.engine.views.values import Passage, Plot, Table, View, strip_controls
 from baserate.tui import plots, render
 from baserate.tui.theme import TO_ASCII, wants_ascii
-
-if TYPE_CHECKING:
-    from baserate.engine.audit.audit import Audit
-    from baserate.engine.results.comparison import Comparison
+lazy from baserate.engine.audit.audit import Audit
+lazy from baserate.engine.reports.export import export_comparison
+lazy from baserate.engine.results.comparison import Comparison
 
 _PIPED_WIDTH = 160
 _CLEAR_TO_END_OF_LINE = "\x1b[K"
@@ -72,7 +71,5 @@ def export_results(
     comparison: Comparison, options: dict[str, Any], choices: Choices | None = None, audits: Sequence[Audit] = ()
 ) -> None:
     """Write the file that --out names, if it is given and any run has finished."""
-    from baserate.engine.reports.export import export_comparison
-
     if options["out"] and comparison.finished:
         export_comparison(comparison, options["out"], options["view"], style_from(options), choices, audits)

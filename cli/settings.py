@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -21,9 +21,9 @@ from baserate.engine.views.style import Style
 from baserate.engine.workers.config import ExecutorConfig
 from baserate.engine.workers.executor import Executor
 from baserate.tui.theme import Theme, wants_ascii
-
-if TYPE_CHECKING:
-    from baserate.engine.workers.planning import PlannedRun
+lazy from baserate.cli.output import print_message
+lazy from baserate.datasets.summary import reading_remarks
+lazy from baserate.engine.workers.planning import PlannedRun, Planner
 
 
 def executor_config_from(options: dict[str, Any]) -> ExecutorConfig:
@@ -82,10 +82,6 @@ def _score_files(text: str) -> tuple[Source, ...]:
 
 def plan_runs(choices: Choices, deployment: Deployment, executor: Executor) -> list[PlannedRun]:
     """Load the data and plan the runs. If no model is named, use the first default for this kind of data."""
-    from baserate.cli.output import print_message
-    from baserate.datasets.summary import reading_remarks
-    from baserate.engine.workers.planning import Planner
-
     runs = Planner(executor).plan(choices, deployment)
     datasets = dict.fromkeys(each for run in runs for each in (run.first.dataset, run.first.test_dataset) if each)
     for remark in dict.fromkeys(remark for dataset in datasets for remark in reading_remarks(dataset)):

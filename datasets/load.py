@@ -27,6 +27,9 @@ from baserate.datasets.readers.schedule.lines import schedule_path
 from baserate.datasets.readers.tables.raw_table import RawTable
 from baserate.datasets.readers.tables.reader import build_dataset
 from baserate.datasets.source import Source, as_source
+lazy from baserate.datasets.simulator.app_years import simulate_app_years
+lazy from baserate.datasets.simulator.market import simulate_market
+lazy from baserate.datasets.simulator.week import simulate_files
 
 FRAME_PREFIX = "DataFrame:"  # with its hash, this is the name of a Source that was a DataFrame
 _SIMULATED_APPS = ("demo/apps", "demo/app-years")
@@ -204,10 +207,6 @@ def _simulated(source: Source) -> Dataset:
     source.refuse_all_but(TABLE_OPTIONS, "simulated")
 
     def simulate() -> Dataset:
-        from baserate.datasets.simulator.app_years import simulate_app_years
-        from baserate.datasets.simulator.market import simulate_market
-        from baserate.datasets.simulator.week import simulate_files
-
         if names == ["demo/apps"]:
             return simulate_market()
         if names == ["demo/app-years"]:

@@ -1,5 +1,7 @@
 """Runs the app's audits in the background, one request at a time. Light to import."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,9 +12,11 @@ from textual.message_pump import MessagePump
 from baserate.engine.workers.executor import Executor
 from baserate.engine.workers.protocol import Priority, Progress, StopRequest
 from baserate.tui.background import run_in_background
+lazy from baserate.engine.audit.audit import Audit
+lazy from baserate.engine.audit.driver import run_audit
+lazy from baserate.engine.audit.storage import load_audit
 
 if TYPE_CHECKING:
-    from baserate.engine.audit.audit import Audit
     from baserate.engine.pipeline.job import Job
     from baserate.engine.results.result import Result
 
@@ -50,8 +54,6 @@ class Auditor:
 
     def audit(self, result: Result) -> Audit:
         """Return the result's audit so far. The first call loads it from storage."""
-        from baserate.engine.audit.storage import load_audit
-
         if _key(result) not in self._audits:
             self._audits[_key(result)] = load_audit(result)
         return self._audits[_key(result)]
@@ -89,8 +91,6 @@ class Auditor:
         self._stop = run_in_background(self._owner, work, self._on_event, self._on_end)
 
     def _run_checks(self, request: _Request, audit: Audit, stop: StopRequest) -> Iterator[Audit | Progress]:
-        from baserate.engine.audit.driver import run_audit
-
         priority = Priority.INTERACTIVE if request.is_automatic else Priority.BACKGROUND
         return run_audit(request.job, audit, request.codes, self._executor, priority, stop)
 

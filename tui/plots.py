@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 from rich.color import Color, blend_rgb
 from rich.color_triplet import ColorTriplet
 from rich.text import Text
+lazy import numpy as np
+lazy import plotext
 
 from baserate.engine.views.values import Axis, Plot
 from baserate.tui.render import notes_text, one_line, plain
@@ -104,8 +106,6 @@ def _pens(plot: Plot, terminal: Terminal) -> list[_Pen]:
 
 
 def _figure(plot: Plot, pens: list[_Pen], width: int, height: int) -> list[Text]:
-    import plotext
-
     plotext.terminal.limit(False, False)
     figure = plotext.figure.clear()
     figure.theme("colorless")
@@ -152,8 +152,6 @@ def _cursor_label(canvas: Canvas) -> Text:
 
 def _band_cells(canvas: Canvas) -> set[tuple[int, int]]:
     """Return the row and column of each cell in the first series' band."""
-    import numpy as np
-
     series, cells = canvas.plot.series[0], set()
     if series.band and series.style == "line":
         for column in canvas.columns:

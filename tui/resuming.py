@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+lazy import psutil
+
 from baserate.datasets.common.options import checked, fields_from, options_of, values_of
 from baserate.datasets.common.paths import state_folder, write_in_home
 from baserate.datasets.common.several import format_param_values, format_several, parse_param_values, parse_several
@@ -54,8 +56,6 @@ def discard() -> None:
 
 def pop_interrupted() -> tuple[Choices, Deployment] | None:
     """Return the choices of the most recently interrupted app. All such files are deleted, so it is offered once."""
-    import psutil
-
     latest = None
     with suppress(OSError):
         for path in sorted(state_folder().glob("*.json"), key=lambda path: path.stat().st_mtime):

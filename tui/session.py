@@ -1,5 +1,7 @@
 """Loads the data and starts the runs for the user's choices, off the UI thread. It uses no widgets."""
 
+from __future__ import annotations
+
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -15,10 +17,12 @@ from baserate.engine.core.deployment import Deployment
 from baserate.engine.workers.executor import Executor
 from baserate.engine.workers.protocol import StopRequest
 from baserate.tui.background import describe_error, run_in_background
+lazy from baserate.datasets.load import Loader, load_pair
+lazy from baserate.engine.workers.live_runs import LiveRuns, Run
+lazy from baserate.engine.workers.planning import Planner
 
 if TYPE_CHECKING:
     from baserate.datasets.dataset import Dataset
-    from baserate.engine.workers.live_runs import LiveRuns, Run
     from baserate.engine.workers.planning import PlannedRun
 
 
@@ -83,11 +87,6 @@ class Session:
         loader = None
         try:
             self._executor.start()
-            # Imported here, after the first frame is on screen.
-            from baserate.datasets.load import Loader, load_pair
-            from baserate.engine.workers.live_runs import LiveRuns
-            from baserate.engine.workers.planning import Planner
-
             loader = Loader({source: self._loaded[source] for source in choices.sources if source in self._loaded})
             dataset, test_dataset = load_pair(choices.base.data, choices.base.test_on, loader.read)
             resolved = choices.with_default_models(dataset)

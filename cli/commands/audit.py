@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -13,9 +13,18 @@ from baserate.datasets.common.options import fields_from
 from baserate.datasets.errors import InputError, join_names
 from baserate.engine.audit.selection import AuditSettings
 from baserate.engine.core.deployment import Deployment
-
-if TYPE_CHECKING:
-    from baserate.engine.audit.audit import Audit
+lazy from baserate.cli.output import export_results, output_width, print_json, print_message, print_views, show_progress
+lazy from baserate.cli.waiting import show_progress_events, wait_for_audit, wait_for_fits
+lazy from baserate.engine.audit.audit import Audit, all_check_codes
+lazy from baserate.engine.audit.driver import apply_finding, explain_row
+lazy from baserate.engine.audit.remedies import before_and_after_table
+lazy from baserate.engine.audit.views import announce, audit_views
+lazy from baserate.engine.reports.audit_summary import audit_summary
+lazy from baserate.engine.reports.comparison_summary import repeats_summary
+lazy from baserate.engine.reports.export import check_target, export
+lazy from baserate.engine.results.comparison import Comparison
+lazy from baserate.engine.views.comparison import comparison_table
+lazy from baserate.engine.views.serialize import view_to_json
 
 
 @click.command()
@@ -43,19 +52,6 @@ def audit(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
     if options["explain"] is not None and replace(settings, fast=False) != AuditSettings():
         raise InputError("--explain does not audit, so it has no findings to fail on, ignore or apply.")
     executor = start_executor(executor_config_from(options))
-
-    from baserate.cli.output import export_results, output_width, print_json, print_message, print_views
-    from baserate.cli.waiting import show_progress_events, wait_for_audit, wait_for_fits
-    from baserate.engine.audit.audit import all_check_codes
-    from baserate.engine.audit.driver import apply_finding, explain_row
-    from baserate.engine.audit.remedies import before_and_after_table
-    from baserate.engine.audit.views import audit_views
-    from baserate.engine.reports.audit_summary import audit_summary
-    from baserate.engine.reports.comparison_summary import repeats_summary
-    from baserate.engine.reports.export import check_target, export
-    from baserate.engine.results.comparison import Comparison
-    from baserate.engine.views.comparison import comparison_table
-    from baserate.engine.views.serialize import view_to_json
 
     if options["out"]:
         check_target(options["out"], options["force"], choices.base.sources)
@@ -102,9 +98,6 @@ def audit(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
 
 def _announcer(deployment: Deployment, settings: AuditSettings) -> Callable[[Audit], None]:
     """Return a function that prints each finding once, as it comes in, if stderr is a terminal."""
-    from baserate.cli.output import print_message, show_progress
-    from baserate.engine.audit.views import announce
-
     announced: set[str] = set()
 
     def announce_new(audit: Audit) -> None:

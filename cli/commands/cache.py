@@ -8,6 +8,9 @@ from baserate.cli import options as shared
 from baserate.datasets.common.paths import cache_folder
 from baserate.datasets.errors import InputError
 from baserate.engine.views.values import Cell, Column, Table
+lazy from baserate.cli.output import print_json, print_views
+lazy from baserate.datasets.cache import clear, entries
+lazy from baserate.datasets.common.limits import format_size
 
 
 @click.command()
@@ -15,10 +18,6 @@ from baserate.engine.views.values import Cell, Column, Table
 @shared.json_option
 def cache(action: str, as_json: bool) -> None:
     """Show or clear the cache of parsed data. Downloads and results are kept."""
-    from baserate.cli.output import print_json, print_views
-    from baserate.datasets.cache import clear, entries
-    from baserate.datasets.common.limits import format_size
-
     try:
         cached = clear() if action == "clear" else entries()
     except OSError as error:

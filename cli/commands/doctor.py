@@ -5,6 +5,9 @@ import sys
 import click
 
 from baserate.cli import options as shared
+lazy from baserate.cli.output import print_json, print_views
+lazy from baserate.engine.doctor import examine
+lazy from baserate.engine.views.values import Cell, Column, Table
 
 
 @click.command()
@@ -12,10 +15,6 @@ from baserate.cli import options as shared
 @shared.json_option
 def doctor(data_dir: str | None, as_json: bool) -> None:
     """Print versions, folders, cores, and what is missing. Exits with 1 if anything is broken."""
-    from baserate.cli.output import print_json, print_views
-    from baserate.engine.doctor import examine
-    from baserate.engine.views.values import Cell, Column, Table
-
     facts = examine(data_dir)
     if as_json:
         print_json([{"name": fact.name, "state": fact.state, "detail": fact.detail} for fact in facts])

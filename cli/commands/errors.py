@@ -1,17 +1,21 @@
 """`baserate errors [ID]`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy from dataclasses import replace
 
 import click
 
 from baserate.cli import options as shared
 from baserate.cli.settings import deployment_from
 from baserate.datasets.errors import InputError
-
-if TYPE_CHECKING:
-    from baserate.engine.views.rows import RowList
-    from baserate.engine.views.values import Table
+lazy from baserate.cli.output import print_json, print_views
+lazy from baserate.engine.reports import export
+lazy from baserate.engine.reports.error_analysis import error_rows, error_table
+lazy from baserate.engine.reports.tables import as_frame
+lazy from baserate.engine.storage import results as store
+lazy from baserate.engine.views.rows import RowList
+lazy from baserate.engine.views.values import Table
 
 _PRINTED_ROWS, _PRINTED_COLUMNS = 20, 12
 
@@ -38,10 +42,6 @@ def errors(
     Without an ID it takes the newest run. Any option for rows lists them; the run's own columns are class, called,
     wrong, score and duplicate.
     """
-    from baserate.engine.reports import export
-    from baserate.engine.reports.error_analysis import error_rows, error_table
-    from baserate.engine.storage import results as store
-
     result = store.load(prefix or store.newest_id())
     other, deployment = store.load(against) if against else None, deployment_from(options)
     sources = [source for each in (result, other) if each for source in each.experiment.sources]
@@ -65,9 +65,6 @@ def errors(
 
 
 def _print_table(table: Table, as_json: bool) -> None:
-    from baserate.cli.output import print_json, print_views
-    from baserate.engine.reports.tables import as_frame
-
     if as_json:
         print_json(as_frame(table).to_dicts())
     else:
@@ -75,10 +72,6 @@ def _print_table(table: Table, as_json: bool) -> None:
 
 
 def _print_rows(rows: RowList, as_json: bool) -> None:
-    from dataclasses import replace
-
-    from baserate.cli.output import print_views
-
     if as_json:
         print(rows.frame().write_json())
         return

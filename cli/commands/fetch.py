@@ -8,6 +8,8 @@ import click
 from baserate.datasets.catalogue import download
 from baserate.datasets.catalogue.entries import CATALOGUE, Release, lookup
 from baserate.datasets.errors import unknown_name_error
+lazy from baserate.cli.output import print_message, show_progress
+lazy from baserate.engine.views.formatting import download_progress
 
 
 @click.command()
@@ -24,9 +26,6 @@ def fetch(name: str) -> None:
 
 
 def fetch_release(release: Release) -> list[Path]:
-    from baserate.cli.output import print_message, show_progress
-    from baserate.engine.views.formatting import download_progress
-
     print_message(f"Fetching {download.download_notice(release)}")
     shown_at = 0.0
 

@@ -8,6 +8,10 @@ import click
 from baserate.cli import options as shared
 from baserate.cli.settings import source_from
 from baserate.datasets.source import Source, as_source
+lazy from baserate.cli.output import print_json, print_views
+lazy from baserate.datasets.flows.export import FlowExport
+lazy from baserate.engine.reports.export import check_target
+lazy from baserate.engine.views.values import Prose
 
 
 @click.command()
@@ -20,11 +24,6 @@ from baserate.datasets.source import Source, as_source
 @shared.json_option
 def flows(capture: tuple[str, ...], out: Path, force: bool, as_json: bool, **options: Any) -> None:
     """Turn captures into flows, with the columns of the corrected CICIDS2017."""
-    from baserate.cli.output import print_json, print_views
-    from baserate.datasets.flows.export import FlowExport
-    from baserate.engine.reports.export import check_target
-    from baserate.engine.views.values import Prose
-
     source = as_source(source_from(capture, options | {"flows": True}))
     check_target(out, force, [source], any_ending=True)
     export = FlowExport(source)

@@ -6,6 +6,10 @@ import click
 
 from baserate.cli import options as shared
 from baserate.cli.settings import source_from
+lazy from baserate.cli.output import print_json, print_views
+lazy from baserate.datasets.load import load
+lazy from baserate.datasets.summary import dataset_summary
+lazy from baserate.engine.views.data import balance_table, reading_notes
 
 
 @click.command()
@@ -14,11 +18,6 @@ from baserate.cli.settings import source_from
 @shared.json_option
 def inspect(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Show a dataset's classes and how it was read."""
-    from baserate.cli.output import print_json, print_views
-    from baserate.datasets.load import load
-    from baserate.datasets.summary import dataset_summary
-    from baserate.engine.views.data import balance_table, reading_notes
-
     dataset = load(source_from(data, options))
     if as_json:
         print_json(dataset_summary(dataset))

@@ -10,6 +10,14 @@ from baserate.cli.settings import choices_from, deployment_from, executor_config
 from baserate.datasets.errors import InputError
 from baserate.datasets.source import Source
 from baserate.engine.core.deployment import Deployment
+lazy from baserate.cli.output import output_width, print_json, print_message, print_views
+lazy from baserate.cli.waiting import show_progress_events
+lazy from baserate.datasets.summary import reading_remarks
+lazy from baserate.engine.reports import export
+lazy from baserate.engine.reports.prediction_summary import prediction_json, prediction_rows
+lazy from baserate.engine.results.prediction import Prediction
+lazy from baserate.engine.views.prediction import prediction_views
+lazy from baserate.engine.workers.predicting import new_source, read_new, score_new
 
 
 @click.command()
@@ -39,15 +47,6 @@ def predict(
     if choices.size > 1 or choices.scores or choices.rank_by:
         raise InputError("predict fits one model once, so it takes no sweep, --repeats, --rank-by or --scores.")
     executor = start_executor(executor_config_from(options))
-
-    from baserate.cli.output import output_width, print_json, print_message, print_views
-    from baserate.cli.waiting import show_progress_events
-    from baserate.datasets.summary import reading_remarks
-    from baserate.engine.reports import export
-    from baserate.engine.reports.prediction_summary import prediction_json, prediction_rows
-    from baserate.engine.results.prediction import Prediction
-    from baserate.engine.views.prediction import prediction_views
-    from baserate.engine.workers.predicting import new_source, read_new, score_new
 
     source = new_source(choices.base.data, names[0], names[1:])
     if out:

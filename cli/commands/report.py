@@ -8,6 +8,10 @@ from baserate.cli import options as shared
 from baserate.cli.settings import deployment_from
 from baserate.datasets.errors import InputError
 from baserate.engine.core.choices import Choices
+lazy from baserate.cli.output import export_results
+lazy from baserate.engine.audit.storage import load_audit
+lazy from baserate.engine.reports.export import check_target
+lazy from baserate.engine.storage import results as store
 
 
 @click.command()
@@ -21,11 +25,6 @@ def report(ids: tuple[str, ...], **options: Any) -> None:
 
     The extension sets the format: .html for a report; .csv, .md or .tex for a table; .pdf, .svg or .png for a plot.
     """
-    from baserate.cli.output import export_results
-    from baserate.engine.audit.storage import load_audit
-    from baserate.engine.reports.export import check_target
-    from baserate.engine.storage import results as store
-
     results = [store.load(prefix) for prefix in ids or store.newest_comparison()]
     check_target(options["out"], options["force"], [each for result in results for each in result.experiment.sources])
     if not results:

@@ -7,6 +7,12 @@ import click
 
 from baserate.cli import options as shared
 from baserate.cli.settings import executor_config_from, start_executor
+lazy from baserate.cli.output import print_json, print_message, print_views
+lazy from baserate.cli.waiting import exit_if_unfinished, wait_for_fits
+lazy from baserate.engine.reports import paper
+lazy from baserate.engine.reports.comparison_summary import run_summaries
+lazy from baserate.engine.reports.experiment_file import read_experiment_file
+lazy from baserate.engine.workers.planning import Planner, all_jobs
 
 
 @click.command()
@@ -25,13 +31,6 @@ def reproduce(
     Only the runs that are not stored yet are fitted, so after an interruption it carries on where it stopped.
     """
     config = executor_config_from(options)
-
-    from baserate.cli.output import print_json, print_message, print_views
-    from baserate.cli.waiting import exit_if_unfinished, wait_for_fits
-    from baserate.engine.reports import paper
-    from baserate.engine.reports.comparison_summary import run_summaries
-    from baserate.engine.reports.experiment_file import read_experiment_file
-    from baserate.engine.workers.planning import Planner, all_jobs
 
     requests = read_experiment_file(file, allow_import=allow_import)
     paper.check_folder(out)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -18,10 +18,16 @@ from baserate.cli.settings import (
 from baserate.datasets.errors import InputError
 from baserate.datasets.source import Source
 from baserate.engine.core.deployment import Deployment
-
-if TYPE_CHECKING:
-    from baserate.engine.results.comparison import Comparison
-    from baserate.engine.workers.planning import PlannedRun
+lazy from baserate.cli.output import export_results, print_json, print_views
+lazy from baserate.cli.waiting import exit_if_unfinished, wait_for_fits
+lazy from baserate.engine.reports import export
+lazy from baserate.engine.reports.comparison_summary import run_summaries
+lazy from baserate.engine.reports.experiment_file import experiment_file_text
+lazy from baserate.engine.reports.overview import printed_views
+lazy from baserate.engine.reports.summary import predictions_table
+lazy from baserate.engine.results.comparison import Comparison
+lazy from baserate.engine.views.comparison import renamable
+lazy from baserate.engine.workers.planning import PlannedRun, all_jobs, comparison_of, distinct
 
 
 @click.command()
@@ -50,15 +56,6 @@ def run(data: tuple[str, ...], predictions: Path | None, force: bool, as_json: b
         raise InputError("--view, --caption and --tex-label are for an export. Add --out FILE.")
     executor = start_executor(executor_config_from(options))
 
-    from baserate.cli.output import export_results, print_json, print_views
-    from baserate.cli.waiting import exit_if_unfinished, wait_for_fits
-    from baserate.engine.reports import export
-    from baserate.engine.reports.experiment_file import experiment_file_text
-    from baserate.engine.reports.overview import printed_views
-    from baserate.engine.reports.summary import predictions_table
-    from baserate.engine.views.comparison import renamable
-    from baserate.engine.workers.planning import all_jobs, comparison_of
-
     if predictions:
         export.check_target(predictions, force, choices.sources, any_ending=True)
     if out:
@@ -84,8 +81,5 @@ def run(data: tuple[str, ...], predictions: Path | None, force: bool, as_json: b
 
 def _summaries(runs: Sequence[PlannedRun], comparison: Comparison) -> list[dict[str, Any]]:
     """Return one entry per model and scaler, even where a model ignores scale and its entries share one run."""
-    from baserate.engine.reports.comparison_summary import run_summaries
-    from baserate.engine.workers.planning import distinct
-
     summaries = dict(zip((run.identity for run in distinct(runs)), run_summaries(comparison), strict=True))
     return [summaries[run.identity] | {"scaler": run.scaler} for run in runs]

@@ -10,6 +10,16 @@ from baserate.cli.settings import deployment_from, executor_config_from
 from baserate.datasets.errors import InputError
 from baserate.engine.core.choices import USUAL_REPEATS
 from baserate.engine.core.deployment import Deployment
+lazy from baserate.cli.output import print_json, print_message, print_views
+lazy from baserate.cli.waiting import show_progress_events
+lazy from baserate.engine.reports.comparison_summary import run_summaries
+lazy from baserate.engine.reports.overview import printed_views
+lazy from baserate.engine.reports.summary import run_header
+lazy from baserate.engine.results.difference import Pair
+lazy from baserate.engine.storage import results as store
+lazy from baserate.engine.views.difference import difference_table
+lazy from baserate.engine.views.history import history_table
+lazy from baserate.engine.workers.repeating import repeat_pair
 
 
 @click.command()
@@ -27,13 +37,6 @@ from baserate.engine.core.deployment import Deployment
 @shared.json_option
 def runs(ids: tuple[str, ...], compare: bool, delete: bool, as_json: bool, **options: Any) -> None:
     """List stored results, or show those with these IDS. A prefix of an id is enough."""
-    from baserate.cli.output import print_json, print_message, print_views
-    from baserate.engine.reports.comparison_summary import run_summaries
-    from baserate.engine.reports.overview import printed_views
-    from baserate.engine.reports.summary import run_header
-    from baserate.engine.storage import results as store
-    from baserate.engine.views.history import history_table
-
     deployment = deployment_from(options)
     if (compare and (delete or len(ids) != 2)) or (delete and not ids):
         raise InputError("--compare takes two ids, and --delete at least one. They cannot be combined.")
@@ -63,13 +66,6 @@ def runs(ids: tuple[str, ...], compare: bool, delete: bool, as_json: bool, **opt
 
 
 def _compare(ids: tuple[str, ...], deployment: Deployment, as_json: bool, options: dict[str, Any]) -> None:
-    from baserate.cli.output import print_json, print_message, print_views
-    from baserate.cli.waiting import show_progress_events
-    from baserate.engine.results.difference import Pair
-    from baserate.engine.storage import results as store
-    from baserate.engine.views.difference import difference_table
-    from baserate.engine.workers.repeating import repeat_pair
-
     results = list(map(store.load, ids))
     with closing(executor_config_from(options).executor()) as executor:
         (pair,) = show_progress_events(repeat_pair(results, options["repeats"], deployment, executor))

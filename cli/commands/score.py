@@ -8,6 +8,17 @@ from baserate.cli import options as shared
 from baserate.cli.settings import deployment_from, source_from
 from baserate.datasets.errors import InputError
 from baserate.engine.core.experiment import Experiment
+lazy from baserate.cli.output import export_results, print_json, print_views
+lazy from baserate.cli.waiting import wait_for_fits
+lazy from baserate.datasets.load import load
+lazy from baserate.engine.pipeline.job import plan
+lazy from baserate.engine.reports.comparison_summary import run_summaries
+lazy from baserate.engine.reports.export import check_target
+lazy from baserate.engine.reports.overview import curve_views, result_views
+lazy from baserate.engine.results.comparison import Comparison
+lazy from baserate.engine.views.style import Style
+lazy from baserate.engine.workers.executor import InProcess
+lazy from baserate.engine.workers.planning import check_budget
 
 
 @click.command()
@@ -23,18 +34,6 @@ def score(file: str, as_json: bool, **options: Any) -> None:
 
     FILE has one score column, or one per class. Optional columns: `part` (train, validation or test) and `predicted`.
     """
-    from baserate.cli.output import export_results, print_json, print_views
-    from baserate.cli.waiting import wait_for_fits
-    from baserate.datasets.load import load
-    from baserate.engine.pipeline.job import plan
-    from baserate.engine.reports.comparison_summary import run_summaries
-    from baserate.engine.reports.export import check_target
-    from baserate.engine.reports.overview import curve_views, result_views
-    from baserate.engine.results.comparison import Comparison
-    from baserate.engine.views.style import Style
-    from baserate.engine.workers.executor import InProcess
-    from baserate.engine.workers.planning import check_budget
-
     # An empty column name, unlike None, reads the file as scores and detects the column.
     source = source_from([file], options | {"score": options["score"] or ""})
     deployment = deployment_from(options)

@@ -13,6 +13,10 @@ from baserate.engine.studies.runner import StudyRunner, StudyState
 from baserate.engine.studies.study import STUDIES, Study, StudySettings, StudyStatus, find_study
 from baserate.engine.workers.executor import Executor
 from baserate.engine.workers.protocol import Progress, WorkerFailed
+lazy from baserate.cli.output import print_json, print_message, print_views, show_progress
+lazy from baserate.engine.reports.export import check_target, export
+lazy from baserate.tui.base_app import BaseApp
+lazy from baserate.tui.screens.study import StudyScreen
 
 
 class _StudyGroup(click.Group):
@@ -49,9 +53,6 @@ def _make_command(study: Study) -> click.Command:
 
 
 def _open_screen(study: Study, settings: StudySettings, options: dict[str, Any]) -> None:
-    from baserate.tui.base_app import BaseApp
-    from baserate.tui.screens.study import StudyScreen
-
     require_terminal()
     executor = executor_config_from(options).executor()
     BaseApp(StudyScreen(study, settings, executor), executor, theme_from(options)).run()
@@ -59,9 +60,6 @@ def _open_screen(study: Study, settings: StudySettings, options: dict[str, Any])
 
 def _run_and_print(state: StudyState, options: dict[str, Any]) -> None:
     executor = start_executor(executor_config_from(options))
-
-    from baserate.cli.output import print_json, print_message, print_views
-    from baserate.engine.reports.export import check_target, export
 
     out: Path | None = options["out"]
     if out:
@@ -88,8 +86,6 @@ def _run_and_print(state: StudyState, options: dict[str, Any]) -> None:
 
 
 def _wait_for_study(state: StudyState, executor: Executor) -> None:
-    from baserate.cli.output import print_message, show_progress
-
     try:
         for event in StudyRunner(state.study, executor).run(state.settings):
             if isinstance(event, Progress):

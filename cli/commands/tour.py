@@ -11,6 +11,9 @@ from baserate.cli.commands.app import require_terminal
 from baserate.cli.settings import theme_from
 from baserate.datasets.errors import InputError
 from baserate.engine.workers.config import ExecutorConfig
+lazy from baserate.cli.commands.workshop import prepare_folder
+lazy from baserate.datasets.catalogue.locate import DataDirectory
+lazy from baserate.tui.tour.app import Tour
 
 _FOLDER = click.Path(file_okay=False, path_type=Path, resolve_path=True)
 
@@ -28,18 +31,12 @@ def tour(prepare: Path | None, fetch: bool, prepared: Path | None, data_dir: str
     """Take a ten-step tour of the app. It needs no network, and uses real data if you have it."""
     config = ExecutorConfig(options["jobs"])
     if prepare:
-        from baserate.cli.commands.workshop import prepare_folder
-
         prepare_folder(prepare, data_dir, config, fetch=fetch)
         return
     if fetch:
         raise InputError("--fetch needs --prepare. `baserate fetch NAME` downloads one dataset.")
     if prepared:
         os.environ["BASERATE_SHARED"] = str(prepared)
-    from baserate.datasets.catalogue.locate import DataDirectory
-
     DataDirectory(data_dir)  # raises for a mistyped folder, which would otherwise look empty
     require_terminal()
-    from baserate.tui.tour.app import Tour
-
     Tour(data_dir, config, theme_from(options)).run()

@@ -12,6 +12,10 @@ from pathlib import Path
 from typing import BinaryIO, cast
 from urllib.parse import urlsplit
 
+lazy import filelock
+lazy import requests
+lazy from requests import exceptions
+
 from baserate.datasets.catalogue.entries import Download, Release
 from baserate.datasets.common.limits import format_size
 from baserate.datasets.common.paths import downloads_folder, make_folder, remove_stale_temp_files, write_in_home
@@ -64,8 +68,6 @@ class _WrongContent(Exception):
 
 
 def _fetch_one(download: Download, url: str, progress: Progress) -> Path:
-    import filelock
-
     def while_waiting() -> bool:
         progress(0, download.size)  # lets the caller cancel while another process holds the lock
         return False
@@ -95,8 +97,6 @@ def _fetch_one(download: Download, url: str, progress: Progress) -> Path:
 
 def _receive(download: Download, url: str, file: BinaryIO, progress: Progress) -> None:
     """Stream the response into `file`, rejecting web pages, empty responses and oversized ones."""
-    import requests
-
     max_bytes = 2 * download.size + (1 << 20) if download.size else _MAX_BYTES
     with requests.get(url, stream=True, timeout=TIMEOUT_SECONDS) as response:
         response.raise_for_status()
@@ -126,8 +126,6 @@ def _is_intact(file: BinaryIO, download: Download) -> bool:
 
 def _describe_error(error: Exception) -> str:
     """Describe a failed download for the user."""
-    from requests import exceptions
-
     match error:
         case exceptions.HTTPError(response=response) if response is not None:
             return f"the server answered {response.status_code} {response.reason}"

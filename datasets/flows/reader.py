@@ -12,14 +12,13 @@ from baserate.datasets.readers.tables.numbers import downcast
 from baserate.datasets.readers.tables.raw_table import RawTable
 from baserate.datasets.readers.tables.reader import build_dataset
 from baserate.datasets.source import Source
+lazy from baserate.datasets.flows.meter import Meter
 
 _BYTES_PER_FLOW = 1_500  # the table, and its copies while it is cleaned and cached
 
 
 def read_flows(files: list[InputFile], source: Source) -> Dataset:
     """Give the Dataset that the file from `baserate flows` would give."""
-    from baserate.datasets.flows.meter import Meter  # imports numba
-
     meter, tables, kept = Meter(files, source), [], 0
     max_flows = limits.free_memory() // _BYTES_PER_FLOW
     for table in meter.tables():

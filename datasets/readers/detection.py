@@ -2,13 +2,13 @@
 
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 
+lazy from bs4 import UnicodeDammit
+
 
 def as_utf8(data: bytes) -> bytes:
     """Re-encode text as UTF-8."""
     if data.isascii():
         return data
-    from bs4 import UnicodeDammit
-
     # Use the byte-order mark if there is one, and otherwise the first of these encodings that decodes the data.
     return (UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or "").encode()
 

@@ -33,7 +33,7 @@ def simulate_app_years(seed: int = SEED) -> Dataset:
         chances = np.tile(usual, (MALWARE_A_MONTH + BENIGN_A_MONTH, 1))
         chances[np.arange(MALWARE_A_MONTH)[:, None], calls[families]] = 0.85
         labels = [*(f"family{family:02}" for family in families), *["benign"] * BENIGN_A_MONTH]
-        time = (_FIRST_MONTH + month).astype("datetime64[us]").item()
+        time = (_FIRST_MONTH + np.timedelta64(month, "M")).astype("datetime64[us]").item()
         apps = rng.random(chances.shape) < chances
         rows += [(time, "\n".join(names[app]), label) for app, label in zip(apps, labels, strict=True)]
     table = pl.DataFrame(rows, ["month", "features", "label"], orient="row")

@@ -56,6 +56,8 @@ from baserate.engine.workers.executor import InProcess
 from baserate.engine.workers.planning import Planner, comparison_of
 from baserate.engine.workers.predicting import new_source, read_new, score_new
 from baserate.engine.workers.protocol import Progress, WorkerFailed
+lazy from baserate.datasets.flows.export import FlowExport
+lazy from baserate.engine.pipeline.prepare import prepare_split
 
 __all__ = [
     "Comparison",
@@ -161,8 +163,6 @@ def predict(
 @lists_options
 def flows(capture: Source | str | Path | Sequence[str | Path], **options: Unpack[ReadingOptions]) -> pl.DataFrame:
     """Return what `baserate flows` writes: the flows of one or more captures, in the corrected CICIDS2017's columns."""
-    from baserate.datasets.flows.export import FlowExport
-
     refuse_unknown(options, ReadingOptions.__annotations__)
     if isinstance(capture, list | tuple) and capture:
         capture = Source(capture[0], more=tuple(capture[1:]))
@@ -175,8 +175,6 @@ def split(data: Data, *, repeat: int = 0, **options: Unpack[ExperimentOptions]) 
 
     Train elsewhere on the "train" rows, add a `score` for the others, and pass the frame to `compare`.
     """
-    from baserate.engine.pipeline.prepare import prepare_split
-
     refuse_unknown(options, ExperimentOptions.__annotations__)
     job = Arguments(data, options, allows_several=False).plan_one("majority", None, None, InProcess(None)).first
     split_data = prepare_split(job.repeated(IntParam(0, minimum=0).check("repeat", repeat)))

@@ -20,6 +20,7 @@ from baserate.engine.workers.config import ExecutorConfig
 from baserate.engine.workers.executor import Executor, InProcess
 from baserate.engine.workers.fits import run_fits
 from baserate.engine.workers.planning import PlannedRun, Planner, all_jobs
+lazy from baserate.engine.pipeline.external.inspection import inspect_object
 
 _EXECUTOR_OPTIONS = tuple(each.name for each in options_of(ExecutorConfig))
 
@@ -102,8 +103,6 @@ class Arguments:
     def _model(self, model: Any) -> tuple[str, ExternalModel | None]:
         if isinstance(model, str):
             return named_model(model)
-        from baserate.engine.pipeline.external.inspection import inspect_object
-
         name, external = inspect_object(model)
         return name, replace(
             external, frame_library=frame_library(self._frame), frame_columns=column_types(self._frame)

@@ -6,15 +6,12 @@ Light to import.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from baserate.datasets.common.options import option
 from baserate.datasets.common.params import FlagParam, NamesParam, TextParam
 from baserate.datasets.errors import InputError, unknown_name_error
 from baserate.engine.audit.checks import CHECKS, INFLATION, KINDS, PITFALLS
-
-if TYPE_CHECKING:
-    from baserate.engine.audit.findings import Finding
+lazy from baserate.engine.audit.findings import Finding
 
 
 @dataclass(frozen=True)

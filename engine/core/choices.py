@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from baserate.datasets.common.names import distinct_names
 from baserate.datasets.common.options import fields_from, option
@@ -17,9 +17,7 @@ from baserate.datasets.common.several import Several
 from baserate.datasets.source import Source
 from baserate.engine.core.deployment import Deployment
 from baserate.engine.core.experiment import PAPER_SCALERS, Experiment
-
-if TYPE_CHECKING:
-    from baserate.datasets.dataset import Dataset
+lazy from baserate.datasets.dataset import Dataset
 
 DATA = "data"  # the key in `varied` for the training data, which is no option
 USUAL_REPEATS = 5

@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
+lazy from joblib import cpu_count
+
 Progress = Callable[[str, float], None]  # takes a stage's name, and the fraction of it that is done
 COMPILING = "compiling (first run only)"  # the stage during which numba compiles
 
@@ -16,8 +18,6 @@ _progress: ContextVar[Progress] = ContextVar("progress", default=lambda stage, f
 
 
 def usable_cores(jobs: int | None = None) -> int:
-    from joblib import cpu_count  # respects affinity and cgroup quotas
-
     return min(cpu_count(), jobs) if jobs else cpu_count()
 
 

@@ -1,7 +1,7 @@
 """Encode a table's columns as a matrix of finite, scaled numbers."""
 
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
@@ -10,9 +10,7 @@ from baserate.datasets.common.names import distinct_names
 from baserate.datasets.dataset import gaps_in, is_ordinary
 from baserate.engine.core.parallel import blocks, in_parallel
 from baserate.engine.features.scalers import FIT_SCALER
-
-if TYPE_CHECKING:
-    from baserate.engine.core.split_data import SplitData
+lazy from baserate.engine.core.split_data import SplitData
 
 MAX_ONE_HOT = 64  # the most common categories get a column each; the rest are encoded as all zeros
 _BLOCK_CELLS = 1 << 19

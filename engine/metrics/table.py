@@ -1,5 +1,7 @@
 """The table of metrics. JSON, the views and the help all read it. Light to import."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING

@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 from scipy.spatial import cKDTree
+lazy from scipy.spatial.distance import cdist
 
 from baserate.datasets.common.kernels import kernel
 from baserate.engine.core.parallel import blocks, in_parallel, threads
@@ -58,8 +59,6 @@ def search_for(points: np.ndarray, power: Power) -> TreeSearch | FullScan:
 
 def _nearest_to_typical_ratio(points: np.ndarray) -> float:
     """A tree skips what is much farther than the nearest point. In many independent columns, little is."""
-    from scipy.spatial.distance import cdist
-
     sample = points[:: 1 + len(points) // _PROBED_POINTS]
     distances = cdist(sample[:: len(sample) // _PROBES], sample, "cityblock")
     nearest, typical = np.partition(distances, (1, len(sample) // 2), axis=1)[:, (1, len(sample) // 2)].T

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial import cKDTree
+lazy from scipy.spatial.distance import cdist
 
 from baserate.engine.core.duplicates import matrix_row_ids
 from baserate.engine.core.grouping import unique_first_seen
@@ -53,6 +54,4 @@ class NearestCentroid(MarginClassifier):
         self.centroids_ = csr_array((fractions, (y, np.arange(len(y))))) @ X
 
     def class_scores(self, X: np.ndarray) -> np.ndarray:
-        from scipy.spatial.distance import cdist
-
         return -cdist(X, self.centroids_)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy from imblearn.over_sampling import SMOTE, SMOTENC, RandomOverSampler
+lazy from imblearn.under_sampling import RandomUnderSampler
 
 from baserate.datasets.common.limits import format_size, free_memory
 from baserate.engine.core.failures import USE_FEWER_ROWS, TooLarge
@@ -42,9 +44,6 @@ def balanced(training: TrainingSet, task: str, method: str | None, seed: int, ta
         _check_memory(training, y)
     if method == "smote":
         return _smote(training, y, weights, seed % 2**31)
-    from imblearn.over_sampling import RandomOverSampler
-    from imblearn.under_sampling import RandomUnderSampler
-
     if method == "undersample":
         sampler, note = RandomUnderSampler(random_state=seed % 2**31), "Undersampled"
     else:
@@ -56,8 +55,6 @@ def balanced(training: TrainingSet, task: str, method: str | None, seed: int, ta
 
 
 def _smote(training: TrainingSet, y: np.ndarray, weights: np.ndarray, seed: int) -> TrainingData:
-    from imblearn.over_sampling import SMOTE, SMOTENC
-
     counts, X = np.bincount(y), training.encoder.matrix(training.unmerged_rows)
     # A class of one row has no neighbour to interpolate with, and stays as it is.
     wanted = {label: int(counts.max()) for label, count in enumerate(counts.tolist()) if 1 < count < counts.max()}

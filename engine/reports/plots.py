@@ -6,15 +6,15 @@ import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from matplotlib import rc_context
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
 
 from baserate.engine.reports.tables import plain_text
 from baserate.engine.views.values import Axis, Plot, Series, strip_controls
 from baserate.engine.views.zoom import zoomed
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _STYLE = {
     "svg.fonttype": "none",
@@ -47,8 +47,6 @@ def _metadata(file_format: str, command: str | None) -> dict[str, str | None]:
 
 @contextmanager
 def _paper_style() -> Iterator[None]:
-    from matplotlib import rc_context
-
     with rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph")  # the viewer's fonts draw the text
         yield
@@ -64,8 +62,6 @@ def as_image(plot: Plot, command: str = "", file_format: str = "svg") -> bytes:
 
 def as_figure(plot: Plot, axes: Axes | None = None) -> Figure:
     """Draw on these axes, or else on a new figure with its legend below. Return the figure."""
-    from matplotlib.figure import Figure
-
     names = [textwrap.fill(plain_text(series.name), _LEGEND_CHARACTERS) for series in plot.series]
     columns = max(1, _LEGEND_CHARACTERS // (max(map(len, names), default=0) + 6))
     rows = math.ceil(sum(1 + name.count("\n") for name in names) / columns)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from baserate.datasets.catalogue.entries import CATALOGUE
 from baserate.datasets.source import Source
@@ -12,9 +12,7 @@ from baserate.engine.studies.study import Page, ReportedValue, Study, StudyRepor
 from baserate.engine.views.values import View
 from baserate.engine.workers.executor import Executor
 from baserate.engine.workers.protocol import Progress, StopRequest, Task
-
-if TYPE_CHECKING:
-    from baserate.engine.views.reproduce import CommandContext
+lazy from baserate.engine.views.reproduce import CommandContext, source_arguments
 
 StudyEvent = Progress | Page | StudyStatus | StudyReport
 
@@ -86,8 +84,6 @@ class StudyState:
 
     def export_context(self) -> CommandContext:
         """Return the command that repeats the study, and the data that an export must never replace."""
-        from baserate.engine.views.reproduce import CommandContext, source_arguments
-
         source, values = self.settings.source, self.settings.options
         arguments = [argument for option in self.study.options for argument in option.arguments(values[option.name])]
         # With no path, a study reads a named dataset. A grid's path is the folder that holds them.

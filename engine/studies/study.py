@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from baserate.datasets.common.options import Option
 from baserate.datasets.errors import InputError, unknown_name_error
@@ -12,9 +12,8 @@ from baserate.datasets.source import Source
 from baserate.engine.core.imports import import_object
 from baserate.engine.views.citations import ARP
 from baserate.engine.views.values import Prose, View
-
-if TYPE_CHECKING:
-    from baserate.datasets.dataset import Dataset
+lazy from baserate.datasets.dataset import Dataset
+lazy from baserate.datasets.load import load
 
 # Each has a folder beside this module.
 STUDIES = ("dhooge", "mirai", "vuldeepecker", "authorship", "android", "label-noise", "ageing")
@@ -110,8 +109,6 @@ def _package(name: str) -> str:
 
 def load_dataset(source: Source, default_name: str, kinds: Sequence[Kind] = (), wanted: str = "") -> Dataset:
     """Read the source, or the named dataset if no path was given. `wanted` describes the kinds, for an error."""
-    from baserate.datasets.load import load
-
     dataset = load(source if source.name else replace(source, name=default_name))
     if kinds and dataset.kind not in kinds:
         raise InputError(f"{dataset.name} holds {dataset.kind.name}, not {wanted}.")

@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,11 +12,9 @@ from baserate.engine.metrics.table import METRICS
 from baserate.engine.models.registry import OWN_SOLVER, model_title, solver_of
 from baserate.engine.results.result import Result
 from baserate.engine.views.values import FRACTION_TICKS, Axis, Cell, Column, Tone
-
-if TYPE_CHECKING:
-    from baserate.engine.metrics.intervals import Interval
-    from baserate.engine.metrics.operating import Counts
-    from baserate.engine.results.evaluation import Evaluation
+lazy from baserate.engine.metrics.intervals import Interval
+lazy from baserate.engine.metrics.operating import Counts
+lazy from baserate.engine.results.evaluation import Evaluation
 
 DASH = "–"
 # Each mark has one meaning, wherever it shows.

@@ -7,16 +7,20 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from uuid import uuid4
+
+lazy from distributed import Queue, get_worker
+lazy from distributed.worker import thread_state
 
 from baserate.datasets.errors import InputError
 from baserate.engine.workers.executor import Executor
 from baserate.engine.workers.process import WorkerProcess
 from baserate.engine.workers.protocol import CANCELLED, Finished, Listener, Output, Progress, Task, WorkerEvent
-
-if TYPE_CHECKING:
-    from baserate.datasets.dataset import Dataset
+lazy from baserate.datasets.common.hashing import code_digest, library_versions
+lazy from baserate.datasets.dataset import Dataset
+lazy from baserate.engine.core.versions import SPECIAL_LIBRARIES, result_version
+lazy from baserate.engine.workers.message import TaskMessage
 
 CONNECT_SECONDS = 5
 _MAX_ATTEMPTS = 4
@@ -100,13 +104,9 @@ class Cluster(Executor):
             future.add_done_callback(lambda future: self._collect(task, future, attempt))
 
     def _open_queue(self, name: str) -> Any:
-        from distributed import Queue
-
         return Queue(name, self._client)
 
     def _submit_to_dask(self, task: Task, key: str) -> Any:
-        from baserate.engine.workers.message import TaskMessage
-
         message = TaskMessage.of(task)
         datasets = [self._scatter(dataset) for dataset in message.datasets.values()]
         arguments = (_versions(), message.pickled_task, task.is_generator, self._time_limit, *datasets)
@@ -156,9 +156,6 @@ class Cluster(Executor):
 
 def _versions() -> dict[str, str | None]:
     """Return the versions that must be the same here and on a Dask worker, since a result's id covers them."""
-    from baserate.datasets.common.hashing import code_digest, library_versions
-    from baserate.engine.core.versions import SPECIAL_LIBRARIES, result_version
-
     ours = code_digest("baserate.engine") + result_version(())
     return {"baserate or its libraries": ours, **library_versions(SPECIAL_LIBRARIES)}
 
@@ -170,11 +167,6 @@ def _run_on_dask_worker(
     time_limit: float | None,
     *datasets: Dataset,
 ) -> Finished:
-    from distributed import Queue, get_worker
-    from distributed.worker import thread_state
-
-    from baserate.engine.workers.message import TaskMessage
-
     for name, version in _versions().items():
         if version and versions[name] and version != versions[name]:  # an optional library may be absent on one side
             raise RuntimeError(f"a worker has another version of {name}. Install the same everywhere.")

@@ -11,6 +11,7 @@ from baserate.engine.core.parallel import usable_cores
 from baserate.engine.workers.executor import Executor
 from baserate.engine.workers.process import WorkerProcess
 from baserate.engine.workers.protocol import CANCELLED, Finished, Listener, Output, Priority, Progress, Task
+lazy from baserate.engine.workers.message import TaskMessage
 
 MAX_RUNNING = 8  # each worker costs an import and a few hundred megabytes
 _LARGE_TASK_THREADS = 8  # large fits take turns and share a matrix, rather than each hold their own
@@ -132,8 +133,6 @@ class Pool(Executor):
         return worker
 
     def _supervise(self, task: Task, run: _Running) -> None:
-        from baserate.engine.workers.message import TaskMessage
-
         def forward(event: Progress | Output) -> None:
             with self._lock:
                 if run.should_stop and not run.has_started:

@@ -14,16 +14,14 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO
 from uuid import uuid4
 from weakref import WeakSet
 
 from baserate.datasets.common.paths import log_folder, make_folder, open_private
 from baserate.engine.core.failures import USE_FEWER_ROWS, type_and_message
 from baserate.engine.workers.protocol import Finished, Output, Progress
-
-if TYPE_CHECKING:
-    from baserate.engine.workers.message import TaskMessage
+lazy from baserate.engine.workers.message import TaskMessage
 
 STOP_AFTER_CURRENT = None  # the message that asks for it
 PARENT_PATH = "BASERATE_PARENT_PATH"  # so that a worker finds any estimator that its parent can import

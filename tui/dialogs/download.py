@@ -16,6 +16,7 @@ from baserate.datasets.catalogue.entries import Release
 from baserate.engine.workers.protocol import StopRequest
 from baserate.tui.background import run_in_background
 from baserate.tui.dialogs.questions import Dialog
+lazy from baserate.engine.views.formatting import download_progress
 
 
 class DownloadDialog(Dialog[bool]):
@@ -42,8 +43,6 @@ class DownloadDialog(Dialog[bool]):
             yield True
 
     def _report_progress(self, stop: StopRequest, received: int, size: int | None) -> None:
-        from baserate.engine.views.formatting import download_progress
-
         if stop.now.is_set():
             raise CancelledError
         if time.monotonic() - self._reported_at > 0.25:

@@ -18,6 +18,7 @@ from baserate.engine.workers.protocol import StopRequest
 from baserate.tui.background import run_in_background
 from baserate.tui.dialogs.forms import Form
 from baserate.tui.dialogs.questions import Pick
+lazy from baserate.engine.reports.experiment_file import experiment_file_text
 
 _REPORT_LABEL = "The whole report, with methods and commands (.html)"
 _EXPERIMENT_FILE_LABEL = "An experiment file that runs all this again (.toml)"
@@ -79,8 +80,6 @@ def open_export_dialog(
 
 def _export_experiment_file(app: App[None], choices: Choices, deployment: Deployment) -> None:
     def write_file(path: Path, stop: StopRequest) -> Iterator[str]:
-        from baserate.engine.reports.experiment_file import experiment_file_text
-
         write(path, experiment_file_text(choices, deployment, path.parent).encode())
         yield f"Wrote {path.resolve()}"
 

@@ -14,6 +14,7 @@ from baserate.engine.views.values import Table
 from baserate.tui.render import notes_text, one_line, plain
 from baserate.tui.widgets.pickers import Checklist, DataTree
 from baserate.tui.widgets.views import ViewWidget
+lazy from baserate.datasets.readers.files import OPENABLE_SUFFIXES
 
 
 class Dialog[Answer](ModalScreen[Answer | None]):
@@ -159,8 +160,6 @@ class PickFile(Pick[str]):
         self._list_matches()
 
     def _list_matches(self) -> None:
-        from baserate.datasets.readers.files import OPENABLE_SUFFIXES
-
         folder, prefix = self._folder_and_prefix()
 
         def is_listed(path: Path) -> bool:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 
@@ -13,11 +12,19 @@ from baserate.engine.workers.protocol import StopRequest
 from baserate.tui.panes.base import ComparisonRequested, Pane, PaneRequested, PaneState
 from baserate.tui.panes.fpr_plots import FprPlots
 from baserate.tui.widgets.views import Grid, ViewWidget
-
-if TYPE_CHECKING:
-    from baserate.engine.audit.audit import Audit
-    from baserate.engine.reports.answer import Inflation
-    from baserate.engine.results.result import Result
+lazy from baserate.engine.audit.audit import Audit, all_check_codes
+lazy from baserate.engine.metrics.table import COMPARED_METRICS
+lazy from baserate.engine.reports.answer import (
+    Inflation,
+    Question,
+    answer_table,
+    describe_inflation,
+    describe_noise,
+    rivals_of,
+    weakest_class,
+)
+lazy from baserate.engine.results.result import Result
+lazy from baserate.engine.workers.extra_fits import AUTOMATIC_SECONDS
 
 _ROWS_FOR_PLOTS = 24
 _QUESTION_WIDTH = 22  # with the margins, and some room lost to wrapping
@@ -39,8 +46,6 @@ class AnswerPane(Pane):
         yield FprPlots()
 
     def draw_result(self, state: PaneState, result: Result) -> None:
-        from baserate.engine.reports.answer import answer_table
-
         ranked = [run.shown for run in state.ranked if run.shown]
         is_waiting = any(run.result is None for run in state.ranked)
         noise = _WAITING if is_waiting else self._noise(state)
@@ -57,18 +62,12 @@ class AnswerPane(Pane):
             plots.show(state)
 
     def _noise(self, state: PaneState) -> str:
-        from baserate.engine.metrics.table import COMPARED_METRICS
-
         needs_rule = state.rank_by and not COMPARED_METRICS[state.rank_by].from_curve
         deployment = state.deployment if needs_rule else Deployment()
         key = [run.result for run in state.ranked], state.rank_by, deployment
         return self.work.get(key, partial(_test_the_lead, state, deployment)) or self.work.problem or "Testing…"
 
     def _inflated_by(self, state: PaneState, result: Result, is_waiting: bool) -> Inflation:
-        from baserate.engine.audit.audit import all_check_codes
-        from baserate.engine.reports.answer import describe_inflation
-        from baserate.engine.workers.extra_fits import AUTOMATIC_SECONDS
-
         # The fast checks may refit the model once or twice.
         if state.job and not is_waiting and 2 * sum(result.seconds.values()) < AUTOMATIC_SECONDS:
             state.auditor.run_automatically(state.job, result, all_check_codes(fast_only=True))
@@ -84,8 +83,6 @@ class AnswerPane(Pane):
         return self._inflation[2]
 
     def on_data_table_row_selected(self, event: Grid.RowSelected) -> None:
-        from baserate.engine.reports.answer import Question, weakest_class
-
         event.stop()
         if not (self.state and self.state.result):
             return
@@ -105,9 +102,6 @@ class AnswerPane(Pane):
 
 def _test_the_lead(state: PaneState, deployment: Deployment, stop: StopRequest) -> Iterator[str]:
     """Repeat the best run and its rivals if that is quick, and say whether it beats them. Runs off the UI thread."""
-    from baserate.engine.reports.answer import describe_noise, rivals_of
-    from baserate.engine.workers.extra_fits import AUTOMATIC_SECONDS
-
     finished = {run.result: run for run in state.ranked if run.result and run.result.predictions}
     if not finished:
         return

@@ -1,7 +1,7 @@
 """The Audit tab: the verdict, the ladder, and the checks for the ten pitfalls."""
 
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -11,19 +11,29 @@ from baserate.engine.audit.checks import CHECKS, LADDER, LADDER_FALL
 from baserate.engine.views.values import Prose, View
 from baserate.tui.panes.base import Pane, PaneState, WhatIfRequested
 from baserate.tui.widgets.views import Grid, ViewWidget
-
-if TYPE_CHECKING:
-    from baserate.engine.audit.audit import Audit
-    from baserate.engine.audit.findings import Finding
-    from baserate.engine.results.result import Result
+lazy from baserate.engine.audit.audit import Audit, all_check_codes
+lazy from baserate.engine.audit.findings import Finding
+lazy from baserate.engine.audit.ladder_views import ladder_table, ladder_views, waterfall_table
+lazy from baserate.engine.audit.remedies import before_and_after_table, describe_changes, is_applied
+lazy from baserate.engine.audit.verdict import verdict_of
+lazy from baserate.engine.audit.views import (
+    checks_table,
+    count_by_status,
+    describe_finding,
+    finding_views,
+    findings_view,
+    overview_table,
+    verdict_prose,
+)
+lazy from baserate.engine.results.result import Result
+lazy from baserate.engine.views.reproduce import RunsContext
+lazy from baserate.tui.dialogs.evidence import EvidenceScreen
 
 _NEEDS_A_RUN = "An audit needs a finished run in the explorer."
 _QUICK_SECONDS = 2  # the ladder runs automatically if the model's run took less than this
 
 
 def _start_automatic_checks(state: PaneState, result: Result) -> None:
-    from baserate.engine.audit.audit import all_check_codes
-
     if state.job:
         state.auditor.run_automatically(state.job, result, all_check_codes(fast_only=True))
         if sum(result.seconds.values()) < _QUICK_SECONDS:
@@ -47,8 +57,6 @@ class LadderPane(Pane):
             yield ViewWidget(classes="ladder-notes")
 
     def draw_result(self, state: PaneState, result: Result) -> None:
-        from baserate.engine.audit.ladder_views import ladder_table, waterfall_table
-
         _start_automatic_checks(state, result)
         audit = state.auditor.audit(result)
         status = ""
@@ -71,8 +79,6 @@ class LadderPane(Pane):
             self.notify(_NEEDS_A_RUN)
 
     def views(self) -> list[View]:
-        from baserate.engine.audit.ladder_views import ladder_views
-
         state = self.state
         return ladder_views(state.auditor.audit(state.result), state.deployment) if state and state.result else []
 
@@ -98,8 +104,6 @@ class AuditPane(Pane):
         yield ViewWidget(classes="hint status")
 
     def draw_result(self, state: PaneState, result: Result) -> None:
-        from baserate.engine.audit.views import overview_table, verdict_prose
-
         _start_automatic_checks(state, result)
         if self.audit and self.audit.result.id != result.id:
             self._selected_code = None  # checks are sorted with findings first, so each run has its own order
@@ -123,8 +127,6 @@ class AuditPane(Pane):
     @property
     def _to_apply(self) -> Finding | None:
         """The finding whose option `f` applies: the selected one, or the one to act on first until the cursor moves."""
-        from baserate.engine.audit.verdict import verdict_of
-
         if not (self.audit and self.state and self.state.job):
             return None
         found = self._selected
@@ -133,8 +135,6 @@ class AuditPane(Pane):
         return found if found and found.what_if else None
 
     def _describe_selected_check(self) -> None:
-        from baserate.engine.audit.views import describe_finding
-
         found = self._selected
         # Any other check has its summary in the list.
         self.set_view("check-detail", Prose("", [describe_finding(found)]) if found and found.counts else None)
@@ -142,9 +142,6 @@ class AuditPane(Pane):
             self.set_view("status", Prose("", [self._status(self.audit, self.state)]))
 
     def _status(self, audit: Audit, state: PaneState) -> str:
-        from baserate.engine.audit.audit import all_check_codes
-        from baserate.engine.audit.views import count_by_status
-
         parts = [f"{count_by_status(audit, self._findings, brief=self.size.width < 140)}."]
         if state.auditor.is_busy:
             parts.append(f"{state.auditor.status}… x: cancel.")
@@ -165,8 +162,6 @@ class AuditPane(Pane):
 
     def run_checks(self, codes: Sequence[str] | None = None) -> None:
         """Queue these checks, or by default all of them."""
-        from baserate.engine.audit.audit import all_check_codes
-
         state = self.state
         if self.display and state and state.job and state.result:
             state.auditor.run(state.job, state.result, codes or all_check_codes())
@@ -175,11 +170,6 @@ class AuditPane(Pane):
             self.notify(_NEEDS_A_RUN)
 
     def on_data_table_row_selected(self, event: Grid.RowSelected) -> None:
-        from baserate.engine.audit.remedies import describe_changes
-        from baserate.engine.audit.views import finding_views
-        from baserate.engine.views.reproduce import RunsContext
-        from baserate.tui.dialogs.evidence import EvidenceScreen
-
         event.stop()
         code = self._selected_code = str(self.query_one(Grid).key)
         if not (self.audit and self.state):
@@ -208,9 +198,6 @@ class AuditPane(Pane):
 
     def _compare_if_applied(self, state: PaneState) -> None:
         """Show before and after, once the run with the applied option has finished."""
-        from baserate.engine.audit.remedies import before_and_after_table, is_applied
-        from baserate.tui.dialogs.evidence import EvidenceScreen
-
         if not self._applying:
             return
         found, before = self._applying
@@ -224,8 +211,6 @@ class AuditPane(Pane):
                 return
 
     def views(self) -> list[View]:
-        from baserate.engine.audit.views import checks_table, findings_view, verdict_prose
-
         if not (self.audit and self.state):
             return []
         return [

@@ -1,5 +1,7 @@
 """The base class of the tabs' views, the state that they draw from, and the messages that they post."""
 
+from __future__ import annotations
+
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -12,12 +14,12 @@ from baserate.engine.views.values import Prose, View
 from baserate.tui.auditor import Auditor
 from baserate.tui.background import LatestWork
 from baserate.tui.widgets.views import Grid, Redrawn, ViewWidget
+lazy from baserate.engine.views.rows import RowList, Selection
 
 if TYPE_CHECKING:
     from baserate.datasets.dataset import Dataset
     from baserate.engine.pipeline.job import Job
     from baserate.engine.results.result import Result
-    from baserate.engine.views.rows import RowList, Selection
     from baserate.engine.workers.extra_fits import ExtraFits
     from baserate.engine.workers.live_runs import Run
 

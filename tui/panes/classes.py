@@ -1,7 +1,6 @@
 """The Classes tab: recall per class, and the overall metrics."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.containers import Container, VerticalScroll
@@ -9,10 +8,9 @@ from textual.containers import Container, VerticalScroll
 from baserate.engine.core.deployment import Deployment
 from baserate.tui.panes.base import Pane, PaneState, RowsRequested
 from baserate.tui.widgets.views import Grid, ViewWidget
-
-if TYPE_CHECKING:
-    from baserate.engine.results.result import Result
-
+lazy from baserate.engine.results.result import Result
+lazy from baserate.engine.views import classes
+lazy from baserate.engine.views.rows import Selection
 
 _ROWS_FOR_METRICS = 16  # beyond those of the classes
 
@@ -26,8 +24,6 @@ class MetricsAndNotes(VerticalScroll, can_focus=False):
             yield ViewWidget(classes="about")
 
     def show(self, result: Result, deployment: Deployment) -> None:
-        from baserate.engine.views import classes
-
         metrics, notes = classes.metric_table(result, deployment), classes.run_notes(result)
         self.query_one(".metrics", ViewWidget).show(metrics)
         self.query_one(".about", ViewWidget).show(replace(notes, notes=[*metrics.notes, *notes.notes]))
@@ -62,8 +58,6 @@ class ClassesPane(Pane):
         yield MetricsAndNotes()
 
     def draw_result(self, state: PaneState, result: Result) -> None:
-        from baserate.engine.views import classes
-
         table = classes.class_table(result, state.deployment, bar_width=min(max(self.size.width - 105, 10), 50))
         self.query_one(Grid).show(table)
         self.set_hint(f"{table.notes[0]} Enter: its rows.", *table.notes[1:])
@@ -73,8 +67,6 @@ class ClassesPane(Pane):
             self.query_one(MetricsAndNotes).show(result, state.deployment)
 
     def on_data_table_row_selected(self, event: Grid.RowSelected) -> None:
-        from baserate.engine.views.rows import Selection
-
         event.stop()
         label = self.query_one(Grid).key
         if isinstance(label, int):

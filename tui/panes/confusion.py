@@ -1,6 +1,6 @@
 """The confusion matrix, as counts or as shares of each row."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -8,10 +8,9 @@ from textual.binding import Binding, BindingType
 from baserate.engine.views.values import View
 from baserate.tui.panes.base import EXPORT_WIDTH, Pane, PaneState, RowsRequested
 from baserate.tui.widgets.views import Grid, ViewWidget
-
-if TYPE_CHECKING:
-    from baserate.engine.results.result import Result
-    from baserate.engine.views.rows import Selection
+lazy from baserate.engine.results.result import Result
+lazy from baserate.engine.views.confusion import confusion_table
+lazy from baserate.engine.views.rows import Selection
 
 
 class ConfusionPane(Pane):
@@ -36,8 +35,6 @@ class ConfusionPane(Pane):
         yield ViewWidget(classes="hint")
 
     def draw_result(self, state: PaneState, result: Result) -> None:
-        from baserate.engine.views.confusion import confusion_table
-
         width = (self.size.width or self.app.size.width) - 1
         grid = self.query_one(Grid)
         is_first_draw = grid.table is None
@@ -47,8 +44,6 @@ class ConfusionPane(Pane):
         self._describe_cell()
 
     def views(self) -> list[View]:
-        from baserate.engine.views.confusion import confusion_table
-
         state = self.state
         if not (state and state.result):
             return []

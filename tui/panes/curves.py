@@ -1,7 +1,5 @@
 """The Curves tab: precision at low false-positive rates, the thresholds, ROC, and the scores."""
 
-from typing import TYPE_CHECKING
-
 from textual.app import ComposeResult
 from textual.containers import Horizontal, VerticalScroll
 
@@ -9,9 +7,12 @@ from baserate.engine.views.values import View
 from baserate.tui.panes.base import FprRequested, Pane, PaneState
 from baserate.tui.panes.fpr_plots import FprPlots, with_axis
 from baserate.tui.widgets.views import ViewWidget
-
-if TYPE_CHECKING:
-    from baserate.engine.results.result import Result
+lazy from baserate.engine.results.comparison import Comparison
+lazy from baserate.engine.results.result import Result
+lazy from baserate.engine.views import curves, low_fpr
+lazy from baserate.engine.views.curves import fpr_at_position
+lazy from baserate.engine.views.fpr_plots import low_fpr_plot, with_threshold
+lazy from baserate.engine.views.style import Style
 
 _ROWS_FOR_TABLE = 34
 
@@ -33,8 +34,6 @@ class LowFprPane(Pane):
         yield ViewWidget(classes="alarms")
 
     def draw_result(self, state: PaneState, result: Result) -> None:
-        from baserate.engine.views import low_fpr
-
         self.query_one(FprPlots).show(state)
         has_room = self.size.height >= _ROWS_FOR_TABLE
         self.query_one(".points").display = has_room
@@ -42,8 +41,6 @@ class LowFprPane(Pane):
         self.set_view("alarms", low_fpr.alarms(result, state.deployment))
 
     def views(self) -> list[View]:
-        from baserate.engine.views.fpr_plots import low_fpr_plot
-
         state = self.state
         return [*super().views(), low_fpr_plot(state.result, state.deployment)] if state and state.result else []
 
@@ -64,8 +61,6 @@ class ThresholdsPane(Pane):
         yield FprPlots(classes="tall-only")
 
     def draw_result(self, state: PaneState, result: Result) -> None:
-        from baserate.engine.views import low_fpr
-
         table = low_fpr.operating_table(result, state.deployment)
         self.set_view("points", table)
         self.set_hint(*table.notes, "A: the alerts that an analyst would get." if result.done.traffic else "")
@@ -90,11 +85,6 @@ class RocPane(Pane):
         yield ViewWidget(classes="hint")
 
     def draw_result(self, state: PaneState, result: Result) -> None:
-        from baserate.engine.results.comparison import Comparison
-        from baserate.engine.views import curves
-        from baserate.engine.views.fpr_plots import with_threshold
-        from baserate.engine.views.style import Style
-
         overlaid, style = Comparison.of(state.overlaid, state.deployment), Style.readable()
         roc = with_threshold(curves.roc_plot(overlaid, style, bands=1), result, state.deployment, shows_recall=True)
         self.set_view("roc", with_axis(roc, state))
@@ -119,17 +109,11 @@ class ScoresPane(Pane):
             yield ViewWidget(classes="plot reliability")
 
     def draw_result(self, state: PaneState, result: Result) -> None:
-        from baserate.engine.results.comparison import Comparison
-        from baserate.engine.views import curves
-        from baserate.engine.views.style import Style
-
         self.set_view("scores", curves.score_histogram(result, state.deployment))
         reliability = curves.reliability_plot(Comparison.of([result], state.deployment), Style.readable())
         self.set_view("reliability", reliability if reliability.series else None)
         self.query_one(".reliability").display = bool(reliability.series)
 
     def on_view_widget_pointed(self, event: ViewWidget.Pointed) -> None:
-        from baserate.engine.views.curves import fpr_at_position
-
         if self.state and self.state.result:
             self.post_message(FprRequested(fpr_at_position(self.state.result, event.x)))

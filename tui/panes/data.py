@@ -6,6 +6,7 @@ from textual.containers import VerticalScroll
 from baserate.engine.views.values import Prose
 from baserate.tui.panes.base import Pane, PaneState
 from baserate.tui.widgets.views import ViewWidget
+lazy from baserate.engine.views import data
 
 
 class DataPane(Pane):
@@ -25,8 +26,6 @@ class DataPane(Pane):
             yield ViewWidget(classes="about-test")
 
     def show(self, state: PaneState) -> None:
-        from baserate.engine.views import data
-
         self.state = state
         if state.dataset is None:
             self.set_view("about", Prose("", ["The data has not been read."]))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 
@@ -11,10 +10,17 @@ from baserate.engine.views.values import Table
 from baserate.engine.workers.protocol import StopRequest
 from baserate.tui.panes.base import NO_DATA, Pane, PaneState, RowListRequested
 from baserate.tui.widgets.views import Grid, ViewWidget
-
-if TYPE_CHECKING:
-    from baserate.engine.analysis.disagreement import Disagreement
-    from baserate.engine.results.result import Result
+lazy from baserate.engine.analysis.disagreement import Disagreement
+lazy from baserate.engine.analysis.slices import error_kinds
+lazy from baserate.engine.results.result import Result
+lazy from baserate.engine.views.errors import (
+    DisagreementKey,
+    SliceKey,
+    disagreement_row_list,
+    disagreement_table,
+    slices_table,
+)
+lazy from baserate.engine.views.rows import tested_row_list
 
 
 class SlicesPane(Pane):
@@ -31,9 +37,6 @@ class SlicesPane(Pane):
         yield ViewWidget(classes="hint")
 
     def draw_result(self, state: PaneState, result: Result) -> None:
-        from baserate.engine.analysis.slices import error_kinds
-        from baserate.engine.views.errors import slices_table
-
         grid, dataset, deployment = self.query_one(Grid), state.tested, state.deployment
         if dataset is None:
             grid.show(None)
@@ -49,9 +52,6 @@ class SlicesPane(Pane):
         self.set_hint(f"{table.notes[0]} Enter: its rows." if table else self.work.problem or "Searching…")
 
     def on_data_table_row_selected(self, event: Grid.RowSelected) -> None:
-        from baserate.engine.views.errors import SliceKey
-        from baserate.engine.views.rows import tested_row_list
-
         event.stop()
         key, state = self.query_one(Grid).key, self.state
         if isinstance(key, SliceKey) and state and state.result and state.tested and not self.work.is_busy:
@@ -73,9 +73,6 @@ class DisagreementsPane(Pane):
         yield ViewWidget(classes="hint")
 
     def draw_result(self, state: PaneState, result: Result) -> None:
-        from baserate.engine.analysis.disagreement import Disagreement
-        from baserate.engine.views.errors import disagreement_table
-
         grid = self.query_one(Grid)
         try:
             if len(state.overlaid) < 2:
@@ -94,8 +91,6 @@ class DisagreementsPane(Pane):
         self.set_hint(table.notes[0], "Enter: see them. Space pins a run as the other; j k choose this one.")
 
     def on_data_table_cell_selected(self, event: Grid.CellSelected) -> None:
-        from baserate.engine.views.errors import DisagreementKey, disagreement_row_list
-
         event.stop()
         key, dataset = self.query_one(Grid).cell_key, self.state.tested if self.state else None
         if dataset is None:

@@ -6,22 +6,21 @@ from textual.containers import Horizontal
 from baserate.engine.views.values import Plot
 from baserate.tui.panes.base import FprRequested, PaneState
 from baserate.tui.widgets.views import ViewWidget
+lazy from baserate.engine.results.comparison import Comparison
+lazy from baserate.engine.views.comparison import legend_labels
+lazy from baserate.engine.views.fpr_plots import overlaid_plots
+lazy from baserate.engine.views.style import Style
+lazy from baserate.engine.views.zoom import is_crowded, stretched
 
 _WIDTH_FOR_BOTH = 90
 
 
 def with_axis(plot: Plot, state: PaneState) -> Plot:
     """Stretch the axis near 1 if the best runs lie there, or do the opposite if the user has switched."""
-    from baserate.engine.views.zoom import is_crowded, stretched
-
     return stretched(plot) if is_crowded(plot) != state.is_axis_switched else plot
 
 
 def readable_labels(state: PaneState) -> list[str]:
-    from baserate.engine.results.comparison import Comparison
-    from baserate.engine.views.comparison import legend_labels
-    from baserate.engine.views.style import Style
-
     return legend_labels(Comparison.of(state.overlaid, state.deployment), Style.readable())
 
 
@@ -35,9 +34,6 @@ class FprPlots(Horizontal):
         yield ViewWidget(classes="plot")
 
     def show(self, state: PaneState) -> None:
-        from baserate.engine.views.fpr_plots import overlaid_plots
-        from baserate.engine.views.zoom import stretched
-
         self._state = state
         real, recall = overlaid_plots(state.overlaid, readable_labels(state), state.deployment)
         left, right = self.query(ViewWidget)

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
@@ -30,15 +29,19 @@ from baserate.tui.panes.tabs import PANES, TABS, tab_of
 from baserate.tui.render import plain
 from baserate.tui.widgets.tab_bar import TabBar
 from baserate.tui.widgets.views import Grid, Redrawn
-
-if TYPE_CHECKING:
-    from baserate.datasets.dataset import Dataset
-    from baserate.engine.pipeline.job import Job
-    from baserate.engine.results.comparison import Comparison
-    from baserate.engine.results.result import Result
-    from baserate.engine.views.rows import GroupSelection, RowList, Selection
-    from baserate.engine.workers.extra_fits import ExtraFits
-    from baserate.engine.workers.live_runs import Run
+lazy from baserate.datasets.dataset import Dataset
+lazy from baserate.engine.audit.driver import explain_row
+lazy from baserate.engine.pipeline.job import Job
+lazy from baserate.engine.results.comparison import Comparison
+lazy from baserate.engine.results.evaluation import evaluate
+lazy from baserate.engine.results.result import Result
+lazy from baserate.engine.views import formatting
+lazy from baserate.engine.views.leaderboard import leaderboard
+lazy from baserate.engine.views.low_fpr import next_target, target_for_test_fpr
+lazy from baserate.engine.views.rows import GroupSelection, RowList, Selection, tested_row_list
+lazy from baserate.engine.workers.extra_fits import ExtraFits
+lazy from baserate.engine.workers.live_runs import Run
+lazy from baserate.tui.dialogs.rows import RowsScreen
 
 
 def _likeness(run: Run, other: Run) -> int:
@@ -84,8 +87,6 @@ class ResultsPanel(Vertical):
 
     @cached_property
     def extra_fits(self) -> ExtraFits:
-        from baserate.engine.workers.extra_fits import ExtraFits
-
         return ExtraFits(self._executor)
 
     @property
@@ -143,8 +144,6 @@ class ResultsPanel(Vertical):
         if not self._runs:
             self.leaderboard.show(None)
             return
-        from baserate.engine.views.leaderboard import leaderboard
-
         table = leaderboard(list(self._runs.values()), self.deployment, *self._order)
         self.leaderboard.show(table, cursor_on=self._selected_id() or table.keys[0])
 
@@ -205,8 +204,6 @@ class ResultsPanel(Vertical):
 
     def _ranked_runs(self) -> list[Run]:
         """Return the runs best first, however the user has sorted the leaderboard."""
-        from baserate.engine.views.leaderboard import leaderboard
-
         table = self.leaderboard.table
         if self._order != (None, False):
             table = leaderboard(list(self._runs.values()), self.deployment)
@@ -227,9 +224,6 @@ class ResultsPanel(Vertical):
 
     def _captions(self, run: Run) -> tuple[list[str], list[str]]:
         """Return what to say about the selected run, most important first, and the base rate."""
-        from baserate.engine.results.evaluation import evaluate
-        from baserate.engine.views import formatting
-
         result = run.shown
         assert result
         # The header has the data's own marks.
@@ -256,8 +250,6 @@ class ResultsPanel(Vertical):
 
     def comparison(self) -> Comparison:
         """Return the runs that have a result or a preview, in the leaderboard's order."""
-        from baserate.engine.results.comparison import Comparison
-
         keys = self.leaderboard.table.keys if self.leaderboard.table else ()
         return Comparison.of(list(filter(None, (self._runs[str(key)].shown for key in keys))), self.deployment)
 
@@ -319,8 +311,6 @@ class ResultsPanel(Vertical):
             self.pane.move_cursor(event.cursor_on)
 
     def on_fpr_requested(self, event: FprRequested) -> None:
-        from baserate.engine.views.low_fpr import target_for_test_fpr
-
         result = self.run.shown if self.run else None
         if result and result.done.has_benign and result.done.test.curve.benign:
             deployment = self.deployment.with_rule(target_fpr=target_for_test_fpr(result, event.fpr))
@@ -355,17 +345,12 @@ class ResultsPanel(Vertical):
             self._show_row_list(self.run.shown, event.rows)
 
     def show_rows(self, result: Result, selection: Selection | GroupSelection, deployment: Deployment) -> None:
-        from baserate.engine.views.rows import tested_row_list
-
         if dataset := self._tested_dataset:
             self._show_row_list(result, tested_row_list(result, deployment, dataset, selection))
         else:
             self.notify(NO_DATA)
 
     def _show_row_list(self, result: Result, rows: RowList) -> None:
-        from baserate.engine.audit.driver import explain_row
-        from baserate.tui.dialogs.rows import RowsScreen
-
         refit = self.job(result)
         if len(rows.rows):
             explain = (lambda row, stop: explain_row(refit, result, row, self._executor, stop)) if refit else None
@@ -390,9 +375,6 @@ class ResultsPanel(Vertical):
         if not (result and result.done.has_benign):
             self.notify("A threshold needs a finished run with a benign class.")
             return
-        from baserate.engine.results.evaluation import evaluate
-        from baserate.engine.views.low_fpr import next_target
-
         target: float | None
         if direction:
             target = next_target(result, self.deployment, direction)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -19,11 +19,14 @@ from baserate.engine.workers.protocol import StopRequest
 from baserate.tui.dialogs.questions import Pick
 from baserate.tui.panes.base import NO_DATA, Pane, PaneState, RunRequested
 from baserate.tui.widgets.views import Grid, ViewWidget
-
-if TYPE_CHECKING:
-    from baserate.engine.results.repeats import RepeatedRun
-    from baserate.engine.results.result import Result
-    from baserate.engine.workers.live_runs import Run
+lazy from baserate.engine.models.registry import solver_of
+lazy from baserate.engine.results.repeats import RepeatedRun
+lazy from baserate.engine.results.result import Result
+lazy from baserate.engine.views.scaled_columns import distances_table, feature_table, has_distances, scalable_features
+lazy from baserate.engine.views.scaling import ScalingWhatIf
+lazy from baserate.engine.views.zoom import zoomed
+lazy from baserate.engine.workers.extra_fits import AUTOMATIC_SECONDS, with_scikit_learns_solver
+lazy from baserate.engine.workers.live_runs import Run
 
 _ROWS_FOR_PLOT = 9  # beyond those of the table and its notes
 _NO_FEATURES = "A file of scores has no features to scale."
@@ -60,8 +63,6 @@ class ScalingPane(Pane):
         yield ViewWidget(classes="plot")
 
     def show(self, state: PaneState) -> None:
-        from baserate.engine.views.zoom import zoomed
-
         self.state, runs = state, [run for run in state.runs if run.result]
         grid, ids = self.query_one(Grid), [run.id for run in state.runs]
         if not runs or (state.result and not state.result.features):
@@ -118,8 +119,6 @@ class ScalingPane(Pane):
 
 
 def _automatic_seconds() -> float:
-    from baserate.engine.workers.extra_fits import AUTOMATIC_SECONDS
-
     return AUTOMATIC_SECONDS
 
 
@@ -130,9 +129,6 @@ def _what_if(
 
     `budget` is the seconds that the fits may take in all, or None for no limit.
     """
-    from baserate.engine.models.registry import solver_of
-    from baserate.engine.workers.extra_fits import with_scikit_learns_solver
-
     known = {run.id for run in runs}
     others = [other for other in map(with_scikit_learns_solver, runs) if other and other.id not in known]
     rows: dict[tuple[str, str], list[Run]] = defaultdict(list)
@@ -159,8 +155,6 @@ def _what_if(
 
 
 def _shown(rows: dict[tuple[str, str], list[RepeatedRun]], metric: str | None, is_complete: bool) -> _Shown:
-    from baserate.engine.views.scaling import ScalingWhatIf
-
     what_if = ScalingWhatIf([run for row in rows.values() for run in row], metric)
     return _Shown(what_if.table(), what_if.plot(is_readable=True), is_complete)
 
@@ -179,8 +173,6 @@ class DistancesPane(Pane):
         yield ViewWidget(classes="hint")
 
     def draw_result(self, state: PaneState, result: Result) -> None:
-        from baserate.engine.views.scaled_columns import distances_table, has_distances
-
         dataset, table = state.dataset, None
         problem = NO_DATA if dataset is None else "Only a table's columns are scaled."
         if dataset and has_distances(result, dataset):
@@ -206,8 +198,6 @@ class FeaturePane(Pane):
             yield ViewWidget(classes="hint")
 
     def draw_result(self, state: PaneState, result: Result) -> None:
-        from baserate.engine.views.scaled_columns import feature_table
-
         features, table = self._features(), None
         if state.dataset and features and result.features:
             if self.feature not in features:
@@ -217,8 +207,6 @@ class FeaturePane(Pane):
         self.set_hint(f"{table.notes[0]} f: another feature." if table else "There is no column of numbers to scale.")
 
     def _features(self) -> list[str]:
-        from baserate.engine.views.scaled_columns import scalable_features
-
         return scalable_features(self.state.dataset) if self.state and self.state.dataset else []
 
     def action_pick_feature(self) -> None:

@@ -1,16 +1,14 @@
 """The scores of the parameter grid, and the metrics' vote for the best setting."""
 
-from typing import TYPE_CHECKING
-
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 
 from baserate.engine.views.values import Prose, View
 from baserate.tui.panes.base import EXPORT_WIDTH, Pane, PaneState
 from baserate.tui.widgets.views import ViewWidget
-
-if TYPE_CHECKING:
-    from baserate.engine.results.result import Result
+lazy from baserate.engine.models.grids import GRIDS
+lazy from baserate.engine.results.result import Result
+lazy from baserate.engine.views.tuning import grid_table, vote_table
 
 
 class TuningPane(Pane):
@@ -28,9 +26,6 @@ class TuningPane(Pane):
             yield ViewWidget(classes="heat-map")
 
     def draw_result(self, state: PaneState, result: Result) -> None:
-        from baserate.engine.models.grids import GRIDS
-        from baserate.engine.views.tuning import grid_table, vote_table
-
         vote = vote_table(result, result.tuning) if result.tuning else None
         grid = grid_table(result, result.tuning, self.size.width - 1) if result.tuning else None
         untuned = (
@@ -41,8 +36,6 @@ class TuningPane(Pane):
         self.set_view("hint", Prose("", [*vote.notes, *grid.notes] if vote and grid else [untuned]))
 
     def views(self) -> list[View]:
-        from baserate.engine.views.tuning import grid_table, vote_table
-
         result = self.state.result if self.state else None
         if not (result and result.tuning):
             return []

@@ -29,6 +29,20 @@ from baserate.tui.screens.results import ResultsScreen
 from baserate.tui.session import Opened, OpenFailed, RunsChanged, Session, SessionEvent
 from baserate.tui.widgets.header import Header
 from baserate.tui.widgets.pickers import CHECKLISTS, OPEN_A_FILE, Checklist, DataTree, Sidebar
+lazy from baserate.datasets.common import limits
+lazy from baserate.engine.pipeline.job import plan
+lazy from baserate.engine.workers.planning import MAX_FITS
+lazy from baserate.tui.dialogs.follow_ups import (
+    follow_up_for_error,
+    follow_up_for_labels,
+    follow_up_for_schedule,
+    with_flows_toggled,
+)
+lazy from baserate.tui.dialogs.forms import ParametersForm, SetUpForm
+lazy from baserate.tui.screens.comparison import ComparisonScreen
+lazy from baserate.tui.screens.history import HistoryScreen
+lazy from baserate.tui.screens.prediction import PredictionScreen
+lazy from baserate.tui.screens.study import StudyScreen
 
 _SECONDS_BETWEEN_REDRAWS = 0.25
 
@@ -149,8 +163,6 @@ class Explorer(ResultsScreen):
             self.action_compare()
 
     def _on_new_data(self, opened: Opened) -> None:
-        from baserate.tui.dialogs.follow_ups import follow_up_for_labels
-
         if follow_up := follow_up_for_labels(opened):
             follow_up.ask(self.app, self.choose)
 
@@ -174,8 +186,6 @@ class Explorer(ResultsScreen):
             self.notify(problem, severity="warning", timeout=15)
 
     def _on_open_failed(self, failure: OpenFailed) -> None:
-        from baserate.tui.dialogs.follow_ups import follow_up_for_error
-
         self.is_opening = False
         if self.opened:
             self.choices = self.opened.choices
@@ -238,16 +248,12 @@ class Explorer(ResultsScreen):
         PickFile().ask(self.app, self.open_data)
 
     def action_toggle_flows(self) -> None:
-        from baserate.tui.dialogs.follow_ups import with_flows_toggled
-
         if self.choices.base.data.flows or (self.opened and self.opened.dataset.kind.is_stream):
             self.choose(with_flows_toggled(self.choices), reread=True)
         else:
             self.notify("Only a capture can be read as flows. Press o to open one.")
 
     def action_label_by_schedule(self) -> None:
-        from baserate.tui.dialogs.follow_ups import follow_up_for_schedule
-
         follow_up_for_schedule(self.choices).ask(self.app, partial(self.choose, reread=True))
 
     def action_toggle_field(self, field: str, first: str, second: str) -> None:
@@ -258,11 +264,6 @@ class Explorer(ResultsScreen):
         self.change_experiment(**{field: second if current == first else first})
 
     def action_set_up(self) -> None:
-        from baserate.datasets.common import limits
-        from baserate.engine.pipeline.job import plan
-        from baserate.engine.workers.planning import MAX_FITS
-        from baserate.tui.dialogs.forms import SetUpForm
-
         def validate(choices: Choices) -> None:
             """Raise InputError while the form is open. New test data is checked later, once it is loaded."""
             limits.check_limit(MAX_FITS, choices.size, "fits in one sweep")
@@ -274,8 +275,6 @@ class Explorer(ResultsScreen):
         SetUpForm(self.choices, self.opened.dataset if self.opened else None, validate).ask(self.app, self.choose)
 
     def action_parameters(self) -> None:
-        from baserate.tui.dialogs.forms import ParametersForm
-
         if not self.results.run:
             self.notify("There is no run yet.")
             return
@@ -292,8 +291,6 @@ class Explorer(ResultsScreen):
         ParametersForm(experiment, self.choices.params.get(model, {})).ask(self.app, set_params)
 
     def action_compare(self) -> None:
-        from baserate.tui.screens.comparison import ComparisonScreen
-
         if not (self.opened and self.opened.dataset.kind.has_features):
             self.notify("There is no run to repeat.")
             return
@@ -304,8 +301,6 @@ class Explorer(ResultsScreen):
         self.app.push_screen(screen)
 
     def action_predict(self) -> None:
-        from baserate.tui.screens.prediction import PredictionScreen
-
         job = self.results.run.job if self.results.run else None
         if not job:
             self.notify("There is no run yet.")
@@ -351,8 +346,6 @@ class Explorer(ResultsScreen):
         self.change_experiment(tune=not self.choices.base.tune)
 
     def action_history(self) -> None:
-        from baserate.tui.screens.history import HistoryScreen
-
         self.app.push_screen(HistoryScreen(self.results.deployment, self._executor))
 
     def action_study(self) -> None:
@@ -360,8 +353,6 @@ class Explorer(ResultsScreen):
         Pick("Reproduce a published study", names).ask(self.app, self.open_study)
 
     def open_study(self, name: str) -> None:
-        from baserate.tui.screens.study import StudyScreen
-
         self.session.cancel()  # a study uses every core
         self.results.cancel()
         study, source = find_study(name), self.choices.base.data

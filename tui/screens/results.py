@@ -16,6 +16,11 @@ from baserate.tui.panes.audit import AuditPane, LadderPane
 from baserate.tui.panes.panel import ResultsPanel
 from baserate.tui.panes.tabs import PANES
 from baserate.tui.screens.keys import RESULT_KEYS
+lazy from baserate.engine.reports.overview import report_views
+lazy from baserate.engine.views.reproduce import RunsContext, repeat_command
+lazy from baserate.tui.dialogs.export import open_copy_dialog, open_export_dialog
+lazy from baserate.tui.dialogs.help import HelpDialog
+lazy from baserate.tui.screens.alerts import AlertsScreen
 
 
 class ResultsScreen(Screen[None]):
@@ -76,8 +81,6 @@ class ResultsScreen(Screen[None]):
         self.results.focus_pane()
 
     def action_alerts(self) -> None:
-        from baserate.tui.screens.alerts import AlertsScreen
-
         panel = self.results
         result = panel.run.shown if panel.run else None
         if not result:
@@ -99,10 +102,6 @@ class ResultsScreen(Screen[None]):
         dialog.ask(self.app, self.results.sort_by)
 
     def action_export(self) -> None:
-        from baserate.engine.reports.overview import report_views
-        from baserate.engine.views.reproduce import RunsContext
-        from baserate.tui.dialogs.export import open_export_dialog
-
         results, deployment = self.results.available_results(), self.results.deployment
         if not results:
             self.notify("There is no result to export yet.")
@@ -117,16 +116,11 @@ class ResultsScreen(Screen[None]):
         open_export_dialog(self.app, self.results.views(), report, RunsContext(results, deployment, audited, choices))
 
     def action_copy(self) -> None:
-        from baserate.engine.views.reproduce import repeat_command
-        from baserate.tui.dialogs.export import open_copy_dialog
-
         results = self.results.available_results()
         command = repeat_command(results[:1], self.results.deployment) if results else ""
         open_copy_dialog(self.app, self.results.views(), command)
 
     def action_help(self) -> None:
-        from baserate.tui.dialogs.help import HelpDialog
-
         pane = self.results.pane
         self.app.push_screen(
             HelpDialog(

@@ -1,5 +1,7 @@
 """The tour's stops. No number is hard-coded: each answer is computed from the runs on screen."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING

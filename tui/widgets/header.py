@@ -10,6 +10,7 @@ from textual.widgets import Static
 from baserate.engine.core.experiment import SPLITS, Experiment
 from baserate.tui.render import plain
 from baserate.tui.session import Opened
+lazy from baserate.engine.views.data import headline
 
 _BADGES = {"partial": "PARTIAL DATA", "simulated": "SIMULATED"}
 
@@ -27,8 +28,6 @@ class Header(Horizontal):
             self.show(*self._last_shown)
 
     def show(self, opened: Opened, experiments: Sequence[Experiment]) -> None:
-        from baserate.engine.views.data import headline
-
         self._last_shown = opened, experiments
         dataset, test_dataset, base = opened.dataset, opened.test_dataset, opened.choices.base
         provenances = sorted({data.provenance for data in (dataset, test_dataset) if data} - {"real"})

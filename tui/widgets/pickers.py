@@ -19,6 +19,8 @@ from baserate.engine.core.choices import Choices
 from baserate.engine.core.experiment import SCALERS
 from baserate.engine.models.registry import MODELS
 from baserate.tui.render import one_line, plain
+lazy from baserate.datasets.catalogue.locate import DataDirectory
+lazy from baserate.engine.views.catalogue import describe, entry_summary
 
 OPEN_A_FILE = ""  # used in place of a dataset name for the "Open a file…" entry
 _STATE_MARKS = {"fetch": " ↓", "by hand": " ?"}
@@ -58,9 +60,6 @@ class DataTree(Tree[str]):
         """Check in the background which datasets are on disk."""
 
         def scan() -> None:
-            from baserate.datasets.catalogue.locate import DataDirectory
-            from baserate.engine.views.catalogue import describe
-
             with suppress(InputError):  # the error is reported when a dataset is opened
                 directory = DataDirectory(self._data_dir)
                 entries = {name: describe(entry, directory) for name, entry in CATALOGUE.items()}
@@ -76,8 +75,6 @@ class DataTree(Tree[str]):
             self.post_message(self.NodeHighlighted(self.cursor_node))
 
     def description(self, name: str | None) -> str:
-        from baserate.engine.views.catalogue import entry_summary
-
         return entry_summary(self._entries[name]) if name in self._entries else ""
 
     def set_current(self, current: str) -> None:

@@ -19,6 +19,8 @@ from baserate.datasets.readers.packets.common import ROLES, TIME, TruncatedCaptu
 from baserate.datasets.readers.packets.packet_labels import CLASSES, PacketLabels
 from baserate.datasets.readers.schedule.labelling import label_by_schedule
 from baserate.datasets.source import Source
+lazy from baserate.datasets.readers.packets.dissection import dissect
+lazy from baserate.datasets.readers.packets.pcap import frames_in
 
 _PCAP_MAGICS = [bytes.fromhex(magic) for magic in ("a1b2c3d4", "a1b23c4d", "a1b2cd34")]
 _MAGICS = (*_PCAP_MAGICS, *(magic[::-1] for magic in _PCAP_MAGICS), b"\n\r\r\n")
@@ -120,9 +122,6 @@ def _packet_tables(file: InputFile, skipped: Counter[str]) -> Iterator[pl.DataFr
     if header:
         return tshark.read_fields(file.name, header, read_chunks(file), skipped)
     # dpkt and numba are slow to import, and every file that is opened passes through this module.
-    from baserate.datasets.readers.packets.dissection import dissect
-    from baserate.datasets.readers.packets.pcap import frames_in
-
     return (dissect(file.name, frames) for frames in frames_in(file.name, read_chunks(file)))
 
 

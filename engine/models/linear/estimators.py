@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
+lazy from sklearn import linear_model
+lazy from sklearn.svm import LinearSVC
 
 from baserate.engine.core.parallel import report
 from baserate.engine.models.base import MarginClassifier, margins_per_class
@@ -103,8 +105,6 @@ class LogisticRegression(_Linear):
     gives_log_odds = True
 
     def _scikit_learn_model(self) -> Any:
-        from sklearn import linear_model
-
         return linear_model.LogisticRegression(solver=self.solver)
 
 
@@ -112,6 +112,4 @@ class LinearSVM(_Linear):
     _loss = staticmethod(newton.squared_hinge)
 
     def _scikit_learn_model(self) -> Any:
-        from sklearn.svm import LinearSVC
-
         return LinearSVC()

@@ -1,6 +1,7 @@
 """An SVM with an RBF kernel: exact on small data, and a linear SVM on Nystroem features on larger data."""
 
 import numpy as np
+lazy from sklearn.svm import SVC
 
 from baserate.engine.core.parallel import blocks, in_parallel
 from baserate.engine.models.base import MarginClassifier, margins_per_class
@@ -38,8 +39,6 @@ class KernelSVM(MarginClassifier):
                 f"The exact kernel is used for up to {self.exact_up_to:,} distinct training rows."
             ]
         else:
-            from sklearn.svm import SVC
-
             self.exact_ = SVC(C=self.C, gamma=self.gamma_).fit(X, y, sample_weight=costs)
             self.notes_ = ["Exact kernel."]
 

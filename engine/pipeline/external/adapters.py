@@ -12,6 +12,7 @@ from scipy.sparse import csr_matrix, issparse
 from scipy.special import expit
 from sklearn.base import OutlierMixin, clone
 from sklearn.utils.metaestimators import available_if
+lazy import pandas as pd
 
 from baserate.datasets.errors import InputError, join_names
 from baserate.engine.core.external_model import ExternalModel
@@ -94,8 +95,6 @@ class ExternalEstimator:
         if issparse(X):
             return csr_matrix(X)  # more libraries take this than take csr_array
         if self._frame_library == "pandas":
-            import pandas as pd
-
             frame = pd.DataFrame(columns := named_columns(self._encoder, X))
             kept = {name: each for name, each in self._types.items() if not _loses_values(columns[name], each)}
             return frame.astype(kept) if kept else frame

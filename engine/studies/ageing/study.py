@@ -1,7 +1,6 @@
 """The ageing study: its options and its data. Light to import."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from baserate.datasets.catalogue.entries import CATALOGUE
 from baserate.datasets.common.options import Option, options_of
@@ -13,9 +12,8 @@ from baserate.engine.core.experiment import IMBALANCE, SCALERS, Experiment
 from baserate.engine.models.registry import ALL_MODELS
 from baserate.engine.studies.ageing import paper
 from baserate.engine.studies.study import Study, load_dataset
-
-if TYPE_CHECKING:
-    from baserate.datasets.dataset import Dataset
+lazy from baserate.datasets.catalogue.locate import DataDirectory
+lazy from baserate.datasets.dataset import Dataset
 
 UNITS = ("second", "minute", "hour", "day", "week", "month", "quarter", "year")
 _MODELS = tuple(dict.fromkeys(["linsvc", *ALL_MODELS]))
@@ -23,8 +21,6 @@ _SELECT = next(option for option in options_of(Experiment) if option.name == "se
 
 
 def _load_data(source: Source) -> Dataset:
-    from baserate.datasets.catalogue.locate import DataDirectory
-
     is_downloaded = not source.name and DataDirectory(source.data_dir).has(CATALOGUE[paper.DATASET])
     default = paper.DATASET if is_downloaded else paper.SIMULATED_DATASET
     dataset = load_dataset(source, default, STUDY.kinds, "rows that a classifier could learn from")

@@ -5,11 +5,10 @@ from baserate.datasets.common.params import FloatParam, IntParam
 from baserate.datasets.kinds import APPS
 from baserate.datasets.source import Source
 from baserate.engine.studies.study import Study
+lazy from baserate.engine.studies.android.data import load_data
 
 
 def _load_data(source: Source) -> object:
-    from baserate.engine.studies.android.data import load_data
-
     return load_data(source)
 
 

@@ -9,6 +9,7 @@ from baserate.datasets.errors import InputError
 from baserate.datasets.kinds import PACKETS
 from baserate.datasets.source import Source
 from baserate.engine.studies.study import Study, load_dataset
+lazy from baserate.datasets.catalogue.locate import DataDirectory
 
 WINDOW, FACTOR, TRAIN_PACKETS = 10, 1.5, 50_000  # the paper's
 AUTO = "auto"
@@ -16,8 +17,6 @@ AUTO = "auto"
 
 def _load_data(source: Source) -> object:
     """Return the capture, or None if there is none and the paper's counts are to be used."""
-    from baserate.datasets.catalogue.locate import DataDirectory
-
     is_asked_for = source.name or source.labels or source.attack_from is not None
     if not (is_asked_for or DataDirectory(source.data_dir).has(CATALOGUE["mirai"])):
         replace(source, name="The paper's capture").refuse_all_but((), "not here")

@@ -89,7 +89,9 @@ def test_a_run_on_real_flows_gives_the_twins_alerts(data):
 
 
 def test_a_gap_of_exactly_300_seconds_does_not_end_an_alert():
-    times = np.array([START, START + 300 * SECOND, START + 600 * SECOND + 1, "NaT"], "datetime64[us]")
+    times = np.array(
+        [START, START + 300 * SECOND, START + 600 * SECOND + np.timedelta64(1, "us"), "NaT"], "datetime64[us]"
+    )
     timeline = Timeline(times, np.zeros(4, int), np.zeros(4, int), np.ones(4), 600)
     assert timeline.alerts(np.ones(4, bool), 300).sizes.tolist() == [2, 1]
     assert len(timeline.alerts(np.zeros(4, bool), 300)) == 0

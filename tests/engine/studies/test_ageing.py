@@ -143,7 +143,7 @@ def test_the_period_follows_the_data_whatever_a_stray_date_says(hours, unit, fir
     timeline = make_timeline(as_dataset(frame), None, None)
     assert (timeline.unit, timeline.training[0].name) == (unit, first_name)
     assert len(timeline.training_rows) == pytest.approx(1_000, rel=0.15)
-    times[:3] = np.datetime64("2001-01-10"), np.datetime64("NaT"), np.datetime64("NaT")
+    times[:3] = np.datetime64("2001-01-10"), "NaT", "NaT"
     strayed = make_timeline(as_dataset(frame.with_columns(timestamp=times)), None, None)
     assert (strayed.unit, strayed.untimed) == (unit, 2)
 

@@ -3,6 +3,7 @@
 import re
 
 import polars as pl
+lazy import arff
 
 from baserate.datasets.common import limits
 from baserate.datasets.common.names import distinct_names
@@ -28,8 +29,6 @@ def is_arff(start: bytes) -> bool:
 
 
 def read_arff(file: InputFile, source: Source) -> RawTable:
-    import arff
-
     text = file.text().decode()
     attributes = list(_ATTRIBUTE.finditer(text))
     limits.check_limit(limits.MAX_COLUMNS, len(attributes), f"columns in {file.name}")

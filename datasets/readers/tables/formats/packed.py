@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
+lazy from python_calamine import CalamineError, CalamineWorkbook
 
 from baserate.datasets.common import limits
 from baserate.datasets.common.names import distinct_names
@@ -64,8 +65,6 @@ def _cells_spanned(archive: zipfile.ZipFile) -> int:
 
 def _read_workbook(name: str, data: bytes, source: Source) -> list[RawTable]:
     """Read each sheet that holds a table. It is converted to CSV, whose reader finds the header below any title."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         contents = {

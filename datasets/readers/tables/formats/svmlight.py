@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import polars as pl
+lazy from sklearn.datasets import load_svmlight_file
 
 from baserate.datasets.common import limits
 from baserate.datasets.errors import InputError
@@ -21,8 +22,6 @@ def is_svmlight(start: bytes) -> bool:
 
 
 def read_svmlight(file: InputFile, source: Source) -> RawTable:
-    from sklearn.datasets import load_svmlight_file
-
     text = file.text(source.read_every)
     try:
         X, y = load_svmlight_file(io.BytesIO(text), zero_based=True)
