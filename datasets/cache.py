@@ -24,12 +24,12 @@ from xxhash import xxh3_64_intdigest as checksum
 
 from baserate.datasets.common.hashing import reader_version
 from baserate.datasets.common.paths import cache_folder, remove_stale_temp_files, write_in_home
+from baserate.datasets.common.spill import append_aligned
 from baserate.datasets.dataset import Dataset, File
 from baserate.datasets.errors import InputError
 from baserate.datasets.kinds import KINDS
 
 _TRAILER = struct.Struct("<QQ")
-_ALIGNMENT = 64
 _DEFAULT_LIMIT_GB = 10.0
 _MIN_CODED_ROWS = 50_000
 _MAX_FILES_PER_SOURCE = 2  # one source gets a cache file for each set of options that it is read with
@@ -67,7 +67,7 @@ def write(dataset: Dataset, path: Path, sources: Sequence[Path]) -> None:
     """Write the dataset to a cache file. `sources` are the files or folders that it was read from."""
     numbers = [name for name, dtype in dataset.table.schema.items() if dtype.is_numeric()]
     others = io.BytesIO()
-    pl.DataFrame([_as_codes(column) for column in dataset.table.drop(numbers)]).write_ipc(others)
+    pl.DataFrame([_as_codes(column) for column in dataset.table if not column.dtype.is_numeric()]).write_ipc(others)
     index: dict[str, Any] = {name: getattr(dataset, name) for name in _JSON_FIELDS}
     index |= {"version": reader_version(), "fingerprint": dataset.fingerprint, "classes": dataset.classes}
     index["kind"] = dataset.kind.name
@@ -91,10 +91,8 @@ def _as_codes(column: pl.Series) -> pl.Series:
 
 def _append_block(file: BinaryIO, values: np.ndarray) -> dict[str, Any]:
     """Append an array at an aligned offset, and return its entry for the index."""
-    file.write(bytes(-file.tell() % _ALIGNMENT))
-    block = {"at": file.tell(), "count": len(values), "dtype": values.dtype.str, "sum": checksum(values.data)}
-    file.write(values.data)
-    return block
+    offset = append_aligned(file, values)
+    return {"at": offset, "count": len(values), "dtype": values.dtype.str, "sum": checksum(values.data)}
 
 
 def read(path: Path, fingerprint: str, *, verify: bool = True) -> Dataset | None:
@@ -139,7 +137,7 @@ def has_fingerprint(path: Path, fingerprint: str) -> bool:
 def _map_file(path: Path) -> tuple[mmap.mmap, dict[str, Any]]:
     """Memory-map a cache file, and return the mapping with its verified index."""
     with path.open("rb") as file:
-        memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ, trackfd=False)
     length, expected = _TRAILER.unpack(memory[-_TRAILER.size :])
     text = memory[-_TRAILER.size - min(length, len(memory)) : -_TRAILER.size]
     if checksum(text) != expected:

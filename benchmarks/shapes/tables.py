@@ -62,4 +62,4 @@ def write_shapes(inputs: Inputs, folder: Path) -> Iterator[Shape]:
         for rows in (small, 10 * small):
             path = folder / f"{make.__name__}-{rows}.csv"
             make(rows, np.random.default_rng(0)).write_csv(path, float_precision=6)
-            yield Shape(make.__name__, path, make is categories, "multi" if make is classes else "binary")
+            yield Shape(make.__name__, path, make is categories, "multiclass" if make is classes else "binary")

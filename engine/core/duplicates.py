@@ -1,6 +1,7 @@
 """Find duplicate rows. Rows are compared by a 64-bit hash of their exact values."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -64,8 +65,11 @@ def row_hashes(table: pl.DataFrame) -> np.ndarray:
     return np.concatenate(in_parallel(hash_block, blocks(len(table), 1 << 16)))
 
 
-def matrix_row_ids(matrix: np.ndarray) -> np.ndarray:
-    """Return an id for each row of a matrix. Equal rows get the same id."""
+def matrix_row_ids(matrix: Any) -> np.ndarray:
+    """Return an id for each row of a matrix. Equal rows get the same id. A CSR matrix must store no zeros."""
+    if not isinstance(matrix, np.ndarray):
+        cells = _hash_columns([matrix.indices + 1, matrix.data], matrix.nnz)
+        return factorize(np.diff(np.cumulative_sum(cells, include_initial=True)[matrix.indptr]))
 
     def hash_block(block: slice) -> np.ndarray:
         return _hash_columns(matrix[block].T, block.stop - block.start)

@@ -40,6 +40,15 @@ def stage(name: str, fraction: float) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def portion(name: str, start: float, stop: float) -> Iterator[None]:
+    """Report the progress of the code inside as this part of a stage."""
+    outer = _progress.get()
+    outer(name, start)
+    with parallel_config(threads(), lambda _, fraction: outer(name, start + fraction * (stop - start))):
+        yield
+
+
 def quietly() -> AbstractContextManager[None]:
     return parallel_config(threads(), lambda stage, fraction: None)
 

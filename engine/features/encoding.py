@@ -39,14 +39,14 @@ class NumericEncoder:
             column = column.gather(training).unique().sort().search_sorted(column)
         elif column.dtype.is_temporal():
             column = column.dt.epoch("us") / 1e6
-        self._values = column.to_numpy()  # does not copy a column that is memory-mapped from the cache
+        self.values = column.to_numpy()  # does not copy a column that is memory-mapped from the cache
         self._fill: dict[str, Any] = {}
         if gaps_in(column):
             # An infinite rate means a very high rate, so impute the training maximum rather than the median.
-            values = self._values.take(training)
+            values = self.values.take(training)
             finite = values[is_ordinary(values)] if is_ordinary(values).any() else np.zeros(1)
             self._fill = {"nan": np.median(finite), "neginf": finite.min(), "posinf": finite.max()}
-        self._scale = None if scaler == "none" else FIT_SCALER[scaler](self._impute(self._values.take(training)))
+        self._scale = None if scaler == "none" else FIT_SCALER[scaler](self._impute(self.values.take(training)))
 
     def _impute(self, values: np.ndarray) -> np.ndarray:
         values = values.astype(np.float64, copy=False)
@@ -56,7 +56,10 @@ class NumericEncoder:
         return values
 
     def encode(self, rows: np.ndarray) -> np.ndarray:
-        return self.encode_values(self._values.take(rows))
+        return self.encode_values(self.values.take(rows))
+
+    def is_set(self, rows: np.ndarray | slice) -> np.ndarray:
+        return self.values[rows] != 0
 
     def encode_values(self, values: np.ndarray) -> np.ndarray:
         """Impute and scale raw values. May modify `values` in place."""
@@ -71,10 +74,13 @@ class OneHot:
         known = counts.sort("count", "name", descending=[True, False])["name"].head(MAX_ONE_HOT)
         self.categories: list[str] = known.to_list()
         self.width = len(known)
-        self._codes = column.replace_strict(known, range(self.width), default=-1, return_dtype=pl.Int8).to_numpy()
+        self.codes = column.replace_strict(known, range(self.width), default=-1, return_dtype=pl.Int8).to_numpy()
 
     def encode(self, rows: np.ndarray) -> np.ndarray:
-        return self._codes.take(rows) == np.arange(self.width, dtype=np.int8)[:, None]
+        return self.codes.take(rows) == np.arange(self.width, dtype=np.int8)[:, None]
+
+    def is_set(self, rows: np.ndarray | slice) -> np.ndarray:
+        return self.codes[rows] >= 0
 
 
 class TextCodes:
@@ -111,13 +117,14 @@ class TableEncoder:
             return OneHot(column, training) if is_category else NumericEncoder(column, training, scaler)
 
         if len(training) > _BLOCK_ROWS:
-            self._encodings = in_parallel(fit, table.get_columns())
+            self.encodings = in_parallel(fit, table.get_columns())
         else:
-            self._encodings = [fit(column) for column in table]
-        ends = np.cumsum([encoding.width for encoding in self._encodings]).tolist()
+            self.encodings = [fit(column) for column in table]
+        ends = np.cumsum([encoding.width for encoding in self.encodings]).tolist()
         # For each table column, its slice of the matrix's columns.
         self.spans = dict(zip(table.columns, map(slice, [0, *ends[:-1]], ends, strict=True), strict=True))
         self.width: int = ends[-1]
+        self.row_count = len(table)
 
     def name(self, column: int) -> str:
         return next(name for name, span in self.spans.items() if column < span.stop)
@@ -125,13 +132,13 @@ class TableEncoder:
     @property
     def text_columns(self) -> list[int]:
         """The matrix columns that hold the codes of text."""
-        pairs = zip(self._encodings, self.spans.values(), strict=True)
+        pairs = zip(self.encodings, self.spans.values(), strict=True)
         return [span.start for encoding, span in pairs if isinstance(encoding, TextCodes)]
 
     def named_columns(self, matrix: np.ndarray) -> list[tuple[str, np.ndarray]]:
         """Return each column of the matrix with its name. A one-hot column is called like `proto=tcp`."""
         named: list[tuple[str, np.ndarray]] = []
-        for encoding, (name, span) in zip(self._encodings, self.spans.items(), strict=True):
+        for encoding, (name, span) in zip(self.encodings, self.spans.items(), strict=True):
             if isinstance(encoding, OneHot):
                 named += zip((f"{name}={each}" for each in encoding.categories), matrix[:, span].T, strict=True)
             elif isinstance(encoding, TextCodes):
@@ -143,7 +150,7 @@ class TableEncoder:
     def altered(self, matrix: np.ndarray, numbers: Mapping[str, np.ndarray]) -> np.ndarray:
         """Return a copy of `matrix` with the named numeric columns replaced by the encoding of these raw values."""
         matrix = matrix.copy()
-        for encoding, (name, span) in zip(self._encodings, self.spans.items(), strict=True):
+        for encoding, (name, span) in zip(self.encodings, self.spans.items(), strict=True):
             if name in numbers and isinstance(encoding, NumericEncoder):
                 matrix[:, span.start] = encoding.encode_values(numbers[name].copy())
         return matrix
@@ -153,7 +160,7 @@ class TableEncoder:
 
         def fill(block: slice) -> None:
             by_column = np.empty((self.width, block.stop - block.start))
-            for encoding, span in zip(self._encodings, self.spans.values(), strict=True):
+            for encoding, span in zip(self.encodings, self.spans.values(), strict=True):
                 by_column[span] = encoding.encode(rows[block])
             matrix[block] = by_column.T
 

@@ -37,11 +37,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 raise ValueError("sample_weight must have one non-negative number per row, and not be all zero.")
             if not weights.all():
                 X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+        self._fit(X, self._encode_classes(y), weights, **fit_params)
+        return self
+
+    def _encode_classes(self, y: np.ndarray) -> np.ndarray:
         self.classes_ = np.unique(y)
         if len(self.classes_) < 2:
             raise ValueError("The training rows have only one class; a classifier needs at least two.")
-        self._fit(X, np.searchsorted(self.classes_, y), weights, **fit_params)
-        return self
+        return np.searchsorted(self.classes_, y)
 
     def predict(self, X: Any) -> np.ndarray:
         scores = self._validate_and_score(X)

@@ -10,7 +10,7 @@ from baserate.datasets.common.kernels import kernel
 from baserate.engine.core.parallel import blocks, in_parallel, threads
 
 Power = Literal[1, 2]  # 1 is the Manhattan distance, and 2 the Euclidean
-_BLOCK_POINTS = 128  # their columns stay in the processor's cache while a block of queries passes over them
+BLOCK_POINTS = 128  # their columns stay in the processor's cache while a block of queries passes over them
 _COLUMNS_AT_ONCE = 4
 _PROBES, _PROBED_POINTS = 12, 20_000
 _MIN_POINTS_TO_SCAN = 1_000
@@ -29,7 +29,7 @@ class TreeSearch:
         def query_block(block: slice) -> None:
             nearest[order[block]] = self._tree.query(X[order[block]], list(range(1, k + 1)), p=self._power)[1]
 
-        in_parallel(query_block, blocks(len(X), 512))
+        in_parallel(query_block, blocks(len(X), 512), "scoring")
         return nearest
 
 
@@ -38,8 +38,8 @@ class FullScan:
 
     def __init__(self, points: np.ndarray, power: Power) -> None:
         self._count, self._power = len(points), power
-        padded = np.pad(_with_padded_columns(points), ((0, -len(points) % _BLOCK_POINTS), (0, 0)))
-        self._blocks = np.ascontiguousarray(padded.reshape(-1, _BLOCK_POINTS, padded.shape[1]).swapaxes(1, 2))
+        padded = np.pad(_with_padded_columns(points), ((0, -len(points) % BLOCK_POINTS), (0, 0)))
+        self._blocks = np.ascontiguousarray(padded.reshape(-1, BLOCK_POINTS, padded.shape[1]).swapaxes(1, 2))
 
     def nearest(self, X: np.ndarray, k: int) -> np.ndarray:
         nearest = np.zeros((len(X), k), np.intp)
@@ -47,7 +47,7 @@ class FullScan:
         def query_block(block: slice) -> None:
             _scan(self._blocks, self._count, _with_padded_columns(X[block]), self._power == 2, nearest[block])
 
-        in_parallel(query_block, blocks(len(X), 256))
+        in_parallel(query_block, blocks(len(X), 256), "scoring")
         return nearest
 
 
@@ -72,23 +72,29 @@ def _with_padded_columns(X: np.ndarray) -> np.ndarray:
 @kernel
 def _scan(point_blocks: np.ndarray, count: int, queries: np.ndarray, is_squared: bool, nearest: np.ndarray) -> None:
     """Fill each row of `nearest`, nearest first."""
-    best, distances = np.full(nearest.shape, np.inf), np.empty(_BLOCK_POINTS)
+    best, distances = np.full(nearest.shape, np.inf), np.empty(BLOCK_POINTS)
     for number in range(len(point_blocks)):
-        start, columns = number * _BLOCK_POINTS, point_blocks[number].ravel()
+        start, columns = number * BLOCK_POINTS, point_blocks[number].ravel()
         for row in range(len(queries)):
             _measure(columns, queries[row], is_squared, distances)
-            limit, closer = best[row, -1], 0
-            for point in range(_BLOCK_POINTS):  # counting is vectorised, and most blocks hold no closer point
-                closer += distances[point] < limit
-            for point in range(min(_BLOCK_POINTS, count - start) if closer else 0):
-                _insert(best[row], nearest[row], distances[point], start + point)
+            keep_nearest(distances, start, min(BLOCK_POINTS, count - start), best[row], nearest[row])
+
+
+@kernel
+def keep_nearest(distances: np.ndarray, first: int, count: int, best: np.ndarray, nearest: np.ndarray) -> None:
+    """Update one query's nearest points and their `best` distances from a block of `count` points."""
+    limit, closer = best[-1], 0
+    for point in range(BLOCK_POINTS):  # counting is vectorised, and most blocks hold no closer point
+        closer += distances[point] < limit
+    for point in range(count if closer else 0):
+        _insert(best, nearest, distances[point], first + point)
 
 
 @kernel
 def _measure(columns: np.ndarray, query: np.ndarray, is_squared: bool, distances: np.ndarray) -> None:
     """The indices are unsigned, because a check for negative ones would keep the loop from being vectorised."""
     distances[:] = 0
-    size = np.uintp(_BLOCK_POINTS)
+    size = np.uintp(BLOCK_POINTS)
     for first in range(0, len(query), _COLUMNS_AT_ONCE):
         q0, q1, q2, q3 = query[first], query[first + 1], query[first + 2], query[first + 3]
         start = np.uintp(first) * size

@@ -1,14 +1,18 @@
 """Distance-based classifiers: k-nearest neighbours and nearest centroid."""
 
+from typing import Any
+
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, issparse
 from scipy.spatial import cKDTree
 lazy from scipy.spatial.distance import cdist
 
 from baserate.engine.core.duplicates import matrix_row_ids
 from baserate.engine.core.grouping import unique_first_seen
 from baserate.engine.models.base import MarginClassifier, ProbabilisticClassifier
-from baserate.engine.models.neighbour_search import search_for
+from baserate.engine.models.distances import dense, squared_distances
+from baserate.engine.models.neighbour_search import Power, search_for
+from baserate.engine.models.sparse_search import SparseScan
 
 
 class NearestNeighbours(ProbabilisticClassifier):
@@ -17,21 +21,30 @@ class NearestNeighbours(ProbabilisticClassifier):
     Duplicate training rows become one point, which votes in proportion to their labels.
     """
 
+    accepts_sparse = True
+
     def __init__(self, n_neighbors: int = 1, metric: str = "manhattan"):
         self.n_neighbors = n_neighbors
         self.metric = metric
 
-    def _fit(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
-        # Sort the rows with a coarse k-d tree, so that close rows are adjacent in memory. This halves the later work.
-        order = cKDTree(X, leafsize=128, compact_nodes=False, balanced_tree=False).indices
+    def _fit(self, X: Any, y: np.ndarray, weights: np.ndarray) -> None:
+        order = np.arange(len(y))
+        if issparse(X):
+            X = csr_array(X, copy=True)
+            X.sum_duplicates()
+            X.eliminate_zeros()
+        else:  # a coarse k-d tree puts close rows next to each other in memory, which halves the later work
+            order = cKDTree(X, leafsize=128, compact_nodes=False, balanced_tree=False).indices
         first, point = unique_first_seen(matrix_row_ids(X)[order])
         y, weights = y[order], weights[order]
         self.weights_ = np.bincount(point, weights)
         self.proba_ = csr_array((weights / self.weights_[point], (point, y)))
-        self.search_ = search_for(X[order[first]], 1 if self.metric == "manhattan" else 2)
+        power: Power = 1 if self.metric == "manhattan" else 2
+        self.search_ = SparseScan(X[first], power) if issparse(X) else search_for(X[order[first]], power)
 
     def find_neighbours(self, X: np.ndarray) -> np.ndarray:
         """Return the indices of each row's nearest distinct training points, nearest first."""
+        X = csr_array(X) if isinstance(self.search_, SparseScan) else dense(X)
         return self.search_.nearest(X, min(self.n_neighbors, len(self.weights_)))
 
     def vote(self, neighbours: np.ndarray, k: int) -> np.ndarray:
@@ -49,9 +62,11 @@ class NearestNeighbours(ProbabilisticClassifier):
 class NearestCentroid(MarginClassifier):
     """A class's margin is the negative Euclidean distance to its mean."""
 
+    accepts_sparse = True
+
     def _fit(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
         fractions = weights / np.bincount(y, weights)[y]
-        self.centroids_ = csr_array((fractions, (y, np.arange(len(y))))) @ X
+        self.centroids_ = dense(csr_array((fractions, (y, np.arange(len(y))))) @ X)
 
     def class_scores(self, X: np.ndarray) -> np.ndarray:
-        return -cdist(X, self.centroids_)
+        return -np.sqrt(squared_distances(X, self.centroids_)) if issparse(X) else -cdist(X, self.centroids_)

@@ -21,10 +21,10 @@ class Model:
     about: str = ""  # if its title does not say enough
     ignores_scale: bool = False
     cost: int = 5  # rough rank of running time, to order a queue
-    extra_bytes_per_row: int = 200  # beyond the matrix itself, to estimate memory
     under_paper: Mapping[str, Value] = field(default_factory=dict)  # other defaults under the paper's protocol
     is_external: bool = False  # the user's own or a third party's estimator
-    accepts_sparse: bool = False
+    accepts_sparse: bool = False  # features such as terms, of which there may be millions
+    takes_sparse_tables: bool = False  # it takes a SparseTable, and its answers do not depend on the origin
     merges_duplicates: bool = True  # it treats a weight as that many copies, so equal rows can be given once
     is_detector: bool = False  # it learns from benign rows alone
     features: str | None = None  # its default feature set, if the data has that
@@ -93,7 +93,6 @@ MODELS = {
             "metric": ChoiceParam("manhattan", choices=("manhattan", "euclidean")),
         },
         cost=9,
-        extra_bytes_per_row=800,
     ),
     "ncentroid": Model("Nearest centroid", f"{_HERE}.neighbours:NearestCentroid", cost=1),
     "linsvc": Model(
@@ -110,7 +109,6 @@ MODELS = {
             "exact_up_to": IntParam(3_000, minimum=0),
         },
         cost=8,
-        extra_bytes_per_row=1_400,
         under_paper={"gamma": "auto"},
     ),
     "binlr": Model(
@@ -202,6 +200,7 @@ MODELS = {
     ),
 }
 ALL_MODELS = tuple(MODELS)[: list(MODELS).index("majority")]  # baselines and special models follow them
+MODELS |= {name: replace(MODELS[name], takes_sparse_tables=True) for name in (*ALL_MODELS, "majority", "stump")}
 
 
 def find_model(name: str) -> Model:
@@ -224,7 +223,7 @@ def model_title(experiment: Experiment) -> str:
 def model_of(experiment: Experiment) -> Model:
     model = find_model(experiment.model)
     if solver_of(experiment) != OWN_SOLVER:  # where these solvers stop depends on the number of rows
-        return replace(model, merges_duplicates=False, cost=8, extra_bytes_per_row=1_400)
+        return replace(model, merges_duplicates=False, cost=8, takes_sparse_tables=False)
     return replace(model, is_detector=True) if experiment.external and experiment.external.is_detector else model
 
 

@@ -4,6 +4,7 @@ import sys
 import warnings
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from baserate.datasets.errors import InputError, join_names
 from baserate.engine import __version__
 from baserate.engine.core.failures import Unsuitable, log_and_describe
 from baserate.engine.core.kernels import Stopwatch, blas_threads
-from baserate.engine.core.parallel import report, threads
+from baserate.engine.core.parallel import portion, report, threads
 from baserate.engine.core.parts import SCORED_PARTS, Part
 from baserate.engine.core.split_data import SplitData
 from baserate.engine.features.registry import experiment_features
@@ -33,13 +34,14 @@ from baserate.engine.pipeline.fitting import (
     ModelOutput,
     build,
     fit,
-    learns_in_blocks,
+    input_form,
 )
 from baserate.engine.pipeline.job import Job, unfinished
+from baserate.engine.pipeline.memory import check_memory
 from baserate.engine.pipeline.observed import traffic_of
 from baserate.engine.pipeline.prepare import prepare_split
 from baserate.engine.pipeline.same_traffic import is_same_traffic
-from baserate.engine.pipeline.suitability import check_features, check_memory, check_parts
+from baserate.engine.pipeline.suitability import check_features, check_parts
 from baserate.engine.pipeline.training_set import TrainingSet
 from baserate.engine.pipeline.tuning.search import tune
 from baserate.engine.results.result import PartScores, Predictions, Result, Status
@@ -99,9 +101,10 @@ def _fit_and_score(
         split_data = split_data or prepare_split(job)
         check_parts(job, split_data)
         training = training or training_set(job, split_data)
-        if not learns_in_blocks(estimator):
-            check_memory(job, training)
-            training.matrix  # noqa: B018 - built now, so that it does not count as fitting time
+        form = input_form(job, estimator, training)
+        check_memory(job, training, form)
+        if form in ("matrix", "sparse_matrix"):
+            getattr(training, form)  # built now, so that it does not count as fitting time
     tuning = None
     if experiment.tune:
         with stopwatch.lap("tune"):
@@ -174,8 +177,11 @@ def _predict_parts(fitted: FittedModel, split_data: SplitData) -> ModelOutput:
     count = len(split_data.parts)
     scores, predicted, top_attack = np.full(count, np.nan), np.zeros(count, np.int16), np.zeros(count, np.int16)
     # Each part is scored separately, so that test rows cannot move a threshold even through rounding.
-    for rows in filter(len, map(split_data.rows, SCORED_PARTS)):
-        output = fitted.predict_rows(rows, split_data.duplicate_ids)
+    parts = list(filter(len, map(split_data.rows, SCORED_PARTS)))
+    ends = np.cumsum([0, *map(len, parts)]) / sum(map(len, parts))
+    for rows, (start, stop) in zip(parts, pairwise(ends.tolist()), strict=True):
+        with portion("scoring", start, stop):
+            output = fitted.predict_rows(rows, split_data.duplicate_ids)
         scores[rows], predicted[rows], top_attack[rows] = output.scores, output.predicted, output.top_attack
     return ModelOutput(scores, predicted, top_attack)
 

@@ -4,7 +4,7 @@ import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from sklearn.utils.validation import has_fit_parameter
@@ -13,16 +13,22 @@ from baserate.datasets.common.params import Value
 from baserate.datasets.errors import InputError
 from baserate.engine.core.grouping import unique_first_seen
 from baserate.engine.core.imports import import_object
-from baserate.engine.core.parallel import blocks, report
+from baserate.engine.core.parallel import blocks, portion
+from baserate.engine.features.encoding import TableEncoder
+from baserate.engine.features.sparse_table import SparseTable
 from baserate.engine.models.base import margins_per_class
-from baserate.engine.models.trees.estimators import TreeModel
+from baserate.engine.models.linear.kernel_svm import KernelSVM
+from baserate.engine.models.trees.binned_classifier import BinnedClassifier
 from baserate.engine.pipeline.external.building import build_external
-from baserate.engine.pipeline.imbalance import balanced
+from baserate.engine.pipeline.imbalance import balanced, resamples
 from baserate.engine.pipeline.job import Job
-from baserate.engine.pipeline.training_set import TrainingSet
+from baserate.engine.pipeline.training_set import TrainingSet, targets
 from baserate.engine.results.result import ScoreKind
 
+# Besides "blocks", these name the properties of a TrainingSet.
+InputForm = Literal["blocks", "bins", "sparse_matrix", "matrix"]
 _BLOCK_ROWS = 1 << 16
+_BLOCK_CELLS = 1 << 23  # of a block's features, and of its scores for every class
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,7 @@ class FittedModel:
     training: TrainingSet
     classes: np.ndarray  # those that it was fitted on, in order
     is_external: bool
+    sparse_table: SparseTable | None = None  # if the estimator was fitted on its rows
     calibrated: Callable[[ModelOutput], ModelOutput] | None = None  # turns its scores into probabilities
     notes: tuple[str, ...] = ()
 
@@ -60,7 +67,14 @@ class FittedModel:
         except pickle.PicklingError, TypeError, AttributeError:
             return None
 
+    def encode(self, rows: np.ndarray) -> Any:
+        """Return these rows of the split in the form that the estimator was fitted on."""
+        return (self.sparse_table or self.training.encoder).matrix(rows)
+
     def predict_scores(self, matrix: Any) -> ModelOutput:
+        """Score a matrix from `encode`, or from the training set's encoder."""
+        if self.sparse_table and isinstance(matrix, np.ndarray):
+            matrix = self.sparse_table.from_dense(matrix)
         output = predict_scores(self.estimator, self.classes, matrix, is_external=self.is_external)
         return self.calibrated(output) if self.calibrated else output
 
@@ -68,9 +82,11 @@ class FittedModel:
         """Score these rows of the split. Duplicates are scored once."""
         first, inverse = unique_first_seen(duplicate_ids[rows])
         outputs = []
-        for block in blocks(len(first), _BLOCK_ROWS):
-            report("scoring", block.start / len(first))
-            outputs.append(self.predict_scores(self.training.encoder.matrix(rows[first[block]])))
+        is_dense = isinstance(self.training.encoder, TableEncoder) and not self.sparse_table
+        width = max(len(self.classes), self.training.encoder.width if is_dense else 0)
+        for block in blocks(len(first), min(_BLOCK_ROWS, _BLOCK_CELLS // width)):
+            with portion("scoring", block.start / len(first), block.stop / len(first)):
+                outputs.append(self.predict_scores(self.encode(rows[first[block]])))
         return ModelOutput(
             scores=np.concatenate([output.scores for output in outputs])[inverse],
             predicted=np.concatenate([output.predicted for output in outputs])[inverse],
@@ -91,32 +107,51 @@ def build(job: Job, params: dict[str, Value]) -> Any:
     return estimator
 
 
-def learns_in_blocks(estimator: Any) -> bool:
-    return hasattr(estimator, "fit_blocks")
+def input_form(job: Job, estimator: Any, training: TrainingSet) -> InputForm:
+    """Choose the form in which the estimator gets its training rows."""
+    if hasattr(estimator, "fit_blocks"):
+        return "blocks"
+    if resamples(_imbalance(job), _takes_weights(job, estimator)):
+        return "matrix"
+    is_binned = isinstance(estimator, BinnedClassifier) and not job.is_sparse
+    if is_binned and estimator.uses_bins(targets(training.labels, job.experiment.task)):
+        return "bins"
+    return "sparse_matrix" if job.model.takes_sparse_tables and training.is_mostly_zero else "matrix"
+
+
+def _imbalance(job: Job) -> str | None:
+    return None if job.model.is_detector else job.experiment.imbalance
+
+
+def _takes_weights(job: Job, estimator: Any) -> bool:
+    return estimator.takes_weights if job.model.is_external else has_fit_parameter(estimator, "sample_weight")
 
 
 def fit(job: Job, estimator: Any, training: TrainingSet) -> FittedModel:
     """Fit the estimator, after balancing the classes if the job asks for that."""
-    experiment, is_external = job.experiment, job.model.is_external
-    if learns_in_blocks(estimator):
+    experiment, is_external, form = job.experiment, job.model.is_external, input_form(job, estimator, training)
+    if form == "blocks":
         pieces = (training.rows[block] for block in blocks(len(training.rows), _BLOCK_ROWS))
         estimator.fit_blocks(map(training.encoder.matrix, pieces), len(training.rows))
         return FittedModel(estimator, training, np.arange(2), is_external)
-    takes_weights = estimator.takes_weights if is_external else has_fit_parameter(estimator, "sample_weight")
-    method = None if job.model.is_detector else experiment.imbalance
-    data = balanced(training, experiment.task, method, experiment.fit_seed, takes_weights)
+    takes_weights = _takes_weights(job, estimator)
+    data = balanced(training, experiment.task, _imbalance(job), experiment.fit_seed, takes_weights)
+    sparse_table = training.sparse_table if form != "matrix" and training.is_mostly_zero else None
     extras: dict[str, Any] = {"encoder": training.encoder} if is_external else {}
     notes = [data.note] if data.note else []
-    if isinstance(estimator, TreeModel) and not data.is_resampled:
-        extras["bins"] = training.bins
+    if sparse_table and isinstance(estimator, KernelSVM):
+        extras["origin"] = sparse_table.origin
     if (data.weights != 1).any():
         if takes_weights:
             extras["sample_weight"] = data.weights
         elif is_external:
             notes.append("This estimator takes no weights, so the sample was not weighted back.")
-    estimator.fit(data.X, data.y, **extras)
-    classes = np.arange(2) if job.model.is_detector else np.unique(data.y)
-    return FittedModel(estimator, training, classes, is_external, notes=tuple(notes))
+    if form == "bins":
+        estimator.fit_bins(training.bins, data.y, data.weights)
+    else:
+        estimator.fit(getattr(training, form) if data.X is None else data.X, data.y, **extras)
+    classes = np.arange(2) if job.model.is_detector else np.flatnonzero(np.bincount(data.y))
+    return FittedModel(estimator, training, classes, is_external, sparse_table, notes=tuple(notes))
 
 
 def _uses_margins(estimator: Any, classes: np.ndarray) -> bool:

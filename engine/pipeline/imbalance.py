@@ -21,20 +21,23 @@ _COPIES_OF_MATRIX = 3  # that SMOTE and the fit hold at once
 class TrainingData:
     """What an estimator is fitted on."""
 
-    X: Any
+    X: Any  # None if the rows are still those of the training set
     y: np.ndarray
     weights: np.ndarray
-    is_resampled: bool = False
     note: str = ""
+
+
+def resamples(method: str | None, takes_weights: bool) -> bool:
+    return not (method in (None, "none") or (method == "weights" and takes_weights))
 
 
 def balanced(training: TrainingSet, task: str, method: str | None, seed: int, takes_weights: bool) -> TrainingData:
     """Return the training data after applying one of IMBALANCE's methods, if any."""
-    if method in (None, "none") or (method == "weights" and takes_weights):
+    if not resamples(method, takes_weights):
         y, weights = targets(training.labels, task).astype(np.int64), training.weights
         if method == "weights":  # as scikit-learn's class_weight="balanced"
             weights = weights * weights.sum() / len(np.unique(y)) / np.bincount(y, weights)[y]
-        return TrainingData(training.matrix, y, weights)
+        return TrainingData(None, y, weights)
 
     # Resampling counts rows, so duplicates must not be merged.
     rows, y = training.unmerged_rows, targets(training.unmerged_labels, task).astype(np.int64)
@@ -51,7 +54,7 @@ def balanced(training: TrainingSet, task: str, method: str | None, seed: int, ta
     sampler.fit_resample(np.zeros((len(y), 1)), y)
     picked = np.sort(sampler.sample_indices_)
     note += f" from {len(y):,} to {len(picked):,} training rows."
-    return TrainingData(training.encoder.matrix(rows[picked]), y[picked], weights[picked], True, note)
+    return TrainingData(training.encoder.matrix(rows[picked]), y[picked], weights[picked], note)
 
 
 def _smote(training: TrainingSet, y: np.ndarray, weights: np.ndarray, seed: int) -> TrainingData:
@@ -59,7 +62,7 @@ def _smote(training: TrainingSet, y: np.ndarray, weights: np.ndarray, seed: int)
     # A class of one row has no neighbour to interpolate with, and stays as it is.
     wanted = {label: int(counts.max()) for label, count in enumerate(counts.tolist()) if 1 < count < counts.max()}
     if not wanted:
-        return TrainingData(X, y, weights, True, "SMOTE found no class to add rows to.")
+        return TrainingData(X, y, weights, "SMOTE found no class to add rows to.")
     neighbours = min(_SMOTE_NEIGHBOURS, int(counts[list(wanted)].min()) - 1)
     options = {"sampling_strategy": wanted, "k_neighbors": neighbours, "random_state": seed}
     text_columns = getattr(training.encoder, "text_columns", [])
@@ -67,7 +70,7 @@ def _smote(training: TrainingSet, y: np.ndarray, weights: np.ndarray, seed: int)
         X, new_y = (SMOTENC(text_columns, **options) if text_columns else SMOTE(**options)).fit_resample(X, y)
     added = len(new_y) - len(y)
     note = f"SMOTE added {added:,} synthetic rows to {len(y):,} training rows, from {neighbours} neighbours each."
-    return TrainingData(X, new_y, np.r_[weights, np.ones(added)], True, note)
+    return TrainingData(X, new_y, np.r_[weights, np.ones(added)], note)
 
 
 def _check_memory(training: TrainingSet, y: np.ndarray) -> None:

@@ -2,18 +2,15 @@
 
 import numpy as np
 
-from baserate.datasets.common.limits import format_size, free_memory
 from baserate.datasets.errors import join_names
 from baserate.engine.core.experiment import MAX_SELECTED
-from baserate.engine.core.failures import TooLarge, Unsuitable
+from baserate.engine.core.failures import Unsuitable
 from baserate.engine.core.parts import Part
 from baserate.engine.core.split_data import SplitData
 from baserate.engine.features.registry import experiment_features
 from baserate.engine.models.registry import MODELS
 from baserate.engine.pipeline.job import Job
-from baserate.engine.pipeline.training_set import TrainingSet, targets
-
-_USABLE_MEMORY = 0.6  # the fraction of the free memory that a suggested row budget takes
+from baserate.engine.pipeline.training_set import targets
 
 
 def check_features(job: Job) -> None:
@@ -53,16 +50,3 @@ def check_parts(job: Job, split_data: SplitData) -> None:
         and not labels[np.isin(parts, (Part.TEST, Part.REPEAT))].any()
     ):
         raise Unsuitable(f"The attacks have too few values of {group} to train on some and test on others.")
-
-
-def check_memory(job: Job, training: TrainingSet) -> None:
-    bytes_per_row = job.model.extra_bytes_per_row
-    if not (job.is_sparse or training.has_matrix):
-        bytes_per_row += 8 * training.encoder.width
-    needed, free = bytes_per_row * len(training.rows), free_memory()
-    if needed > free:
-        budget = float(f"{_USABLE_MEMORY * free / bytes_per_row:.1g}")  # rounded to one digit
-        raise TooLarge(
-            f"This fit needs about {format_size(needed)} of memory, and {format_size(free)} is free. "
-            f"Set a row budget: --rows {max(100, int(budget))}."
-        )

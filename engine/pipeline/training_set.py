@@ -7,9 +7,10 @@ import numpy as np
 
 from baserate.engine.core.imports import import_object
 from baserate.engine.core.split_data import SplitData
-from baserate.engine.features.encoding import FeatureEncoder
+from baserate.engine.features.encoding import FeatureEncoder, TableEncoder
 from baserate.engine.features.registry import experiment_features
-from baserate.engine.models.trees.binning import Bins, bin_columns
+from baserate.engine.features.sparse_table import SparseTable, is_mostly_zero
+from baserate.engine.models.trees.binning import Bins, bin_columns, bin_rows
 
 
 def targets(labels: np.ndarray, task: str) -> np.ndarray:
@@ -45,10 +46,27 @@ class TrainingSet:
     def matrix(self) -> Any:
         return self.encoder.matrix(self.rows)
 
-    @property
-    def has_matrix(self) -> bool:
-        return "matrix" in vars(self)
+    @cached_property
+    def is_mostly_zero(self) -> bool:
+        return is_mostly_zero(self.encoder, self.rows)
+
+    @cached_property
+    def sparse_table(self) -> SparseTable:
+        assert isinstance(self.encoder, TableEncoder)
+        return SparseTable(self.encoder, self.rows)
+
+    @cached_property
+    def sparse_matrix(self) -> Any:
+        return self.sparse_table.matrix(self.rows)
 
     @cached_property
     def bins(self) -> Bins:
+        if self.is_mostly_zero:
+            return bin_columns(self.sparse_matrix, self.labels)
+        if isinstance(self.encoder, TableEncoder) and not self.has("matrix"):
+            return bin_rows(lambda piece: self.encoder.matrix(self.rows[piece]), self.labels)
         return bin_columns(self.matrix, self.labels)
+
+    def has(self, form: str) -> bool:
+        """Whether the property of this name was computed already."""
+        return form in vars(self)

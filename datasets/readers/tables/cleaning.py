@@ -8,6 +8,7 @@ import polars as pl
 import polars.selectors as cs
 
 from baserate.datasets.common.names import distinct_names, key, match_name
+from baserate.datasets.common.spill import filtered, with_changed, without
 from baserate.datasets.errors import InputError
 from baserate.datasets.readers.labels import LABEL_KEYS, as_text, label_candidates
 from baserate.datasets.readers.tables.layouts import Layout, recognise
@@ -46,12 +47,11 @@ def clean_table(raw: RawTable, source: Source) -> CleanedTable:
     kept = ~(empty | header)
     if not kept.any():
         raise InputError(f"{raw.name} has a header but no rows.")
-    if not kept.all():
-        cells = cells.filter(kept)
+    cells = filtered(cells, kept)
     layout = recognise(cells.columns)
     cells.columns = distinct_names([layout.column_name(name) or name for name in cells.columns])
     blank = [column.name for column in cells if is_saved_index(column.name) and column.count() == 0]
-    cells = cells.drop(blank)
+    cells = without(cells, blank)
 
     kinds = {name: "identifier" for name in layout.repeated if name in cells}
     requested = list(source.columns)
@@ -81,11 +81,11 @@ def clean_table(raw: RawTable, source: Source) -> CleanedTable:
         semicolons=raw.separator == ";",
         locate=locate,
     )
-    cells = cells.with_columns(cs.string().str.strip_chars())
+    cells = with_changed(cells, (column.str.strip_chars() for column in cells if column.dtype == pl.String))
     differing = Counter(
         {name.removesuffix(".1"): _differing_rows(cells, name) for name in layout.repeated if name in cells}
     )
-    cells, converted = layout.convert_units(cells.drop(layout.repeated, strict=False))
+    cells, converted = layout.convert_units(without(cells, layout.repeated))
     decisions = raw.decisions | ({"converted": converted} if converted else {})
     if not raw.has_header:
         decisions["header"] = "none, so the columns are numbered"

@@ -5,6 +5,7 @@ import math
 import polars as pl
 
 from baserate.datasets.common.names import key
+from baserate.datasets.common.spill import stacked
 from baserate.datasets.dataset import File
 from baserate.datasets.errors import InputError, join_names
 from baserate.datasets.readers.labels import as_text
@@ -44,7 +45,7 @@ def join(files: list[CleanedTable], decisions: dict[str, str]) -> pl.DataFrame:
                 table.with_columns(_as_text_column(table[name], file))
                 for file, table in zip(files, tables, strict=True)
             ]
-    return pl.concat([table if table.columns == shared else table[shared] for table in tables], how="vertical_relaxed")
+    return stacked([table if table.columns == shared else table[shared] for table in tables])
 
 
 def _with_all_columns(tables: list[pl.DataFrame], absent: float) -> list[pl.DataFrame]:

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from baserate.datasets.common.names import key
+from baserate.datasets.common.spill import without
 from baserate.datasets.errors import InputError
 from baserate.datasets.readers.files import InputFile, sampled_rows
 from baserate.datasets.readers.label_file import is_label_list, read_label_list
@@ -115,7 +116,7 @@ def is_unlabelled(file: CleanedTable, label: str | None) -> bool:
 def without_empty_labels(file: CleanedTable) -> CleanedTable:
     """Drop the label columns that hold only placeholders, such as CICFlowMeter's NeedManualLabel."""
     empty = [each.name for each in file.table if key(each.name) in LABEL_KEYS and _holds_only_placeholders(each)]
-    return replace(file, table=file.table.drop(empty))
+    return replace(file, table=without(file.table, empty))
 
 
 def _lacks_labels(file: CleanedTable) -> bool:
@@ -134,5 +135,5 @@ def _holds_only_placeholders(column: pl.Series) -> bool:
 
 
 def _with_label(file: CleanedTable, column: pl.Series, origin: str) -> CleanedTable:
-    table = file.table.drop(label_candidates(file.table.columns)).with_columns(column.rename(LABEL))
+    table = without(file.table, label_candidates(file.table.columns)).with_columns(column.rename(LABEL))
     return replace(file, table=table, label_origin=origin)

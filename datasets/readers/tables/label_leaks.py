@@ -11,6 +11,7 @@ from baserate.datasets.common.names import key
 from baserate.datasets.readers.labels import BENIGN_KEYS, BLANKS, LABEL_KEYS, Labels, as_text
 
 _FEW_CODES = 64
+_SAMPLE_ROWS = 200
 _MIN_ROWS = 10  # of benign and of attack rows, for a pattern not to be chance
 _ATTACK_WORDS = re.compile("family|avclass|attack|malware|threat|label")
 _PREFIX = re.compile(r"(.+)[_.=: -][^_.=: -]+")
@@ -23,7 +24,7 @@ def restates_label(column: pl.Series, labels: Labels) -> bool:
 
 def _recodes_classes(column: pl.Series, labels: Labels) -> bool:
     """Return whether the column recodes or subdivides the classes, with no value shared by benign and attack rows."""
-    if column.head(5_000).n_unique() > limits.MAX_CLASSES:
+    if _sample_rules_out_recoding(column, labels) or column.head(5_000).n_unique() > limits.MAX_CLASSES:
         return False
     pairs = pl.DataFrame({"value": column, "label": labels.codes}).unique()
     values, classes = pairs["value"].n_unique(), pairs["label"].n_unique()
@@ -40,13 +41,26 @@ def _recodes_classes(column: pl.Series, labels: Labels) -> bool:
     return is_disjoint and len(benign) == 1 and (one_value_per_class or (is_few and column.dtype.is_integer()))
 
 
+def _sample_rules_out_recoding(column: pl.Series, labels: Labels) -> bool:
+    """A few rows settle it for most columns, which matters in a table with a thousand of them."""
+    step = 1 + len(column) // _SAMPLE_ROWS
+    cells = column.to_numpy()[::step] if column.dtype.is_numeric() else column.gather_every(step).to_numpy()
+    values, codes = cells.tolist(), labels.codes[::step].tolist()
+    pairs = {(value, code) for value, code in zip(values, codes, strict=True) if value == value}  # not NaN
+    if not labels.benign:
+        return len(pairs) > len(set(codes))
+    return bool({value for value, code in pairs if code == 0} & {value for value, code in pairs if code > 0})
+
+
 def _is_filled_only_for_attacks(column: pl.Series, labels: Labels) -> bool:
     """Return whether benign rows share one value or are blank, while attacks have others, such as a family name."""
     has_attack_name = bool(_ATTACK_WORDS.search(key(column.name)))
     if not labels.benign or not (column.dtype == pl.String or has_attack_name):
         return False
+    if column.gather(np.flatnonzero(labels.codes == 0)[:1_000]).n_unique() > len(BLANKS):
+        return False
     benign, attacks = (column.filter(mask) for mask in (labels.codes == 0, labels.codes > 0))
-    if min(len(benign), len(attacks)) < _MIN_ROWS or benign.head(1_000).n_unique() > len(BLANKS):
+    if min(len(benign), len(attacks)) < _MIN_ROWS:
         return False
     benign_words = as_text(benign.unique()).str.to_lowercase().fill_null("").replace(BLANKS, "").unique()
     if len(benign_words) > 1:
@@ -82,14 +96,19 @@ def one_hot_classes(table: pl.DataFrame, labels: Labels) -> list[str]:
 
 
 def _is_flag(column: pl.Series) -> bool:
-    if column.dtype == pl.String or not column.dtype.is_numeric():
+    if not column.dtype.is_numeric() or column.max() != 1:
         return False
     values = column.to_numpy()
-    return all(((part == 0) | (part == 1)).all() for part in (values[:100], values)) and 0 < values.sum() < len(values)
+    return bool(values.min() == 0 and ((values == 0) | (values == 1)).all())
 
 
 def _is_one_hot_for_a_group(flags: pl.DataFrame, groups: np.ndarray) -> bool:
     """Return whether no row has two of the flags set, and every row of some large enough group has one."""
-    ones = flags.sum_horizontal().to_numpy()
-    missing = np.bincount(groups, ones == 0)[np.bincount(groups) >= _MIN_ROWS]
-    return bool(ones.max() == 1 and (missing == 0).any())
+    has_flag = np.zeros(len(flags), bool)
+    for column in flags:
+        is_set = column.to_numpy() == 1
+        if (has_flag & is_set).any():
+            return False
+        has_flag |= is_set
+    missing = np.bincount(groups, ~has_flag)[np.bincount(groups) >= _MIN_ROWS]
+    return bool((missing == 0).any())

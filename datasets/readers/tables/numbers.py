@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 import numpy as np
 import polars as pl
 
+from baserate.datasets.common.spill import with_changed
 from baserate.datasets.errors import AmbiguousInputError, InputError, join_names
 from baserate.datasets.source import DECIMAL_MARKS
 
@@ -47,7 +48,7 @@ def parse_numbers(
     invalid_rows = {name: row for name, (_, row) in parsed.items() if row is not None}
     if invalid_rows:
         raise InputError(_invalid_cells_message(cells, invalid_rows, locate))
-    return cells.with_columns(column for column, _ in parsed.values())
+    return with_changed(cells, (column for column, _ in parsed.values()))
 
 
 def _invalid_cells_message(cells: pl.DataFrame, invalid_rows: dict[str, int], locate: Callable[[int], str]) -> str:
@@ -159,20 +160,28 @@ def _parse_values(values: pl.Series, mark: str) -> pl.DataFrame:
 
 def downcast(cells: pl.DataFrame) -> pl.DataFrame:
     """Store integer-valued columns in the smallest type that fits, and others as Float64 with NaN for missing."""
-    return pl.DataFrame([_downcast_column(column) if column.dtype.is_numeric() else column for column in cells])
+    narrowed = (_narrowed(column) for column in cells if column.dtype.is_numeric())
+    return with_changed(cells, (column for column in narrowed if column is not None))
 
 
-def _downcast_column(column: pl.Series) -> pl.Series:
-    if column.dtype in (pl.Int8, pl.Int16, pl.Int32) and not column.has_nulls():
-        return column
-    column = column.cast(pl.Float64)
+def _narrowed(column: pl.Series) -> pl.Series | None:
+    """Return the column in its smallest type, or None if it has that already."""
     if column.has_nulls():
-        return column.fill_null(np.nan)
+        return column.cast(pl.Float64).fill_null(np.nan)
+    if column.dtype in (pl.Int8, pl.Int16, pl.Int32):
+        return None
+    if column.dtype in (pl.UInt8, pl.UInt16):
+        return pl.Series(column.name, _as_smallest_integers(column.to_numpy()))
+    floats = column.cast(pl.Float64)
     with np.errstate(invalid="ignore"):
-        for part in (column.head(256), column):  # the first values rule out most non-integer columns cheaply
+        for part in (floats.head(256), floats):  # the first values rule out most non-integer columns cheaply
             values = part.to_numpy()
             integers = values.astype(np.int32)
             if not np.array_equal(integers, values):
-                return column
+                return None if column.dtype == pl.Float64 else floats
+    return pl.Series(column.name, _as_smallest_integers(integers))
+
+
+def _as_smallest_integers(integers: np.ndarray) -> np.ndarray:
     magnitude = max(int(integers.max(initial=0)) + 1, -int(integers.min(initial=0)))
-    return pl.Series(column.name, integers.astype(np.min_scalar_type(-magnitude), copy=False))
+    return integers.astype(np.min_scalar_type(-magnitude), copy=False)

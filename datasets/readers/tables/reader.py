@@ -9,6 +9,7 @@ import polars as pl
 
 from baserate.datasets.common.names import key
 from baserate.datasets.common.progress import report
+from baserate.datasets.common.spill import filtered, spilling_if_large, with_changed, without
 from baserate.datasets.dataset import Dataset, Role, ScheduleMatch
 from baserate.datasets.errors import AmbiguousInputError, InputError, join_names, unknown_name_error
 from baserate.datasets.kinds import SCORES
@@ -49,7 +50,8 @@ _ROLE_OF_KIND: dict[str, Role] = {
 
 def read_table(files: list[InputFile], source: Source) -> Dataset:
     tables, label_files = external_labels.separate_label_files(files, source)
-    return build_dataset(read_raw_tables(tables, source), source, label_files)
+    with spilling_if_large(sum(file.size() for file in tables) / source.read_every):
+        return build_dataset(read_raw_tables(tables, source), source, label_files)
 
 
 def build_dataset(raw_tables: Iterable[RawTable], source: Source, label_files: Sequence[InputFile] = ()) -> Dataset:
@@ -78,14 +80,14 @@ def build_dataset(raw_tables: Iterable[RawTable], source: Source, label_files: S
         except NoLabelsError as error:
             error.has_times = bool(detect.time_candidates(table))
             raise
-        table = table.drop(label)
+        table = without(table, [label])
     else:
         labels, matches = _made_labels(table, files[0], source, decisions)
 
     labelled = labels.codes >= 0
     file_ends = np.cumsum([len(file.table) for file in files])
     rows = [int(np.count_nonzero(part)) for part in np.split(labelled, file_ends[:-1])]
-    table = table if labelled.all() else table.filter(labelled)
+    table = filtered(table, labelled)
     labels = replace(labels, codes=labels.codes[labelled])
 
     kinds = _given_kinds(table, source, layout)
@@ -246,10 +248,16 @@ def _assign_roles(
         else:
             roles[column.name] = detect.infer_role(column, labels, layout)
         if roles[column.name] == "feature" and column.dtype == pl.String:
-            categories = as_text(column).str.to_lowercase().replace("", None)
-            detect.check_categories(categories)
-            table = table.with_columns(categories)
+            table = with_changed(table, [_as_categories(column)])
     return table, times[0] if times else None, roles
+
+
+def _as_categories(column: pl.Series) -> pl.Series:
+    """Normalise each distinct value once, as that is slow."""
+    cells = column.unique()
+    categories = as_text(cells).str.to_lowercase().replace("", None)
+    detect.check_categories(categories)
+    return column if categories.equals(cells) else column.replace_strict(cells, categories, return_dtype=pl.String)
 
 
 def _given_kinds(table: pl.DataFrame, source: Source, layout: Layout) -> dict[str, str]:

@@ -2,19 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
 
+from baserate.datasets.common.kernels import kernel
 from baserate.engine.core.parallel import blocks, in_parallel
-from baserate.engine.models.linear.newton_cg import ConjugateGradientSolver, usual_values
+from baserate.engine.models.linear.newton_cg import ConjugateGradientSolver
 
 # Maps signed margins to each row's loss, first derivative (slope) and second derivative (curvature).
 Loss = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
 _BLOCK_ROWS = 4_096
 _MANY_COLUMNS = 400
+_MAX_DENSITY = 0.25
 
 
 def squared_hinge(margins: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -31,48 +33,90 @@ def logistic(margins: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 @dataclass(frozen=True)
 class Solution:
-    coef: np.ndarray
-    intercept: float
+    coef: np.ndarray  # a value for each column, or a matrix of columns by classes
+    intercept: Any
     iterations: int
     converged: bool
 
 
-def solve(
-    X: Any, signs: np.ndarray, costs: np.ndarray, loss: Loss, max_iter: int, tol: float, start: Solution | None = None
-) -> Solution:
-    """Minimise `|w|^2 / 2 + sum(costs * loss(signs * (X w + b)))` to a relative tolerance of `tol`.
+class Problem(Protocol):
+    """A loss of the margins, which are linear in the coefficients. The last coefficient is the intercept."""
 
-    `signs` holds the labels as -1 and +1. `start` is the solution of a similar problem, from which fewer steps are
-    needed.
+    shape: tuple[int, ...]  # of the coefficients
+    centre: np.ndarray  # what is subtracted from the rows
+
+    def margins(self, coef: np.ndarray) -> np.ndarray: ...
+
+    def loss(self, margins: np.ndarray) -> tuple[float, Any]:
+        """Return the loss, and the derivatives that `newton_step` needs."""
+
+    def newton_step(self, coef: np.ndarray, derivatives: Any, /) -> tuple[np.ndarray, np.ndarray]:
+        """Return the gradient and the step."""
+
+
+def minimise(problem: Problem, max_iter: int, tol: float, start: Solution | None = None) -> Solution:
+    """Minimise the problem's loss plus `|w|^2 / 2`, to a relative tolerance of `tol`.
+
+    `start` is the solution of a similar problem, from which fewer steps are needed. Another shape is ignored.
     """
-    n_rows, n_columns = X.shape
-    is_wide = issparse(X) or (n_columns > _MANY_COLUMNS and (n_rows < 10 * n_columns or usual_values(X) is not None))
-    solver = ConjugateGradientSolver(X) if is_wide else _CholeskySolver(X)
-    coef, margins = np.zeros(n_columns + 1), np.zeros(n_rows)  # the last coefficient is the intercept
-    if start:
-        coef = np.r_[start.coef, start.intercept + solver.centre @ start.coef]
-        margins = signs * solver.margins(coef)
-    losses, slope, curvature = loss(margins)
-    objective, converged, iteration = coef[:-1] @ coef[:-1] / 2 + costs @ losses, False, 0
+    coef = np.zeros(problem.shape)
+    if start and start.coef.shape == coef[:-1].shape:
+        coef[:-1], coef[-1] = start.coef, start.intercept + problem.centre @ start.coef
+    margins = problem.margins(coef)
+    loss, derivatives = problem.loss(margins)
+    objective, converged, iteration = np.vdot(coef[:-1], coef[:-1]) / 2 + loss, False, 0
     while iteration < max_iter and not converged:
         iteration += 1
-        active = np.abs(slope) > 1e-12
-        gradient, step = solver.newton_step(coef, active, costs * signs * slope, costs * curvature)
-        expected_decrease = -gradient @ step
-        margin_step, step_size = signs * solver.margins(step), 1.0
+        gradient, step = problem.newton_step(coef, derivatives)
+        expected_decrease = -np.vdot(gradient, step)
+        margin_step, step_size = problem.margins(step), 1.0
         for _ in range(60):  # a backtracking line search, with the Armijo condition
-            new_coef = coef + step_size * step
-            losses, slope, curvature = loss(margins + step_size * margin_step)
-            new_objective = new_coef[:-1] @ new_coef[:-1] / 2 + costs @ losses
+            new_coef, new_margins = coef + step_size * step, margins + step_size * margin_step
+            loss, derivatives = problem.loss(new_margins)
+            new_objective = np.vdot(new_coef[:-1], new_coef[:-1]) / 2 + loss
             if new_objective <= objective - 1e-4 * step_size * expected_decrease:
                 break
             step_size /= 2
         converged = expected_decrease / 2 <= tol * objective or objective - new_objective <= 1e-12 * objective
-        coef, margins, objective = new_coef, margins + step_size * margin_step, new_objective
-    return Solution(coef[:-1], float(coef[-1] - solver.centre @ coef[:-1]), iteration, bool(converged))
+        coef, margins, objective = new_coef, new_margins, new_objective
+    return Solution(coef[:-1], coef[-1] - problem.centre @ coef[:-1], iteration, bool(converged))
 
 
-class _CholeskySolver:
+def is_wide(X: Any) -> bool:
+    """Whether building the Hessian would cost more than conjugate gradients."""
+    n_rows, n_columns = X.shape
+    return issparse(X) or (n_columns > _MANY_COLUMNS and n_rows < 10 * n_columns)
+
+
+def sparse_if_mostly_zero(X: Any) -> Any:
+    if issparse(X) or X.shape[1] <= _MANY_COLUMNS or np.mean(X[:: 1 + len(X) // 500] != 0) > _MAX_DENSITY:
+        return X
+    return csr_array(X)
+
+
+class TwoClasses:
+    """The loss `sum(costs * loss(signs * (X w + b)))`, where `signs` holds the labels as -1 and +1."""
+
+    def __init__(self, X: Any, signs: np.ndarray, costs: np.ndarray, loss: Loss) -> None:
+        self._solver = ConjugateGradientSolver(X) if is_wide(X) else CholeskySolver(X)
+        self._signs, self._costs, self._loss = signs, costs, loss
+        self.shape: tuple[int, ...] = (X.shape[1] + 1,)
+        self.centre = self._solver.centre
+
+    def margins(self, coef: np.ndarray) -> np.ndarray:
+        return self._signs * self._solver.margins(coef) if coef.any() else np.zeros(len(self._signs))
+
+    def loss(self, margins: np.ndarray) -> tuple[float, Any]:
+        losses, slope, curvature = self._loss(margins)
+        return self._costs @ losses, (slope, curvature)
+
+    def newton_step(self, coef: np.ndarray, derivatives: Any) -> tuple[np.ndarray, np.ndarray]:
+        slope, curvature = derivatives
+        active = np.abs(slope) > 1e-12
+        return self._solver.newton_step(coef, active, self._costs * self._signs * slope, self._costs * curvature)
+
+
+class CholeskySolver:
     """Computes exact Newton steps by building and factorising the Hessian. For data with few columns."""
 
     def __init__(self, X: np.ndarray) -> None:
@@ -98,9 +142,7 @@ class _CholeskySolver:
 
         def derivatives(block: slice) -> tuple[np.ndarray, np.ndarray]:
             chosen = np.flatnonzero(active[block])
-            rows = np.empty((len(chosen), len(coef)), X.dtype)
-            np.subtract(X[block][chosen], self.centre, out=rows[:, :-1])
-            rows[:, -1] = 1
+            rows = self._centred(block.start + chosen)
             gradient = slopes[block][chosen].astype(X.dtype) @ rows
             rows *= np.sqrt(curvatures[block][chosen]).astype(X.dtype)[:, None]
             return gradient, rows.T @ rows
@@ -113,9 +155,32 @@ class _CholeskySolver:
                 hessian += block_hessian
         return gradient, -_solve_positive_definite(hessian, gradient)
 
+    def inverse_hessian(self, chosen: np.ndarray, curvatures: np.ndarray) -> np.ndarray:
+        """Invert the Hessian of these rows, with a penalty on the intercept too."""
+        hessian = np.eye(self._X.shape[1] + 1)
+        for block in blocks(len(chosen), _BLOCK_ROWS):
+            rows = self._centred(chosen[block])
+            rows *= np.sqrt(curvatures[block])[:, None]
+            hessian += rows.T @ rows
+        return _solve_positive_definite(hessian, np.eye(len(hessian)))
+
+    def _centred(self, chosen: np.ndarray) -> np.ndarray:
+        """Return these rows minus the centre, with a last column of ones."""
+        rows = np.empty((len(chosen), self._X.shape[1] + 1), self._X.dtype)
+        _gather_centred(self._X, chosen, self.centre, rows)
+        return rows
+
+
+@kernel
+def _gather_centred(X: np.ndarray, chosen: np.ndarray, centre: np.ndarray, rows: np.ndarray) -> None:
+    for place, row in enumerate(chosen):
+        for column in range(len(centre)):
+            rows[place, column] = X[row, column] - centre[column]
+        rows[place, -1] = 1
+
 
 def _solve_positive_definite(hessian: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-    """Solve `hessian @ x = gradient` by Cholesky factorisation.
+    """Solve `hessian @ x = gradient` by Cholesky factorisation. `gradient` may have several columns.
 
     Raw flow columns span 15 orders of magnitude and are often collinear, so scale the Hessian to a unit diagonal, and
     add damping until it factorises.
@@ -124,7 +189,8 @@ def _solve_positive_definite(hessian: np.ndarray, gradient: np.ndarray) -> np.nd
     scaled = hessian * scale * scale[:, None]
     for damping in 10.0 ** np.arange(-13, 2, 2):
         try:
-            return scale * cho_solve(cho_factor(scaled + damping * np.eye(len(scale))), scale * gradient)
+            factor = cho_factor(scaled + damping * np.eye(len(scale)))
+            return (scale * cho_solve(factor, (scale * gradient.T).T).T).T
         except LinAlgError:
             continue
     raise ValueError("The feature values are too large for the solver. Try the log scaler.")

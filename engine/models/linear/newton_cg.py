@@ -1,45 +1,52 @@
 """Newton steps by conjugate gradients, for data with too many columns to build the Hessian."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, issparse, vstack
-from scipy.sparse.linalg import LinearOperator, cg
+from scipy.sparse import csr_array, issparse
 
 from baserate.datasets.common.kernels import kernel
 from baserate.engine.core.parallel import blocks, in_parallel
 
-_BLOCK_ROWS = 2_048
-_MAX_DENSITY = 0.25
-_CG_TOLERANCE = 0.1  # loose, because an exact step is wasted while the set of active rows still changes
-_PRECONDITIONING = 0.01  # the weight of the Hessian's diagonal beside the identity
+PRECONDITIONING = 0.01  # the weight of the Hessian's diagonal beside the identity
+_TOLERANCE = 0.1  # loose, because an exact step is wasted while the set of active rows still changes
+_MAX_STEPS = 500
+_BLOCK_CELLS = 400_000  # below this, threads cost more than they save
+
+Product = Callable[[np.ndarray], np.ndarray]
 
 
-def usual_values(X: np.ndarray) -> np.ndarray | None:
-    """Return each column's usual value, or None unless most cells hold it. Scaled flags are sparse around theirs."""
-    sample = X[:: max(1, len(X) // 500)]
-    usual = np.sort(sample, axis=0)[len(sample) // 2]
-    return usual if np.mean(sample != usual) < _MAX_DENSITY else None
+def conjugate_gradients(product: Product, precondition: Product, target: np.ndarray) -> np.ndarray:
+    """Solve `product(x) = target` roughly.
 
-
-def _sparse_differences(X: np.ndarray, usual: np.ndarray) -> csr_array:
-    cells = np.flatnonzero(usual != X)
-    columns, starts = cells % X.shape[1], np.searchsorted(cells, X.shape[1] * np.arange(len(X) + 1))
-    values = X.ravel()[cells] - usual[columns]
-    return csr_array((values, columns.astype(np.int32), starts.astype(np.int32)), X.shape)
+    SciPy's `cg` measures the plain residual, which the largest columns decide. The preconditioned one does not depend
+    on the columns' scales.
+    """
+    solution, residual = np.zeros_like(target), target.copy()
+    direction = precondition(residual)
+    first_size = size = residual @ direction
+    for _ in range(_MAX_STEPS):
+        if size <= _TOLERANCE**2 * first_size:
+            break
+        curved = product(direction)
+        curvature = direction @ curved
+        if curvature <= 0:  # rounding error
+            break
+        solution += size / curvature * direction
+        residual -= size / curvature * curved
+        preconditioned = precondition(residual)
+        previous_size, size = size, residual @ preconditioned
+        direction = preconditioned + size / previous_size * direction
+    return solution
 
 
 class ConjugateGradientSolver:
     """Computes approximate Newton steps from Hessian-vector products. Same interface as the Cholesky solver."""
 
     def __init__(self, X: Any) -> None:
-        self._X, self.centre = X, np.zeros(X.shape[1])
-        if issparse(X):
-            self._X = csr_array(X)
-        elif (usual := usual_values(X)) is not None:
-            parts = in_parallel(lambda block: _sparse_differences(X[block], usual), blocks(len(X), _BLOCK_ROWS))
-            self._X, self.centre = vstack(parts, format="csr"), usual
-        self._is_binary = issparse(self._X) and bool((self._X.data == 1).all())
+        self._X, self.centre = csr_array(X) if issparse(X) else X, np.zeros(X.shape[1])
+        self._is_binary = issparse(X) and bool((self._X.data == 1).all())
 
     def margins(self, step: np.ndarray) -> np.ndarray:
         return self._X @ step[:-1] + step[-1]
@@ -47,50 +54,69 @@ class ConjugateGradientSolver:
     def newton_step(
         self, coef: np.ndarray, active: np.ndarray, slopes: np.ndarray, curvatures: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        rows, slopes, curvatures = self._X[np.flatnonzero(active)], slopes[active], curvatures[active]
-        columns = rows.T
+        rows = self._X
+        if not active.all():
+            rows, slopes, curvatures = rows[np.flatnonzero(active)], slopes[active], curvatures[active]
         # Eliminating the intercept centres the rows, which removes the Hessian's one very large eigenvalue.
         total = max(curvatures.sum(), 1e-12)
-        mean = columns @ curvatures / total
-        gradient = np.r_[coef[:-1] + columns @ slopes, slopes.sum()]
-
-        def hessian_product(vector: np.ndarray) -> np.ndarray:
-            if not self._is_binary:
-                return vector + columns @ (curvatures * (rows @ vector - mean @ vector))
-            # With unsigned indices, numba skips its check for negative ones.
-            indices = rows.indices.view(f"u{rows.indices.itemsize}")
-            return _binary_hessian_product(rows.indptr, indices, curvatures, vector, mean @ vector)
-
-        hessian = LinearOperator((len(mean),) * 2, hessian_product, dtype=float)
-        scaling = None
-        # For flags the diagonal is known for free. With more columns than rows, using it slows CG down.
-        if self._is_binary and self._X.shape[0] > self._X.shape[1]:
-            inverse = 1 / (1 + _PRECONDITIONING * total * mean * (1 - mean))
-            scaling = LinearOperator(hessian.shape, lambda vector: inverse * vector, dtype=float)
-        step = cg(hessian, mean * gradient[-1] - gradient[:-1], rtol=_CG_TOLERANCE, maxiter=500, M=scaling)[0]
+        mean = rows.T @ curvatures / total
+        gradient = np.r_[coef[:-1] + rows.T @ slopes, slopes.sum()]
+        inverse_diagonal: Any = 1.0
+        # For flags in more columns than rows, such as terms, preconditioning slows the search down.
+        if not self._is_binary or self._X.shape[0] > self._X.shape[1]:
+            squares = mean if self._is_binary else (rows.power(2) if issparse(rows) else rows**2).T @ curvatures / total
+            inverse_diagonal = 1 / (1 + PRECONDITIONING * total * np.maximum(squares - mean**2, 0))
+        step = conjugate_gradients(
+            self._hessian_product(rows, curvatures, mean),
+            lambda residual: inverse_diagonal * residual,
+            mean * gradient[-1] - gradient[:-1],
+        )
         return gradient, np.r_[step, -gradient[-1] / total - mean @ step]
+
+    def _hessian_product(self, rows: Any, curvatures: np.ndarray, mean: np.ndarray) -> Product:
+        if not issparse(rows):
+            return lambda vector: vector + rows.T @ (curvatures * (rows @ vector - mean @ vector))
+        # With unsigned indices, numba skips its check for negative ones.
+        indices, values = rows.indices.view(f"u{rows.indices.itemsize}"), None if self._is_binary else rows.data
+        n_blocks = max(1, min(8, rows.nnz // max(_BLOCK_CELLS, 4 * len(mean))))
+        pieces = blocks(len(curvatures), 1 + len(curvatures) // n_blocks)
+
+        def product(vector: np.ndarray) -> np.ndarray:
+            shift = mean @ vector
+
+            def of_block(block: slice) -> np.ndarray:
+                return _sparse_product(rows.indptr[block.start :], indices, values, curvatures[block], vector, shift)
+
+            return sum(in_parallel(of_block, pieces), vector)
+
+        return product
 
 
 @kernel
-def _binary_hessian_product(
-    indptr: np.ndarray, indices: np.ndarray, curvatures: np.ndarray, vector: np.ndarray, shift: float
+def _sparse_product(
+    starts: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray | None,
+    curvatures: np.ndarray,
+    vector: np.ndarray,
+    shift: float,
 ) -> np.ndarray:
-    """Return `vector + X.T @ (curvatures * (X @ vector - shift))` for a CSR matrix X of zeros and ones.
+    """Return `X.T @ (curvatures * (X @ vector - shift))` for a CSR matrix X. Without `values`, they are all 1.
 
     Both products are done in one pass, while each row is in the cache.
     """
-    result = vector.copy()
+    result, one = np.zeros_like(vector), np.uintp(1)
     for row in range(len(curvatures)):
-        columns = indices[indptr[row] : indptr[row + 1]]
-        half = len(columns) // 2
-        front, back = columns[:half], columns[half:]
+        start, stop = np.uintp(starts[row]), np.uintp(starts[row + 1])
         # Two accumulators, so that the processor can overlap the additions.
-        first = -shift
-        second = vector[back[-1]] if len(columns) % 2 else 0.0
-        for i in range(half):
-            first += vector[front[i]]
-            second += vector[back[i]]
+        first, second, cell = -shift, 0.0, start
+        while cell + one < stop:
+            first += vector[indices[cell]] * (1.0 if values is None else values[cell])
+            second += vector[indices[cell + one]] * (1.0 if values is None else values[cell + one])
+            cell += one + one
+        if cell < stop:
+            first += vector[indices[cell]] * (1.0 if values is None else values[cell])
         product = curvatures[row] * (first + second)
-        for column in columns:
-            result[column] += product
+        for each in range(start, stop):
+            result[indices[each]] += product * (1.0 if values is None else values[each])
     return result

@@ -1,29 +1,39 @@
 """Discretise each column into at most 256 bins. The trees split on these bins."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from scipy.sparse import csc_array, issparse
 from xxhash import xxh3_128_digest
 
 from baserate.datasets.common.kernels import kernel
 from baserate.engine.core.parallel import blocks, in_parallel
+from baserate.engine.models.distances import dense
+from baserate.engine.models.trees.sparse_builder import SparseCodes, sparse_codes
 
 BINS = 256
 _QUANTILE_BINS = 208  # the remaining bins are used to separate classes
 _LABEL_MASK = 0x3FF  # room for 1,024 classes
-_SAMPLE_ROWS = 200_000
+SAMPLE_ROWS = 200_000
+_BLOCK_ROWS = 4_096
 
 
 @dataclass(frozen=True, eq=False)
 class Bins:
-    codes: np.ndarray  # rows x kept columns: each value's bin
+    codes: Any  # rows x kept columns: each value's bin, in a dense or a CSR matrix
     edges: np.ndarray  # kept columns x BINS: each bin's upper edge, padded with infinity
     columns: np.ndarray  # indices of the kept columns: those that are neither constant nor a duplicate after binning
+    width: int  # the number of columns, kept or not
+    sparse: SparseCodes | None = None  # sparse codes again, as the tree builder reads them
 
-    def encode(self, X: np.ndarray) -> np.ndarray:
-        """Return the bin codes of new rows."""
-        codes = np.empty((len(self.columns), len(X)), np.uint8)
-        _assign_bins(np.ascontiguousarray(X[:, self.columns]), self.edges, codes)
+    def encode(self, X: Any) -> np.ndarray:
+        """Return the bin codes of new rows, as a dense matrix."""
+        codes = np.empty((len(self.columns), X.shape[0]), np.uint8)
+        for block in blocks(X.shape[0], _BLOCK_ROWS):
+            _assign_bins(np.ascontiguousarray(dense(X[block][:, self.columns])), self.edges, codes[:, block])
         return codes.T
 
 
@@ -122,21 +132,57 @@ def _assign_bins(X: np.ndarray, edges: np.ndarray, codes: np.ndarray) -> None:
             codes[column, row] = code
 
 
-def bin_columns(X: np.ndarray, y: np.ndarray) -> Bins:
+def bin_columns(X: Any, y: np.ndarray) -> Bins:
     """Choose bin edges for each column of `X` using the labels, and return the binned matrix."""
-    sample, sample_y = X, y.astype(np.int64)
-    if len(X) > _SAMPLE_ROWS:  # find the edges on a sample that keeps every row of the small classes
-        rate = np.maximum(_SAMPLE_ROWS / len(X), _SAMPLE_ROWS / 20 / np.maximum(np.bincount(y), 1))
-        is_sampled = np.random.default_rng(0).random(len(X)) < rate[y]
-        sample, sample_y = X[is_sampled], sample_y[is_sampled]
+    return _bin_sparse(csc_array(X), y) if issparse(X) else bin_rows(lambda rows: X[rows], y)
+
+
+def bin_rows(matrix_of: Callable[[Any], np.ndarray], y: np.ndarray) -> Bins:
+    """Like `bin_columns`, for a matrix that is made piece by piece. `matrix_of` takes a slice or a mask of rows."""
+    is_sampled = np.ones(len(y), bool)
+    if len(y) > SAMPLE_ROWS:  # find the edges on a sample that keeps every row of the small classes
+        rate = np.maximum(SAMPLE_ROWS / len(y), SAMPLE_ROWS / 20 / np.maximum(np.bincount(y), 1))
+        is_sampled = np.random.default_rng(0).random(len(y)) < rate[y]
+    is_whole = is_sampled.all()
+    sample, sample_y = matrix_of(slice(None) if is_whole else is_sampled), y[is_sampled].astype(np.int64)
     by_column = np.empty(sample.shape[::-1])
     in_parallel(lambda block: np.copyto(by_column[:, block], sample[block].T), blocks(len(sample), 1 << 10))
     edges = np.array(in_parallel(lambda values: _column_edges(values, sample_y), list(by_column)))
 
-    codes = np.empty(X.shape[::-1], np.uint8)
-    in_parallel(lambda block: _assign_bins(X[block], edges, codes[:, block]), blocks(len(X), 1 << 12))
-    first_by_hash = {xxh3_128_digest(codes[column].data): column for column in reversed(range(len(codes)))}
-    kept = np.array(sorted(column for column in first_by_hash.values() if codes[column].any()) or [0])
-    by_row = np.empty((len(X), len(kept)), np.uint8)
-    in_parallel(lambda block: np.copyto(by_row[block], codes[kept, block].T), blocks(len(X), 1 << 12))
-    return Bins(by_row, edges[kept], kept)
+    codes = np.empty((len(edges), len(y)), np.uint8)
+    in_parallel(
+        lambda block: _assign_bins(sample[block] if is_whole else matrix_of(block), edges, codes[:, block]),
+        blocks(len(y), 2 * _BLOCK_ROWS),
+    )
+    kept = _useful_columns([xxh3_128_digest(column.data) if column.any() else None for column in codes])
+    by_row = np.empty((len(y), len(kept)), np.uint8)
+    in_parallel(lambda block: np.copyto(by_row[block], codes[kept, block].T), blocks(len(y), _BLOCK_ROWS))
+    return Bins(by_row, edges[kept], kept, len(edges))
+
+
+def _useful_columns(hashes: list[bytes | None]) -> np.ndarray:
+    """Return the first column with each hash. A constant column has none."""
+    first_by_hash = {digest: column for column, digest in reversed(list(enumerate(hashes))) if digest}
+    return np.array(sorted(first_by_hash.values()) or [0])
+
+
+def _bin_sparse(X: csc_array, y: np.ndarray) -> Bins:
+    y = y.astype(np.int64)
+    columns = [_bin_sparse_column(X.indices[start:stop], X.data[start:stop], y) for start, stop in pairwise(X.indptr)]
+    kept = _useful_columns([xxh3_128_digest(r.tobytes() + c.tobytes()) if len(r) else None for r, c, _ in columns])
+    rows, codes, edges = zip(*(columns[column] for column in kept), strict=True)
+    starts = np.cumsum([0, *map(len, rows)], dtype=X.indptr.dtype)
+    by_row = csc_array((np.concatenate(codes), np.concatenate(rows), starts), (len(y), len(kept))).tocsr()
+    return Bins(by_row, np.array(edges), kept, X.shape[1], sparse_codes(by_row, np.array(edges)))
+
+
+def _bin_sparse_column(rows: np.ndarray, values: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return the rows that are above bin 0, their bins, and the column's edges."""
+    if 0 < len(rows) < len(y) and values.min() == values.max() > 0:  # a flag
+        return rows, np.ones(len(rows), np.uint8), np.r_[values[0] / 2, np.full(BINS - 1, np.inf)]
+    whole = np.zeros(len(y) if len(rows) else 1)
+    whole[rows] = values
+    edges = _column_edges(whole, y[: len(whole)])
+    codes = np.searchsorted(edges, whole).astype(np.uint8)
+    above = np.flatnonzero(codes).astype(rows.dtype)
+    return above, codes[above], edges

@@ -3,15 +3,19 @@
 import math
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from baserate.engine.core.parallel import blocks, in_parallel, report
-from baserate.engine.models.base import ProbabilisticClassifier
-from baserate.engine.models.trees.binning import Bins, bin_columns
-from baserate.engine.models.trees.tree_builder import BinnedData, Tree, build_tree
+from baserate.engine.models.distances import dense
+from baserate.engine.models.trees.binned_classifier import BinnedClassifier
+from baserate.engine.models.trees.binning import Bins
+from baserate.engine.models.trees.tree import Tree
+from baserate.engine.models.trees.tree_builder import BinnedData, build_tree
 
 Size = int | float | str | None  # a count, a fraction, "sqrt", or None for all
+_BLOCK_CELLS = 1 << 19  # of the rows that are scored at once, so that they stay in the cache
 
 
 def _resolve_size(size: Size, total: int) -> int:
@@ -39,16 +43,14 @@ def _bootstrap(weights: np.ndarray, fraction: float, rng: np.random.Generator) -
     return counts if counts.any() else weights
 
 
-class TreeModel(ProbabilisticClassifier):
-    """Base class for the tree models. `fit` accepts `bins=`, so that several models can reuse one binning."""
+class TreeModel(BinnedClassifier):
+    """Base class for the tree models."""
 
     random_state: int | None
 
-    def _fit(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray, bins: Bins | None = None) -> None:
-        rng = np.random.default_rng(self.random_state)
-        self.trees_ = self._grow(
-            BinnedData(bins or bin_columns(X, y), y.astype(np.int16), len(self.classes_)), weights, rng
-        )
+    def _fit_bins(self, bins: Bins, y: np.ndarray, weights: np.ndarray) -> None:
+        rows = BinnedData(bins, y.astype(np.int16), len(self.classes_))
+        self.trees_ = self._grow(rows, weights, np.random.default_rng(self.random_state))
 
     def _grow(self, rows: BinnedData, weights: np.ndarray, rng: np.random.Generator) -> list[Tree]:
         raise NotImplementedError
@@ -57,18 +59,19 @@ class TreeModel(ProbabilisticClassifier):
     def n_parameters_(self) -> int:
         return sum(len(tree.child) for tree in self.trees_)
 
-    def class_scores(self, X: np.ndarray) -> np.ndarray:
+    def class_scores(self, X: Any) -> np.ndarray:
         return self.average_proba(X, self.trees_)
 
-    def average_proba(self, X: np.ndarray, trees: list[Tree], max_depth: int = 1 << 30) -> np.ndarray:
+    def average_proba(self, X: Any, trees: list[Tree], max_depth: int = 1 << 30) -> np.ndarray:
         """Return the class probabilities from the given trees, each truncated at `max_depth`."""
-        proba = np.zeros((len(X), len(self.classes_)))
+        proba = np.zeros((X.shape[0], len(self.classes_)))
 
         def score_block(block: slice) -> None:
+            rows = dense(X[block])
             for tree in trees:
-                tree.add_proba(X[block], proba[block], max_depth)
+                tree.add_proba(rows, proba[block], max_depth)
 
-        in_parallel(score_block, blocks(len(X), 1 << 11))
+        in_parallel(score_block, blocks(X.shape[0], min(2_048, max(256, _BLOCK_CELLS // X.shape[1]))))
         return proba / proba.sum(axis=1, keepdims=True)
 
 

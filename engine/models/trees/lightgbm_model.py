@@ -1,13 +1,14 @@
 """LightGBM, configured to be deterministic and to handle rare classes."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_matrix, issparse
 
 from baserate.engine.core.parallel import report, threads
-from baserate.engine.models.base import ProbabilisticClassifier
-from baserate.engine.models.trees.binning import BINS, bin_columns
+from baserate.engine.models.trees.binned_classifier import BinnedClassifier
+from baserate.engine.models.trees.binning import BINS, Bins
 
 try:
     import lightgbm
@@ -25,9 +26,7 @@ def _to_lightgbm_input(X: np.ndarray) -> np.ndarray:
     return csr_matrix(X) if issparse(X) else X  # LightGBM takes csr_matrix, but not csr_array
 
 
-class LightGBM(ProbabilisticClassifier):
-    accepts_sparse = True
-
+class LightGBM(BinnedClassifier):
     def __init__(
         self,
         n_estimators: int = 100,
@@ -44,12 +43,23 @@ class LightGBM(ProbabilisticClassifier):
         self.reg_lambda = reg_lambda
         self.random_state = random_state
 
-    def _fit(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
-        # LightGBM's binning ignores the labels, so a rare class could end up in the same bin as benign rows.
-        self.bins_ = None
-        if not issparse(X) and np.bincount(y).min() < _RARE_CLASS_FRACTION * len(y):
-            bins = bin_columns(X, y)
-            X, self.bins_ = bins.codes.astype(np.float32), replace(bins, codes=bins.codes[:0].copy())
+    def uses_bins(self, y: np.ndarray) -> bool:
+        """LightGBM's own binning ignores the labels, so a rare class could end up in the same bin as benign rows."""
+        counts = np.bincount(y)
+        return bool(counts[counts > 0].min() < _RARE_CLASS_FRACTION * len(y))
+
+    def _fit(self, X: Any, y: np.ndarray, weights: np.ndarray) -> None:
+        if self.uses_bins(y) and not issparse(X):
+            super()._fit(X, y, weights)
+        else:
+            self.bins_: Bins | None = None
+            self._train(X, y, weights)
+
+    def _fit_bins(self, bins: Bins, y: np.ndarray, weights: np.ndarray) -> None:
+        self.bins_ = replace(bins, codes=None, sparse=None)
+        self._train(bins.codes.astype(np.float32), y, weights)
+
+    def _train(self, X: Any, y: np.ndarray, weights: np.ndarray) -> None:
         # min_child_samples counts rows, not weight, so trees stay too small when there are few distinct rows.
         # Expand weighted rows into copies to make up for that.
         max_copies = min(self.min_child_samples, _MAX_EXPANDED_ROWS // len(y))

@@ -1,6 +1,7 @@
 """Build one decision tree on binned columns, using Gini impurity. All the tree models except LightGBM use this."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -8,38 +9,13 @@ from scipy.sparse import csr_array
 from baserate.datasets.common.kernels import kernel
 from baserate.engine.core.kernels import prefetch
 from baserate.engine.models.trees.binning import BINS, Bins
+from baserate.engine.models.trees.nodes import LEAF, next_random, shuffle_part, sum_class_weights
+from baserate.engine.models.trees.sparse_builder import build_sparse_tree
 from baserate.engine.models.trees.sparse_histogram import MANY_CLASSES, best_sparse_split, link_rows
+from baserate.engine.models.trees.tree import Tree
 
-LEAF = 0  # marks a leaf in `Tree.child`; node 0 is the root, so it is never a child
 _LARGE_NODE = 2_048  # rows; from this size, copying a histogram is cheaper than building it
 _PREFETCH_ROWS = 12  # how far ahead to prefetch: a node's rows are scattered over more memory than the cache holds
-
-
-@dataclass(frozen=True, eq=False)
-class Tree:
-    """A fitted tree, as arrays with one entry per node."""
-
-    column: np.ndarray  # the feature that the node splits on
-    threshold: np.ndarray  # larger values go to the right child
-    child: np.ndarray  # the left child, or LEAF; the right child is child + 1
-    # Nodes x classes: class probabilities, or in AdaBoost the tree's weighted vote. Sparse if the classes are many.
-    shares: np.ndarray | csr_array
-
-    @property
-    def depth(self) -> int:
-        children, depth = self.child[:1], 0
-        while (children != LEAF).any():
-            left = children[children != LEAF]
-            children, depth = self.child[np.r_[left, left + 1]], depth + 1
-        return depth
-
-    def add_proba(self, X: np.ndarray, proba: np.ndarray, max_depth: int = 1 << 30) -> None:
-        """Add the value of each row's leaf to `proba`. Nodes at `max_depth` count as leaves."""
-        nodes, shares = _find_nodes(X, self.column, self.threshold, self.child, max_depth), self.shares
-        if isinstance(shares, np.ndarray):
-            _add_rows(shares, nodes, proba)
-        else:
-            _add_sparse_rows(shares.indptr, shares.indices, shares.data, nodes, proba)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +43,9 @@ def build_tree(
     bins, y, classes = rows.bins, rows.y, rows.classes
     columns = np.arange(len(bins.columns)) if columns is None else columns
     leaves = np.zeros(len(y), np.int32)
-    column, threshold, child, value = _build_tree(
-        bins.codes,
+    build: Any = build_sparse_tree if bins.sparse else _build_tree
+    column, threshold, child, value = build(
+        bins.sparse or bins.codes,
         bins.edges,
         y,
         weights,
@@ -82,13 +59,6 @@ def build_tree(
     # Most nodes hold few of the classes, and a forest that kept all the zeros would take gigabytes.
     shares = csr_array(value) if classes >= MANY_CLASSES else value.copy()
     return Tree(bins.columns[column].astype(np.uint32), threshold, child, shares), leaves
-
-
-@kernel
-def _next_random(state: np.uint64) -> np.uint64:
-    """Advance the state of a small pseudo-random generator."""
-    state = (state ^ (state >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
-    return (state ^ (state >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
 
 
 @kernel
@@ -134,7 +104,7 @@ def _build_tree(
     cached, cached_node = np.zeros((per_split if can_subtract else 0, BINS + 5, n_classes)), -1
     slot_of = np.zeros(codes.shape[1], np.int64)
     slot_of[columns] = np.arange(len(columns))
-    _sum_class_weights(y, weights, rows, totals[0])
+    sum_class_weights(y, weights, rows, totals[0])
 
     # A node's random state depends only on its path from the root, so a shallow tree equals a deep one truncated.
     stack = [(0, 0, len(rows), 0, seed)]  # node, its start and stop in `rows`, depth, random state
@@ -151,10 +121,7 @@ def _build_tree(
             order = columns.copy()
             for first in range(0, len(order), per_split):  # sample more columns only if all so far are constant
                 last = min(first + per_split, len(order))
-                for i in range(first, last):  # a partial Fisher-Yates shuffle
-                    state = _next_random(state)
-                    j = i + np.int64((state >> np.uint64(33)) % np.uint64(len(order) - i))
-                    order[i], order[j] = order[j], order[i]
+                state = shuffle_part(order, first, last, state)
                 sampled = order[first:last]
                 if is_sparse:
                     link_rows(codes, node_rows, sampled, heads, links, occupied)
@@ -181,18 +148,18 @@ def _build_tree(
         middle = start + _partition(codes, best_column, left_bin, node_rows, scratch)
         column[node], child[node] = best_column, n_nodes
         threshold[node] = edges[best_column, left_bin] / 2 + edges[best_column, right_bin - 1] / 2
-        small = (n_nodes + 1, middle, stop, depth + 1, _next_random(state + np.uint64(1)))
-        large = (n_nodes, start, middle, depth + 1, _next_random(state + np.uint64(2)))
+        small = (n_nodes + 1, middle, stop, depth + 1, next_random(state + np.uint64(1)))
+        large = (n_nodes, start, middle, depth + 1, next_random(state + np.uint64(2)))
         if stop - middle > middle - start:
             small, large = large, small
         small_node, large_node = small[0], large[0]
         small_rows, large_rows = rows[small[1] : small[2]], rows[large[1] : large[2]]
-        _sum_class_weights(y, weights, small_rows, totals[small_node])
+        sum_class_weights(y, weights, small_rows, totals[small_node])
         if has_integer_weights:
             for label in range(n_classes):
                 totals[large_node, label] = totals[node, label] - totals[small_node, label]
         else:
-            _sum_class_weights(y, weights, large_rows, totals[large_node])
+            sum_class_weights(y, weights, large_rows, totals[large_node])
         if use_cache and len(large_rows) >= _LARGE_NODE and depth + 1 < max_depth:
             _fill_histogram(codes, y, weights, small_rows, columns, histogram, occupied)
             cached -= histogram
@@ -204,13 +171,6 @@ def _build_tree(
     for node in range(n_nodes):
         totals[node] /= totals[node].sum()
     return column[:n_nodes].copy(), threshold[:n_nodes].copy(), child[:n_nodes].copy(), totals[:n_nodes]
-
-
-@kernel
-def _sum_class_weights(y: np.ndarray, weights: np.ndarray, rows: np.ndarray, totals: np.ndarray) -> None:
-    totals[:] = 0.0
-    for row in rows:
-        totals[y[row]] += weights[row]
 
 
 @kernel
@@ -316,42 +276,3 @@ def _partition(codes: np.ndarray, column: int, last_left_bin: int, rows: np.ndar
     for i in range(n_right):
         rows[n_left + i] = scratch[i]
     return n_left
-
-
-@kernel
-def _find_nodes(
-    X: np.ndarray, column: np.ndarray, threshold: np.ndarray, child: np.ndarray, max_depth: int
-) -> np.ndarray:
-    """Return the node that each row of `X` ends in. The other arrays are those of a `Tree`."""
-    # Move all rows down one level at a time, so that their memory reads overlap. The inner loop is branch-free for
-    # speed: it picks a child by adding 0 or 1, and keeps a row active by advancing `n_kept`.
-    nodes = np.zeros(len(X), np.uint32)
-    active = np.arange(len(X)).astype(np.uint32)
-    n_active = np.int64(0 if child[0] == LEAF else len(X))
-    depth = 0
-    while n_active and depth < max_depth:
-        n_kept = np.uint32(0)
-        for i in range(n_active):
-            row = active[i]
-            node = nodes[row]
-            nodes[row] = node = child[node] + np.uint32(X[row, column[node]] > threshold[node])
-            active[n_kept] = row
-            n_kept += np.uint32(child[node] != LEAF)
-        n_active, depth = np.int64(n_kept), depth + 1
-    return nodes
-
-
-@kernel
-def _add_rows(shares: np.ndarray, nodes: np.ndarray, proba: np.ndarray) -> None:
-    for row in range(len(nodes)):
-        for label in range(shares.shape[1]):
-            proba[row, label] += shares[nodes[row], label]
-
-
-@kernel
-def _add_sparse_rows(
-    starts: np.ndarray, labels: np.ndarray, shares: np.ndarray, nodes: np.ndarray, proba: np.ndarray
-) -> None:
-    for row, node in enumerate(nodes):
-        for entry in range(starts[node], starts[node + 1]):
-            proba[row, labels[entry]] += shares[entry]

@@ -55,21 +55,24 @@ class _FoldScorer:
         self._job, self._split_data, self._path_values = job, split_data, path_values
         self._training = fold_training_set(job, split_data, fold)
         scored, self._weights = fold_scored_rows(split_data, fold)
-        self._X = self._training.encoder.matrix(scored)
+        self._scored = scored
+        self._X: Any = None
         self._y = targets(split_data.labels[scored], job.experiment.task)
 
     def scores(self, params: dict[str, Value]) -> list[list[float]]:
         """Return the metrics for each value of the path's parameter, which one fit serves. Without a path, for one."""
         if not self._path_values:
-            return [self._metrics(self._fit(params).predict_scores(self._X))]
+            fitted = self._fit(params)
+            return [self._metrics(fitted.predict_scores(self._matrix_for(fitted)))]
         param_path = PARAM_PATHS[self._job.experiment.model]
 
         def fit_at(value: int) -> Any:
             return self._fit(params | {param_path.param: value}).estimator
 
-        model, previous = fit_at(max(self._path_values)), None
+        fitted = self._fit(params | {param_path.param: max(self._path_values)})
+        model, previous = fitted.estimator, None
         rows_of_metrics: list[list[float]] = []
-        for class_scores in param_path.class_scores(model, self._X, self._path_values, fit_at):
+        for class_scores in param_path.class_scores(model, self._matrix_for(fitted), self._path_values, fit_at):
             if class_scores is previous:
                 rows_of_metrics.append(rows_of_metrics[-1])
             else:
@@ -77,6 +80,12 @@ class _FoldScorer:
                 rows_of_metrics.append(self._metrics(output))
             previous = class_scores
         return rows_of_metrics
+
+    def _matrix_for(self, fitted: FittedModel) -> Any:
+        """Encode the scored rows once, as every fit of one job takes the same form."""
+        if self._X is None:
+            self._X = fitted.encode(self._scored)
+        return self._X
 
     def _fit(self, params: dict[str, Value]) -> FittedModel:
         return fit(self._job, build(self._job, params), self._training)

@@ -1,20 +1,15 @@
 """Fitting one model again and again, on training rows that grow."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
-from scipy import sparse
 
-from baserate.engine.core.parallel import blocks
 from baserate.engine.core.split_data import SplitData
-from baserate.engine.features.encoding import FeatureEncoder
-from baserate.engine.pipeline.fitting import FittedModel, build, fit
+from baserate.engine.features.encoding import FeatureEncoder, columns
+from baserate.engine.features.sparse_table import SparseTable
+from baserate.engine.pipeline.fitting import FittedModel, build, fit, input_form
 from baserate.engine.pipeline.job import Job
-from baserate.engine.pipeline.suitability import check_memory
+from baserate.engine.pipeline.memory import check_memory
 from baserate.engine.pipeline.training_set import TrainingSet, encoder_for
-
-_BLOCK_CELLS = 1 << 23
 
 
 class Refitter:
@@ -32,7 +27,7 @@ class Refitter:
             self._split_data, rows, np.ones(len(rows)), job.scaler, job.model.merges_duplicates, self._encoder
         )
         if self._encoder is None:
-            check_memory(job, training)
+            check_memory(job, training, input_form(job, self._estimator, training))
         return fit(job, self._estimator, training)
 
 
@@ -46,7 +41,7 @@ def lasting_encoder(job: Job, split_data: SplitData) -> FeatureEncoder | None:
     if job.is_sparse:
         return encoder_for(split_data, all_rows, job.scaler)
     if job.model.accepts_sparse and job.scaler == "none" and has_only_flags(split_data.table):
-        return _SparseFlags(encoder_for(split_data, all_rows, job.scaler), all_rows)
+        return SparseTable(columns(split_data, all_rows, job.scaler), all_rows)
     return None
 
 
@@ -57,18 +52,3 @@ def has_only_flags(table: pl.DataFrame) -> bool:
         return bool(((values == 0) | (values == 1)).all())
 
     return all(column.dtype.is_numeric() and is_flag(column.to_numpy()) for column in table)
-
-
-class _SparseFlags:
-    """A table of flags, encoded once."""
-
-    def __init__(self, encoder: FeatureEncoder, rows: np.ndarray) -> None:
-        self.width, self._encoder = encoder.width, encoder
-        pieces = (encoder.matrix(rows[block]) for block in blocks(len(rows), _BLOCK_CELLS // self.width))
-        self._matrix = sparse.vstack([sparse.csr_array(piece != 0, dtype=np.float64) for piece in pieces], "csr")
-
-    def name(self, column: int) -> str:
-        return self._encoder.name(column)
-
-    def matrix(self, rows: np.ndarray) -> Any:
-        return self._matrix[rows]

@@ -13,14 +13,22 @@ from baserate.datasets.readers.tables.raw_table import RawTable
 from baserate.datasets.source import Source
 
 
+def _cell_bytes(dtype: pl.DataType) -> int:
+    if dtype.is_integer() or dtype.is_float():
+        return pl.Series(dtype=dtype).to_numpy().itemsize
+    return 16 if dtype == pl.String else 8
+
+
 def read_arrow(file: InputFile, source: Source) -> RawTable:
     data, every = b"".join(file.chunks()), source.read_every
     try:
         if data.startswith(detection.PARQUET):  # compressed, so estimate the memory from its shape
             scan = pl.scan_parquet(io.BytesIO(data))
-            width = scan.collect_schema().len()
-            limits.check_limit(limits.MAX_COLUMNS, width, f"columns in {file.name}")
-            limits.check_memory(16 * width * scan.select(pl.len()).collect().item() / every, source.name, every)
+            dtypes = scan.collect_schema().dtypes()
+            limits.check_limit(limits.MAX_COLUMNS, len(dtypes), f"columns in {file.name}")
+            # The table is held twice: as it is read, and with its types narrowed.
+            row_bytes = 2 * sum(map(_cell_bytes, dtypes))
+            limits.check_memory(row_bytes * scan.select(pl.len()).collect().item() / every, source.name, every)
             cells = scan.gather_every(every).collect()
         elif data.startswith(detection.ARROW):
             cells = pl.read_ipc(data)[::every]

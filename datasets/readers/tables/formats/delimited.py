@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -14,6 +14,7 @@ import polars as pl
 
 from baserate.datasets.common import limits
 from baserate.datasets.common.names import distinct_names, key
+from baserate.datasets.common.spill import is_spilling, spilled, stacked
 from baserate.datasets.errors import InputError
 from baserate.datasets.readers.detection import as_utf8, is_text
 from baserate.datasets.readers.files import InputFile
@@ -25,6 +26,7 @@ from baserate.datasets.readers.tables.raw_table import RawTable
 SEPARATORS = ",;\t|"
 _HEAD_BYTES = 1 << 19
 _HEAD_ROWS = 200
+_BYTES_PER_ROW = 50  # for the labels, masks and the one column that is being copied
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)", re.IGNORECASE)
 
 
@@ -42,18 +44,27 @@ class _Dialect:
     has_header: bool
 
 
-def read_delimited(name: str, chunks: Callable[[], Iterator[bytes]], label: str | None) -> RawTable:
-    """Read a delimited file. Each call of `chunks` must yield the file's content from the start."""
+def read_delimited(
+    name: str,
+    chunks: Callable[[], Iterator[bytes]],
+    label: str | None,
+    check_memory: Callable[[float], None] = lambda bytes_per_byte: None,
+) -> RawTable:
+    """Read a delimited file. Each call of `chunks` must yield the file's content from the start.
+
+    `check_memory` is given the memory that each byte of the file will take, and raises if that is too much.
+    """
     dialect, is_utf16 = _detect_dialect(name, next(chunks(), b""), label)
     cells = None
     if dialect.separator == "," and dialect.line_end == "\n" and not is_utf16:
-        cells = _parse_as_numbers(chunks(), dialect)
+        cells = _parse_as_numbers(chunks(), dialect, check_memory)
 
     def text() -> bytes:
         return as_utf8(b"".join(chunks())) if is_utf16 else b"".join(map(as_utf8, chunks()))
 
     try:
         if cells is None:
+            check_memory(limits.PARSING_BYTES_PER_BYTE)
             cells = _parse(text(), dialect, dialect.lines_above_rows)
     except pl.exceptions.PolarsError as error:
         raise InputError(f"{name} cannot be read: {_first_bad_line(text(), dialect) or error}") from error
@@ -111,7 +122,7 @@ def _likeliest_dialect(name: str, head: str, label: str | None) -> _Dialect:
     if not head.strip():
         raise InputError(f"{name} is empty.")
     label_keys = {key(label)} if label else set(LABEL_KEYS)
-    attempts = (_try_separator(head, separator, label_keys) for separator in SEPARATORS)
+    attempts = (_try_separator(head, separator, label_keys) for separator in SEPARATORS if separator in head)
     dialects = [dialect for dialect in attempts if dialect]
     if not dialects:
         raise InputError(f"{name} is not a table: it has no columns separated by a comma, semicolon, tab or |.")
@@ -134,7 +145,9 @@ def _parse(text: bytes, dialect: _Dialect, skip_lines: int, numbers: Collection[
     )
 
 
-def _parse_as_numbers(chunks: Iterator[bytes], dialect: _Dialect) -> pl.DataFrame | None:
+def _parse_as_numbers(
+    chunks: Iterator[bytes], dialect: _Dialect, check_memory: Callable[[float], None]
+) -> pl.DataFrame | None:
     """Parse numeric columns directly, chunk by chunk, which takes a quarter of the memory of parsing them as text.
 
     Returns None if the file has quotes or does not parse this way.
@@ -148,16 +161,34 @@ def _parse_as_numbers(chunks: Iterator[bytes], dialect: _Dialect) -> pl.DataFram
         skip_lines = dialect.lines_above_rows if is_first else 0
         return downcast(_parse(as_utf8(chunk), dialect, skip_lines, numbers))
 
-    futures: list[Future[pl.DataFrame]] = []
+    parsed: list[pl.DataFrame] = []
+    pending: deque[Future[pl.DataFrame]] = deque()
+
+    def collect(leaving: int) -> None:
+        while len(pending) > leaving:
+            parsed.append(pl.DataFrame(spilled(pending.popleft().result())))
+
     with suppress(pl.exceptions.PolarsError), ThreadPoolExecutor(2) as threads:
-        for chunk in chunks:
+        for index, chunk in enumerate(chunks):
             if b'"' in chunk:  # quotes may hide a line end or a decimal comma
                 return None
-            futures.append(threads.submit(parse, chunk, is_first=not futures))
-            if len(futures) > 2:
-                futures[-3].result()  # limits the number of chunks in memory
-        return pl.concat([future.result() for future in futures], how="vertical_relaxed")
+            pending.append(threads.submit(parse, chunk, is_first=index == 0))
+            if index == 0:
+                first, first_bytes = pending[0], len(chunk)
+            elif index == 1:
+                check_memory(_bytes_in_memory(first.result()) / first_bytes)
+            collect(leaving=2)  # limits the number of chunks in memory
+        collect(leaving=0)
+        return stacked(parsed)
     return None
+
+
+def _bytes_in_memory(cells: pl.DataFrame) -> float:
+    """Estimate the peak memory that these rows take until they are in the cache."""
+    text = cells.select(pl.col(pl.String))
+    numbers = 0 if is_spilling() else cells.estimated_size() - text.estimated_size()
+    # Text is copied when it is trimmed, and polars keeps 16 bytes beside each cell.
+    return numbers + 2 * (text.estimated_size() + 16 * text.width * len(cells)) + _BYTES_PER_ROW * len(cells)
 
 
 def _is_number(cell: str) -> bool:

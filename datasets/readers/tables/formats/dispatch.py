@@ -22,24 +22,28 @@ _TEXT_FORMATS = (
 
 
 def read_raw_tables(files: list[InputFile], source: Source) -> Iterator[RawTable]:
-    """Yield the raw tables one at a time, after checking that they will fit in memory."""
-    sizes = [file.size() / source.read_every for file in files]
-    limits.check_memory(sum(sizes) + limits.PARSING_BYTES_PER_BYTE * max(sizes), source.name, source.read_every)
+    """Yield the raw tables one at a time, each after checking that it will fit in memory."""
     for file in files:
         for raw in _read_file(file, source):
             yield replace(raw, folder=file.folder)
 
 
 def _read_file(file: InputFile, source: Source) -> list[RawTable]:
+    def check_memory(bytes_per_byte: float) -> None:
+        limits.check_memory(bytes_per_byte * file.size() / source.read_every, source.name, source.read_every)
+
     head = file.head()
     if head.startswith((detection.PARQUET, detection.ARROW, detection.ARROW_STREAM)):
+        check_memory(1)
         return [arrow.read_arrow(file, source)]
     if head.startswith((detection.ZIP, detection.OLD_EXCEL)):
+        check_memory(limits.PARSING_BYTES_PER_BYTE)
         return packed.read_packed(file, source)
     if description := detection.describe_unsupported(head):
         raise InputError(f"{file.name} is {description}")
     start = file.text_head()
     for recognises, read in _TEXT_FORMATS:
         if recognises(start):
+            check_memory(limits.PARSING_BYTES_PER_BYTE)
             return [read(file, source)]
-    return [read_delimited(file.name, lambda: file.chunks(source.read_every), source.label)]
+    return [read_delimited(file.name, lambda: file.chunks(source.read_every), source.label, check_memory)]
