@@ -3,10 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 
 from baserate.datasets.errors import unknown_name_error
 
 
+@lru_cache(maxsize=1 << 14)  # each column of a wide table is matched many times
 def key(name: str) -> str:
     """Normalise a name for comparison: 'Dst_Port' and ' dst port' both become 'dstport'."""
     return re.sub(r"[\W_]+", "", name.casefold())

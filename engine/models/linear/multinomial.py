@@ -14,7 +14,7 @@ from baserate.engine.models.linear.newton_cg import PRECONDITIONING, conjugate_g
 _BLOCK_CELLS = 1 << 17
 _MAX_BLOCKS = 16  # each holds a gradient of its own
 _MAX_PRECONDITIONER_CELLS = 1 << 24
-_MIN_CURVATURE = 1e-4  # a row with less in a class is left out of that class's preconditioner
+_FIRST_DAMPING, _MIN_DAMPING, _MAX_DAMPING = 1e-2, 1e-14, 0.1
 
 
 def solve(
@@ -33,6 +33,10 @@ class _Multinomial:
         has_room = self.shape[0] ** 2 * self.shape[1] <= _MAX_PRECONDITIONER_CELLS
         self._hessians = newton.CholeskySolver(X) if has_room and not newton.is_wide(X) else None
         self.centre = self._hessians.centre if self._hessians else np.asarray(X.mean(axis=0)).ravel()
+        # A row that is classified with confidence has no curvature, so Newton's step may throw an outlier far to the
+        # wrong side. Damping gives every row a little, more so after a step that had to be cut (Levenberg-Marquardt).
+        self._damping = _FIRST_DAMPING
+        self._gram = self._hessians.hessian(np.arange(len(y)), costs) if self._hessians else None
 
     def _sum_over_rows(self, per_class: Callable[[slice, Any], np.ndarray]) -> np.ndarray:
         """Return the transpose of the centred X, with a column of ones, times a matrix of rows by classes."""
@@ -62,7 +66,9 @@ class _Multinomial:
 
         return sum(in_parallel(block_loss, self._blocks)), proba
 
-    def newton_step(self, coef: np.ndarray, proba: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def newton_step(self, coef: np.ndarray, proba: np.ndarray, last_size: float) -> tuple[np.ndarray, np.ndarray]:
+        factor = 0.2 if last_size == 1 else 1 / last_size
+        self._damping = min(max(factor * self._damping, _MIN_DAMPING), _MAX_DAMPING)
         penalty = np.r_[np.ones(len(coef) - 1), 0.0][:, None]
 
         def slopes(block: slice, X: Any) -> np.ndarray:
@@ -76,6 +82,8 @@ class _Multinomial:
             curved = self._sum_over_rows(
                 lambda block, X: _times_curvature(self._times(X, direction), proba[block], self._costs[block])
             )
+            if self._gram is not None:
+                curved += self._damping * self._gram @ direction
             return (curved + penalty * direction).ravel()
 
         gradient, precondition = self._sum_over_rows(slopes) + penalty * coef, self._preconditioner(proba)
@@ -88,13 +96,15 @@ class _Multinomial:
 
     def _preconditioner(self, proba: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         """Invert each class's own Hessian, so that the columns' scales do not matter. For wide data, its diagonal."""
-        if self._hessians:
-            hessians = self._hessians
+        if self._hessians and self._gram is not None:
+            hessians, identity = self._hessians, np.eye(self.shape[0])
+            shared = identity + self._damping * self._gram
 
             def inverse(label: int) -> np.ndarray:
-                curvatures = self._costs * proba[:, label] * (1 - proba[:, label])
-                rows = np.flatnonzero(curvatures > _MIN_CURVATURE * min(curvatures.max(), 1))
-                return hessians.inverse_hessian(rows, curvatures[rows])
+                curvatures = proba[:, label] * (1 - proba[:, label])
+                rows = np.flatnonzero(curvatures > 10 * self._damping)  # the damping stands in for the others
+                own = hessians.hessian(rows, self._costs[rows] * curvatures[rows])
+                return newton.solve_positive_definite(shared + own, identity)
 
             inverses = np.array(in_parallel(inverse, range(self.shape[1])))
             return lambda residual: np.matvec(inverses, residual.T).T

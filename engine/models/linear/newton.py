@@ -50,8 +50,8 @@ class Problem(Protocol):
     def loss(self, margins: np.ndarray) -> tuple[float, Any]:
         """Return the loss, and the derivatives that `newton_step` needs."""
 
-    def newton_step(self, coef: np.ndarray, derivatives: Any, /) -> tuple[np.ndarray, np.ndarray]:
-        """Return the gradient and the step."""
+    def newton_step(self, coef: np.ndarray, derivatives: Any, last_size: float, /) -> tuple[np.ndarray, np.ndarray]:
+        """Return the gradient and the step. `last_size` is the fraction of the last step that was taken."""
 
 
 def minimise(problem: Problem, max_iter: int, tol: float, start: Solution | None = None) -> Solution:
@@ -65,9 +65,10 @@ def minimise(problem: Problem, max_iter: int, tol: float, start: Solution | None
     margins = problem.margins(coef)
     loss, derivatives = problem.loss(margins)
     objective, converged, iteration = np.vdot(coef[:-1], coef[:-1]) / 2 + loss, False, 0
+    step_size = 1.0
     while iteration < max_iter and not converged:
         iteration += 1
-        gradient, step = problem.newton_step(coef, derivatives)
+        gradient, step = problem.newton_step(coef, derivatives, step_size)
         expected_decrease = -np.vdot(gradient, step)
         margin_step, step_size = problem.margins(step), 1.0
         for _ in range(60):  # a backtracking line search, with the Armijo condition
@@ -110,7 +111,7 @@ class TwoClasses:
         losses, slope, curvature = self._loss(margins)
         return self._costs @ losses, (slope, curvature)
 
-    def newton_step(self, coef: np.ndarray, derivatives: Any) -> tuple[np.ndarray, np.ndarray]:
+    def newton_step(self, coef: np.ndarray, derivatives: Any, last_size: float) -> tuple[np.ndarray, np.ndarray]:
         slope, curvature = derivatives
         active = np.abs(slope) > 1e-12
         return self._solver.newton_step(coef, active, self._costs * self._signs * slope, self._costs * curvature)
@@ -153,16 +154,16 @@ class CholeskySolver:
             for block_gradient, block_hessian in in_parallel(derivatives, self._blocks[batch]):
                 gradient += block_gradient
                 hessian += block_hessian
-        return gradient, -_solve_positive_definite(hessian, gradient)
+        return gradient, -solve_positive_definite(hessian, gradient)
 
-    def inverse_hessian(self, chosen: np.ndarray, curvatures: np.ndarray) -> np.ndarray:
-        """Invert the Hessian of these rows, with a penalty on the intercept too."""
-        hessian = np.eye(self._X.shape[1] + 1)
+    def hessian(self, chosen: np.ndarray, curvatures: np.ndarray) -> np.ndarray:
+        """Return the Hessian of these rows' loss alone."""
+        hessian = np.zeros((self._X.shape[1] + 1,) * 2)
         for block in blocks(len(chosen), _BLOCK_ROWS):
             rows = self._centred(chosen[block])
             rows *= np.sqrt(curvatures[block])[:, None]
             hessian += rows.T @ rows
-        return _solve_positive_definite(hessian, np.eye(len(hessian)))
+        return hessian
 
     def _centred(self, chosen: np.ndarray) -> np.ndarray:
         """Return these rows minus the centre, with a last column of ones."""
@@ -179,7 +180,7 @@ def _gather_centred(X: np.ndarray, chosen: np.ndarray, centre: np.ndarray, rows:
         rows[place, -1] = 1
 
 
-def _solve_positive_definite(hessian: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+def solve_positive_definite(hessian: np.ndarray, gradient: np.ndarray) -> np.ndarray:
     """Solve `hessian @ x = gradient` by Cholesky factorisation. `gradient` may have several columns.
 
     Raw flow columns span 15 orders of magnitude and are often collinear, so scale the Hessian to a unit diagonal, and

@@ -1,6 +1,7 @@
 """Reading Parquet and Arrow files."""
 
 import io
+from collections import Counter
 
 import polars as pl
 
@@ -27,7 +28,7 @@ def read_arrow(file: InputFile, source: Source) -> RawTable:
             dtypes = scan.collect_schema().dtypes()
             limits.check_limit(limits.MAX_COLUMNS, len(dtypes), f"columns in {file.name}")
             # The table is held twice: as it is read, and with its types narrowed.
-            row_bytes = 2 * sum(map(_cell_bytes, dtypes))
+            row_bytes = 2 * sum(_cell_bytes(dtype) * count for dtype, count in Counter(dtypes).items())
             limits.check_memory(row_bytes * scan.select(pl.len()).collect().item() / every, source.name, every)
             cells = scan.gather_every(every).collect()
         elif data.startswith(detection.ARROW):
