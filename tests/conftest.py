@@ -35,6 +35,7 @@ KERNEL_TESTS = (
     "models/test_detectors",
     "models/test_models",
     "models/test_network",
+    "models/test_sparse_tables",
     "pipeline/test_known_truth",
     "pipeline/test_splits",
     "studies/test_authorship.py::test_ratio",

@@ -7,15 +7,15 @@ from typing import Any
 from numba import njit
 
 
-def kernel[Function: Callable[..., object]](function: Function) -> Function:
+def kernel[Function: Callable[..., object]](function: Function, **options: object) -> Function:
     """Compile a function with numba: cached, single-threaded, and releasing the GIL.
 
     Callers parallelise with Python threads, because numba's own thread pool aborts if two threads use it at once.
     """
     try:
-        compiled = njit(cache=True, nogil=True, error_model="numpy")(function)
+        compiled = njit(cache=True, nogil=True, error_model="numpy", **options)(function)
     except RuntimeError:  # numba found no writable cache directory, in the installation or the home folder
-        return njit(nogil=True, error_model="numpy")(function)
+        return njit(nogil=True, error_model="numpy", **options)(function)
     if compiled is function:  # NUMBA_DISABLE_JIT is set
         return function
     save = compiled._cache.save_overload
@@ -26,3 +26,8 @@ def kernel[Function: Callable[..., object]](function: Function) -> Function:
 
     compiled._cache.save_overload = save_if_possible
     return compiled
+
+
+def summing_kernel[Function: Callable[..., object]](function: Function) -> Function:
+    """A kernel whose sums may be reordered, so that they use vector instructions. It still respects NaN."""
+    return kernel(function, fastmath={"reassoc"})

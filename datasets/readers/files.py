@@ -144,7 +144,9 @@ class InputFile:
         """
         limit, total = limits.MAX_UNPACKED_BYTES, 0
         if retained and self._is_gzip:
-            limit = min(limit, limits.free_memory() // (1 + limits.PARSING_BYTES_PER_BYTE))
+            # Memory was checked for the estimated size, which a crafted file can exceed by far.
+            checked_size = self.size() * 5 // 4 // every
+            limit = min(limit, max(checked_size, limits.free_memory() // (1 + limits.PARSING_BYTES_PER_BYTE)))
         with self.open() as file:
             sampled_lines = chain(islice(file, _UNSAMPLED_LINES), islice(file, 0, None, every))
 

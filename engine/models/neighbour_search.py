@@ -3,11 +3,11 @@
 from typing import Literal
 
 import numpy as np
-from scipy.spatial import cKDTree
 lazy from scipy.spatial.distance import cdist
 
 from baserate.datasets.common.kernels import kernel
-from baserate.engine.core.parallel import blocks, in_parallel, threads
+from baserate.engine.core.parallel import blocks, in_parallel
+from baserate.engine.models import kd_tree
 
 Power = Literal[1, 2]  # 1 is the Manhattan distance, and 2 the Euclidean
 BLOCK_POINTS = 128  # their columns stay in the processor's cache while a block of queries passes over them
@@ -19,15 +19,15 @@ _MAX_TREE_RATIO = 0.25  # of the distance to the nearest point, to that to a typ
 
 class TreeSearch:
     def __init__(self, points: np.ndarray, power: Power) -> None:
-        self._tree, self._power = cKDTree(points, leafsize=32, balanced_tree=False), power
+        self._tree, self._power = kd_tree.build(points), power
 
     def nearest(self, X: np.ndarray, k: int) -> np.ndarray:
-        # Sort the queries by an approximate neighbour, so that consecutive queries visit leaves already in the cache.
-        order = np.argsort(self._tree.query(X, p=self._power, eps=1e9, workers=threads())[1])
-        nearest = np.empty((len(X), k), np.intp)
+        # Sort the queries by a nearby leaf, so that consecutive queries visit leaves that are already in the cache.
+        leaves = in_parallel(lambda block: kd_tree.first_leaves(self._tree, X[block]), blocks(len(X), 4_096))
+        order, nearest = np.argsort(np.concatenate(leaves), kind="stable"), np.empty((len(X), k), np.intp)
 
         def query_block(block: slice) -> None:
-            nearest[order[block]] = self._tree.query(X[order[block]], list(range(1, k + 1)), p=self._power)[1]
+            nearest[order[block]] = kd_tree.search(self._tree, X[order[block]], self._power == 2, k)
 
         in_parallel(query_block, blocks(len(X), 512), "scoring")
         return nearest
@@ -87,7 +87,7 @@ def keep_nearest(distances: np.ndarray, first: int, count: int, best: np.ndarray
     for point in range(BLOCK_POINTS):  # counting is vectorised, and most blocks hold no closer point
         closer += distances[point] < limit
     for point in range(count if closer else 0):
-        _insert(best, nearest, distances[point], first + point)
+        kd_tree.insert(best, nearest, distances[point], first + point)
 
 
 @kernel
@@ -106,14 +106,3 @@ def _measure(columns: np.ndarray, query: np.ndarray, is_squared: bool, distances
                 distances[point] += (a * a + b * b) + (c * c + d * d)
             else:
                 distances[point] += (abs(a) + abs(b)) + (abs(c) + abs(d))
-
-
-@kernel
-def _insert(distances: np.ndarray, points: np.ndarray, distance: float, point: int) -> None:
-    """Put a point into the sorted nearest ones, if it is closer than the last."""
-    place = len(distances) - 1
-    if distance < distances[place]:
-        while place and distance < distances[place - 1]:
-            distances[place], points[place] = distances[place - 1], points[place - 1]
-            place -= 1
-        distances[place], points[place] = distance, point

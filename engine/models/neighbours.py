@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
-from scipy.spatial import cKDTree
 lazy from scipy.spatial.distance import cdist
 
 from baserate.engine.core.duplicates import matrix_row_ids
@@ -28,19 +27,16 @@ class NearestNeighbours(ProbabilisticClassifier):
         self.metric = metric
 
     def _fit(self, X: Any, y: np.ndarray, weights: np.ndarray) -> None:
-        order = np.arange(len(y))
         if issparse(X):
             X = csr_array(X, copy=True)
             X.sum_duplicates()
             X.eliminate_zeros()
-        else:  # a coarse k-d tree puts close rows next to each other in memory, which halves the later work
-            order = cKDTree(X, leafsize=128, compact_nodes=False, balanced_tree=False).indices
-        first, point = unique_first_seen(matrix_row_ids(X)[order])
-        y, weights = y[order], weights[order]
+        first, point = unique_first_seen(matrix_row_ids(X))
         self.weights_ = np.bincount(point, weights)
         self.proba_ = csr_array((weights / self.weights_[point], (point, y)))
+        points = X if len(first) == len(y) else X[first]
         power: Power = 1 if self.metric == "manhattan" else 2
-        self.search_ = SparseScan(X[first], power) if issparse(X) else search_for(X[order[first]], power)
+        self.search_ = SparseScan(points, power) if issparse(X) else search_for(points, power)
 
     def find_neighbours(self, X: np.ndarray) -> np.ndarray:
         """Return the indices of each row's nearest distinct training points, nearest first."""

@@ -27,7 +27,7 @@ from baserate.engine.results.result import ScoreKind
 
 # Besides "blocks", these name the properties of a TrainingSet.
 InputForm = Literal["blocks", "bins", "sparse_matrix", "matrix"]
-_BLOCK_ROWS = 1 << 16
+BLOCK_ROWS = 1 << 16
 _BLOCK_CELLS = 1 << 23  # of a block's features, and of its scores for every class
 
 
@@ -84,7 +84,7 @@ class FittedModel:
         outputs = []
         is_dense = isinstance(self.training.encoder, TableEncoder) and not self.sparse_table
         width = max(len(self.classes), self.training.encoder.width if is_dense else 0)
-        for block in blocks(len(first), min(_BLOCK_ROWS, _BLOCK_CELLS // width)):
+        for block in blocks(len(first), min(BLOCK_ROWS, _BLOCK_CELLS // width)):
             with portion("scoring", block.start / len(first), block.stop / len(first)):
                 outputs.append(self.predict_scores(self.encode(rows[first[block]])))
         return ModelOutput(
@@ -131,7 +131,7 @@ def fit(job: Job, estimator: Any, training: TrainingSet) -> FittedModel:
     """Fit the estimator, after balancing the classes if the job asks for that."""
     experiment, is_external, form = job.experiment, job.model.is_external, input_form(job, estimator, training)
     if form == "blocks":
-        pieces = (training.rows[block] for block in blocks(len(training.rows), _BLOCK_ROWS))
+        pieces = (training.rows[block] for block in blocks(len(training.rows), BLOCK_ROWS))
         estimator.fit_blocks(map(training.encoder.matrix, pieces), len(training.rows))
         return FittedModel(estimator, training, np.arange(2), is_external)
     takes_weights = _takes_weights(job, estimator)

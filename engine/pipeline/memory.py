@@ -7,7 +7,7 @@ from baserate.engine.features.sparse_table import density
 from baserate.engine.models.registry import OWN_SOLVER, solver_of
 from baserate.engine.models.trees.binning import SAMPLE_ROWS
 from baserate.engine.models.trees.sparse_histogram import MANY_CLASSES
-from baserate.engine.pipeline.fitting import InputForm
+from baserate.engine.pipeline.fitting import BLOCK_ROWS, InputForm
 from baserate.engine.pipeline.job import Job
 from baserate.engine.pipeline.training_set import TrainingSet
 
@@ -44,7 +44,12 @@ def estimate_memory(job: Job, training: TrainingSet, form: InputForm) -> float:
         input_bytes = 2 * cells * (8 * min(rows, SAMPLE_ROWS) + rows)
     else:
         input_bytes = 8 * cells * rows
-    return input_bytes + rows * (_VECTOR_BYTES + _model_bytes_per_row(job, training, form, cells, cell_bytes))
+    scoring_bytes = cell_bytes * cells * min(rows, BLOCK_ROWS)
+    return (
+        input_bytes
+        + scoring_bytes
+        + rows * (_VECTOR_BYTES + _model_bytes_per_row(job, training, form, cells, cell_bytes))
+    )
 
 
 def _model_bytes_per_row(job: Job, training: TrainingSet, form: InputForm, cells: float, cell_bytes: int) -> float:

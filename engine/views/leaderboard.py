@@ -158,7 +158,8 @@ def _is_above_target(evaluation: Evaluation) -> bool:
 def _status(run: Run) -> Cell:
     preview = "preview, " if run.shown and run.shown is run.preview else ""
     if run.result is None:
-        activity = f"{formatting.bar(run.progress, 5)} {run.progress:.0%}" if run.progress else run.stage
+        done = run.time_left or f"{run.progress:.0%}"
+        activity = f"{formatting.bar(run.progress, 5)} {done}" if run.progress else run.stage
         return Cell(preview + activity, tone="warn" if preview else "dim")
     if run.result.predictions is None:
         return Cell(preview + run.result.status, tone="warn")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from baserate.engine.core.experiment import Experiment
-from baserate.engine.pipeline.job import Job
+from baserate.engine.pipeline.job import PREVIEW_ROWS, Job
 from baserate.engine.results.evaluation import evaluate
 from baserate.engine.results.result import Result
 from baserate.engine.storage import results as store
@@ -25,6 +25,7 @@ class Run:
     preview: Result | None = None
     stage: str = "waiting"
     progress: float = 0.0
+    time_left: str = ""
     job: Job | None = None  # None for a stored result, which is never fitted again
 
     @property
@@ -54,7 +55,7 @@ class LiveRuns:
         running_or_done = {run.id for run in self.runs if run.result is None or run.result.predictions}
         new = {job.id: _stored_or_waiting(job) for job in wanted.values() if job.id not in running_or_done}
         missing = sorted((wanted[run.id] for run in new.values() if not run.result), key=lambda job: job.model.cost)
-        slow = [job for job in missing if job.is_large and job.model.cost >= _MIN_COST_FOR_PREVIEW]
+        slow = [job for job in missing if _is_slow(job)]
         queue = [(job.id, job.as_preview()) for job in slow] + [(job.id, job) for job in missing]
         tasks = {fit_task(job): (run_id, job) for run_id, job in queue}
         with self._lock:
@@ -82,6 +83,7 @@ class LiveRuns:
         changes: dict[str, Any]
         if isinstance(event, Progress):
             changes = {"stage": event.stage, "progress": 0.0 if job.experiment.preview else event.fraction}
+            changes["time_left"] = event.time_left
         else:
             assert isinstance(event, Finished)
             result = _with_metrics(save_result(job, event))
@@ -92,6 +94,12 @@ class LiveRuns:
                 return
             self._runs[run_id] = replace(run, **changes)
         self._on_change(isinstance(event, Finished))
+
+
+def _is_slow(job: Job) -> bool:
+    if job.experiment.model == "knn":  # its time may grow with the square of the rows
+        return len(job.dataset) >= 3 * PREVIEW_ROWS
+    return job.is_large and job.model.cost >= _MIN_COST_FOR_PREVIEW
 
 
 def _renamed(run: Run, job: Job) -> Run:

@@ -3,6 +3,7 @@
 Fits, audits and studies are all tasks, so the time limit, the cap on cores and the cluster apply to each.
 """
 
+import math
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -12,6 +13,8 @@ from typing import Any, Literal
 from baserate.datasets.errors import InputError
 from baserate.engine.core.failures import Unsuitable, log_and_describe
 from baserate.engine.core.imports import import_object
+
+_SECONDS_TO_KNOW_PACE = 2
 
 
 class Priority(IntEnum):
@@ -37,9 +40,26 @@ class Task:
 class Progress:
     stage: str
     fraction: float = 0.0
+    seconds_left: float | None = None  # of this stage
+
+    @classmethod
+    def after(cls, seconds: float, stage: str, fraction: float) -> Progress:
+        """Return the progress of a stage that has run this long, with the time left once its pace is known."""
+        is_pace_known = seconds >= _SECONDS_TO_KNOW_PACE and fraction > 0
+        return cls(stage, fraction, seconds * (1 - fraction) / fraction if is_pace_known else None)
+
+    @property
+    def time_left(self) -> str:
+        if self.seconds_left is None:
+            return ""
+        for unit, length in (("h", 3_600), ("min", 60)):
+            if self.seconds_left >= 2 * length:
+                return f"{self.seconds_left / length:.0f} {unit} left"
+        return f"{math.ceil(self.seconds_left)} s left"
 
     def __str__(self) -> str:
-        return f"{self.stage} {self.fraction:.0%}" if self.fraction else self.stage
+        text = f"{self.stage} {self.fraction:.0%}" if self.fraction else self.stage
+        return f"{text}, {self.time_left}" if self.time_left else text
 
 
 @dataclass(frozen=True)

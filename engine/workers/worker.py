@@ -21,7 +21,7 @@ class _Replies:
 
     def __init__(self, pipe: IO[bytes]) -> None:
         self._pipe, self._lock = pipe, threading.RLock()
-        self._stage, self._reported_at = "", 0.0
+        self._stage, self._started_at, self._reported_at = "", 0.0, 0.0
 
     def send(self, event: WorkerEvent) -> None:
         with self._lock:
@@ -29,9 +29,12 @@ class _Replies:
 
     def report(self, stage: str, fraction: float) -> None:
         with self._lock:
-            if stage != self._stage or time.monotonic() - self._reported_at > _SECONDS_BETWEEN_REPORTS:
-                self._stage, self._reported_at = stage, time.monotonic()
-                self.send(Progress(stage, fraction))
+            now, is_new = time.monotonic(), stage != self._stage
+            if is_new or fraction == 0:
+                self._stage, self._started_at = stage, now
+            if is_new or now - self._reported_at > _SECONDS_BETWEEN_REPORTS:
+                self._reported_at = now
+                self.send(Progress.after(now - self._started_at, stage, fraction))
 
 
 def _read_requests(pipe: IO[bytes], inbox: queue.SimpleQueue[bytes], replies: IO[bytes]) -> None:

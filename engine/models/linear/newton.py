@@ -78,7 +78,8 @@ def minimise(problem: Problem, max_iter: int, tol: float, start: Solution | None
             if new_objective <= objective - 1e-4 * step_size * expected_decrease:
                 break
             step_size /= 2
-        converged = expected_decrease / 2 <= tol * objective or objective - new_objective <= 1e-12 * objective
+        is_stalled = objective - new_objective <= min(tol, 1e-12) * objective
+        converged = expected_decrease / 2 <= tol * objective or is_stalled
         coef, margins, objective = new_coef, new_margins, new_objective
     return Solution(coef[:-1], coef[-1] - problem.centre @ coef[:-1], iteration, bool(converged))
 

@@ -219,9 +219,10 @@ def test_limits(read, tmp_path, monkeypatch):
 
 def test_a_load_that_would_not_fit_offers_a_budget_that_does(read, monkeypatch):
     monkeypatch.setattr(limits, "free_memory", lambda: 3 * len(TEXT))
+    text = TEXT.replace(",", ";").encode()  # this is read as text, which takes the most memory
     with pytest.raises(InputError, match="--read-every 3"):
-        read(TEXT.encode())
-    dataset = read(TEXT.encode(), read_every=3)
+        read(text)
+    dataset = read(text, read_every=3)
     assert 100 <= len(dataset) <= 120 and dataset.provenance == "partial"
 
 

@@ -233,7 +233,7 @@ def test_checks_that_ran_out_of_memory_run_again(tmp_path, monkeypatch):
     path = saved(clean(0, 300), tmp_path / "a.csv")
     api.run(path, "binlr")
     with monkeypatch.context() as patch:
-        patch.setattr("baserate.engine.pipeline.suitability.free_memory", lambda: 1_000)
+        patch.setattr("baserate.engine.pipeline.memory.free_memory", lambda: 1_000)
         short = api.audit(path, "binlr")
     assert "memory" in short["ladder_note"] and "skipped" in {each["outcome"] for each in short["checks"]}
     again = api.audit(path, "binlr")

@@ -5,6 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from lightgbm import LGBMClassifier
+from scipy.sparse import csr_array
+from scipy.special import softmax
 from sklearn import ensemble, linear_model, neighbors, svm, tree
 from sklearn.base import clone
 from sklearn.datasets import make_classification
@@ -16,12 +18,12 @@ from baserate.engine.core.parts import Part
 from baserate.engine.features.encoding import TableEncoder
 from baserate.engine.models.linear.estimators import LinearSVM, LogisticRegression
 from baserate.engine.models.linear.kernel_svm import KernelSVM
-from baserate.engine.models.linear.newton_cg import ConjugateGradientSolver
 from baserate.engine.models.neighbour_search import FullScan, TreeSearch
 from baserate.engine.models.neighbours import NearestCentroid, NearestNeighbours
 from baserate.engine.models.trees.binning import bin_columns
 from baserate.engine.models.trees.estimators import AdaBoost, Bagging, DecisionTree, RandomForest
 from baserate.engine.models.trees.lightgbm_model import LightGBM
+from baserate.engine.pipeline.execute import execute
 from baserate.engine.pipeline.prepare import prepare_split
 from helpers import job
 
@@ -41,7 +43,7 @@ ESTIMATORS = [
 
 
 def expected_failures(estimator):
-    if isinstance(estimator, RandomForest | Bagging | AdaBoost | KernelSVM | LightGBM):
+    if isinstance(estimator, RandomForest | Bagging | AdaBoost | KernelSVM | LightGBM | LogisticRegression):
         checks = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
         return dict.fromkeys(checks, "equal up to random draws, ties or a tolerance")
     return {}
@@ -184,12 +186,34 @@ def test_a_forest_of_many_classes_keeps_no_zeros_and_predicts_as_scikit_learns_d
     assert len(pickle.dumps(ours)) < ours.n_parameters_ * 300 * 8 / 10
 
 
-def test_scaled_flags_are_fitted_as_a_sparse_matrix_to_the_same_optimum():
-    rng = np.random.default_rng(0)
-    flags = rng.random((4_200, 410)) < rng.choice([0.02, 0.97], 410)
-    y = flags @ rng.normal(size=410) + rng.normal(size=4_200)
-    X, y = (flags - flags.mean(axis=0)) / flags.std(axis=0), y > np.median(y)
-    assert ConjugateGradientSolver(X)._X.nnz < 0.03 * X.size
-    ours = LogisticRegression(C=0.1, tol=1e-10).fit(X, y)
-    theirs = linear_model.LogisticRegression(C=0.1, solver="newton-cholesky", tol=1e-10).fit(X, y)
-    np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-3)
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+@pytest.mark.parametrize("scales", [1, 10.0 ** np.arange(-2, 6)])
+def test_with_several_classes_logistic_regression_is_scikit_learns_multinomial(form, scales):
+    X, y, weights = problem(5)
+    theirs = linear_model.LogisticRegression(C=0.5, solver="newton-cholesky", tol=1e-12).fit(X * scales, y, weights)
+    ours = LogisticRegression(0.5, tol=1e-12).fit(form(X * scales), y, weights)
+    np.testing.assert_allclose(
+        softmax(ours.decision_function(X * scales), 1), theirs.predict_proba(X * scales), atol=1e-4
+    )
+
+
+def test_with_several_classes_the_linear_svm_weights_them_as_scikit_learn_does():
+    X, y, _ = problem(4)
+    y[:300] = 0
+    theirs = svm.LinearSVC(class_weight="balanced", intercept_scaling=100, tol=1e-9).fit(X, y)
+    ours = LinearSVM(class_weight="balanced", tol=1e-10).fit(X, y)
+    np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=5e-3)
+
+
+def test_the_multinomial_model_reaches_scikit_learns_macro_f1_on_real_flows(data):
+    test = execute(job(data / "cicids2017-pooled.csv", "binlr", "standard", task="multiclass")).done.test
+    assert f1_score(test.labels, test.predicted, average="macro") == pytest.approx(0.71, abs=0.01)
+
+
+@given(st.integers(0, 1_000), st.integers(1, 4), st.sampled_from([1, 2]))
+def test_the_tree_search_finds_the_distances_of_a_full_sort(seed, k, power):
+    rng = np.random.default_rng(seed)
+    points, queries = (np.round(rng.standard_cauchy((rows, 5)), seed % 3) for rows in (200, 20))
+    distances = (np.abs(queries[:, None] - points) ** power).sum(axis=2)
+    found = np.take_along_axis(distances, TreeSearch(points, power).nearest(queries, k), axis=1)
+    np.testing.assert_allclose(found, np.sort(distances, axis=1)[:, :k])

@@ -9,7 +9,6 @@ from baserate.engine.api import Source, predictions, run, summary
 from baserate.engine.core.experiment import PAPER_SCALERS, SCALERS
 from baserate.engine.core.parts import Part
 from baserate.engine.models.registry import ALL_MODELS, MODELS
-from baserate.engine.pipeline import suitability
 from baserate.engine.pipeline.execute import execute
 from baserate.engine.results.evaluation import evaluate
 from helpers import cli, job, saved, table
@@ -141,7 +140,7 @@ def test_the_rbf_svm_says_whether_it_is_exact():
 
 
 def test_a_fit_that_would_not_fit_in_memory_offers_a_budget(monkeypatch):
-    monkeypatch.setattr(suitability, "free_memory", lambda: 3_000_000)
+    monkeypatch.setattr("baserate.engine.pipeline.memory.free_memory", lambda: 3_000_000)
     refused = run("demo/wednesday", "knn")
     assert refused.status == "unsuitable"
     assert run("demo/wednesday", "knn", rows=int(refused.reason.split()[-1].rstrip("."))).status == "done"

@@ -26,7 +26,7 @@ from baserate.datasets.readers.tables.raw_table import RawTable
 SEPARATORS = ",;\t|"
 _HEAD_BYTES = 1 << 19
 _HEAD_ROWS = 200
-_BYTES_PER_ROW = 50  # for the labels, masks and the one column that is being copied
+_BYTES_PER_ROW = 70  # for the labels, masks and the one column that is being copied
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)", re.IGNORECASE)
 
 
