@@ -2,6 +2,7 @@
 
 import os
 import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -13,6 +14,11 @@ import pexpect
 from benchmarks.measuring import Inputs, compile_kernels, empty_home, heading, line, timed
 
 BASERATE = str(Path(sys.executable).with_name("baserate"))
+BINARY, MULTICLASS = "  F1", "macro F1"  # each is in the table of runs of that task alone
+MOVES = {  # keys, and what they bring on screen
+    "a moved threshold": [("\x1b[C", "FPR 2e-4"), ("\x1b[D", "FPR 1e-4")] * 4,
+    "a moved base rate": [("[", "1 in 10,000"), ("]", "1 in 1,000")] * 4,
+}
 EMPTY_APP = """
 from textual.app import App
 from textual.widgets import Static
@@ -40,10 +46,14 @@ def first_frame(*arguments: object) -> float:
         return time.perf_counter() - started
 
 
+def wait_until_quiet(app: pexpect.spawn, seconds: float) -> None:
+    while app.expect([pexpect.TIMEOUT, b"(?s).+"], timeout=seconds):
+        pass
+
+
 def response_time(app: pexpect.spawn, keys: str, text: str) -> float:
     """Wait until the app is quiet, send the keys, and return the seconds until the text appears."""
-    while app.expect([pexpect.TIMEOUT, b"(?s).+"], timeout=0.15):
-        pass
+    wait_until_quiet(app, 0.15)
     return timed(lambda: (app.send(keys), app.expect_exact(text)))[0]
 
 
@@ -62,29 +72,29 @@ def run(inputs: Inputs) -> None:
         )
         if not inputs.wednesday:
             return
-        with terminal(BASERATE, inputs.wednesday, "--model", "binlr,linsvc", "--scaler", "standard") as app:
+        options = inputs.wednesday, "--model", "binlr,linsvc", "--scaler", "standard"
+        with terminal(BASERATE, *options) as app:
             start_seconds = timed(lambda: app.expect_exact("(preview"))[0]
             line("a full day: start to the first preview", f"{start_seconds * 1e3:.0f}", "")
-            time.sleep(15)
-            response_time(app, "j", "(j k)")
-            response_time(app, "t", "preview,")
-            time.sleep(1)
-            reload_seconds = response_time(app, "t", "binary") + timed(lambda: app.expect_exact("true alarms"))[0]
-            time.sleep(5)
+        subprocess.run([BASERATE, "run", *options, "--task", "binary,multiclass"], check=True, capture_output=True)
+        with terminal(BASERATE, *options) as app:
+            app.expect_exact("true alarms")
+            wait_until_quiet(app, 8)
+            times = {"stored results, from disk": [response_time(app, "t", MULTICLASS)]}
+            times["stored results, shown before"] = []
+            for text in (BINARY, MULTICLASS) * 2 + (BINARY,):
+                wait_until_quiet(app, 2)
+                times["stored results, shown before"].append(response_time(app, "t", text))
+            wait_until_quiet(app, 2)
+            response_time(app, "0", "FPR")
+            times |= {name: [response_time(app, *move) for move in steps] for name, steps in MOVES.items()}
             response_time(app, "m", "Nearest neighbours")
             response_time(app, "\x1b[B" * 4 + " ", "[x] Nearest n")
-            preview_seconds = response_time(app, "\r", "preview,")
-            line("a new model's preview", f"{preview_seconds * 1e3:.0f}", "about 1000")
-            response_time(app, "0", "FPR")
-            moves = {  # k-NN keeps every core busy meanwhile
-                "a moved threshold": [("\x1b[C", "FPR 2e-4"), ("\x1b[D", "FPR 1e-4")] * 4,
-                "a moved base rate": [("[", "1 in 10,000"), ("]", "1 in 1,000")] * 4,
+            line("a new model's preview", f"{response_time(app, '\r', 'preview,') * 1e3:.0f}", "about 1000")
+            times |= {
+                f"{name}, while k-NN uses every core": [response_time(app, *move) for move in steps]
+                for name, steps in MOVES.items()
             }
-            times = {name: [response_time(app, *move) for move in steps] for name, steps in moves.items()}
-        for name, seconds in {**times, "stored results recalled": [reload_seconds]}.items():
-            typical = statistics.median(seconds)
-            line(
-                name,
-                f"{typical * 1e3:.0f} (worst {max(seconds) * 1e3:.0f})",
-                "100" + (" MISSED" if typical > 0.1 else ""),
-            )
+        for name, seconds in times.items():
+            cell = f"{statistics.median(seconds) * 1e3:.0f} (worst {max(seconds) * 1e3:.0f})"
+            line(name, cell, "100" + " MISSED" * (max(seconds) > 0.1))

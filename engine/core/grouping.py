@@ -13,6 +13,12 @@ def unique_first_seen(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.flatnonzero(is_first), (np.cumsum(is_first) - 1)[first[keys]]
 
 
+def sorted_distinct(keys: np.ndarray) -> np.ndarray:
+    """Like `np.unique`, which hashes integers and is ten times slower if most are distinct."""
+    keys = np.sort(keys)
+    return keys[np.r_[True, keys[1:] != keys[:-1]]] if len(keys) else keys
+
+
 def indices_by_key(keys: np.ndarray) -> Iterator[np.ndarray]:
     """Yield the indices of the rows with each distinct key, in key order."""
     order = np.argsort(keys, kind="stable")

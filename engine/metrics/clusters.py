@@ -9,6 +9,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import chdtri, stdtrit
 
+from baserate.engine.core.grouping import sorted_distinct
+
 TIME_BLOCKS = 25
 _MIN_CLUSTERS = 15  # an outcome must occur in this many clusters for its design effect to be measured
 _NEAR_FACTOR = 5  # rows that count as near the threshold, per row with the rarer outcome
@@ -23,20 +25,26 @@ class _Clustering:
     is_duplicates: bool = False  # if so, the rows of a cluster are known to be dependent
     is_temporal: bool = False  # if so, a burst may continue into the next cluster
 
+    @cached_property
+    def _squared_sizes(self) -> float:
+        return float(np.square(self.sizes).sum())
+
     def design_effect(self, is_counted: np.ndarray) -> float:
         """Return the variance of the fraction of counted rows, divided by its variance for independent rows."""
-        rows = np.flatnonzero(is_counted)
+        counted = self.ids[np.flatnonzero(is_counted)]
         total, clusters = len(self.ids), len(self.sizes)
-        fraction = len(rows) / total
+        fraction = len(counted) / total
         if clusters == 1 or not 0 < fraction < 1:
-            return float(self.sizes @ self.sizes / total)  # nothing to measure: assume the worst
-        counts = np.bincount(self.ids[rows], minlength=clusters)
-        residuals = counts - fraction * self.sizes
+            return self._squared_sizes / total  # nothing to measure: assume the worst
+        counts = np.bincount(counted, minlength=clusters)
+        # The sum of (count - fraction * size)^2, taken over the counted rows, which are far fewer than the clusters.
+        squares = counts[counted].sum() - 2 * fraction * self.sizes[counted].sum() + fraction**2 * self._squared_sizes
         independent_variance = total * fraction * (1 - fraction) * (clusters - 1) / clusters
-        effect = float(residuals @ residuals / independent_variance)
+        effect = float(squares / independent_variance)
         if not self.is_duplicates and effect < chdtri(clusters - 1, 0.05) / (clusters - 1):
             return 1.0  # independent rows vary this much by chance
         if self.is_temporal:  # add the covariance of neighbouring blocks
+            residuals = counts - fraction * self.sizes
             effect += 2 * max(0.0, float(residuals[1:] @ residuals[:-1])) / independent_variance
         # The variance is itself an estimate, from few clusters (Korn and Graubard, 1998).
         t_correction = (stdtrit(max(np.count_nonzero(counts) - 1, 2), 0.975) / _NORMAL_QUANTILE) ** 2
@@ -75,9 +83,14 @@ class ClusteredRows:
 
     def _near_threshold_mask(self, is_rare: np.ndarray, direction: int) -> np.ndarray:
         """Mask the highest scores (the lowest if `direction` is -1): `_NEAR_FACTOR` for each rare outcome."""
-        scores = direction * self._scores
-        index = -1 - min(_NEAR_FACTOR * int(is_rare.sum()), len(self) // 2)
-        return scores > np.partition(scores, index)[index]
+        count = min(_NEAR_FACTOR * int(np.count_nonzero(is_rare)), len(self) // 2)
+        if direction == 1:
+            return self._scores > self._sorted_scores[-1 - count]
+        return self._scores < self._sorted_scores[count]
+
+    @cached_property
+    def _sorted_scores(self) -> np.ndarray:
+        return np.sort(self._scores)
 
     @cached_property
     def _clusterings(self) -> list[_Clustering]:
@@ -105,7 +118,7 @@ class ClusteredRows:
             # A tree gives most rows one score, so sample the tied rows. Hashing keeps duplicates together.
             tied = np.flatnonzero(scores == cutoff)
             hashes = self._groups[tied].astype(np.uint32) * _HASH_MULTIPLIER
-            chosen = np.unique(hashes)[: n_clusters - np.count_nonzero(cluster_maxima > cutoff)]
+            chosen = sorted_distinct(hashes)[: n_clusters - np.count_nonzero(cluster_maxima > cutoff)]
             is_extreme[tied[hashes <= chosen[-1]]] = True
             self._extreme_masks[clustering, direction] = is_extreme
         return self._extreme_masks[clustering, direction]
@@ -120,5 +133,7 @@ def time_blocks(times: np.ndarray, count: int) -> np.ndarray:
 
 def _clustering(keys: np.ndarray, *, is_duplicates: bool = False, is_temporal: bool = False) -> _Clustering:
     sizes = np.bincount(keys)
-    ids = (np.cumsum(sizes > 0, dtype=np.int32) - 1)[keys]
-    return _Clustering(ids, sizes[sizes > 0].astype(np.float64), is_duplicates, is_temporal)
+    used = np.flatnonzero(sizes > 0)
+    id_of_key = np.empty(len(sizes), np.int32)
+    id_of_key[used] = np.arange(len(used), dtype=np.int32)
+    return _Clustering(id_of_key[keys], sizes[used].astype(np.float64), is_duplicates, is_temporal)

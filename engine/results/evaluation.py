@@ -22,6 +22,7 @@ ATTACK = "attack"
 _LOOSE_TARGETS = (2e-2, 5e-2, 0.1)  # fallbacks for when the benign rows resolve none of TARGETS
 
 _default_evaluations: WeakKeyDictionary[Result, Evaluation] = WeakKeyDictionary()
+_last_evaluations: WeakKeyDictionary[Result, tuple[Rule, Evaluation]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,17 @@ def evaluate(result: Result, rule: Rule = None) -> Evaluation:
         _default_evaluations[result] = Evaluation(result.done, result.is_binary, is_sound, None)
     default = _default_evaluations[result]
     if isinstance(rule, AlertBudget):
-        return replace(default, budget=rule) if result.done.can_meet_a_budget else default
-    return replace(default, target_fpr=rule) if rule is not None and result.done.has_benign else default
+        changes: dict[str, Any] = {"budget": rule} if result.done.can_meet_a_budget else {}
+    else:
+        changes = {"target_fpr": rule} if rule is not None and result.done.has_benign else {}
+    if not changes:
+        return default
+    # One screen asks for the same rule many times.
+    last_rule, evaluation = _last_evaluations.get(result, (None, default))
+    if last_rule != rule:
+        evaluation = replace(default, **changes)
+        _last_evaluations[result] = rule, evaluation
+    return evaluation
 
 
 def threshold_for(rows: PartScores, target_fpr: float, is_sound: bool) -> Threshold:

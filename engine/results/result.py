@@ -10,6 +10,7 @@ from scipy.special import expit
 
 from baserate.datasets.dataset import Dataset, Provenance
 from baserate.engine.core.experiment import Experiment
+from baserate.engine.core.grouping import sorted_distinct
 from baserate.engine.core.parts import MIN_DISTINCT_TEST_ROWS, Part
 from baserate.engine.metrics.alerts import Timeline
 from baserate.engine.metrics.curve import Curve
@@ -55,8 +56,7 @@ class PartScores(ScoredRows):
 
     @cached_property
     def distinct_by_class(self) -> np.ndarray:
-        pairs = np.unique(self.groups.astype(np.int64) << 16 | self.labels)
-        return np.bincount(pairs & 0xFFFF)
+        return np.bincount(sorted_distinct(self.groups.astype(np.int64) << 16 | self.labels) & 0xFFFF)
 
     @cached_property
     def has_too_few_rows(self) -> bool:

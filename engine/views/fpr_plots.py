@@ -25,9 +25,11 @@ def recall_within(curve: Curve, fpr: np.ndarray) -> np.ndarray:
     return np.where(last >= 0, curve.tp[last], 0) / curve.attacks
 
 
-def _recall_and_precision(result: Result, deployment: Deployment, highest_fpr: float) -> tuple[Series, Series]:
-    """Return both by the log of the test FPR, from one false alarm up, with their bands."""
-    curve, counts = result.done.test.curve, evaluate(result, deployment.rule).counts
+def _recall_and_precision(
+    result: Result, deployment: Deployment, highest_fpr: float, *, has_bands: bool = True
+) -> tuple[Series, Series]:
+    """Return both by the log of the test FPR, from one false alarm up."""
+    curve = result.done.test.curve
     fpr = np.geomspace(min(1 / curve.benign, highest_fpr), highest_fpr, POINTS)
     x, recall = np.log10(fpr).tolist(), recall_within(curve, fpr)
 
@@ -35,12 +37,16 @@ def _recall_and_precision(result: Result, deployment: Deployment, highest_fpr: f
         true_alarms = deployment.base_rate * recall
         return (true_alarms / (true_alarms + (1 - deployment.base_rate) * fpr)).tolist()
 
-    recalls = clopper_pearson_ends(recall * curve.attacks, curve.attacks, counts.attack_effect)
-    fprs = clopper_pearson_ends(fpr * curve.benign, curve.benign, counts.benign_effect)
-    band = precision(recalls[0], fprs[1]), precision(recalls[1], fprs[0])
+    recall_band = precision_band = None
+    if has_bands:
+        counts = evaluate(result, deployment.rule).counts
+        recalls = clopper_pearson_ends(recall * curve.attacks, curve.attacks, counts.attack_effect)
+        fprs = clopper_pearson_ends(fpr * curve.benign, curve.benign, counts.benign_effect)
+        recall_band = recalls[0].tolist(), recalls[1].tolist()
+        precision_band = precision(recalls[0], fprs[1]), precision(recalls[1], fprs[0])
     return (
-        Series("recall", x, recall.tolist(), (recalls[0].tolist(), recalls[1].tolist())),
-        Series(f"precision at {formatting.one_in(deployment.base_rate)}", x, precision(recall, fpr), band),
+        Series("recall", x, recall.tolist(), recall_band),
+        Series(f"precision at {formatting.one_in(deployment.base_rate)}", x, precision(recall, fpr), precision_band),
     )
 
 
@@ -68,9 +74,9 @@ def overlaid_plots(results: Sequence[Result], labels: Sequence[str], deployment:
     recalls, precisions = [], []
     for result, label in zip(results, labels, strict=True):
         if result.done.test.curve.has_both_classes:
-            recall, precision = _recall_and_precision(result, deployment, highest)
-            recalls.append(replace(recall, name=label, band=recall.band if result is first else None))
-            precisions.append(replace(precision, name=label, band=precision.band if result is first else None))
+            recall, precision = _recall_and_precision(result, deployment, highest, has_bands=result is first)
+            recalls.append(replace(recall, name=label))
+            precisions.append(replace(precision, name=label))
     x = formatting.decade_axis("test FPR", min(series.x[0] for series in recalls), math.log10(highest))
     marks = formatting.marks_of(results)
     top = next(top for top in _AXIS_TOPS if all(max(series.y) <= top for series in precisions))

@@ -41,6 +41,7 @@ class LiveRuns:
         self._executor, self._on_change = executor, on_change
         self._lock = threading.Lock()  # guards the fields, and is never held while the executor is called
         self._runs: dict[str, Run] = {}
+        self._previous: dict[str, Result] = {}  # the results of the last choice, since users switch back and forth
         self._tasks: dict[Task, tuple[str, Job]] = {}  # the id of its run, and its job or its preview's
 
     @property
@@ -53,7 +54,8 @@ class LiveRuns:
         wanted = {job.id: job for job in jobs}
         self._cancel_runs({run.id for run in self.runs} - set(wanted))
         running_or_done = {run.id for run in self.runs if run.result is None or run.result.predictions}
-        new = {job.id: _stored_or_waiting(job) for job in wanted.values() if job.id not in running_or_done}
+        new = {job.id: self._stored_or_waiting(job) for job in wanted.values() if job.id not in running_or_done}
+        self._previous = {run.id: run.result for run in self.runs if run.result and run.result.predictions}
         missing = sorted((wanted[run.id] for run in new.values() if not run.result), key=lambda job: job.model.cost)
         slow = [job for job in missing if _is_slow(job)]
         queue = [(job.id, job.as_preview()) for job in slow] + [(job.id, job) for job in missing]
@@ -63,6 +65,13 @@ class LiveRuns:
             self._tasks |= tasks
         self._on_change(True)
         self._executor.submit(list(tasks), self._on_event)
+
+    def _stored_or_waiting(self, job: Job) -> Run:
+        previous = self._previous.get(job.id)
+        if previous and previous.experiment == job.experiment and store.find_stored(job):
+            return Run(job.id, job.experiment, previous, job=job)
+        result = store.load_cached(job)
+        return Run(job.id, job.experiment, result and _with_metrics(result), job=job)
 
     def cancel(self) -> int:
         """Cancel the unfinished runs, and return how many there were."""
@@ -107,11 +116,6 @@ def _renamed(run: Run, job: Job) -> Run:
     if run.experiment == job.experiment:
         return run
     return replace(run, experiment=job.experiment, job=job, result=run.result and store.as_result_of(job, run.result))
-
-
-def _stored_or_waiting(job: Job) -> Run:
-    result = store.load_cached(job)
-    return Run(job.id, job.experiment, result and _with_metrics(result), job=job)
 
 
 def _with_metrics(result: Result) -> Result:
