@@ -16,7 +16,7 @@ from benchmarks.measuring import Inputs, compile_kernels, empty_home, heading, l
 BASERATE = str(Path(sys.executable).with_name("baserate"))
 BINARY, MULTICLASS = "  F1", "macro F1"  # each is in the table of runs of that task alone
 MOVES = {  # keys, and what they bring on screen
-    "a moved threshold": [("\x1b[C", "FPR 2e-4"), ("\x1b[D", "FPR 1e-4")] * 4,
+    "a moved threshold": [("\x1b[C", "▼ FPR"), ("\x1b[D", "▼ FPR")] * 4,
     "a moved base rate": [("[", "1 in 10,000"), ("]", "1 in 1,000")] * 4,
 }
 EMPTY_APP = """
@@ -31,7 +31,7 @@ Empty().run()
 @contextmanager
 def terminal(*arguments: object, size: tuple[int, int] = (48, 160)) -> Iterator[pexpect.spawn]:
     program, *rest = map(str, arguments)
-    app = pexpect.spawn(program, rest, dimensions=size, env=os.environ | {"TERM": "xterm-256color"}, timeout=300)
+    app = pexpect.spawn(program, rest, dimensions=size, env=os.environ | {"TERM": "xterm-256color"}, timeout=40)
     app.delaybeforesend, app.maxread, app.searchwindowsize = None, 1 << 20, None
     try:
         yield app
@@ -54,7 +54,7 @@ def wait_until_quiet(app: pexpect.spawn, seconds: float) -> None:
 def response_time(app: pexpect.spawn, keys: str, text: str) -> float:
     """Wait until the app is quiet, send the keys, and return the seconds until the text appears."""
     wait_until_quiet(app, 0.15)
-    return timed(lambda: (app.send(keys), app.expect_exact(text)))[0]
+    return timed(lambda: (app.send(keys), app.expect_exact(text.encode())))[0]
 
 
 def run(inputs: Inputs) -> None:
@@ -88,8 +88,8 @@ def run(inputs: Inputs) -> None:
             wait_until_quiet(app, 2)
             response_time(app, "0", "FPR")
             times |= {name: [response_time(app, *move) for move in steps] for name, steps in MOVES.items()}
-            response_time(app, "m", "Nearest neighbours")
-            response_time(app, "\x1b[B" * 4 + " ", "[x] Nearest n")
+            response_time(app, "m", "[ ] knn")
+            response_time(app, "\x1b[B" * 4 + " ", "[x] knn")
             line("a new model's preview", f"{response_time(app, '\r', 'preview,') * 1e3:.0f}", "about 1000")
             times |= {
                 f"{name}, while k-NN uses every core": [response_time(app, *move) for move in steps]
