@@ -25,6 +25,7 @@ class SliceKey:
 
     selection: Selection
     conditions: tuple[Condition, ...]
+    is_slice: bool  # or else all errors of one kind
 
 
 def slices_table(result: Result, deployment: Deployment, kinds: Sequence[ErrorKind]) -> Table:
@@ -44,7 +45,7 @@ def slices_table(result: Result, deployment: Deployment, kinds: Sequence[ErrorKi
                     Cell(sentence, tone="" if each.conditions else "strong"),
                 ]
             )
-            keys.append(SliceKey(Selection(kind.labels), each.conditions or only_errors))
+            keys.append(SliceKey(Selection(kind.labels), each.conditions or only_errors, bool(each.conditions)))
     columns = [Column("errors"), Column("of rows"), Column("rate"), Column("elsewhere", optional=1)]
     note = (
         f"By {formatting.rule(evaluate(result, deployment.rule))}. Slices are found on half of the distinct test rows. "

@@ -22,6 +22,11 @@ _SECONDS_PER_ROW = {"lbfgs": 2e-5, "liblinear": 2e-4}
 _UNSCALED_LIBLINEAR_FACTOR = 10
 
 
+def is_automatic(seconds: float) -> bool:
+    """Whether fitting that takes this long starts without the user asking for it."""
+    return seconds < AUTOMATIC_SECONDS
+
+
 class ExtraFits:
     """Keeps the results, so that a moved threshold reads nothing again and an external model is fitted once."""
 

@@ -43,7 +43,8 @@ async def test_a_class_takes_the_tour_from_a_prepared_folder(home, tmp_path, mon
         await tour.until(lambda: "That was the tour" in tour.text)
     assert fraction(evaluate(api.run("demo/thursday-web", protocol="paper")).metrics["accuracy"]) in answers[0]
     assert all("simulated" in answer for answer in answers[:-1]) and "published" in answers[-1]
-    assert all(re.search(r"\d", answer) for answer in answers)
+    assert [answer for answer in answers if not re.search(r"\d", answer)] == []
+    assert "of false alarms have" in answers[4]
     assert modification_times(folder) == before
     assert list(home.glob("results/*.npz")) and not list(home.glob("cache/*.columns"))
 

@@ -24,7 +24,7 @@ lazy from baserate.engine.reports.answer import (
     weakest_class,
 )
 lazy from baserate.engine.results.result import Result
-lazy from baserate.engine.workers.extra_fits import AUTOMATIC_SECONDS
+lazy from baserate.engine.workers.extra_fits import is_automatic
 
 _ROWS_FOR_PLOTS = 24
 _QUESTION_WIDTH = 22  # with the margins, and some room lost to wrapping
@@ -69,7 +69,7 @@ class AnswerPane(Pane):
 
     def _inflated_by(self, state: PaneState, result: Result, is_waiting: bool) -> Inflation:
         # The fast checks may refit the model once or twice.
-        if state.job and not is_waiting and 2 * sum(result.seconds.values()) < AUTOMATIC_SECONDS:
+        if state.job and not is_waiting and is_automatic(2 * sum(result.seconds.values())):
             state.auditor.run_automatically(state.job, result, all_check_codes(fast_only=True))
         advice = f"{state.auditor.status or 'Not audited yet.'} Press u." if state.job else "Not audited."
         if is_waiting or state.auditor.is_busy:
@@ -107,7 +107,7 @@ def _test_the_lead(state: PaneState, deployment: Deployment, stop: StopRequest) 
         return
     ranked = list(finished)
     runs = [finished[result] for result in (ranked[0], *rivals_of(ranked))]
-    is_quick = len(runs) > 1 and state.extra_fits.seconds_for(runs) < AUTOMATIC_SECONDS
+    is_quick = len(runs) > 1 and is_automatic(state.extra_fits.seconds_for(runs))
     if repeated := state.extra_fits.repeated(runs, USUAL_REPEATS if is_quick else 1, deployment, stop):
         advice = "Press Enter to repeat them." if runs[0].job else ""
         yield describe_noise(repeated[0], repeated[1:], state.rank_by, advice)

@@ -25,7 +25,8 @@ lazy from baserate.engine.results.result import Result
 lazy from baserate.engine.views.scaled_columns import distances_table, feature_table, has_distances, scalable_features
 lazy from baserate.engine.views.scaling import ScalingWhatIf
 lazy from baserate.engine.views.zoom import zoomed
-lazy from baserate.engine.workers.extra_fits import AUTOMATIC_SECONDS, with_scikit_learns_solver
+lazy from baserate.engine.workers import extra_fits
+lazy from baserate.engine.workers.extra_fits import with_scikit_learns_solver
 lazy from baserate.engine.workers.live_runs import Run
 
 _ROWS_FOR_PLOT = 9  # beyond those of the table and its notes
@@ -71,7 +72,7 @@ class ScalingPane(Pane):
             self.set_hint(_NO_FEATURES if runs else "Waiting for the first run…")
             return
         is_waiting = len(runs) < len(state.runs)
-        budget = 0 if is_waiting else None if self._slow_fits_for == ids else _automatic_seconds()
+        budget = 0 if is_waiting else None if self._slow_fits_for == ids else extra_fits.AUTOMATIC_SECONDS
         metric = self._metric or state.rank_by
         key = [run.result for run in runs], state.deployment, metric, budget
         self._shown = shown = self.work.get(key, partial(_what_if, state, runs, metric, budget)) or self._shown
@@ -116,10 +117,6 @@ class ScalingPane(Pane):
         run_id = self.query_one(Grid).cell_key
         if isinstance(run_id, str):
             self.post_message(RunRequested(run_id))
-
-
-def _automatic_seconds() -> float:
-    return AUTOMATIC_SECONDS
 
 
 def _what_if(

@@ -128,7 +128,7 @@ def _slices(state: ScreenState) -> str | None:
     table = next((view for view in state.views if isinstance(view, Table)), None)
     if table is None:
         return "Searching the columns…"
-    found = [row[-1].text for row, key in zip(table.rows, table.keys, strict=True) if getattr(key, "conditions", ())]
+    found = [row[-1].text for row, key in zip(table.rows, table.keys, strict=True) if getattr(key, "is_slice", False)]
     return f"{found[0]}. Enter shows those rows." if found else "Nothing: no slice of the rows stands out from chance."
 
 
