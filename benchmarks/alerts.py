@@ -16,15 +16,15 @@ ROWS = 700_000
 LEFT, RIGHT = "\x1b[D", "\x1b[C"
 
 
-def write_day(sample: Path, path: Path) -> None:
+def write_day(sample: Path, path: Path, rows: int = ROWS) -> None:
     """Two thirds are benign, as on the real day. Times and durations are perturbed, so that few rows are equal."""
     rng, flows = np.random.default_rng(0), pl.read_csv(sample, infer_schema_length=None)
     is_benign = (flows["Label"] == "BENIGN").to_numpy()
     chances = np.where(is_benign, 2 / 3 / is_benign.sum(), 1 / 3 / (~is_benign).sum())
-    flows = flows[rng.choice(len(flows), ROWS, p=chances)].with_columns(
-        pl.col("Timestamp").str.to_datetime() + pl.Series(rng.integers(0, 120_000_000, ROWS)).cast(pl.Duration("us")),
-        (pl.col("Flow Duration") * rng.lognormal(0, 0.5, ROWS)).cast(pl.Int64),
-        pl.col("Flow IAT Mean") * rng.lognormal(0, 0.5, ROWS),
+    flows = flows[rng.choice(len(flows), rows, p=chances)].with_columns(
+        pl.col("Timestamp").str.to_datetime() + pl.Series(rng.integers(0, 120_000_000, rows)).cast(pl.Duration("us")),
+        (pl.col("Flow Duration") * rng.lognormal(0, 0.5, rows)).cast(pl.Int64),
+        pl.col("Flow IAT Mean") * rng.lognormal(0, 0.5, rows),
     )
     flows.write_csv(path)
 

@@ -1,41 +1,28 @@
 """One model, ours or a peer's, on baserate's own split of some data."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from benchmarks.measuring import apart, peak_gb, timed
-from benchmarks.peers import PEERS, PLAIN
+from benchmarks.measuring import timed
+from benchmarks.peers import PEERS
 
 LOW_FPR = 1e-3
 RARE_ROWS = 100
-# Past these many training rows a peer is timed on a part, and its time scaled by the rows to this power.
-PARTS = {"rbfsvc": (25_000, 2), "knn": (45_000, 2), "ada": (50_000, 1), "linsvc": (50_000, 1)}
-SLOW_PART = (100_000, 1)
-QUICK = {"rforest": ["intelex"], "binlr": ["newton-cholesky"], "ncentroid": [PLAIN], "lightgbm": ["LightGBM"]}
-QUICK |= {"dtree": ["LightGBM"], "bag": ["LightGBM"]}  # these are always timed on every row
 
 
 @dataclass(frozen=True)
 class Score:
     seconds: float
-    peak_gb: float
     f1: float
     low_fpr_recall: float
     rare_recall: float
-    part: int | None = None  # the training rows that an extrapolated time was measured on
-
-    def cells(self) -> list[str]:
-        mark = f" (extrapolated from {self.part:,} rows)" if self.part else ""
-        # A part has other test rows, so its quality says nothing about ours.
-        quality = ("" if self.part else f"{value:.4f}" for value in (self.f1, self.low_fpr_recall, self.rare_recall))
-        return [f"{self.seconds:.2f}{mark}", f"{self.peak_gb:.2f}", *quality]
 
 
-COLUMNS = ("seconds", "peak GB", "F1", "recall at FPR 1e-3", "rare-class recall")
+COLUMNS = ("F1", "recall at FPR 1e-3", "rare-class recall")
 
 
 def quality(labels: np.ndarray, scores: np.ndarray, predicted: np.ndarray) -> tuple[float, float, float]:
@@ -83,7 +70,7 @@ def ours(data: Path, model: str, scaler: str, seed: int = 0) -> Score:
         job = job_for(data, model, scaler, seed=seed)
         seconds, result = timed(lambda: execute(job))
     test = result.done.test
-    return Score(seconds, peak_gb(), *quality(test.labels, test.scores, test.predicted))
+    return Score(seconds, *quality(test.labels, test.scores, test.predicted))
 
 
 def peer(folder: Path, model: str, name: str, scaler: str) -> Score:
@@ -94,10 +81,6 @@ def peer(folder: Path, model: str, name: str, scaler: str) -> Score:
     (X, X_validation, X_test), (y, _, labels) = (
         [np.load(folder / f"{kind}{part}.npy") for part in range(3)] for kind in "Xy"
     )
-    most, power = PARTS.get(model) or (SLOW_PART if name not in QUICK.get(model, ()) else (len(y), 1))
-    step = -(-len(y) // most)
-    growth = len(y) / len(y[::step])
-    X, X_validation, X_test, y, labels = (rows[::step] for rows in (X, X_validation, X_test, y, labels))
 
     def fit_and_score(X: np.ndarray, y: np.ndarray, asked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         scale = {"none": FunctionTransformer, "minmax": MinMaxScaler, "standard": StandardScaler}[scaler]()
@@ -107,8 +90,7 @@ def peer(folder: Path, model: str, name: str, scaler: str) -> Score:
     fit_and_score(X[few], y[few], X[few])  # imports and thread pools
     asked = np.concatenate([X_validation, X_test])
     seconds, answers = timed(lambda: fit_and_score(X, y, asked))
-    score = Score(seconds, peak_gb(), *quality(labels, *(answer[-len(labels) :] for answer in answers)))
-    return replace(score, seconds=seconds * growth**power, part=len(y)) if step > 1 else score
+    return Score(seconds, *quality(labels, *(answer[-len(labels) :] for answer in answers)))
 
 
 def scores_of(estimator: Any, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -125,14 +107,3 @@ def scores_of(estimator: Any, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             0.5,
         )
     return scores, scores > threshold
-
-
-def all_peers(folder: Path, model: str, scaler: str) -> dict[str, Score]:
-    return {name: steady(peer, folder, model, name, scaler) for name in PEERS[model]}
-
-
-def steady(function: Any, *arguments: Any) -> Score:
-    """Short measurements are noisy, so they are the best of three."""
-    scores = [apart(function, *arguments)]
-    scores += [apart(function, *arguments) for _ in range(2 * (scores[0].seconds < 1))]
-    return min(scores, key=lambda score: score.seconds)

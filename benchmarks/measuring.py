@@ -23,6 +23,8 @@ class Inputs:
     samples: Path
     tenth: Path | None
     week: Path | None
+    large: Path | None = None
+    comparison: Path | None = None
 
     @property
     def pooled(self) -> Path:

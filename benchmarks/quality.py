@@ -25,7 +25,7 @@ def run(inputs: Inputs) -> None:
                     ours = apart(contest.ours, data, model, "standard", seed)
                     theirs = apart(contest.peer, folder, model, oracle, "standard")
                     figures[model].append([[each.f1, each.low_fpr_recall, each.rare_recall] for each in (ours, theirs)])
-        heading(f"Ours / the peer's, mean ± deviation over {SEEDS} seeds: {data.name}", ["model", *contest.COLUMNS[2:]])
+        heading(f"Ours / the peer's, mean ± deviation over {SEEDS} seeds: {data.name}", ["model", *contest.COLUMNS])
         for model, values in figures.items():
             means, deviations = np.mean(values, axis=0).T, np.std(values, axis=0, ddof=1).T
             pairs = (zip(*metric, strict=True) for metric in zip(means, deviations, strict=True))

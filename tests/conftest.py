@@ -40,13 +40,27 @@ KERNEL_TESTS = (
     "pipeline/test_splits",
     "studies/test_authorship.py::test_ratio",
 )
+# These mostly wait for processes and screens. CI runs them, and so does `pytest -m slow`.
+SLOW_SUITES = (
+    "audit/test_interfaces",
+    "models/test_network",
+    "reports/test_export",
+    "studies/",
+    "workers/",
+    "tests/cli/test_servers",
+    *(
+        f"tests/tui/test_{name}"
+        for name in ("comparison", "history", "journeys", "monkey", "snapshots", "terminal", "tour")
+    ),
+)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.nodeid.removeprefix("tests/engine/").startswith(KERNEL_TESTS):
-            item.add_marker("kernels")
+        for marker, prefixes in (("kernels", KERNEL_TESTS), ("slow", SLOW_SUITES)):
+            if item.nodeid.removeprefix("tests/engine/").startswith(prefixes):
+                item.add_marker(marker)
 
 
 @pytest.fixture(autouse=True)

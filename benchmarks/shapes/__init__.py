@@ -27,8 +27,8 @@ class Runner:
     def __init__(self) -> None:
         self._process: ProcessPoolExecutor | None = None
 
-    def best(self, limit: float | None, function: Callable[..., Any], *arguments: Any) -> tuple[float, float] | None:
-        """Return the seconds and the F1, or None past the limit. Short times are the best of three."""
+    def best(self, limit: float | None, function: Callable[..., Any], *arguments: Any) -> scripts.Measured | None:
+        """Return the measurement, or None past the limit. Short times are the best of three."""
         if not self._process:
             self._process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
             self._pid = self._process.submit(scripts.import_peers).result()
@@ -58,7 +58,7 @@ def run(inputs: Inputs) -> None:
         for _, sizes in groupby(write_shapes(inputs, Path(folder)), lambda shape: shape.name):
             for size, shape in enumerate(sizes):
                 split = scripts.split_of(shape)
-                columns = ["model", "seconds", "F1", "fastest peer", "its seconds", "its F1", "ratio"]
+                columns = ["model", "seconds", "F1", "fastest peer", "its seconds", "its F1", "ratio", "model alone"]
                 heading(f"{shape.name}, {len(split.y):,} rows", columns)
                 for model in PEERS:
                     if size == 0:  # compile or load the kernels of this shape
@@ -69,18 +69,18 @@ def run(inputs: Inputs) -> None:
 
 
 def _compare(shape: Shape, model: str, split: scripts.Split, we: Runner, they: Runner) -> None:
-    seconds, f1 = we.best(None, scripts.ours, shape, model, split)
-    limit, fastest = max(MIN_SECONDS, PATIENCE * seconds), None
+    ours = we.best(None, scripts.ours, shape, model, split)
+    limit, measured = max(MIN_SECONDS, PATIENCE * ours.seconds), {}
     for peer in reversed(PEERS[model]):
         if shape.task != "binary" and (model, peer) in TWO_CLASSES_ONLY:
             continue
-        measured = they.best(limit, scripts.theirs, shape, model, peer, split)
-        if measured and (not fastest or measured[0] < fastest[1]):
-            fastest = (peer, *measured)
-            limit = min(limit, max(MIN_SECONDS, measured[0]))
-    if fastest:
-        peer, their_seconds, their_f1 = fastest
-        cells = peer, f"{their_seconds:.2f}", f"{their_f1:.3f}", verdict(their_seconds / seconds, TARGETS[model])
+        if theirs := they.best(limit, scripts.theirs, shape, model, peer, split):
+            measured[peer], limit = theirs, min(limit, max(MIN_SECONDS, theirs.seconds))
+    if measured:
+        peer, theirs = min(measured.items(), key=lambda item: item[1])
+        alone = min(each.model_seconds for each in measured.values()) / ours.model_seconds
+        ratio = verdict(theirs.seconds / ours.seconds, TARGETS[model])
+        cells = peer, f"{theirs.seconds:.2f}", f"{theirs.f1:.3f}", ratio, f"{alone:.1f}x"
     else:
-        cells = "all stopped", f"over {limit:.1f}", "", f"over {verdict(limit / seconds, TARGETS[model])}"
-    line(model, f"{seconds:.2f}", f"{f1:.3f}", *cells)
+        cells = "all stopped", f"over {limit:.1f}", "", f"over {limit / ours.seconds:.1f}x", ""
+    line(model, f"{ours.seconds:.2f}", f"{ours.f1:.3f}", *cells)

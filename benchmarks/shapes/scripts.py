@@ -4,7 +4,7 @@ import os
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -33,6 +33,12 @@ class Split:
     parts: np.ndarray
 
 
+class Measured(NamedTuple):
+    seconds: float  # from the file to the scores
+    model_seconds: float  # of those, fitting and scoring
+    f1: float  # on the test rows
+
+
 def import_peers() -> int:
     """Import every peer's library, which no time includes. Return the process's id."""
     for peers in PEERS.values():
@@ -52,27 +58,28 @@ def _f1(y: np.ndarray, predicted: np.ndarray, task: str) -> float:
     return f1_score(y, predicted, average="binary" if task == "binary" else "macro")
 
 
-def ours(shape: Shape, model: str, split: Split) -> tuple[float, float]:
-    """Return the seconds, from an empty cache, and the F1 on the test rows."""
+def ours(shape: Shape, model: str, split: Split) -> Measured:
     with parallel_config(usable_cores()), empty_home():
         seconds, result = timed(lambda: execute(job_for(shape.path, model, "standard", task=shape.task)))
-    return seconds, _f1(split.y[split.parts == Part.TEST], result.done.test.predicted, shape.task)
+    f1 = _f1(split.y[split.parts == Part.TEST], result.done.test.predicted, shape.task)
+    return Measured(seconds, result.seconds["fit"] + result.seconds["predict"], f1)
 
 
-def theirs(shape: Shape, model: str, peer: str, split: Split) -> tuple[float, float]:
+def theirs(shape: Shape, model: str, peer: str, split: Split) -> Measured:
     warnings.simplefilter("ignore")
     is_trained, is_scored = split.parts == Part.TRAIN, np.isin(split.parts, SCORED_PARTS)
 
-    def script() -> np.ndarray:
+    def read() -> tuple[Any, Any]:
         table = _read(shape.path, split.columns)
-        # intelex has its own code for dense matrices only.
-        is_sparse = shape.is_sparse and peer != "intelex"
+        is_sparse = shape.is_sparse and peer != "intelex"  # intelex has its own code for dense matrices only
         X = _encode(table, is_trained, is_sparse, is_scaled=not MODELS[model].ignores_scale)
-        return PEERS[model][peer]().fit(X[is_trained], split.y[is_trained]).predict(X[is_scored])
+        return X[is_trained], X[is_scored]
 
-    seconds, predicted = timed(script)
+    reading_seconds, (X, X_scored) = timed(read)
+    seconds, predicted = timed(lambda: PEERS[model][peer]().fit(X, split.y[is_trained]).predict(X_scored))
     is_test = split.parts[is_scored] == Part.TEST
-    return seconds, _f1(split.y[is_scored][is_test], np.rint(predicted[is_test]), shape.task)
+    f1 = _f1(split.y[is_scored][is_test], np.rint(predicted[is_test]), shape.task)
+    return Measured(reading_seconds + seconds, seconds, f1)
 
 
 def _read(path: Path, columns: list[str]) -> pl.DataFrame:

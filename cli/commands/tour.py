@@ -28,7 +28,7 @@ _FOLDER = click.Path(file_okay=False, path_type=Path, resolve_path=True)
 @shared.jobs_option
 @shared.theme_options
 def tour(prepare: Path | None, fetch: bool, prepared: Path | None, data_dir: str | None, **options: Any) -> None:
-    """Take a ten-step tour of the app. It needs no network, and uses real data if you have it."""
+    """Take a short guided tour of the app. It needs no network, and uses real data if you have it."""
     config = ExecutorConfig(options["jobs"])
     if prepare:
         prepare_folder(prepare, data_dir, config, fetch=fetch)

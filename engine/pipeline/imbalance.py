@@ -1,15 +1,18 @@
 """Balancing the classes of the training rows: by weights, by undersampling or by SMOTE."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator
 lazy from imblearn.over_sampling import SMOTE, SMOTENC, RandomOverSampler
 lazy from imblearn.under_sampling import RandomUnderSampler
 
 from baserate.datasets.common.limits import format_size, free_memory
 from baserate.engine.core.failures import USE_FEWER_ROWS, TooLarge
-from baserate.engine.core.parallel import threads
+from baserate.engine.core.parallel import portion, threads
+from baserate.engine.models.neighbour_search import search_for
 from baserate.engine.pipeline.external.importing import limited_cores
 from baserate.engine.pipeline.training_set import TrainingSet, targets
 
@@ -57,6 +60,22 @@ def balanced(training: TrainingSet, task: str, method: str | None, seed: int, ta
     return TrainingData(training.encoder.matrix(rows[picked]), y[picked], weights[picked], note)
 
 
+class _Neighbours(BaseEstimator):
+    """Our search for neighbours, as SMOTE asks for it. scikit-learn's measures every distance."""
+
+    kneighbors_graph = None  # SMOTE looks for this, and never calls it
+
+    def __init__(self, n_neighbors: int) -> None:
+        self.n_neighbors = n_neighbors
+
+    def fit(self, X: np.ndarray) -> Self:
+        self.search_ = search_for(X, 2)
+        return self
+
+    def kneighbors(self, X: np.ndarray, return_distance: bool = False) -> np.ndarray:
+        return self.search_.nearest(X, self.n_neighbors)
+
+
 def _smote(training: TrainingSet, y: np.ndarray, weights: np.ndarray, seed: int) -> TrainingData:
     counts, X = np.bincount(y), training.encoder.matrix(training.unmerged_rows)
     # A class of one row has no neighbour to interpolate with, and stays as it is.
@@ -64,9 +83,11 @@ def _smote(training: TrainingSet, y: np.ndarray, weights: np.ndarray, seed: int)
     if not wanted:
         return TrainingData(X, y, weights, "SMOTE found no class to add rows to.")
     neighbours = min(_SMOTE_NEIGHBOURS, int(counts[list(wanted)].min()) - 1)
-    options = {"sampling_strategy": wanted, "k_neighbors": neighbours, "random_state": seed}
+    options: dict[str, Any] = {"sampling_strategy": wanted, "k_neighbors": neighbours, "random_state": seed}
     text_columns = getattr(training.encoder, "text_columns", [])
-    with limited_cores(threads()):
+    if not (text_columns or issparse(X)):
+        options["k_neighbors"] = _Neighbours(neighbours + 1)  # each row finds itself too
+    with limited_cores(threads()), portion("finding neighbours for SMOTE", 0, 1):
         X, new_y = (SMOTENC(text_columns, **options) if text_columns else SMOTE(**options)).fit_resample(X, y)
     added = len(new_y) - len(y)
     note = f"SMOTE added {added:,} synthetic rows to {len(y):,} training rows, from {neighbours} neighbours each."

@@ -22,7 +22,13 @@ async def test_each_answer_leads_to_its_evidence(tmp_path, automatic_repeats):
         await app.until(lambda: "Yes. It beats" in app.words)
         await app.finish()
         assert "Best model Logistic regression" in app.words and "…" not in app.text
-        for evidence in ("Real alarms by test FPR", "5 repeats", "false/day", "marks recall under", "The headline (MCC"):
+        for evidence in (
+            "Real alarms by test FPR",
+            "5 repeats",
+            "false/day",
+            "marks recall under",
+            "The headline (MCC",
+        ):
             await app.press("enter")
             await app.until(lambda evidence=evidence: evidence in app.words)
             await app.press("escape" if evidence == "5 repeats" else "1")
