@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import issparse
-from sklearn.base import BaseEstimator
+from sklearn.neighbors import NearestNeighbors
 lazy from imblearn.over_sampling import SMOTE, SMOTENC, RandomOverSampler
 lazy from imblearn.under_sampling import RandomUnderSampler
 
@@ -60,13 +60,8 @@ def balanced(training: TrainingSet, task: str, method: str | None, seed: int, ta
     return TrainingData(training.encoder.matrix(rows[picked]), y[picked], weights[picked], note)
 
 
-class _Neighbours(BaseEstimator):
+class _Neighbours(NearestNeighbors):
     """Our search for neighbours, as SMOTE asks for it. scikit-learn's measures every distance."""
-
-    kneighbors_graph = None  # SMOTE looks for this, and never calls it
-
-    def __init__(self, n_neighbors: int) -> None:
-        self.n_neighbors = n_neighbors
 
     def fit(self, X: np.ndarray) -> Self:
         self.search_ = search_for(X, 2)
@@ -86,7 +81,7 @@ def _smote(training: TrainingSet, y: np.ndarray, weights: np.ndarray, seed: int)
     options: dict[str, Any] = {"sampling_strategy": wanted, "k_neighbors": neighbours, "random_state": seed}
     text_columns = getattr(training.encoder, "text_columns", [])
     if not (text_columns or issparse(X)):
-        options["k_neighbors"] = _Neighbours(neighbours + 1)  # each row finds itself too
+        options["k_neighbors"] = _Neighbours(n_neighbors=neighbours + 1)  # each row finds itself too
     with limited_cores(threads()), portion("finding neighbours for SMOTE", 0, 1):
         X, new_y = (SMOTENC(text_columns, **options) if text_columns else SMOTE(**options)).fit_resample(X, y)
     added = len(new_y) - len(y)
