@@ -87,7 +87,7 @@ def one_hot_classes(table: pl.DataFrame, labels: Labels) -> list[str]:
     found = [name for prefix, names in by_prefix.items() if prefix in LABEL_KEYS and len(names) > 1 for name in names]
     # A one-hot column is 1 only for benign rows or only for attacks (without a benign class, only for one class).
     groups = np.minimum(labels.codes, 1) if labels.benign else labels.codes
-    pure = [name for name in flags if np.ptp(groups[table[name].to_numpy() == 1]) == 0]
+    pure = [name for name in flags if np.ptp(groups[np.flatnonzero(table[name].to_numpy() == 1)]) == 0]
     named = [name for name in pure if key(name).removeprefix("is") in class_keys]
     for names in (*(names for names in by_prefix.values() if set(names) <= set(pure)), named, pure):
         if len(names) > 1 and _is_one_hot_for_a_group(table[names], groups):
@@ -99,7 +99,7 @@ def _is_flag(column: pl.Series) -> bool:
     if not column.dtype.is_numeric() or column.max() != 1:
         return False
     values = column.to_numpy()
-    return bool(values.min() == 0 and ((values == 0) | (values == 1)).all())
+    return bool(values.min() == 0 and (column.dtype.is_integer() or ((values == 0) | (values == 1)).all()))
 
 
 def _is_one_hot_for_a_group(flags: pl.DataFrame, groups: np.ndarray) -> bool:
