@@ -5,6 +5,8 @@ import numpy as np
 from baserate.datasets.common.kernels import kernel
 
 LEAF = 0  # marks a leaf in `Tree.child`; node 0 is the root, so it is never a child
+NodeArrays = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # those of a `Tree`, in its order
+Pending = tuple[int, int, int, int, np.uint64]  # a node, its start and stop in the rows, its depth and random state
 
 
 @kernel
@@ -29,3 +31,46 @@ def sum_class_weights(y: np.ndarray, weights: np.ndarray, rows: np.ndarray, tota
     totals[:] = 0.0
     for row in rows:
         totals[y[row]] += weights[row]
+
+
+@kernel
+def empty_nodes(n_rows: int, max_depth: int, n_classes: int) -> NodeArrays:
+    """Return room for the largest possible tree, with every node a leaf."""
+    capacity = min(2 * n_rows, 2 << min(max_depth, 40)) + 1
+    column, child = np.zeros(capacity, np.uint32), np.full(capacity, LEAF, np.uint32)
+    return column, np.full(capacity, np.inf), child, np.empty((capacity, n_classes))
+
+
+@kernel
+def used_nodes(nodes: NodeArrays, n_nodes: int) -> NodeArrays:
+    """Cut off the unused room, and turn each node's class weights into fractions."""
+    column, threshold, child, totals = nodes
+    for node in range(n_nodes):
+        totals[node] /= totals[node].sum()
+    return column[:n_nodes].copy(), threshold[:n_nodes].copy(), child[:n_nodes].copy(), totals[:n_nodes]
+
+
+@kernel
+def children_of(
+    parent: Pending,
+    middle: int,
+    left: int,
+    rows: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    has_integer_weights: bool,
+    totals: np.ndarray,
+) -> tuple[Pending, Pending]:
+    """Return the smaller and the larger child of a node whose rows are split at `middle`, and fill their `totals`."""
+    node, start, stop, depth, state = parent
+    small = (left + 1, middle, stop, depth + 1, next_random(state + np.uint64(1)))
+    large = (left, start, middle, depth + 1, next_random(state + np.uint64(2)))
+    if stop - middle > middle - start:
+        small, large = large, small
+    sum_class_weights(y, weights, rows[small[1] : small[2]], totals[small[0]])
+    if has_integer_weights:  # so subtraction is exact
+        for label in range(totals.shape[1]):
+            totals[large[0], label] = totals[node, label] - totals[small[0], label]
+    else:
+        sum_class_weights(y, weights, rows[large[1] : large[2]], totals[large[0]])
+    return small, large

@@ -10,7 +10,14 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from baserate.datasets.common.kernels import kernel
-from baserate.engine.models.trees.nodes import LEAF, next_random, shuffle_part, sum_class_weights
+from baserate.engine.models.trees.nodes import (
+    NodeArrays,
+    children_of,
+    empty_nodes,
+    shuffle_part,
+    sum_class_weights,
+    used_nodes,
+)
 
 
 class SparseCodes(NamedTuple):
@@ -50,19 +57,17 @@ def build_sparse_tree(
     max_depth: int,
     seed: np.uint64,
     leaves: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+) -> NodeArrays:
     """Take and return the same as the dense builder, and choose the same splits."""
     rows = np.flatnonzero(weights).astype(np.uint32)
     scratch, goes_right = np.empty_like(rows), np.zeros(len(y), np.uint8)
-    capacity = min(2 * len(rows), 2 << min(max_depth, 40)) + 1
-    column, threshold = np.zeros(capacity, np.uint32), np.empty(capacity)
-    child, totals = np.empty(capacity, np.uint32), np.empty((capacity, n_classes))
+    column, threshold, child, totals = nodes = empty_nodes(len(rows), max_depth, n_classes)
     histogram, counts = np.zeros((codes.first_slot[-1], n_classes)), np.zeros(codes.first_slot[-1], np.int32)
     right, counted_node = np.zeros(n_classes), -1  # the histogram holds this node's rows, or none
     has_integer_weights = bool((weights == np.floor(weights)).all())
     sum_class_weights(y, weights, rows, totals[0])
 
-    stack = [(0, 0, len(rows), 0, seed)]  # node, its start and stop in `rows`, depth, random state
+    stack = [(0, 0, len(rows), 0, seed)]  # see `Pending`
     n_nodes = 1
     while stack:
         node, start, stop, depth, state = stack.pop()
@@ -82,7 +87,6 @@ def build_sparse_tree(
                 if best_purity >= 0:
                     break
         if best_purity < 0:
-            child[node], threshold[node] = LEAF, np.inf
             for row in node_rows:
                 leaves[row] = node
             if node == counted_node:
@@ -91,28 +95,17 @@ def build_sparse_tree(
         middle = start + _partition(codes, best_column, left_bin, node_rows, goes_right, scratch)
         column[node], child[node] = best_column, n_nodes
         threshold[node] = edges[best_column, left_bin] / 2 + edges[best_column, right_bin - 1] / 2
-        small = (n_nodes + 1, middle, stop, depth + 1, next_random(state + np.uint64(1)))
-        large = (n_nodes, start, middle, depth + 1, next_random(state + np.uint64(2)))
-        if stop - middle > middle - start:
-            small, large = large, small
-        small_rows = rows[small[1] : small[2]]
-        sum_class_weights(y, weights, small_rows, totals[small[0]])
-        if has_integer_weights:
-            for label in range(n_classes):
-                totals[large[0], label] = totals[node, label] - totals[small[0], label]
-        else:
-            sum_class_weights(y, weights, rows[large[1] : large[2]], totals[large[0]])
+        parent = node, start, stop, depth, state
+        small, large = children_of(parent, middle, n_nodes, rows, y, weights, has_integer_weights, totals)
         if depth + 1 < max_depth:
-            _count(codes, y, weights, small_rows, -1, histogram, counts)
+            _count(codes, y, weights, rows[small[1] : small[2]], -1, histogram, counts)
             counted_node = large[0]
         else:
             _clear(codes, y, node_rows, histogram, counts)
         stack.append(small)
         stack.append(large)
         n_nodes += 2
-    for node in range(n_nodes):
-        totals[node] /= totals[node].sum()
-    return column[:n_nodes].copy(), threshold[:n_nodes].copy(), child[:n_nodes].copy(), totals[:n_nodes]
+    return used_nodes(nodes, n_nodes)
 
 
 @kernel

@@ -9,7 +9,14 @@ from scipy.sparse import csr_array
 from baserate.datasets.common.kernels import kernel
 from baserate.engine.core.kernels import prefetch
 from baserate.engine.models.trees.binning import BINS, Bins
-from baserate.engine.models.trees.nodes import LEAF, next_random, shuffle_part, sum_class_weights
+from baserate.engine.models.trees.nodes import (
+    NodeArrays,
+    children_of,
+    empty_nodes,
+    shuffle_part,
+    sum_class_weights,
+    used_nodes,
+)
 from baserate.engine.models.trees.sparse_builder import build_sparse_tree
 from baserate.engine.models.trees.sparse_histogram import MANY_CLASSES, best_sparse_split, link_rows
 from baserate.engine.models.trees.tree import Tree
@@ -73,7 +80,7 @@ def _build_tree(
     max_depth: int,
     seed: np.uint64,
     leaves: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+) -> NodeArrays:
     """Build a tree depth first, and return the arrays of a `Tree`.
 
     codes, edges: as in `Bins`
@@ -83,9 +90,7 @@ def _build_tree(
     """
     rows = np.flatnonzero(weights).astype(np.uint32)
     scratch = np.empty_like(rows)
-    capacity = min(2 * len(rows), 2 << min(max_depth, 40)) + 1
-    column, threshold = np.zeros(capacity, np.uint32), np.empty(capacity)
-    child, totals = np.empty(capacity, np.uint32), np.empty((capacity, n_classes))
+    column, threshold, child, totals = nodes = empty_nodes(len(rows), max_depth, n_classes)
     # With many classes, linked lists (`heads`, `links`) replace the dense histogram. The unused one has length 0.
     # The bin axis is padded, or the most common bin of every column would map to the same few cache lines.
     is_sparse = n_classes >= MANY_CLASSES
@@ -107,7 +112,7 @@ def _build_tree(
     sum_class_weights(y, weights, rows, totals[0])
 
     # A node's random state depends only on its path from the root, so a shallow tree equals a deep one truncated.
-    stack = [(0, 0, len(rows), 0, seed)]  # node, its start and stop in `rows`, depth, random state
+    stack = [(0, 0, len(rows), 0, seed)]  # see `Pending`
     n_nodes = 1
     while stack:
         node, start, stop, depth, state = stack.pop()
@@ -141,36 +146,23 @@ def _build_tree(
                 if best_purity >= 0:
                     break
         if best_purity < 0:
-            child[node], threshold[node] = LEAF, np.inf
             for row in node_rows:
                 leaves[row] = node
             continue
         middle = start + _partition(codes, best_column, left_bin, node_rows, scratch)
         column[node], child[node] = best_column, n_nodes
         threshold[node] = edges[best_column, left_bin] / 2 + edges[best_column, right_bin - 1] / 2
-        small = (n_nodes + 1, middle, stop, depth + 1, next_random(state + np.uint64(1)))
-        large = (n_nodes, start, middle, depth + 1, next_random(state + np.uint64(2)))
-        if stop - middle > middle - start:
-            small, large = large, small
-        small_node, large_node = small[0], large[0]
-        small_rows, large_rows = rows[small[1] : small[2]], rows[large[1] : large[2]]
-        sum_class_weights(y, weights, small_rows, totals[small_node])
-        if has_integer_weights:
-            for label in range(n_classes):
-                totals[large_node, label] = totals[node, label] - totals[small_node, label]
-        else:
-            sum_class_weights(y, weights, large_rows, totals[large_node])
-        if use_cache and len(large_rows) >= _LARGE_NODE and depth + 1 < max_depth:
-            _fill_histogram(codes, y, weights, small_rows, columns, histogram, occupied)
+        parent = node, start, stop, depth, state
+        small, large = children_of(parent, middle, n_nodes, rows, y, weights, has_integer_weights, totals)
+        if use_cache and large[2] - large[1] >= _LARGE_NODE and depth + 1 < max_depth:
+            _fill_histogram(codes, y, weights, rows[small[1] : small[2]], columns, histogram, occupied)
             cached -= histogram
-            cached_node = large_node
+            cached_node = large[0]
             histogram[:], occupied[:] = 0.0, 0
         stack.append(small)
         stack.append(large)
         n_nodes += 2
-    for node in range(n_nodes):
-        totals[node] /= totals[node].sum()
-    return column[:n_nodes].copy(), threshold[:n_nodes].copy(), child[:n_nodes].copy(), totals[:n_nodes]
+    return used_nodes(nodes, n_nodes)
 
 
 @kernel
