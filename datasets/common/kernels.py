@@ -6,6 +6,8 @@ from typing import Any
 
 from numba import njit
 
+from baserate.datasets.common.hashing import code_digest
+
 
 def kernel[Function: Callable[..., object]](function: Function, **options: object) -> Function:
     """Compile a function with numba: cached, single-threaded, and releasing the GIL.
@@ -18,6 +20,9 @@ def kernel[Function: Callable[..., object]](function: Function, **options: objec
         return njit(nogil=True, error_model="numpy", **options)(function)
     if compiled is function:  # NUMBA_DISABLE_JIT is set
         return function
+    if function.__module__.startswith("baserate."):
+        # numba watches only the kernel's own file, but compiles in the kernels that it calls from the files beside it.
+        compiled._cache._cache_file._source_stamp = code_digest(function.__module__.rpartition(".")[0])
     save = compiled._cache.save_overload
 
     def save_if_possible(*arguments: Any) -> None:

@@ -1,6 +1,8 @@
 """Keeping the numeric columns of a large input on disk while it is read, mapped into memory as the cache's are."""
 
 import mmap
+import os
+import shutil
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -21,12 +23,21 @@ _is_spilling = ContextVar("is_spilling", default=False)
 
 @contextmanager
 def spilling_if_large(input_bytes: float) -> Iterator[None]:
-    """Make `spilled` use the disk, if the input is large or would take much of the free memory."""
-    token = _is_spilling.set(input_bytes > min(LARGE_BYTES, limits.free_memory() / 4))
+    """Make `spilled` use the disk, if that has room and the input is large or would take much of the free memory."""
+    is_large = input_bytes > min(LARGE_BYTES, limits.free_memory() / 4)
+    token = _is_spilling.set(is_large and _has_room_for(input_bytes))
     try:
         yield
     finally:
         _is_spilling.reset(token)
+
+
+def _has_room_for(size: float) -> bool:
+    try:
+        make_folder(cache_folder())
+        return os.access(cache_folder(), os.W_OK) and shutil.disk_usage(cache_folder()).free > size
+    except OSError:
+        return False
 
 
 def is_spilling() -> bool:
@@ -48,7 +59,6 @@ def spilled(columns: Iterable[pl.Series]) -> list[pl.Series]:
     kept: list[pl.Series] = []
     places = {}
     try:
-        make_folder(cache_folder())
         with tempfile.TemporaryFile(dir=cache_folder()) as file:
             for column in columns:
                 if column.dtype.is_numeric() and len(column) and not column.has_nulls():
@@ -75,7 +85,7 @@ def with_changed(table: pl.DataFrame, changed: Iterable[pl.Series]) -> pl.DataFr
 
 def without(table: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
     """Like `table.drop`, which copies a table that is in several chunks."""
-    return table[[name for name in table.columns if name not in names]]
+    return pl.DataFrame([column for column in table if column.name not in names])
 
 
 def filtered(table: pl.DataFrame, is_kept: pl.Series | np.ndarray) -> pl.DataFrame:

@@ -1,14 +1,20 @@
 """A wide table of mostly zeros, such as flags or one-hot categories, as a sparse matrix."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
+from baserate.datasets.dataset import is_ordinary
 from baserate.engine.core.parallel import blocks, in_parallel
-from baserate.engine.features.encoding import FeatureEncoder, NumericEncoder, OneHot, TableEncoder, TextCodes
+from baserate.engine.features.encoding import FeatureEncoder, OneHot, TableEncoder, TextCodes
 
 _MIN_WIDTH = 256
 _MAX_DENSITY = 0.1
 _SAMPLE_ROWS = 300
+_FAR = 1e4
+_MIN_TRAINING_FRACTION = 0.2
 
 
 def density(encoder: FeatureEncoder, rows: np.ndarray) -> float:
@@ -32,20 +38,28 @@ class SparseTable:
     """
 
     def __init__(self, encoder: TableEncoder, training: np.ndarray) -> None:
-        self.width, self.name = encoder.width, encoder.name
+        self.width, self.name, self._encoder = encoder.width, encoder.name, encoder
         sample = training[:: 1 + len(training) // _SAMPLE_ROWS]
-
-        def encode(block: slice) -> list[tuple[np.ndarray, ...]]:
-            return [_cells_of(encoding, sample) for encoding in encoder.encodings[block]]  # type: ignore[arg-type]
-
-        columns = [each for block in in_parallel(encode, blocks(len(encoder.encodings), 64)) for each in block]
-        self.origin, counts, rows, values = map(np.concatenate, zip(*columns, strict=True))
-        index_type = np.int32 if len(values) < 2**31 else np.int64
-        starts = np.r_[0, np.cumsum(counts)].astype(index_type)
-        self._matrix = csc_array((values, rows, starts), (encoder.row_count, self.width)).tocsr()
+        self._usual = [_usual_value(encoding, sample) for encoding in encoder.encodings]
+        self.origin = np.concatenate(list(map(_origin, encoder.encodings, self._usual, strict=True)))
+        # Encoding every row at once is quickest, unless few of them will be asked for.
+        is_mostly_used = len(training) >= _MIN_TRAINING_FRACTION * encoder.row_count
+        self._all_rows = self._encode(slice(None), encoder.row_count) if is_mostly_used else None
 
     def matrix(self, rows: np.ndarray) -> csr_array:
-        return self._matrix[rows]
+        return self._encode(rows, len(rows)) if self._all_rows is None else self._all_rows[rows]
+
+    def _encode(self, rows: np.ndarray | slice, count: int) -> csr_array:
+        encodings, spans = self._encoder.encodings, list(self._encoder.spans.values())
+
+        def encode(block: slice) -> list[tuple[np.ndarray, ...]]:
+            origins = (self.origin[span] for span in spans[block])
+            return list(map(partial(_cells_of, rows), encodings[block], self._usual[block], origins, strict=True))
+
+        columns = [each for block in in_parallel(encode, blocks(len(encodings), 64)) for each in block]
+        counts, places, values = map(np.concatenate, zip(*columns, strict=True))
+        starts = np.r_[0, np.cumsum(counts)].astype(np.int32 if len(values) < 2**31 else np.int64)
+        return csc_array((values, places, starts), (count, self.width)).tocsr()
 
     def from_dense(self, matrix: np.ndarray) -> csr_array:
         """Convert rows of the encoder's own matrix."""
@@ -55,14 +69,29 @@ class SparseTable:
         return csr_array((values, columns.astype(np.int32), starts.astype(np.int32)), matrix.shape)
 
 
-def _cells_of(encoding: NumericEncoder | OneHot, sample: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Return the origin and the number of cells of each of the encoding's columns, and the cells' rows and values."""
-    rows = np.flatnonzero(encoding.is_set(slice(None))).astype(np.int32)
+def _usual_value(encoding: Any, sample: np.ndarray) -> float:
+    """Return 0, or the median of a column that lies so far from 0 that distances would lose their precision."""
+    if isinstance(encoding, OneHot):
+        return 0
+    values = encoding.values[sample]
+    if 2 * np.count_nonzero(values) <= len(values) or ((values == 0) | (values == 1)).all():
+        return 0
+    values = np.sort(values[is_ordinary(values)]).tolist() or [0]
+    median, spread = values[len(values) // 2], values[-1] - values[0]
+    return median if abs(median) > _FAR * min(spread, 1) else 0
+
+
+def _origin(encoding: Any, usual: float) -> np.ndarray:
+    return np.zeros(encoding.width) if isinstance(encoding, OneHot) else encoding.encode_values(np.full(1, usual))
+
+
+def _cells_of(rows: np.ndarray | slice, encoding: Any, usual: float, origin: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return the number of cells in each of the encoding's columns, and the cells' places in `rows` and values."""
     if isinstance(encoding, OneHot):
         codes = encoding.codes[rows]
-        counts = np.bincount(codes, minlength=encoding.width)
-        return np.zeros(encoding.width), counts, rows[np.argsort(codes, kind="stable")], np.ones(len(rows))
-    origin = encoding.encode_values(np.zeros(1))
-    if encoding.is_set(sample).all():  # keep it centred: a time would be far from its zero, and lose precision
-        origin, rows = np.zeros(1), np.arange(len(encoding.values), dtype=np.int32)
-    return origin, np.array([len(rows)]), rows, encoding.encode(rows) - origin
+        places = np.flatnonzero(codes >= 0).astype(np.int32)
+        counts = np.bincount(codes[places], minlength=encoding.width)
+        return counts, places[np.argsort(codes[places], kind="stable")], np.ones(len(places))
+    values = encoding.values[rows]
+    places = np.flatnonzero(values != usual).astype(np.int32)
+    return np.array([len(places)]), places, encoding.encode_values(values[places]) - origin

@@ -62,7 +62,7 @@ def _nearest_to_typical_ratio(points: np.ndarray) -> float:
     sample = points[:: 1 + len(points) // _PROBED_POINTS]
     distances = cdist(sample[:: len(sample) // _PROBES], sample, "cityblock")
     nearest, typical = np.partition(distances, (1, len(sample) // 2), axis=1)[:, (1, len(sample) // 2)].T
-    return float(np.median(nearest / typical))
+    return float(np.median(np.divide(nearest, typical, out=np.zeros_like(nearest), where=typical > 0)))
 
 
 def _with_padded_columns(X: np.ndarray) -> np.ndarray:

@@ -104,7 +104,7 @@ def _fit_and_score(
         form = input_form(job, estimator, training)
         check_memory(job, training, form)
         if form in ("matrix", "sparse_matrix"):
-            getattr(training, form)  # built now, so that it does not count as fitting time
+            training.matrix_as(form)  # built now, so that it does not count as fitting time
     tuning = None
     if experiment.tune:
         with stopwatch.lap("tune"):

@@ -4,7 +4,7 @@ import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import has_fit_parameter
@@ -13,7 +13,7 @@ from baserate.datasets.common.params import Value
 from baserate.datasets.errors import InputError
 from baserate.engine.core.grouping import unique_first_seen
 from baserate.engine.core.imports import import_object
-from baserate.engine.core.parallel import blocks, portion
+from baserate.engine.core.parallel import blocks, portion, report
 from baserate.engine.features.encoding import TableEncoder
 from baserate.engine.features.sparse_table import SparseTable
 from baserate.engine.models.base import margins_per_class
@@ -22,13 +22,11 @@ from baserate.engine.models.trees.binned_classifier import BinnedClassifier
 from baserate.engine.pipeline.external.building import build_external
 from baserate.engine.pipeline.imbalance import balanced, resamples
 from baserate.engine.pipeline.job import Job
-from baserate.engine.pipeline.training_set import TrainingSet, targets
+from baserate.engine.pipeline.training_set import InputForm, TrainingSet, targets
 from baserate.engine.results.result import ScoreKind
 
-# Besides "blocks", these name the properties of a TrainingSet.
-InputForm = Literal["blocks", "bins", "sparse_matrix", "matrix"]
 BLOCK_ROWS = 1 << 16
-_BLOCK_CELLS = 1 << 23  # of a block's features, and of its scores for every class
+BLOCK_CELLS = 1 << 23  # of a block's features, and of its scores for every class
 
 
 @dataclass(frozen=True)
@@ -84,7 +82,7 @@ class FittedModel:
         outputs = []
         is_dense = isinstance(self.training.encoder, TableEncoder) and not self.sparse_table
         width = max(len(self.classes), self.training.encoder.width if is_dense else 0)
-        for block in blocks(len(first), min(BLOCK_ROWS, _BLOCK_CELLS // width)):
+        for block in blocks(len(first), min(BLOCK_ROWS, BLOCK_CELLS // width)):
             with portion("scoring", block.start / len(first), block.stop / len(first)):
                 outputs.append(self.predict_scores(self.encode(rows[first[block]])))
         return ModelOutput(
@@ -136,6 +134,7 @@ def fit(job: Job, estimator: Any, training: TrainingSet) -> FittedModel:
         return FittedModel(estimator, training, np.arange(2), is_external)
     takes_weights = _takes_weights(job, estimator)
     data = balanced(training, experiment.task, _imbalance(job), experiment.fit_seed, takes_weights)
+    report("fitting")
     sparse_table = training.sparse_table if form != "matrix" and training.is_mostly_zero else None
     extras: dict[str, Any] = {"encoder": training.encoder} if is_external else {}
     notes = [data.note] if data.note else []
@@ -149,7 +148,7 @@ def fit(job: Job, estimator: Any, training: TrainingSet) -> FittedModel:
     if form == "bins":
         estimator.fit_bins(training.bins, data.y, data.weights)
     else:
-        estimator.fit(getattr(training, form) if data.X is None else data.X, data.y, **extras)
+        estimator.fit(training.matrix_as(form) if data.X is None else data.X, data.y, **extras)
     classes = np.arange(2) if job.model.is_detector else np.flatnonzero(np.bincount(data.y))
     return FittedModel(estimator, training, classes, is_external, sparse_table, notes=tuple(notes))
 

@@ -5,11 +5,11 @@ from baserate.engine.core.failures import TooLarge
 from baserate.engine.core.parallel import threads
 from baserate.engine.features.sparse_table import density
 from baserate.engine.models.registry import OWN_SOLVER, solver_of
-from baserate.engine.models.trees.binning import SAMPLE_ROWS
+from baserate.engine.models.trees.binning import sample_size
 from baserate.engine.models.trees.sparse_histogram import MANY_CLASSES
-from baserate.engine.pipeline.fitting import BLOCK_ROWS, InputForm
+from baserate.engine.pipeline.fitting import BLOCK_CELLS, BLOCK_ROWS
 from baserate.engine.pipeline.job import Job
-from baserate.engine.pipeline.training_set import TrainingSet
+from baserate.engine.pipeline.training_set import InputForm, TrainingSet
 
 _USABLE_MEMORY = 0.6  # the fraction of the free memory that a suggested row budget takes
 _VECTOR_BYTES = 120  # a row's label, weight, loss and the like, and the scores of the rows that are not trained on
@@ -31,25 +31,22 @@ def estimate_memory(job: Job, training: TrainingSet, form: InputForm) -> float:
     if form == "blocks":
         return 0.0
     rows, width = len(training.rows), training.encoder.width
+    is_sparse = job.is_sparse or (form != "matrix" and training.is_mostly_zero)
     cells, cell_bytes = float(width), 8  # of a row
-    if job.is_sparse:
-        cells, cell_bytes = _TERMS_PER_ROW, 12
-    elif form != "matrix" and training.is_mostly_zero:
-        cells, cell_bytes = width * density(training.encoder, training.rows), 12
-    if training.has(form):
+    if is_sparse:
+        cells = _TERMS_PER_ROW if job.is_sparse else width * density(training.encoder, training.rows)
+        cell_bytes = 12
+    if training.has_made(form):
         input_bytes = 0.0
-    elif cell_bytes == 12:  # all the table's rows by column and by row, and then the training rows
-        input_bytes = 12 * cells * (2 * getattr(training.encoder, "row_count", rows) + rows)
+    elif is_sparse:  # about twice as many rows, by column and by row, and then the training rows
+        input_bytes = 5 * cell_bytes * cells * len(training.unmerged_rows)
     elif form == "bins":  # a sample by row and by column, and the bins likewise
-        input_bytes = 2 * cells * (8 * min(rows, SAMPLE_ROWS) + rows)
+        input_bytes = 2 * cells * (8 * min(rows, sample_size(width)) + rows)
     else:
         input_bytes = 8 * cells * rows
-    scoring_bytes = cell_bytes * cells * min(rows, BLOCK_ROWS)
-    return (
-        input_bytes
-        + scoring_bytes
-        + rows * (_VECTOR_BYTES + _model_bytes_per_row(job, training, form, cells, cell_bytes))
-    )
+    scoring_bytes = cell_bytes * min(cells * min(rows, BLOCK_ROWS), BLOCK_CELLS)
+    model_bytes = rows * (_VECTOR_BYTES + _model_bytes_per_row(job, training, form, cells, cell_bytes))
+    return input_bytes + scoring_bytes + model_bytes
 
 
 def _model_bytes_per_row(job: Job, training: TrainingSet, form: InputForm, cells: float, cell_bytes: int) -> float:

@@ -1,7 +1,7 @@
 """Training rows as a matrix, with the encoder that was fitted on them."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from baserate.engine.features.encoding import FeatureEncoder, TableEncoder
 from baserate.engine.features.registry import experiment_features
 from baserate.engine.features.sparse_table import SparseTable, is_mostly_zero
 from baserate.engine.models.trees.binning import Bins, bin_columns, bin_rows
+
+# How a model gets its training rows. Besides "blocks", each is a property of a TrainingSet.
+InputForm = Literal["blocks", "bins", "sparse_matrix", "matrix"]
 
 
 def targets(labels: np.ndarray, task: str) -> np.ndarray:
@@ -53,7 +56,7 @@ class TrainingSet:
     @cached_property
     def sparse_table(self) -> SparseTable:
         assert isinstance(self.encoder, TableEncoder)
-        return SparseTable(self.encoder, self.rows)
+        return SparseTable(self.encoder, self.unmerged_rows)
 
     @cached_property
     def sparse_matrix(self) -> Any:
@@ -63,10 +66,12 @@ class TrainingSet:
     def bins(self) -> Bins:
         if self.is_mostly_zero:
             return bin_columns(self.sparse_matrix, self.labels)
-        if isinstance(self.encoder, TableEncoder) and not self.has("matrix"):
+        if isinstance(self.encoder, TableEncoder) and not self.has_made("matrix"):
             return bin_rows(lambda piece: self.encoder.matrix(self.rows[piece]), self.labels)
         return bin_columns(self.matrix, self.labels)
 
-    def has(self, form: str) -> bool:
-        """Whether the property of this name was computed already."""
+    def matrix_as(self, form: InputForm) -> Any:
+        return self.sparse_matrix if form == "sparse_matrix" else self.matrix
+
+    def has_made(self, form: InputForm) -> bool:
         return form in vars(self)

@@ -22,7 +22,8 @@ class _Replies:
 
     def __init__(self, pipe: IO[bytes]) -> None:
         self._pipe, self._lock = pipe, threading.RLock()
-        self._stage, self._started_at, self._reported_at = "", 0.0, 0.0
+        self._stage, self._fraction = "", 0.0
+        self._started_at = self._reported_at = 0.0
 
     def send(self, event: WorkerEvent) -> None:
         with self._lock:
@@ -31,8 +32,9 @@ class _Replies:
     def report(self, stage: str, fraction: float) -> None:
         with self._lock:
             now, is_new = time.monotonic(), stage != self._stage
-            if is_new or fraction == 0:
+            if is_new or fraction < self._fraction / 2:  # a stage may run several times
                 self._stage, self._started_at = stage, now
+            self._fraction = fraction
             if is_new or now - self._reported_at > _SECONDS_BETWEEN_REPORTS:
                 self._reported_at = now
                 self.send(Progress.after(now - self._started_at, stage, fraction))

@@ -11,6 +11,7 @@ from baserate.datasets import cache
 from baserate.datasets.common import spill
 from baserate.datasets.errors import InputError
 from baserate.datasets.load import load
+from baserate.datasets.source import Source
 
 
 @pytest.fixture
@@ -50,3 +51,16 @@ def test_a_full_disk_is_named_as_the_cause(folder, monkeypatch):
     monkeypatch.setattr(spill, "append_aligned", refuse)
     with pytest.raises(InputError, match=r"No space left on device.*BASERATE_HOME"):
         load(folder)
+
+
+def test_without_a_writable_home_it_is_read_in_memory(folder, tmp_path_factory, monkeypatch):
+    (file := tmp_path_factory.mktemp("other") / "file").touch()
+    monkeypatch.setenv("BASERATE_HOME", str(file / "home"))
+    monkeypatch.setattr(spill, "LARGE_BYTES", 0)
+    assert load(folder).decisions["cache"].startswith("not written")
+
+
+def test_a_table_of_only_labels_is_refused(tmp_path):
+    pl.DataFrame({"y": ["benign", "dos"] * 20}).write_parquet(tmp_path / "a.parquet")
+    with pytest.raises(InputError, match="no feature column"):
+        load(Source(str(tmp_path / "a.parquet"), label="y"))

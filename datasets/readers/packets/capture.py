@@ -121,7 +121,6 @@ def _packet_tables(file: InputFile, skipped: Counter[str]) -> Iterator[pl.DataFr
     header = None if is_pcap(file) else tshark.find_header(file.text_head())
     if header:
         return tshark.read_fields(file.name, header, read_chunks(file), skipped)
-    # dpkt and numba are slow to import, and every file that is opened passes through this module.
     return (dissect(file.name, frames) for frames in frames_in(file.name, read_chunks(file)))
 
 

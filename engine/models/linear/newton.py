@@ -91,7 +91,9 @@ def is_wide(X: Any) -> bool:
 
 
 def sparse_if_mostly_zero(X: Any) -> Any:
-    if issparse(X) or X.shape[1] <= _MANY_COLUMNS or np.mean(X[:: 1 + len(X) // 500] != 0) > _MAX_DENSITY:
+    if issparse(X):  # SciPy would sort it in place later, while several threads read it
+        return X if X.has_sorted_indices else X.sorted_indices()
+    if X.shape[1] <= _MANY_COLUMNS or np.mean(X[:: 1 + len(X) // 500] != 0) > _MAX_DENSITY:
         return X
     return csr_array(X)
 

@@ -17,7 +17,8 @@ from baserate.engine.models.trees.sparse_builder import SparseCodes, sparse_code
 BINS = 256
 _QUANTILE_BINS = 208  # the remaining bins are used to separate classes
 _LABEL_MASK = 0x3FF  # room for 1,024 classes
-SAMPLE_ROWS = 200_000
+_SAMPLE_CELLS = 1 << 25
+_FEW_SIGNED_COLUMNS = 20
 _BLOCK_ROWS = 4_096
 
 
@@ -133,15 +134,28 @@ def _assign_bins(X: np.ndarray, edges: np.ndarray, codes: np.ndarray) -> None:
 
 
 def bin_columns(X: Any, y: np.ndarray) -> Bins:
-    """Choose bin edges for each column of `X` using the labels, and return the binned matrix."""
-    return _bin_sparse(csc_array(X), y) if issparse(X) else bin_rows(lambda rows: X[rows], y)
+    """Choose bin edges for each column of a dense or CSR matrix using the labels, and return the binned matrix."""
+    if issparse(X) and _bins_are_sparse(X):
+        return _bin_sparse(csc_array(X), y)
+    return bin_rows(lambda rows: dense(X[rows]), y)
+
+
+def _bins_are_sparse(X: Any) -> bool:
+    """In a column with a negative value the zeros are above bin 0, and so all have to be stored."""
+    signed_columns = len(np.unique(X.indices[X.data < 0]))
+    return signed_columns <= max(_FEW_SIGNED_COLUMNS, X.shape[1] // 20)
+
+
+def sample_size(width: int) -> int:
+    """Return the number of rows on which the edges are found."""
+    return min(200_000, max(20_000, _SAMPLE_CELLS // width))
 
 
 def bin_rows(matrix_of: Callable[[Any], np.ndarray], y: np.ndarray) -> Bins:
     """Like `bin_columns`, for a matrix that is made piece by piece. `matrix_of` takes a slice or a mask of rows."""
-    is_sampled = np.ones(len(y), bool)
-    if len(y) > SAMPLE_ROWS:  # find the edges on a sample that keeps every row of the small classes
-        rate = np.maximum(SAMPLE_ROWS / len(y), SAMPLE_ROWS / 20 / np.maximum(np.bincount(y), 1))
+    is_sampled, size = np.ones(len(y), bool), sample_size(matrix_of(slice(1)).shape[1])
+    if len(y) > size:  # find the edges on a sample that keeps every row of the small classes
+        rate = np.maximum(size / len(y), size / 20 / np.maximum(np.bincount(y), 1))
         is_sampled = np.random.default_rng(0).random(len(y)) < rate[y]
     is_whole = is_sampled.all()
     sample, sample_y = matrix_of(slice(None) if is_whole else is_sampled), y[is_sampled].astype(np.int64)
@@ -169,7 +183,8 @@ def _useful_columns(hashes: list[bytes | None]) -> np.ndarray:
 def _bin_sparse(X: csc_array, y: np.ndarray) -> Bins:
     y = y.astype(np.int64)
     columns = [_bin_sparse_column(X.indices[start:stop], X.data[start:stop], y) for start, stop in pairwise(X.indptr)]
-    kept = _useful_columns([xxh3_128_digest(r.tobytes() + c.tobytes()) if len(r) else None for r, c, _ in columns])
+    cells = (rows.tobytes() + codes.tobytes() for rows, codes, _ in columns)
+    kept = _useful_columns([xxh3_128_digest(each) if each else None for each in cells])
     rows, codes, edges = zip(*(columns[column] for column in kept), strict=True)
     starts = np.cumsum([0, *map(len, rows)], dtype=X.indptr.dtype)
     by_row = csc_array((np.concatenate(codes), np.concatenate(rows), starts), (len(y), len(kept))).tocsr()

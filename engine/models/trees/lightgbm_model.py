@@ -1,12 +1,13 @@
 """LightGBM, configured to be deterministic and to handle rare classes."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_matrix, issparse
 
-from baserate.engine.core.parallel import report, threads
+from baserate.engine.core.parallel import blocks, report, threads
 from baserate.engine.models.trees.binned_classifier import BinnedClassifier
 from baserate.engine.models.trees.binning import BINS, Bins
 
@@ -18,6 +19,7 @@ except OSError as error:
         "Install libgomp1 (Debian, Ubuntu), libgomp (Fedora) or libomp (Homebrew)."
     ) from error
 
+_BLOCK_CELLS = 1 << 23
 _MAX_EXPANDED_ROWS = 20_000
 _RARE_CLASS_FRACTION = 0.02
 
@@ -88,6 +90,11 @@ class LightGBM(BinnedClassifier):
 
     def predict_proba_at(self, X: np.ndarray, rounds: int) -> np.ndarray:
         """Return the class probabilities after the first `rounds` boosting rounds."""
-        X = self.bins_.encode(X).astype(np.float32) if self.bins_ else X
-        proba = np.asarray(self.booster_.predict(_to_lightgbm_input(X), num_iteration=rounds, num_threads=threads()))
+        pieces: Iterable[Any] = [_to_lightgbm_input(X)]
+        if bins := self.bins_:  # in blocks, as the codes of sparse rows are dense
+            rows = blocks(X.shape[0], max(1, _BLOCK_CELLS // len(bins.columns)))
+            pieces = (bins.encode(X[block]).astype(np.float32) for block in rows)
+        proba = np.concatenate(
+            [np.asarray(self.booster_.predict(piece, num_iteration=rounds, num_threads=threads())) for piece in pieces]
+        )
         return np.column_stack([1 - proba, proba]) if proba.ndim == 1 else proba

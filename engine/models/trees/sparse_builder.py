@@ -208,6 +208,7 @@ def _partition(
     for i in range(n_right):
         rows[n_left + np.uintp(i)] = scratch[i]
         goes_right[scratch[i]] = 0
-    for cell in range(np.uintp(start), np.uintp(stop if is_by_column else start)):
-        goes_right[codes.rows_by_column[cell]] = 0
+    if is_by_column:  # rows of other nodes were marked too
+        for cell in range(np.uintp(start), np.uintp(stop)):
+            goes_right[codes.rows_by_column[cell]] = 0
     return np.intp(n_left).item()

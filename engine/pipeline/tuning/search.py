@@ -54,6 +54,8 @@ class _FoldScorer:
     def __init__(self, job: Job, split_data: SplitData, fold: Fold, path_values: list[Any] | None) -> None:
         self._job, self._split_data, self._path_values = job, split_data, path_values
         self._training = fold_training_set(job, split_data, fold)
+        if job.model.takes_sparse_tables and self._training.is_mostly_zero:
+            self._training.matrix_as("sparse_matrix")  # now, or each thread would make its own
         scored, self._weights = fold_scored_rows(split_data, fold)
         self._scored = scored
         self._X: Any = None

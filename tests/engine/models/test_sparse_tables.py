@@ -14,6 +14,7 @@ from baserate.engine.features import sparse_table
 from baserate.engine.features.encoding import TableEncoder
 from baserate.engine.models.neighbours import NearestNeighbours
 from baserate.engine.models.registry import ALL_MODELS
+from baserate.engine.models.trees.binning import bin_columns
 from baserate.engine.models.trees.estimators import Bagging, DecisionTree, RandomForest
 from baserate.engine.pipeline import execute
 from helpers import job
@@ -86,3 +87,29 @@ def test_tuning_takes_the_sparse_route(tmp_path):
     wide_table().write_parquet(path := tmp_path / "wide.parquet")
     fitted, result = execute.fit_and_score(job(path, "knn", "standard", tune=True))
     assert fitted.sparse_table and len(result.tuning.points) > 1
+
+
+@pytest.mark.parametrize(("model", "params"), [("ncentroid", ()), ("knn", (("metric", "euclidean"),))])
+def test_a_huge_column_does_not_drown_the_flags(tmp_path, model, params):
+    def scores(table):
+        parts = np.where(np.arange(len(table)) % 3, "train", "test")
+        table.with_columns(part=parts).write_parquet(path := tmp_path / f"{table.width}.parquet")
+        fitted, result = execute.fit_and_score(job(path, model, "none", params=params))
+        assert fitted.sparse_table
+        return result.done.test.scores
+
+    np.testing.assert_allclose(scores(wide_table().with_columns(base=pl.lit(5e12))), scores(wide_table()), atol=1e-6)
+
+
+def test_a_few_training_rows_encode_no_others():
+    encoder, rows = TableEncoder(wide_table().drop("label"), np.arange(50), "standard"), np.arange(100, 200, 3)
+    sparse = sparse_table.SparseTable(encoder, np.arange(50))
+    assert sparse._all_rows is None
+    np.testing.assert_allclose(sparse.matrix(rows).toarray() + sparse.origin, encoder.matrix(rows), atol=1e-12)
+
+
+def test_many_signed_columns_get_dense_bins_and_the_same_tree():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(300, 100)) * (rng.random((300, 100)) < 0.05), rng.integers(2, size=300)
+    assert bin_columns(csr_array(X), y).sparse is None and bin_columns(csr_array(np.abs(X)), y).sparse
+    assert np.array_equal(*(DecisionTree().fit(form(X), y).predict_proba(-X) for form in (csr_array, np.asarray)))
