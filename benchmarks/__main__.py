@@ -1,6 +1,6 @@
 """baserate against its peers, in one run. See docs/benchmarks.md.
 
-uv run --group benchmark --with nfstream python -m benchmarks --samples DIR [OPTIONS] [SUITE...]
+uv run python -m benchmarks --samples DIR [OPTIONS] [SUITE...]
 """
 
 import os

@@ -17,7 +17,7 @@ from pathlib import Path
 import dpkt
 import numpy as np
 
-from benchmarks.measuring import Inputs, empty_home, heading, line, verdict
+from benchmarks.measuring import Inputs, empty_home, heading, line, peer_python, verdict
 
 # The other two samples are left out: 1kxun is pcapng, and instagram spans four years.
 CAPTURES = ("anyconnect-vpn", "skype", "SynFlood", "WebDDoS", "webex", "attack10000", "first20000")
@@ -49,7 +49,9 @@ def run(inputs: Inputs) -> None:
         _flows(samples[0], folder / "flows.csv")  # compiles the kernels
         heading("5,000,000 packets to a CSV file", ["meter", "flows", "seconds", "CPU seconds", "peak GB", "ratio"])
         _save_replayed(samples, 5_000_000, capture)
-        theirs = _usage(sys.executable, "-c", _NFSTREAM, capture, folder / "nfstream.csv")
+        python = peer_python("nfstream>=6.6")
+        subprocess.run([*python, "-c", "import nfstream"], check=True)  # installs it
+        theirs = _usage(*python, "-c", _NFSTREAM, capture, folder / "nfstream.csv")
         ours, summary = _flows(capture, folder / "flows.csv")
         line("nfstream", f"{int(theirs.output):,}", *theirs.cells(), "")
         line("baserate", f"{summary['flows']:,}", *ours.cells(), verdict(theirs.seconds / ours.seconds, 10))

@@ -84,6 +84,22 @@ def command(*arguments: object) -> tuple[float, Any]:
     return seconds, json.loads(finished.stdout)
 
 
+def peer_python(*packages: str) -> list[str]:
+    """The command for a Python with these packages. intelex and nfstream have no builds for 3.15."""
+    return [
+        "uv",
+        "run",
+        "--quiet",
+        "--no-project",
+        "--isolated",
+        "--python",
+        "3.14",
+        "--with",
+        ",".join(packages),
+        "python",
+    ]
+
+
 def compile_kernels() -> None:
     """The first run after installing compiles them, once; no figure includes that."""
     command("run", "demo/wednesday", "--model", "all")

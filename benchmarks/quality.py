@@ -4,14 +4,10 @@ import numpy as np
 
 from benchmarks import contest
 from benchmarks.measuring import Inputs, apart, compile_kernels, empty_home, heading, line
-from benchmarks.peers import PEERS, PLAIN
+from benchmarks.peers import PLAIN
 
 SEEDS = 5
-# intelex solves the same SVM exactly, in a tenth of scikit-learn's time.
-ORACLES = dict.fromkeys(("dtree", "rforest", "bag", "ada"), PLAIN) | {
-    "rbfsvc": list(PEERS["rbfsvc"])[-1],
-    "lightgbm": "LightGBM",
-}
+ORACLES = dict.fromkeys(("dtree", "rforest", "bag", "ada", "rbfsvc"), PLAIN) | {"lightgbm": "LightGBM"}
 
 
 def run(inputs: Inputs) -> None:

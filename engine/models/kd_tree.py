@@ -88,7 +88,7 @@ def _box_distance(boxes: np.ndarray, node: int, queries: np.ndarray, row: int, i
 
 
 @summing_kernel
-def _distance(points: np.ndarray, point: int, queries: np.ndarray, row: int, is_squared: bool) -> float:
+def point_distance(points: np.ndarray, point: int, queries: np.ndarray, row: int, is_squared: bool) -> float:
     total = 0.0
     for column in range(queries.shape[1]):
         gap = points[point, column] - queries[row, column]
@@ -127,7 +127,7 @@ def search(tree: KDTree, queries: np.ndarray, is_squared: bool, k: int) -> np.nd
             left = child[node]
             if left == _NO_CHILD:
                 for point in range(ranges[node, 0], ranges[node, 1]):
-                    distance = _distance(points, point, queries, row, is_squared)
+                    distance = point_distance(points, point, queries, row, is_squared)
                     if distance < best[-1]:
                         insert(best, nearest[row], distance, order[point])
                 continue

@@ -5,13 +5,14 @@ from typing import Literal
 import numpy as np
 lazy from scipy.spatial.distance import cdist
 
-from baserate.datasets.common.kernels import kernel
+from baserate.datasets.common.kernels import kernel, summing_kernel
 from baserate.engine.core.parallel import blocks, in_parallel
 from baserate.engine.models import kd_tree
 
 Power = Literal[1, 2]  # 1 is the Manhattan distance, and 2 the Euclidean
 BLOCK_POINTS = 128  # their columns stay in the processor's cache while a block of queries passes over them
 _COLUMNS_AT_ONCE = 4
+_ROUNDING, _UNDERFLOW = 3e-7, 1e-30  # with room to spare: float32's relative error for each term, and its absolute one
 _PROBES, _PROBED_POINTS = 12, 20_000
 _MIN_POINTS_TO_SCAN = 1_000
 _MAX_TREE_RATIO = 0.25  # of the distance to the nearest point, to that to a typical one
@@ -34,18 +35,36 @@ class TreeSearch:
 
 
 class FullScan:
-    """Measures the distance to every point, with vector instructions. Of equally near points, the first wins."""
+    """Checks every point. Of equally near points, the first wins.
+
+    A lower bound in float32 rules out nearly all of them, and only the others are measured exactly. The bounds use
+    |a - b| = 2 max(a, b) - a - b and (a - b)^2 = a^2 + b^2 - 2ab, which need half the instructions.
+    """
 
     def __init__(self, points: np.ndarray, power: Power) -> None:
-        self._count, self._power = len(points), power
-        padded = np.pad(_with_padded_columns(points), ((0, -len(points) % BLOCK_POINTS), (0, 0)))
-        self._blocks = np.ascontiguousarray(padded.reshape(-1, BLOCK_POINTS, padded.shape[1]).swapaxes(1, 2))
+        self._points, self._power, self._centre = points, power, points.mean(axis=0)
+        self._scale = float(np.abs(points - self._centre).max()) or 1.0
+        rounded, offsets = self._rounded(points)
+        padding = -len(points) % BLOCK_POINTS
+        self._offsets = np.pad(offsets, (0, padding), constant_values=np.inf).astype(np.float32)
+        by_block = np.pad(rounded, ((0, padding), (0, 0))).reshape(-1, BLOCK_POINTS, rounded.shape[1])
+        self._blocks = np.ascontiguousarray(by_block.swapaxes(1, 2))
+
+    def _rounded(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the rows in float32, and each one's own part of a distance less what rounding could add."""
+        X = (X - self._centre) / self._scale
+        norms = (np.abs(X) ** self._power).sum(axis=1)
+        slack = _ROUNDING * (X.shape[1] + 8) * norms + _UNDERFLOW
+        with np.errstate(over="ignore"):  # a query so far out gets no useful bound, and is measured exactly
+            rounded = np.pad(X.astype(np.float32), ((0, 0), (0, -X.shape[1] % _COLUMNS_AT_ONCE)))
+        return rounded, (norms if self._power == 2 else -X.sum(axis=1)) - slack
 
     def nearest(self, X: np.ndarray, k: int) -> np.ndarray:
         nearest = np.zeros((len(X), k), np.intp)
+        points, unit = (self._points, self._blocks, self._offsets), self._scale**self._power
 
         def query_block(block: slice) -> None:
-            _scan(self._blocks, self._count, _with_padded_columns(X[block]), self._power == 2, nearest[block])
+            _scan(points, (X[block], *self._rounded(X[block])), unit, self._power == 2, nearest[block])
 
         in_parallel(query_block, blocks(len(X), 256), "scoring")
         return nearest
@@ -65,44 +84,53 @@ def _nearest_to_typical_ratio(points: np.ndarray) -> float:
     return float(np.median(np.divide(nearest, typical, out=np.zeros_like(nearest), where=typical > 0)))
 
 
-def _with_padded_columns(X: np.ndarray) -> np.ndarray:
-    return np.pad(np.ascontiguousarray(X), ((0, 0), (0, -X.shape[1] % _COLUMNS_AT_ONCE)))
-
-
 @kernel
-def _scan(point_blocks: np.ndarray, count: int, queries: np.ndarray, is_squared: bool, nearest: np.ndarray) -> None:
-    """Fill each row of `nearest`, nearest first."""
-    best, distances = np.full(nearest.shape, np.inf), np.empty(BLOCK_POINTS)
+def _scan(points: tuple, queries: tuple, unit: float, is_squared: bool, nearest: np.ndarray) -> None:
+    """Fill each row of `nearest`, nearest first.
+
+    `points` and `queries` each hold the exact rows, the rounded ones and their offsets. The bounds are in `unit`s.
+    """
+    (exact, point_blocks, offsets), (exact_queries, rounded_queries, query_offsets) = points, queries
+    best, bounds = np.full(nearest.shape, np.inf), np.empty(BLOCK_POINTS, np.float32)
     for number in range(len(point_blocks)):
         start, columns = number * BLOCK_POINTS, point_blocks[number].ravel()
-        for row in range(len(queries)):
-            _measure(columns, queries[row], is_squared, distances)
-            keep_nearest(distances, start, min(BLOCK_POINTS, count - start), best[row], nearest[row])
+        for row in range(len(nearest)):
+            for point in range(BLOCK_POINTS):
+                bounds[point] = offsets[np.uintp(start + point)] * np.float32(0.5)
+            _add_shared_parts(columns, rounded_queries, row, is_squared, bounds)
+            limit, n_ruled_out = np.float32((best[row, -1] / unit - query_offsets[row]) / 2), 0
+            for point in range(BLOCK_POINTS):  # counting is vectorised, and most blocks hold no closer point
+                n_ruled_out += bounds[point] > limit
+            if n_ruled_out == BLOCK_POINTS:
+                continue
+            for point in range(start, min(start + BLOCK_POINTS, len(exact))):
+                if not bounds[point - start] > limit:
+                    distance = kd_tree.point_distance(exact, point, exact_queries, row, is_squared)
+                    if distance < best[row, -1]:
+                        kd_tree.insert(best[row], nearest[row], distance, point)
 
 
-@kernel
-def keep_nearest(distances: np.ndarray, first: int, count: int, best: np.ndarray, nearest: np.ndarray) -> None:
-    """Update one query's nearest points and their `best` distances from a block of `count` points."""
-    limit, closer = best[-1], 0
-    for point in range(BLOCK_POINTS):  # counting is vectorised, and most blocks hold no closer point
-        closer += distances[point] < limit
-    for point in range(count if closer else 0):
-        kd_tree.insert(best, nearest, distances[point], first + point)
+@summing_kernel
+def _add_shared_parts(columns: np.ndarray, queries: np.ndarray, row: int, is_squared: bool, bounds: np.ndarray) -> None:
+    """Add the part of each half distance that depends on both rows.
 
-
-@kernel
-def _measure(columns: np.ndarray, query: np.ndarray, is_squared: bool, distances: np.ndarray) -> None:
-    """The indices are unsigned, because a check for negative ones would keep the loop from being vectorised."""
-    distances[:] = 0
+    The indices are unsigned, because a check for negative ones would keep the loop from being vectorised.
+    """
     size = np.uintp(BLOCK_POINTS)
-    for first in range(0, len(query), _COLUMNS_AT_ONCE):
-        q0, q1, q2, q3 = query[first], query[first + 1], query[first + 2], query[first + 3]
+    for first in range(0, queries.shape[1], _COLUMNS_AT_ONCE):
+        q0, q1, q2, q3 = queries[row, first], queries[row, first + 1], queries[row, first + 2], queries[row, first + 3]
         start = np.uintp(first) * size
         for point in range(size):
             index = start + point
-            a, b = columns[index] - q0, columns[index + size] - q1
-            c, d = columns[index + size + size] - q2, columns[index + size + size + size] - q3
+            a, b = columns[index], columns[index + size]
+            c, d = columns[index + size + size], columns[index + size + size + size]
             if is_squared:
-                distances[point] += (a * a + b * b) + (c * c + d * d)
+                bounds[point] -= (a * q0 + b * q1) + (c * q2 + d * q3)
             else:
-                distances[point] += (abs(a) + abs(b)) + (abs(c) + abs(d))
+                bounds[point] += (_larger(a, q0) + _larger(b, q1)) + (_larger(c, q2) + _larger(d, q3))
+
+
+@kernel
+def _larger(a: float, b: float) -> float:
+    """Unlike `max`, this is one instruction."""
+    return a if a > b else b

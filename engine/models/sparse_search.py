@@ -5,8 +5,9 @@ from scipy.sparse import csr_array
 
 from baserate.datasets.common.kernels import kernel
 from baserate.engine.core.parallel import blocks, in_parallel
+from baserate.engine.models import kd_tree
 from baserate.engine.models.distances import squared_norms
-from baserate.engine.models.neighbour_search import BLOCK_POINTS, Power, keep_nearest
+from baserate.engine.models.neighbour_search import BLOCK_POINTS, Power
 
 
 class SparseScan:
@@ -62,7 +63,17 @@ def _scan(points: tuple, norms: np.ndarray, queries: tuple, width: int, is_squar
                         distances[point] += abs(block[column, point] - value) - abs(block[column, point])
             for point in range(BLOCK_POINTS):
                 distances[point] += shared
-            keep_nearest(distances, first, size, best[row], nearest[row])
+            _keep_nearest(distances, first, size, best[row], nearest[row])
         for point in range(size):
             for cell in range(starts[first + point], starts[first + point + 1]):
                 block[columns[cell], point], counts[columns[cell]] = 0.0, 0
+
+
+@kernel
+def _keep_nearest(distances: np.ndarray, first: int, count: int, best: np.ndarray, nearest: np.ndarray) -> None:
+    """Update one query's nearest points and their `best` distances from a block of `count` points."""
+    limit, closer = best[-1], 0
+    for point in range(BLOCK_POINTS):  # counting is vectorised, and most blocks hold no closer point
+        closer += distances[point] < limit
+    for point in range(count if closer else 0):
+        kd_tree.insert(best, nearest, distances[point], first + point)

@@ -210,10 +210,12 @@ def test_the_multinomial_model_reaches_scikit_learns_macro_f1_on_real_flows(data
     assert f1_score(test.labels, test.predicted, average="macro") == pytest.approx(0.71, abs=0.01)
 
 
-@given(st.integers(0, 1_000), st.integers(1, 4), st.sampled_from([1, 2]))
-def test_the_tree_search_finds_the_distances_of_a_full_sort(seed, k, power):
+@pytest.mark.parametrize("search", [TreeSearch, FullScan])
+@given(st.integers(0, 1_000), st.integers(1, 4), st.sampled_from([1, 2]), st.sampled_from([1, 1e9, 1e60]))
+def test_each_search_finds_the_distances_of_a_full_sort(search, seed, k, power, outlier):
     rng = np.random.default_rng(seed)
     points, queries = (np.round(rng.standard_cauchy((rows, 5)), seed % 3) for rows in (200, 20))
+    (points if seed % 2 else queries)[0] *= outlier
     distances = (np.abs(queries[:, None] - points) ** power).sum(axis=2)
-    found = np.take_along_axis(distances, TreeSearch(points, power).nearest(queries, k), axis=1)
+    found = np.take_along_axis(distances, search(points, power).nearest(queries, k), axis=1)
     np.testing.assert_allclose(found, np.sort(distances, axis=1)[:, :k])
