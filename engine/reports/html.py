@@ -26,7 +26,7 @@ figure { display: inline-block; vertical-align: top; max-width: 32rem; margin: 1
 svg { width: 32rem; max-width: 100%; height: auto }
 dl { display: grid; grid-template-columns: max-content 1fr; gap: .6rem 1.5rem; font-size: 17px }
 dt { font-weight: 600 } dd { margin: 0 } dd a { font-size: 13px } a { color: #0b62b8 }
-nav ol { columns: 20rem; font-size: 14px; margin: 0 }
+nav ol { columns: 20rem; column-gap: 3.5em; font-size: 14px; margin: 0 }
 code, pre { font-size: 13px; white-space: pre-wrap }
 .wraps { white-space: normal } .left { text-align: left } .strong { font-weight: 600 } .warn { color: #9a3d00 }
 </style>
