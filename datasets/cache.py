@@ -67,7 +67,9 @@ def write(dataset: Dataset, path: Path, sources: Sequence[Path]) -> None:
     """Write the dataset to a cache file. `sources` are the files or folders that it was read from."""
     numbers = [name for name, dtype in dataset.table.schema.items() if dtype.is_numeric()]
     others = io.BytesIO()
-    pl.DataFrame([_as_codes(column) for column in dataset.table if not column.dtype.is_numeric()]).write_ipc(others)
+    with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
+        coded = threads.map(_as_codes, [column for column in dataset.table if not column.dtype.is_numeric()])
+        pl.DataFrame(list(coded)).write_ipc(others)
     index: dict[str, Any] = {name: getattr(dataset, name) for name in _JSON_FIELDS}
     index |= {"version": reader_version(), "fingerprint": dataset.fingerprint, "classes": dataset.classes}
     index["kind"] = dataset.kind.name

@@ -11,24 +11,35 @@ from baserate.engine.core.parallel import blocks, in_parallel
 
 
 @kernel
-def _mix_in(hashes: np.ndarray, bits: np.ndarray) -> None:
-    """Update each row's hash in place with the bits of one more column."""
+def _mixed(bits: np.uint64) -> np.uint64:
+    bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(29))) * np.uint64(0x94D049BB133111EB)
+    return (bits ^ (bits >> np.uint64(32))) + np.uint64(1)
+
+
+@kernel
+def _mix_in_bits(hashes: np.ndarray, bits: np.ndarray, position: int) -> None:
+    """Update each row's hash in place with one more column."""
+    salt = _mixed(np.uint64(position + 1))
     for row in range(len(hashes)):
-        mixed = hashes[row] ^ bits[row]
-        mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
-        mixed = (mixed ^ (mixed >> np.uint64(29))) * np.uint64(0x94D049BB133111EB)
-        hashes[row] = (mixed ^ (mixed >> np.uint64(32))) + np.uint64(1)
+        hashes[row] = _mixed((hashes[row] + salt) ^ bits[row])
+
+
+@kernel
+def _mix_in_numbers(hashes: np.ndarray, values: np.ndarray, position: int) -> None:
+    """Likewise for numbers. Zeros are skipped, which is quick for flags and makes -0 equal to 0."""
+    salt = _mixed(np.uint64(position + 1))
+    for row in range(len(hashes)):
+        if values[row] != 0:
+            value = np.float64(np.nan if np.isnan(values[row]) else values[row])  # NaN has many bit patterns
+            hashes[row] = _mixed((hashes[row] + salt) ^ value.view(np.uint64))
 
 
 def _hash_columns(columns: Iterable[np.ndarray], rows: int) -> np.ndarray:
-    hashes = np.zeros(rows, np.uint64)
-    for column in columns:
-        if column.dtype != np.uint64:
-            values = np.add(column, 0.0, dtype=np.float64)  # -0 becomes 0
-            if column.dtype.kind == "f":
-                values[np.isnan(values)] = np.nan  # NaN has many bit patterns
-            column = values.view(np.uint64)
-        _mix_in(hashes, column)
+    hashes = np.ones(rows, np.uint64)
+    for position, column in enumerate(columns):
+        mix_in = _mix_in_bits if column.dtype == np.uint64 else _mix_in_numbers
+        mix_in(hashes, column, position)
     return hashes
 
 

@@ -3,8 +3,10 @@
 Work is cut into blocks of a fixed size and joined in order, so results never depend on the number of threads.
 """
 
+import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
@@ -13,6 +15,7 @@ lazy from joblib import cpu_count
 Progress = Callable[[str, float], None]  # takes a stage's name, and the fraction of it that is done
 COMPILING = "compiling (first run only)"  # the stage during which numba compiles
 
+_pools = threading.local()
 _threads = ContextVar("threads", default=1)
 _progress: ContextVar[Progress] = ContextVar("progress", default=lambda stage, fraction: None)
 
@@ -67,14 +70,22 @@ def blocks(count: int, size: int) -> list[slice]:
 
 def in_parallel[Item, Out](work: Callable[[Item], Out], items: Sequence[Item], stage: str | None = None) -> list[Out]:
     """Map `work` over the items on the allowed threads, in order. Progress is reported if `stage` is given."""
+    is_parallel = threads() > 1 and len(items) > 1
+    futures = [_pool().submit(work, item) for item in items] if is_parallel else []
     results = []
-    pool = ThreadPoolExecutor(threads())
     try:
-        is_parallel = threads() > 1 and len(items) > 1
-        for result in pool.map(work, items) if is_parallel else map(work, items):
+        for result in (future.result() for future in futures) if is_parallel else map(work, items):
             results.append(result)
             if stage:
                 report(stage, len(results) / len(items))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    finally:  # after an error, no work may go on
+        wait([future for future in futures if not future.cancel()])
     return results
+
+
+def _pool() -> ThreadPoolExecutor:
+    """Return the calling thread's own pool. Starting threads takes longer than a step of a solver."""
+    key = os.getpid(), threads()  # a forked process has none of its parent's threads
+    if getattr(_pools, "key", None) != key:
+        _pools.key, _pools.pool = key, ThreadPoolExecutor(threads())
+    return _pools.pool

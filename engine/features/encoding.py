@@ -58,9 +58,6 @@ class NumericEncoder:
     def encode(self, rows: np.ndarray) -> np.ndarray:
         return self.encode_values(self.values.take(rows))
 
-    def is_set(self, rows: np.ndarray | slice) -> np.ndarray:
-        return self.values[rows] != 0
-
     def encode_values(self, values: np.ndarray) -> np.ndarray:
         """Impute and scale raw values. May modify `values` in place."""
         return self._scale(self._impute(values)) if self._scale else self._impute(values)
@@ -78,9 +75,6 @@ class OneHot:
 
     def encode(self, rows: np.ndarray) -> np.ndarray:
         return self.codes.take(rows) == np.arange(self.width, dtype=np.int8)[:, None]
-
-    def is_set(self, rows: np.ndarray | slice) -> np.ndarray:
-        return self.codes[rows] >= 0
 
 
 class TextCodes:

@@ -8,7 +8,7 @@ from scipy.sparse import csc_array, csr_array
 
 from baserate.datasets.dataset import is_ordinary
 from baserate.engine.core.parallel import blocks, in_parallel
-from baserate.engine.features.encoding import FeatureEncoder, OneHot, TableEncoder, TextCodes
+from baserate.engine.features.encoding import FeatureEncoder, OneHot, TableEncoder
 
 _MIN_WIDTH = 256
 _MAX_DENSITY = 0.1
@@ -22,8 +22,8 @@ def density(encoder: FeatureEncoder, rows: np.ndarray) -> float:
     if not isinstance(encoder, TableEncoder) or encoder.text_columns:
         return 1.0
     sample = rows[:: 1 + len(rows) // _SAMPLE_ROWS]
-    cells = [np.count_nonzero(each.is_set(sample)) for each in encoder.encodings if not isinstance(each, TextCodes)]
-    return int(sum(cells)) / (len(sample) * encoder.width)
+    stored = (_is_stored(each, sample, _usual_value(each, sample)) for each in encoder.encodings)
+    return int(sum(map(np.count_nonzero, stored))) / (len(sample) * encoder.width)
 
 
 def is_mostly_zero(encoder: FeatureEncoder, rows: np.ndarray) -> bool:
@@ -85,13 +85,16 @@ def _origin(encoding: Any, usual: float) -> np.ndarray:
     return np.zeros(encoding.width) if isinstance(encoding, OneHot) else encoding.encode_values(np.full(1, usual))
 
 
+def _is_stored(encoding: Any, rows: np.ndarray | slice, usual: float) -> np.ndarray:
+    return encoding.codes[rows] >= 0 if isinstance(encoding, OneHot) else encoding.values[rows] != usual
+
+
 def _cells_of(rows: np.ndarray | slice, encoding: Any, usual: float, origin: np.ndarray) -> tuple[np.ndarray, ...]:
     """Return the number of cells in each of the encoding's columns, and the cells' places in `rows` and values."""
+    places = np.flatnonzero(_is_stored(encoding, rows, usual)).astype(np.int32)
+    table_rows = places if isinstance(rows, slice) else rows[places]
     if isinstance(encoding, OneHot):
-        codes = encoding.codes[rows]
-        places = np.flatnonzero(codes >= 0).astype(np.int32)
-        counts = np.bincount(codes[places], minlength=encoding.width)
-        return counts, places[np.argsort(codes[places], kind="stable")], np.ones(len(places))
-    values = encoding.values[rows]
-    places = np.flatnonzero(values != usual).astype(np.int32)
-    return np.array([len(places)]), places, encoding.encode_values(values[places]) - origin
+        codes = encoding.codes[table_rows]
+        counts = np.bincount(codes, minlength=encoding.width)
+        return counts, places[np.argsort(codes, kind="stable")], np.ones(len(places))
+    return np.array([len(places)]), places, encoding.encode(table_rows) - origin

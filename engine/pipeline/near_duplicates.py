@@ -63,7 +63,7 @@ def find_duplicates(table: pl.DataFrame) -> Duplicates:
 
 def _is_continuous(column: pl.Series) -> bool:
     """Whether the column has non-integer values, or integers that are nearly all too large to be counts."""
-    if not column.dtype.is_numeric():
+    if not column.dtype.is_numeric() or column.dtype == pl.Int8:
         return False
     values = column.to_numpy()
     if np.mean(np.abs(values[:: 1 + len(values) // _SAMPLE_ROWS].astype(np.float64)) > _MAX_COUNT) > 0.99:

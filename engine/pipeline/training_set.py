@@ -67,7 +67,7 @@ class TrainingSet:
         if self.is_mostly_zero:
             return bin_columns(self.sparse_matrix, self.labels)
         if isinstance(self.encoder, TableEncoder) and not self.has_made("matrix"):
-            return bin_rows(lambda piece: self.encoder.matrix(self.rows[piece]), self.labels)
+            return bin_rows(lambda piece: self.encoder.matrix(self.rows[piece]), self.encoder.width, self.labels)
         return bin_columns(self.matrix, self.labels)
 
     def matrix_as(self, form: InputForm) -> Any:

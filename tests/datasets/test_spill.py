@@ -8,7 +8,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from baserate.datasets import cache
-from baserate.datasets.common import spill
+from baserate.datasets.common import limits, spill
 from baserate.datasets.errors import InputError
 from baserate.datasets.load import load
 from baserate.datasets.source import Source
@@ -64,3 +64,25 @@ def test_a_table_of_only_labels_is_refused(tmp_path):
     pl.DataFrame({"y": ["benign", "dos"] * 20}).write_parquet(tmp_path / "a.parquet")
     with pytest.raises(InputError, match="no feature column"):
         load(Source(str(tmp_path / "a.parquet"), label="y"))
+
+
+@pytest.mark.parametrize("quoting", ["non_numeric", "always"])
+@pytest.mark.parametrize("note", ["plain", 'a "b", c', "two\nlines"])
+def test_a_quoted_file_is_read_in_pieces_unless_one_ends_inside_quotes(tmp_path, monkeypatch, quoting, note):
+    monkeypatch.setattr("baserate.datasets.readers.files._CHUNK_BYTES", 500)
+    estimates = []
+    monkeypatch.setattr(limits, "check_memory", lambda needed, *_: estimates.append(needed))
+    rng, path = np.random.default_rng(0), tmp_path / "a.csv"
+    table = pl.DataFrame(rng.normal(size=(400, 6))).with_columns(
+        note=rng.choice([note, "other"], 400), label=rng.choice(["benign", "dos"], 400)
+    )
+    table.write_csv(path, quote_style=quoting)
+    assert_frame_equal(load(path).table, table.drop("label"))
+    was_read_as_text = limits.PARSING_BYTES_PER_BYTE * path.stat().st_size in estimates
+    assert was_read_as_text == ("\n" in note)
+
+
+def test_one_quoted_decimal_comma_decides_how_points_are_read(tmp_path):
+    lines = (f'1.{row:03},"{row},5",{"dos" if row % 2 else "benign"}\n' for row in range(100, 140))
+    (path := tmp_path / "a.csv").write_text("bytes,rate,label\n" + "".join(lines))
+    assert load(path).table.row(0) == (1_100, 100.5)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 from typing import NamedTuple
 
 from baserate.datasets.common.names import key
@@ -23,12 +24,16 @@ _HOST = "(?=.{3})SIDE(host)?"  # `source` alone may be anything, so it counts on
 _PORT = "(l4|tcp|udp)?SIDEs?(port|pt)(number)?|idSIDEp"
 
 
+@cache
+def _for_both_sides(pattern: str) -> list[re.Pattern[str]]:
+    return [re.compile(pattern.replace("SIDE", side)) for side in (_SOURCE, _DESTINATION)]
+
+
 def endpoint_columns(columns: Iterable[str]) -> Endpoints:
     keys = {name: key(name) for name in columns}
 
     def find(pattern: str) -> list[str | None]:
-        patterns = (pattern.replace("SIDE", side) for side in (_SOURCE, _DESTINATION))
-        return [next((name for name in keys if re.fullmatch(each, keys[name])), None) for each in patterns]
+        return [next((name for name in keys if each.fullmatch(keys[name])), None) for each in _for_both_sides(pattern)]
 
     addresses, hosts = find(_ADDRESS), find(_HOST)
     source, destination = hosts if all(hosts) and not any(addresses) else addresses

@@ -73,7 +73,7 @@ class _Linear(MarginClassifier):
 
     def _fit_by_newton(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> bool:
         starts: list[newton.Solution] = getattr(self, "solutions_", []) if self.warm_start else []
-        self.solutions_ = self._solve(newton.sparse_if_mostly_zero(X), y, weights, starts)
+        self.solutions_ = self._solve(newton.as_solver_input(X), y, weights, starts)
         self.coef_ = np.vstack([solution.coef.T for solution in self.solutions_])
         self.intercept_ = np.hstack([solution.intercept for solution in self.solutions_])
         self.n_iter_ = max(solution.iterations for solution in self.solutions_)

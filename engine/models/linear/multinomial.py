@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from baserate.datasets.common.kernels import kernel
-from baserate.engine.core.parallel import blocks, in_parallel
+from baserate.engine.core.parallel import blocks, in_parallel, report
 from baserate.engine.models.linear import newton
 from baserate.engine.models.linear.newton_cg import PRECONDITIONING, conjugate_gradients
 
@@ -35,7 +35,7 @@ class _Multinomial:
         self.centre = self._hessians.centre if self._hessians else np.asarray(X.mean(axis=0)).ravel()
         # A row that is classified with confidence has no curvature, so Newton's step may throw an outlier far to the
         # wrong side. Damping gives every row a little, more so after a step that had to be cut (Levenberg-Marquardt).
-        self._damping = _FIRST_DAMPING
+        self._damping, self._steps = _FIRST_DAMPING, 0
         self._gram = self._hessians.hessian(np.arange(len(y)), costs) if self._hessians else None
 
     def _sum_over_rows(self, per_class: Callable[[slice, Any], np.ndarray]) -> np.ndarray:
@@ -67,6 +67,8 @@ class _Multinomial:
         return sum(in_parallel(block_loss, self._blocks)), proba
 
     def newton_step(self, coef: np.ndarray, proba: np.ndarray, last_size: float) -> tuple[np.ndarray, np.ndarray]:
+        self._steps += 1
+        report(f"fitting, step {self._steps}")  # how many it will take is not known
         factor = 0.2 if last_size == 1 else 1 / last_size
         self._damping = min(max(factor * self._damping, _MIN_DAMPING), _MAX_DAMPING)
         penalty = np.r_[np.ones(len(coef) - 1), 0.0][:, None]

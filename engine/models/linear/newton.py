@@ -90,7 +90,8 @@ def is_wide(X: Any) -> bool:
     return issparse(X) or (n_columns > _MANY_COLUMNS and n_rows < 10 * n_columns)
 
 
-def sparse_if_mostly_zero(X: Any) -> Any:
+def as_solver_input(X: Any) -> Any:
+    """Return a wide matrix of mostly zeros as a sparse one, and a sparse one with sorted indices."""
     if issparse(X):  # SciPy would sort it in place later, while several threads read it
         return X if X.has_sorted_indices else X.sorted_indices()
     if X.shape[1] <= _MANY_COLUMNS or np.mean(X[:: 1 + len(X) // 500] != 0) > _MAX_DENSITY:

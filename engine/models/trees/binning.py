@@ -137,7 +137,7 @@ def bin_columns(X: Any, y: np.ndarray) -> Bins:
     """Choose bin edges for each column of a dense or CSR matrix using the labels, and return the binned matrix."""
     if issparse(X) and _bins_are_sparse(X):
         return _bin_sparse(csc_array(X), y)
-    return bin_rows(lambda rows: dense(X[rows]), y)
+    return bin_rows(lambda rows: dense(X[rows]), X.shape[1], y)
 
 
 def _bins_are_sparse(X: Any) -> bool:
@@ -151,9 +151,9 @@ def sample_size(width: int) -> int:
     return min(200_000, max(20_000, _SAMPLE_CELLS // width))
 
 
-def bin_rows(matrix_of: Callable[[Any], np.ndarray], y: np.ndarray) -> Bins:
+def bin_rows(matrix_of: Callable[[Any], np.ndarray], width: int, y: np.ndarray) -> Bins:
     """Like `bin_columns`, for a matrix that is made piece by piece. `matrix_of` takes a slice or a mask of rows."""
-    is_sampled, size = np.ones(len(y), bool), sample_size(matrix_of(slice(1)).shape[1])
+    is_sampled, size = np.ones(len(y), bool), sample_size(width)
     if len(y) > size:  # find the edges on a sample that keeps every row of the small classes
         rate = np.maximum(size / len(y), size / 20 / np.maximum(np.bincount(y), 1))
         is_sampled = np.random.default_rng(0).random(len(y)) < rate[y]

@@ -20,6 +20,7 @@ except OSError as error:
     ) from error
 
 _BLOCK_CELLS = 1 << 23
+_MANY_ROWS = 4_000_000
 _MAX_EXPANDED_ROWS = 20_000
 _RARE_CLASS_FRACTION = 0.02
 
@@ -46,9 +47,12 @@ class LightGBM(BinnedClassifier):
         self.random_state = random_state
 
     def uses_bins(self, y: np.ndarray) -> bool:
-        """LightGBM's own binning ignores the labels, so a rare class could end up in the same bin as benign rows."""
+        """LightGBM's own binning ignores the labels, so a rare class could end up in the same bin as benign rows.
+
+        For very many rows, ours also takes half the memory of the matrix.
+        """
         counts = np.bincount(y)
-        return bool(counts[counts > 0].min() < _RARE_CLASS_FRACTION * len(y))
+        return len(y) > _MANY_ROWS or bool(counts[counts > 0].min() < _RARE_CLASS_FRACTION * len(y))
 
     def _fit(self, X: Any, y: np.ndarray, weights: np.ndarray) -> None:
         if self.uses_bins(y) and not issparse(X):

@@ -35,10 +35,18 @@ def sum_class_weights(y: np.ndarray, weights: np.ndarray, rows: np.ndarray, tota
 
 @kernel
 def empty_nodes(n_rows: int, max_depth: int, n_classes: int) -> NodeArrays:
-    """Return room for the largest possible tree, with every node a leaf."""
+    """Return room for the largest possible tree. Room that no node reaches is never touched, and takes no memory."""
     capacity = min(2 * n_rows, 2 << min(max_depth, 40)) + 1
-    column, child = np.zeros(capacity, np.uint32), np.full(capacity, LEAF, np.uint32)
-    return column, np.full(capacity, np.inf), child, np.empty((capacity, n_classes))
+    column, child = np.empty(capacity, np.uint32), np.empty(capacity, np.uint32)
+    return column, np.empty(capacity), child, np.empty((capacity, n_classes))
+
+
+@kernel
+def make_leaf(nodes: NodeArrays, node: int, rows: np.ndarray, leaves: np.ndarray) -> None:
+    column, threshold, child, _ = nodes
+    column[node], threshold[node], child[node] = 0, np.inf, LEAF
+    for row in rows:
+        leaves[row] = node
 
 
 @kernel

@@ -14,6 +14,7 @@ from baserate.engine.models.trees.nodes import (
     NodeArrays,
     children_of,
     empty_nodes,
+    make_leaf,
     shuffle_part,
     sum_class_weights,
     used_nodes,
@@ -87,8 +88,7 @@ def build_sparse_tree(
                 if best_purity >= 0:
                     break
         if best_purity < 0:
-            for row in node_rows:
-                leaves[row] = node
+            make_leaf(nodes, node, node_rows, leaves)
             if node == counted_node:
                 _clear(codes, y, node_rows, histogram, counts)
             continue

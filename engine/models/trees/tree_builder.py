@@ -13,6 +13,7 @@ from baserate.engine.models.trees.nodes import (
     NodeArrays,
     children_of,
     empty_nodes,
+    make_leaf,
     shuffle_part,
     sum_class_weights,
     used_nodes,
@@ -146,8 +147,7 @@ def _build_tree(
                 if best_purity >= 0:
                     break
         if best_purity < 0:
-            for row in node_rows:
-                leaves[row] = node
+            make_leaf(nodes, node, node_rows, leaves)
             continue
         middle = start + _partition(codes, best_column, left_bin, node_rows, scratch)
         column[node], child[node] = best_column, n_nodes

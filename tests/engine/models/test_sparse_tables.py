@@ -113,3 +113,12 @@ def test_many_signed_columns_get_dense_bins_and_the_same_tree():
     X, y = rng.normal(size=(300, 100)) * (rng.random((300, 100)) < 0.05), rng.integers(2, size=300)
     assert bin_columns(csr_array(X), y).sparse is None and bin_columns(csr_array(np.abs(X)), y).sparse
     assert np.array_equal(*(DecisionTree().fit(form(X), y).predict_proba(-X) for form in (csr_array, np.asarray)))
+
+
+def test_lightgbm_takes_our_bins_for_very_many_rows(tmp_path, monkeypatch):
+    wide_table()[:, -30:].write_parquet(path := tmp_path / "a.parquet")
+    assert execute.fit_and_score(job(path, "lightgbm"))[0].estimator.bins_ is None
+    execute._last_training.clear()
+    monkeypatch.setattr("baserate.engine.models.trees.lightgbm_model._MANY_ROWS", 100)
+    fitted = execute.fit_and_score(job(path, "lightgbm"))[0]
+    assert fitted.estimator.bins_ and not fitted.training.has_made("matrix")

@@ -27,6 +27,7 @@ SEPARATORS = ",;\t|"
 _HEAD_BYTES = 1 << 19
 _HEAD_ROWS = 200
 _BYTES_PER_ROW = 70  # for the labels, masks and the one column that is being copied
+_QUOTED_DECIMAL_COMMA = re.compile(rb'"[^",\n]*,\d+([eE][+-]?\d+)? *"')
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)", re.IGNORECASE)
 
 
@@ -150,7 +151,7 @@ def _parse_as_numbers(
 ) -> pl.DataFrame | None:
     """Parse numeric columns directly, chunk by chunk, which takes a quarter of the memory of parsing them as text.
 
-    Returns None if the file has quotes or does not parse this way.
+    Returns None if the file does not parse this way, or if its quotes hide a line end or a decimal comma.
     """
     columns = zip(*(row for row in dialect.rows if len(row) == len(dialect.header)), strict=True)
     numbers = {
@@ -170,7 +171,8 @@ def _parse_as_numbers(
 
     with suppress(pl.exceptions.PolarsError), ThreadPoolExecutor(2) as threads:
         for index, chunk in enumerate(chunks):
-            if b'"' in chunk:  # quotes may hide a line end or a decimal comma
+            quotes = chunk.count(b'"') if b'"' in chunk else 0
+            if quotes % 2 or (quotes and _QUOTED_DECIMAL_COMMA.search(chunk)):
                 return None
             pending.append(threads.submit(parse, chunk, is_first=index == 0))
             if index == 0:
@@ -252,12 +254,16 @@ def _is_data_row(first: list[str], rows: list[list[str]], label_keys: set[str]) 
     """Return whether the first line is data rather than a header: it has numbers wherever the other lines do."""
     columns = list(zip(*(row for row in rows if len(row) == len(first)), strict=True))
     cells = list(zip(first, columns, strict=False))
-    in_numeric_columns = [cell.strip() for cell, column in cells if _are_numbers(tuple(map(str.strip, column)))]
-    if not any(in_numeric_columns) or not all(_is_number(cell) for cell in in_numeric_columns if cell):
+    numbers = []
+    for cell, column in cells:
+        if cell.strip() and _are_numbers(tuple(map(str.strip, column))):
+            if not _is_number(cell):
+                return False
+            numbers.append(cell.strip())
+    if not numbers:
         return False
     if any(key(cell) in label_keys and key(cell) not in map(key, column) for cell, column in cells):
         return False
-    numbers = [cell for cell in in_numeric_columns if cell]
     is_pandas_header = len(numbers) >= 2 and numbers == [str(number) for number in range(len(numbers))]  # 0, 1, 2, ...
     return not is_pandas_header
 
