@@ -18,16 +18,16 @@ _MIN_TRAINING_FRACTION = 0.2
 
 
 def density(encoder: FeatureEncoder, rows: np.ndarray) -> float:
-    """Estimate the fraction of a table's cells that a SparseTable would store. Other features count as full."""
-    if not isinstance(encoder, TableEncoder) or encoder.text_columns:
+    """Estimate the fraction of cells that a SparseTable would store. Narrow tables and other features count as full."""
+    if not isinstance(encoder, TableEncoder) or encoder.width < _MIN_WIDTH or encoder.text_columns:
         return 1.0
     sample = rows[:: 1 + len(rows) // _SAMPLE_ROWS]
     stored = (_is_stored(each, sample, _usual_value(each, sample)) for each in encoder.encodings)
     return int(sum(map(np.count_nonzero, stored))) / (len(sample) * encoder.width)
 
 
-def is_mostly_zero(encoder: FeatureEncoder, rows: np.ndarray) -> bool:
-    return encoder.width >= _MIN_WIDTH and density(encoder, rows) < _MAX_DENSITY
+def is_mostly_zero(density: float) -> bool:
+    return density < _MAX_DENSITY
 
 
 class SparseTable:

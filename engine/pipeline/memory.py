@@ -3,7 +3,6 @@
 from baserate.datasets.common.limits import format_size, free_memory
 from baserate.engine.core.failures import TooLarge
 from baserate.engine.core.parallel import threads
-from baserate.engine.features.sparse_table import density
 from baserate.engine.models.registry import OWN_SOLVER, solver_of
 from baserate.engine.models.trees.binning import sample_size
 from baserate.engine.models.trees.sparse_histogram import MANY_CLASSES
@@ -34,7 +33,7 @@ def estimate_memory(job: Job, training: TrainingSet, form: InputForm) -> float:
     is_sparse = job.is_sparse or (form != "matrix" and training.is_mostly_zero)
     cells, cell_bytes = float(width), 8  # of a row
     if is_sparse:
-        cells = _TERMS_PER_ROW if job.is_sparse else width * density(training.encoder, training.rows)
+        cells = _TERMS_PER_ROW if job.is_sparse else width * training.density
         cell_bytes = 12
     if training.has_made(form):
         input_bytes = 0.0

@@ -9,7 +9,7 @@ from baserate.engine.core.imports import import_object
 from baserate.engine.core.split_data import SplitData
 from baserate.engine.features.encoding import FeatureEncoder, TableEncoder
 from baserate.engine.features.registry import experiment_features
-from baserate.engine.features.sparse_table import SparseTable, is_mostly_zero
+from baserate.engine.features.sparse_table import SparseTable, density, is_mostly_zero
 from baserate.engine.models.trees.binning import Bins, bin_columns, bin_rows
 
 # How a model gets its training rows. Besides "blocks", each is a property of a TrainingSet.
@@ -50,8 +50,12 @@ class TrainingSet:
         return self.encoder.matrix(self.rows)
 
     @cached_property
+    def density(self) -> float:
+        return density(self.encoder, self.rows)
+
+    @property
     def is_mostly_zero(self) -> bool:
-        return is_mostly_zero(self.encoder, self.rows)
+        return is_mostly_zero(self.density)
 
     @cached_property
     def sparse_table(self) -> SparseTable:

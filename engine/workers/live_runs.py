@@ -14,6 +14,7 @@ from baserate.engine.workers.executor import Executor
 from baserate.engine.workers.fits import fit_task, save_result
 from baserate.engine.workers.protocol import Finished, Progress, Task, WorkerEvent
 
+_MANY_TEST_ROWS = 1_000_000
 _MIN_COST_FOR_PREVIEW = 2  # cheaper models finish about as soon as their preview would
 
 
@@ -127,4 +128,6 @@ def _with_metrics(result: Result) -> Result:
             evaluation.validation_metrics,
             result.predictions.has_benign and evaluation.leading_target,
         )
+        if len(evaluation.test) > _MANY_TEST_ROWS:  # its intervals would hold up the keys for seconds
+            _ = evaluation.classes, result.predictions.has_benign and evaluation.counts
     return result

@@ -40,7 +40,8 @@ def test_the_sparse_matrix_plus_its_origin_is_the_dense_one(scaler):
     encoder = TableEncoder(wide_table().drop("label"), training, scaler)
     sparse = sparse_table.SparseTable(encoder, training)
     matrix = sparse.matrix(rows)
-    assert sparse_table.is_mostly_zero(encoder, training) and matrix.nnz < 0.06 * 400 * encoder.width
+    assert sparse_table.is_mostly_zero(sparse_table.density(encoder, training))
+    assert matrix.nnz < 0.06 * 400 * encoder.width
     np.testing.assert_allclose(matrix.toarray() + sparse.origin, encoder.matrix(rows), atol=1e-12)
     assert np.array_equal(sparse.from_dense(encoder.matrix(rows)).toarray(), matrix.toarray())
 
