@@ -19,7 +19,7 @@ class Baserate(BaseApp):
         *,
         offer_resume: bool = False,
     ) -> None:
-        executor = (config or ExecutorConfig()).executor()
+        executor = (config or ExecutorConfig()).executor(is_for_app=True)
         self.explorer = Explorer(choices, deployment or Deployment(), executor, offer_resume)
         super().__init__(self.explorer, executor, theme)
 

@@ -54,7 +54,7 @@ def _make_command(study: Study) -> click.Command:
 
 def _open_screen(study: Study, settings: StudySettings, options: dict[str, Any]) -> None:
     require_terminal()
-    executor = executor_config_from(options).executor()
+    executor = executor_config_from(options).executor(is_for_app=True)
     BaseApp(StudyScreen(study, settings, executor), executor, theme_from(options)).run()
 
 

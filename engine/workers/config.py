@@ -9,6 +9,9 @@ from baserate.engine.workers.cluster import Cluster
 from baserate.engine.workers.executor import Executor
 from baserate.engine.workers.pool import Pool
 
+# Enough for the app to answer keys while its workers use every core. More would starve them on a busy server.
+_APP_NICENESS = 5
+
 
 @dataclass(frozen=True)
 class ExecutorConfig:
@@ -21,8 +24,10 @@ class ExecutorConfig:
         metavar="SECONDS",
     )
 
-    def executor(self) -> Executor:
+    def executor(self, *, is_for_app: bool = False) -> Executor:
         """Return an executor that has started no process and made no connection yet."""
         if self.scheduler == "":  # as from an unset shell variable
             raise InputError("The scheduler's address is empty.")
-        return Cluster(self.scheduler, self.time_limit) if self.scheduler else Pool(self.jobs, self.time_limit)
+        if self.scheduler:
+            return Cluster(self.scheduler, self.time_limit)
+        return Pool(self.jobs, self.time_limit, _APP_NICENESS if is_for_app else 0)

@@ -28,8 +28,8 @@ class _Running:
 
 
 class Pool(Executor):
-    def __init__(self, jobs: int | None = None, time_limit: float | None = None) -> None:
-        self._jobs, self._time_limit = jobs, time_limit
+    def __init__(self, jobs: int | None = None, time_limit: float | None = None, niceness: int = 0) -> None:
+        self._jobs, self._time_limit, self._niceness = jobs, time_limit, niceness
         self._idle: list[WorkerProcess] = []  # the last one used comes first
         self._waiting: dict[Task, Listener] = {}
         self._running: dict[Task, _Running] = {}
@@ -90,7 +90,7 @@ class Pool(Executor):
     def _keep_one_warm(self) -> None:
         if not (self._idle or self._is_closed):
             with suppress(OSError):  # the task that needs a worker reports it
-                self._idle.append(WorkerProcess())
+                self._idle.append(WorkerProcess(self._niceness))
 
     def _dispatch(self) -> None:
         """Pause the tasks that are not the most urgent, and start urgent ones while cores are free."""
@@ -128,7 +128,7 @@ class Pool(Executor):
                 break
             worker.reap()
         else:
-            worker = WorkerProcess()
+            worker = WorkerProcess(self._niceness)
         worker.affinity = affinity
         return worker
 

@@ -74,7 +74,8 @@ def _name_joblib_folder() -> str:
 class WorkerProcess:
     """The worker leads a process group, so that pausing or killing it reaches an estimator's own processes too."""
 
-    def __init__(self) -> None:
+    def __init__(self, niceness: int = 0) -> None:
+        """`niceness` is added to this process's own."""
         self.is_paused = False
         self.affinity = ""  # of its last task
         self._datasets: set[str] = set()  # fingerprints of those that it holds
@@ -90,6 +91,9 @@ class WorkerProcess:
                 env=os.environ | environment,
                 process_group=0,  # which also leaves Ctrl+C to the parent
             )
+            if niceness:
+                with suppress(OSError):  # it has died already, which its first task reports
+                    os.setpriority(os.PRIO_PROCESS, self._process.pid, os.nice(0) + niceness)
             script = Path(__file__).with_name("watchdog.py")
             self._watchdog = subprocess.Popen(
                 [sys.executable, "-I", "-S", script, str(self._process.pid), joblib_folder],

@@ -14,7 +14,6 @@ from baserate.engine.workers.process import PARENT_PATH, STOP_AFTER_CURRENT, Wor
 from baserate.engine.workers.protocol import Finished, Progress, WorkerEvent, run_task
 
 _SECONDS_BETWEEN_REPORTS = 0.25
-_NICENESS = 10  # so that the app answers keys while the workers use every core
 
 
 class _Replies:
@@ -89,7 +88,6 @@ def _serve(inbox: queue.SimpleQueue[bytes], pipe: IO[bytes]) -> None:
 
 
 def main() -> None:
-    os.nice(_NICENESS)
     requests, replies = _take_pipes()
     inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_read_requests, args=(requests, inbox, replies), daemon=True).start()
