@@ -27,7 +27,7 @@ STUDY = Study(
 
     PATH is a folder or an archive of <author>/<file>. Without one, the study takes gcj2017.
     """,
-    outcome="The fall without unused code reproduces; its size does not (18 to 24 points, against 48).",
+    outcome="The fall without unused code reproduces; its size does not (18 to 25 points, against 48).",
     kinds=(PROGRAMS,),
     load_data=_load_data,
     options=(
