@@ -36,6 +36,8 @@ def _measure_session(size: tuple[int, int]) -> dict[str, str]:
             for key in keys:
                 app.send(key.replace("←", "\x1b[D"))
                 received += _read_until_quiet(app, 0.5)
+            if b"run the ladder" in received:  # on a slow machine it does not start by itself
+                app.send("\r")
             received += _read_until_quiet(app, 2, "" if re.search(text.encode(), received) else text)
             compressed = compressor.compress(received) + compressor.flush(zlib.Z_SYNC_FLUSH)
             sent[name] = f"{len(received) / 1e3:.0f} kB ({len(compressed) / 1e3:.1f})"
