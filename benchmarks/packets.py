@@ -24,7 +24,7 @@ from baserate.engine.features.time_windows import monotonic_times, window_totals
 from baserate.engine.models.detectors.kitsune import Kitsune
 from baserate.engine.pipeline.execute import fit_and_score
 from baserate.engine.pipeline.job import plan
-from benchmarks.measuring import Inputs, Out, apart, best_of, empty_home, heading, line, peak_gb, timed, verdict
+from benchmarks.measuring import Inputs, apart, best_of, empty_home, heading, line, peak_gb, timed, verdict
 from tests.support import kitsune_twin as twin
 
 PACKETS = 764_137
@@ -114,7 +114,7 @@ def _windows(path: Path) -> tuple[float, float]:
     )
 
 
-def _measured(work: Callable[[Path], Out], path: Path, warm_up: Path) -> tuple[float, float, Out]:
+def _measured[Out](work: Callable[[Path], Out], path: Path, warm_up: Path) -> tuple[float, float, Out]:
     with parallel_config(usable_cores()):
         work(warm_up)  # loads the kernels
         seconds, result = timed(lambda: work(path))
