@@ -1,6 +1,7 @@
 """Our tables name heavy code by its path, so that reading a table imports none of it. Light to import."""
 
 import gc
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -22,3 +23,23 @@ def without_garbage_collection() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+@contextmanager
+def deferring_scipy_stats() -> Iterator[None]:
+    """Make scikit-learn's imports of scipy.stats lazy. They take half of its import time, and our models never use it.
+
+    Import only other libraries inside: every other import there is eager, even one marked `lazy`.
+    """
+
+    def is_lazy(importer: str, name: str, fromlist: tuple[str, ...] | None) -> bool:
+        return importer.startswith("sklearn.") and (name == "scipy.stats" or "stats" in (fromlist or ()))
+
+    mode, usual_filter = sys.get_lazy_imports(), sys.get_lazy_imports_filter()
+    sys.set_lazy_imports_filter(is_lazy)
+    sys.set_lazy_imports("all")
+    try:
+        yield
+    finally:
+        sys.set_lazy_imports(mode)
+        sys.set_lazy_imports_filter(usual_filter)

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit, logit
-from sklearn.isotonic import IsotonicRegression
-from sklearn.linear_model import LogisticRegression
+lazy from sklearn.isotonic import IsotonicRegression
+lazy from sklearn.linear_model import LogisticRegression
 
 from baserate.datasets.common.params import Value
 from baserate.engine.core.parallel import stage

@@ -1,22 +1,17 @@
 """Balancing the classes of the training rows: by weights, by undersampling or by SMOTE."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
-from sklearn.neighbors import NearestNeighbors
-lazy from imblearn.over_sampling import SMOTE, SMOTENC, RandomOverSampler
+lazy from imblearn.over_sampling import RandomOverSampler
 lazy from imblearn.under_sampling import RandomUnderSampler
 
 from baserate.datasets.common.limits import format_size, free_memory
 from baserate.engine.core.failures import USE_FEWER_ROWS, TooLarge
-from baserate.engine.core.parallel import portion, threads
-from baserate.engine.models.neighbour_search import search_for
-from baserate.engine.pipeline.external.importing import limited_cores
 from baserate.engine.pipeline.training_set import TrainingSet, targets
+lazy from baserate.engine.pipeline.smote import smote
 
-_SMOTE_NEIGHBOURS = 5
 _COPIES_OF_MATRIX = 3  # that SMOTE and the fit hold at once
 
 
@@ -49,7 +44,8 @@ def balanced(training: TrainingSet, task: str, method: str | None, seed: int, ta
     if method != "undersample":
         _check_memory(training, y)
     if method == "smote":
-        return _smote(training, y, weights, seed % 2**31)
+        X, new_y, note = smote(training, y, seed % 2**31)
+        return TrainingData(X, new_y, np.r_[weights, np.ones(len(new_y) - len(y))], note)
     if method == "undersample":
         sampler, note = RandomUnderSampler(random_state=seed % 2**31), "Undersampled"
     else:
@@ -58,35 +54,6 @@ def balanced(training: TrainingSet, task: str, method: str | None, seed: int, ta
     picked = np.sort(sampler.sample_indices_)
     note += f" from {len(y):,} to {len(picked):,} training rows."
     return TrainingData(training.encoder.matrix(rows[picked]), y[picked], weights[picked], note)
-
-
-class _Neighbours(NearestNeighbors):
-    """Our search for neighbours, as SMOTE asks for it. scikit-learn's measures every distance."""
-
-    def fit(self, X: np.ndarray) -> Self:
-        self.search_ = search_for(X, 2)
-        return self
-
-    def kneighbors(self, X: np.ndarray, return_distance: bool = False) -> np.ndarray:
-        return self.search_.nearest(X, self.n_neighbors)
-
-
-def _smote(training: TrainingSet, y: np.ndarray, weights: np.ndarray, seed: int) -> TrainingData:
-    counts, X = np.bincount(y), training.encoder.matrix(training.unmerged_rows)
-    # A class of one row has no neighbour to interpolate with, and stays as it is.
-    wanted = {label: int(counts.max()) for label, count in enumerate(counts.tolist()) if 1 < count < counts.max()}
-    if not wanted:
-        return TrainingData(X, y, weights, "SMOTE found no class to add rows to.")
-    neighbours = min(_SMOTE_NEIGHBOURS, int(counts[list(wanted)].min()) - 1)
-    options: dict[str, Any] = {"sampling_strategy": wanted, "k_neighbors": neighbours, "random_state": seed}
-    text_columns = getattr(training.encoder, "text_columns", [])
-    if not (text_columns or issparse(X)):
-        options["k_neighbors"] = _Neighbours(n_neighbors=neighbours + 1)  # each row finds itself too
-    with limited_cores(threads()), portion("finding neighbours for SMOTE", 0, 1):
-        X, new_y = (SMOTENC(text_columns, **options) if text_columns else SMOTE(**options)).fit_resample(X, y)
-    added = len(new_y) - len(y)
-    note = f"SMOTE added {added:,} synthetic rows to {len(y):,} training rows, from {neighbours} neighbours each."
-    return TrainingData(X, new_y, np.r_[weights, np.ones(added)], note)
 
 
 def _check_memory(training: TrainingSet, y: np.ndarray) -> None:

@@ -9,7 +9,7 @@ import time
 from typing import IO, Any, NoReturn
 
 from baserate.engine.core.failures import log_and_describe
-from baserate.engine.core.imports import without_garbage_collection
+from baserate.engine.core.imports import deferring_scipy_stats, without_garbage_collection
 from baserate.engine.workers.process import PARENT_PATH, STOP_AFTER_CURRENT, WorkerDied, send
 from baserate.engine.workers.protocol import Finished, Progress, WorkerEvent, run_task
 
@@ -87,13 +87,22 @@ def _serve(inbox: queue.SimpleQueue[bytes], pipe: IO[bytes]) -> None:
                     break
 
 
+def _import_libraries() -> None:
+    with without_garbage_collection():
+        # scikit-learn would import pandas if it is installed, and later look it up in sys.modules anyway.
+        sys.modules["pandas"] = None  # type: ignore[assignment]
+        with deferring_scipy_stats():
+            import sklearn.base  # noqa: F401
+        del sys.modules["pandas"]
+        import baserate.engine.pipeline.execute  # noqa: F401
+
+
 def main() -> None:
     requests, replies = _take_pipes()
     inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_read_requests, args=(requests, inbox, replies), daemon=True).start()
     try:
-        with without_garbage_collection():
-            import baserate.engine.pipeline.execute  # noqa: F401
+        _import_libraries()
         sys.path += [entry for entry in os.environ.pop(PARENT_PATH, "").split(os.pathsep) if entry not in sys.path]
         _serve(inbox, replies)
     except BaseException as error:

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_matrix, issparse
 
+from baserate.engine.core.imports import deferring_scipy_stats
 from baserate.engine.core.parallel import blocks, report, threads
 from baserate.engine.models.trees.binned_classifier import BinnedClassifier
 from baserate.engine.models.trees.binning import BINS, Bins
 
 try:
-    import lightgbm
+    with deferring_scipy_stats():
+        import lightgbm
 except OSError as error:
     raise ImportError(
         f"LightGBM needs the system's OpenMP library ({error}). "

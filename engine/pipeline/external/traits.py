@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin, OutlierMixin
-from sklearn.compose import ColumnTransformer
-from sklearn.pipeline import Pipeline
+lazy from sklearn.compose import ColumnTransformer
+lazy from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 
