@@ -11,7 +11,6 @@ import os
 import struct
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -25,6 +24,7 @@ from xxhash import xxh3_64_intdigest as checksum
 from baserate.datasets.common.hashing import reader_version
 from baserate.datasets.common.paths import cache_folder, remove_stale_temp_files, write_in_home
 from baserate.datasets.common.spill import append_aligned
+from baserate.datasets.common.threads import map_columns, on_threads
 from baserate.datasets.dataset import Dataset, File
 from baserate.datasets.errors import InputError
 from baserate.datasets.kinds import KINDS
@@ -67,9 +67,8 @@ def write(dataset: Dataset, path: Path, sources: Sequence[Path]) -> None:
     """Write the dataset to a cache file. `sources` are the files or folders that it was read from."""
     numbers = [name for name, dtype in dataset.table.schema.items() if dtype.is_numeric()]
     others = io.BytesIO()
-    with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
-        coded = threads.map(_as_codes, [column for column in dataset.table if not column.dtype.is_numeric()])
-        pl.DataFrame(list(coded)).write_ipc(others)
+    coded = map_columns(_as_codes, (column for column in dataset.table if not column.dtype.is_numeric()))
+    pl.DataFrame(coded).write_ipc(others)
     index: dict[str, Any] = {name: getattr(dataset, name) for name in _JSON_FIELDS}
     index |= {"version": reader_version(), "fingerprint": dataset.fingerprint, "classes": dataset.classes}
     index["kind"] = dataset.kind.name
@@ -109,9 +108,8 @@ def read(path: Path, fingerprint: str, *, verify: bool = True) -> Dataset | None
 
         if verify:
             blocks = [*index["numbers"].values(), index["labels"], index["others"]]
-            with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
-                if not all(threads.map(lambda block: checksum(array(block).data) == block["sum"], blocks)):
-                    return None
+            if not all(on_threads(lambda block: checksum(array(block).data) == block["sum"], blocks)):
+                return None
     except _READ_ERRORS:
         return None
     columns = {name: pl.Series(name, array(block)) for name, block in index["numbers"].items()}

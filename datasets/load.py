@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +15,7 @@ from baserate.datasets.catalogue.locate import DataDirectory
 from baserate.datasets.common.hashing import digest, file_digest, path_digest, reader_version
 from baserate.datasets.common.paths import remove_stale_temp_files, shared_folders
 from baserate.datasets.common.progress import report
+from baserate.datasets.common.threads import on_threads
 from baserate.datasets.dataset import Dataset
 from baserate.datasets.errors import InputError, unknown_name_error
 from baserate.datasets.pairs import read_pair
@@ -220,8 +220,7 @@ def _simulated(source: Source) -> Dataset:
 
 def _from_files(files: list[InputFile], source: Source) -> Dataset:
     def fingerprint() -> str:
-        with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
-            contents = list(threads.map(file_digest, dict.fromkeys(file.path for file in files)))
+        contents = on_threads(file_digest, dict.fromkeys(file.path for file in files))
         return digest(contents, [file.name for file in files], _options(source))
 
     def parse() -> Dataset:

@@ -111,7 +111,8 @@ def read_labels(
     counts = counts.sort(["count", "cell"], descending=[True, False])
     names: dict[str, str] = {}  # the most common variant of a label names its class
     name_of_cell: list[str | None] = []
-    for text in as_text(counts["cell"]).fill_null(""):
+    texts = as_text(counts["cell"]).fill_null("").to_list()
+    for text in texts:
         text = re.sub(f"^'(?={FORMULA_PREFIX})", "", " ".join(text.split()))
         name = rename(text)
         normalised = normalize("NFKC", name).casefold().replace(" ", "")  # SWaT has 'Attack' and 'A ttack'
@@ -124,7 +125,7 @@ def read_labels(
     unlabelled = _unlabelled_classes(found, source, also_matched)
     found = [name for name in found if name not in unlabelled]
     if not found:
-        words = join_names(filter(None, as_text(counts["cell"])), 3)
+        words = join_names(filter(None, texts), 3)
         problem = f"holds only {words}" if words else "is empty"
         raise NoLabelsError(f"No row has a label: column {column.name!r} {problem}.")
     benign = _benign_classes(found, [rename(each) for each in source.benign_patterns], default_benign)
@@ -137,13 +138,12 @@ def read_labels(
     codes = [code_of.get(name or "", -1) for name in name_of_cell]
 
     decisions = {"benign": f"{join_names(benign, 4)}, as one class"} if len(benign) > 1 else {}
-    left_out = counts.filter(pl.Series(codes) < 0).filter(pl.col("cell").cast(pl.String).str.strip_chars() != "")
-    if len(left_out):
-        decisions["unlabelled"] = (
-            f"{left_out['count'].sum():,} rows of {join_names(as_text(left_out['cell']), 3)} are left out"
-        )
+    left_out = [index for index, code in enumerate(codes) if code < 0 and texts[index]]
+    if left_out:
+        words = join_names((texts[index] for index in left_out), 3)
+        decisions["unlabelled"] = f"{counts['count'][left_out].sum():,} rows of {words} are left out"
     coded = column.replace_strict(counts["cell"], codes, default=-1, return_dtype=pl.Int16)
-    raw_counts = dict(zip(as_text(counts["cell"]).fill_null(""), counts["count"], strict=True))
+    raw_counts = dict(zip(texts, counts["count"], strict=True))
     return Labels(coded.to_numpy(), (*classes, *attacks), classes[0] if classes else None, raw_counts, decisions)
 
 

@@ -9,6 +9,7 @@ import polars.selectors as cs
 
 from baserate.datasets.common.names import distinct_names, key, match_name
 from baserate.datasets.common.spill import filtered, with_changed, without
+from baserate.datasets.common.threads import map_columns
 from baserate.datasets.errors import InputError
 from baserate.datasets.readers.labels import LABEL_KEYS, as_text, label_candidates
 from baserate.datasets.readers.tables.layouts import Layout, recognise
@@ -81,7 +82,7 @@ def clean_table(raw: RawTable, source: Source) -> CleanedTable:
         semicolons=raw.separator == ";",
         locate=locate,
     )
-    cells = with_changed(cells, (column.str.strip_chars() for column in cells if column.dtype == pl.String))
+    cells = with_changed(cells, map_columns(lambda column: column.str.strip_chars(), (column for column in cells if column.dtype == pl.String)))
     differing = Counter(
         {name.removesuffix(".1"): _differing_rows(cells, name) for name in layout.repeated if name in cells}
     )

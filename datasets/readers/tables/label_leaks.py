@@ -2,12 +2,14 @@
 
 import re
 from collections import defaultdict
+from itertools import compress
 
 import numpy as np
 import polars as pl
 
 from baserate.datasets.common import limits
 from baserate.datasets.common.names import key
+from baserate.datasets.common.threads import map_columns
 from baserate.datasets.readers.labels import BENIGN_KEYS, BLANKS, LABEL_KEYS, Labels, as_text
 
 _FEW_CODES = 64
@@ -49,7 +51,10 @@ def _sample_rules_out_recoding(column: pl.Series, labels: Labels) -> bool:
     pairs = {(value, code) for value, code in zip(values, codes, strict=True) if value == value}  # not NaN
     if not labels.benign:
         return len(pairs) > len(set(codes))
-    return bool({value for value, code in pairs if code == 0} & {value for value, code in pairs if code > 0})
+    benign = {value for value, code in pairs if code == 0}
+    if column.dtype != pl.String and len(benign) > 1:
+        return True
+    return bool(benign & {value for value, code in pairs if code > 0})
 
 
 def _is_filled_only_for_attacks(column: pl.Series, labels: Labels) -> bool:
@@ -78,7 +83,7 @@ def _is_filled_only_for_attacks(column: pl.Series, labels: Labels) -> bool:
 
 def one_hot_classes(table: pl.DataFrame, labels: Labels) -> list[str]:
     """Return the 0/1 columns that together are a one-hot encoding of the class."""
-    flags = [column.name for column in table if _is_flag(column)]
+    flags = list(compress(table.columns, map_columns(_is_flag, table)))
     class_keys = {key(name) for name in labels.classes}
     by_prefix: dict[str, list[str]] = defaultdict(list)
     for name in flags:
@@ -87,7 +92,11 @@ def one_hot_classes(table: pl.DataFrame, labels: Labels) -> list[str]:
     found = [name for prefix, names in by_prefix.items() if prefix in LABEL_KEYS and len(names) > 1 for name in names]
     # A one-hot column is 1 only for benign rows or only for attacks (without a benign class, only for one class).
     groups = np.minimum(labels.codes, 1) if labels.benign else labels.codes
-    pure = [name for name in flags if np.ptp(groups[np.flatnonzero(table[name].to_numpy() == 1)]) == 0]
+
+    def is_pure(flag: pl.Series) -> bool:
+        return bool(np.ptp(groups[np.flatnonzero(flag.to_numpy() == 1)]) == 0)
+
+    pure = list(compress(flags, map_columns(is_pure, map(table.get_column, flags))))
     named = [name for name in pure if key(name).removeprefix("is") in class_keys]
     for names in (*(names for names in by_prefix.values() if set(names) <= set(pure)), named, pure):
         if len(names) > 1 and _is_one_hot_for_a_group(table[names], groups):

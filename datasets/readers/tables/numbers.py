@@ -6,7 +6,9 @@ import numpy as np
 import polars as pl
 
 from baserate.datasets.common.spill import with_changed
+from baserate.datasets.common.threads import map_columns
 from baserate.datasets.errors import AmbiguousInputError, InputError, join_names
+from baserate.datasets.readers.tables.samples import first_texts, mostly_match
 from baserate.datasets.source import DECIMAL_MARKS
 
 MISSING = ["", "na", "n/a", "nan", "null", "none", "?", "-", "---", "#n/a", "#div/0!", "#value!", "#num!"]
@@ -40,7 +42,9 @@ def parse_numbers(
     `semicolons` is whether the file is semicolon-separated. `locate` describes a row's position for messages.
     """
     names = [name for name, dtype in cells.schema.items() if dtype == pl.String and name not in text]
-    names = [name for name in names if not (_holds_only_words(cells[name]) or holds_addresses(cells[name]))]
+    columns = map(cells.get_column, names)
+    is_text = map_columns(lambda column: _holds_only_words(column) or holds_addresses(column), columns)
+    names = [name for name, skipped in zip(names, is_text, strict=True) if not skipped]
     if not names:
         return cells
     decimal = decimal or _decimal_mark(cells.select(name for name in names if name not in may_mix), semicolons)
@@ -74,10 +78,10 @@ def _holds_only_words(column: pl.Series) -> bool:
 
 def holds_addresses(column: pl.Series) -> bool:
     """Return whether most values are IP or MAC addresses, ignoring zeros, which mean "absent"."""
-    sample = column.drop_nulls().head(200).str.strip_chars()
-    if sample.is_in(_ZEROS).any():
-        sample = column.filter(~column.str.strip_chars().is_in(_ZEROS)).head(200).str.strip_chars()
-    return 2 * sample.str.contains(ADDRESS).sum() > len(sample)
+    sample = first_texts(column, 200)
+    if set(sample) & set(_ZEROS):
+        sample = first_texts(column.filter(~column.str.strip_chars().is_in(_ZEROS)), 200)
+    return mostly_match(ADDRESS, sample)
 
 
 def _decimal_pattern(mark: str) -> str:
@@ -184,4 +188,5 @@ def _narrowed(column: pl.Series) -> pl.Series | None:
 
 def _as_smallest_integers(integers: np.ndarray) -> np.ndarray:
     magnitude = max(int(integers.max(initial=0)) + 1, -int(integers.min(initial=0)))
-    return integers.astype(np.min_scalar_type(-magnitude), copy=False)
+    dtype = np.min_scalar_type(-magnitude)
+    return integers.view(dtype) if dtype.itemsize == integers.itemsize else integers.astype(dtype)

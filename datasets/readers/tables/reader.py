@@ -10,6 +10,7 @@ import polars as pl
 from baserate.datasets.common.names import key
 from baserate.datasets.common.progress import report
 from baserate.datasets.common.spill import filtered, spilling_if_large, with_changed, without
+from baserate.datasets.common.threads import map_columns
 from baserate.datasets.dataset import Dataset, Role, ScheduleMatch
 from baserate.datasets.errors import AmbiguousInputError, InputError, join_names, unknown_name_error
 from baserate.datasets.kinds import SCORES
@@ -239,17 +240,15 @@ def _assign_roles(
     if times:
         table = table.with_columns(_read_times(table, times[0], layout, source, decisions))
     one_hot = set(one_hot_classes(table[[name for name in table.columns if not layout.column_name(name)]], labels))
-    roles: dict[str, Role] = {}
-    for column in table.get_columns():
+
+    def role_of(column: pl.Series) -> Role:
         if column.name in kinds or column.name in times:
-            roles[column.name] = _ROLE_OF_KIND[kinds.get(column.name, "time")]
-        elif column.name in one_hot:
-            roles[column.name] = "label"
-        else:
-            roles[column.name] = detect.infer_role(column, labels, layout)
-        if roles[column.name] == "feature" and column.dtype == pl.String:
-            table = with_changed(table, [_as_categories(column)])
-    return table, times[0] if times else None, roles
+            return _ROLE_OF_KIND[kinds.get(column.name, "time")]
+        return "label" if column.name in one_hot else detect.infer_role(column, labels, layout)
+
+    roles = dict(zip(table.columns, map_columns(role_of, table), strict=True))
+    categorical = (column for column in table if roles[column.name] == "feature" and column.dtype == pl.String)
+    return with_changed(table, map_columns(_as_categories, categorical)), times[0] if times else None, roles
 
 
 def _as_categories(column: pl.Series) -> pl.Series:

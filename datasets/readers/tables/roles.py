@@ -15,6 +15,7 @@ from baserate.datasets.readers.tables.endpoints import endpoint_columns
 from baserate.datasets.readers.tables.label_leaks import restates_label
 from baserate.datasets.readers.tables.layouts import LAYOUTS, Layout
 from baserate.datasets.readers.tables.numbers import holds_addresses
+from baserate.datasets.readers.tables.samples import first_texts, mostly_match
 from baserate.datasets.readers.tables.times import EPOCH_SECONDS, looks_like_dates
 
 _TIME_KEYS = keys(
@@ -37,7 +38,7 @@ _IDENTIFIER = re.compile(
     "|ltime|endtime|lastseen|flowend(time|milliseconds|seconds)?"
 )
 _SAVED_INDEX = re.compile(r"Unnamed: ?\d+(\.\d+)?|__index_level_\d+__|level_0|index", re.IGNORECASE)
-_TIME_OF_DAY = r"(^|\s)\d{1,2}:\d{2}"
+_TIME_OF_DAY = re.compile(r"(^|\s)\d{1,2}:\d{2}")
 _URL = r"^([a-z]+://|[\w.-]+\.\w+(:\d+)?/)"
 _DURATION = re.compile(r"\b(duration|dur|iat)\b")
 _FLAG_VALUES = {"0", "1", "-1", "true", "false", "yes", "no"}
@@ -93,10 +94,11 @@ def infer_role(column: pl.Series, labels: Labels, layout: Layout) -> Role:
         return "identifier" if is_named_as_identifier(name) else "feature"
     if is_named_as_identifier(name) and not (_ENDPOINT.fullmatch(key(name)) and _is_flag(column)):
         return "identifier"
-    is_identifier = _is_text_identifier(column) if column.dtype == pl.String else _is_counter_or_time(column)
-    has_addresses = column.dtype == pl.String and holds_addresses(column)
-    if not has_addresses and restates_label(column, labels):
+    if column.dtype == pl.String and holds_addresses(column):
+        return "identifier"
+    if restates_label(column, labels):
         return "label"
+    is_identifier = _is_text_identifier(column) if column.dtype == pl.String else _is_counter_or_time(column)
     return "identifier" if is_identifier else "feature"
 
 
@@ -134,12 +136,10 @@ def _is_flag(column: pl.Series) -> bool:
 
 
 def _is_text_identifier(column: pl.Series) -> bool:
-    """Return whether a text column holds times of day, URLs, addresses or mostly unique values."""
-    filled = column.drop_nulls()
-    sample = filled.head(100)
-    is_time_of_day = len(sample) > 0 and sample.str.contains(_TIME_OF_DAY).all()
-    is_url = 2 * sample.str.contains(_URL).sum() > len(sample)
-    return is_time_of_day or is_url or holds_addresses(column) or column.n_unique() > max(20, len(filled) // 2)
+    """Return whether a text column holds times of day, URLs or mostly unique values."""
+    sample = first_texts(column, 100)
+    is_time_of_day = bool(sample) and all(map(_TIME_OF_DAY.search, sample))
+    return is_time_of_day or mostly_match(_URL, sample) or column.n_unique() > max(20, column.count() // 2)
 
 
 def _is_counter_or_time(column: pl.Series) -> bool:

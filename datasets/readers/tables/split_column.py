@@ -31,7 +31,7 @@ def find_part_column(table: pl.DataFrame, skipped: Collection[str]) -> str | Non
             continue
         if is_named_as_part(column.name) and _standard_names(column.unique()).is_in(PARTS).any():
             return column.name
-        starts_with_parts = _standard_names(column.head(100)).is_in(PARTS).all()
+        starts_with_parts = all((cell or "").strip().lower() in (*PARTS, *_ALIASES) for cell in column.head(100))
         if starts_with_parts and {"train", "test"} <= set(_standard_names(column.unique())):
             return column.name
     return None

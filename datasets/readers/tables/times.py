@@ -7,6 +7,7 @@ import polars as pl
 
 from baserate.datasets.errors import AmbiguousInputError, InputError
 from baserate.datasets.readers.tables.numbers import MISSING
+from baserate.datasets.readers.tables.samples import first_texts, mostly_match
 from baserate.datasets.source import DATE_ORDERS
 
 Span = tuple[date, date]
@@ -16,6 +17,7 @@ CLOCK = (
     r"\s*(?P<half>[ap])?(?:\.?m\.?)?\s*(?:z|utc|gmt)?\s*(?:(?P<sign>[+-])(?P<zone_h>\d{2}):?(?P<zone_m>\d{2})?)?"
 )
 _PATTERN = rf"^(?<a>\d{{1,4}})[-/.]\s?(?<b>\d{{1,2}})[-/.]\s?(?<c>\d{{1,4}})(?:[t\s,_-]+{CLOCK})?$"
+_MAYBE_DATE = r"\d\D+\d"  # every form has two numbers or more
 _MONTH_ONLY = r"^((?:19|20)\d{2})[-/](0[1-9]|1[0-2])$"
 _HOUR_ONLY = r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4} \d{1,2})$"
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -35,6 +37,8 @@ class InvalidTimeError(InputError):
 
 
 def looks_like_dates(column: pl.Series) -> bool:
+    if not mostly_match(_MAYBE_DATE, first_texts(column, 100)):
+        return False
     sample = column.drop_nulls().head(100)
     return 2 * _normalise_dates(sample).str.contains(_PATTERN).sum() > len(sample)
 

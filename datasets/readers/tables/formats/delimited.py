@@ -198,7 +198,7 @@ def _is_number(cell: str) -> bool:
 
 
 def _are_numbers(cells: tuple[str, ...]) -> bool:
-    return any(cells) and all(_NUMBER.fullmatch(cell) for cell in set(cells) if cell)
+    return any(cells) and all(map(_NUMBER.fullmatch, set(cells) - {""}))
 
 
 def _try_separator(head: str, separator: str, label_keys: set[str]) -> _Dialect | None:
@@ -208,7 +208,7 @@ def _try_separator(head: str, separator: str, label_keys: set[str]) -> _Dialect 
     with suppress(csv.Error):
         for line in islice(((reader.line_num, row) for row in reader if "".join(row).strip()), _HEAD_ROWS):
             lines.append(line)
-    filled = [sum(bool(cell.strip()) for cell in row) for _, row in lines]
+    filled = [sum(map(bool, map(str.strip, row))) for _, row in lines]
     if max(filled, default=0) < 2:
         return None
 
