@@ -46,7 +46,10 @@ class NumericEncoder:
             values = self.values.take(training)
             finite = values[is_ordinary(values)] if is_ordinary(values).any() else np.zeros(1)
             self._fill = {"nan": np.median(finite), "neginf": finite.min(), "posinf": finite.max()}
-        self._scale = None if scaler == "none" else FIT_SCALER[scaler](self._impute(self.values.take(training)))
+        self._scale = None
+        if scaler != "none":
+            values = self.values.take(training)
+            self._scale = FIT_SCALER[scaler](self._impute(values) if self._fill else values)
 
     def _impute(self, values: np.ndarray) -> np.ndarray:
         values = values.astype(np.float64, copy=False)

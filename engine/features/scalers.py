@@ -1,5 +1,6 @@
-"""Scalers. Each takes one column's training values and returns the function that scales that column."""
+"""Scalers. Each takes one column's training values, of any numeric type, and returns the function that scales that column."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -15,15 +16,21 @@ def _affine(centre: float, spread: float) -> Scale:
 
 
 def _minmax(training: np.ndarray) -> Scale:
-    return _affine(training.min(), np.ptp(training))
+    low, high = float(training.min()), float(training.max())
+    return _affine(low, high - low)
 
 
 def _standard(training: np.ndarray) -> Scale:
-    return _affine(training.mean(), training.std())
+    if training.dtype == np.int8 and training.view(np.uint8).max() <= 1:  # a flag; a table may have thousands
+        mean = np.count_nonzero(training) / len(training)
+        return _affine(mean, math.sqrt(mean * (1 - mean)))
+    mean = training.mean(dtype=np.float64)
+    deviations = training - mean
+    return _affine(mean, math.sqrt(np.einsum("i,i", deviations, deviations) / len(training)))
 
 
 def _robust(training: np.ndarray) -> Scale:
-    low, median, high = np.quantile(training, [0.25, 0.5, 0.75])
+    low, median, high = np.quantile(training.astype(np.float64), [0.25, 0.5, 0.75])
     return _affine(median, high - low)
 
 

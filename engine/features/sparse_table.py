@@ -11,7 +11,7 @@ from baserate.engine.core.parallel import blocks, in_parallel
 from baserate.engine.features.encoding import FeatureEncoder, OneHot, TableEncoder
 
 _MIN_WIDTH = 256
-_MAX_DENSITY = 0.1
+MAX_DENSITY = 0.1
 _SAMPLE_ROWS = 300
 _FAR = 1e4
 _MIN_TRAINING_FRACTION = 0.2
@@ -24,10 +24,6 @@ def density(encoder: FeatureEncoder, rows: np.ndarray) -> float:
     sample = rows[:: 1 + len(rows) // _SAMPLE_ROWS]
     stored = (_is_stored(each, sample, _usual_value(each, sample)) for each in encoder.encodings)
     return int(sum(map(np.count_nonzero, stored))) / (len(sample) * encoder.width)
-
-
-def is_mostly_zero(density: float) -> bool:
-    return density < _MAX_DENSITY
 
 
 class SparseTable:

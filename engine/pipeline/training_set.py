@@ -9,7 +9,7 @@ from baserate.engine.core.imports import import_object
 from baserate.engine.core.split_data import SplitData
 from baserate.engine.features.encoding import FeatureEncoder, TableEncoder
 from baserate.engine.features.registry import experiment_features
-from baserate.engine.features.sparse_table import SparseTable, density, is_mostly_zero
+from baserate.engine.features.sparse_table import MAX_DENSITY, SparseTable, density
 from baserate.engine.models.trees.binning import Bins, bin_columns, bin_rows
 
 # How a model gets its training rows. Besides "blocks", each is a property of a TrainingSet.
@@ -55,7 +55,7 @@ class TrainingSet:
 
     @property
     def is_mostly_zero(self) -> bool:
-        return is_mostly_zero(self.density)
+        return self.density < MAX_DENSITY
 
     @cached_property
     def sparse_table(self) -> SparseTable:

@@ -92,7 +92,7 @@ def _import_libraries() -> None:
         # scikit-learn would import pandas if it is installed, and later look it up in sys.modules anyway.
         sys.modules["pandas"] = None  # type: ignore[assignment]
         with deferring_scipy_stats():
-            import sklearn.base  # noqa: F401
+            import sklearn.preprocessing  # noqa: F401
         del sys.modules["pandas"]
         import baserate.engine.pipeline.execute  # noqa: F401
 

@@ -3,15 +3,12 @@
 from typing import Any
 
 import numpy as np
-lazy from sklearn.svm import SVC
 
+from baserate.engine.core.imports import deferring_scipy_stats
 from baserate.engine.core.parallel import blocks, in_parallel
 from baserate.engine.models.base import MarginClassifier, margins_per_class
-from baserate.engine.models.distances import dense, squared_distances, squared_norms
-from baserate.engine.models.linear.estimators import fit_one_vs_rest
-from baserate.engine.models.linear.newton import squared_hinge
-
-_BLOCK_ROWS = 1_024
+from baserate.engine.models.distances import dense, squared_norms
+from baserate.engine.models.linear import nystroem
 
 
 class KernelSVM(MarginClassifier):
@@ -39,12 +36,15 @@ class KernelSVM(MarginClassifier):
         costs = self._apply_class_weight(y, weights)
         self.approximate_ = len(y) > self.exact_up_to
         if self.approximate_:
-            self._fit_nystroem(X, y, costs)
+            rng = np.random.default_rng(self.random_state)
+            self.nystroem_ = nystroem.fit(X, y, self.C * costs, self.gamma_, self.landmarks, rng)
             self.notes_ = [
-                f"Approximate kernel: {len(self.landmarks_)} Nystroem landmarks and a squared hinge loss. "
+                f"Approximate kernel: {len(self.nystroem_.coef)} Nystroem landmarks and a squared hinge loss. "
                 f"The exact kernel is used for up to {self.exact_up_to:,} distinct training rows."
             ]
         else:
+            with deferring_scipy_stats():
+                from sklearn.svm import SVC
             self.exact_ = SVC(C=self.C, gamma=self.gamma_).fit(dense(X), y, sample_weight=costs)
             self.notes_ = ["Exact kernel."]
 
@@ -59,33 +59,10 @@ class KernelSVM(MarginClassifier):
             return float(1 / (X.shape[1] * variance)) if variance > 0 else 1.0
         return self.gamma
 
-    def _fit_nystroem(self, X: Any, y: np.ndarray, costs: np.ndarray) -> None:
-        rng = np.random.default_rng(self.random_state)
-        self.landmarks_ = dense(
-            X[rng.choice(len(y), min(self.landmarks, len(y)), replace=False, p=costs / costs.sum())]
-        )
-        eigenvalues, eigenvectors = np.linalg.eigh(self._kernel(self.landmarks_))
-        is_kept = eigenvalues > 1e-7 * eigenvalues[-1]
-        whitening = eigenvectors[:, is_kept] / np.sqrt(eigenvalues[is_kept])
-        features = np.empty((len(y), whitening.shape[1]), np.float32)
-        in_parallel(
-            lambda block: np.copyto(features[block], self._kernel(X[block]) @ whitening),
-            blocks(len(y), _BLOCK_ROWS),
-        )
-        solutions = fit_one_vs_rest(features, y, self.C * costs, self.C * costs, squared_hinge, max_iter=100, tol=1e-4)
-        self.dual_coef_ = whitening @ np.array([solution.coef for solution in solutions]).T
-        self.intercept_ = np.array([solution.intercept for solution in solutions])
-
-    def _kernel(self, X: Any) -> np.ndarray:
-        """Return the RBF kernel between the rows of `X` and the landmarks."""
-        exponent = squared_distances(X, self.landmarks_)
-        exponent *= -self.gamma_
-        return np.exp(exponent.clip(-60, 0, out=exponent), out=exponent)  # clipped to avoid slow denormals
-
     def class_scores(self, X: Any) -> np.ndarray:
         def margins(block: slice) -> np.ndarray:
             if self.approximate_:
-                return self._kernel(X[block]) @ self.dual_coef_ + self.intercept_
+                return self.nystroem_.margins(X[block])
             return self.exact_.decision_function(dense(X[block]))
 
-        return margins_per_class(np.concatenate(in_parallel(margins, blocks(X.shape[0], _BLOCK_ROWS), "scoring")))
+        return margins_per_class(np.concatenate(in_parallel(margins, blocks(X.shape[0], nystroem.BLOCK_ROWS), "scoring")))

@@ -52,3 +52,12 @@ def test_many_categories_make_a_bounded_matrix():
 def test_identifiers_are_ranked_among_training_values():
     table = pl.DataFrame({"ip": ["c", "a", "e", "b", "z"]})
     assert TableEncoder(table, np.arange(3), "none", {"ip"}).matrix(np.arange(5)).ravel().tolist() == [1, 0, 2, 1, 3]
+
+
+@pytest.mark.parametrize("scaler", SCALERS)
+def test_a_columns_type_does_not_change_how_it_is_scaled(scaler):
+    rng = np.random.default_rng(0)
+    columns = {"flag": rng.random(200) < 0.1, "sign": rng.integers(-1, 2, 200), "wide": rng.choice([-128, 127], 200)}
+    tables = (pl.DataFrame(columns).cast(dtype) for dtype in (pl.Int8, pl.Float64))
+    narrow, wide = (TableEncoder(table, np.arange(100), scaler).matrix(np.arange(200)) for table in tables)
+    np.testing.assert_allclose(narrow, wide, rtol=1e-12)

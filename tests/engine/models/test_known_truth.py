@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import f1_score
+from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from baserate.engine.api import Source, run, summary
 from baserate.engine.core.deployment import Deployment
+from baserate.engine.models.linear.kernel_svm import KernelSVM
 from baserate.engine.reports.overview import best_first
 from cases import fitted, frame_of
 from helpers import cli, cli_json, saved, table
@@ -70,3 +72,15 @@ def test_the_models_seed_leaves_the_split_alone(tmp_path):
     assert not np.array_equal(plain.done.test.scores, other_model.done.test.scores)
     assert not np.array_equal(plain.done.parts, other_split.done.parts)
     assert run(path, "bag", seed=1, model_seed=1).id == other_split.id
+
+
+@pytest.mark.parametrize(("columns", "classes"), [(25, 2), (50, 2), (30, 3)])
+def test_the_approximate_svm_finds_an_interaction_among_many_columns_as_the_exact_one_does(columns, classes):
+    rng = np.random.default_rng(columns)
+    X = rng.normal(size=(7_000, columns))
+    score = X[:, 0] + 2 * X[:, 1] * X[:, 2] + rng.normal(0, 0.5, len(X))
+    y = np.digitize(score, np.quantile(score, [0.7, 0.9][: classes - 1]))
+    ours, exact = (model(class_weight="balanced").fit(X[:4_000], y[:4_000]) for model in (KernelSVM, SVC))
+    our_f1, exact_f1 = (f1_score(y[4_000:], model.predict(X[4_000:]), average="macro") for model in (ours, exact))
+    assert ours.approximate_
+    assert our_f1 > exact_f1 - 0.01

@@ -40,7 +40,7 @@ def test_the_sparse_matrix_plus_its_origin_is_the_dense_one(scaler):
     encoder = TableEncoder(wide_table().drop("label"), training, scaler)
     sparse = sparse_table.SparseTable(encoder, training)
     matrix = sparse.matrix(rows)
-    assert sparse_table.is_mostly_zero(sparse_table.density(encoder, training))
+    assert sparse_table.density(encoder, training) < sparse_table.MAX_DENSITY
     assert matrix.nnz < 0.06 * 400 * encoder.width
     np.testing.assert_allclose(matrix.toarray() + sparse.origin, encoder.matrix(rows), atol=1e-12)
     assert np.array_equal(sparse.from_dense(encoder.matrix(rows)).toarray(), matrix.toarray())
@@ -54,7 +54,7 @@ def test_each_model_scores_as_it_does_on_the_dense_matrix(tmp_path, monkeypatch,
     chosen = job(path, model, "standard", task=task, params=params)
     fitted, result = execute.fit_and_score(chosen)
     execute._last_training.clear()
-    monkeypatch.setattr(sparse_table, "_MAX_DENSITY", 0)
+    monkeypatch.setattr("baserate.engine.pipeline.training_set.MAX_DENSITY", 0)
     dense_fitted, dense_result = execute.fit_and_score(chosen)
     assert fitted.sparse_table and not dense_fitted.sparse_table
     is_equal = np.isclose(result.done.test.scores, dense_result.done.test.scores, rtol=0, atol=2e-3)
