@@ -80,7 +80,9 @@ def run(inputs: Inputs) -> None:
         with terminal(BASERATE, *options) as app:
             app.expect_exact("true alarms")
             wait_until_quiet(app, 8)
-            times = {"stored results, from disk": [response_time(app, "t", MULTICLASS)]}
+            listed = response_time(app, "t", MULTICLASS)
+            answered = listed + timed(lambda: app.expect_exact("are wrong"))[0]
+            times = {"stored results, from disk": [listed], "and their answer, with its intervals": [answered]}
             times["stored results, shown before"] = []
             for text in (BINARY, MULTICLASS) * 2 + (BINARY,):
                 wait_until_quiet(app, 2)

@@ -1,6 +1,7 @@
 """The Dataset: labelled rows, and what each column is for."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, TypedDict
 
@@ -63,7 +64,7 @@ class Dataset:
         """What must be said wherever figures from this data are shown."""
         return [] if self.provenance == "real" else [self.provenance]
 
-    @property
+    @cached_property
     def class_counts(self) -> dict[str, int]:
         counts = np.bincount(self.labels, minlength=len(self.classes))
         return dict(zip(self.classes, counts.tolist(), strict=True))

@@ -32,8 +32,8 @@ def deferring_scipy_stats() -> Iterator[None]:
     Import only other libraries inside: every other import there is eager, even one marked `lazy`.
     """
 
-    def is_lazy(importer: str, name: str, fromlist: tuple[str, ...] | None) -> bool:
-        return importer.startswith("sklearn.") and (name == "scipy.stats" or "stats" in (fromlist or ()))
+    def is_lazy(importer: str | None, name: str, fromlist: tuple[str, ...] | None) -> bool:
+        return (importer or "").startswith("sklearn.") and (name == "scipy.stats" or "stats" in (fromlist or ()))
 
     mode, usual_filter = sys.get_lazy_imports(), sys.get_lazy_imports_filter()
     sys.set_lazy_imports_filter(is_lazy)

@@ -1,4 +1,4 @@
-"""Scalers. Each takes one column's training values, of any numeric type, and returns the function that scales that column."""
+"""Scalers. Each takes a column's training values, of any numeric type, and returns the function that scales it."""
 
 import math
 from collections.abc import Callable

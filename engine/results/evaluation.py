@@ -107,6 +107,16 @@ class Evaluation:
             self, predictions=replace(self.predictions, test=test), _budget_thresholds=budget_thresholds, **caches
         )
 
+    def compute_intervals(self) -> None:
+        """Fill the caches that take a pass over the rows, so that views are quick to make."""
+        if self.predictions.has_benign:
+            _ = self.counts, self.points, self.leading_point, self.all_rows and self.all_rows.counts
+        _ = self.classes
+
+    @property
+    def has_intervals(self) -> bool:
+        return "classes" in vars(self)
+
     @property
     def is_own_decision(self) -> bool:
         return self.target_fpr is None and self.budget is None

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from baserate.datasets.common.threads import on_threads
 from baserate.engine.core.experiment import Experiment
 from baserate.engine.pipeline.job import PREVIEW_ROWS, Job
 from baserate.engine.results.evaluation import evaluate
@@ -14,7 +15,6 @@ from baserate.engine.workers.executor import Executor
 from baserate.engine.workers.fits import fit_task, save_result
 from baserate.engine.workers.protocol import Finished, Progress, Task, WorkerEvent
 
-_MANY_TEST_ROWS = 1_000_000
 _MIN_COST_FOR_PREVIEW = 2  # cheaper models finish about as soon as their preview would
 
 
@@ -55,7 +55,8 @@ class LiveRuns:
         wanted = {job.id: job for job in jobs}
         self._cancel_runs({run.id for run in self.runs} - set(wanted))
         running_or_done = {run.id for run in self.runs if run.result is None or run.result.predictions}
-        new = {job.id: self._stored_or_waiting(job) for job in wanted.values() if job.id not in running_or_done}
+        new_jobs = (job for job in wanted.values() if job.id not in running_or_done)
+        new = {run.id: run for run in on_threads(self._stored_or_waiting, new_jobs)}
         self._previous = {run.id: run.result for run in self.runs if run.result and run.result.predictions}
         missing = sorted((wanted[run.id] for run in new.values() if not run.result), key=lambda job: job.model.cost)
         slow = [job for job in missing if _is_slow(job)]
@@ -123,11 +124,5 @@ def _with_metrics(result: Result) -> Result:
     """Fill the caches that the leaderboard reads, here and not on the UI thread."""
     if result.predictions:
         evaluation = evaluate(result)
-        _ = (
-            evaluation.metrics,
-            evaluation.validation_metrics,
-            result.predictions.has_benign and evaluation.leading_target,
-        )
-        if len(evaluation.test) > _MANY_TEST_ROWS:  # its intervals would hold up the keys for seconds
-            _ = evaluation.classes, result.predictions.has_benign and evaluation.counts
+        _ = evaluation.metrics, evaluation.validation_metrics
     return result

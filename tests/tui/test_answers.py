@@ -1,10 +1,13 @@
 """From the first screen to its evidence: errors, rows, plots and the scaling what-if."""
 
+import threading
+
 import polars as pl
 import pytest
 from textual.events import Key
 
 from baserate.engine import api
+from baserate.engine.results.evaluation import Evaluation
 from baserate.engine.views.formatting import fraction
 from driving import opened
 from helpers import saved, table
@@ -112,3 +115,22 @@ async def test_keys_typed_ahead_of_a_dialog_reach_it(tmp_path, monkeypatch):
         for key in ("o", "q", "s", "enter"):
             app.app.post_message(Key(key, key if len(key) == 1 else "\r"))
         await app.until(lambda: "qs.csv · 300 rows" in app.text)
+
+
+async def test_keys_work_while_a_large_result_is_evaluated(tmp_path, monkeypatch):
+    may_compute, compute = threading.Event(), Evaluation.compute_intervals
+    monkeypatch.setattr(Evaluation, "compute_intervals", lambda self: may_compute.wait(60) and compute(self))
+    for limit in ("_SLOW_AT_FIRST", "_SLOW_FOR_EACH_RULE"):
+        monkeypatch.setattr(f"baserate.tui.evaluator.{limit}", 0)
+    async with opened(saved(table(900), tmp_path / "a.csv")) as app:
+        await app.press("left_square_bracket")
+        assert "Nearest centroid" in app.text and "Computing the intervals" in app.text and "Best model" not in app.text
+        may_compute.set()
+        await app.until(lambda: "if 1 in 10,000" in app.words)
+
+        may_compute.clear()
+        await app.press("0")
+        assert "Computing the intervals" in app.text and "by the model's own decision" in app.words
+        may_compute.set()
+        await app.finish()
+        assert "Computing" not in app.text and "by the model's own decision" not in app.words

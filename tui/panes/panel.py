@@ -13,6 +13,7 @@ from baserate.engine.models.registry import model_title, solver_of
 from baserate.engine.views.values import MAX_OVERLAID, View, with_marks
 from baserate.engine.workers.executor import Executor
 from baserate.tui.auditor import Auditor
+from baserate.tui.evaluator import Evaluator
 from baserate.tui.panes.answer import AnswerPane
 from baserate.tui.panes.audit import AuditPane, LadderPane
 from baserate.tui.panes.base import (
@@ -43,6 +44,8 @@ lazy from baserate.engine.workers.extra_fits import ExtraFits
 lazy from baserate.engine.workers.live_runs import Run
 lazy from baserate.tui.dialogs.rows import RowsScreen
 
+_COMPUTING = "Computing the intervals…"
+
 
 def _likeness(run: Run, other: Run) -> int:
     """Count the settings that two runs share."""
@@ -59,6 +62,7 @@ class ResultsPanel(Vertical):
         super().__init__()
         self.deployment, self._executor = deployment, executor
         self.auditor = Auditor(self, executor, lambda: self.post_message(self._AuditChanged()))
+        self._evaluator = Evaluator(self, self._draw_all)
         self.leaderboard = Grid(cursor_type="row", id="leaderboard")
         self.pane: Pane = AnswerPane()
         # The others are built when first shown, for a quick first frame.
@@ -91,7 +95,8 @@ class ResultsPanel(Vertical):
 
     @property
     def is_busy(self) -> bool:
-        return self.auditor.is_busy or any(pane.work.is_busy for pane in self._panes.values())
+        has_pane_work = any(pane.work.is_busy for pane in self._panes.values())
+        return self.auditor.is_busy or self._evaluator.is_busy or has_pane_work
 
     def cancel(self) -> bool:
         """Stop the audit and the panes' own work. Return whether any was running."""
@@ -167,12 +172,15 @@ class ResultsPanel(Vertical):
             notice = notice or f"{model_title(run.experiment)}: {status}"
         elif not self.pane.NEEDS_RESULT and self._dataset and not self._is_loading:
             notice = ""
+        is_ready = self._is_evaluated()
+        if not is_ready and self.pane.NEEDS_RESULT and not (self.pane.state and self.pane.state.result is result):
+            notice = notice or _COMPUTING
         self.query_one("#notice", Static).update(plain(notice))
         self.query_one("#notice").display = bool(notice)
         is_appearing = not (notice or self.pane.display)
         self.pane.display = not notice
-        self._draw_tabs(run)
-        if not notice and self.pane.is_mounted and (self._runs or self._dataset):
+        self._draw_tabs(run, is_ready)
+        if is_ready and not notice and self.pane.is_mounted and (self._runs or self._dataset):
             state = PaneState(
                 dataset=run.job.dataset if run and run.job else self._dataset,
                 tested=self._tested_dataset,
@@ -192,6 +200,15 @@ class ResultsPanel(Vertical):
             if is_appearing and self.screen.focused in (None, self.leaderboard):  # a hidden pane cannot take the focus
                 self.focus_pane()
         self.post_message(Redrawn(self))
+
+    def _is_evaluated(self) -> bool:
+        """Whether the selected run can be drawn at once. If not, it is drawn when it has been evaluated."""
+        shown = self.run.shown if self.run else None
+        return not shown or self._evaluator.is_ready(shown, self.available_results(), self.deployment.rule)
+
+    def _draw_all(self) -> None:
+        self.draw_leaderboard()
+        self.draw_pane()
 
     def _runs_like(self, selected: Run | None) -> list[Run]:
         """Return one run for each model, solver and scaler. In a sweep, it has the selected run's options."""
@@ -214,10 +231,12 @@ class ResultsPanel(Vertical):
         job = self.run.job if self.run else None
         return (job.test_dataset or job.dataset) if job else (self._test_dataset or self._dataset)
 
-    def _draw_tabs(self, run: Run | None) -> None:
+    def _draw_tabs(self, run: Run | None, is_ready: bool) -> None:
         active = tab_of(type(self.pane))
         panes = TABS[active].panes
         captions, rates = self._captions(run) if run and run.shown else ([], [])
+        if not is_ready:
+            captions = [_COMPUTING]
         self.query_one("#tabs", TabBar).show([f"{n} {tab.title}" for n, tab in enumerate(TABS, 1)], active, "", rates)
         titles, hint = [pane.TITLE for pane in panes], "w: next" if len(panes) > 1 else ""
         self.query_one("#views", TabBar).show(titles, panes.index(type(self.pane)), hint, captions)
@@ -366,8 +385,7 @@ class ResultsPanel(Vertical):
         """Sort the leaderboard by a column. Choosing the same column again reverses the order."""
         reverse = self._order == (column, False)
         self._order = column, reverse
-        self.draw_leaderboard()
-        self.draw_pane()
+        self._draw_all()
 
     def move_threshold(self, direction: int) -> None:
         """Step the target FPR down (-1) or up (1). 0 switches between the model's own decision and a target FPR."""
@@ -399,7 +417,8 @@ class ResultsPanel(Vertical):
     def set_deployment(self, deployment: Deployment) -> None:
         self.keep_selection()
         self.deployment = deployment
-        self.draw_leaderboard()
+        if self._is_evaluated():
+            self.draw_leaderboard()
         self.draw_pane()
 
     def toggle_pin(self) -> None:

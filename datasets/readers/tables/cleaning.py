@@ -82,7 +82,10 @@ def clean_table(raw: RawTable, source: Source) -> CleanedTable:
         semicolons=raw.separator == ";",
         locate=locate,
     )
-    cells = with_changed(cells, map_columns(lambda column: column.str.strip_chars(), (column for column in cells if column.dtype == pl.String)))
+    cells = with_changed(
+        cells,
+        map_columns(lambda column: column.str.strip_chars(), (column for column in cells if column.dtype == pl.String)),
+    )
     differing = Counter(
         {name.removesuffix(".1"): _differing_rows(cells, name) for name in layout.repeated if name in cells}
     )

@@ -5,7 +5,7 @@ where they lower the loss most, much as in Burges's reduced sets (1996).
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -109,7 +109,7 @@ def _new_landmarks(
     sizes = np.abs(slopes).ravel()
     if not sizes.any():
         return np.empty((0, X.shape[1]))
-    cells = rng.choice(len(sizes), min(count, np.count_nonzero(sizes)), replace=False, p=sizes / sizes.sum())
+    cells = rng.choice(len(sizes), min(count, int(np.count_nonzero(sizes))), replace=False, p=sizes / sizes.sum())
     rows, models = np.divmod(cells, n_models)
     # The gradient for a new landmark's coefficient is a weighted sum of its kernel values: with the rows for the loss,
     # and with the other landmarks for the penalty.
@@ -126,7 +126,7 @@ def _new_landmarks(
             weighted = candidates.kernel(centres) * weights[:, models]
             return weighted.sum(axis=0), centres.T @ weighted
 
-        gradient, pull = map(sum, zip(*in_parallel(sums, terms), strict=True))
+        gradient, pull = (reduce(np.add, each) for each in zip(*in_parallel(sums, terms), strict=True))
         return np.abs(gradient), np.sign(gradient)[:, None] * (pull.T - gradient[:, None] * points)
 
     points = dense(X[rows])

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin, OutlierMixin
+from sklearn.utils.validation import has_fit_parameter
 lazy from sklearn.compose import ColumnTransformer
 lazy from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import has_fit_parameter
 
 
 def all_params(estimator: Any) -> dict[str, Any]:
