@@ -1,6 +1,7 @@
 """What the dense and the sparse tree builder share."""
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from baserate.datasets.common.kernels import kernel
 
@@ -24,6 +25,22 @@ def shuffle_part(order: np.ndarray, first: int, last: int, state: np.uint64) -> 
         j = i + np.int64((state >> np.uint64(33)) % np.uint64(len(order) - i))
         order[i], order[j] = order[j], order[i]
     return state
+
+
+@kernel
+def take_occupied(words: np.ndarray, slot: int, codes: np.ndarray) -> int:
+    """List a slot's non-empty bins in `codes`, clear their flags, and return how many there are.
+
+    Deep nodes occupy few bins, so each of `words` holds the flags of eight, one in each byte.
+    """
+    count = np.uintp(0)
+    for word in range(words.shape[1]):
+        flags, words[slot, word] = words[slot, word], 0
+        while flags:
+            codes[count] = 8 * word + np.int64(trailing_zeros(flags) >> np.uint64(3))
+            count += np.uintp(1)
+            flags &= flags - np.uint64(1)
+    return np.intp(count).item()
 
 
 @kernel

@@ -7,6 +7,7 @@ its sums are whatever remains, and with term counts it holds nearly every row.
 import numpy as np
 
 from baserate.datasets.common.kernels import kernel
+from baserate.engine.models.trees.nodes import take_occupied
 
 MANY_CLASSES = 32
 
@@ -50,35 +51,32 @@ def best_sparse_split(
     for total in totals:
         node_weight += total
         squares += total * total
-    words = occupied.view(np.uint64)
+    words, codes = occupied.view(np.uint64), np.zeros(occupied.shape[1], np.uint8)
+    above_zero = codes[1:]
     # Scan downwards and let the last tie win, to choose the same split as the dense histogram's upward scan.
     for slot in range(len(heads) - 1, -1, -1):
         n_right, previous = 0, 0
         right_weight, right_squares, left_squares = 0.0, 0.0, squares
-        for word in range(words.shape[1] - 1, -1, -1):
-            if words[slot, word] == 0 and not (word == 0 and n_right):
-                continue
-            for code in range(8 * word + 7, 8 * word - 1, -1):
-                if not (occupied[slot, code] or code == 0):
-                    continue
-                if 0 < n_right < len(rows) and right_weight < node_weight:
-                    left_weight = node_weight - right_weight
-                    # Clipped, because with AdaBoost's tiny weights these differences may be pure rounding error.
-                    purity = min(max(left_squares, 0.0) / left_weight, left_weight) + right_squares / right_weight
-                    if purity >= best_purity:
-                        best_purity, best_slot, left_bin, right_bin = purity, slot, code, previous
-                link, previous = heads[slot, code], code
-                heads[slot, code] = 0
-                while link:  # move this bin's rows to the right side
-                    row = rows[link - 1]
-                    label, row_weight = y[row], weights[row]
-                    left_squares -= row_weight * (2 * (totals[label] - right[label]) - row_weight)
-                    right_squares += row_weight * (2 * right[label] + row_weight)
-                    right[label] += row_weight
-                    right_weight += row_weight
-                    n_right += 1
-                    link = links[slot, link]
-            words[slot, word] = 0
+        n_codes = take_occupied(words, slot, above_zero)
+        for place in range(n_codes if n_codes else -1, -1, -1):
+            code = codes[place]
+            if 0 < n_right < len(rows) and right_weight < node_weight:
+                left_weight = node_weight - right_weight
+                # Clipped, because with AdaBoost's tiny weights these differences may be pure rounding error.
+                purity = min(max(left_squares, 0.0) / left_weight, left_weight) + right_squares / right_weight
+                if purity >= best_purity:
+                    best_purity, best_slot, left_bin, right_bin = purity, slot, code, previous
+            link, previous = heads[slot, code], code
+            heads[slot, code] = 0
+            while link:  # move this bin's rows to the right side
+                row = rows[link - 1]
+                label, row_weight = y[row], weights[row]
+                left_squares -= row_weight * (2 * (totals[label] - right[label]) - row_weight)
+                right_squares += row_weight * (2 * right[label] + row_weight)
+                right[label] += row_weight
+                right_weight += row_weight
+                n_right += 1
+                link = links[slot, link]
         # Reset `right`: all of it, or only this node's classes if that is cheaper.
         if n_right and 8 * len(rows) > len(right):
             right[:] = 0.0

@@ -16,6 +16,7 @@ from baserate.engine.models.trees.nodes import (
     make_leaf,
     shuffle_part,
     sum_class_weights,
+    take_occupied,
     used_nodes,
 )
 from baserate.engine.models.trees.sparse_builder import build_sparse_tree
@@ -134,16 +135,15 @@ def _build_tree(
                     best_purity, slot, left_bin, right_bin = best_sparse_split(
                         y, weights, node_rows, heads, links, occupied, totals[node], left
                     )
-                    best_column = sampled[slot]
                 else:
                     if use_cache:
                         _copy_histogram(cached, slot_of[sampled], histogram, occupied)
                     else:
                         _fill_histogram(codes, y, weights, node_rows, sampled, histogram, occupied)
-                    for slot in range(len(sampled)):
-                        purity, low, high = _best_split(histogram[slot], occupied[slot], totals[node], left)
-                        if purity > best_purity:
-                            best_purity, best_column, left_bin, right_bin = purity, sampled[slot], low, high
+                    best_purity, slot, left_bin, right_bin = _best_split(
+                        histogram[: len(sampled)], occupied, totals[node], left
+                    )
+                best_column = sampled[slot]
                 if best_purity >= 0:
                     break
         if best_purity < 0:
@@ -169,11 +169,10 @@ def _build_tree(
 def _copy_histogram(source: np.ndarray, slots: np.ndarray, histogram: np.ndarray, occupied: np.ndarray) -> None:
     """Copy the given slots of `source` to `histogram`, and mark the non-empty bins in `occupied`."""
     for slot in range(len(slots)):
-        for code in range(BINS):
-            occupied[slot, code] = 0
-            for label in range(source.shape[2]):
-                histogram[slot, code, label] = source[slots[slot], code, label]
-                occupied[slot, code] |= histogram[slot, code, label] > 0
+        cells, copied = source[slots[slot]].reshape(-1), histogram[slot].reshape(-1)
+        for cell in range(len(cells)):
+            copied[cell] = cells[cell]
+    _mark_occupied(histogram[: len(slots)], occupied)
 
 
 @kernel
@@ -205,49 +204,83 @@ def _fill_histogram(
             histogram[slot, code, label] += weight
             if is_small:
                 occupied[slot, code] = 1
-    if is_small:
-        return
-    for slot in range(len(columns)):
+    if not is_small:
+        _mark_occupied(histogram[: len(columns)], occupied)
+
+
+@kernel
+def _mark_occupied(histogram: np.ndarray, occupied: np.ndarray) -> None:
+    for slot in range(len(histogram)):
         for code in range(BINS):
-            for k in range(histogram.shape[2]):
-                occupied[slot, code] |= histogram[slot, code, k] > 0
+            is_occupied = (histogram[slot, code, 0] > 0) | (histogram[slot, code, 1] > 0)
+            for label in range(2, histogram.shape[2]):
+                is_occupied |= histogram[slot, code, label] > 0
+            occupied[slot, code] = is_occupied
 
 
 @kernel
 def _best_split(
     histogram: np.ndarray, occupied: np.ndarray, totals: np.ndarray, left: np.ndarray
-) -> tuple[float, int, int]:
-    """Find one column's best split, and clear its `histogram` (bins x classes) and `occupied` flags for reuse.
+) -> tuple[float, int, int, int]:
+    """Find the best split, and clear `histogram` and the `occupied` flags for reuse.
 
-    Returns the split's purity (-1 if there is no split) and the non-empty bins on its left and right. Purity is the
-    node's weight minus the children's weighted Gini impurity. `totals` is the node's weight per class, and `left` is
-    scratch space of the same shape.
+    Returns the split's purity (-1 if there is no split), its slot, and the non-empty bins on its left and right. Purity
+    is the node's weight minus the children's weighted Gini impurity. `totals` is the node's weight per class, and
+    `left` is scratch space of the same shape.
     """
-    best_purity, left_bin, right_bin, previous = -1.0, 0, 0, -1
+    best_purity, best_slot, left_bin, right_bin = -1.0, 0, 0, 0
+    words, codes = occupied.view(np.uint64), np.empty(BINS, np.uint8)
+    for slot in range(len(histogram)):
+        n_codes = take_occupied(words, slot, codes)
+        if len(totals) == 2:
+            purity, place = _scan_two_classes(histogram, slot, codes, n_codes, totals[0], totals[1])
+        else:
+            purity, place = _scan_classes(histogram, slot, codes, n_codes, totals, left)
+        if purity > best_purity:
+            best_purity, best_slot, left_bin, right_bin = purity, slot, codes[place - 1], codes[place]
+    return best_purity, best_slot, left_bin, right_bin
+
+
+@kernel
+def _scan_classes(
+    histogram: np.ndarray, slot: int, codes: np.ndarray, n_codes: int, totals: np.ndarray, left: np.ndarray
+) -> tuple[float, int]:
+    """Return the best purity in one slot, and the place in `codes` of the first bin on that split's right."""
+    best_purity, best_place = -1.0, 0
     left[:] = 0.0
-    words = occupied.view(np.uint64)
-    for word in range(len(words)):
-        if words[word] == 0:  # deep nodes occupy few bins, so skip empty bins eight at a time
-            continue
-        for code in range(8 * word, 8 * word + 8):
-            if not occupied[code]:
-                continue
-            left_weight = right_weight = left_squares = right_squares = 0.0
-            for label in range(len(totals)):
-                right = totals[label] - left[label]
-                left_weight += left[label]
-                right_weight += right
-                left_squares += left[label] * left[label]
-                right_squares += right * right
-                left[label] += histogram[code, label]
-                histogram[code, label] = 0.0
-            if previous >= 0 and right_weight > 0:
-                purity = left_squares / left_weight + right_squares / right_weight
-                if purity > best_purity:
-                    best_purity, left_bin, right_bin = purity, previous, code
-            previous = code
-        words[word] = 0
-    return best_purity, left_bin, right_bin
+    for place in range(n_codes):
+        code = codes[place]
+        left_weight = right_weight = left_squares = right_squares = 0.0
+        for label in range(len(totals)):
+            right = totals[label] - left[label]
+            left_weight += left[label]
+            right_weight += right
+            left_squares += left[label] * left[label]
+            right_squares += right * right
+            left[label] += histogram[slot, code, label]
+            histogram[slot, code, label] = 0.0
+        if place and right_weight > 0:
+            purity = left_squares / left_weight + right_squares / right_weight
+            if purity > best_purity:
+                best_purity, best_place = purity, place
+    return best_purity, best_place
+
+
+@kernel
+def _scan_two_classes(
+    histogram: np.ndarray, slot: int, codes: np.ndarray, n_codes: int, total_0: float, total_1: float
+) -> tuple[float, int]:
+    """Like `_scan_classes`, with the sums in registers."""
+    best_purity, best_place, left_0, left_1 = -1.0, 0, 0.0, 0.0
+    for place in range(n_codes):
+        code, right_0, right_1 = codes[place], total_0 - left_0, total_1 - left_1
+        if place and right_0 + right_1 > 0:
+            purity = (left_0**2 + left_1**2) / (left_0 + left_1) + (right_0**2 + right_1**2) / (right_0 + right_1)
+            if purity > best_purity:
+                best_purity, best_place = purity, place
+        left_0, left_1 = left_0 + histogram[slot, code, 0], left_1 + histogram[slot, code, 1]
+        histogram[slot, code, 0] = histogram[slot, code, 1] = 0.0
+    return best_purity, best_place
 
 
 @kernel
