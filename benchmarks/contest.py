@@ -1,7 +1,9 @@
 """One model, ours or a peer's, on baserate's own split of some data."""
 
+import json
+import sys
 import warnings
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -107,3 +109,7 @@ def scores_of(estimator: Any, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             0.5,
         )
     return scores, scores > threshold
+
+
+if __name__ == "__main__":  # a peer, perhaps under another Python
+    print(json.dumps(asdict(peer(Path(sys.argv[1]), *sys.argv[2:]))))

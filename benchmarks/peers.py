@@ -3,11 +3,16 @@
 import os
 from collections.abc import Callable
 from importlib import import_module
+from importlib.metadata import version
 from importlib.util import find_spec
 from typing import Any
 
 PLAIN = "scikit-learn"
 CORES = os.cpu_count()
+PEER_LIBRARIES = [
+    "scikit-learn-intelex",
+    *(f"{name}=={version(name)}" for name in ("scikit-learn", "lightgbm", "polars")),
+]
 
 
 def _make(path: str, **params: Any) -> Callable[[], Any]:

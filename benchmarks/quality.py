@@ -1,13 +1,23 @@
 """Quality over several seeds, for the models whose method differs from scikit-learn's."""
 
+import json
+import subprocess
+from pathlib import Path
+
 import numpy as np
 
 from benchmarks import contest
-from benchmarks.measuring import Inputs, apart, compile_kernels, empty_home, heading, line
-from benchmarks.peers import PLAIN
+from benchmarks.measuring import Inputs, apart, compile_kernels, empty_home, heading, line, peer_python
+from benchmarks.peers import PEER_LIBRARIES, PLAIN
 
 SEEDS = 5
-ORACLES = dict.fromkeys(("dtree", "rforest", "bag", "ada", "rbfsvc"), PLAIN) | {"lightgbm": "LightGBM"}
+ORACLES = dict.fromkeys(("dtree", "rforest", "bag", "ada"), PLAIN) | {"rbfsvc": "intelex", "lightgbm": "LightGBM"}
+
+
+def _peer(folder: Path, model: str, oracle: str) -> contest.Score:
+    """intelex's SVM is exact too, and many times quicker than scikit-learn's."""
+    command = [*peer_python(*PEER_LIBRARIES), "-m", "benchmarks.contest", str(folder), model, oracle, "standard"]
+    return contest.Score(**json.loads(subprocess.check_output(command).splitlines()[-1]))
 
 
 def run(inputs: Inputs) -> None:
@@ -19,7 +29,7 @@ def run(inputs: Inputs) -> None:
                 apart(contest.export_split, data, folder, seed)
                 for model, oracle in ORACLES.items():
                     ours = apart(contest.ours, data, model, "standard", seed)
-                    theirs = apart(contest.peer, folder, model, oracle, "standard")
+                    theirs = _peer(folder, model, oracle)
                     figures[model].append([[each.f1, each.low_fpr_recall, each.rare_recall] for each in (ours, theirs)])
         heading(f"Ours / the peer's, mean ± deviation over {SEEDS} seeds: {data.name}", ["model", *contest.COLUMNS])
         for model, values in figures.items():

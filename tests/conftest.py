@@ -1,3 +1,4 @@
+import gc
 import io
 import os
 import threading
@@ -50,7 +51,7 @@ SLOW_SUITES = (
     "tests/cli/test_servers",
     *(
         f"tests/tui/test_{name}"
-        for name in ("comparison", "history", "journeys", "monkey", "snapshots", "terminal", "tour")
+        for name in ("answers", "comparison", "history", "journeys", "monkey", "snapshots", "terminal", "tour")
     ),
 )
 
@@ -61,6 +62,10 @@ def pytest_collection_modifyitems(items):
         for marker, prefixes in (("kernels", KERNEL_TESTS), ("slow", SLOW_SUITES)):
             if item.nodeid.removeprefix("tests/engine/").startswith(prefixes):
                 item.add_marker(marker)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would search all the imported libraries again
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,6 @@ import subprocess
 import tempfile
 from collections.abc import Callable
 from functools import partial
-from importlib.metadata import version
 from itertools import groupby
 from pathlib import Path
 
@@ -22,16 +21,12 @@ from baserate.engine.pipeline.prepare import prepare_split
 from benchmarks.contest import job_for
 from benchmarks.measuring import Inputs, compile_kernels, empty_home, heading, line, peer_python, timed, verdict
 from benchmarks.peer_script import Measured, Request, f1_of
-from benchmarks.peers import TARGETS, TWO_CLASSES_ONLY
+from benchmarks.peers import PEER_LIBRARIES, TARGETS, TWO_CLASSES_ONLY
 from benchmarks.shapes.tables import Shape, write_shapes
 
 # A peer is stopped once it has taken this many times our seconds, so that no time is extrapolated.
 _PATIENCE, _MIN_SECONDS = 2.5, 2
 _REPEAT_BELOW_SECONDS = 0.5
-_PEER_LIBRARIES = [
-    "scikit-learn-intelex",
-    *(f"{name}=={version(name)}" for name in ("scikit-learn", "lightgbm", "polars")),
-]
 
 
 class Peers:
@@ -42,7 +37,7 @@ class Peers:
         assert "intelex" in self.names["rforest"], "The fastest peer of several models is missing."
 
     def _start(self) -> None:
-        command = [*peer_python(*_PEER_LIBRARIES), "-c", "from benchmarks.peer_script import serve; serve()"]
+        command = [*peer_python(*PEER_LIBRARIES), "-c", "from benchmarks.peer_script import serve; serve()"]
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0)
         self.names: dict[str, list[str]] = pickle.load(self._process.stdout)
 

@@ -17,6 +17,7 @@ def test_the_app_fits_then_idles_silently_and_copies_the_command(home):
     with terminal("--model", "binlr", "--scaler", "log") as app:
         app.wait_for("true alarms")
         assert "SIMULATED" in app.read() and list(home.glob("results/*.npz"))
+        wait_until(lambda: "…" not in app.read(1).partition("Beyond noise?")[2])  # the automatic audit has ended
         app.press("o", "Open a file")  # opens a text field, whose cursor must not blink
         app.read(1)
         workers, before = app.process.children(), len(app.received)
