@@ -2,6 +2,7 @@
 
 import gc
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -29,8 +30,12 @@ def without_garbage_collection() -> Iterator[None]:
 def deferring_scipy_stats() -> Iterator[None]:
     """Make scikit-learn's imports of scipy.stats lazy. They take half of its import time, and our models never use it.
 
-    Import only other libraries inside: every other import there is eager, even one marked `lazy`.
+    Import only other libraries inside: every other import in the process is then eager, even one marked `lazy`. So
+    it does nothing off the main thread, where other threads may be importing too.
     """
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
 
     def is_lazy(importer: str | None, name: str, fromlist: tuple[str, ...] | None) -> bool:
         return (importer or "").startswith("sklearn.") and (name == "scipy.stats" or "stats" in (fromlist or ()))

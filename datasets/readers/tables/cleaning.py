@@ -82,10 +82,8 @@ def clean_table(raw: RawTable, source: Source) -> CleanedTable:
         semicolons=raw.separator == ";",
         locate=locate,
     )
-    cells = with_changed(
-        cells,
-        map_columns(lambda column: column.str.strip_chars(), (column for column in cells if column.dtype == pl.String)),
-    )
+    text_columns = (column for column in cells if column.dtype == pl.String)
+    cells = with_changed(cells, map_columns(lambda column: column.str.strip_chars(), text_columns))
     differing = Counter(
         {name.removesuffix(".1"): _differing_rows(cells, name) for name in layout.repeated if name in cells}
     )

@@ -65,6 +65,5 @@ class KernelSVM(MarginClassifier):
                 return self.nystroem_.margins(X[block])
             return self.exact_.decision_function(dense(X[block]))
 
-        return margins_per_class(
-            np.concatenate(in_parallel(margins, blocks(X.shape[0], nystroem.BLOCK_ROWS), "scoring"))
-        )
+        pieces = in_parallel(margins, blocks(X.shape[0], nystroem.BLOCK_ROWS), "scoring")
+        return margins_per_class(np.concatenate(pieces))

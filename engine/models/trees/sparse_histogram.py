@@ -52,13 +52,15 @@ def best_sparse_split(
         node_weight += total
         squares += total * total
     words, codes = occupied.view(np.uint64), np.zeros(occupied.shape[1], np.uint8)
-    above_zero = codes[1:]
+    above_zero = codes[1:]  # the first stays bin 0
     # Scan downwards and let the last tie win, to choose the same split as the dense histogram's upward scan.
     for slot in range(len(heads) - 1, -1, -1):
         n_right, previous = 0, 0
         right_weight, right_squares, left_squares = 0.0, 0.0, squares
         n_codes = take_occupied(words, slot, above_zero)
-        for place in range(n_codes if n_codes else -1, -1, -1):
+        if not n_codes:
+            continue
+        for place in range(n_codes, -1, -1):
             code = codes[place]
             if 0 < n_right < len(rows) and right_weight < node_weight:
                 left_weight = node_weight - right_weight
