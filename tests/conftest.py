@@ -4,6 +4,7 @@ import os
 import threading
 import zipfile
 from contextlib import suppress
+from functools import cache
 from hashlib import sha256
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -41,17 +42,22 @@ KERNEL_TESTS = (
     "pipeline/test_splits",
     "studies/test_authorship.py::test_ratio",
 )
-# These mostly wait for processes and screens. CI runs them, and so does `pytest -m slow`.
+# These mostly wait for processes, screens and many fits. CI runs them, and so does `pytest -m slow`.
 SLOW_SUITES = (
-    "audit/test_interfaces",
-    "models/test_network",
-    "reports/test_export",
+    *(f"audit/test_{name}" for name in ("inflation", "interfaces", "planted", "verdict")),
+    *(f"models/test_{name}" for name in ("detectors", "known_truth", "network")),
+    *(f"pipeline/test_{name}" for name in ("external_models", "tuning")),
+    *(f"reports/test_{name}" for name in ("export", "paper")),
     "studies/",
     "workers/",
     "tests/cli/test_servers",
+    "tests/datasets/simulator/",
     *(
         f"tests/tui/test_{name}"
-        for name in ("answers", "comparison", "history", "journeys", "monkey", "snapshots", "terminal", "tour")
+        for name in (
+            *("alert_screens", "answers", "comparison", "history", "journeys"),
+            *("monkey", "snapshots", "study_screen", "terminal", "tour"),
+        )
     ),
 )
 
@@ -79,6 +85,15 @@ def home(tmp_path_factory, monkeypatch):
     # The app's automatic repeats would start a worker in most of its tests.
     monkeypatch.setattr("baserate.engine.workers.extra_fits.AUTOMATIC_SECONDS", 0)
     return folder
+
+
+simulate_once = cache(simulate_day)
+
+
+@pytest.fixture(autouse=True)
+def simulated_days(monkeypatch):
+    """Every test has an empty cache, and would otherwise simulate the same demo again."""
+    monkeypatch.setattr("baserate.datasets.simulator.week.simulate_day", lambda day: simulate_once(day).clone())
 
 
 @pytest.fixture(scope="session")
