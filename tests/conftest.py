@@ -23,6 +23,8 @@ os.environ["COLORTERM"] = "truecolor"
 for name in ("NO_COLOR", "BASERATE_ASCII", "BASERATE_THEME", "BASERATE_SHARED"):
     os.environ.pop(name, None)
 
+gc.set_threshold(50_000)  # by default, a tenth of the time of the app's tests goes to looking for garbage
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -50,6 +52,7 @@ SLOW_SUITES = (
     *(f"reports/test_{name}" for name in ("export", "paper")),
     "studies/",
     "workers/",
+    "tests/cli/test_commands.py::test_run_prints_every_combination",
     "tests/cli/test_servers",
     "tests/datasets/simulator/",
     *(
@@ -68,10 +71,6 @@ def pytest_collection_modifyitems(items):
         for marker, prefixes in (("kernels", KERNEL_TESTS), ("slow", SLOW_SUITES)):
             if item.nodeid.removeprefix("tests/engine/").startswith(prefixes):
                 item.add_marker(marker)
-
-
-def pytest_collection_finish():
-    gc.freeze()  # or every full collection would search all the imported libraries again
 
 
 @pytest.fixture(autouse=True)
