@@ -37,10 +37,10 @@ class InvalidTimeError(InputError):
 
 
 def looks_like_dates(column: pl.Series) -> bool:
-    if not mostly_match(_MAYBE_DATE, first_texts(column, 100)):
+    sample = first_texts(column, 100)
+    if not mostly_match(_MAYBE_DATE, sample):
         return False
-    sample = column.drop_nulls().head(100)
-    return 2 * _normalise_dates(sample).str.contains(_PATTERN).sum() > len(sample)
+    return 2 * _normalise_dates(pl.Series(sample)).str.contains(_PATTERN).sum() > len(sample)
 
 
 def parse_times(column: pl.Series, order: str | None, known: Sequence[Span] = ()) -> tuple[pl.Series, str]:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from baserate.engine.core.grouping import unique_first_seen
 from baserate.engine.core.parallel import blocks, in_parallel, portion
 from baserate.engine.models.distances import dense, squared_distances
 from baserate.engine.models.linear.estimators import fit_one_vs_rest
@@ -82,7 +83,7 @@ def _sample(y: np.ndarray, costs: np.ndarray, rng: np.random.Generator) -> tuple
     if len(y) <= _SAMPLE_ROWS:
         return np.arange(len(y)), costs
     chances = np.minimum(1, _SAMPLE_ROWS * costs / costs.sum())
-    chances[np.unique(y, return_index=True)[1]] = 1
+    chances[unique_first_seen(y)[0]] = 1
     rows = np.flatnonzero(rng.random(len(y)) < chances)
     return rows, costs[rows] / chances[rows]
 

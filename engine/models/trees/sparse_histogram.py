@@ -80,9 +80,9 @@ def best_sparse_split(
                 n_right += 1
                 link = links[slot, link]
         # Reset `right`: all of it, or only this node's classes if that is cheaper.
-        if n_right and 8 * len(rows) > len(right):
+        if 8 * len(rows) > len(right):
             right[:] = 0.0
-        elif n_right:
+        else:
             for row in rows:
                 right[y[row]] = 0.0
     return best_purity, best_slot, left_bin, right_bin
